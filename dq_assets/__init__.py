@@ -1,0 +1,1 @@
+"""dq-assets: no table changes until its checks have passed, and no failure goes unheard."""

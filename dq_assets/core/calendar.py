@@ -1,0 +1,94 @@
+"""Which days are open, which are special, and when a day begins and ends."""
+
+from collections.abc import Container
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from functools import cache
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from dq_assets.core.settings import WEEKDAYS, Names, Settings, Weekday, listed
+
+ONE_DAY = timedelta(days=1)
+
+Closed = Annotated[tuple[Weekday | Literal["holidays"], ...], BeforeValidator(listed)]
+
+
+@cache
+def public_holidays(code: str) -> Container[date]:
+    """`code` is a country, or a country and its subdivision: US, GB-ENG."""
+    import holidays
+
+    country, _, subdivision = code.upper().partition("-")
+    return holidays.country_holidays(country, subdiv=subdivision or None)
+
+
+def _known_holidays(code: str) -> str:
+    try:
+        public_holidays(code)
+    except NotImplementedError:
+        raise ValueError("not a country code such as US or DE, or one with a subdivision such as GB-ENG") from None
+    return code
+
+
+class Event(Settings):
+    name: str
+    first: date = Field(alias="from")
+    last: date | None = Field(None, alias="to")
+    closed: bool = False
+    sources: Names = ()
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.last and self.last < self.first:
+            raise ValueError("`to` is before `from`")
+        return self
+
+    def covers(self, day: date) -> bool:
+        return self.first <= day <= (self.last or self.first)
+
+
+class CalendarSettings(Settings):
+    holidays: Annotated[str, AfterValidator(_known_holidays)] | None = None
+    events: tuple[Event, ...] = ()
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """The project's calendar as one table sees it."""
+
+    zone: ZoneInfo
+    holidays: str | None = None
+    events: tuple[Event, ...] = ()
+    closed: tuple[str, ...] = ()
+
+    def day_of(self, moment: datetime) -> date:
+        return moment.astimezone(self.zone).date()
+
+    def business_day(self, now: datetime) -> date:
+        return self.day_of(now) - ONE_DAY
+
+    def start_of(self, day: date) -> datetime:
+        """In UTC, where subtracting two moments is right across daylight saving."""
+        return datetime.combine(day, time(), self.zone).astimezone(UTC)
+
+    def is_holiday(self, day: date) -> bool:
+        return self.holidays is not None and day in public_holidays(self.holidays)
+
+    def event_on(self, day: date) -> Event | None:
+        return next((event for event in self.events if event.covers(day)), None)
+
+    def is_open(self, day: date) -> bool:
+        """A closed day needs no rows and no file."""
+        return not (
+            WEEKDAYS[day.weekday()] in self.closed
+            or ("holidays" in self.closed and self.is_holiday(day))
+            or any(event.closed and event.covers(day) for event in self.events)
+        )
+
+
+def days_between(first: date, last: date) -> list[date]:
+    """Both ends included."""
+    return [first + timedelta(n) for n in range((last - first).days + 1)]

@@ -1,0 +1,208 @@
+"""When a source is due, whether it came, and so how far it has got."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from itertools import pairwise, takewhile
+from typing import Annotated, Self
+
+from cronsim import CronSim
+from pydantic import BeforeValidator, Field, model_validator
+
+from dq_assets.core.calendar import ONE_DAY, Calendar, days_between
+from dq_assets.core.progress import Progress
+from dq_assets.core.settings import Cron, Duration, Settings
+
+
+class Arrives(Settings):
+    by: Cron | None = None
+    every: Duration | None = None
+    lag: int = Field(1, ge=0, le=366)
+    files: int = Field(1, ge=1)
+    warn_after: Duration = timedelta(minutes=15)
+    error_after: Annotated[Duration | None, BeforeValidator(lambda v: None if v == "never" else v)] = timedelta(hours=2)
+
+    @model_validator(mode="after")
+    def _one_rhythm(self) -> Self:
+        if (self.by is None) == (self.every is None):
+            raise ValueError("give either `by` (a cron expression) or `every` (a length of time)")
+        if self.every is not None and (self.every <= timedelta() or self.model_fields_set & {"lag", "files"}):
+            raise ValueError("`every` must be more than zero, and takes neither `lag` nor `files`")
+        return self
+
+    @property
+    def optional(self) -> bool:
+        return self.error_after is None
+
+
+@dataclass(frozen=True)
+class Arrival:
+    landed: datetime
+    days: Collection[date]
+    """The days of which it holds rows."""
+    content: str = ""
+
+
+@dataclass(frozen=True)
+class Deadline:
+    at: datetime
+    day: date
+    """The last open day that it covers."""
+    met_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Standing:
+    progress: Progress
+    unmet: tuple[Deadline, ...] = ()
+    """Oldest first."""
+    last_met: Deadline | None = None
+
+
+@dataclass(frozen=True)
+class Feed:
+    """A source, as far as time is concerned."""
+
+    arrives: Arrives | None
+    calendar: Calendar
+    has_event_time: bool
+
+    def standing(
+        self, arrivals: Sequence[Arrival], now: datetime, since: date, released: Collection[date] = ()
+    ) -> Standing:
+        """Deadlines count from the date `since`. Those for a `released` day need not be met."""
+        if self.arrives is None:
+            return self._without_deadlines(arrivals, now)
+        if self.arrives.every:
+            return self._all_day(self.arrives, self.arrives.every, arrivals, now, released)
+        return self._by_deadlines(self.arrives, arrivals, now, since, released)
+
+    def _without_deadlines(self, arrivals: Sequence[Arrival], now: datetime) -> Standing:
+        business_day = self.calendar.business_day(now)
+        if not self.has_event_time:
+            return Standing(Progress(business_day, business_day, business_day))
+        newest = _newest_day(arrivals, self.calendar.day_of(now))
+        through, finished = (min(newest, business_day), newest - ONE_DAY) if newest else (None, None)
+        return Standing(Progress(through, finished, business_day))
+
+    def _all_day(
+        self, arrives: Arrives, every: timedelta, arrivals: Sequence[Arrival], now: datetime, released: Collection[date]
+    ) -> Standing:
+        business_day = self.calendar.business_day(now)
+        if not arrivals:
+            unmet = Deadline(self.calendar.start_of(business_day + ONE_DAY), business_day + ONE_DAY)
+            return Standing(Progress(complete=business_day if arrives.optional else None), (unmet,))
+        newest = max(arrival.landed for arrival in arrivals)
+        due_at = self.open_time_after(newest, every)
+        day = self.calendar.day_of(due_at)
+        through = self.calendar.day_of(newest) - ONE_DAY
+        if day > through + ONE_DAY and not self.calendar.is_open(through + 2 * ONE_DAY):
+            through = day - ONE_DAY  # Nothing lands after midnight when the next day is closed.
+        through = min(through, business_day)
+        overdue = now > due_at and day not in released
+        complete = business_day if arrives.optional or day in released else through
+        return Standing(
+            Progress(through, through, complete),
+            (Deadline(due_at, day),) if overdue else (),
+            Deadline(due_at, day, newest),
+        )
+
+    def open_time_after(self, moment: datetime, length: timedelta) -> datetime:
+        """The moment at which `length` has gone by, with the clock stopped on closed days."""
+        moment, first = moment.astimezone(UTC), self.calendar.day_of(moment)
+        for day in (first + timedelta(n) for n in range(length.days + 400)):
+            end = self.calendar.start_of(day + ONE_DAY)
+            if self.calendar.is_open(day):
+                if moment + length < end:
+                    break
+                length -= end - moment
+            moment = end
+        return moment + length
+
+    def _by_deadlines(
+        self, arrives: Arrives, arrivals: Sequence[Arrival], now: datetime, since: date, released: Collection[date]
+    ) -> Standing:
+        business_day = self.calendar.business_day(now)
+        landings = _Landings(arrivals, arrives.files)
+        times = list(self._deadline_times(arrives, since, now))
+        through: date | None = self._covers(arrives, times[0])
+        if self.has_event_time:
+            through = _newest_day(arrivals, self._covers(arrives, times[0]))
+        unmet: list[Deadline] = []
+        excused: set[date] = set()
+        last_met = due = None
+        for before, at in pairwise(times):
+            last = self._covers(arrives, at)
+            covered = days_between(min(self._covers(arrives, before) + ONE_DAY, last), last)
+            if day := max(filter(self.calendar.is_open, covered), default=None):
+                if self.has_event_time:
+                    ended = self.calendar.start_of(min(day + ONE_DAY, self.calendar.day_of(at)))
+                    deadline = Deadline(at, day, landings.holding(day, ended))
+                else:
+                    deadline = Deadline(at, day, landings.after(before))
+                if arrives.optional:  # Only its latest deadline is still hoped for.
+                    unmet.clear()
+                if deadline.met_at:
+                    last_met, due = deadline, due if unmet else day
+                else:
+                    excused.update(covered if arrives.optional or day in released else ())
+                    unmet += [] if day in released else [deadline]
+                    due = day if arrives.optional and at <= now else due
+            through = through if unmet else last
+        complete = business_day
+        if unmet and not arrives.optional:
+            complete = self.calendar.day_of(unmet[0].at) - 2 * ONE_DAY
+        finished = through and min(through, business_day)
+        return Standing(Progress(through, finished, complete, due, frozenset(excused)), tuple(unmet), last_met)
+
+    def _covers(self, arrives: Arrives, deadline: datetime) -> date:
+        return self.calendar.day_of(deadline) - timedelta(arrives.lag)
+
+    def _deadline_times(self, arrives: Arrives, since: date, now: datetime) -> Iterator[datetime]:
+        """The one in force on `since` and all later ones that count by now, led by the one before them."""
+        assert arrives.by
+        zone, today = self.calendar.zone, self.calendar.day_of(now)
+        start = self.calendar.start_of(min(since, today))
+        earlier = (at.astimezone(UTC) for at in CronSim(arrives.by, start.astimezone(zone), reverse=True))
+        later = CronSim(arrives.by, (start - timedelta(seconds=1)).astimezone(zone))
+        times = [at.astimezone(UTC) for at in takewhile(lambda at: at.date() <= today, later)]
+        before = next(earlier)
+        if not times or self.calendar.day_of(times[0]) > min(since, today):
+            yield next(earlier)
+        yield before
+        for previous, at in pairwise([before, *times]):
+            if at <= now or self.calendar.day_of(previous) < today:  # Of those still to come, only the day's first.
+                yield at
+
+
+def _newest_day(arrivals: Sequence[Arrival], limit: date) -> date | None:
+    return max((day for arrival in arrivals for day in arrival.days if day <= limit), default=None)
+
+
+class _Landings:
+    """Answers when enough different files had landed."""
+
+    def __init__(self, arrivals: Sequence[Arrival], files: int) -> None:
+        self.files = files
+        self.arrivals = sorted(arrivals, key=lambda arrival: arrival.landed)
+        self.by_day: dict[date, list[Arrival]] = defaultdict(list)
+        for arrival in self.arrivals:
+            for day in arrival.days:
+                self.by_day[day].append(arrival)
+
+    def holding(self, day: date, since: datetime) -> datetime | None:
+        return self._enough(arrival for arrival in self.by_day[day] if arrival.landed >= since)
+
+    def after(self, moment: datetime) -> datetime | None:
+        first = bisect_right(self.arrivals, moment, key=lambda arrival: arrival.landed)
+        return self._enough(self.arrivals[n] for n in range(first, len(self.arrivals)))
+
+    def _enough(self, arrivals: Iterator[Arrival]) -> datetime | None:
+        contents: set[object] = set()
+        for arrival in arrivals:
+            contents.add(arrival.content or id(arrival))
+            if len(contents) >= self.files:
+                return arrival.landed
+        return None

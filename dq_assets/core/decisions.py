@@ -1,0 +1,43 @@
+"""What a person decided about a table or a delivery."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+from enum import StrEnum
+
+from dq_assets.core.names import TableName
+
+
+class DecisionKind(StrEnum):
+    RELEASE = "release"
+    REJECT = "reject"
+    UNDO_REJECT = "undo_reject"
+    ROLLBACK = "rollback"
+    BACKFILL = "backfill"
+    FIRST_LOAD = "first_load"
+    """Made by dq: what a table's first load found in its history counts as released."""
+
+
+@dataclass(frozen=True)
+class Accepted:
+    """A released finding."""
+
+    check: str
+    day: date | None = None
+    segment: str = ""
+    value: str = ""
+
+
+@dataclass(frozen=True)
+class Decision:
+    kind: DecisionKind
+    table: TableName
+    """For a rejection, the source's bronze table."""
+    who: str
+    at: datetime
+    reason: str
+    summary: str = ""
+    """What it did, in a line."""
+    accepted: tuple[Accepted, ...] = ()
+    new_normal: bool = False
+    content: str = ""
+    """The content that was rejected."""

@@ -1,0 +1,61 @@
+"""What is known of a source's deliveries."""
+
+from dataclasses import dataclass, field
+from datetime import date, datetime
+
+from dq_assets.core.results import Sample
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """One sighting of a file: a path, a modification time and content."""
+
+    id: int
+    path: str
+    modified_ns: int
+    size: int
+    content: str
+    """A digest of its bytes, which names them in the archive and in bronze's `_delivery` column."""
+    landed: datetime
+    """Its modification time, or the time it was first seen if that is earlier."""
+    seen: datetime
+    dismissed: bool = False
+    """It was faulty and has been replaced or removed, so it counts for nothing."""
+
+
+@dataclass(frozen=True)
+class Fault:
+    message: str
+    rows: int | None = None
+    sample: Sample = ()
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What some content gave when it was read against the contract."""
+
+    rows: int = 0
+    days: dict[date, int] = field(default_factory=dict)
+    new_columns: tuple[str, ...] = ()
+    schema_fault: Fault | None = None
+    key_fault: Fault | None = None
+
+    @property
+    def undated(self) -> int:
+        return self.rows - sum(self.days.values())
+
+
+@dataclass(frozen=True)
+class Load:
+    """Content that counts, once however often it was delivered. A source's loads are kept in the order they rank."""
+
+    content: str
+    path: str
+    """Where it was first delivered."""
+    place: int
+    """The id of the delivery that gives it its rank."""
+    landed: datetime
+    """When that delivery landed."""
+    reading: Reading
+    paths: tuple[str, ...] = ()
+    """Every path it has been delivered at, if there is more than one."""

@@ -1,0 +1,28 @@
+"""Errors whose message is meant for the user. Anything else that is raised is a bug in dq."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class DqError(Exception):
+    """Something went wrong that the user can mend. The command exits 1."""
+
+
+class UsageError(DqError):
+    """The project or the command is wrong. The command exits 2."""
+
+
+class QueryError(DqError):
+    """The engine could not run a query."""
+
+
+class BuildError(DqError):
+    """A table could not be staged."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest valid choice, or else all of them."""
+    valid = sorted(choices)
+    if nearest := get_close_matches(word.lower(), valid, n=1, cutoff=0.6):
+        return f"Did you mean `{nearest[0]}`?"
+    return f"Choose from: {', '.join(valid[:30])}{', …' if len(valid) > 30 else ''}." if valid else "There are none."

@@ -1,0 +1,105 @@
+"""What a check found, and what became of a table."""
+
+from dataclasses import dataclass
+from datetime import date
+from enum import StrEnum
+
+from dq_assets.core.names import TableName
+
+Cell = str | int | float | bool | None
+Sample = tuple[dict[str, Cell], ...]
+
+
+class Outcome(StrEnum):
+    """From least to most serious."""
+
+    PASS = "pass"
+    SKIP = "skip"
+    NOTE = "note"
+    WARN = "warn"
+    BLOCK = "block"
+
+    @property
+    def rank(self) -> int:
+        return list(Outcome).index(self)
+
+
+class Status(StrEnum):
+    PUBLISHED = "published"
+    UNCHANGED = "unchanged"
+    WAITING = "waiting"
+    HELD = "held"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+
+    @property
+    def ok(self) -> bool:
+        """The table is up to date, and what depends on it may be built."""
+        return self in (Status.PUBLISHED, Status.UNCHANGED)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that is wrong, in one place. A release accepts it for as long as its identity stands."""
+
+    outcome: Outcome
+    message: str
+    day: date | None = None
+    segment: str = ""
+    value: str = ""
+
+    @property
+    def identity(self) -> tuple[date | None, str, str]:
+        return self.day, self.segment, self.value
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """The check's headline measurement, for plotting."""
+
+    value: float | None = None
+    expected: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    check: str
+    kind: str
+    outcome: Outcome
+    message: str
+    findings: tuple[Finding, ...] = ()
+    numbers: Numbers = Numbers()
+    passed_records: int | None = None
+    failed_records: int | None = None
+    sample: Sample = ()
+    releasable: bool = False
+    waits: bool = False
+    """Something that is due has not come, and may still."""
+    remedy: str = ""
+    """What clears it, if it blocks."""
+
+    @property
+    def blocks(self) -> bool:
+        return self.outcome is Outcome.BLOCK
+
+
+@dataclass(frozen=True)
+class TableResult:
+    table: TableName
+    status: Status
+    version: int
+    """How many times the table has been published; this is the version being served."""
+    through: date | None
+    rows: int = 0
+    days_written: int = 0
+    checks: tuple[CheckResult, ...] = ()
+    message: str = ""
+    """Why the table is not up to date, and what clears it."""
+    causes: tuple[TableName, ...] = ()
+    """For a skipped table: those upstream that are themselves waiting, held or failed."""
+    suspect: bool = False
+    """The version being served is what failed a check."""
+    corrected: bool = False
+    """Although not up to date, it got a new version in this run, to follow a rejection or a rollback."""

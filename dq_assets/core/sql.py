@@ -1,0 +1,84 @@
+"""Compose SQL in DuckDB's dialect, so that a name or a value can never become code."""
+
+from collections.abc import Iterable, Mapping
+from datetime import date, datetime
+from decimal import Decimal
+
+
+class Sql(str):
+    """Text that is already SQL. Every other string is quoted on its way into a query."""
+
+    __slots__ = ()
+
+
+def sql(template: str, **parts: object) -> Sql:
+    """Fill each `{part}` of a constant template: with `Sql` as it is, with anything else as a literal."""
+    return Sql(template.format(**{key: literal(part) for key, part in parts.items()}))
+
+
+def name(identifier: str) -> Sql:
+    return Sql('"' + identifier.replace('"', '""') + '"')
+
+
+def names(identifiers: Iterable[str]) -> Sql:
+    return join(map(name, identifiers))
+
+
+def join(parts: Iterable[object], separator: str = ", ") -> Sql:
+    return Sql(separator.join(map(literal, parts)))
+
+
+def literal(value: object) -> Sql:
+    match value:
+        case Sql():
+            return value
+        case None:
+            return Sql("null")
+        case str():
+            return Sql("'" + value.replace("'", "''") + "'")
+        case bool() | int() | Decimal():
+            return Sql(value)
+        case float():
+            return Sql(f"cast('{value!r}' as double)")
+        case datetime():
+            return Sql(f"cast('{value.isoformat()}' as {'timestamptz' if value.tzinfo else 'timestamp'})")
+        case date():
+            return Sql(f"cast('{value.isoformat()}' as date)")
+    raise TypeError(f"no SQL literal for {type(value).__name__}")
+
+
+def all_of(conditions: Iterable[Sql]) -> Sql:
+    return join([sql("({c})", c=c) for c in conditions] or [Sql("true")], " and ")
+
+
+def any_of(conditions: Iterable[Sql]) -> Sql:
+    return join([sql("({c})", c=c) for c in conditions] or [Sql("false")], " or ")
+
+
+def one_of(expression: Sql, values: Iterable[object]) -> Sql:
+    """True where the expression is among the values, of which None may be one. Never NULL."""
+    values = list(values)
+    known = [value for value in values if value is not None]
+    listed = sql("{e} is not null and {e} in ({known})", e=expression, known=join(known))
+    return sql("({c})", c=any_of([listed] * bool(known) + [sql("{e} is null", e=expression)] * (None in values)))
+
+
+def same(columns: Iterable[str], left: str, right: str) -> Sql:
+    """A join condition between two aliases under which NULL matches NULL."""
+    return all_of(sql("{a}.{c} is not distinct from {b}.{c}", a=name(left), b=name(right), c=name(c)) for c in columns)
+
+
+def where(relation: Sql, condition: Sql | None) -> Sql:
+    """A relation is SQL that can follow `from`, without an alias."""
+    return relation if condition is None else sql("(select * from {r} where {c})", r=relation, c=condition)
+
+
+def union(relations: Iterable[Sql], columns: Iterable[str]) -> Sql:
+    chosen = names(columns)
+    return sql("({u})", u=join((sql("select {c} from {r}", c=chosen, r=r) for r in relations), " union all "))
+
+
+def empty(columns: Mapping[str, str]) -> Sql:
+    """A relation with these columns and types, and no rows."""
+    nulls = join(sql("cast(null as {t}) as {c}", t=Sql(kind), c=name(column)) for column, kind in columns.items())
+    return sql("(select {nulls} where false)", nulls=nulls)

@@ -1,0 +1,1 @@
+"""Run SQL and write Parquet."""

@@ -1,0 +1,107 @@
+"""What the pipeline asks of an engine. All SQL is in DuckDB's dialect, whatever runs it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from decimal import Decimal
+from math import isfinite
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from dq_assets.core.results import Cell, Sample
+from dq_assets.core.sql import Sql, sql
+
+if TYPE_CHECKING:
+    import duckdb
+
+Columns = dict[str, str]
+"""Names, in order, with their types as DuckDB spells them."""
+
+Job = TypeVar("Job")
+Answer = TypeVar("Answer")
+
+
+@dataclass(frozen=True)
+class Written:
+    path: str
+    size: int
+    rows: int
+
+
+class Engine(ABC):
+    """A "relation" is SQL that can follow `from`. Failures are raised as QueryError."""
+
+    @abstractmethod
+    def rows(self, query: Sql) -> list[tuple[Any, ...]]: ...
+
+    @abstractmethod
+    def columns(self, relation: Sql) -> Columns:
+        """Its columns, with the types that they would be stored as. Reads no rows."""
+
+    @abstractmethod
+    def scan(self, paths: Sequence[str], columns: Columns) -> Sql:
+        """Parquet files, at least one, as a relation."""
+
+    @abstractmethod
+    def write(self, jobs: Mapping[str, Sql]) -> list[Written]:
+        """Write each relation to one or more Parquet files whose paths begin with its key. Empty ones give none."""
+
+    @abstractmethod
+    def count_by(self, paths: Sequence[str], column: str) -> dict[str, dict[str, int]]:
+        """For each file, the number of rows for each value of a column, as text; NULL is ""."""
+
+    @abstractmethod
+    def keep(self, relation: Sql) -> Sql:
+        """Compute a relation once, for use until the enclosing `scratch` ends."""
+
+    @abstractmethod
+    def apply(self, function: Callable[..., Any], inputs: Mapping[str, Sql], day_columns: Mapping[str, str]) -> Sql:
+        """Call a pandas model; its result lasts as long as `keep`'s.
+
+        `day_columns` names the day column of each input that may be given to it a day at a time.
+        """
+
+    @abstractmethod
+    def each(self, function: Callable[["duckdb.DuckDBPyConnection", Job], Answer], jobs: Sequence[Job]) -> Iterator[Answer]:
+        """Do independent jobs, each with a DuckDB connection in the project's time zone. Answers come in order."""
+
+    @abstractmethod
+    def scratch(self) -> AbstractContextManager[None]:
+        """Drops, when it ends, whatever was kept within it."""
+
+    @abstractmethod
+    def digest(self, columns: Sequence[str]) -> Sql:
+        """An aggregate that tells apart two sets of rows. Comparable only within one process."""
+
+    def files_holding(self, paths: Sequence[str], columns: Columns, key: Sequence[str], keys: Sql) -> list[str]:
+        """Those of the files that may hold a key of the relation `keys`. More than that is allowed, never fewer."""
+        return list(paths)
+
+    def index(self, paths: Sequence[str], key: Sequence[str]) -> None:  # noqa: B027
+        """A hint that `files_holding` will be asked about these files."""
+
+    def row(self, query: Sql) -> tuple[Any, ...]:
+        [row] = self.rows(query)
+        return row
+
+    def sample(self, relation: Sql, limit: int = 10) -> Sample:
+        columns = self.columns(relation)
+        found = self.rows(sql("select * from {r} order by all limit {n}", r=relation, n=limit))
+        return tuple(dict(zip(columns, map(cell, row), strict=True)) for row in found)
+
+    @contextmanager
+    def closing(self) -> Iterator["Engine"]:
+        try:
+            yield self
+        finally:
+            self.close()
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+def cell(value: object) -> Cell:
+    """A value as it can be stored in JSON and shown in a table."""
+    if value is None or isinstance(value, bool | int) or (isinstance(value, float) and isfinite(value)):
+        return value
+    return (f"{value:f}" if isinstance(value, Decimal) else str(value))[:500]

@@ -1,0 +1,152 @@
+"""Read users' SQL with the parser that will run it, so that dq accepts exactly DuckDB's dialect."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any
+
+from dq_assets.core.names import LAYERS, TableName
+from dq_assets.core.sql import Sql, join, name, sql
+
+if TYPE_CHECKING:
+    import duckdb
+
+Node = dict[str, Any]
+
+_IDENTIFIER = rb'(?:"(?:[^"]|"")+"|\w+)'
+_SCHEMA = re.compile(_IDENTIFIER + rb"\s*\.\s*")
+_TABLE = re.compile(_SCHEMA.pattern + _IDENTIFIER)
+
+
+class BadSql(ValueError):
+    def __init__(self, message: str, line: int = 1) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+@dataclass(frozen=True)
+class Query:
+    """One SELECT that names its inputs as `layer.table`."""
+
+    text: str
+    tree: Node
+
+    @classmethod
+    def parse(cls, text: str) -> "Query":
+        parsed = json.loads(_ask(sql("json_serialize_sql({t}, skip_null := true, skip_empty := true)", t=text)))
+        if parsed["error"] and parsed["error_type"] == "parser":
+            raise BadSql(parsed["error_message"], text[: int(parsed.get("position", 0))].count("\n") + 1)
+        if parsed["error"] or len(parsed.get("statements", ())) != 1:
+            raise BadSql("write exactly one SELECT (a PIVOT must list its values with IN)")
+        return cls(text, parsed["statements"][0]["node"])
+
+    @cached_property
+    def tables(self) -> dict[TableName, int]:
+        """The tables that it reads, each with the line that first names it."""
+        found: dict[TableName, int] = {}
+        for node in self._nodes("BASE_TABLE"):
+            if "schema_name" in node:
+                line = self.text.encode()[: node["query_location"]].count(b"\n") + 1
+                try:
+                    found.setdefault(TableName(".".join(node["qualified_name"]["path"])), line)
+                except ValueError as error:
+                    raise BadSql(str(error), line) from None
+        return found
+
+    @cached_property
+    def meaning(self) -> str:
+        """The same for two queries that differ only in layout and comments."""
+        return re.sub(r'"query_location(_length)?": \d+', "", json.dumps(self.tree))
+
+    def over(self, relations: Mapping[TableName, Sql]) -> Sql:
+        """The query as a relation that reads the given relations in place of its tables."""
+        if not self.tables:
+            return sql("(\n{q}\n)", q=self._renamed)
+        inputs = join(
+            sql("{n} as not materialized (select * from {r})", n=name(f"{t.layer}__{t.name}"), r=relations[t])
+            for t in self.tables
+        )
+        return sql("(with {inputs} select * from (\n{q}\n))", inputs=inputs, q=self._renamed)
+
+    def passed_through(self, table: TableName) -> dict[str, str]:
+        """Output columns that are plainly a column of `table`, with that column. Lower case; errs towards fewer."""
+        node, source = self.tree, self.tree.get("from_table", {})
+        while source.get("type") == "JOIN" and source["join_type"] in ("LEFT", "INNER"):
+            source = source["left"]
+        alone = source is node.get("from_table")
+        if ".".join(source.get("qualified_name", {}).get("path", ())).lower() != table or "column_name_alias" in source:
+            return {}
+        alias = source.get("alias", table.name).lower()
+        found = {}
+        for column in node["select_list"]:
+            path = [part.lower() for part in column.get("column_names", ())]
+            if path and (path[:-1] == [alias] or (alone and len(path) == 1)):
+                found[column.get("alias", path[-1]).lower()] = path[-1]
+        return found if all(column["type"] != "STAR" for column in node["select_list"]) else {}
+
+    @cached_property
+    def _renamed(self) -> Sql:
+        """The text as written, but for the names of tables, so that nothing is lost in translation."""
+        text = self.text.encode()
+        edits = [(n, _TABLE, _stand_in(n)) for n in self._nodes("BASE_TABLE") if "schema_name" in n]
+        edits += [
+            (n, _SCHEMA, "")
+            for n in self._nodes("COLUMN_REF")
+            if len(n["column_names"]) > 2 and n["column_names"][0].lower() in LAYERS
+        ]
+        once_each = {node["query_location"]: (pattern, new) for node, pattern, new in edits}
+        for start, (pattern, new) in sorted(once_each.items(), key=lambda edit: -edit[0]):
+            if match := pattern.match(text, start):
+                text = text[:start] + new.encode() + text[match.end() :]
+        return Sql(re.sub(r";(?:\s|;|--[^\n']*|/\*[^']*?\*/)*\Z", "", text.decode()))
+
+    def _nodes(self, kind: str) -> Iterator[Node]:
+        return (node for node in _walk(self.tree) if node.get("type") == kind)
+
+
+@cache
+def expression(text: str) -> Sql:
+    """One scalar expression, in which dividing by zero gives NULL rather than an infinity that could pass a check."""
+    query = Query.parse(f"select (\n{text}\n)")
+    if len(query.tree.get("select_list", ())) != 1 or query.tree["from_table"]["type"] != "EMPTY":
+        raise BadSql("write one SQL expression")
+    if query.tables:
+        raise BadSql("an expression cannot read a table; use a `references` or `sql` check")
+    divisions = [node for node in _walk(query.tree) if node.get("function_name") in ("/", "//", "%")]
+    if not divisions:
+        return Sql(f"({text}\n)")
+    for division in divisions:
+        guard = Query.parse("select nullif(divisor, 0)").tree["select_list"][0]
+        guard["arguments"][0], division["arguments"][1] = division["arguments"][1], {"expression": guard}
+    written = _ask(sql("json_deserialize_sql({t})", t=json.dumps({"error": False, "statements": [{"node": query.tree}]})))
+    return Sql(f"({written.removeprefix('SELECT ')})")
+
+
+def _stand_in(table: Node) -> str:
+    alias = "" if "alias" in table else f" as {name(table['table_name'])}"
+    return name(f"{table['schema_name']}__{table['table_name']}".lower()) + alias
+
+
+def _walk(node: Any) -> Iterator[Node]:
+    stack = [node]
+    while stack:
+        node = stack.pop()
+        if isinstance(node, dict):
+            yield node
+            stack += reversed(node.values())
+        elif isinstance(node, list):
+            stack += reversed(node)
+
+
+@cache
+def _parser() -> "duckdb.DuckDBPyConnection":
+    import duckdb
+
+    return duckdb.connect(config={"threads": 1})
+
+
+def _ask(call: Sql) -> str:
+    [(answer,)] = _parser().cursor().execute(sql("select {call}", call=call)).fetchall()
+    return str(answer)

@@ -1,0 +1,106 @@
+"""The embedded engine: DuckDB, in memory, over Parquet files."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from dq_assets.core.sql import Sql, name, names, sql
+from dq_assets.engines.base import Answer, Columns, Engine, Job, Written
+from dq_assets.engines.duck_calls import configure, copy, explained, parquet
+from dq_assets.engines.key_index import KeyIndex
+from dq_assets.engines.types import stored_type
+
+
+class DuckDBEngine(Engine):
+    def __init__(
+        self,
+        timezone: str,
+        cache: Path | None = None,
+        settings: Mapping[str, object] | None = None,
+        connection: duckdb.DuckDBPyConnection | None = None,
+    ) -> None:
+        """`cache` is a local folder for spills and the key index; all of it can be made again."""
+        self.db = connection or duckdb.connect()
+        configure(self.db, timezone, {**({"temp_directory": str(cache / "spill")} if cache else {}), **(settings or {})})
+        self._index = KeyIndex(cache / "keys", self) if cache else None
+        self._threads = self.row(sql("select current_setting('threads')"))[0]
+        self._kept: list[Sql] = []
+        self._numbers = count()
+
+    def rows(self, query: Sql) -> list[tuple[Any, ...]]:
+        with explained():
+            return self.db.execute(query).fetchall()
+
+    def columns(self, relation: Sql) -> Columns:
+        with explained():
+            bound = self.db.sql(sql("select * from {r}", r=relation))
+        return {column: stored_type(column, kind) for column, kind in zip(bound.columns, bound.types, strict=True)}
+
+    def scan(self, paths: Sequence[str], columns: Columns) -> Sql:
+        return parquet(paths)
+
+    def write(self, jobs: Mapping[str, Sql]) -> list[Written]:
+        written = self.each(lambda db, job: copy(db, job[1], f"{job[0]}.parquet"), list(jobs.items()))
+        return [file for file in written if file]
+
+    def count_by(self, paths: Sequence[str], column: str) -> dict[str, dict[str, int]]:
+        counts: dict[str, dict[str, int]] = defaultdict(dict)
+        query = sql("select file_index, {c}, count(*) from {files} group by all", c=name(column), files=parquet(paths))
+        for file, value, rows in self.rows(query):
+            counts[paths[file]]["" if value is None else str(value)] = rows
+        return counts
+
+    def keep(self, relation: Sql) -> Sql:
+        table = name(f"dq_kept_{next(self._numbers)}")
+        self.rows(sql("create table {t} as select * from {r}", t=table, r=relation))
+        self._kept.append(table)
+        return table
+
+    def apply(self, function: Callable[..., Any], inputs: Mapping[str, Sql], day_columns: Mapping[str, str]) -> Sql:
+        with explained():
+            frames = {key: self.db.execute(sql("select * from {r}", r=r)).df() for key, r in inputs.items()}
+            self.db.register("dq_frame", function(**frames))
+        try:
+            return self.keep(Sql("dq_frame"))
+        finally:
+            self.db.unregister("dq_frame")
+
+    def each(self, function: Callable[[duckdb.DuckDBPyConnection, Job], Answer], jobs: Sequence[Job]) -> Iterator[Answer]:
+        def do(job: Job) -> Answer:
+            with self.db.cursor() as db, explained():
+                return function(db, job)
+
+        pool = ThreadPoolExecutor(min(self._threads, 4))
+        try:
+            yield from pool.map(do, jobs)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    @contextmanager
+    def scratch(self) -> Iterator[None]:
+        before = len(self._kept)
+        try:
+            yield
+        finally:
+            while len(self._kept) > before:
+                self.rows(sql("drop table {t}", t=self._kept.pop()))
+
+    def digest(self, columns: Sequence[str]) -> Sql:
+        # The second hash() keeps values that swap rows from cancelling in the sum.
+        return sql("sum(hash(hash({c})))", c=names(columns))
+
+    def files_holding(self, paths: Sequence[str], columns: Columns, key: Sequence[str], keys: Sql) -> list[str]:
+        return self._index.files_holding(paths, key, keys) if self._index else list(paths)
+
+    def index(self, paths: Sequence[str], key: Sequence[str]) -> None:
+        if self._index:
+            self._index.build(paths, key)
+
+    def close(self) -> None:
+        self.db.close()

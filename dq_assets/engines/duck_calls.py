@@ -1,0 +1,52 @@
+"""The few ways in which dq talks to a DuckDB connection."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+
+from dq_assets.core.errors import QueryError
+from dq_assets.core.sql import Sql, join, name, sql
+from dq_assets.engines.base import Written
+
+PARQUET_OPTIONS = Sql("format parquet, write_bloom_filter false, dictionary_size_limit 8192")
+
+
+def configure(db: duckdb.DuckDBPyConnection, timezone: str, settings: Mapping[str, object] | None = None) -> None:
+    always = {
+        "timezone": timezone,
+        "calendar": "gregorian",
+        "autoinstall_known_extensions": False,
+        "enable_external_file_cache": False,
+        "preserve_insertion_order": False,
+    }
+    with explained():
+        changes = (always | dict(settings or {})).items()
+        db.execute(join((sql("set global {k} = {v}", k=name(k), v=v) for k, v in changes), "; "))
+        db.execute("set enable_progress_bar = false; set python_enable_replacements = false")
+
+
+def parquet(paths: Sequence[str]) -> Sql:
+    """A folder's name is not data, and a bracket in a path is not a pattern."""
+    plain = join(re.sub(r"([*?\[])", r"[\1]", path) for path in paths)
+    return sql("read_parquet([{paths}], hive_partitioning = false)", paths=plain)
+
+
+def copy(db: duckdb.DuckDBPyConnection, relation: Sql, path: str) -> Written | None:
+    query = sql("copy (select * from {r}) to {p} ({o}, return_stats)", r=relation, p=path, o=PARQUET_OPTIONS)
+    [(_, rows, size, *_)] = db.execute(query).fetchall()
+    if rows:
+        return Written(path, size, rows)
+    Path(path).unlink(missing_ok=True)
+    return None
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """DuckDB's message, less its excerpt of SQL that the user never wrote."""
+    try:
+        yield
+    except duckdb.Error as error:
+        raise QueryError(" ".join(str(error).partition("\nLINE ")[0].split())[:1000]) from error

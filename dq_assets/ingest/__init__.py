@@ -1,0 +1,1 @@
+"""Find deliveries and read them against the contract."""

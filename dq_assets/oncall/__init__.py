@@ -1,0 +1,1 @@
+"""Incidents, escalation, the SLA, the daily report and diagnosis."""

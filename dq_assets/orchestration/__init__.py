@@ -1,0 +1,1 @@
+"""The project as Dagster assets, jobs, sensors and a schedule."""

@@ -1,0 +1,1 @@
+"""What changed, building it, and the gate."""

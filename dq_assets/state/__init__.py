@@ -1,0 +1,1 @@
+"""What dq remembers: deliveries, versions, results, decisions, incidents and the outbox."""

@@ -1,0 +1,1 @@
+"""The warehouse's files: versions of tables, Delta commits and the archive."""

@@ -1,0 +1,1 @@
+"""Test the models, a change, and the checks themselves."""

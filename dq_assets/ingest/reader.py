@@ -1,4 +1,4 @@
-"""Read one file against a contract."""
+"""Read one file against a contract: one streaming pass if it fits, and a second to say where if it does not."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,19 +6,17 @@ from pathlib import Path
 
 import duckdb
 
-from dq_assets.core.deliveries import Fault
-from dq_assets.core.sql import Sql, join, name, sql
+from dq_assets.core.sql import Sql, all_of, join, name, sql
 from dq_assets.engines.base import Written
 from dq_assets.engines.duck_calls import copy
+from dq_assets.ingest import formats, values
+from dq_assets.ingest.cells import BadDelivery, Cells, Delivered, cell
+from dq_assets.ingest.headers import bind
 from dq_assets.project.contract import Contract
 
+__all__ = ["BadDelivery", "Converted", "convert"]
 
-class BadDelivery(Exception):
-    """The file does not fit the contract. The fault's message names the file, the line, the column and the cause."""
-
-    def __init__(self, fault: Fault) -> None:
-        super().__init__(fault.message)
-        self.fault = fault
+_MISFIT = "dq: a value does not fit"
 
 
 @dataclass(frozen=True)
@@ -36,11 +34,60 @@ def convert(
     `file` holds the bytes; `path` is where they were delivered, which gives the format and is named in messages.
     `added` are expressions over the typed columns. Raises BadDelivery, and then leaves no `target`.
     """
-    reader = "read_parquet({f})" if path.endswith(".parquet") else "read_csv({f}, all_varchar = true, header = true)"
-    typed = join(sql("cast({c} as {t}) as {c}", c=name(c), t=Sql(t)) for c, t in contract.stored_columns.items())
-    extra = join(sql("{e} as {c}", e=e, c=name(c)) for c, e in added.items())
-    rows = sql("(select *, {extra} from (select {typed} from {r}))", extra=extra, typed=typed, r=sql(reader, f=str(file)))
     try:
-        return Converted(copy(db, rows, target))
-    except (duckdb.BinderException, duckdb.ConversionException, duckdb.InvalidInputException) as error:
-        raise BadDelivery(Fault(f"{path}: {str(error).splitlines()[0]}")) from error
+        return formats.read(
+            db, file, path, contract, lambda delivered, cells: _write(db, delivered, cells, added, target)
+        )
+    except BaseException:
+        Path(target).unlink(missing_ok=True)
+        raise
+
+
+def _write(
+    db: duckdb.DuckDBPyConnection, delivered: Delivered, cells: Cells, added: Mapping[str, Sql], target: str
+) -> Converted:
+    if not cells.headers:
+        return Converted(None)
+    binding = bind(delivered, cells)
+    columns, misfits = _typed(delivered.contract, cells, binding.positions)
+    counted = formats.has_values(cells)
+    rows = sql(
+        "(select {all} from (select {columns} from {cells} where {counted}))",
+        all=join([Sql("*"), *(sql("{e} as {c}", e=e, c=name(column)) for column, e in added.items())]),
+        columns=join(sql("{e} as {c}", e=e, c=name(column)) for column, e in columns.items()),
+        cells=cells.relation,
+        counted=counted,
+    )
+    try:
+        return Converted(copy(db, rows, target), binding.new_columns)
+    except duckdb.InvalidInputException as error:
+        if not str(error).endswith(_MISFIT):
+            raise
+    from dq_assets.ingest.misfits import explain
+
+    raise explain(db, delivered, cells, binding.positions, misfits, counted)
+
+
+def _typed(contract: Contract, cells: Cells, positions: Mapping[str, int]) -> tuple[dict[str, Sql], dict[str, Sql]]:
+    """Each column's expression, which stops the query at a value that does not fit, and the condition for that."""
+    columns, misfits = {}, {}
+    stop = sql("error({m})", m=_MISFIT)
+    for column, kind in contract.stored_columns.items():
+        if column not in positions:
+            columns[column] = sql("cast(null as {t})", t=Sql(kind))
+            continue
+        reading = (cell(positions[column]), cells.type_of(positions[column]), contract.columns[column], contract)
+        typed, null = values.typed(*reading), values.is_null(*reading)
+        if not values.always_fits(reading[1], reading[2]):
+            misfits[column] = sql("(({typed}) is null and not {null})", typed=typed, null=null)
+            typed = sql("coalesce({typed}, case when not {null} then {stop} end)", typed=typed, null=null, stop=stop)
+        if contract.null_values:
+            typed = sql("case when not {null} then {typed} end", null=null, typed=typed)
+        columns[column] = typed
+    if cells.grid and not misfits and len(positions) > 1:
+        # Where all is text, no type would refuse the second header of two files that were joined.
+        again = all_of(sql("{c} = {header}", c=cell(i), header=cells.headers[i]) for i in positions.values())
+        first = next(iter(positions))
+        misfits[first] = sql("coalesce({again}, false)", again=again)
+        columns[first] = sql("case when {again} then {stop} else {c} end", again=again, stop=stop, c=columns[first])
+    return columns, misfits

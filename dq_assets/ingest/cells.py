@@ -1,0 +1,60 @@
+"""What every format takes and gives: a delivered file, and its cells before they have a type."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from dq_assets.core.deliveries import Fault
+from dq_assets.core.results import Sample
+from dq_assets.core.sql import Sql, name
+from dq_assets.project.contract import Contract
+
+
+class BadDelivery(Exception):
+    """The file does not fit the contract. The fault's message names the file, the line, the column and the cause."""
+
+    def __init__(self, fault: Fault) -> None:
+        super().__init__(fault)
+        self.fault = fault
+
+    def __str__(self) -> str:
+        return self.fault.message
+
+
+@dataclass(frozen=True)
+class Delivered:
+    file: Path
+    """Holds the bytes."""
+    path: str
+    """Where they were delivered."""
+    contract: Contract
+    scratch: Callable[[], Path]
+    """Names a new file, which is removed when the reading ends."""
+
+    def refused(self, cause: str, *place: str, rows: int | None = None, sample: Sample = ()) -> BadDelivery:
+        return BadDelivery(Fault(f"{', '.join(filter(None, (self.path, *place)))}: {cause}", rows, sample))
+
+
+@dataclass(frozen=True)
+class Cells:
+    headers: Sequence[str]
+    relation: Sql
+    """Has the column `cell(i)` for each header, and the file's order if it is read by one thread."""
+    places: Callable[[Sequence[int]], list[str]]
+    """Where rows of the relation, counted from 1 and in rising order, are in the file: `line 812`."""
+    header_place: str = ""
+    types: Sequence[str] = ()
+    """The type of each column, if the format has types. Otherwise all are text."""
+    grid: bool = False
+    """It has a header row, and so may have empty rows or that header again."""
+    unnamed: tuple[str, ...] = ()
+    """Columns that have values but no header."""
+    carefully: "Callable[[], Cells] | None" = None
+    """A slower reading, for when DuckDB cannot parse the relation. It succeeds or says exactly why not."""
+
+    def type_of(self, index: int) -> str:
+        return self.types[index] if self.types else "VARCHAR"
+
+
+def cell(index: int) -> Sql:
+    return name(f"c{index}")

@@ -1,0 +1,52 @@
+"""Hand rows that Python has parsed to DuckDB through a plain file, so they stream and are typed like any other."""
+
+import csv
+import re
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import duckdb
+
+from dq_assets.core.sql import Sql, join, name, sql
+from dq_assets.ingest import limits
+from dq_assets.ingest.cells import Cells, Delivered, cell
+from dq_assets.ingest.headers import Names, Row
+
+
+def read_csv(file: Path, columns: Iterable[Sql], options: Sql) -> Sql:
+    """Nothing is left for DuckDB to guess."""
+    return sql(
+        "read_csv({file}, columns = {{{columns}}}, auto_detect = false, header = true, quote = '\"', escape = '\"', "
+        "comment = '', compression = 'none', hive_partitioning = false, strict_mode = true, {options})",
+        file=re.sub(r"([*?\[])", r"[\1]", str(file)),
+        columns=join(sql("{c}: 'varchar'", c=column) for column in columns),
+        options=options,
+    )
+
+
+def spool(
+    db: duckdb.DuckDBPyConnection, delivered: Delivered, headers: Sequence[str], rows: Iterable[Row], unit: str = "line"
+) -> Cells:
+    """`headers` may grow while the rows are read; the rows before are then short."""
+    file = delivered.scratch()
+    with file.open("w", encoding="utf-8", newline="") as out:
+        out.write("line\r\n")
+        csv.writer(out).writerows((line, *cells) for line, cells in rows)
+    options = sql(
+        "delim = ',', null_padding = true, parallel = false, max_line_size = {most}, buffer_size = {buffer}",
+        most=4 * limits.LINE_LENGTH,
+        buffer=16 * limits.LINE_LENGTH,
+    )
+    relation = read_csv(file, [name("line"), *map(cell, range(len(headers)))], options)
+
+    def places(numbers: Sequence[int]) -> list[str]:
+        query = "select line from (select row_number() over () as n, line from {r}) where n in ({ns}) order by n"
+        return [f"{unit} {line}" for (line,) in db.execute(sql(query, r=relation, ns=join(numbers))).fetchall()]
+
+    return Cells(headers, relation, places)
+
+
+def column_types(delivered: Delivered) -> Callable[[str], str]:
+    """The contract's type for a header, so that a cell that holds a true number can be spelled as the source's are."""
+    names, columns = Names(delivered.contract), delivered.contract.columns
+    return lambda header: columns[column].type if (column := names.column(header)) else "text"

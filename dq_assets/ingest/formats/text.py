@@ -1,0 +1,42 @@
+"""The lines of a text file, in the encoding that its source declares."""
+
+import codecs
+import re
+from collections.abc import Generator
+
+from dq_assets.ingest import limits
+from dq_assets.ingest.cells import BadDelivery, Delivered
+
+_UNDECODED = re.compile("[\udc80-\udcff]")
+
+
+def is_utf8(delivered: Delivered) -> bool:
+    return codecs.lookup(delivered.contract.encoding).name in ("utf-8", "utf-8-sig")
+
+
+def lines(delivered: Delivered) -> Generator[str]:
+    """Each with its line end, whichever kind that is."""
+    number = 0
+    with delivered.file.open(encoding=delivered.contract.encoding, errors="surrogateescape", newline="") as file:
+        try:
+            while line := file.readline(limits.LINE_LENGTH + 1):
+                number += 1
+                if (not line.isascii() and _UNDECODED.search(line)) or (number == 1 and "\0" in line):
+                    raise _not_text(delivered, number)
+                if len(line) > limits.LINE_LENGTH:
+                    raise too_long(delivered, number)
+                yield line.removeprefix("\ufeff") if number == 1 else line
+        except UnicodeError as error:
+            raise _not_text(delivered, number + 1) from error
+
+
+def too_long(delivered: Delivered, line: int) -> BadDelivery:
+    return delivered.refused(f"it is longer than the limit of {limits.LINE_LENGTH:,} characters.", f"line {line}")
+
+
+def _not_text(delivered: Delivered, line: int) -> BadDelivery:
+    return delivered.refused(
+        f"it is not {delivered.contract.encoding} text. Set the source's `encoding`, such as cp1252 (Excel's CSV on "
+        "Windows) or utf-16 (its Unicode text). Parquet, .xlsx and .gz files are known by their extension.",
+        f"line {line}",
+    )

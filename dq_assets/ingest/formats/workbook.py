@@ -1,0 +1,112 @@
+"""Excel workbooks, read by calamine. A cell that holds a true number or date needs no `formats` or `decimal`."""
+
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from datetime import datetime
+from decimal import Decimal
+from itertools import islice
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
+
+import duckdb
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from dq_assets.core.errors import suggest
+from dq_assets.core.phrases import some
+from dq_assets.ingest import limits
+from dq_assets.ingest.cells import Cells, Delivered
+from dq_assets.ingest.formats.spool import column_types, spool
+from dq_assets.ingest.formats.workbook_parts import Unread, unread_cells
+from dq_assets.ingest.headers import Header, Names, Row, find_header, refuse_too_wide
+
+
+def cells(db: duckdb.DuckDBPyConnection, delivered: Delivered) -> Cells:
+    try:
+        unread = unread_cells(delivered)
+        with delivered.file.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            sheet, header = _choose(delivered, book)
+    except (CalamineError, BadZipFile, ParseError, zlib.error, KeyError, EOFError, NotImplementedError) as error:
+        cause = f"it is damaged, locked with a password, or not an .xlsx workbook ({error})."
+        raise delivered.refused(cause) from error
+    unit = f'sheet "{sheet.name}", row'
+    refuse_too_wide(delivered, len(header.names), f"{unit} {header.line}")
+    types = list(map(column_types(delivered), header.names))
+    rows = islice(_rows(sheet, types, delivered.contract.decimal), header.index + 1, None)
+    spooled = spool(
+        db, delivered, header.names, _restored(delivered, rows, unread.get(sheet.name, {}), header, unit), unit
+    )
+    return replace(spooled, header_place=f"{unit} {header.line}", grid=True, unnamed=header.unnamed)
+
+
+def _choose(delivered: Delivered, book: CalamineWorkbook) -> tuple[CalamineSheet, Header]:
+    """The sheet that the source names, or else the only one that has its columns."""
+    contract = delivered.contract
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    if contract.sheet is None:
+        names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    else:
+        names = [sheet.name for sheet in sheets if sheet.name.strip().lower() == contract.sheet.strip().lower()]
+        if not names:
+            raise delivered.refused(
+                f'it has no `sheet` "{contract.sheet}". {suggest(contract.sheet, book.sheet_names)}'
+            )
+    found = []
+    for sheet in map(book.get_sheet_by_name, names):
+        top = list(islice(_rows(sheet, [], "."), limits.ROWS_ABOVE_HEADER + 1))
+        if header := find_header(top, contract):
+            found.append((sheet, header))
+    if not found:
+        raise delivered.refused("it is empty. A delivery with no rows still needs its header.")
+    enough = min(max(header.score for _, header in found), sum(not c.optional for c in contract.columns.values()) or 1)
+    fitting = [(sheet, header) for sheet, header in found if header.score >= enough]
+    if len(fitting) > 1:
+        listed = some([f'"{sheet.name}"' for sheet, _ in fitting], most=8, separator=", ")
+        raise delivered.refused(
+            f'any of the sheets {listed} could be meant. Name one: `sheet: "{fitting[0][0].name}"`.'
+        )
+    return fitting[0]
+
+
+def _rows(sheet: CalamineSheet, types: list[str], decimal: str) -> Iterator[Row]:
+    if sheet.start is None:
+        return
+    # calamine gives the empty rows above the first cell, but not the empty columns to its left.
+    margin = [""] * sheet.start[1]
+    for number, found in enumerate(sheet.iter_rows(), 1):
+        row = [*margin, *found]
+        yield number, [_text(item, kind, decimal) for item, kind in zip(row, types or ["text"] * len(row), strict=True)]
+
+
+def _restored(
+    delivered: Delivered, rows: Iterator[Row], unread: Mapping[int, Unread], header: Header, unit: str
+) -> Iterator[Row]:
+    """The rows, with each error cell showing its error."""
+    names = Names(delivered.contract)
+    for number, cells in unread.items():
+        for at, error in cells.items():
+            column = names.column(header.names[at]) if at < len(header.names) else None
+            if error is None and column and number > header.line:
+                cause = "the formula has never been calculated. Open the workbook in a spreadsheet and save it."
+                raise delivered.refused(cause, f"{unit} {number}", f"column {column}")
+    for number, texts in rows:
+        errors = unread.get(number)
+        yield number, [errors.get(at) or text for at, text in enumerate(texts)] if errors else texts
+
+
+def _text(item: object, kind: str, decimal: str) -> str:
+    match item:
+        case str():
+            return item
+        case bool():
+            return str(item).upper()
+        case float() | int():
+            # Excel keeps 15 digits. Any beyond them are the noise of binary arithmetic, as in 0.1 + 0.2.
+            whole = item % 1 == 0 and abs(item) < 2**53
+            if not whole and abs(item) >= 1e15 and kind != "float":
+                return f"{item:.14E}"
+            text = str(int(item)) if whole else repr(item) if kind == "float" else f"{Decimal(f'{item:.15g}'):f}"
+            return text if kind == "text" else text.replace(".", decimal)
+        case datetime():
+            return item.isoformat(" ")
+    return str(item)

@@ -1,0 +1,115 @@
+"""The second pass over a file that failed: which values do not fit, where they are, and what would mend it."""
+
+import re
+from collections.abc import Mapping
+from decimal import Decimal
+
+import duckdb
+
+from dq_assets.core.phrases import count, some, value
+from dq_assets.core.sql import Sql, any_of, join, sql
+from dq_assets.ingest.cells import BadDelivery, Cells, Delivered, cell
+from dq_assets.ingest.spellings import NULL_WORDS, NUMBER_MARKS, date_formats
+from dq_assets.ingest.values import FALSE, TRUE, as_text, plain_number
+from dq_assets.project.contract import Column, Contract
+
+SAMPLE_ROWS = 5
+
+
+def explain(
+    db: duckdb.DuckDBPyConnection,
+    delivered: Delivered,
+    cells: Cells,
+    positions: Mapping[str, int],
+    misfits: Mapping[str, Sql],
+    counted: Sql,
+) -> BadDelivery:
+    """`misfits` is, for each column, the condition under which a row that is `counted` does not fit."""
+    columns = list(misfits)
+    flags = sql("[{flags}]", flags=join(misfits.values()))
+    failing = sql("{counted} and ({bad})", counted=counted, bad=any_of(misfits.values()))
+    each = join(sql("count(*) filter (flags[{i}])", i=i + 1) for i in range(len(columns)))
+    query = "select count(*), {each} from (select {flags} as flags from {r} where {counted}) where true in flags"
+    [(rows, *counts)] = db.execute(sql(query, each=each, flags=flags, r=cells.relation, counted=counted)).fetchall()
+
+    texts = join(_shown(cell(positions[column]), cells.type_of(positions[column])) for column in columns)
+    query = "select n, {flags}, [{texts}] from (select row_number() over () as n, * from {r}) where {bad} limit {most}"
+    found = db.execute(sql(query, flags=flags, texts=texts, r=cells.relation, bad=failing, most=SAMPLE_ROWS)).fetchall()
+    found.sort()
+    places = cells.places([number for number, _, _ in found])
+    sample = [
+        (place, columns[bad.index(True)], shown[bad.index(True)])
+        for place, (_, bad, shown) in zip(places, found, strict=True)
+    ]
+
+    place, column, text = sample[0]
+    header = cells.headers[positions[column]]
+    what, remedy = _cause(db, text, delivered.contract.columns[column], delivered.contract)
+    if text == header:
+        what, remedy = "is the header again", "Deliver each file by itself."
+    more = counts[columns.index(column)] - 1
+    others = [f"{other} ({count(n, 'row')})" for other, n in zip(columns, counts, strict=True) if n and other != column]
+    sentences = [
+        f'"{value(text)}" {what}' + (f" ({count(more, 'more such row')})." if more else "."),
+        remedy,
+        f"Values also do not fit in {some(others, separator=', ')}." if others and text != header else "",
+    ]
+    shown = tuple({"place": place, "column": column, "value": value(text)} for place, column, text in sample)
+    return delivered.refused(" ".join(filter(None, sentences)), place, f"column {column}", rows=rows, sample=shown)
+
+
+def _shown(raw: Sql, held_as: str) -> Sql:
+    return as_text(raw, "any" if held_as == "BLOB" else held_as)
+
+
+def _cause(db: duckdb.DuckDBPyConnection, text: str, column: Column, contract: Contract) -> tuple[str, str]:
+    what = {"integer": "is not an integer", "text": "is not UTF-8 text"}.get(column.type, f"is not a {column.type}")
+    text = text.strip()
+    if text in NULL_WORDS or text.startswith("#"):
+        return what, f'If it stands for no value, add `null_values: ["{value(text)}"]`.'
+    if column.type == "text":
+        return what, ""
+    if column.type == "boolean":
+        return what, f"Those are {', '.join(f'{yes}/{no}' for yes, no in zip(TRUE, FALSE, strict=True))}."
+    if column.type in ("date", "timestamp"):
+        return what, _date_remedy(text, column, contract)
+    return what, _number_remedy(db, text, column, contract)
+
+
+def _date_remedy(text: str, column: Column, contract: Contract) -> str:
+    if column.type == "date" and re.search(r"\d:\d\d", text) and not re.search(r"[ T]0?0:00(:00)?$", text):
+        return "It has a time of day: make the column a timestamp."
+    declared = column.formats or contract.formats
+    fitting = [f'`formats: ["{pattern}"]`' for pattern in date_formats(text) if pattern not in declared]
+    expected = "Expected " + " or ".join([*declared, "ISO, as in 2025-06-02"]) + "."
+    if not fitting:
+        return f"{expected} Any other way of writing it goes in the column's `formats`."
+    if declared:
+        return f"{expected} If the sender has changed how it writes dates, this one fits {' or '.join(fitting)}."
+    return f"Say how it is written: {' or '.join(fitting)}."
+
+
+def _number_remedy(db: duckdb.DuckDBPyConnection, text: str, column: Column, contract: Contract) -> str:
+    if re.fullmatch(r"\d[.,]\d+E\+[1-9]\d", text):
+        return "A spreadsheet has shortened it, and digits may be lost. Have it exported in full."
+    marks = [(contract.decimal, contract.thousands), *NUMBER_MARKS]
+    as_declared, *plain = db.execute(
+        sql("select {ways}", ways=join(plain_number(sql("{t}", t=text), *pair) for pair in marks))
+    ).fetchall()[0]
+    if as_declared and re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", as_declared):
+        places = len(f"{Decimal(as_declared):f}".partition(".")[2].rstrip("0"))
+        scale = int(column.type.rstrip(")").partition(",")[2] or 0)
+        if places > scale and column.type != "float":
+            return f"It has {count(places, 'decimal place')}, and nothing is rounded: widen the column's type."
+        return "It is too large: widen the column's type."
+    readings: dict[str, str] = {}
+    for (decimal, thousands), number in zip(NUMBER_MARKS, plain, strict=True):
+        if number and re.search(r"\d", number):
+            settings = [f'`decimal: "{decimal}"`'] * (decimal != contract.decimal)
+            settings += [f'`thousands: "{thousands}"`'] * bool(thousands)
+            readings.setdefault(number, " and ".join(settings))
+    if readings:
+        return " ".join(f"If it means {value(number)}, set {settings}." for number, settings in readings.items())
+    if re.search(r"\d", text) and re.search(r"[%$€£¥()−]|-$", text):
+        return "A number has only digits, a leading sign and its marks. Make the column text, and parse it in a model."
+    return ""

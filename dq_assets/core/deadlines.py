@@ -43,6 +43,7 @@ class Arrival:
     days: Collection[date]
     """The days of which it holds rows."""
     content: str = ""
+    path: str = ""
 
 
 @dataclass(frozen=True)

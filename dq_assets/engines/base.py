@@ -62,7 +62,9 @@ class Engine(ABC):
         """
 
     @abstractmethod
-    def each(self, function: Callable[["duckdb.DuckDBPyConnection", Job], Answer], jobs: Sequence[Job]) -> Iterator[Answer]:
+    def each(
+        self, function: Callable[["duckdb.DuckDBPyConnection", Job], Answer], jobs: Sequence[Job]
+    ) -> Iterator[Answer]:
         """Do independent jobs, each with a DuckDB connection in the project's time zone. Answers come in order."""
 
     @abstractmethod

@@ -120,7 +120,9 @@ def expression(text: str) -> Sql:
     for division in divisions:
         guard = Query.parse("select nullif(divisor, 0)").tree["select_list"][0]
         guard["arguments"][0], division["arguments"][1] = division["arguments"][1], {"expression": guard}
-    written = _ask(sql("json_deserialize_sql({t})", t=json.dumps({"error": False, "statements": [{"node": query.tree}]})))
+    written = _ask(
+        sql("json_deserialize_sql({t})", t=json.dumps({"error": False, "statements": [{"node": query.tree}]}))
+    )
     return Sql(f"({written.removeprefix('SELECT ')})")
 
 

@@ -27,7 +27,9 @@ class DuckDBEngine(Engine):
     ) -> None:
         """`cache` is a local folder for spills and the key index; all of it can be made again."""
         self.db = connection or duckdb.connect()
-        configure(self.db, timezone, {**({"temp_directory": str(cache / "spill")} if cache else {}), **(settings or {})})
+        configure(
+            self.db, timezone, {**({"temp_directory": str(cache / "spill")} if cache else {}), **(settings or {})}
+        )
         self._index = KeyIndex(cache / "keys", self) if cache else None
         self._threads = self.row(sql("select current_setting('threads')"))[0]
         self._kept: list[Sql] = []
@@ -71,7 +73,9 @@ class DuckDBEngine(Engine):
         finally:
             self.db.unregister("dq_frame")
 
-    def each(self, function: Callable[[duckdb.DuckDBPyConnection, Job], Answer], jobs: Sequence[Job]) -> Iterator[Answer]:
+    def each(
+        self, function: Callable[[duckdb.DuckDBPyConnection, Job], Answer], jobs: Sequence[Job]
+    ) -> Iterator[Answer]:
         def do(job: Job) -> Answer:
             with self.db.cursor() as db, explained():
                 return function(db, job)

@@ -31,6 +31,7 @@ class KeyIndex:
 
     def build(self, paths: Sequence[str], key: Sequence[str]) -> list[str]:
         """The entry of each file, written if it is missing."""
+
         def write(db: duckdb.DuckDBPyConnection, path: str) -> None:
             partial = self.folder / f"{entries[path]}.partial"
             options = Sql("format parquet, compression uncompressed, dictionary_size_limit 0")

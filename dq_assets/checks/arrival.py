@@ -1,0 +1,79 @@
+"""Bronze, by load time: what is due has landed."""
+
+from datetime import datetime, timedelta
+
+from dq_assets.checks.base import Check, Verdict
+from dq_assets.checks.subject import Subject
+from dq_assets.core import phrases
+from dq_assets.core.deadlines import Arrives, Deadline
+from dq_assets.core.results import Finding, Numbers, Outcome
+
+
+def lateness(arrives: Arrives, late: timedelta) -> Outcome:
+    if arrives.error_after is not None and late >= arrives.error_after:
+        return Outcome.BLOCK
+    return Outcome.WARN if late >= arrives.warn_after and late > timedelta() else Outcome.NOTE
+
+
+def minutes_late(arrives: Arrives, late: timedelta) -> Numbers:
+    minute = timedelta(minutes=1)
+    return Numbers(round(late / minute, 1), 0, high=(arrives.error_after or arrives.warn_after) / minute)
+
+
+class Arrival(Check):
+    kind = "arrival"
+
+    name: str = "arrival"
+    arrives: Arrives | None
+    files: str
+    dated: bool
+
+    def is_due(self, subject: Subject) -> bool:
+        return True
+
+    def judge(self, subject: Subject) -> Verdict:
+        standing, arrives = subject.standing, self.arrives
+        remedy = f"Deliver it to {self.files}"
+        if arrives and standing and standing.unmet:
+            findings = tuple(self._unmet(subject, arrives, deadline) for deadline in standing.unmet)
+            numbers = minutes_late(arrives, subject.now - standing.unmet[0].at)
+            return Verdict(findings, numbers=numbers, waits=not arrives.optional, remedy=remedy)
+        if not subject.arrivals and not subject.served and not (arrives and arrives.optional):
+            nothing = Finding(Outcome.WARN, f"nothing has ever been delivered to {self.files}")
+            return Verdict((nothing,), waits=True, remedy=remedy)
+        if not arrives:
+            return Verdict.skip("the source has no `arrives`")
+        if not standing or not (met := standing.last_met) or not met.met_at:
+            return Verdict.skip("no delivery has fallen due on an open day")
+        landed, late = f"landed {_clock(subject, met.met_at)}", met.met_at - met.at
+        if lateness(arrives, late) is Outcome.NOTE or subject.calendar.day_of(met.met_at) <= subject.business_day:
+            summary = f"{landed}; {'the next is' if arrives.every else 'it was'} due by {_clock(subject, met.at)}"
+            return Verdict(summary=summary, numbers=minutes_late(arrives, late))
+        message = f"{self._wanted(arrives, met)} {landed}, {phrases.duration(late)} after {_clock(subject, met.at)}"
+        return Verdict((Finding(Outcome.WARN, message, met.day, value="late"),), numbers=minutes_late(arrives, late))
+
+    def _unmet(self, subject: Subject, arrives: Arrives, deadline: Deadline) -> Finding:
+        late = subject.now - deadline.at
+        due = _clock(subject, deadline.at)
+        when = f"was due by {due} and is {phrases.duration(late)} late" if late > timedelta() else f"is due by {due}"
+        message = f"{self._wanted(arrives, deadline)} {when}"
+        if arrives.error_after is not None:
+            message += f" (held after {phrases.duration(arrives.error_after)})"
+        newest = max(subject.arrivals, key=lambda arrival: arrival.landed, default=None)
+        if newest is None:
+            message += f"; nothing has landed at {self.files}"
+        else:
+            reach = max((day for day in newest.days if day <= deadline.day), default=None)
+            holding = f" with rows up to {reach}" if reach else " with no rows of that day" * self.dated
+            message += f"; the last file, {newest.path}, landed {_clock(subject, newest.landed)}{holding}"
+        return Finding(lateness(arrives, late), message, deadline.day)
+
+    def _wanted(self, arrives: Arrives, deadline: Deadline) -> str:
+        if arrives.every:
+            return "the next delivery"
+        several = f" of {arrives.files} files" if arrives.files > 1 else ""
+        return f"the delivery{several} for {deadline.day}"
+
+
+def _clock(subject: Subject, moment: datetime) -> str:
+    return f"{moment.astimezone(subject.calendar.zone):%Y-%m-%d %H:%M}"

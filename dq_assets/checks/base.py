@@ -1,0 +1,97 @@
+"""What a kind of check is. To add one, write one module in this package with a subclass of `Declared`."""
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import AfterValidator, Field
+
+from dq_assets.checks.subject import Subject
+from dq_assets.core.names import TableName
+from dq_assets.core.results import Finding, Numbers, Outcome, Sample
+from dq_assets.core.settings import Settings
+from dq_assets.core.sql import Sql, where
+from dq_assets.engines.dialect import expression
+from dq_assets.storage.snapshot import Day
+
+
+def _parses(text: str) -> str:
+    expression(text)
+    return text
+
+
+Expression = Annotated[str, AfterValidator(_parses)]
+"""A user's SQL expression. `engines.dialect.expression` turns it into Sql."""
+
+OnFail = Literal["block", "warn", "report"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A check's own opinion. The gate then applies `on_fail` and any releases."""
+
+    findings: tuple[Finding, ...] = ()
+    summary: str = ""
+    """What was looked at, for when nothing was found."""
+    skipped: bool = False
+    """There was nothing to judge; `summary` says why."""
+    numbers: Numbers = field(default_factory=Numbers)
+    passed_records: int | None = None
+    failed_records: int | None = None
+    sample: Sample = ()
+    waits: bool = False
+    remedy: str = ""
+    memory: Any = None
+    """JSON for `Subject.memory`; None keeps what is there. Saved only if the table gets through the gate."""
+
+    @classmethod
+    def skip(cls, reason: str) -> "Verdict":
+        return cls(summary=reason, skipped=True)
+
+
+def block(message: str, day: date | None = None, segment: str = "", value: object = "") -> Finding:
+    return Finding(Outcome.BLOCK, message, day, segment, str(value))
+
+
+class Check(Settings):
+    kind: ClassVar[str]
+    releasable: ClassVar[bool] = True
+    about_history: ClassVar[bool] = False
+    """It judges totals over time. On a first load, what it finds before the business day is a note."""
+    yields_to_corrections: ClassVar[bool] = False
+    """It only warns of a version that carries out a rejection or a rollback, as does a check `about_history`."""
+
+    name: str
+    on_fail: OnFail = "block"
+    description: str = ""
+
+    def tables(self) -> Iterable[TableName]:
+        """Other tables that it reads, which become dependencies."""
+        return ()
+
+    def is_due(self, subject: Subject) -> bool:
+        """A check that depends on the clock or on another table is due even when no day was written."""
+        return bool(subject.days)
+
+    def revisits(self, subject: Subject) -> Iterable[Day]:
+        """Published days that it must see again because another table changed."""
+        return ()
+
+    def try_out(self, subject: Subject) -> None:
+        """For `dq validate`: on tables with no rows, raise QueryError if the check names a column that is not there."""
+        self.judge(subject)
+
+    @abstractmethod
+    def judge(self, subject: Subject) -> Verdict: ...
+
+
+class Declared(Check):
+    """Written under `checks:`. Its settings are in the field that is named by its `kind`."""
+
+    name: str = Field(pattern=r"^[A-Za-z0-9_]+$", max_length=100)
+    where: Expression | None = None
+
+    def in_scope(self, relation: Sql) -> Sql:
+        return where(relation, expression(self.where) if self.where else None)

@@ -1,0 +1,32 @@
+"""The kinds of check that can be written under `checks:`, found among this package's modules."""
+
+import pkgutil
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from dq_assets.checks.base import Declared
+from dq_assets.core.errors import suggest
+
+
+@cache
+def declared_kinds() -> dict[str, type[Declared]]:
+    modules = (import_module(f"{__package__}.{m.name}") for m in pkgutil.iter_modules([str(Path(__file__).parent)]))
+    classes = (value for module in modules for value in vars(module).values() if isinstance(value, type))
+    return {cls.kind: cls for cls in classes if issubclass(cls, Declared) and "kind" in vars(cls)}
+
+
+def declared_check(settings: Any) -> Declared:
+    """The kind is whichever of the keys names one."""
+    kinds = declared_kinds()
+    if not isinstance(settings, dict):
+        raise ValueError("a check is written as {name: ..., rule: ...}")
+    named = [key for key in settings if key in kinds]
+    if len(named) > 1:
+        raise ValueError(f"one check cannot be both `{named[0]}` and `{named[1]}`")
+    if not named:
+        unknown = next((key for key in settings if key not in (*Declared.model_fields, "tolerate")), "")
+        problem = f"`{unknown}` is not a kind of check." if unknown else "this check has no kind."
+        raise ValueError(f"{problem} {suggest(unknown, kinds)}")
+    return kinds[named[0]].model_validate(settings)

@@ -1,0 +1,107 @@
+"""Model: a grain that is kept has as many rows out as in. Otherwise, no input day or parent row has vanished."""
+
+from collections import Counter
+
+from dq_assets.checks.base import Check, Verdict, block
+from dq_assets.checks.grain import DAY, Flow, Grain
+from dq_assets.checks.subject import Subject
+from dq_assets.checks.unique import with_keys
+from dq_assets.core import phrases
+from dq_assets.core.results import Finding, Numbers, Sample
+from dq_assets.core.sql import Sql, name, names, sql
+from dq_assets.storage.snapshot import Day
+
+REMEDY = "Mend the input or the join; if the model means to leave rows out, say which in its grain's `where`"
+
+
+def compare(rows_in: dict[Day, int], rows_out: dict[Day, int], keeps: bool) -> list[Finding]:
+    findings = []
+    for day in sorted(rows_in.keys() | rows_out.keys(), key=str):
+        before, after = rows_in.get(day, 0), rows_out.get(day, 0)
+        if before != after and (keeps or not after):
+            message = f"{phrases.place('', day)}: {phrases.count(before, 'row')} in, {after:,} out"
+            findings.append(block(message, day, value=f"{before} {after}"))
+    return findings
+
+
+class RowCount(Check):
+    kind = "row_count"
+
+    name: str = "row_count"
+    grain: Grain
+
+    def judge(self, subject: Subject) -> Verdict:
+        if not self.grain.parents:
+            return Verdict.skip("the grain names no parent")
+        flow = Flow(self.grain, subject)
+        rows_in, rows_out = self._count_in(flow), self._among_judged(flow, subject.counts_with_quarantined())
+        total_in, total_out = sum(rows_in.values()), sum(rows_out.values())
+        if not total_in and not total_out:
+            return Verdict.skip("no rows went in or came out")
+        findings = compare(rows_in, rows_out, bool(self.grain.keeps))
+        sample = Sample()
+        if findings or self.grain.explodes:
+            named, sample = self._strays(flow)
+            findings[:0] = named
+        return Verdict(
+            tuple(findings),
+            f"{phrases.count(total_in, 'row')} in, {total_out:,} out",
+            numbers=Numbers(total_out, total_in if self.grain.keeps else None),
+            sample=sample,
+            remedy=REMEDY,
+        )
+
+    def _count_in(self, flow: Flow) -> dict[Day, int]:
+        if self.grain.where:
+            return dict(
+                flow.subject.engine.rows(
+                    sql("select {d}, count(*) from {r} group by 1", d=name(DAY), r=flow.rows_in([]))
+                )
+            )
+        total: Counter[Day] = Counter()
+        for parent in flow.parents.values():
+            total.update(self._among_judged(flow, parent.rows.counts))
+        return total
+
+    def _among_judged(self, flow: Flow, counts: dict[Day, int]) -> dict[Day, int]:
+        if flow.by_day:
+            return {day: rows for day, rows in counts.items() if day in flow.subject.days}
+        return {None: sum(counts.values())}
+
+    def _strays(self, flow: Flow) -> tuple[list[Finding], Sample]:
+        """Names the input rows that came out too seldom or, where the grain is kept, too often."""
+        key = flow.parent_key() or (flow.shared(self.grain.key) if self.grain.keeps else [])
+        if not key or self.grain.aggregates:
+            return [], ()
+        columns = [name(column) for column in key]
+        strays = sql(
+            "(select {k}, cast(sum(i) as bigint) as rows_in, cast(sum(o) as bigint) as rows_out"
+            " from (select {k}, 1 as i, 0 as o from {rows_in} union all select {k}, 0, 1 from {rows_out})"
+            " group by {k} having {wrong})",
+            k=names(key),
+            rows_in=flow.rows_in(columns),
+            rows_out=flow.rows_out(columns),
+            wrong=Sql("sum(i) <> sum(o)" if self.grain.keeps else "sum(o) = 0"),
+        )
+        engine = flow.subject.engine
+        total, lost = engine.row(sql("select count(*), count_if(rows_out = 0) from {s}", s=strays))
+        if not total:
+            return [], ()
+        sample = engine.sample(strays)
+        listed = phrases.some([phrases.segment(key, list(row.values())[:-2]) for row in sample], total)
+        fate = "lost" if lost == total else "lost or multiplied" if lost else "multiplied"
+        why = self._in_common(flow, key, strays) if lost == total else ""
+        return [block(f"{phrases.count(total, 'input row')} {fate}: {listed}{why}", value=total)], sample
+
+    def _in_common(self, flow: Flow, key: list[str], strays: Sql) -> str:
+        """The lost rows' values of each other input's key: usually what is missing from a mapping."""
+        hints = []
+        for table, other in flow.subject.others.items():
+            if table not in flow.parents and other.key and all(p.rows.has(other.key) for p in flow.parents.values()):
+                rows = with_keys(flow.rows_in([name(c) for c in dict.fromkeys([*key, *other.key])]), key, strays)
+                query = "select *, count(*) over () from (select {k} from {r} except select {k} from {t})"
+                query += " order by {k} limit 3"
+                if found := flow.subject.engine.rows(sql(query, k=names(other.key), r=rows, t=other.rows.all())):
+                    listed = phrases.some([phrases.segment(other.key, row[:-1]) for row in found], found[0][-1])
+                    hints.append(f". {table} has no {listed}")
+        return "".join(hints)

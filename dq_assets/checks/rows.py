@@ -1,0 +1,129 @@
+"""Checks that judge each row by itself. All of a table's are counted in one scan."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from dq_assets.checks.base import Declared, Verdict
+from dq_assets.checks.subject import Subject
+from dq_assets.core import phrases
+from dq_assets.core.names import FAILED_CHECKS
+from dq_assets.core.results import Finding, Numbers, Outcome, Sample
+from dq_assets.core.settings import Percent
+from dq_assets.core.sql import Sql, join, name, names, sql
+from dq_assets.engines.dialect import expression
+
+QUARANTINE_TOLERATES = 0.05
+
+ROW = Sql("dq_row")
+"""The alias of the row being judged, for use in a subquery."""
+
+
+@dataclass(frozen=True)
+class Tally:
+    rows: int
+    failed: int
+
+
+class RowCheck(Declared):
+    on_fail: Literal["block", "warn", "report", "quarantine"] = "block"  # type: ignore[assignment]
+    tolerate: Percent | None = None
+
+    @abstractmethod
+    def passes(self, subject: Subject) -> Sql:
+        """A condition on the row. NULL is a failure."""
+
+    @abstractmethod
+    def complaint(self) -> str:
+        """Completes "3 of 900 rows ..."."""
+
+    def culprits(self) -> Sequence[str]:
+        """Columns whose failing values are worth naming."""
+        return ()
+
+    @property
+    def quarantines(self) -> bool:
+        return self.on_fail == "quarantine"
+
+    def applies(self) -> Sql:
+        return sql("coalesce({w}, false)", w=expression(self.where)) if self.where else Sql("true")
+
+    def fails(self, subject: Subject) -> Sql:
+        return sql("({applies} and not coalesce({passes}, false))", applies=self.applies(), passes=self.passes(subject))
+
+    def judged_rows(self, subject: Subject) -> Sql:
+        return subject.with_quarantined(subject.days) if self.quarantines else subject.written()
+
+    def judge(self, subject: Subject) -> Verdict:
+        return self.judge_tally(subject, tally([self], subject)[0])
+
+    def judge_tally(self, subject: Subject, tally: Tally) -> Verdict:
+        if not tally.rows:
+            return Verdict.skip("no row was written" + (" that meets its `where`" if self.where else ""))
+        limit = self.tolerate if self.tolerate is not None else QUARANTINE_TOLERATES * self.quarantines
+        outcome = self.outcome(tally, limit)
+        findings: tuple[Finding, ...] = ()
+        summary, sample = f"all {phrases.count(tally.rows, 'row')} pass", Sample()
+        if tally.failed:
+            share = phrases.percent(tally.failed / tally.rows)
+            allowed = f"; {phrases.percent(limit)} is tolerated" if limit else ""
+            summary = f"{tally.failed:,} of {phrases.count(tally.rows, 'row')} ({share}{allowed}) {self.complaint()}"
+        if outcome is not Outcome.PASS:
+            failing = sql(
+                "(select * from {r} as {a} where {f})", r=self.judged_rows(subject), a=ROW, f=self.fails(subject)
+            )
+            findings = self._by_day(subject, failing, outcome, summary + self._naming(subject, failing))
+            sample = self.sample(subject, failing)
+        return Verdict(
+            findings,
+            summary,
+            numbers=Numbers(tally.failed, high=int(limit * tally.rows)),
+            passed_records=tally.rows - tally.failed,
+            failed_records=tally.failed,
+            sample=sample,
+        )
+
+    def outcome(self, tally: Tally, limit: float) -> Outcome:
+        if tally.failed / tally.rows > limit:
+            return Outcome.BLOCK
+        return Outcome.WARN if tally.failed and self.quarantines else Outcome.PASS
+
+    def sample(self, subject: Subject, failing: Sql) -> Sample:
+        return subject.engine.sample(failing)
+
+    def _by_day(self, subject: Subject, failing: Sql, outcome: Outcome, message: str) -> tuple[Finding, ...]:
+        """A finding for each day, so that a release covers those rows on that day and no others."""
+        day = name(subject.day_column) if subject.day_column else Sql("cast(null as date)")
+        counts = subject.engine.rows(sql("select {d}, count(*) from {f} group by 1 order by 1", d=day, f=failing))
+        if days := [str(day) for day, _ in counts if day]:
+            message += f", on {phrases.some(days, separator=', ')}"
+        if self.quarantines and outcome is Outcome.WARN:
+            message += f". They are in quarantine.{subject.table.name}"
+        return tuple(Finding(outcome, message, day, value=str(rows)) for day, rows in counts)
+
+    def _naming(self, subject: Subject, failing: Sql) -> str:
+        if not (columns := self.culprits()):
+            return ""
+        query = "select {c}, count(*) over () from {f} group by {c} order by count(*) desc, {c} limit 3"
+        found = subject.engine.rows(sql(query, c=names(columns), f=failing))
+        return ": " + phrases.some([phrases.segment(columns, row[:-1]) for row in found], found[0][-1])
+
+
+def tally(checks: Sequence[RowCheck], subject: Subject) -> list[Tally]:
+    """The checks must all judge the same rows."""
+    flags = join(
+        sql("{a} as {an}, {f} as {fn}", a=check.applies(), an=name(f"a{n}"), f=check.fails(subject), fn=name(f"f{n}"))
+        for n, check in enumerate(checks)
+    )
+    counts = join(sql("count_if({c})", c=name(f"{flag}{n}")) for n in range(len(checks)) for flag in "af")
+    rows = checks[0].judged_rows(subject)
+    found = subject.engine.row(sql("select {c} from (select {f} from {r} as {a})", c=counts, f=flags, r=rows, a=ROW))
+    return [Tally(found[2 * n] or 0, found[2 * n + 1] or 0) for n in range(len(checks))]
+
+
+def tagged(relation: Sql, checks: Sequence[RowCheck], subject: Subject) -> Sql:
+    """The relation with one more column, which names every check that the row fails, or is empty."""
+    tags = join(sql("case when {f} then {n} end", f=check.fails(subject), n=check.name) for check in checks)
+    query = "(select *, concat_ws(', ', {tags}) as {column} from {r} as {a})"
+    return sql(query, tags=tags, column=name(FAILED_CHECKS), r=relation, a=ROW)

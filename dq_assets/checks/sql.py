@@ -1,0 +1,52 @@
+"""`sql: select ...`, which fails for each row that it returns."""
+
+import re
+from collections.abc import Iterable
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from dq_assets.checks.base import Declared, Verdict, block
+from dq_assets.checks.subject import Subject
+from dq_assets.core import phrases
+from dq_assets.core.names import TableName
+from dq_assets.core.results import Numbers
+from dq_assets.core.settings import fingerprint
+from dq_assets.core.sql import sql
+from dq_assets.engines.dialect import Query
+
+_READS_THE_CLOCK = re.compile(r"\b(now|today|\w*current_(date|time|timestamp|local\w+)|localtime\w*)\b", re.IGNORECASE)
+
+
+def _reads_a_table(text: str) -> str:
+    if not Query.parse(text).tables:
+        raise ValueError("it reads no table; name one as, say, gold.channel_daily")
+    return text
+
+
+class SqlCheck(Declared):
+    kind = "sql"
+
+    sql: Annotated[str, AfterValidator(_reads_a_table)]
+
+    def tables(self) -> Iterable[TableName]:
+        return Query.parse(self.sql).tables
+
+    def is_due(self, subject: Subject) -> bool:
+        others = set(self.tables()) - {subject.table}
+        return bool(subject.days or others or _READS_THE_CLOCK.search(self.sql))
+
+    def judge(self, subject: Subject) -> Verdict:
+        own = self.in_scope(subject.rows.all())
+        relations = {table: other.rows.all() for table, other in subject.others.items()} | {subject.table: own}
+        offending = Query.parse(self.sql).over(relations)
+        (failed,) = subject.engine.row(sql("select count(*) from {r}", r=offending))
+        if failed:
+            sample = subject.engine.sample(offending)
+            first = phrases.segment(sample[0], sample[0].values())
+            message = f"the query gives {phrases.count(failed, 'row')} and should give none; the first is {first}"
+            finding = block(message, value=f"{failed} {fingerprint(sample)}")
+            return Verdict((finding,), numbers=Numbers(failed, high=0), failed_records=failed, sample=sample)
+        if not subject.engine.rows(sql("select 1 from {own} limit 1", own=own)):
+            return Verdict.skip("the table has no rows" + (" that meet its `where`" if self.where else ""))
+        return Verdict(summary="the query gives no rows", numbers=Numbers(0, high=0), failed_records=0)

@@ -1,0 +1,82 @@
+"""Everything that a check may look at."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from typing import Any
+
+from dq_assets.core.calendar import Calendar
+from dq_assets.core.deadlines import Arrival, Standing
+from dq_assets.core.decisions import Accepted
+from dq_assets.core.deliveries import Load
+from dq_assets.core.names import TableName
+from dq_assets.core.progress import Progress
+from dq_assets.core.sql import Sql, union
+from dq_assets.engines.base import Engine
+from dq_assets.storage.contents import Contents
+from dq_assets.storage.snapshot import Day
+
+
+@dataclass(frozen=True)
+class Upstream:
+    """A table that the subject is built from, or that one of its checks names."""
+
+    rows: Contents
+    progress: Progress
+    key: tuple[str, ...] = ()
+    changed: bool = True
+    """Since the subject last passed its checks."""
+    before: Contents | None = None
+    """As it was then, if it has changed and that is still known."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    table: TableName
+    engine: Engine
+    now: datetime
+    calendar: Calendar
+    rows: Contents
+    """The version on trial: staged files and untouched ones."""
+    quarantined: Contents | None = None
+    days: frozenset[Day] = frozenset()
+    """The days to judge: those just written, or all of them for a check that is new or changed. Often none."""
+    served: Contents | None = None
+    """The last published version, if there is one."""
+    progress: Progress = field(default_factory=Progress)
+    others: Mapping[TableName, Upstream] = field(default_factory=dict)
+    memory: Any = None
+    """What this check's verdict asked to remember, the last time that the table got through the gate."""
+    new_normals: tuple[Accepted, ...] = ()
+    """This check's findings that were released with --new-normal, oldest first."""
+    loads: tuple[Load, ...] = ()
+    """For a source: its deliveries' content, in the order they rank."""
+    delivered: Callable[[Collection[Day]], Sql] | None = None
+    """For an `append` source: the bronze rows of these days that count."""
+    arrivals: tuple[Arrival, ...] = ()
+    """For bronze."""
+    standing: Standing | None = None
+    """For bronze."""
+
+    @property
+    def business_day(self) -> date:
+        return self.calendar.business_day(self.now)
+
+    @property
+    def day_column(self) -> str | None:
+        return self.rows.day_column
+
+    def written(self) -> Sql:
+        return self.rows.on(self.days)
+
+    def with_quarantined(self, days: frozenset[Day] | set[Day]) -> Sql:
+        """The rows of these days as they were before any went to quarantine."""
+        if self.quarantined is None or not self.quarantined.snapshot.files:
+            return self.rows.on(days)
+        return union([self.rows.on(days), self.quarantined.on(days)], self.rows.columns)
+
+    def counts_with_quarantined(self) -> dict[Day, int]:
+        counts = dict(self.rows.counts)
+        for day, rows in self.quarantined.counts.items() if self.quarantined else ():
+            counts[day] = counts.get(day, 0) + rows
+        return counts

@@ -1,0 +1,106 @@
+"""No key is NULL or repeated, within the written days or against all the others."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from dq_assets.checks.base import Check, Verdict, block
+from dq_assets.checks.subject import Subject
+from dq_assets.core import phrases
+from dq_assets.core.deliveries import Fault
+from dq_assets.core.results import Numbers
+from dq_assets.core.sql import Sql, any_of, name, names, same, sql, union, where
+from dq_assets.engines.base import Engine
+from dq_assets.storage.snapshot import slice_of
+
+
+def null_key(key: Sequence[str], nullable: Sequence[str]) -> Sql:
+    return any_of(sql("{c} is null", c=name(column)) for column in key if column not in nullable)
+
+
+def repeated(relation: Sql, key: Sequence[str]) -> Sql:
+    """The keys that occur more than once. Hashes narrow the search, so that wide keys are grouped only if suspect."""
+    query = (
+        "(select {k} from {r} where hash({k}) in (select hash({k}) from {r} group by 1 having count(*) > 1)"
+        " group by {k} having count(*) > 1)"
+    )
+    return sql(query, k=names(key), r=relation)
+
+
+def with_keys(relation: Sql, key: Sequence[str], keys: Sql) -> Sql:
+    return sql("(select t.* from {r} as t semi join {k} as k on {same})", r=relation, k=keys, same=same(key, "t", "k"))
+
+
+def describe_repeats(engine: Engine, relation: Sql, key: Sequence[str], keys: Sql, day_column: str | None) -> Fault:
+    """`keys` are repeated in the relation."""
+    rows = with_keys(relation, key, keys)
+    day = name(day_column) if day_column else Sql("cast(null as date)")
+    query = (
+        "select {k}, count(*), min({d}), max({d}), count(*) over (), sum(count(*)) over () from {rows}"
+        " group by {k} order by {k} limit 3"
+    )
+    found = engine.rows(sql(query, k=names(key), d=day, rows=rows))
+    listed = []
+    for *values, times, first, last, _, _ in found:
+        days = f", on {first} and {last}" if first != last else f" on {first}" if first else ""
+        listed.append(f"{phrases.segment(key, values)} {'twice' if times == 2 else f'{times:,} times'}{days}")
+    *_, total, affected = found[0]
+    message = f"{phrases.count(total, 'key is', 'keys are')} repeated: {phrases.some(listed, total)}"
+    return Fault(message, int(affected), engine.sample(rows))
+
+
+class Unique(Check):
+    kind = "unique"
+    releasable = False
+
+    name: str = "unique"
+    key: tuple[str, ...]
+    nullable_key: tuple[str, ...] = ()
+    key_window: timedelta | None = None
+    days_apart: bool = False
+    """It is proven that rows of different days cannot share a key."""
+
+    def judge(self, subject: Subject) -> Verdict:
+        if not self.key:
+            return Verdict.skip("no key is declared")
+        engine, written = subject.engine, subject.written()
+        query = "select count(*), count_if({null}), count(distinct hash({k})) from {r}"
+        rows, nulls, hashes = engine.row(sql(query, null=self._null(), k=names(self.key), r=written))
+        if not rows:
+            return Verdict.skip("no row was written")
+        if nulls:
+            message = f"{nulls:,} of {phrases.count(rows, 'row')} have NULL in the key ({', '.join(self.key)})"
+            return self._failure(Fault(message, nulls, engine.sample(where(written, self._null()))), rows)
+        older = self._older_rows(subject)
+        if older or hashes < rows:
+            both = union([written, older], subject.rows.columns) if older else written
+            keys = engine.keep(repeated(both, self.key))
+            if engine.rows(sql("select 1 from {k} limit 1", k=keys)):
+                return self._failure(describe_repeats(engine, both, self.key, keys, subject.day_column), rows)
+        summary = f"{phrases.count(rows, 'row')}, each with its own {', '.join(self.key)}"
+        return Verdict(summary=summary, numbers=Numbers(0, high=0), passed_records=rows, failed_records=0)
+
+    def _null(self) -> Sql:
+        return null_key(self.key, self.nullable_key)
+
+    def _older_rows(self, subject: Subject) -> Sql | None:
+        """Rows of other days, from the files that may share a key with the written ones."""
+        if self.days_apart or subject.day_column is None:
+            return None
+        others = subject.rows.counts.keys() - subject.days
+        if self.key_window:
+            start = min(filter(None, subject.days), default=subject.business_day) - self.key_window
+            others = {day for day in others if day is None or day >= start}
+        slices = set(map(slice_of, others))
+        files = subject.rows.near(self.key, subject.written(), subject.rows.snapshot.holding(slices))
+        return subject.rows.of_slices(slices, files) if files else None
+
+    def _failure(self, fault: Fault, rows: int) -> Verdict:
+        failed = min(fault.rows or 0, rows)
+        return Verdict(
+            (block(fault.message),),
+            numbers=Numbers(failed, high=0),
+            passed_records=rows - failed,
+            failed_records=failed,
+            sample=fault.sample,
+            remedy="Mend the join or the input that gives these rows, or declare the grain that the model really has",
+        )

@@ -1,0 +1,117 @@
+"""Find a project's sources and models, and put their tables in dependency order."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+from dq_assets.checks.base import Declared
+from dq_assets.core.calendar import Calendar
+from dq_assets.core.errors import UsageError, suggest
+from dq_assets.core.names import TableName
+from dq_assets.project.defining import Definer
+from dq_assets.project.settings import ProjectSettings
+from dq_assets.project.tables import Model, Table
+from dq_assets.project.yaml_file import YamlFile
+
+YAML = (".yaml", ".yml")
+
+
+def load_tables(folder: Path, file: YamlFile, settings: ProjectSettings, calendar: Calendar) -> dict[TableName, Table]:
+    """Raises one error that lists the faults of every file."""
+    define, errors = Definer(folder, settings, calendar), list[str]()
+    tables: dict[TableName, Table] = {}
+
+    @contextmanager
+    def collected() -> Iterator[None]:
+        try:
+            yield
+        except UsageError as error:
+            errors.append(str(error))
+
+    def add(table: Table) -> None:
+        if other := tables.get(table.name):
+            raise UsageError(f"{table.file.shown}: {table.name} is also given by {other.file.shown}")
+        tables[table.name] = table
+
+    for path in _files(folder / "sources", YAML):
+        with collected():
+            for of_source in define.source(_name("bronze", path, folder), YamlFile(path, folder)):
+                add(of_source)
+    models = _files(folder / "models", (".sql", ".py", *YAML))
+    for path in models:
+        with collected():
+            if model := _model(define, path, folder, set(models)):
+                add(model)
+    if not errors:
+        errors += _dangling(tables, file, settings)
+    if errors:
+        raise UsageError("\n".join(errors))
+    ordered: dict[TableName, Table] = {}
+    for name in _in_order(tables):
+        table = tables[name]
+        ordered[name] = define.link(table, ordered) if isinstance(table, Model) else table
+    return ordered
+
+
+def _files(folder: Path, endings: tuple[str, ...]) -> list[Path]:
+    """A name that starts with `_` or `.` is not a table's."""
+    found = (path for path in folder.rglob("*") if path.suffix.lower() in endings)
+    return sorted(path for path in found if not any(part[0] in "._" for part in path.relative_to(folder).parts))
+
+
+def _name(layer: str, path: Path, folder: Path) -> TableName:
+    try:
+        return TableName(f"{layer}.{path.stem}")
+    except ValueError:
+        shown = path.relative_to(folder).as_posix()
+        raise UsageError(
+            f"{shown}: a file's name is its table's, so use letters, digits and _, and start with a letter"
+        ) from None
+
+
+def _model(define: Definer, path: Path, folder: Path, files: set[Path]) -> Model | None:
+    shown, layer = path.relative_to(folder).as_posix(), path.relative_to(folder / "models").parts[0]
+    if layer not in ("silver", "gold"):
+        raise UsageError(f"{shown}: a model belongs in models/silver or models/gold")
+    if path.suffix.lower() in YAML:
+        if files.isdisjoint([path.with_suffix(".sql"), path.with_suffix(".py")]):
+            raise UsageError(f"{shown}: there is no {path.stem}.sql or {path.stem}.py beside it")
+        return None
+    for ending in YAML:
+        if path.with_suffix(ending) in files:
+            return define.model(_name(layer, path, folder), path, YamlFile(path.with_suffix(ending), folder))
+    raise UsageError(f"{shown}: write {path.stem}.yaml beside it, with the model's `grain`")
+
+
+def _dangling(tables: dict[TableName, Table], file: YamlFile, settings: ProjectSettings) -> Iterator[str]:
+    """Names that refer to nothing, and quarantines that would share a name."""
+    quarantines: dict[str, TableName] = {}
+    for table in tables.values():
+        for name in (name for name in table.depends_on if name not in tables):
+            message = f"there is no table {name}. {suggest(name, tables)}"
+            if isinstance(table, Model) and table.query and name in table.query.tables:
+                yield f"{table.shown_path}, line {table.query.tables[name]}: {message}"
+            else:
+                declared = [check for check in table.checks if isinstance(check, Declared)]
+                place = next((("checks", n) for n, c in enumerate(declared) if name in c.tables()), ("inputs",))
+                yield str(table.file.error(place, message))
+        if table.quarantines and (other := quarantines.setdefault(table.name.name, table.name)) != table.name:
+            yield str(
+                table.file.error(("checks",), f"{other} already uses quarantine.{other.name}; rename one of them")
+            )
+    sources = [name.name for name in tables if name.layer == "bronze"]
+    for n, event in enumerate(settings.calendar.events):
+        for source in (source for source in event.sources if source not in sources):
+            event_place = ("calendar", "events", n, "sources")
+            yield str(file.error(event_place, f"there is no source `{source}`. {suggest(source, sources)}"))
+
+
+def _in_order(tables: dict[TableName, Table]) -> list[TableName]:
+    if not tables:
+        raise UsageError("the project has no sources: describe one in sources/<name>.yaml")
+    try:
+        return list(TopologicalSorter({name: table.depends_on for name, table in tables.items()}).static_order())
+    except CycleError as error:
+        cycle = error.args[1]
+        raise UsageError(f"{tables[cycle[0]].file.shown}: these depend on each other: {' -> '.join(cycle)}") from None

@@ -1,0 +1,39 @@
+"""models/<layer>/<name>.yaml"""
+
+from typing import Literal
+
+from pydantic import Field
+
+from dq_assets.checks.grain import Grain, Tables
+from dq_assets.core.names import TableName
+from dq_assets.core.settings import Names
+from dq_assets.project.contract import ColumnType
+from dq_assets.project.source import Problems, TableSettings
+
+
+class ModelSettings(TableSettings):
+    grain: Grain
+    inputs: dict[str, TableName] = Field(default_factory=dict)
+    day: str | None = None
+    days_back: int = Field(0, ge=0, le=3660)
+    aligned: Tables = ()
+    lookups: dict[TableName, Names] = Field(default_factory=dict)
+    history: Literal["rebuild", "keep"] = "rebuild"
+    columns: dict[str, ColumnType] = Field(default_factory=dict)
+
+    def problems(self, reads: set[TableName]) -> Problems:
+        """Settings that are each valid, but do not fit together or with the tables that the model reads."""
+        for setting in ("days_back", "aligned", "lookups", "history", "key_window"):
+            if setting in self.model_fields_set and not self.day:
+                yield (setting,), f"`{setting}` is only for a model that has a `day`"
+        named = {"grain": self.grain.parents, "aligned": self.aligned, "lookups": tuple(self.lookups)}
+        for setting, tables in named.items():
+            for table in tables:
+                if table not in reads:
+                    yield (
+                        (setting,),
+                        f"the model does not read {table}; it reads {', '.join(sorted(reads)) or 'nothing'}",
+                    )
+        for table, columns in self.lookups.items():
+            if table in (*self.grain.parents, *self.aligned) or not columns:
+                yield ("lookups", table), f"a lookup lists its key, and {table} cannot be both that and read by day"

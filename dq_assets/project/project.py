@@ -1,0 +1,78 @@
+"""A validated project."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
+
+from dq_assets.core.calendar import Calendar
+from dq_assets.core.errors import UsageError, suggest
+from dq_assets.core.names import TableName
+from dq_assets.project.settings import ProjectSettings
+from dq_assets.project.yaml_file import YamlFile
+from dq_assets.storage.warehouse import Warehouse
+
+if TYPE_CHECKING:
+    from dq_assets.project.tables import Bronze, Table
+
+
+@dataclass(frozen=True, eq=False)
+class Project:
+    folder: Path
+    file: YamlFile
+    settings: ProjectSettings
+
+    @classmethod
+    def load(cls, folder: Path | str) -> "Project":
+        """Reads dq.yaml. Sources and models are read when first asked for, which `dq status` never does."""
+        folder = Path(folder).resolve()
+        if not (folder / "dq.yaml").is_file():
+            raise UsageError(f"{folder} has no dq.yaml. Name a project with --project, or make one with `dq init`.")
+        file = YamlFile(folder / "dq.yaml", folder)
+        return cls(folder, file, file.settings(ProjectSettings))
+
+    @cached_property
+    def tables(self) -> dict[TableName, "Table"]:
+        """Each after all that it depends on."""
+        from dq_assets.project.loading import load_tables
+
+        return load_tables(self.folder, self.file, self.settings, self.calendar)
+
+    @cached_property
+    def warehouse(self) -> Warehouse:
+        return Warehouse.at(self.settings.storage, self.folder)
+
+    @cached_property
+    def calendar(self) -> Calendar:
+        calendar = self.settings.calendar
+        for_all = tuple(event for event in calendar.events if not event.sources)
+        return Calendar(ZoneInfo(self.settings.timezone), calendar.holidays, for_all)
+
+    @property
+    def sources(self) -> list["Bronze"]:
+        from dq_assets.project.tables import Bronze
+
+        return [table for table in self.tables.values() if isinstance(table, Bronze)]
+
+    def table(self, name: str) -> "Table":
+        """By the name that a user typed."""
+        for table in self.tables.values():
+            if table.name == name.lower():
+                return table
+        raise UsageError(f"there is no table `{name}`. {suggest(name, self.tables)}")
+
+    def upstream(self, tables: Iterable[TableName]) -> list[TableName]:
+        """These tables and all that they depend on, in dependency order."""
+        found = set(tables)
+        for table in reversed(self.tables.values()):
+            found.update(table.depends_on if table.name in found else ())
+        return [name for name in self.tables if name in found]
+
+    def downstream(self, tables: Iterable[TableName]) -> list[TableName]:
+        """These tables and all that depend on them, in dependency order."""
+        found = set(tables)
+        for table in self.tables.values():
+            found.update([] if found.isdisjoint(table.depends_on) else [table.name])
+        return [name for name in self.tables if name in found]

@@ -1,0 +1,78 @@
+"""sources/<name>.yaml"""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from functools import cached_property
+from typing import Annotated, Literal
+
+from pydantic import PlainValidator, SerializeAsAny
+
+from dq_assets.checks.base import Declared, Expression
+from dq_assets.checks.kinds import declared_check
+from dq_assets.checks.volume import VolumeSettings
+from dq_assets.core.calendar import Closed
+from dq_assets.core.deadlines import Arrives
+from dq_assets.core.errors import suggest
+from dq_assets.core.names import DAY, DELIVERY, FAILED_CHECKS, LOADED_AT, SOURCE_FILE
+from dq_assets.core.settings import Duration, Names, Settings
+from dq_assets.project.contract import Contract
+from dq_assets.project.yaml_file import Place
+
+Problems = Iterator[tuple[Place, str]]
+
+
+class TableSettings(Settings):
+    """What sources and models both take."""
+
+    owner: str | None = None
+    description: str = ""
+    checks: tuple[Annotated[SerializeAsAny[Declared], PlainValidator(declared_check)], ...] = ()
+    key_window: Duration | None = None
+
+
+class SourceSettings(TableSettings, Contract):
+    files: str
+    key: Names = ()
+    nullable_key: Names = ()
+    latest_by: str | None = None
+    event_time: str | None = None
+    load: Literal["merge", "append", "snapshot"] = "merge"
+    deleted_when: Expression | None = None
+    arrives: Arrives | None = None
+    closed: Closed = ()
+    volume: VolumeSettings = VolumeSettings()
+    settle: Duration = timedelta(seconds=2)
+    marker: str | None = None
+
+    @cached_property
+    def contract(self) -> Contract:
+        return Contract.model_construct(**{field: getattr(self, field) for field in Contract.model_fields})
+
+    def problems(self) -> Problems:
+        """Settings that are each valid, but do not fit together."""
+        seen = {DAY, SOURCE_FILE, LOADED_AT, DELIVERY, FAILED_CHECKS}
+        for column in self.columns:
+            if column.lower() in seen or not column.strip():
+                yield ("columns", column), f"the name `{column}` is taken, by dq or by another column"
+            seen.add(column.lower())
+        named = {
+            ("key",): self.key,
+            ("latest_by",): filter(None, [self.latest_by]),
+            ("event_time",): filter(None, [self.event_time]),
+            ("volume", "by"): self.volume.by,
+        }
+        for place, columns in named.items():
+            for column in columns:
+                if column not in self.columns:
+                    yield place, f"`{column}` is not one of the columns. {suggest(column, self.columns)}"
+        if self.event_time in self.columns and self.columns[self.event_time or ""].type not in ("date", "timestamp"):
+            yield ("event_time",), "`event_time` must be a date or a timestamp"
+        if not set(self.nullable_key) <= set(self.key):
+            yield ("nullable_key",), "`nullable_key` must be among the columns of `key`"
+        if self.load == "merge" and not self.key:
+            yield ("load",), "`load: merge`, the default, needs a `key`. For data without one, use `load: append`."
+        for setting in ("latest_by", "deleted_when"):
+            if getattr(self, setting) and self.load != "merge":
+                yield (setting,), f"`{setting}` is only for `load: merge`"
+        if self.key_window and (self.load == "snapshot" or not self.key or not self.event_time):
+            yield ("key_window",), "`key_window` needs a `key` and an `event_time`, and is not for a snapshot"

@@ -1,0 +1,46 @@
+"""The record of decisions. Later ones overrule earlier ones; none is ever changed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dq_assets.core.decisions import Decision, DecisionKind
+from dq_assets.core.names import TableName
+from dq_assets.state.database import Database
+from dq_assets.state.encoding import from_json, to_json
+
+
+@dataclass(frozen=True)
+class Decisions:
+    db: Database
+
+    def add(self, decision: Decision) -> None:
+        self.db.execute(
+            "insert into decisions (table_name, kind, decision) values (?, ?, ?)",
+            *(decision.table, decision.kind.value, to_json(decision)),
+        )
+
+    def about(self, table: TableName) -> list[Decision]:
+        """Oldest first."""
+        rows = self.db.execute("select decision from decisions where table_name = ? order by id", table)
+        return [from_json(Decision, decision) for (decision,) in rows]
+
+    def by_people(self) -> list[Decision]:
+        """Oldest first."""
+        rows = self.db.execute(
+            "select decision from decisions where kind <> ? order by id", DecisionKind.FIRST_LOAD.value
+        )
+        return [from_json(Decision, decision) for (decision,) in rows]
+
+
+def rejected(decisions: Sequence[Decision]) -> set[str]:
+    """The content that stands rejected."""
+    last = {decision.content: decision.kind for decision in decisions if decision.content}
+    return {content for content, kind in last.items() if kind is DecisionKind.REJECT}
+
+
+def pinned_by(decisions: Sequence[Decision]) -> Decision | None:
+    """The rollback that has not been released."""
+    for decision in reversed(decisions):
+        if decision.kind in (DecisionKind.RELEASE, DecisionKind.ROLLBACK):
+            return decision if decision.kind is DecisionKind.ROLLBACK else None
+    return None

@@ -1,0 +1,52 @@
+"""The ledger of every delivery ever seen."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from dq_assets.core.deliveries import Delivery
+from dq_assets.state.database import Database
+from dq_assets.state.encoding import moment
+from dq_assets.storage.folder import Entry
+
+
+@dataclass(frozen=True)
+class Deliveries:
+    db: Database
+
+    def of(self, source: str) -> list[Delivery]:
+        """In the order they were seen."""
+        rows = self.db.execute(
+            "select id, path, modified_ns, size, content, landed, seen, dismissed from deliveries"
+            " where source = ? order by id",
+            source,
+        )
+        parse = datetime.fromisoformat
+        return [Delivery(*row[:5], parse(row[5]), parse(row[6]), bool(row[7])) for row in rows]  # type: ignore[call-arg]
+
+    def last_seen(self, source: str) -> dict[str, Entry]:
+        """Each path as it was when it last delivered."""
+        rows = self.db.execute(
+            "select path, size, modified_ns, stamp from deliveries where dismissed = 0"
+            " and id in (select max(id) from deliveries where source = ? group by path)",
+            source,
+        )
+        return {row[0]: Entry(*row) for row in rows}
+
+    def add(self, source: str, entry: Entry, content: str, now: datetime) -> None:
+        """A file that kept its time and its bytes is the delivery it was, wherever its folder has been moved."""
+        restamped = self.db.execute(
+            "update deliveries set stamp = ? where modified_ns = ? and content = ? and dismissed = 0"
+            " and id = (select max(id) from deliveries where source = ? and path = ?) returning id",
+            *(entry.stamp, entry.modified_ns, content, source, entry.path),
+        )
+        if not restamped:
+            landed = min(datetime.fromtimestamp(entry.modified_ns / 1e9, UTC), now)
+            self.db.execute(
+                "insert into deliveries (source, path, modified_ns, size, stamp, content, landed, seen)"
+                " values (?, ?, ?, ?, ?, ?, ?, ?)",
+                *(source, entry.path, entry.modified_ns, entry.size, entry.stamp, content, moment(landed), moment(now)),
+            )
+
+    def dismiss(self, deliveries: Iterable[Delivery]) -> None:
+        self.db.execute_many("update deliveries set dismissed = 1 where id = ?", [(d.id,) for d in deliveries])

@@ -1,0 +1,55 @@
+"""When each run began and ended, so that one that died can be told from one that never was."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+
+from dq_assets.state.database import Database
+from dq_assets.state.encoding import moment
+
+CRASHED = "the process ended before the run did"
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    run_id: str
+    environment: str
+    business_day: date
+    started_at: datetime
+    finished_at: datetime | None = None
+    url: str | None = None
+    """The run's page in Dagster."""
+    error: str | None = None
+    """Set if it crashed. A run that holds a table has not."""
+    id: int = 0
+
+
+@dataclass(frozen=True)
+class Runs:
+    db: Database
+
+    def start(self, run: RunRecord) -> None:
+        """A run may take the writer's lock more than once, as when Dagster builds its tables in separate processes."""
+        self.db.execute(
+            "insert into runs (run_id, environment, business_day, started_at, url) values (?, ?, ?, ?, ?)"
+            " on conflict (run_id) do update set finished_at = null",
+            *(run.run_id, run.environment, run.business_day.isoformat(), moment(run.started_at), run.url),
+        )
+
+    def finish(self, run_id: str, at: datetime, error: str | None = None) -> None:
+        self.db.execute(
+            "update runs set finished_at = ?, error = coalesce(?, error) where run_id = ?", moment(at), error, run_id
+        )
+
+    def close_crashed(self, at: datetime) -> None:
+        """Only for whoever holds the writer's lock, since then no run is under way."""
+        self.db.execute("update runs set finished_at = ?, error = ? where finished_at is null", moment(at), CRASHED)
+
+    def where(self, condition: str, *parameters: object) -> list[RunRecord]:
+        """Oldest first. `condition` is constant SQL over the table `runs`."""
+        columns = "run_id, environment, business_day, started_at, finished_at, url, error, id"
+        rows = self.db.execute(f"select {columns} from runs where {condition} order by id", *parameters)
+        parse = datetime.fromisoformat
+        return [
+            RunRecord(run_id, environment, date.fromisoformat(day), parse(start), end and parse(end), url, error, id_)
+            for run_id, environment, day, start, end, url, error, id_ in rows
+        ]

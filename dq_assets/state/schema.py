@@ -1,0 +1,29 @@
+"""The format of the state, which is the number of the last migration applied to it."""
+
+from pathlib import Path
+
+from dq_assets.core.errors import UsageError
+from dq_assets.state.database import Database
+
+MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
+FORMAT = len(MIGRATIONS)
+
+
+def migrate(db: Database) -> None:
+    if _format(db) == FORMAT:
+        return
+    with db.transaction():
+        if (found := _format(db)) > FORMAT:
+            raise UsageError(
+                f"this warehouse has format {found}, and this release reads up to {FORMAT}. Upgrade dq-assets."
+            )
+        db.execute("create table if not exists state_format (version integer not null)")
+        for migration in MIGRATIONS[found:]:
+            for statement in filter(str.strip, migration.read_text().replace("{serial}", db.serial).split(";\n")):
+                db.execute(statement)
+        db.execute("delete from state_format")
+        db.execute("insert into state_format values (?)", FORMAT)
+
+
+def _format(db: Database) -> int:
+    return int(db.execute("select version from state_format")[0][0]) if db.has_table("state_format") else 0

@@ -1,0 +1,128 @@
+"""Every retained version of every table: its files, and what went into it."""
+
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from typing import Any
+
+from dq_assets.core.decisions import Decision
+from dq_assets.core.deliveries import Load
+from dq_assets.core.names import TableName
+from dq_assets.core.progress import Progress
+from dq_assets.state.database import Database
+from dq_assets.state.encoding import from_json, moment, to_json
+from dq_assets.state.results import Recorded
+from dq_assets.storage.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Snapshots:
+    rows: Snapshot = field(default_factory=Snapshot)
+    quarantined: Snapshot | None = None
+    """None unless the table has, or once had, a check that quarantines."""
+    changed_in: dict[str, int] = field(default_factory=dict)
+    """For each slice, emptied ones too, the version in which its rows last changed."""
+
+    def changed_since(self, version: int) -> set[str]:
+        return {slice_ for slice_, changed in self.changed_in.items() if changed > version}
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What a version accounts for. It moves on, with no new version, when new inputs give the same rows."""
+
+    fingerprint: str = ""
+    """Of the code and settings that decide the rows."""
+    inputs: dict[TableName, int] = field(default_factory=dict)
+    """The version of each table that it was built from or checked against."""
+    checks: dict[str, str] = field(default_factory=dict)
+    """The fingerprint of each check that has judged it."""
+    memory: dict[str, Any] = field(default_factory=dict)
+    """What each check asked to be reminded of."""
+    progress: Progress = field(default_factory=Progress)
+    loads: tuple[Load, ...] = ()
+    """Bronze: what it holds."""
+    deadlines_since: tuple[str, date] | None = None
+    """Bronze: the fingerprint of its deadlines, and the date from which they count."""
+    places: dict[str, int] = field(default_factory=dict)
+    """Silver source: each load that it has taken in, with the place that the load then had."""
+
+
+@dataclass(frozen=True)
+class Version:
+    """Number 0 stands for a table that has never been published."""
+
+    table: TableName
+    number: int = 0
+    snapshots: Snapshots = field(default_factory=Snapshots)
+    basis: Basis = field(default_factory=Basis)
+    correction: bool = False
+    """It only takes something back, after a rejection or a rollback, so what depends on it must follow."""
+    published_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Pending:
+    """What is recorded along with a version, once its commit exists."""
+
+    recorded: Recorded
+    decision: Decision | None = None
+
+
+@dataclass(frozen=True)
+class Versions:
+    db: Database
+
+    def served(self) -> dict[TableName, int]:
+        rows = self.db.execute(
+            "select table_name, max(version) from versions where pending is null group by table_name"
+        )
+        return {TableName(table): number for table, number in rows}
+
+    def latest(self, table: TableName) -> Version:
+        return self._one(table, "pending is null order by version desc limit 1") or Version(table)
+
+    def get(self, table: TableName, number: int) -> Version | None:
+        """None once retention has removed it."""
+        return self._one(table, "version = ?", number)
+
+    def corrections_after(self, table: TableName, number: int) -> int:
+        """The last version in the unbroken run of corrections that follows this one; itself if there is none."""
+        later = "select version, correction from versions where table_name = ? and version > ? and pending is null"
+        for version, correction in sorted(self.db.execute(later, table, number)):
+            if not correction or version != number + 1:
+                break
+            number = version
+        return number
+
+    def propose(self, version: Version, pending: Pending) -> None:
+        self.db.execute(
+            "insert into versions values (?, ?, ?, ?, ?, ?, ?)",
+            *(version.table, version.number, moment(pending.recorded.at), int(version.correction)),
+            *(to_json(pending), to_json(version.snapshots), to_json(version.basis)),
+        )
+
+    def proposed(self) -> list[tuple[TableName, int, Pending]]:
+        rows = self.db.execute("select table_name, version, pending from versions where pending is not null")
+        return [(TableName(table), number, from_json(Pending, pending)) for table, number, pending in rows]
+
+    def confirm(self, table: TableName, number: int) -> bool:
+        """False if it had been confirmed or withdrawn already."""
+        update = "update versions set pending = null where table_name = ? and version = ? and pending is not null"
+        return bool(self.db.execute(f"{update} returning version", table, number))
+
+    def remove(self, table: TableName, number: int) -> None:
+        self.db.execute("delete from versions where table_name = ? and version = ?", table, number)
+
+    def rebase(self, table: TableName, number: int, basis: Basis) -> None:
+        self.db.execute(
+            "update versions set basis = ? where table_name = ? and version = ?", to_json(basis), table, number
+        )
+
+    def _one(self, table: TableName, condition: str, *parameters: object) -> Version | None:
+        select = "select version, snapshots, basis, correction, published_at from versions where table_name = ? and "
+        for number, snapshots, basis, correction, at in self.db.execute(select + condition, table, *parameters):
+            published_at = datetime.fromisoformat(at)
+            return Version(
+                table, number, from_json(Snapshots, snapshots), from_json(Basis, basis), bool(correction), published_at
+            )
+        return None

@@ -1,0 +1,71 @@
+"""A snapshot's rows, as relations that an engine can read."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from dq_assets.core.sql import Sql, empty, name, one_of, same, sql, where
+from dq_assets.engines.base import Columns, Engine
+from dq_assets.storage.snapshot import DataFile, Day, Snapshot, day_of, slice_of
+
+
+@dataclass(frozen=True)
+class Contents:
+    engine: Engine
+    location: str
+    snapshot: Snapshot
+
+    @property
+    def columns(self) -> Columns:
+        return self.snapshot.columns
+
+    @property
+    def day_column(self) -> str | None:
+        return self.snapshot.sliced_by
+
+    @cached_property
+    def counts(self) -> dict[Day, int]:
+        """Rows per day, known without reading any. Not for bronze, whose slices are deliveries."""
+        return {day_of(slice_): rows for slice_, rows in self.snapshot.slices.items()}
+
+    def has(self, columns: Iterable[str]) -> bool:
+        return {column.lower() for column in columns} <= {column.lower() for column in self.columns}
+
+    def all(self) -> Sql:
+        return self.of_files(self.snapshot.files)
+
+    def on(self, days: Iterable[Day]) -> Sql:
+        """The rows of these days, from only the files that hold them."""
+        return self.of_slices({slice_of(day) for day in days})
+
+    def of_slices(self, slices: Collection[str], among: Sequence[DataFile] | None = None) -> Sql:
+        files = (self.snapshot if among is None else self.snapshot.with_files(among)).holding(slices)
+        present = {slice_ for file in files for slice_ in file.slices}
+        wanted = sorted(present.intersection(slices))
+        if len(wanted) == len(present) or self.day_column is None:
+            return self.of_files(files)
+        dated = self.columns[self.day_column] == "DATE"
+        return where(self.of_files(files), one_of(name(self.day_column), map(day_of, wanted) if dated else wanted))
+
+    def of_files(self, files: Sequence[DataFile]) -> Sql:
+        return self.engine.scan(self.paths(files), self.columns) if files else empty(self.columns)
+
+    def paths(self, files: Iterable[DataFile]) -> list[str]:
+        return [f"{self.location}/{file.name}" for file in files]
+
+    def near(self, key: Sequence[str], keys: Sql, files: Sequence[DataFile]) -> list[DataFile]:
+        """Those of the files that may hold one of the keys."""
+        found = set(self.engine.files_holding(self.paths(files), self.columns, key, keys))
+        return [file for file, path in zip(files, self.paths(files), strict=True) if path in found]
+
+    def days_holding(self, columns: Sequence[str], keys: Sql) -> set[Day]:
+        """The days with a row whose columns match a row of `keys`. No file is read if there are no keys."""
+        keys = self.engine.keep(keys)
+        if not self.snapshot.files or not self.engine.rows(sql("select 1 from {k} limit 1", k=keys)):
+            return set()
+        day = sql("t.{d}", d=name(self.day_column)) if self.day_column else Sql("cast(null as date)")
+        query = "select distinct {day} from {t} as t semi join {keys} as k on {same}"
+        return {
+            day
+            for (day,) in self.engine.rows(sql(query, day=day, t=self.all(), keys=keys, same=same(columns, "t", "k")))
+        }

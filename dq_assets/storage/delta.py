@@ -1,0 +1,89 @@
+"""Publishing: the one Delta commit that makes staged files the table."""
+
+import json
+import time
+from typing import TYPE_CHECKING, Any
+
+from dq_assets.core.errors import DqError
+from dq_assets.core.names import TableName
+from dq_assets.engines.types import delta_schema
+from dq_assets.storage.snapshot import DataFile, Snapshot
+from dq_assets.storage.warehouse import Warehouse
+
+if TYPE_CHECKING:
+    pass
+
+# Each commit carries dq's version number as an application transaction, which outlives the clean-up of the log.
+APPLICATION = "dq-assets"
+
+# The defaults leave up to 100 commits to replay on every open, and a month of log.
+_PROPERTIES = {"delta.checkpointInterval": "10", "delta.logRetentionDuration": "interval 7 days"}
+
+
+class DeltaLog:
+    """A table's log as it stood when this was made. A commit fails if anyone has committed since."""
+
+    def __init__(self, warehouse: Warehouse, table: TableName) -> None:
+        from deltalake import DeltaTable
+        from deltalake.exceptions import TableNotFoundError
+
+        self.table = table
+        self._location, self._options = warehouse.locate(table), warehouse.folder.delta_options
+        self._delta: DeltaTable | None
+        warehouse.folder.prepare(warehouse.path_of(table))
+        try:
+            self._delta = DeltaTable(self._location, storage_options=self._options)
+        except TableNotFoundError:
+            self._delta = None
+
+    @property
+    def version(self) -> int:
+        """dq's number for what readers see; 0 if there is nothing."""
+        return (self._delta and self._delta.transaction_version(APPLICATION)) or 0
+
+    def commit(self, version: int, snapshot: Snapshot, before: Snapshot | None) -> None:
+        """`before` is what readers see now, if that is known; then the commit lists only the difference."""
+        from deltalake import Schema
+        from deltalake.exceptions import DeltaError
+        from deltalake.transaction import (
+            AddAction,
+            CommitProperties,
+            RemoveAction,
+            Transaction,
+            create_table_with_add_actions,
+        )
+
+        now = int(time.time() * 1000)
+        schema = Schema.from_json(json.dumps(delta_schema(snapshot.columns)))
+        properties = CommitProperties(app_transactions=[Transaction(APPLICATION, version)], max_commit_retries=0)
+        patch = self._delta is not None and before is not None and before.same_shape(snapshot)
+        old = {file.name for file in before.files} if before and patch else set()
+        added = [
+            AddAction(f.name, f.size, {}, now, True, _stats(f, snapshot)) for f in snapshot.files if f.name not in old
+        ]
+        removed = [RemoveAction(name, True, now) for name in old - {file.name for file in snapshot.files}]
+        try:
+            if self._delta is None:
+                create_table_with_add_actions(
+                    self._location,
+                    schema,
+                    added,
+                    configuration=_PROPERTIES,
+                    storage_options=self._options,
+                    commit_properties=properties,
+                )
+            else:
+                mode = "append" if patch else "overwrite"
+                self._delta.create_write_transaction([*added, *removed], mode, schema, commit_properties=properties)
+        except DeltaError as error:
+            raise DqError(f"{self.table} could not be committed: {error}") from error
+
+
+def _stats(file: DataFile, snapshot: Snapshot) -> str:
+    """Bounds for the day alone: readers skip files by them, and those of a decimal would be rounded in JSON."""
+    stats: dict[str, Any] = {"numRecords": file.rows, "minValues": {}, "maxValues": {}, "nullCount": {}}
+    if snapshot.sliced_by and "" not in file.slices:
+        stats["minValues"][snapshot.sliced_by] = min(file.slices)
+        stats["maxValues"][snapshot.sliced_by] = max(file.slices)
+        stats["nullCount"][snapshot.sliced_by] = 0
+    return json.dumps(stats)

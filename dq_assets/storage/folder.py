@@ -1,0 +1,102 @@
+"""A place that holds files: a warehouse, or a landing folder."""
+
+import os
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from glob import iglob
+from pathlib import Path
+from stat import S_ISREG
+from typing import BinaryIO
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: str
+    """Relative to the folder, with forward slashes."""
+    size: int
+    modified_ns: int
+    stamp: str
+    """Differs after any write, even one that keeps the size and puts the old time back."""
+
+
+class Folder(ABC):
+    @abstractmethod
+    def locate(self, path: str) -> str:
+        """The full path or URL, as engines and Delta take it."""
+
+    @abstractmethod
+    def find(self, pattern: str) -> list[Entry]:
+        """Files that match a glob, in which `**` spans folders. Hidden files match only if asked for."""
+
+    @abstractmethod
+    def open(self, path: str) -> BinaryIO: ...
+
+    @abstractmethod
+    def local(self, path: str) -> AbstractContextManager[Path]:
+        """The file on this machine's disk, for as long as the context lasts."""
+
+    @abstractmethod
+    def put(self, file: Path, path: str) -> None:
+        """Move a local file here. It appears whole or not at all."""
+
+    @abstractmethod
+    def delete(self, paths: Iterable[str]) -> None: ...
+
+    @abstractmethod
+    def prepare(self, path: str) -> None:
+        """Make ready for files to be written under this path."""
+
+    @abstractmethod
+    def flush(self, paths: Iterable[str]) -> None:
+        """Make sure that these files would survive a power cut."""
+
+    @property
+    def delta_options(self) -> dict[str, str]:
+        return {}
+
+
+@dataclass(frozen=True)
+class LocalFolder(Folder):
+    root: Path
+
+    def locate(self, path: str) -> str:
+        return f"{self.root.as_posix()}/{path}"
+
+    def find(self, pattern: str) -> list[Entry]:
+        entries = []
+        for path in iglob(pattern, root_dir=self.root, recursive=True):  # noqa: PTH207 (Path.glob lists hidden files)
+            try:
+                stat = (self.root / path).stat()
+            except FileNotFoundError:
+                continue
+            if S_ISREG(stat.st_mode):
+                entries.append(Entry(path.replace(os.sep, "/"), stat.st_size, stat.st_mtime_ns, str(stat.st_ctime_ns)))
+        return entries
+
+    def open(self, path: str) -> BinaryIO:
+        return (self.root / path).open("rb")
+
+    @contextmanager
+    def local(self, path: str) -> Iterator[Path]:
+        yield self.root / path
+
+    def put(self, file: Path, path: str) -> None:
+        self.prepare(path.rpartition("/")[0])
+        shutil.move(file, self.root / f"{path}.partial")
+        self.flush([f"{path}.partial"])
+        (self.root / f"{path}.partial").replace(self.root / path)
+
+    def delete(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            (self.root / path).unlink(missing_ok=True)
+
+    def prepare(self, path: str) -> None:
+        (self.root / path).mkdir(parents=True, exist_ok=True)
+
+    def flush(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            with (self.root / path).open("rb+") as file:
+                os.fsync(file.fileno())

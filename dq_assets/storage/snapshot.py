@@ -1,0 +1,61 @@
+"""A table at one moment: its columns and its files.
+
+Rows are replaced a slice at a time. A slice is a day or, in bronze, a delivery; a table without days is one slice.
+A file holds whole slices or parts of them, so small days can share a file and no folder is partitioned.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+
+Day = date | None
+"""None is the day of rows that have none."""
+
+
+def slice_of(day: Day) -> str:
+    return day.isoformat() if day else ""
+
+
+def day_of(slice_: str) -> Day:
+    return date.fromisoformat(slice_) if slice_ else None
+
+
+@dataclass(frozen=True)
+class DataFile:
+    name: str
+    size: int
+    slices: dict[str, int]
+    """How many rows it holds of each."""
+
+    @property
+    def rows(self) -> int:
+        return sum(self.slices.values())
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    columns: dict[str, str] = field(default_factory=dict)
+    sliced_by: str | None = None
+    files: tuple[DataFile, ...] = ()
+
+    @cached_property
+    def slices(self) -> dict[str, int]:
+        total: Counter[str] = Counter()
+        for file in self.files:
+            total.update(file.slices)
+        return dict(total)
+
+    @property
+    def rows(self) -> int:
+        return sum(self.slices.values())
+
+    def holding(self, slices: Collection[str]) -> list[DataFile]:
+        return [file for file in self.files if not file.slices.keys().isdisjoint(slices)]
+
+    def with_files(self, files: Iterable[DataFile]) -> "Snapshot":
+        return Snapshot(self.columns, self.sliced_by, tuple(files))
+
+    def same_shape(self, other: "Snapshot") -> bool:
+        return list(self.columns.items()) == list(other.columns.items()) and self.sliced_by == other.sliced_by

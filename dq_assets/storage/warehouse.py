@@ -1,0 +1,44 @@
+"""Where things are in a warehouse.
+
+<layer>/<table>/      a Delta table, and files staged for it
+archive/<source>/     the bytes of every delivery, named by content
+catalog.duckdb        views for readers                          (always on local disk)
+_dq/                  state and locks; `cache/` may be deleted   (always on local disk)
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from dq_assets.core.names import TableName
+from dq_assets.storage.folder import Folder, LocalFolder
+from dq_assets.storage.places import folder_at
+
+
+@dataclass(frozen=True)
+class Warehouse:
+    folder: Folder
+    home: Path
+    """The part that is on this machine."""
+
+    @classmethod
+    def at(cls, storage: str, project_folder: Path) -> "Warehouse":
+        folder = folder_at(storage, project_folder)
+        return cls(folder, folder.root if isinstance(folder, LocalFolder) else project_folder / "warehouse")
+
+    @property
+    def catalog(self) -> Path:
+        return self.home / "catalog.duckdb"
+
+    @property
+    def private(self) -> Path:
+        return self.home / "_dq"
+
+    @property
+    def cache(self) -> Path:
+        return self.private / "cache"
+
+    def path_of(self, table: TableName, file: str = "") -> str:
+        return f"{table.layer}/{table.name}/{file}".rstrip("/")
+
+    def locate(self, table: TableName, file: str = "") -> str:
+        return self.folder.locate(self.path_of(table, file))

@@ -8,9 +8,10 @@ import duckdb
 
 from dq_assets.core.phrases import count, some, value
 from dq_assets.core.sql import Sql, any_of, join, sql
+from dq_assets.ingest import numbers
 from dq_assets.ingest.cells import BadDelivery, Cells, Delivered, cell
 from dq_assets.ingest.spellings import NULL_WORDS, NUMBER_MARKS, date_formats
-from dq_assets.ingest.values import FALSE, TRUE, as_text, plain_number
+from dq_assets.ingest.values import FALSE, TRUE, as_text
 from dq_assets.project.contract import Column, Contract
 
 SAMPLE_ROWS = 5
@@ -90,13 +91,13 @@ def _date_remedy(text: str, column: Column, contract: Contract) -> str:
 
 
 def _number_remedy(db: duckdb.DuckDBPyConnection, text: str, column: Column, contract: Contract) -> str:
-    if re.fullmatch(r"\d[.,]\d+E\+[1-9]\d", text):
+    if re.fullmatch(r"\d" + numbers.SHORTENED, text):
         return "A spreadsheet has shortened it, and digits may be lost. Have it exported in full."
     marks = [(contract.decimal, contract.thousands), *NUMBER_MARKS]
     as_declared, *plain = db.execute(
-        sql("select {ways}", ways=join(plain_number(sql("{t}", t=text), *pair) for pair in marks))
+        sql("select {ways}", ways=join(numbers.plain(sql("{t}", t=text), *pair) for pair in marks))
     ).fetchall()[0]
-    if as_declared and re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", as_declared):
+    if as_declared and re.fullmatch(numbers.DIGITS + r"([eE][+-]?\d{1,3})?", as_declared):
         places = len(f"{Decimal(as_declared):f}".partition(".")[2].rstrip("0"))
         scale = int(column.type.rstrip(")").partition(",")[2] or 0)
         if places > scale and column.type != "float":

@@ -49,26 +49,29 @@ def _write(
     if not cells.headers:
         return Converted(None)
     binding = bind(delivered, cells)
-    columns, misfits = _typed(delivered.contract, cells, binding.positions)
     counted = formats.has_values(cells)
-    rows = sql(
-        "(select {all} from (select {columns} from {cells} where {counted}))",
-        all=join([Sql("*"), *(sql("{e} as {c}", e=e, c=name(column)) for column, e in added.items())]),
-        columns=join(sql("{e} as {c}", e=e, c=name(column)) for column, e in columns.items()),
-        cells=cells.relation,
-        counted=counted,
-    )
-    try:
-        return Converted(copy(db, rows, target), binding.new_columns)
-    except duckdb.InvalidInputException as error:
-        if not str(error).endswith(_MISFIT):
-            raise
+    for lenient in (False, True):
+        columns, misfits = _typed(delivered.contract, cells, binding.positions, lenient)
+        rows = sql(
+            "(select {all} from (select {columns} from {cells} where {counted}))",
+            all=join([Sql("*"), *(sql("{e} as {c}", e=e, c=name(column)) for column, e in added.items())]),
+            columns=join(sql("{e} as {c}", e=e, c=name(column)) for column, e in columns.items()),
+            cells=cells.relation,
+            counted=counted,
+        )
+        try:
+            return Converted(copy(db, rows, target), binding.new_columns)
+        except duckdb.InvalidInputException as error:
+            if not str(error).endswith(_MISFIT):
+                raise
     from dq_assets.ingest.misfits import explain
 
     raise explain(db, delivered, cells, binding.positions, misfits, counted)
 
 
-def _typed(contract: Contract, cells: Cells, positions: Mapping[str, int]) -> tuple[dict[str, Sql], dict[str, Sql]]:
+def _typed(
+    contract: Contract, cells: Cells, positions: Mapping[str, int], lenient: bool
+) -> tuple[dict[str, Sql], dict[str, Sql]]:
     """Each column's expression, which stops the query at a value that does not fit, and the condition for that."""
     columns, misfits = {}, {}
     stop = sql("error({m})", m=_MISFIT)
@@ -76,9 +79,10 @@ def _typed(contract: Contract, cells: Cells, positions: Mapping[str, int]) -> tu
         if column not in positions:
             columns[column] = sql("cast(null as {t})", t=Sql(kind))
             continue
-        reading = (cell(positions[column]), cells.type_of(positions[column]), contract.columns[column], contract)
-        typed, null = values.typed(*reading), values.is_null(*reading)
-        if not values.always_fits(reading[1], reading[2]):
+        held_as = cells.type_of(positions[column])
+        typing = values.Typing(cell(positions[column]), held_as, contract.columns[column], contract, lenient)
+        typed, null = typing.value, typing.is_null
+        if not values.always_fits(held_as, typing.column):
             misfits[column] = sql("(({typed}) is null and not {null})", typed=typed, null=null)
             typed = sql("coalesce({typed}, case when not {null} then {stop} end)", typed=typed, null=null, stop=stop)
         if contract.null_values:

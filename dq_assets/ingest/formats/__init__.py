@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import duckdb
 
-from dq_assets.core.sql import Sql, any_of, sql
+from dq_assets.core.sql import Sql, join, sql
 from dq_assets.ingest.cells import Cells, Delivered, cell
 from dq_assets.ingest.formats.compressed import gunzip
 from dq_assets.project.contract import Contract
@@ -57,5 +57,5 @@ def has_values(cells: Cells) -> Sql:
     """False for the empty rows that spreadsheets leave."""
     if not cells.grid:
         return Sql("true")
-    filled = any_of(sql("{c} >= '!' or trim({c}, {s}) <> ''", c=cell(i), s=" \t") for i in range(len(cells.headers)))
-    return sql("({filled})", filled=filled)
+    joined = sql("trim(concat({cells}), {blanks})", cells=join(map(cell, range(len(cells.headers)))), blanks=" \t")
+    return sql("case when {first} >= '!' then true else {joined} <> '' end", first=cell(0), joined=joined)

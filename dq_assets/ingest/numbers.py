@@ -1,0 +1,41 @@
+"""SQL that reads a number from text, and gives NULL where it would have to round or guess."""
+
+from dq_assets.core.sql import Sql, all_of, sql
+
+DIGITS = r"[+-]?(\d+\.?\d*|\.\d+)"
+SHORTENED = r"[.,]\d+E\+[1-9]\d"
+"""A spreadsheet shows a long number as 1.23457E+11, and saves it so, without its other digits."""
+
+_GROUP_MARKS = {" ": " \u00a0\u202f", "'": "'’"}
+
+
+def plain(text: Sql, decimal: str, thousands: str | None) -> Sql:
+    """`1.234,5` as `1234.5`; NULL if a mark is out of place. Groups may be of three or, as in India, of two."""
+    marks = _GROUP_MARKS.get(thousands or "", thousands or "")
+    grouped = rf"|[1-9]\d{{0,2}}([{marks}]\d{{3}})+|[1-9]\d?([{marks}]\d\d)+[{marks}]\d{{3}}" if marks else ""
+    pattern = rf"[+-]?(\d*{grouped})([{decimal}]\d*)?([eE][+-]?\d+)?"
+    template = "case when regexp_full_match({t}, {p}) then translate({t}, {marks}, '.') end"
+    return sql(template, t=text, p=pattern, marks=decimal + marks)
+
+
+def exact(text: Sql, wanted: str, exponents: bool) -> Sql:
+    """`wanted` is BIGINT, DOUBLE or a DECIMAL."""
+    cast = sql("try_cast({t} as {w})", t=text, w=Sql(wanted))
+    if wanted == "DOUBLE":
+        fits = sql("regexp_full_match({t}, {p}) and isfinite({c})", t=text, p=DIGITS + r"([eE][+-]?\d+)?", c=cast)
+        return sql("case when {fits} then {c} end", fits=fits, c=cast)
+    scale = int(wanted.rstrip(")").partition(",")[2] or 0)
+    fraction = rf"\d{{1,{scale}}}0*" if scale else "0+"
+    fits = sql("regexp_full_match({t}, {p})", t=text, p=rf"[+-]?(\d+\.?|\d*\.{fraction})")
+    if not exponents:
+        return sql("case when {fits} then {c} end", fits=fits, c=cast)
+    places = sql("length(rtrim(regexp_extract({t}, {p}, 1), '0'))", t=text, p=r"\.(\d*)")
+    power = sql("try_cast(regexp_extract({t}, '[eE](.*)', 1) as integer)", t=text)
+    scientific = [
+        sql("regexp_full_match({t}, {p})", t=text, p=DIGITS + r"[eE][+-]?\d{1,2}"),
+        sql("{power} >= {places} - {scale}", places=places, power=power, scale=scale),
+        sql("not regexp_matches({t}, {p})", t=text, p=SHORTENED),
+    ]
+    return sql(
+        "case when {fits} then {c} when {scientific} then {c} end", fits=fits, scientific=all_of(scientific), c=cast
+    )

@@ -51,8 +51,12 @@ def find_header(top: Sequence[Row], contract: Contract) -> Header | None:
         index = next(i for i, width in enumerate(filled) if width >= usual or (width > 2 and width == usual - 1))
     line, headers = top[index]
     used = {i for _, cells in top[index + 1 :] for i, text in enumerate(cells) if text.strip()}
-    unnamed = tuple(f"(column {i + 1}, no header)" for i, text in enumerate(headers) if i in used and not text.strip())
-    return Header(index, line, headers, max(scores), unnamed)
+    headless = tuple(unnamed(i) for i, text in enumerate(headers) if i in used and not text.strip())
+    return Header(index, line, headers, max(scores), headless)
+
+
+def unnamed(index: int) -> str:
+    return f"(column {index + 1}, no header)"
 
 
 def refuse_too_wide(delivered: Delivered, columns: int, place: str = "") -> None:
@@ -68,6 +72,16 @@ class Binding:
 
 
 def bind(delivered: Delivered, cells: Cells) -> Binding:
+    found, columns = bind_any(delivered, cells), delivered.contract.columns
+    missing = [name for name, column in columns.items() if name not in found.positions and not column.optional]
+    if missing or not found.positions:
+        cause = _missing(missing or list(columns), found.new_columns, found_any=bool(found.positions))
+        raise delivered.refused(cause, cells.header_place)
+    return Binding(found.positions, (*found.new_columns, *cells.unnamed))
+
+
+def bind_any(delivered: Delivered, cells: Cells) -> Binding:
+    """Whichever columns are there. No two headers may be the same but for their case and spacing."""
     names = Names(delivered.contract)
     positions: dict[str, int] = {}
     spellings: dict[str, int] = {}
@@ -83,16 +97,10 @@ def bind(delivered: Delivered, cells: Cells) -> Binding:
             raise delivered.refused(cause, cells.header_place)
         if not column:
             new.append(header.strip())
-    missing = [
-        name for name, column in delivered.contract.columns.items() if not (name in positions or column.optional)
-    ]
-    if missing or not positions:
-        cause = _missing(missing or list(delivered.contract.columns), new, found_any=bool(positions))
-        raise delivered.refused(cause, cells.header_place)
-    return Binding(positions, (*new, *cells.unnamed))
+    return Binding(positions, tuple(new))
 
 
-def _missing(missing: list[str], new: list[str], found_any: bool) -> str:
+def _missing(missing: list[str], new: Sequence[str], found_any: bool) -> str:
     wanted = some(missing, most=8, separator=", ")
     others = some([f'"{value(header)}"' for header in new], most=8, separator=", ")
     if not found_any:

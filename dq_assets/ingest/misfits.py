@@ -66,6 +66,8 @@ def _shown(raw: Sql, held_as: str) -> Sql:
 def _cause(db: duckdb.DuckDBPyConnection, text: str, column: Column, contract: Contract) -> tuple[str, str]:
     what = {"integer": "is not an integer", "text": "is not UTF-8 text"}.get(column.type, f"is not a {column.type}")
     text = text.strip()
+    if text.lower().removesuffix(":") in ("total", "totals", "grand total", "sum"):
+        return what, "Have the file sent without its row of totals."
     if text in NULL_WORDS or text.startswith("#"):
         return what, f'If it stands for no value, add `null_values: ["{value(text)}"]`.'
     if column.type == "text":
@@ -80,6 +82,9 @@ def _cause(db: duckdb.DuckDBPyConnection, text: str, column: Column, contract: C
 def _date_remedy(text: str, column: Column, contract: Contract) -> str:
     if column.type == "date" and re.search(r"\d:\d\d", text) and not re.search(r"[ T]0?0:00(:00)?$", text):
         return "It has a time of day: make the column a timestamp."
+    if re.fullmatch(r"\d{5}(\.\d+)?|\d{10}(\.\d+|\d{3})?", text):
+        count_of = "a spreadsheet's count of days" if len(text.partition(".")[0]) == 5 else "Unix time"
+        return f"It looks like {count_of}. Have it sent as a date, or read it as a number and convert it in a model."
     declared = column.formats or contract.formats
     fitting = [f'`formats: ["{pattern}"]`' for pattern in date_formats(text) if pattern not in declared]
     expected = "Expected " + " or ".join([*declared, "ISO, as in 2025-06-02"]) + "."

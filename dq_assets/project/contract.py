@@ -5,7 +5,7 @@ import re
 from typing import Annotated, Any, Literal, Self
 from unicodedata import normalize
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
 from dq_assets.core.errors import suggest
 from dq_assets.core.settings import Names, Settings, Zone
@@ -32,7 +32,8 @@ def _type(text: str) -> str:
     return kind
 
 
-ColumnType = Annotated[str, AfterValidator(_type)]
+_OFFERED = {"anyOf": [{"enum": [*_STORED, "decimal(18,2)"]}, {"type": "string", "pattern": r"^decimal\(\d+, ?\d+\)$"}]}
+ColumnType = Annotated[str, AfterValidator(_type), WithJsonSchema(_OFFERED)]
 
 
 def stored_as(kind: str) -> str:
@@ -95,7 +96,7 @@ def _column(value: Any) -> Any:
 class Contract(Settings):
     """Everything that decides which typed rows a file gives. A change to it reads the archive again."""
 
-    columns: dict[str, Annotated[Column, BeforeValidator(_column, json_schema_input_type=str | Column)]] = Field(
+    columns: dict[str, Annotated[Column, BeforeValidator(_column, json_schema_input_type=ColumnType | Column)]] = Field(
         min_length=1, description="Each column's type: text, integer, decimal(p,s), float, boolean, date or timestamp."
     )
     timezone: Zone | None = Field(None, description="The zone of timestamps with no offset. Default: the project's.")

@@ -31,6 +31,9 @@ CLEAN = [("A", 1), ("B", 2)]
         "sku,qty\nA,1\n  \nB,2\n",
         "sku,qty,,\nA,1,,\nB,2,,\n",
         "sku,qty\nA,1,\nB,2,\n",
+        "sku,qty,\nA,1\nB,2\n",
+        'qty, sku\n1, A\n2, "B"\n',
+        '"sku","qty\n"\r\nA,1\r\nB,2\r\n',
     ],
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(content):
@@ -50,6 +53,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(content):
         ("sku,Quantity\nA,1\n", '`from: ["Quantity"]`'),
         ("A,1\nB,2\n", "no header names any of the columns sku, qty"),
         ("", "it is empty"),
+        ("sku,qty,\n" + "A,1,\n" * 99 + "B,1,5\n", "line 101: the row has 3 fields and the header has 2"),
         ("sku,qty\nA,1\nsku,qty\nB,2\n", 'line 3, column qty: "qty" is the header again'),
         (b"sku,qty\n" + b"A,1\n" * 99 + b"caf\xe9,1\n", "line 101: it is not utf-8 text. Set the source's `encoding`"),
         ("sku,qty\nA,1\n".encode("utf-16"), "`encoding`"),

@@ -92,6 +92,8 @@ def test_a_value_that_fits(kind, text, settings, expected):
         ("date", "10-03-24", {}, '`formats: ["%d-%m-%y"]` or `formats: ["%m-%d-%y"]`'),
         ("date", "infinity", {}, ""),
         ("date", "epoch", US, ""),
+        ("date", "45658", {}, "count of days"),
+        ("integer", "Total", {}, "row of totals"),
         ("date", "infinity", US, ""),
         ("date", "1/23/20", US, "%m/%d/%y"),
         ("date", "23/1/2020", US, "%d/%m/%Y"),

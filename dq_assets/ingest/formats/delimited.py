@@ -14,7 +14,7 @@ from dq_assets.ingest import limits
 from dq_assets.ingest.cells import Cells, Delivered, cell
 from dq_assets.ingest.formats.spool import read_csv, spool
 from dq_assets.ingest.formats.text import is_utf8, lines, too_long
-from dq_assets.ingest.headers import Header, Row, find_header, refuse_too_wide
+from dq_assets.ingest.headers import Header, Row, find_header, refuse_too_wide, unnamed
 
 DELIMITERS = ",;\t|"
 
@@ -23,7 +23,7 @@ csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_LENGTH))
 
 def cells(db: duckdb.DuckDBPyConnection, delivered: Delivered) -> Cells:
     delimiter, header = _layout(delivered)
-    place = f"line {header.line}"
+    header, place = _without_margin(header), f"line {header.line}"
     refuse_too_wide(delivered, len(header.names), place)
 
     def carefully() -> Cells:
@@ -35,8 +35,8 @@ def cells(db: duckdb.DuckDBPyConnection, delivered: Delivered) -> Cells:
             starts = (line for line, cells in islice(rows, header.index + 1, None) if cells or len(header.names) == 1)
             return [f"line {line}" for n, line in enumerate(islice(starts, numbers[-1]), 1) if n in numbers]
 
-    if any("\n" in name or "\r" in name for name in header.names):
-        # DuckDB takes the first line break that it meets, quoted or not, for the file's kind of line end.
+    # DuckDB takes the first line break that it meets, quoted or not, for the file's kind of line end.
+    if _padded(header) or any("\n" in name or "\r" in name for name in header.names):
         return carefully()
     file = delivered.file
     if header.index or not is_utf8(delivered):
@@ -67,13 +67,27 @@ def _layout(delivered: Delivered) -> tuple[str, Header]:
     return delimiter, header
 
 
+def _without_margin(header: Header) -> Header:
+    """Spreadsheets save empty columns on the right. They are no columns, so a row that spills into them is too long."""
+    names = list(header.names)
+    while not names[-1].strip() and unnamed(len(names) - 1) not in header.unnamed:
+        names.pop()
+    return replace(header, names=names)
+
+
+def _padded(header: Header) -> bool:
+    """In `sku, qty, net`, the space belongs to the delimiter."""
+    first, *others = header.names
+    return bool(others) and first == first.strip() and all(name == " " + name.strip() for name in others)
+
+
 def _rows(delivered: Delivered, delimiter: str, strict: bool) -> Generator[Row]:
     with closing(lines(delivered)) as text:
         yield from _parse(delivered, text, delimiter, strict)
 
 
-def _parse(delivered: Delivered, text: Iterator[str], delimiter: str, strict: bool, line: int = 1) -> Iterator[Row]:
-    reader, first = csv.reader(text, delimiter=delimiter, strict=strict), line
+def _parse(delivered: Delivered, text: Iterator[str], delimiter: str, strict: bool, line: int = 1, padded: bool = False) -> Iterator[Row]:
+    reader, first = csv.reader(text, delimiter=delimiter, strict=strict, skipinitialspace=padded), line
     try:
         for cells in reader:
             yield line, cells
@@ -91,14 +105,15 @@ def _parse(delivered: Delivered, text: Iterator[str], delimiter: str, strict: bo
 def _checked(delivered: Delivered, delimiter: str, header: Header) -> Iterator[Row]:
     width = len(header.names)
     with closing(lines(delivered)) as text:
-        rows = _parse(delivered, islice(text, header.line - 1, None), delimiter, strict=True, line=header.line)
+        table = islice(text, header.line - 1, None)
+        rows = _parse(delivered, table, delimiter, strict=True, line=header.line, padded=_padded(header))
         for line, cells in islice(rows, 1, None):
             joined = "".join(cells)
             if not joined.strip():
                 continue
             if len(joined) > limits.LINE_LENGTH:
                 raise too_long(delivered, line)
-            if len(cells) < width or any(cells[width:]):
+            if len(cells) < width or "".join(cells[width:]).strip():
                 hint = "Was it cut short?" if len(cells) < width else f"A value with {delimiter!r} in it needs quotes."
                 cause = f"the row has {count(len(cells), 'field')} and the header has {width}. {hint}"
                 raise delivered.refused(cause, f"line {line}")

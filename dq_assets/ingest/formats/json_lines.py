@@ -12,7 +12,7 @@ from dq_assets.ingest.formats.spool import column_types, spool
 from dq_assets.ingest.formats.text import lines
 from dq_assets.ingest.headers import Row, refuse_too_wide
 
-_ONE_A_LINE = "JSON Lines has one whole object on each line."
+_ONE_A_LINE = "Each line must be one whole object."
 
 
 class _Number(str):
@@ -68,7 +68,8 @@ def _rows(delivered: Delivered, headers: list[str]) -> Iterator[Row]:
             if "\\ud" in line or "\\uD" in line:
                 "".join(filter(None, [*headers, *row])).encode()
         except json.JSONDecodeError as error:
-            cause = f"it is not valid JSON ({error.msg}: character {error.pos + 1}). {_ONE_A_LINE}"
+            problem = "it opens an array" if line.strip() == "[" else f"{error.msg}: character {error.pos + 1}"
+            cause = f"it is not valid JSON Lines ({problem}). {_ONE_A_LINE}"
             raise delivered.refused(cause, f"line {number}") from error
         except RecursionError as error:
             cause = f"it is nested deeper than the limit of {limits.JSON_DEPTH} levels."

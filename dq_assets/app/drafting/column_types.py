@@ -1,0 +1,129 @@
+"""Choose for each column a type that every value in every file fits."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from dq_assets.app.drafting import meanings
+from dq_assets.app.drafting.distinct import PLAIN, Distinct
+from dq_assets.app.drafting.feeds import Feed, FeedColumn
+from dq_assets.app.drafting.guess import Guess
+from dq_assets.app.drafting.number_types import number_marks, number_type
+from dq_assets.core.phrases import some
+from dq_assets.core.sql import Sql, name
+from dq_assets.engines.base import Engine
+from dq_assets.engines.types import TIMESTAMP
+from dq_assets.ingest.spellings import date_formats
+from dq_assets.ingest.values import as_text
+from dq_assets.project.contract import Column, Contract
+
+_AS_HELD = {
+    **dict.fromkeys(("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER"), "integer"),
+    **dict.fromkeys(("TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", TIMESTAMP), "timestamp"),
+    "BOOLEAN": "boolean",
+    "DATE": "date",
+}
+
+
+@dataclass(frozen=True)
+class Types:
+    columns: dict[str, Guess[Column]]
+    settings: dict[str, Guess[object]]
+    """Those of `decimal`, `thousands` and `null_values` that the files need."""
+
+    @property
+    def contract(self) -> Contract:
+        columns = {column: guess.value for column, guess in self.columns.items()}
+        return Contract.model_validate({"columns": columns, **{k: guess.value for k, guess in self.settings.items()}})
+
+
+def choose_types(engine: Engine, feed: Feed, rows: Sql) -> Types:
+    texts = {
+        column.name: Distinct.of(engine, as_text(name(column.name), column.held_as), rows)
+        for column in feed.columns
+        if not _as_held(column)
+    }
+    written = {c.name: texts[c.name] for c in feed.columns if c.held_as == "VARCHAR" and texts[c.name].example}
+    marks, settings, unclear = number_marks(written)
+    columns = {}
+    for column in feed.columns:
+        if kind := _as_held(column):
+            columns[column.name] = Guess(Column(type=kind))
+        elif column.name in unclear:
+            columns[column.name] = Guess(Column(type="text"), unclear[column.name], undecided=True)
+        else:
+            columns[column.name] = _type(column, texts[column.name], marks if column.name in written else PLAIN)
+    return Types(columns, settings | _null_values(texts, columns))
+
+
+def _as_held(column: FeedColumn) -> str | None:
+    return (
+        column.held_as.lower() if re.fullmatch(r"DECIMAL\(\d+,\d+\)", column.held_as) else _AS_HELD.get(column.held_as)
+    )
+
+
+def _type(column: FeedColumn, values: Distinct, marks: Contract) -> Guess[Column]:
+    binary = column.held_as in ("FLOAT", "DOUBLE")
+    if binary and not (values.example and meanings.MONEY(column.name)) and not values.matching("inf"):
+        return Guess(Column(type="float"))
+    if values.example is None:
+        return Guess(Column(type="text"), "It is empty in every file, so its type is unknown.", undecided=True)
+    # A column of 0 and 1 may be a count, and one of F alone may be anything.
+    truths = not values.misfit(Column(type="boolean")) and not values.matching(r"\d")
+    if truths and (len(values.example) > 1 or values.measure("count(distinct lower(v))")[0] > 1):
+        return Guess(Column(type="boolean"))
+    if (not values.example.isdigit() or meanings.DATE(column.name)) and (dated := _date_type(values)):
+        return dated
+    return number_type(column.name, values, marks)
+
+
+def _date_type(values: Distinct) -> Guess[Column] | None:
+    for kind in ("date", "timestamp"):
+        day_first, month_first = (_formats(values, kind, wrong) for wrong in (r"^%m.%d", r"^%d.%m"))
+        if day_first and month_first and day_first != month_first:
+            choices = " or ".join(f'{{type: {kind}, formats: ["{c.formats[0]}"]}}' for c in (day_first, month_first))
+            doubt = f'"{values.example}" could have its day or its month first, and no value tells. Use {choices}.'
+            return Guess(Column(type="text"), doubt, undecided=True)
+        if column := day_first or month_first:
+            proof = None if day_first and month_first else values.misfit(_swapped(column))
+            if proof:
+                return Guess(column, f'"{proof}" shows that the {"day" if day_first else "month"} comes first.')
+            return Guess(column, f'As in "{values.example}".' if column.formats else "")
+    if date_formats(values.example or "") and not (values.example or "").isdigit():
+        return Guess(
+            Column(type="text"), "Some values are dates, but no set of formats reads them all.", undecided=True
+        )
+    return None
+
+
+def _formats(values: Distinct, kind: str, ruled_out: str) -> Column | None:
+    """Adds a format for each value that those before do not read."""
+    column = Column(type=kind)
+    while (text := values.misfit(column)) is not None:
+        fitting = [f for f in date_formats(text) if not re.match(ruled_out, f) and f not in column.formats]
+        if not fitting or len(column.formats) >= 6:
+            return None
+        try:
+            column = Column(type=kind, formats=(*column.formats, fitting[0]))
+        except ValidationError:
+            return None
+    return column
+
+
+def _swapped(column: Column) -> Column:
+    swapped = tuple(re.sub(r"^(%[dm])(.)(%[dm])", r"\3\2\1", pattern) for pattern in column.formats)
+    return column.model_copy(update={"formats": swapped})
+
+
+def _null_values(texts: Mapping[str, Distinct], columns: Mapping[str, Guess[Column]]) -> dict[str, Guess[object]]:
+    needing = [column for column, values in texts.items() if values.null_words and columns[column].value.type != "text"]
+    words = sorted({word for column in needing for word in texts[column].null_words})
+    if not words:
+        return {}
+    also = [column for column in texts if column not in needing and set(texts[column].null_words) & set(words)]
+    evidence = f"Found among the values of {some(needing, separator=', ')}."
+    if also:
+        evidence += f" It will also be NULL in {some(also, separator=', ')}, where it could be real text."
+    return {"null_values": Guess(words, evidence, undecided=bool(also))}

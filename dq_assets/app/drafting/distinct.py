@@ -1,0 +1,45 @@
+"""The distinct values of a text column, and questions about them. They are judged by the reader's own SQL."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from dq_assets.core.sql import Sql, join, sql
+from dq_assets.engines.base import Engine
+from dq_assets.ingest.spellings import NULL_WORDS
+from dq_assets.ingest.values import Typing, trimmed
+from dq_assets.project.contract import Column, Contract
+
+VALUE = Sql("v")
+PLAIN = Contract.model_construct(columns={})
+
+
+@dataclass(frozen=True)
+class Distinct:
+    engine: Engine
+    values: Sql
+    """Trimmed, and without the empty cell and the words for NULL."""
+    null_words: tuple[str, ...]
+    example: str | None
+
+    @classmethod
+    def of(cls, engine: Engine, text: Sql, rows: Sql) -> Self:
+        query = "(select {trimmed} as v from (select distinct {text} as v from {rows}))"
+        every = engine.keep(sql(query, trimmed=trimmed(VALUE), text=text, rows=rows))
+        words = engine.rows(sql("select distinct v from {r} where v in ({w}) order by v", r=every, w=join(NULL_WORDS)))
+        values = sql("(select v from {r} where v not in ({w}))", r=every, w=join(("", *NULL_WORDS)))
+        return cls(
+            engine, values, tuple(word for (word,) in words), engine.row(sql("select min(v) from {r}", r=values))[0]
+        )
+
+    def measure(self, template: str, **parts: object) -> tuple[Any, ...]:
+        return self.engine.row(sql("select {what} from {r}", what=sql(template, **parts), r=self.values))
+
+    def one_where(self, condition: Sql) -> str | None:
+        found = self.engine.rows(sql("select v from {r} where {c} limit 1", r=self.values, c=condition))
+        return found[0][0] if found else None
+
+    def matching(self, pattern: str) -> str | None:
+        return self.one_where(sql("regexp_matches(v, {p})", p=pattern))
+
+    def misfit(self, column: Column, contract: Contract = PLAIN) -> str | None:
+        return self.one_where(sql("({v}) is null", v=Typing(VALUE, "VARCHAR", column, contract, lenient=False).value))

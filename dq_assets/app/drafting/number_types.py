@@ -1,0 +1,100 @@
+"""Tell amounts from counts, measurements and identifiers, and find the marks that a feed writes its numbers with."""
+
+from collections.abc import Mapping
+
+from dq_assets.app.drafting import meanings
+from dq_assets.app.drafting.distinct import PLAIN, VALUE, Distinct
+from dq_assets.app.drafting.guess import Guess
+from dq_assets.core.phrases import count, value
+from dq_assets.core.sql import Sql, sql
+from dq_assets.ingest import numbers
+from dq_assets.ingest.spellings import NUMBER_MARKS
+from dq_assets.ingest.values import Typing
+from dq_assets.project.contract import Column, Contract
+
+_TEXT, _FLOAT = Column(type="text"), Column(type="float")
+
+
+def number_marks(columns: Mapping[str, Distinct]) -> tuple[Contract, dict[str, Guess[object]], dict[str, str]]:
+    """The marks under which most columns are numbers, as settings too; and why some columns could mean two things."""
+    marked = {
+        column: values
+        for column, values in columns.items()
+        if not meanings.LABEL(column) and not values.matching(r"\pL{2}") and values.matching(r"\d[^\d]\d")
+    }
+    choices = [PLAIN.model_copy(update={"decimal": d, "thousands": t}) for d, t in NUMBER_MARKS]
+    read = [{column for column, values in marked.items() if not values.misfit(_FLOAT, marks)} for marks in choices]
+    (marks, numeric), *rivals = [
+        pair for pair in zip(choices, read, strict=True) if len(pair[1]) == max(map(len, read))
+    ]
+    if marks == PLAIN:
+        return PLAIN, {}, {}
+    unclear = {}
+    for rival, also in rivals:
+        for column in numeric & also:
+            if text := marked[column].one_where(sql("{a} <> {b}", a=_plain(marks), b=_plain(rival))):
+                unclear[column] = (
+                    f'In "{text}" the mark could be for decimals or for thousands. '
+                    "Set `decimal` or `thousands`, and give it a number's type."
+                )
+    needing = [(column, text) for column in sorted(numeric - set(unclear)) if (text := marked[column].misfit(_FLOAT))]
+    if not needing:
+        return PLAIN, {}, unclear
+    evidence = f'As in "{needing[0][1]}", in {needing[0][0]}.'
+    settings: dict[str, Guess[object]] = {}
+    if marks.decimal != ".":
+        settings["decimal"] = Guess(marks.decimal, evidence)
+    if marks.thousands:
+        settings["thousands"] = Guess(marks.thousands, "" if settings else evidence)
+    return marks, settings, unclear
+
+
+def _plain(marks: Contract) -> Sql:
+    return numbers.plain(VALUE, marks.decimal, marks.thousands)
+
+
+def number_type(column: str, values: Distinct, marks: Contract) -> Guess[Column]:
+    if odd := values.misfit(_FLOAT, marks):
+        return _not_all_numbers(values, marks, odd)
+    if padded := values.matching(r"^0\d"):
+        return Guess(_TEXT, f'A number would lose the leading zero of "{value(padded)}".')
+    if meanings.LABEL(column) or values.matching(r"^\+\d{8,}$"):
+        return Guess(_TEXT, "Digits, but a label rather than a quantity.")
+    digits, scale, written, exponents = values.measure(
+        "max(length(regexp_extract({n}, '[0-9]+'))), max(length(rtrim(regexp_extract({n}, {fraction}, 1), '0'))),"
+        " max(length(regexp_extract({n}, {fraction}, 1))), bool_or(regexp_matches(v, '[eE]'))",
+        n=_plain(marks),
+        fraction=r"\.(\d*)",
+    )
+    identifier = meanings.IDENTIFIER(column)
+    money = (
+        meanings.MONEY(column)
+        and not identifier
+        and not (meanings.COUNT(column) and not written and not meanings.PRICE(column))
+    )
+    if exponents:
+        return Guess(_TEXT if identifier else _FLOAT, f'Some have an exponent: "{values.matching("[eE]")}".')
+    if digits + scale > 36 or (not scale and digits > 18):
+        return Guess(_TEXT, f"Up to {digits + scale} digits, which is too long for a number.")
+    if not scale and not money and (written < 2 or identifier):
+        example = values.matching(r"[.,]0+$") if written else None
+        return Guess(Column(type="integer"), f'Written as "{example}", but always whole.' if example else "")
+    if identifier:
+        return Guess(_TEXT, "Digits, but named like an identifier.")
+    if written == 2 or (scale <= 6 and (money or digits + scale > 15)):
+        places = max(scale, 2)
+        evidence = f"Up to {count(scale, 'decimal place')}, kept exactly." if scale else "Whole so far, but like money."
+        return Guess(Column(type=f"decimal({18 if digits + places <= 15 else 38},{places})"), evidence)
+    doubt = " It is named like money: have it rounded, and make it a decimal." * money
+    return Guess(_FLOAT, f"Up to {count(scale, 'decimal place')}.{doubt}", undecided=money)
+
+
+def _not_all_numbers(values: Distinct, marks: Contract, odd: str) -> Guess[Column]:
+    number = Typing(VALUE, "VARCHAR", _FLOAT, marks, lenient=False).value
+    decorated = r"[-(]?[$€£¥]? ?-?[\d.,]+ ?[%$€£]?\)?"
+    numeric, priced, total = values.measure(
+        "count({n}), count(*) filter (regexp_full_match(v, {p})), count(*)", n=number, p=decorated
+    )
+    if priced == total:
+        return Guess(_TEXT, f'"{value(odd)}" is more than a plain number. Parse it in a model.', undecided=True)
+    return Guess(_TEXT, f'Mostly numbers, but not "{value(odd)}".' if numeric * 2 > total else "")

@@ -1,0 +1,67 @@
+"""JSON Schemas of a project's YAML files, made from the settings themselves, for editors to complete and check."""
+
+import json
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
+from pydantic_core import core_schema
+
+from dq_assets.checks.kinds import declared_check, declared_kinds
+from dq_assets.project.model import ModelSettings
+from dq_assets.project.settings import ProjectSettings
+from dq_assets.project.source import SourceSettings
+
+KINDS: dict[str, type[BaseModel]] = {"project": ProjectSettings, "source": SourceSettings, "model": ModelSettings}
+FOLDER = ".schemas"
+
+_VARIABLE = {"type": "string", "pattern": r"\$\{"}
+
+
+class _AsWritten(GenerateJsonSchema):
+    """dq takes every scalar as text, and fills in `${NAME}`. An editor sees `7` as a number, and the name unfilled."""
+
+    def str_schema(self, schema: core_schema.StringSchema) -> JsonSchemaValue:
+        text = super().str_schema(schema) | {"type": ["string", "number", "boolean"]}
+        return {"anyOf": [text, _VARIABLE]} if "pattern" in text else text
+
+    def int_schema(self, schema: core_schema.IntSchema) -> JsonSchemaValue:
+        return {"anyOf": [super().int_schema(schema), _VARIABLE]}
+
+    def bool_schema(self, schema: core_schema.BoolSchema) -> JsonSchemaValue:
+        return {"anyOf": [super().bool_schema(schema), _VARIABLE]}
+
+    def function_plain_schema(self, schema: core_schema.PlainValidatorFunctionSchema) -> JsonSchemaValue:
+        if schema["function"]["function"] is not declared_check:
+            return super().function_plain_schema(schema)
+        kinds = declared_kinds().values()
+        for kind in kinds:
+            kind.model_rebuild()
+        return {"anyOf": [self.generate_inner(kind.__pydantic_core_schema__) for kind in kinds]}
+
+    def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
+        # Other defaults would be shown as Python holds them: PT2S for 2s.
+        if isinstance(schema.get("default"), str | int):
+            return super().default_schema(schema)
+        return self.generate_inner(schema["schema"])
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def json_schema(kind: str | None = None) -> dict[str, Any]:
+    """Of one of the KINDS of file, or else of any."""
+    models = [KINDS[kind]] if kind else list(KINDS.values())
+    references, definitions = models_json_schema([(m, "validation") for m in models], schema_generator=_AsWritten)
+    choices = list(references.values())
+    return {"$schema": _AsWritten.schema_dialect, **(choices[0] if kind else {"anyOf": choices}), **definitions}
+
+
+def schema_files() -> dict[str, str]:
+    """By their path in a project."""
+    return {f"{FOLDER}/{kind}.json": json.dumps(json_schema(kind), indent=1) + "\n" for kind in KINDS}
+
+
+def schema_link(kind: str, depth: int) -> str:
+    """The comment that points an editor to the schema, from a file that is `depth` folders into the project."""
+    return f"# yaml-language-server: $schema={'../' * depth or './'}{FOLDER}/{kind}.json"

@@ -1,0 +1,41 @@
+import pytest
+from jsonschema import Draft202012Validator
+from ruamel.yaml import YAML
+
+from dq_assets.project.json_schema import KINDS, json_schema
+
+SOURCE = """
+files: landing/*.csv
+columns:
+  id: integer
+  net: {type: "decimal(18,2)", from: Net Amount, optional: true}
+null_values: [-999, NA]
+key: id
+arrives: {by: "0 3 * * *", warn_after: 15m, error_after: never}
+volume: {warn: 12%, min_rows: "${ROWS}"}
+checks:
+  - {name: positive, rule: net > 0, on_fail: quarantine, tolerate: 1%}
+  - {name: known, accepted: {column: id, values: [1, 2]}}
+"""
+PROJECT = "name: shop\ntimezone: UTC\nowners: {team: {}}\nengine: {memory: 1GB, threads: 2}"
+MODEL = "grain: {key: [day], aggregates: silver.orders, conserve: [net]}\nday: day"
+
+
+def accepts(kind, text):
+    schema = json_schema(kind)
+    Draft202012Validator.check_schema(schema)
+    return Draft202012Validator(schema).is_valid(YAML(typ="safe").load(text))
+
+
+@pytest.mark.parametrize(("kind", "text"), list(zip(KINDS, (PROJECT, SOURCE, MODEL), strict=True)), ids=list(KINDS))
+def test_a_sound_file_is_accepted(kind, text):
+    assert accepts(kind, text)
+    assert accepts(None, text)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [("key:", "keys:"), ("rule:", "rul:"), ("quarantine", "drop"), ("id: integer", "id: int"), ("files:", "# files:")],
+)
+def test_a_mistake_is_marked(right, wrong):
+    assert not accepts("source", SOURCE.replace(right, wrong))

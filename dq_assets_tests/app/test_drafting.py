@@ -26,7 +26,10 @@ def draft(tmp_path):
         drafted = draft_project(project, [str(tmp_path / path) for path in wanted], given)
         paths = {source.name: project / "sources" / f"{source.name}.yaml" for source in drafted.sources}
         return {
-            name: (YamlFile(path, project).settings(SourceSettings), " ".join(path.read_text().replace("#", "").split()))
+            name: (
+                YamlFile(path, project).settings(SourceSettings),
+                " ".join(path.read_text().replace("#", "").split()),
+            )
             for name, path in paths.items()
         }
 
@@ -63,7 +66,9 @@ def test_types_fit_every_file(draft):
 
 
 def test_the_order_of_day_and_month_needs_proof(draft):
-    content = table(a=["01/02/2025", "13/02/2025"], b=["1/23/20 17:00", "1/2/2020 9:00"], c=["01/02/2025", "03/04/2025"])
+    content = table(
+        a=["01/02/2025", "13/02/2025"], b=["1/23/20 17:00", "1/2/2020 9:00"], c=["01/02/2025", "03/04/2025"]
+    )
     source, text = draft({"a.csv": content})["a"]
 
     assert source.columns["a"].formats == ("%d/%m/%Y",)
@@ -78,8 +83,8 @@ def test_number_marks_that_the_values_prove(draft):
 
 
 def test_a_mark_that_could_mean_either_is_left_to_decide(draft):
-    source, text = draft({"a.csv": table(net=["1,234", "7"])})["a"]
-    assert (source.decimal, source.thousands, types(source)) == (".", None, {"net": "text"})
+    source, text = draft({"a.csv": table(id=[1, 2], net=["1,234", "7"])})["a"]
+    assert (source.decimal, source.thousands, types(source)) == (".", None, {"id": "integer", "net": "text"})
     assert "for decimals or for thousands" in text
 
 

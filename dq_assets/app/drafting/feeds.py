@@ -85,7 +85,7 @@ def _one_feed(one: Surveyed, other: Surveyed) -> bool:
     ours, theirs = ({"".join(words(header)) for header in file.headers} - {""} for file in (one, other))
     shared = len(ours & theirs)
     if re.sub(r"\d+", "#", str(one.path)) == re.sub(r"\d+", "#", str(other.path)):
-        return 2 * shared >= min(len(ours), len(theirs))
+        return 3 * shared >= min(len(ours), len(theirs))
     return shared > 2 and shared >= 0.8 * len(ours | theirs)
 
 

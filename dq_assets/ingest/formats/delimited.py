@@ -86,7 +86,9 @@ def _rows(delivered: Delivered, delimiter: str, strict: bool) -> Generator[Row]:
         yield from _parse(delivered, text, delimiter, strict)
 
 
-def _parse(delivered: Delivered, text: Iterator[str], delimiter: str, strict: bool, line: int = 1, padded: bool = False) -> Iterator[Row]:
+def _parse(
+    delivered: Delivered, text: Iterator[str], delimiter: str, strict: bool, line: int = 1, padded: bool = False
+) -> Iterator[Row]:
     reader, first = csv.reader(text, delimiter=delimiter, strict=strict, skipinitialspace=padded), line
     try:
         for cells in reader:

@@ -1,1 +1,1 @@
-"""A module per kind of channel: its settings, and how a message is sent."""
+"""Ways to reach people: a module for each, with its settings and its sending."""

@@ -1,0 +1,67 @@
+"""What a kind of channel is. To add one, write one module in this package with a subclass of `Channel`."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import ClassVar
+
+from dq_assets.core.messages import Kind, Message
+from dq_assets.core.settings import Settings
+
+TIMEOUT = 10
+"""Seconds, for each step of a conversation with a server."""
+
+
+class NotSent(Exception):
+    """Its text is stored and shown, so it never holds an address, a secret or a server's own words."""
+
+
+class Unavailable(NotSent):
+    """The same message may get through later."""
+
+    def __init__(self, reason: str, retry_after: timedelta | None = None) -> None:
+        super().__init__(reason)
+        self.retry_after = retry_after
+
+
+class Refused(NotSent):
+    """This message will never get through."""
+
+
+@dataclass(frozen=True)
+class Envelope:
+    message: Message
+    project: str
+    folder: Path
+    email: str | None = None
+    """That of the owner whom the message is for."""
+
+
+class Channel(Settings):
+    kind: ClassVar[str]
+    keeps_state: ClassVar[bool] = False
+    """A message opens an alert there, which stays open until it is acknowledged or resolved."""
+
+    type: str
+
+    def carries(self, kind: Kind) -> bool:
+        return kind is not Kind.ACKNOWLEDGED
+
+    def audience(self, email: str | None) -> tuple[str, ...]:
+        """Who reads what is sent for an owner with this address. Empty if nobody would."""
+        return ("everyone in the channel",)
+
+    def problems(self) -> Iterator[tuple[str, str]]:
+        """A setting and its fault. Secrets are judged here, since a validator's complaint quotes the value."""
+        return iter(())
+
+    @abstractmethod
+    def send(self, envelope: Envelope) -> None:
+        """Returns once the other side has taken the message. Otherwise raises `Unavailable` or `Refused`."""
+
+
+def shortened(text: str, most_bytes: int) -> str:
+    encoded = text.encode()
+    return text if len(encoded) <= most_bytes else encoded[: most_bytes - 3].decode(errors="ignore") + "…"

@@ -1,0 +1,96 @@
+"""A failure that someone owns."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from dq_assets.core.names import TableName
+from dq_assets.core.results import CheckResult
+
+
+class Triage(StrEnum):
+    REAL = "real"
+    FALSE_POSITIVE = "false-positive"
+    WRONG_MODEL = "wrong-model"
+    STALE_RULE = "stale-rule"
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A check's result as it was last seen failing."""
+
+    table: TableName | None
+    """None for a crashed run or a broken channel."""
+    result: CheckResult
+    causes: tuple[str, ...] = ()
+    """The segments or columns at fault. Empty if it is the table as a whole."""
+    holds: tuple[TableName, ...] = ()
+    """The tables downstream that wait for it."""
+    run_id: str | None = None
+
+    def continues(self, earlier: "Failure") -> bool:
+        return not self.causes or not earlier.causes or not set(self.causes).isdisjoint(earlier.causes)
+
+
+@dataclass(frozen=True)
+class Incident:
+    failure: Failure
+    owner: str
+    opened_at: datetime
+    due_at: datetime
+    """When it should be fixed by."""
+    fix_clock: datetime
+    """When it next goes up a step for not being fixed: `due_at`, until that has passed."""
+    acknowledge_clock: datetime | None = None
+    """When it next goes up a step for not being acknowledged."""
+    escalated_to: tuple[str, ...] = ()
+    acknowledged_at: datetime | None = None
+    acknowledged_by: str | None = None
+    resolved_at: datetime | None = None
+    triage: Triage | None = None
+    by_rules: str = ""
+    by_model: str = ""
+    model_attempts: int = 0
+    number: int = 0
+
+    @property
+    def id(self) -> str:
+        return f"INC-{self.number}"
+
+    @property
+    def table(self) -> TableName | None:
+        return self.failure.table
+
+    @property
+    def check(self) -> str:
+        return self.failure.result.check
+
+    @property
+    def blocks(self) -> bool:
+        return self.failure.result.blocks
+
+    @property
+    def state(self) -> str:
+        return "resolved" if self.resolved_at else "acknowledged" if self.acknowledged_at else "open"
+
+    @property
+    def diagnosis(self) -> str:
+        return "\n".join(filter(None, [self.by_model, self.by_rules]))
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "id": self.id,
+            "table": self.table,
+            "check": self.check,
+            "owner": self.owner,
+            "severity": self.failure.result.outcome.value,
+            "state": self.state,
+            "diagnosis": self.diagnosis,
+            "message": self.failure.result.message,
+            "holds": list(self.failure.holds),
+            "opened_at": self.opened_at.isoformat(timespec="seconds"),
+            "due_at": self.due_at.isoformat(timespec="seconds"),
+            "escalated_to": list(self.escalated_to),
+            "triage": self.triage and self.triage.value,
+        }

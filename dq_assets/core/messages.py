@@ -1,0 +1,45 @@
+"""What dq tells people."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+from uuid import uuid4
+
+
+class Kind(StrEnum):
+    INCIDENT = "incident"
+    ESCALATION = "escalation"
+    DIAGNOSIS = "diagnosis"
+    ACKNOWLEDGED = "acknowledged"
+    """Only for channels that keep an alert's state."""
+    RESOLVED = "resolved"
+    AT_RISK = "at_risk"
+    SLA_MISSED = "sla_missed"
+    SILENCE = "silence"
+    REPORT = "report"
+
+
+def new_id() -> str:
+    return uuid4().hex
+
+
+@dataclass(frozen=True)
+class Message:
+    kind: Kind
+    text: str
+    """Plain text. Its first line is its title, and holds nothing that came from a delivery."""
+    to: str | None = None
+    """An owner; None for those who read the daily report."""
+    urgent: bool = False
+    thread: str = ""
+    """The same in every message about one incident, or one silence."""
+    incident: dict[str, Any] | None = None
+    link: str | None = None
+    id: str = field(default_factory=new_id)
+
+    @property
+    def title(self) -> str:
+        return self.text.partition("\n")[0]
+
+    def as_json(self) -> dict[str, Any]:
+        return {"id": self.id, "kind": self.kind.value, "to": self.to, "text": self.text, "incident": self.incident}

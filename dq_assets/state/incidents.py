@@ -1,0 +1,50 @@
+"""Every incident, open or resolved."""
+
+from dataclasses import dataclass, replace
+
+from dq_assets.core.incidents import Incident
+from dq_assets.core.names import TableName
+from dq_assets.state.database import Database
+from dq_assets.state.encoding import from_json, moment, to_json
+
+
+@dataclass(frozen=True)
+class Incidents:
+    db: Database
+
+    def add(self, incident: Incident) -> Incident:
+        """Gives it its number."""
+        [(number,)] = self.db.execute(
+            "insert into incidents (table_name, check_name, incident) values (?, ?, ?) returning id",
+            *(incident.table or "", incident.check, to_json(incident)),
+        )
+        return replace(incident, number=number)
+
+    def save(self, incident: Incident) -> Incident:
+        self.db.execute(
+            "update incidents set resolved_at = ?, incident = ? where id = ?",
+            *(incident.resolved_at and moment(incident.resolved_at), to_json(incident), incident.number),
+        )
+        return incident
+
+    def get(self, number: int) -> Incident | None:
+        return next(iter(self._where("id = ?", number)), None)
+
+    def all(self) -> list[Incident]:
+        return self._where("id > 0")
+
+    def unresolved(self) -> list[Incident]:
+        return self._where("resolved_at is null")
+
+    def unresolved_on(self, table: TableName | None) -> dict[str, Incident]:
+        """By check."""
+        found = self._where("resolved_at is null and table_name = ?", table or "")
+        return {incident.check: incident for incident in found}
+
+    def last(self, table: TableName | None, check: str) -> Incident | None:
+        newest = "id = (select max(id) from incidents where table_name = ? and check_name = ?)"
+        return next(iter(self._where(newest, table or "", check)), None)
+
+    def _where(self, condition: str, *parameters: object) -> list[Incident]:
+        rows = self.db.execute(f"select id, incident from incidents where {condition} order by id", *parameters)
+        return [replace(from_json(Incident, incident), number=number) for number, incident in rows]

@@ -41,7 +41,10 @@ class Loading:
         if key.repeated_in and (load.value != "snapshot" or max(self.sizes) in key.repeated_in):
             return self._keyless(f"No key: {', '.join(key.columns)} would be one, but it repeats within {faulty}.")
         where = f"each file but {faulty}" if faulty else "each file" if again else f"all {count(self._total, 'row')}"
-        guesses: Guesses = {"key": Guess(list(key.columns), f"Unique in {where}.")}
+        told = any(meanings.IDENTIFIER(column) or self.types[column] != "text" for column in key.columns)
+        chance = not told and max(self.sizes.values()) < 1000
+        evidence = f"Unique in {where}{', though among so few that may be chance' * chance}."
+        guesses: Guesses = {"key": Guess(list(key.columns), evidence, undecided=chance)}
         if key.nullable:
             guesses["nullable_key"] = Guess(list(key.nullable), "Sometimes empty.")
         return guesses | {"load": load} | (self._latest_by() if load.value == "merge" else {})

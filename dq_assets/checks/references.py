@@ -52,9 +52,9 @@ class References(RowCheck):
         target = subject.others[self.references.table]
         if not target.changed:
             return ()
-        if target.before is None or not target.before.has(self.references.to or self.references.columns):
+        if (then := target.before()) is None or not then.has(self.references.to or self.references.columns):
             return subject.counts_with_quarantined()
-        before, now = self._keys(target.before), self._keys(target.rows)
+        before, now = self._keys(then), self._keys(target.rows)
         days = subject.rows.days_holding(self.references.columns, _except(before, now))
         if self.quarantines and subject.quarantined:
             days |= subject.quarantined.days_holding(self.references.columns, _except(now, before))

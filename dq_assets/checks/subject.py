@@ -26,8 +26,8 @@ class Upstream:
     key: tuple[str, ...] = ()
     changed: bool = True
     """Since the subject last passed its checks."""
-    before: Contents | None = None
-    """As it was then, if it has changed and that is still known."""
+    before: Callable[[], Contents | None] = lambda: None
+    """As it was then, if that is still known."""
 
 
 @dataclass(frozen=True)

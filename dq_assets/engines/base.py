@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from decimal import Decimal
 from math import isfinite
@@ -43,8 +43,8 @@ class Engine(ABC):
         """Parquet files, at least one, as a relation."""
 
     @abstractmethod
-    def write(self, jobs: Mapping[str, Sql]) -> list[Written]:
-        """Write each relation to one or more Parquet files whose paths begin with its key. Empty ones give none."""
+    def write(self, jobs: Mapping[str, Sql]) -> Iterator[list[Written]]:
+        """For each relation in turn, the Parquet files it was written to, whose paths begin with its key."""
 
     @abstractmethod
     def count_by(self, paths: Sequence[str], column: str) -> dict[str, dict[str, int]]:
@@ -90,13 +90,6 @@ class Engine(ABC):
         columns = self.columns(relation)
         found = self.rows(sql("select * from {r} order by all limit {n}", r=relation, n=limit))
         return tuple(dict(zip(columns, map(cell, row), strict=True)) for row in found)
-
-    @contextmanager
-    def closing(self) -> Iterator["Engine"]:
-        try:
-            yield self
-        finally:
-            self.close()
 
     @abstractmethod
     def close(self) -> None: ...

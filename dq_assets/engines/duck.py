@@ -47,9 +47,9 @@ class DuckDBEngine(Engine):
     def scan(self, paths: Sequence[str], columns: Columns) -> Sql:
         return parquet(paths)
 
-    def write(self, jobs: Mapping[str, Sql]) -> list[Written]:
+    def write(self, jobs: Mapping[str, Sql]) -> Iterator[list[Written]]:
         written = self.each(lambda db, job: copy(db, job[1], f"{job[0]}.parquet"), list(jobs.items()))
-        return [file for file in written if file]
+        return ([file] if file else [] for file in written)
 
     def count_by(self, paths: Sequence[str], column: str) -> dict[str, dict[str, int]]:
         counts: dict[str, dict[str, int]] = defaultdict(dict)

@@ -21,7 +21,7 @@ from dq_assets.core.settings import fingerprint
 from dq_assets.engines.dialect import BadSql, Query
 from dq_assets.project.model import ModelSettings
 from dq_assets.project.settings import ProjectSettings
-from dq_assets.project.source import Problems, SourceSettings, TableSettings
+from dq_assets.project.source import SourceSettings, TableSettings
 from dq_assets.project.tables import Bronze, Model, Silver, Table
 from dq_assets.project.yaml_file import YamlFile, read_text
 
@@ -36,7 +36,7 @@ class Definer:
 
     def source(self, name: TableName, file: YamlFile) -> tuple[Bronze, Silver]:
         source = file.settings(SourceSettings)
-        _refuse(file, source.problems())
+        file.refuse(source.problems())
         if "holidays" in source.closed and not self.calendar.holidays:
             raise file.error(("closed",), "say whose holidays in dq.yaml: `calendar: {holidays: US}`")
         owner, dated = self._owner(file, source), source.event_time is not None
@@ -95,7 +95,7 @@ class Definer:
                 inputs, meaning = tuple(query.tables), query.meaning
             except BadSql as error:
                 raise UsageError(f"{shown}, line {error.line}: {error}") from None
-        _refuse(file, settings.problems(set(inputs)))
+        file.refuse(settings.problems(set(inputs)))
         rows = (
             settings.inputs,
             settings.day,
@@ -118,7 +118,7 @@ class Definer:
             path,
             code,
             query,
-            (),
+            {},
         )
 
     def link(self, model: Model, upstream: Mapping[TableName, Table]) -> Model:
@@ -127,9 +127,10 @@ class Definer:
         for table in settings.aligned:
             if not upstream[table].day_column:
                 raise model.file.error(("aligned",), f"{table} has no days to align with")
-        by_day = tuple(t for t in (*grain.parents, *settings.aligned) if settings.day and upstream[t].day_column)
-        if not all(upstream[parent].day_column for parent in grain.parents):
-            by_day = ()
+        dated = {table: day for table in model.inputs if (day := upstream[table].day_column)}
+        by_day = {t: dated[t] for t in (*grain.parents, *settings.aligned) if settings.day and t in dated}
+        if not dated.keys() >= set(grain.parents):
+            by_day = {}
         unique = Unique(
             key=grain.key,
             nullable_key=grain.nullable_key,
@@ -157,11 +158,6 @@ class Definer:
             problem = f"dq.yaml has no owner `{table.owner}`." if table.owner else "`owner` is required."
             raise file.error(("owner",), f"{problem} {suggest(table.owner or '', owners)}")
         return table.owner
-
-
-def _refuse(file: YamlFile, problems: Problems) -> None:
-    if messages := [str(file.error(place, message)) for place, message in problems]:
-        raise UsageError("\n".join(messages))
 
 
 def _quarantining(table: TableSettings) -> Iterable[Check]:

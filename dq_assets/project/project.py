@@ -31,7 +31,9 @@ class Project:
         if not (folder / "dq.yaml").is_file():
             raise UsageError(f"{folder} has no dq.yaml. Name a project with --project, or make one with `dq init`.")
         file = YamlFile(folder / "dq.yaml", folder)
-        return cls(folder, file, file.settings(ProjectSettings))
+        settings = file.settings(ProjectSettings)
+        file.refuse(settings.problems())
+        return cls(folder, file, settings)
 
     @cached_property
     def tables(self) -> dict[TableName, "Table"]:

@@ -5,7 +5,7 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Annotated, Literal
 
-from pydantic import PlainValidator, SerializeAsAny
+from pydantic import Field, PlainValidator, SerializeAsAny
 
 from dq_assets.checks.base import Declared, Expression
 from dq_assets.checks.kinds import declared_check
@@ -15,6 +15,7 @@ from dq_assets.core.deadlines import Arrives
 from dq_assets.core.errors import suggest
 from dq_assets.core.names import DAY, DELIVERY, FAILED_CHECKS, LOADED_AT, SOURCE_FILE
 from dq_assets.core.settings import Duration, Names, Settings
+from dq_assets.engines.types import TIMESTAMP
 from dq_assets.project.contract import Contract
 from dq_assets.project.yaml_file import Place
 
@@ -42,11 +43,19 @@ class SourceSettings(TableSettings, Contract):
     closed: Closed = ()
     volume: VolumeSettings = VolumeSettings()
     settle: Duration = timedelta(seconds=2)
-    marker: str | None = None
+    marker: str | None = Field(None, pattern=r"^([^/{}]|\{name\}|\{stem\})+$")
 
     @cached_property
     def contract(self) -> Contract:
         return Contract.model_construct(**{field: getattr(self, field) for field in Contract.model_fields})
+
+    @property
+    def silver_columns(self) -> dict[str, str]:
+        return self.stored_columns | {DAY: "DATE"}
+
+    @property
+    def bronze_columns(self) -> dict[str, str]:
+        return self.silver_columns | {SOURCE_FILE: "VARCHAR", LOADED_AT: TIMESTAMP, DELIVERY: "VARCHAR"}
 
     def problems(self) -> Problems:
         """Settings that are each valid, but do not fit together."""

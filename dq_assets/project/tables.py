@@ -68,8 +68,8 @@ class Model(Table):
     code: str
     query: Query | None
     """None for a pandas model."""
-    by_day: tuple[TableName, ...]
-    """The inputs that are read for the days being built only."""
+    by_day: dict[TableName, str]
+    """The inputs that are read for the days being built only, each with its day column."""
 
     @property
     def shown_path(self) -> str:

@@ -68,6 +68,10 @@ class YamlFile:
     def error(self, place: Place, message: str) -> UsageError:
         return UsageError(f"{self.shown}, line {self._lines.get(self._known(place), 1)}: {message}")
 
+    def refuse(self, problems: Iterable[tuple[Place, str]]) -> None:
+        if messages := [str(self.error(place, message)) for place, message in problems]:
+            raise UsageError("\n".join(messages))
+
     def _known(self, place: Place) -> Place:
         """The place, less the steps that are not in the file."""
         known: Place = ()
@@ -143,7 +147,7 @@ _PLAINLY = {
     "tuple_type": "should be a list",
     "string_type": "should be one value",
     "too_short": "should not be empty",
-    "string_pattern_mismatch": "should have only letters, digits and _",
+    "string_pattern_mismatch": "is not written as expected",
 }
 
 

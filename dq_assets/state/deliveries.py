@@ -1,10 +1,10 @@
 """The ledger of every delivery ever seen."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
-from dq_assets.core.deliveries import Delivery
+from dq_assets.core.deliveries import Delivery, Reading
 from dq_assets.state.database import Database
 from dq_assets.state.encoding import moment
 from dq_assets.storage.folder import Entry
@@ -50,3 +50,15 @@ class Deliveries:
 
     def dismiss(self, deliveries: Iterable[Delivery]) -> None:
         self.db.execute_many("update deliveries set dismissed = 1 where id = ?", [(d.id,) for d in deliveries])
+
+    def note_days(self, source: str, readings: Mapping[str, Reading]) -> None:
+        """So that the monitor can tell a file that lacks the day that is due from one that no run has read."""
+        rows = [(source, content, " ".join(map(str, r.days))) for content, r in readings.items() if not r.schema_fault]
+        upsert = (
+            "insert into content_days values (?, ?, ?) on conflict (source, content) do update set days = excluded.days"
+        )
+        self.db.execute_many(upsert, rows)
+
+    def days(self, source: str) -> dict[str, list[date]]:
+        rows = self.db.execute("select content, days from content_days where source = ?", source)
+        return {content: list(map(date.fromisoformat, days.split())) for content, days in rows}

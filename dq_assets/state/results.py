@@ -48,7 +48,9 @@ class Results:
             )
 
     def latest(self) -> dict[TableName, Recorded]:
-        found = self.where("id in (select max(id) from table_results group by table_name)")
+        """For each table that is still in the project, and has been in a run."""
+        newest = "select max(id) from table_results as r where r.table_name = t.table_name"
+        found = self.where(f"id in (select ({newest}) from project_tables as t)")
         return {recorded.result.table: recorded for recorded in found}
 
     def after(self, id_: int) -> list[Recorded]:

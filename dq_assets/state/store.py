@@ -8,6 +8,7 @@ from dq_assets.state.database import Database
 from dq_assets.state.decisions import Decisions
 from dq_assets.state.deliveries import Deliveries
 from dq_assets.state.results import Results
+from dq_assets.state.roster import Roster
 from dq_assets.state.runs import Runs
 from dq_assets.state.schema import migrate
 from dq_assets.state.versions import Versions
@@ -23,6 +24,7 @@ class State:
         self.db, self.folder = db, folder
         self.deliveries = Deliveries(db)
         self.versions = Versions(db)
+        self.roster = Roster(db)
         self.runs = Runs(db)
         self.results = Results(db)
         self.decisions = Decisions(db)

@@ -85,6 +85,12 @@ class Versions:
         """None once retention has removed it."""
         return self._one(table, "version = ?", number)
 
+    def snapshots(self, table: TableName, number: int) -> Snapshots:
+        [(text,)] = self.db.execute(
+            "select snapshots from versions where table_name = ? and version = ?", table, number
+        )
+        return from_json(Snapshots, text)
+
     def corrections_after(self, table: TableName, number: int) -> int:
         """The last version in the unbroken run of corrections that follows this one; itself if there is none."""
         later = "select version, correction from versions where table_name = ? and version > ? and pending is null"

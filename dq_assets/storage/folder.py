@@ -9,7 +9,10 @@ from dataclasses import dataclass
 from glob import iglob
 from pathlib import Path
 from stat import S_ISREG
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
+
+if TYPE_CHECKING:
+    import duckdb
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,9 @@ class Folder(ABC):
     @abstractmethod
     def flush(self, paths: Iterable[str]) -> None:
         """Make sure that these files would survive a power cut."""
+
+    def connect(self, db: "duckdb.DuckDBPyConnection") -> None:  # noqa: B027
+        """Teach a DuckDB connection to reach this folder."""
 
     @property
     def delta_options(self) -> dict[str, str]:

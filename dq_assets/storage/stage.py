@@ -1,6 +1,6 @@
 """Write files into a table's own folder, where no reader sees them because no commit lists them."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import count
 from secrets import token_hex
 
@@ -19,14 +19,14 @@ RECENT_SLICES = 8
 
 
 def batches(rows: Mapping[str, int], scale: int = 1) -> list[list[str]]:
-    """Group slices into the files they will share.
+    """Group slices, given oldest first, into the files they will share.
 
     The newest stay apart, since late rows will soon rewrite them; a long history is written in fewer, larger files.
     """
     large = min(max(sum(rows.values()) // 16, SMALL_FILE), LARGE_FILE)
     groups: list[list[str]] = []
     room = 0
-    for age, slice_ in enumerate(sorted(rows, reverse=True)):
+    for age, slice_ in enumerate(reversed(list(rows))):
         if room <= 0:
             groups.append([])
             room = scale * (SMALL_FILE if age < RECENT_SLICES else large)
@@ -52,9 +52,15 @@ class Stage:
             self._used = True
         return f"{self._prefix}-{next(self._numbers):05}"
 
-    def write(self, relations: Iterable[Sql], sliced_by: str | None) -> list[DataFile]:
+    def write(
+        self, relations: Iterable[Sql], sliced_by: str | None, working: Callable[[str, int, int], None] | None = None
+    ) -> list[DataFile]:
         jobs = {self.warehouse.locate(self.table, self.new_name()): relation for relation in relations}
-        written = self.engine.write(jobs) if jobs else []
+        written = []
+        for done, files in enumerate(self.engine.write(jobs), 1):
+            written += files
+            if working:
+                working("writing", done, len(jobs))
         paths = [file.path for file in written]
         slices = self.engine.count_by(paths, sliced_by) if sliced_by and paths else {}
         return [DataFile(f.path.rpartition("/")[2], f.size, slices.get(f.path, {"": f.rows})) for f in written]
@@ -84,7 +90,8 @@ class Stage:
             self.warehouse.folder.delete(entry.path for entry in staged if entry.path not in spared)
 
     def _repack(self, old: Snapshot, keep: Collection[str], new: Snapshot) -> list[DataFile]:
-        groups = batches({slice_: rows for slice_, rows in old.slices.items() if slice_ in keep})
+        in_order = sorted(old.slices) if old.columns.get(old.sliced_by or "") == "DATE" else old.slices
+        groups = batches({slice_: old.slices[slice_] for slice_ in in_order if slice_ in keep})
         relations = (conform(self.contents(old).of_slices(set(group)), old.columns, new.columns) for group in groups)
         return self.write(relations, new.sliced_by)
 

@@ -73,3 +73,18 @@ create table decisions (
     kind text not null,
     decision text not null
 );
+
+-- The project's tables as of its last run, so that what was removed stops being shown.
+create table project_tables (
+    table_name text primary key,
+    owner text not null,
+    position integer not null
+);
+
+-- The days that each content held when it was last read, published or not.
+create table content_days (
+    source text not null,
+    content text not null,
+    days text not null,
+    primary key (source, content)
+);

@@ -1,0 +1,95 @@
+"""A run, from taking the writer's lock to telling the owners."""
+
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from typing import TYPE_CHECKING
+
+from dq_assets.app.catalog import refresh_catalog
+from dq_assets.app.monitor import after_run
+from dq_assets.app.opening import open_engine, open_state
+from dq_assets.core.errors import DqError
+from dq_assets.core.names import TableName
+from dq_assets.core.results import TableResult
+from dq_assets.pipeline.gate import build
+from dq_assets.pipeline.publishing import settle
+from dq_assets.pipeline.run import Listener, Request, Run
+from dq_assets.project.project import Project
+from dq_assets.state.runs import RunRecord
+
+if TYPE_CHECKING:
+    import duckdb
+
+
+@dataclass(frozen=True)
+class RunReport:
+    run_id: str
+    business_day: date
+    tables: tuple[TableResult, ...]
+    seconds: float
+    check_seconds: float
+
+    @property
+    def ok(self) -> bool:
+        return all(result.status.ok for result in self.tables)
+
+
+def run_project(
+    project: Project,
+    now: datetime | None = None,
+    tables: Sequence[TableName] | None = None,
+    request: Request | None = None,
+    listener: Listener | None = None,
+) -> RunReport:
+    """Put these tables, or all, through the gate."""
+    started = time.perf_counter()
+    chosen = [table for table in project.tables.values() if tables is None or table.name in tables]
+    with open_run(project, now, request, listener) as run:
+        results = tuple(build(table, run) for table in chosen)
+    return RunReport(run.id, run.business_day, results, time.perf_counter() - started, run.check_seconds)
+
+
+@contextmanager
+def open_run(
+    project: Project,
+    now: datetime | None = None,
+    request: Request | None = None,
+    listener: Listener | None = None,
+    run_id: str | None = None,
+    url: str | None = None,
+    connection: "duckdb.DuckDBPyConnection | None" = None,
+) -> Iterator[Run]:
+    """Wait for the writer's lock, and make good whatever an earlier run left unfinished. `now` stops the clock."""
+    listener, owners = listener or Listener(), {name: table.owner for name, table in project.tables.items()}
+
+    def clock() -> datetime:
+        return now or datetime.now(UTC)
+
+    with open_state(project) as state:
+        try:
+            with state.lock("writer", listener.waiting_for_turn), open_engine(project, connection) as engine:
+                run = Run(run_id or str(uuid.uuid4()), project, state, engine, clock, request or Request(), listener)
+                settle(project, state)
+                with state.db.transaction():
+                    state.runs.close_crashed(run.now)
+                    state.roster.set(owners)
+                    state.runs.start(
+                        RunRecord(run.id, project.settings.environment, run.business_day, run.now, url=url)
+                    )
+                try:
+                    yield run
+                except BaseException as error:
+                    with suppress(DqError):
+                        state.runs.finish(run.id, clock(), f"{type(error).__name__}: {error}"[:1000].rstrip(": "))
+                    raise
+                state.runs.finish(run.id, clock())
+        except BaseException:
+            with suppress(DqError, OSError):  # The first error is the one to show.
+                after_run(project, state, clock())
+                refresh_catalog(project, state)
+            raise
+        after_run(project, state, clock())
+        refresh_catalog(project, state)

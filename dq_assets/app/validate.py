@@ -1,0 +1,17 @@
+"""Check a project without reading any data."""
+
+from dq_assets.app.opening import open_engine
+from dq_assets.core.errors import UsageError
+from dq_assets.core.names import TableName
+from dq_assets.engines.base import Columns
+from dq_assets.pipeline.shapes import Shapes
+from dq_assets.project.project import Project
+
+
+def validate(project: Project) -> dict[TableName, Columns]:
+    """Raises every fault that can be found. Returns the columns of each table for which they can be known."""
+    with open_engine(project, scratch=True) as engine:
+        shapes = Shapes(project, engine)
+        if problems := shapes.problems():
+            raise UsageError("\n".join(problems))
+    return shapes.columns

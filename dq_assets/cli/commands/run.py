@@ -1,0 +1,29 @@
+import sys
+from contextlib import redirect_stdout
+from typing import Annotated
+
+import typer
+
+from dq_assets.cli.options import HERE, JsonOption, NowOption, ProjectOption, opened
+
+
+def command(
+    select: Annotated[
+        list[str] | None, typer.Option(metavar="TABLE", help="Only this table and what it needs. May be repeated.")
+    ] = None,
+    full_refresh: Annotated[bool, typer.Option("--full-refresh", help="Build again from the archive.")] = False,
+    project: ProjectOption = HERE,
+    now: NowOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Load what has landed, check each table, and publish those that pass."""
+    from dq_assets.app.run import run_project
+    from dq_assets.cli.progress import ProgressDisplay
+    from dq_assets.cli.runs import finish
+    from dq_assets.pipeline.run import Request
+
+    loaded, at = opened(project, now)
+    tables = loaded.upstream(loaded.table(name).name for name in select) if select else None
+    with ProgressDisplay() as progress, redirect_stdout(sys.stderr):  # A model's print() must not spoil the JSON.
+        report = run_project(loaded, at, tables, Request(full_refresh), progress)
+    finish(report, as_json)

@@ -1,0 +1,24 @@
+import typer
+
+from dq_assets.cli.options import HERE, JsonOption, NowOption, ProjectOption, opened
+
+
+def command(project: ProjectOption = HERE, now: NowOption = None, as_json: JsonOption = False) -> None:
+    """Show what is being served, through which day, and why."""
+    from dq_assets.app.reading import status
+    from dq_assets.cli.output import print_json, print_results, result_json
+
+    loaded, _ = opened(project, now)
+    tables = status(loaded)
+    if as_json:
+        extra = [{"owner": table.owner, "checked_at": table.last.at.isoformat()} for table in tables]
+        print_json(
+            {"tables": [result_json(table.last.result) | more for table, more in zip(tables, extra, strict=True)]}
+        )
+    elif tables:
+        print_results([table.last.result for table in tables])
+        last = max(table.last.at for table in tables).astimezone(loaded.calendar.zone)
+        typer.echo(f"\nAs of the run at {last:%Y-%m-%d %H:%M %Z}.")
+    else:
+        typer.echo("Nothing has been built yet. Start with: dq run")
+    raise typer.Exit(0 if all(table.last.result.status.ok for table in tables) else 1)

@@ -1,0 +1,49 @@
+"""Find the command that was asked for, run it, and turn what it raises into an exit code."""
+
+import pkgutil
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from dq_assets.cli import commands
+from dq_assets.core.errors import DqError, UsageError
+
+
+def command_names() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(commands.__path__)]
+
+
+def application(names: Sequence[str]) -> typer.Typer:
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback()(_dq)
+    for name in names:
+        app.command(name)(import_module(f"{commands.__name__}.{name}").command)
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Exits 0 if all is well; 1 if something waits, is held, failed or was found; 2 on a wrong project or command."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    names = command_names()
+    try:
+        application([name for name in names if [name] == arguments[:1]] or names)(arguments, prog_name="dq")
+    except (DqError, OSError) as error:
+        print(error, file=sys.stderr)
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("dq-assets"))
+        raise typer.Exit
+
+
+def _dq(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    """No table changes until its checks have passed, and no failure goes unheard."""

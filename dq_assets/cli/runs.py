@@ -1,0 +1,22 @@
+"""Print what a run did, and exit accordingly."""
+
+from typing import NoReturn
+
+import typer
+
+from dq_assets.app.run import RunReport
+from dq_assets.cli.output import print_json, print_results, result_json
+
+
+def finish(report: RunReport, as_json: bool) -> NoReturn:
+    if as_json:
+        seconds = {"total": round(report.seconds, 3), "checks": round(report.check_seconds, 3)}
+        tables = [result_json(result) for result in report.tables]
+        print_json({"run_id": report.run_id, "business_day": report.business_day, "seconds": seconds, "tables": tables})
+    else:
+        print_results(report.tables)
+        ending = (
+            "everything is up to date" if report.ok else "readers keep the last good version of what is not up to date"
+        )
+        typer.echo(f"\nBusiness day {report.business_day}, {report.seconds:.1f} s: {ending}.")
+    raise typer.Exit(0 if report.ok else 1)

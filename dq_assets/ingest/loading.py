@@ -1,0 +1,72 @@
+"""Read one archived delivery into a bronze file, and measure it on the way."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+
+from dq_assets.checks.unique import null_key
+from dq_assets.core.deliveries import Delivery, Reading
+from dq_assets.core.names import DAY, DELIVERY, LOADED_AT, SOURCE_FILE
+from dq_assets.core.sql import Sql, literal, name, names, sql
+from dq_assets.engines.duck_calls import parquet
+from dq_assets.ingest.reader import BadDelivery, convert
+from dq_assets.project.source import SourceSettings
+from dq_assets.storage.archive import archive_path
+from dq_assets.storage.warehouse import Warehouse
+
+
+@dataclass(frozen=True)
+class LoadJob:
+    warehouse: Warehouse
+    source_name: str
+    source: SourceSettings
+    delivery: Delivery
+    target: str
+    """Within the warehouse."""
+
+
+@dataclass(frozen=True)
+class Loaded:
+    reading: Reading
+    size: int = 0
+    suspect_keys: bool = False
+    """Some key is NULL, or two rows' keys hash alike."""
+
+
+def load(db: duckdb.DuckDBPyConnection, job: LoadJob) -> Loaded:
+    source, delivery, warehouse = job.source, job.delivery, job.warehouse
+    added = {
+        DAY: sql("cast({t} as date)", t=name(source.event_time) if source.event_time else None),
+        SOURCE_FILE: literal(delivery.path),
+        LOADED_AT: literal(delivery.seen),
+        DELIVERY: literal(delivery.content),
+    }
+    warehouse.cache.mkdir(parents=True, exist_ok=True)
+    with (
+        warehouse.folder.local(archive_path(job.source_name, delivery.content)) as file,
+        TemporaryDirectory(prefix="tmp", dir=warehouse.cache) as scratch,
+    ):
+        target = Path(scratch, "rows.parquet")
+        try:
+            converted = convert(db, file, delivery.path, source.contract, added, str(target))
+        except BadDelivery as bad:
+            return Loaded(Reading(schema_fault=bad.fault))
+        if converted.written is None:
+            return Loaded(Reading(new_columns=converted.new_columns))
+        rows = parquet([str(target)])
+        counts = db.execute(sql("select {d}, count(*) from {r} group by 1 order by 1", d=name(DAY), r=rows)).fetchall()
+        reading = Reading(converted.written.rows, {day: n for day, n in counts if day}, converted.new_columns)
+        suspect = bool(source.key) and _suspect_keys(db, rows, source)
+        warehouse.folder.put(target, job.target)
+    return Loaded(reading, converted.written.size, suspect)
+
+
+def _suspect_keys(db: duckdb.DuckDBPyConnection, rows: Sql, source: SourceSettings) -> bool:
+    identity = names([*source.key, *filter(None, [source.latest_by])])
+    query = "select count_if({null}) > 0 or count(distinct hash({identity})) < count(*) from {r}"
+    [(suspect,)] = db.execute(
+        sql(query, null=null_key(source.key, source.nullable_key), identity=identity, r=rows)
+    ).fetchall()
+    return bool(suspect)

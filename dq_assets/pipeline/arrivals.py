@@ -1,0 +1,71 @@
+"""How a source stands against its deadlines, in a run or between runs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, date, datetime
+from typing import cast
+
+from dq_assets.checks.arrival import Arrival as ArrivalCheck
+from dq_assets.checks.judging import Terms, conclude
+from dq_assets.checks.subject import Subject
+from dq_assets.core.calendar import days_between
+from dq_assets.core.deadlines import Arrival
+from dq_assets.core.decisions import Decision
+from dq_assets.core.deliveries import Delivery
+from dq_assets.core.results import CheckResult
+from dq_assets.core.settings import fingerprint
+from dq_assets.engines.base import Engine
+from dq_assets.ingest.landing import Landing
+from dq_assets.project.project import Project
+from dq_assets.project.tables import Bronze
+from dq_assets.state.decisions import rejected
+from dq_assets.state.store import State
+from dq_assets.state.versions import Basis
+from dq_assets.storage.contents import Contents
+
+
+def counting(table: Bronze, state: State, decisions: Sequence[Decision]) -> list[Delivery]:
+    withdrawn = rejected(decisions)
+    return [d for d in state.deliveries.of(table.name.name) if not d.dismissed and d.content not in withdrawn]
+
+
+def deadlines_since(table: Bronze, basis: Basis, now: datetime) -> tuple[str, date]:
+    """Deadlines count from the first load, and afresh when they are changed: no old file could have met new ones."""
+    arrives = table.source.arrives
+    rhythm = fingerprint(arrives and (arrives.by, arrives.every, arrives.lag, arrives.files), table.source.event_time)
+    if basis.deadlines_since and basis.deadlines_since[0] == rhythm:
+        return basis.deadlines_since
+    return rhythm, table.calendar.day_of(now)
+
+
+def released_days(decisions: Sequence[Decision]) -> set[date]:
+    accepted = (finding for decision in decisions for finding in decision.accepted)
+    return {finding.day for finding in accepted if finding.check == ArrivalCheck.kind and finding.day}
+
+
+def arrival_now(table: Bronze, project: Project, state: State, now: datetime) -> CheckResult:
+    """The `arrival` check between runs. It reads no data, so a file that no run has read is trusted to hold its day."""
+    served, decisions = state.versions.latest(table.name), state.decisions.about(table.name)
+    days = state.deliveries.days(table.name.name)
+
+    def trusted(landed: datetime, content: str, path: str) -> Arrival:
+        day = table.calendar.day_of(landed)
+        lag = table.source.arrives.lag if table.source.arrives else 1
+        return Arrival(landed, days_between(date.fromordinal(day.toordinal() - lag - 31), day), content, path)
+
+    arrivals = [
+        Arrival(d.landed, days[d.content], d.content, d.path)
+        if d.content in days
+        else trusted(d.landed, d.content, d.path)
+        for d in counting(table, state, decisions)
+    ]
+    for entry in Landing.of(table, project.folder).unseen(state):
+        arrivals.append(trusted(min(datetime.fromtimestamp(entry.modified_ns / 1e9, UTC), now), entry.path, entry.path))
+    since = deadlines_since(table, served.basis, now)[1]
+    standing = table.feed.standing(arrivals, now, since, released_days(decisions))
+    no_engine = cast(Engine, None)
+    rows = Contents(no_engine, "", served.snapshots.rows)
+    subject = Subject(table.name, no_engine, now, table.calendar, rows, served=rows if served.number else None)
+    subject = replace(subject, arrivals=tuple(arrivals), standing=standing)
+    check = next(check for check in table.checks if isinstance(check, ArrivalCheck))
+    return conclude(check, check.judge(subject), table.name, Terms())[0]

@@ -1,0 +1,122 @@
+"""What a table has to catch up with."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from dq_assets.checks.subject import Subject, Upstream
+from dq_assets.core.decisions import Decision
+from dq_assets.core.names import TableName
+from dq_assets.core.progress import Progress
+from dq_assets.pipeline.run import Run
+from dq_assets.project.tables import Bronze, Silver, Table
+from dq_assets.state.decisions import rejected
+from dq_assets.state.versions import Snapshots, Version
+from dq_assets.storage.contents import Contents
+from dq_assets.storage.snapshot import Day
+from dq_assets.storage.stage import Stage
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    table: Table
+    run: Run
+    inputs: dict[TableName, Version]
+    """The version to use of each table that it depends on."""
+    only_correct: bool = False
+    """Take back what was rejected or rolled back, and take in nothing new."""
+
+    @classmethod
+    def to_latest(cls, table: Table, run: Run) -> "Change":
+        return cls(table, run, {name: run.served(name) for name in table.depends_on})
+
+    @classmethod
+    def to_corrections(cls, table: Table, run: Run) -> "Change | None":
+        """For a table that cannot move on: it must still stop serving what has been taken back. None if it does not."""
+        served, versions = run.served(table.name), run.state.versions
+        used = served.basis.inputs
+        if not served.number or not used.keys() >= set(table.depends_on):
+            return None
+        wanted = {name: versions.corrections_after(name, used[name]) for name in table.depends_on}
+        due = any(wanted[name] != used[name] for name in wanted)
+        if isinstance(table, Bronze):
+            withdrawn = rejected(run.state.decisions.about(table.name))
+            due = any(load.content in withdrawn for load in served.basis.loads)
+        elif isinstance(table, Silver):
+            bronze = run.served(table.inputs[0])
+            wanted[bronze.table] = bronze.number
+            due = due or not served.basis.places.keys() <= {load.content for load in bronze.basis.loads}
+        if not due:
+            return None
+        inputs = {name: version for name, number in wanted.items() if (version := versions.get(name, number))}
+        return cls(table, run, inputs, only_correct=True) if len(inputs) == len(wanted) else None
+
+    @cached_property
+    def served(self) -> Version:
+        return self.run.served(self.table.name)
+
+    @cached_property
+    def decisions(self) -> list[Decision]:
+        return self.run.state.decisions.about(self.table.name)
+
+    @cached_property
+    def stage(self) -> Stage:
+        return Stage(self.run.engine, self.run.project.warehouse, self.table.name, self.run.id)
+
+    @cached_property
+    def quarantine(self) -> Stage:
+        name = self.table.name.in_layer("quarantine")
+        return Stage(self.run.engine, self.run.project.warehouse, name, self.run.id)
+
+    @property
+    def from_scratch(self) -> bool:
+        return not self.served.number or (self.run.request.full_refresh and not self.only_correct)
+
+    @property
+    def edited(self) -> bool:
+        return self.served.basis.fingerprint != self.table.fingerprint
+
+    @property
+    def asked_days(self) -> frozenset[Day]:
+        return frozenset(() if self.only_correct else self.run.request.days.get(self.table.name, ()))
+
+    def used(self, name: TableName) -> int:
+        """The version of that table which the served one accounts for."""
+        return self.served.basis.inputs.get(name, 0)
+
+    @cached_property
+    def others(self) -> dict[TableName, Upstream]:
+        return {name: self._upstream(version) for name, version in self.inputs.items()}
+
+    def subject(self, snapshots: Snapshots, days: frozenset[Day], progress: Progress) -> Subject:
+        return Subject(
+            self.table.name,
+            self.run.engine,
+            self.run.now,
+            self.table.calendar,
+            self.stage.contents(snapshots.rows),
+            self.quarantine.contents(snapshots.quarantined) if snapshots.quarantined else None,
+            days,
+            self.stage.contents(self.served.snapshots.rows) if self.served.number else None,
+            progress,
+            self.others,
+        )
+
+    def days_to_revisit(self) -> set[Day]:
+        """Days whose rows must go to quarantine, or come back from it, because another table changed."""
+        if not self.table.quarantines or self.from_scratch or self.edited:
+            return set()
+        subject = self.subject(self.served.snapshots, frozenset(), self.served.basis.progress)
+        return {day for check in self.table.quarantines for day in check.revisits(subject)}
+
+    def working(self, doing: str, done: int = 0, total: int = 0) -> None:
+        self.run.listener.working(self.table.name, doing, done, total)
+
+    def _upstream(self, version: Version) -> Upstream:
+        changed = version.number != self.used(version.table)
+        key = self.run.project.tables[version.table].key
+        rows = self.run.contents(version.table, version.snapshots.rows)
+        return Upstream(rows, version.basis.progress, key, changed, lambda: self._as_used(version.table))
+
+    def _as_used(self, name: TableName) -> Contents | None:
+        version = self.run.state.versions.get(name, self.used(name))
+        return self.run.contents(name, version.snapshots.rows) if version else None

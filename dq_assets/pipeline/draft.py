@@ -1,0 +1,81 @@
+"""A staged version, made of the newly built slices and the files that they leave untouched."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from dq_assets.checks.subject import Subject
+from dq_assets.core.sql import Sql, name, sql
+from dq_assets.pipeline.change import Change
+from dq_assets.pipeline.quarantine import set_aside
+from dq_assets.state.versions import Basis, Snapshots
+from dq_assets.storage.contents import Contents
+from dq_assets.storage.snapshot import Snapshot, day_of, slice_of
+
+
+@dataclass(frozen=True)
+class Draft:
+    snapshots: Snapshots
+    basis: Basis
+    subject: Subject
+    changed: frozenset[str] = frozenset()
+    """The slices whose rows differ from those being served."""
+    new: bool = False
+    """It is worth a version."""
+    days_written: int = 0
+    correction: bool = False
+
+
+@dataclass(frozen=True)
+class Built:
+    rows: Snapshot
+    slices: Collection[str] | None = None
+    """Those that it replaces, with or without rows; None for all."""
+
+
+def draft(change: Change, built: Built | None, basis: Basis, correction: bool) -> Draft:
+    """For a table that is sliced by day."""
+    old = change.served.snapshots
+    basis = replace(basis, fingerprint=change.table.fingerprint, inputs={t: v.number for t, v in change.inputs.items()})
+    if change.only_correct:
+        basis = replace(basis, progress=basis.progress.no_later_than(change.served.basis.progress))
+    correction = correction and not change.edited and not change.from_scratch
+    if built is None:
+        return Draft(old, basis, change.subject(old, frozenset(), basis.progress), correction=correction)
+
+    old_quarantined = old.quarantined or Snapshot()
+    had = old.rows.slices.keys() | old_quarantined.slices.keys()
+    written = built.rows.slices.keys() | (had if built.slices is None else had.intersection(built.slices))
+    kept, quarantined = set_aside(change, built.rows, basis.progress)
+    new = Snapshots(
+        change.stage.merge_small(change.stage.replace(old.rows, written, kept)),
+        quarantined and change.quarantine.replace(old_quarantined, written, quarantined),
+        old.changed_in,
+    )
+    subject = change.subject(new, frozenset(map(day_of, written)), basis.progress)
+    asked = change.from_scratch or bool(change.asked_days)
+    if change.from_scratch or not old.rows.same_shape(new.rows):
+        changed, asked = old.rows.slices.keys() | new.rows.slices.keys(), True
+    else:
+        changed = differing(change.stage.contents(old.rows), subject.rows, written)
+        changed |= written & set(map(slice_of, change.asked_days))
+    if subject.quarantined and not changed and not asked:
+        before = change.quarantine.contents(old_quarantined)
+        asked = not old_quarantined.same_shape(subject.quarantined.snapshot) or bool(
+            differing(before, subject.quarantined, written)
+        )
+    return Draft(new, basis, subject, frozenset(changed), asked or bool(changed), len(written - {""}), correction)
+
+
+def differing(old: Contents, new: Contents, slices: Collection[str]) -> set[str]:
+    """Changed days come from the rows: a day that was built again with the same result has not changed."""
+    before, after = old.snapshot.slices, new.snapshot.slices
+    alike = {slice_ for slice_ in slices if slice_ in before and before[slice_] == after.get(slice_)}
+    if alike:
+        day = name(new.day_column) if new.day_column else Sql("cast(null as date)")
+        query = "select {day}, {digest} from {rows} group by 1"
+        one, other = (
+            set(new.engine.rows(sql(query, day=day, digest=new.engine.digest(list(new.columns)), rows=rows)))
+            for rows in (old.of_slices(alike), new.of_slices(alike))
+        )
+        alike = {slice_of(day) for day, _ in one & other}
+    return {slice_ for slice_ in slices if slice_ in before or slice_ in after} - alike

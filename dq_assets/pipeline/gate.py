@@ -1,0 +1,109 @@
+"""The gate: stage a table, check it, and only then publish it."""
+
+import time
+from dataclasses import replace
+
+from dq_assets.checks.judging import Judgement, judge
+from dq_assets.core.decisions import Decision, DecisionKind
+from dq_assets.core.errors import DqError
+from dq_assets.core.results import Status, TableResult
+from dq_assets.ingest.landing import Landing
+from dq_assets.pipeline import outcomes
+from dq_assets.pipeline.bronze import stage_bronze
+from dq_assets.pipeline.change import Change
+from dq_assets.pipeline.draft import Draft
+from dq_assets.pipeline.model import stage_model
+from dq_assets.pipeline.publishing import publish, settle
+from dq_assets.pipeline.run import Run
+from dq_assets.pipeline.silver import stage_silver
+from dq_assets.project.tables import Bronze, Model, Silver, Table
+from dq_assets.state.decisions import pinned_by
+from dq_assets.state.versions import Pending, Version
+
+
+def build(table: Table, run: Run) -> TableResult:
+    """Bring a table up to date if it can be, and record what became of it."""
+    if rollback := pinned_by(run.state.decisions.about(table.name)):
+        if isinstance(table, Bronze):
+            Landing.of(table, run.project.folder).take_in(run.state, run.project.warehouse, run.now)
+        result = outcomes.pinned(run.served(table.name), rollback)
+    else:
+        result = outcomes.skipped(table, run) or _attempt(Change.to_latest(table, run))
+        if not result.status.ok and (correction := Change.to_corrections(table, run)):
+            result = outcomes.after_correction(result, _attempt(correction))
+    if result.status is not Status.PUBLISHED:  # A publish records its result along with its version.
+        run.state.results.add(run.recorded(result))
+    run.results[table.name] = result
+    run.listener.finished(result)
+    return result
+
+
+def _attempt(change: Change) -> TableResult:
+    run, name = change.run, change.table.name
+    try:
+        with run.engine.scratch():
+            result = _through_the_gate(change)
+    except (DqError, OSError) as error:
+        settle(run.project, run.state)
+        run.versions.pop(name, None)
+        if run.served(name).number != change.served.number:  # The error came after the commit.
+            result = run.state.results.latest()[name].result
+        else:
+            result = outcomes.failed(change.served, error)
+    served = run.served(name).snapshots
+    change.stage.discard(but=served.rows.files)
+    change.quarantine.discard(but=served.quarantined.files if served.quarantined else ())
+    return result
+
+
+def _through_the_gate(change: Change) -> TableResult:
+    draft = _stage(change)
+    judgement = _check(change, draft)
+    if refusal := outcomes.refused(change, draft, judgement.results):
+        return refusal
+    return _accept(change, draft, judgement)
+
+
+def _stage(change: Change) -> Draft:
+    match table := change.table:
+        case Bronze():
+            return stage_bronze(table, change)
+        case Silver():
+            return stage_silver(table, change)
+        case Model():
+            return stage_model(table, change)
+    raise TypeError(table)
+
+
+def _check(change: Change, draft: Draft) -> Judgement:
+    change.working("checking")
+    started, before = time.perf_counter(), change.served.basis
+    judgement = judge(
+        change.table.checks, draft.subject, before.checks, before.memory, change.decisions, draft.correction
+    )
+    change.run.check_seconds += time.perf_counter() - started
+    return judgement
+
+
+def _accept(change: Change, draft: Draft, judgement: Judgement) -> TableResult:
+    """Publish the draft or, if its rows are those being served, only note what they now account for."""
+    run, served, name = change.run, change.served, change.table.name
+    basis = replace(draft.basis, checks=judgement.fingerprints, memory=judgement.memory)
+    history = None
+    if judgement.history:
+        history = Decision(DecisionKind.FIRST_LOAD, name, "dq", run.now, "history", accepted=tuple(judgement.history))
+    if not draft.new:
+        if basis != served.basis or history:
+            with run.state.db.transaction():
+                run.state.versions.rebase(name, served.number, basis)
+                if history:
+                    run.state.decisions.add(history)
+        run.versions[name] = replace(served, basis=basis)
+        return outcomes.of(run.versions[name], Status.UNCHANGED, judgement.results)
+
+    change.working("publishing")
+    changed_in = draft.snapshots.changed_in | dict.fromkeys(draft.changed, served.number + 1)
+    version = Version(name, served.number + 1, replace(draft.snapshots, changed_in=changed_in), basis, draft.correction)
+    result = replace(outcomes.of(version, Status.PUBLISHED, judgement.results), days_written=draft.days_written)
+    run.versions[name] = publish(run.project, run.state, served, version, Pending(run.recorded(result), history))
+    return replace(result, version=run.versions[name].number)

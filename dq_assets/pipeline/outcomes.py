@@ -1,0 +1,78 @@
+"""A table's result for each way that the gate can end, with the message that says what clears it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dq_assets.core.decisions import Decision
+from dq_assets.core.results import CheckResult, Finding, Outcome, Status, TableResult
+from dq_assets.pipeline.change import Change
+from dq_assets.pipeline.draft import Draft
+from dq_assets.pipeline.run import Run
+from dq_assets.project.tables import Bronze, Table
+from dq_assets.state.versions import Version
+
+
+def of(served: Version, status: Status, checks: Sequence[CheckResult] = ()) -> TableResult:
+    result = TableResult(
+        served.table, status, served.number, served.basis.progress.through, served.snapshots.rows.rows, 0, tuple(checks)
+    )
+    if status.ok or not (holding := [c for c in checks if c.blocks] or [c for c in checks if c.waits]):
+        return result
+    reasons = " ".join(f"{check.check}: {check.message.rstrip('.')}." for check in holding)
+    hardest = min(holding, key=lambda check: check.releasable)
+    return replace(result, message=f"{reasons} {hardest.remedy}".strip())
+
+
+def skipped(table: Table, run: Run) -> TableResult | None:
+    """If something that the table depends on is not up to date."""
+    causes = {}
+    for name in table.depends_on:
+        result = run.result_of(name)
+        if result is None or not result.status.ok:
+            for cause in (result and result.causes) or [name]:
+                causes[cause] = found.status.value if (found := run.result_of(cause)) else "not built"
+    if not causes:
+        return None
+    message = ", ".join(f"{cause} is {status}" for cause, status in causes.items())
+    return replace(of(run.served(table.name), Status.SKIPPED), message=message, causes=tuple(causes))
+
+
+def refused(change: Change, draft: Draft, checks: Sequence[CheckResult]) -> TableResult | None:
+    """If the checks do not let the draft through. Taking rows out of bronze never waits for others to come."""
+    bronze = isinstance(change.table, Bronze)
+    counted = [check for check in checks if not (change.only_correct and check.kind == "arrival")]
+    if any(check.blocks for check in counted):
+        suspect = bool(change.served.number) and not draft.new and not bronze
+        return replace(of(change.served, Status.HELD, checks), suspect=suspect)
+    return of(change.served, Status.WAITING, checks) if any(check.waits for check in counted) else None
+
+
+def failed(served: Version, error: Exception) -> TableResult:
+    remedy = "Mend that, and the next run tries again."
+    return of(served, Status.FAILED, [_blocking("build", str(error), remedy, releasable=False)])
+
+
+def pinned(served: Version, rollback: Decision) -> TableResult:
+    message = f"rolled back by {rollback.who}: {rollback.reason}"
+    remedy = f'When the cause is mended: dq release {served.table} --reason "..."'
+    return of(served, Status.HELD, [_blocking("rollback", message, remedy, releasable=True)])
+
+
+def after_correction(result: TableResult, correction: TableResult) -> TableResult:
+    """The table is still not up to date, but may be serving something else now."""
+    if not correction.status.ok:
+        stuck = f"It still has rows that were taken back, since without them it fails {correction.message}"
+        return replace(result, message=f"{result.message.rstrip('.')}. {stuck}", suspect=True)
+    return replace(
+        result,
+        version=correction.version,
+        through=correction.through,
+        rows=correction.rows,
+        days_written=correction.days_written,
+        corrected=correction.status is Status.PUBLISHED,
+    )
+
+
+def _blocking(name: str, message: str, remedy: str, releasable: bool) -> CheckResult:
+    findings = (Finding(Outcome.BLOCK, message),)
+    return CheckResult(name, name, Outcome.BLOCK, message, findings, releasable=releasable, remedy=remedy)

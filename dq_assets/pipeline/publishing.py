@@ -1,0 +1,64 @@
+"""Publish a version so that, whatever crashes, the state and the Delta table come to agree.
+
+The version and its results are proposed in the state, the Delta commit is made, and only then do they count.
+"""
+
+from dataclasses import replace
+
+from dq_assets.core.names import TableName
+from dq_assets.project.project import Project
+from dq_assets.state.store import State
+from dq_assets.state.versions import Pending, Version
+from dq_assets.storage.delta import DeltaLog
+from dq_assets.storage.warehouse import Warehouse
+
+
+def publish(project: Project, state: State, served: Version, version: Version, pending: Pending) -> Version:
+    """Returns it as published, with its number. If this raises, `settle` finds out whether it happened."""
+    warehouse, table = project.warehouse, version.table
+    log = DeltaLog(warehouse, table)
+    # The log is ahead only if the state was restored from an older backup than the tables.
+    number = max(served.number, log.version) + 1
+    changed_in = {slice_: number if n > served.number else n for slice_, n in version.snapshots.changed_in.items()}
+    version = replace(version, number=number, snapshots=replace(version.snapshots, changed_in=changed_in))
+    pending = replace(
+        pending, recorded=replace(pending.recorded, result=replace(pending.recorded.result, version=number))
+    )
+
+    warehouse.folder.flush(files_of(warehouse, version) - files_of(warehouse, served))
+    state.versions.propose(version, pending)
+    log.commit(number, version.snapshots.rows, served.snapshots.rows if log.version == served.number else None)
+    _confirm(warehouse, state, version, pending)
+    return version
+
+
+def settle(project: Project, state: State) -> None:
+    """Finish or withdraw each publish that was cut short. Only for whoever holds the writer's lock."""
+    for table, number, pending in state.versions.proposed():
+        if DeltaLog(project.warehouse, table).version == number and (version := state.versions.get(table, number)):
+            _confirm(project.warehouse, state, version, pending)
+        else:
+            state.versions.remove(table, number)
+
+
+def files_of(warehouse: Warehouse, version: Version) -> set[str]:
+    parts = {version.table: version.snapshots.rows, _quarantine(version.table): version.snapshots.quarantined}
+    return {
+        warehouse.path_of(table, file.name) for table, snapshot in parts.items() if snapshot for file in snapshot.files
+    }
+
+
+def _confirm(warehouse: Warehouse, state: State, version: Version, pending: Pending) -> None:
+    if quarantined := version.snapshots.quarantined:
+        log = DeltaLog(warehouse, _quarantine(version.table))
+        if log.version != version.number:
+            log.commit(version.number, quarantined, None)
+    with state.db.transaction():
+        if state.versions.confirm(version.table, version.number):
+            state.results.add(pending.recorded)
+            if pending.decision:
+                state.decisions.add(pending.decision)
+
+
+def _quarantine(table: TableName) -> TableName:
+    return table.in_layer("quarantine")

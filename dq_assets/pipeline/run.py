@@ -1,0 +1,81 @@
+"""One run: what it was asked for, what it works with, and what it has done so far."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from functools import cached_property
+
+from dq_assets.core.names import TableName
+from dq_assets.core.results import TableResult
+from dq_assets.engines.base import Engine
+from dq_assets.project.project import Project
+from dq_assets.state.results import Recorded
+from dq_assets.state.store import State
+from dq_assets.state.versions import Version
+from dq_assets.storage.contents import Contents
+from dq_assets.storage.snapshot import Snapshot
+
+Clock = Callable[[], datetime]
+
+
+@dataclass(frozen=True)
+class Request:
+    full_refresh: bool = False
+    days: Mapping[TableName, frozenset[date]] = field(default_factory=dict)
+    """Days to build again and publish, changed or not."""
+
+
+class Listener:
+    """Hears how a run is getting on."""
+
+    def waiting_for_turn(self) -> None: ...
+
+    def working(self, table: TableName, doing: str, done: int = 0, total: int = 0) -> None: ...
+
+    def finished(self, result: TableResult) -> None: ...
+
+
+@dataclass(eq=False)
+class Run:
+    """Its maker holds the writer's lock for as long as it is used."""
+
+    id: str
+    project: Project
+    state: State
+    engine: Engine
+    clock: Clock
+    request: Request = field(default_factory=Request)
+    listener: Listener = field(default_factory=Listener)
+    results: dict[TableName, TableResult] = field(default_factory=dict)
+    check_seconds: float = 0
+    versions: dict[TableName, Version] = field(default_factory=dict)
+
+    @cached_property
+    def now(self) -> datetime:
+        """One moment for the whole run, so that midnight cannot fall between two tables."""
+        return self.clock()
+
+    @property
+    def business_day(self) -> date:
+        return self.project.calendar.business_day(self.now)
+
+    def served(self, table: TableName) -> Version:
+        if table not in self.versions:
+            self.versions[table] = self.state.versions.latest(table)
+        return self.versions[table]
+
+    def result_of(self, table: TableName) -> TableResult | None:
+        """In this run or, for a table outside it, in the last one."""
+        if table in self.results:
+            return self.results[table]
+        return recorded.result if (recorded := self._earlier.get(table)) else None
+
+    def contents(self, table: TableName, snapshot: Snapshot) -> Contents:
+        return Contents(self.engine, self.project.warehouse.locate(table), snapshot)
+
+    def recorded(self, result: TableResult) -> Recorded:
+        return Recorded(self.id, self.project.settings.environment, self.business_day, self.clock(), result)
+
+    @cached_property
+    def _earlier(self) -> dict[TableName, Recorded]:
+        return self.state.results.latest()

@@ -1,0 +1,151 @@
+"""Stage a source's silver table: each of its records, once."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from dq_assets.checks.unique import repeated, with_keys
+from dq_assets.core.deliveries import Load
+from dq_assets.core.names import DAY, DELIVERY
+from dq_assets.core.sql import Sql, all_of, any_of, join, name, names, one_of, same, sql, union, where
+from dq_assets.engines.dialect import expression
+from dq_assets.ingest.ranking import days_of, replaced_days
+from dq_assets.pipeline.change import Change
+from dq_assets.pipeline.draft import Built, Draft, draft
+from dq_assets.project.tables import Silver
+from dq_assets.storage.contents import Contents
+from dq_assets.storage.snapshot import Day, Snapshot, day_of, slice_of
+from dq_assets.storage.stage import batches
+
+
+def stage_silver(table: Silver, change: Change) -> Draft:
+    bronze, taken = change.inputs[table.inputs[0]], change.served.basis.places
+    loads = tuple(load for load in bronze.basis.loads if load.content in taken or not change.only_correct)
+    fresh = [load for load in loads if taken.get(load.content) != load.place]
+    removed = not taken.keys() <= {load.content for load in loads}
+    records = Records(table, change, change.others[bronze.table].rows, loads)
+    again = change.asked_days | change.days_to_revisit()
+
+    built: Built | None
+    if change.from_scratch or change.edited or removed or (fresh and (again or table.source.load == "snapshot")):
+        built = records.from_bronze(None)
+    elif again:
+        built = records.from_bronze(again)
+    else:
+        built = records.with_fresh(fresh) if fresh else None
+
+    places = {load.content: load.place for load in loads}
+    basis = replace(change.served.basis, places=places, progress=bronze.basis.progress)
+    staged = draft(change, built, basis, correction=change.only_correct or (removed and not fresh))
+    return replace(staged, subject=replace(staged.subject, loads=loads, delivered=records.delivered))
+
+
+@dataclass(frozen=True)
+class Records:
+    table: Silver
+    change: Change
+    bronze: Contents
+    loads: tuple[Load, ...]
+
+    def from_bronze(self, days: Collection[Day] | None) -> Built:
+        """These days, or all, from the deliveries alone."""
+        if self.table.source.load != "merge":
+            return self._write(days, self.delivered)
+        everything, key = self.bronze.of_slices({load.content for load in self.loads}), self.table.key
+        self.change.working("finding keys with several versions")
+        contested = self.bronze.engine.keep(repeated(everything, key))
+        self.bronze.engine.index(self.bronze.paths(self.bronze.snapshot.files), key)
+        return self._merged(days, self.delivered, contested, with_keys(everything, key, contested), self.loads)
+
+    def with_fresh(self, fresh: Sequence[Load]) -> Built:
+        """Only the days that these loads can change."""
+        days = {day for load in fresh for day in days_of(load)}
+        if self.table.source.load == "append":
+            return self.from_bronze(days | {None})
+        if sum(load.reading.rows for load in fresh) > max(self.bronze.snapshot.rows // 2, 1_000_000):
+            return self.from_bronze(None)
+        engine, key, window = self.bronze.engine, self.table.key, self.table.source.key_window
+        contents = {load.content for load in fresh}
+        keys = engine.keep(sql("(select distinct {k} from {r})", k=names(key), r=self.bronze.of_slices(contents)))
+        rivals = self.loads
+        if window and (start := min(filter(None, days), default=None)):
+            rivals = tuple(x for x in rivals if x in fresh or max(x.reading.days, default=start) >= start - window)
+        files = self.bronze.near(key, keys, self.bronze.snapshot.holding({load.content for load in rivals}))
+        near = {content for file in files for content in file.slices}
+        rivals = tuple(load for load in rivals if load.content in near)
+        versions = engine.keep(with_keys(self.bronze.of_slices({x.content for x in rivals}, files), key, keys))
+        days = {day for (day,) in engine.rows(sql("select distinct {d} from {v}", d=name(DAY), v=versions))}
+        served = self.change.subject(self.change.served.snapshots, frozenset(), self.change.served.basis.progress)
+        return self._merged(days, lambda days: served.with_quarantined(set(days)), keys, versions, rivals)
+
+    def delivered(self, days: Collection[Day]) -> Sql:
+        """The bronze rows of these days that count."""
+        contents = {content for day in days for content in self._by_day.get(day, ())}
+        conditions = [one_of(name(DAY), sorted(days, key=str))]
+        for content in sorted(contents & self._replaced.keys()):
+            gone = one_of(name(DAY), sorted(self._replaced[content], key=str))
+            conditions.append(any_of([sql("{d} <> {c}", d=name(DELIVERY), c=content), sql("not {gone}", gone=gone)]))
+        return where(self.bronze.of_slices(contents), all_of(conditions))
+
+    def _merged(
+        self,
+        days: Collection[Day] | None,
+        base: Callable[[Collection[Day]], Sql],
+        keys: Sql,
+        versions: Sql,
+        loads: Sequence[Load],
+    ) -> Built:
+        """`base`, in which each of the `keys` gives way to the latest of its `versions`."""
+        source, columns = self.table.source, names(self._columns)
+        ranks = join([sql("({c}, {n})", c=load.content, n=n) for n, load in enumerate(loads)] or [Sql("('', 0)")])
+        latest_first = [sql("{c} desc nulls last", c=name(source.latest_by))] if source.latest_by else []
+        winners = sql(
+            "(select {c} from {versions} as v join (values {ranks}) as ranks(dq_content, dq_rank) on {d} = dq_content"
+            " qualify row_number() over (partition by {k} order by {order}) = 1)",
+            c=columns,
+            versions=versions,
+            ranks=ranks,
+            d=name(DELIVERY),
+            k=names(source.key),
+            order=join([*latest_first, Sql("dq_rank desc")]),
+        )
+        winners = self.bronze.engine.keep(winners)
+        alive = sql("not coalesce({e}, false)", e=expression(source.deleted_when)) if source.deleted_when else None
+
+        def rows_on(days: Collection[Day]) -> Sql:
+            untouched = sql(
+                "(select t.* from {t} as t anti join {k} as k on {same})",
+                t=base(days),
+                k=keys,
+                same=same(source.key, "t", "k"),
+            )
+            return where(union([untouched, where(winners, one_of(name(DAY), days))], self._columns), alive)
+
+        return self._write(days, rows_on)
+
+    def _write(self, days: Collection[Day] | None, rows_on: Callable[[Collection[Day]], Sql]) -> Built:
+        sizes: Counter[str] = Counter()
+        for day in self._by_day if days is None else days:
+            sizes[slice_of(day)] = sum(self._by_day.get(day, {}).values())
+        groups = batches(dict(sorted(sizes.items())))
+        relations: Iterable[Sql] = (union([rows_on([day_of(s) for s in group])], self._columns) for group in groups)
+        files = self.change.stage.write(relations, self.table.day_column, self.change.working)
+        return Built(Snapshot(self._columns, self.table.day_column, tuple(files)), None if days is None else set(sizes))
+
+    @cached_property
+    def _columns(self) -> dict[str, str]:
+        return self.table.source.silver_columns
+
+    @cached_property
+    def _replaced(self) -> dict[str, set[Day]]:
+        return replaced_days(self.loads) if self.table.source.load == "append" else {}
+
+    @cached_property
+    def _by_day(self) -> dict[Day, dict[str, int]]:
+        """How many rows each load that counts has on each day."""
+        found: dict[Day, dict[str, int]] = {}
+        for load in self.loads[-1:] if self.table.source.load == "snapshot" else self.loads:
+            for day in days_of(load) - self._replaced.get(load.content, set()):
+                found.setdefault(day, {})[load.content] = load.reading.days[day] if day else load.reading.undated
+        return found

@@ -26,14 +26,8 @@ def open_engine(
     project: Project, connection: "duckdb.DuckDBPyConnection | None" = None, scratch: bool = False
 ) -> Iterator["Engine"]:
     """With `scratch`, it writes nothing in the warehouse of its own accord."""
-    from dq_assets.engines.duck import DuckDBEngine
-
-    settings = project.settings.engine
-    limits = {
-        key: value for key, value in {"memory_limit": settings.memory, "threads": settings.threads}.items() if value
-    }
     cache = None if scratch else project.warehouse.cache
-    with closing(DuckDBEngine(project.settings.timezone, cache, limits, connection)) as engine:
+    with closing(project.settings.engine.open(project.settings.timezone, cache, connection)) as engine:
         yield engine
 
 

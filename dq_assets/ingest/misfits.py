@@ -15,6 +15,8 @@ from dq_assets.ingest.values import FALSE, TRUE, as_text
 from dq_assets.project.contract import Column, Contract
 
 SAMPLE_ROWS = 5
+MOST_COUNTED = 100_000
+"""Counting stops here, so that a huge file that is wrong throughout is refused at once."""
 
 
 def explain(
@@ -27,16 +29,21 @@ def explain(
 ) -> BadDelivery:
     """`misfits` is, for each column, the condition under which a row that is `counted` does not fit."""
     columns = list(misfits)
-    flags = sql("[{flags}]", flags=join(misfits.values()))
-    failing = sql("{counted} and ({bad})", counted=counted, bad=any_of(misfits.values()))
-    each = join(sql("count(*) filter (flags[{i}])", i=i + 1) for i in range(len(columns)))
-    query = "select count(*), {each} from (select {flags} as flags from {r} where {counted}) where true in flags"
-    [(rows, *counts)] = db.execute(sql(query, each=each, flags=flags, r=cells.relation, counted=counted)).fetchall()
-
     texts = join(_shown(cell(positions[column]), cells.type_of(positions[column])) for column in columns)
-    query = "select n, {flags}, [{texts}] from (select row_number() over () as n, * from {r}) where {bad} limit {most}"
-    found = db.execute(sql(query, flags=flags, texts=texts, r=cells.relation, bad=failing, most=SAMPLE_ROWS)).fetchall()
-    found.sort()
+    query = sql(
+        "select count(*), min_by((n, flags, texts), n, {shown}), {each} from ("
+        " select n, [{flags}] as flags, [{texts}] as texts from (select row_number() over () as n, * from {r})"
+        " where case when {bad} then {counted} end limit {most})",
+        shown=SAMPLE_ROWS,
+        each=join(sql("count(*) filter (flags[{i}])", i=i + 1) for i in range(len(columns))),
+        flags=join(misfits.values()),
+        texts=texts,
+        r=cells.relation,
+        bad=any_of(misfits.values()),
+        counted=counted,
+        most=MOST_COUNTED,
+    )
+    [(rows, found, *counts)] = db.execute(query).fetchall()
     places = cells.places([number for number, _, _ in found])
     sample = [
         (place, columns[bad.index(True)], shown[bad.index(True)])
@@ -49,9 +56,10 @@ def explain(
     if text == header:
         what, remedy = "is the header again", "Deliver each file by itself."
     more = counts[columns.index(column)] - 1
+    at_least = "at least " * (rows == MOST_COUNTED)
     others = [f"{other} ({count(n, 'row')})" for other, n in zip(columns, counts, strict=True) if n and other != column]
     sentences = [
-        f'"{value(text)}" {what}' + (f" ({count(more, 'more such row')})." if more else "."),
+        f'"{value(text)}" {what}' + (f" ({at_least}{count(more, 'more such row')})." if more else "."),
         remedy,
         f"Values also do not fit in {some(others, separator=', ')}." if others and text != header else "",
     ]

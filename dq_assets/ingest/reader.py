@@ -83,7 +83,7 @@ def _typed(
         typing = values.Typing(cell(positions[column]), held_as, contract.columns[column], contract, lenient)
         typed, null = typing.value, typing.is_null
         if not values.always_fits(held_as, typing.column):
-            misfits[column] = sql("(({typed}) is null and not {null})", typed=typed, null=null)
+            misfits[column] = sql("case when ({typed}) is null then not {null} else false end", typed=typed, null=null)
             typed = sql("coalesce({typed}, case when not {null} then {stop} end)", typed=typed, null=null, stop=stop)
         if contract.null_values:
             typed = sql("case when not {null} then {typed} end", null=null, typed=typed)

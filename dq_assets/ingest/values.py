@@ -64,15 +64,21 @@ class Typing:
         if wanted == TIMESTAMP and held_as in ("TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", "DATE"):
             local = sql("cast({r} as timestamp)", r=raw)
             return sql("case when isfinite({r}) then {t} end", r=raw, t=dates.instant(local, self.contract))
-        text = trimmed(text) if self.lenient else text
+        usual = self._parsed(text, exponents=False)
+        if not self.lenient:
+            return usual
+        return sql("coalesce({usual}, {rare})", usual=usual, rare=self._parsed(trimmed(text), exponents=True))
+
+    def _parsed(self, text: Sql, exponents: bool) -> Sql:
+        wanted = stored_as(self.column.type)
         if wanted == "BOOLEAN":
             template = "case when lower({t}) in ({yes}) then true when lower({t}) in ({no}) then false end"
             return sql(template, t=text, yes=join(TRUE), no=join(FALSE))
         if wanted in ("DATE", TIMESTAMP):
             return dates.moment(text, self.column, self.contract)
-        if held_as == "VARCHAR" and (self.contract.thousands or self.contract.decimal != "."):
+        if self.held_as == "VARCHAR" and (self.contract.thousands or self.contract.decimal != "."):
             text = numbers.plain(text, self.contract.decimal, self.contract.thousands)
-        return numbers.exact(text, wanted, exponents=self.lenient)
+        return numbers.exact(text, wanted, exponents)
 
 
 def as_text(raw: Sql, held_as: str) -> Sql:

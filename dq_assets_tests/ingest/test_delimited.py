@@ -121,6 +121,7 @@ def test_a_bad_value_on_every_row_gives_a_short_message():
     found = fault("sku,qty\n" + "A,x\n" * 50_000)
     assert found.message == 'a.csv, line 2, column qty: "x" is not an integer (49,999 more such rows).'
     assert len(found.sample) == 5
+    assert refusal("sku,qty\n" + "A,x\n" * 150_000).endswith("(at least 99,999 more such rows).")
 
 
 def test_gzip():

@@ -1,0 +1,37 @@
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from dq_assets.cli.options import HERE, JsonOption, NowOption, ProjectOption
+from dq_assets.core.errors import UsageError
+
+
+class Kind(StrEnum):
+    PROJECT = "project"
+    SOURCE = "source"
+    MODEL = "model"
+
+
+def command(
+    kind: Annotated[Kind | None, typer.Argument(help="The kind of file. Default: any.")] = None,
+    write: Annotated[bool, typer.Option("--write", help="Write all three to the project's .schemas/.")] = False,
+    project: ProjectOption = HERE,
+    now: NowOption = None,
+    as_json: JsonOption = True,
+) -> None:
+    """Print the JSON Schema of a project's YAML files, for editors."""
+    from dq_assets.cli.output import plain, print_json
+    from dq_assets.project.json_schema import json_schema, schema_files
+
+    if not write:
+        print_json(json_schema(kind))
+        return
+    if kind:
+        raise UsageError("--write writes every kind of schema, so name none")
+    if not any(project.glob("dq.y*ml")):
+        raise UsageError(f"there is no dq.yaml in {project}")
+    for path, text in schema_files().items():
+        (project / path).parent.mkdir(exist_ok=True)
+        (project / path).write_text(text, encoding="utf-8")
+        typer.echo(plain(project / path))

@@ -88,6 +88,15 @@ class Calendar:
             or any(event.closed and event.covers(day) for event in self.events)
         )
 
+    def occasion(self, day: date) -> str:
+        """What makes a swing on this day no surprise, if anything does."""
+        event = self.event_on(day)
+        return event.name if event else "a public holiday" if self.is_holiday(day) else ""
+
+    def is_ordinary(self, day: date) -> bool:
+        """Only an ordinary day can be part of a baseline."""
+        return self.is_open(day) and not self.event_on(day) and not self.is_holiday(day)
+
 
 def days_between(first: date, last: date) -> list[date]:
     """Both ends included."""

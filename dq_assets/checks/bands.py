@@ -1,0 +1,109 @@
+"""How far a count may stray from what is expected: by a stated percentage, or by what its history shows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import exp, inf, log, sqrt
+from statistics import median
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from dq_assets.core import phrases
+from dq_assets.core.results import Outcome
+from dq_assets.core.settings import Names, Percent, Settings
+
+SIGMAS = 4
+FEWEST_DEVIATIONS = 5
+
+# The losses that a learned band allows however regular the source is.
+LEAST_WARN = 0.15
+LEAST_BLOCK = 0.25
+LEAST_UNTRIED = 0.40
+"""To block a snapshot whose spread is not known yet."""
+LEAST_NEAR_HOLIDAYS = 0.65
+
+
+class VolumeSettings(Settings):
+    warn: Percent | None = None
+    block: Percent | None = None
+    by: Names = ()
+    min_rows: int = Field(20, ge=1)
+
+    @model_validator(mode="after")
+    def _warns_first(self) -> Self:
+        if self.warn is not None and self.block is not None and self.warn > self.block:
+            raise ValueError("`warn` must not be more than `block`")
+        return self
+
+    @property
+    def learned(self) -> bool:
+        return self.warn is None and self.block is None
+
+
+@dataclass(frozen=True)
+class Limits:
+    """As shares of the expected count."""
+
+    loss: float
+    gain: float
+
+    @classmethod
+    def of_width(cls, width: float, least_loss: float) -> "Limits":
+        """The same factor either way, `width` being its logarithm."""
+        factor = exp(max(width, -log(1 - least_loss)))
+        return cls(1 - 1 / factor, factor - 1)
+
+    def allow(self, rows: int, expected: float) -> bool:
+        slack = 1e-9  # Exactly on the limit is inside it, whatever floats make of 12%.
+        return expected * (1 - self.loss) - slack <= rows <= expected * (1 + self.gain) + slack
+
+    def __str__(self) -> str:
+        if self.loss == self.gain:
+            return f"±{phrases.percent(self.loss)}"
+        return f"-{self.loss:.0%}/+{self.gain:.0%}"
+
+
+@dataclass(frozen=True)
+class Band:
+    expected: float
+    warn: Limits
+    block: Limits
+
+    @classmethod
+    def stated(cls, baseline: Sequence[int], settings: VolumeSettings) -> "Band":
+        block = inf if settings.block is None else settings.block
+        warn = block if settings.warn is None else settings.warn
+        return cls(sum(baseline) / len(baseline), Limits(warn, warn), Limits(block, block))
+
+    @classmethod
+    def learned(cls, baseline: Sequence[int], sigma: float, min_rows: int, least: tuple[float, float]) -> "Band":
+        """`least` is the loss that is allowed in any case: before a warning, and before a block."""
+        expected = median(baseline)
+        if expected < min_rows:  # A handful of rows can look steady for weeks by chance alone.
+            sigma = max(sigma, 1 / sqrt(expected))
+        return cls(expected, *(Limits.of_width(SIGMAS * sigma, loss) for loss in least))
+
+    def outcome(self, rows: int) -> Outcome:
+        if self.warn.allow(rows, self.expected):
+            return Outcome.PASS
+        return Outcome.WARN if self.block.allow(rows, self.expected) else Outcome.BLOCK
+
+    @property
+    def sight(self) -> str:
+        """How large a loss it can see."""
+        if self.warn.loss >= 1:
+            return "the band sees no loss short of all rows"
+        text = f"the band sees a loss of over {self.warn.loss:.0%}"
+        if self.block.loss >= 1:
+            text += " and only warns"
+        elif round(self.block.loss, 2) > round(self.warn.loss, 2):
+            text += f" and blocks over {self.block.loss:.0%}"
+        return text + (", so half a file would pass: reconcile with control totals" if self.warn.loss >= 0.5 else "")
+
+
+def robust_sigma(deviations: Sequence[float]) -> float | None:
+    """Of log deviations about zero, so that a steady trend widens the band; None if there are too few."""
+    if len(deviations) < FEWEST_DEVIATIONS:
+        return None
+    doubt = 1 + 4 / len(deviations)  # The median of a few is often too small.
+    return 1.4826 * median(map(abs, deviations)) * doubt

@@ -1,0 +1,170 @@
+"""`reconcile: {with: silver.erp, by: [order_date, channel], measure: net, tolerance: 0.5%, days: 7}`"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import date, timedelta
+from math import isfinite
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from dq_assets.checks.base import Declared, Expression, Verdict, block
+from dq_assets.checks.comparison import Amount, Comparison, Pair, Side, binds, total_of
+from dq_assets.checks.subject import Subject
+from dq_assets.checks.timeline import Timeline, date_columns
+from dq_assets.core import phrases
+from dq_assets.core.calendar import ONE_DAY, days_between
+from dq_assets.core.names import TableName
+from dq_assets.core.progress import earliest
+from dq_assets.core.results import Finding, Numbers
+from dq_assets.core.settings import Names, Percent, Settings, fingerprint
+from dq_assets.core.sql import Sql
+from dq_assets.engines.base import cell
+from dq_assets.engines.dialect import expression
+from dq_assets.storage.snapshot import Day
+
+MOST_LISTED = 1000
+
+
+class Measure(Settings):
+    ours: Expression
+    theirs: Expression
+
+
+def _on_both_sides(value: Any) -> Any:
+    return {"ours": value, "theirs": value} if isinstance(value, str) else value
+
+
+class Tie(Settings):
+    table: TableName = Field(alias="with")
+    by: Names = ()
+    to: Names = ()
+    """The names of the `by` columns in that table, if they differ."""
+    measure: Annotated[Measure, BeforeValidator(_on_both_sides, json_schema_input_type=str | Measure)]
+    tolerance: Percent = 0.0
+    days: int = Field(7, ge=1, le=3660)
+    settles: int = Field(0, ge=0)
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if self.to and len(self.to) != len(self.by):
+            raise ValueError("`to` needs as many names as `by`")
+        if self.settles >= self.days:
+            raise ValueError("`settles` must be less than `days`, or no day would be judged")
+        return self
+
+
+class Reconcile(Declared):
+    kind = "reconcile"
+    about_history = True
+
+    reconcile: Tie
+
+    def tables(self) -> Iterable[TableName]:
+        return [self.reconcile.table]
+
+    def is_due(self, subject: Subject) -> bool:
+        return True
+
+    def try_out(self, subject: Subject) -> None:
+        Comparison(*self.sides(subject), days=()).by_day()
+
+    def sides(self, subject: Subject) -> tuple[Side, Side]:
+        """Days come from the date in `by`, or else from the tables' own. Without any, whole tables are compared."""
+        tie, ours = self.reconcile, subject.rows
+        theirs = ours if tie.table == subject.table else subject.others[tie.table].rows
+        pairs = dict(zip(tie.by, tie.to or tie.by, strict=True))
+        dates = sorted(date_columns(ours, pairs), key=lambda c: c.lower() != (ours.day_column or "").lower())
+        our_day, their_day = (dates[0], pairs.pop(dates[0])) if dates else (ours.day_column, theirs.day_column)
+        if not our_day or not their_day:
+            our_day = their_day = None
+        condition = expression(self.where) if self.where else None
+        return (
+            Side(Timeline(ours, our_day), list(pairs), total_of(tie.measure.ours, ours), condition),
+            Side(
+                Timeline(theirs, their_day),
+                list(pairs.values()),
+                total_of(tie.measure.theirs, theirs),
+                condition if condition and self._is_about_groups(subject, condition) else None,
+            ),
+        )
+
+    def judge(self, subject: Subject) -> Verdict:
+        tie, (ours, theirs) = self.reconcile, self.sides(subject)
+        if ours.timeline.column is None:
+            return self.verdict(Comparison(ours, theirs, [None]), ours.groups)
+        other = subject.progress if tie.table == subject.table else subject.others[tie.table].progress
+        if (end := earliest([subject.progress.finished, other.through])) is None:
+            return Verdict.skip(f"no day is both finished here and covered by {tie.table}")
+        first, last = end - timedelta(tie.days - 1), end - timedelta(tie.settles)
+        if subject.memory:
+            # Days that the window has jumped over, as after an outage, are not let off.
+            first = min(first, date.fromisoformat(subject.memory["through"]) + ONE_DAY)
+            older = self._changed(subject, ours, first)
+        else:
+            older = {day for day in ours.timeline.days() if day < first}
+        days: set[Day] = {None, *older, *days_between(first, last)} - other.excused
+        verdict = self.verdict(Comparison(ours, theirs, days), ours.groups)
+        return replace(verdict, memory={"through": last.isoformat()})
+
+    def verdict(self, comparison: Comparison, groups: Sequence[str]) -> Verdict:
+        tie, totals = self.reconcile, comparison.by_day()
+        if not totals:
+            return Verdict.skip(f"neither this table nor {tie.table} has rows to compare")
+        failed = [pair for pair in comparison.unequal() if pair.gap > tie.tolerance * (1 + 1e-12)]
+        failed.sort(key=lambda pair: (pair.day or date.max, pair.gap, str(pair.group)), reverse=True)
+        findings = [self._finding(pair, groups) for pair in failed[:MOST_LISTED]]
+        if rest := failed[MOST_LISTED:]:
+            message = f"{phrases.count(len(rest), 'more total')} differ from {tie.table}"
+            findings.append(block(message, rest[0].day, value=fingerprint(rest)))
+        compared, days = sum(total[0] for total in totals.values()), sorted(day for day in totals if day)
+        span = f" from {days[0]} to {days[-1]}" if days else ""
+        _, ours, theirs = totals[failed[0].day if failed else days[-1] if days else None]
+        return Verdict(
+            tuple(findings),
+            f"{phrases.count(compared, 'total')}{span} within {phrases.percent(tie.tolerance)} of {tie.table}",
+            numbers=self._numbers(ours, theirs),
+            passed_records=compared - len(failed),
+            failed_records=len(failed),
+            sample=tuple(
+                {"day": cell(p.day), **dict(zip(groups, p.group, strict=True))}
+                | {"ours": cell(p.ours), "theirs": cell(p.theirs)}
+                for p in failed[:10]
+            ),
+            remedy=f"Correct whichever is wrong, this table's input or {tie.table}",
+        )
+
+    def _changed(self, subject: Subject, ours: Side, before: date) -> set[date]:
+        """The days before the window whose totals this run changes."""
+        served = ours.timeline.of(subject.served)
+        written = ours.timeline.days(subject.days) | (served.days(subject.days) if served else set())
+        written = {day for day in written if day < before}
+        if not written or not served:
+            return written
+        comparison = Comparison(ours, replace(ours, timeline=served), written)
+        return {pair.day for pair in comparison.unequal() if pair.day and pair.gap}
+
+    def _is_about_groups(self, subject: Subject, condition: Sql) -> bool:
+        """A `where` that names only columns that both sides are grouped by holds for both."""
+        tie = self.reconcile
+        shared = {c.lower() for c, to in zip(tie.by, tie.to or tie.by, strict=True) if c.lower() == to.lower()}
+        columns = {column: kind for column, kind in subject.rows.columns.items() if column.lower() in shared}
+        return bool(columns) and binds(subject.engine, columns, condition)
+
+    def _finding(self, pair: Pair, groups: Sequence[str]) -> Finding:
+        tie, segment = self.reconcile, phrases.segment(groups, pair.group)
+        ours = f"{tie.measure.ours} is {phrases.number(pair.ours)}" if pair.in_ours else "no rows here"
+        theirs = phrases.number(pair.theirs) if pair.in_theirs else "no rows"
+        message = f"{phrases.place(segment, pair.day)}: {ours}, and {tie.table} has {theirs}"
+        if isfinite(pair.gap):
+            message += f" (off by {phrases.percent(pair.gap)}, allowed {phrases.percent(tie.tolerance)})"
+        # Floats are summed in no fixed order, and their last digits must not undo a release.
+        value = " against ".join(f"{n:.10g}" if isinstance(n, float) else str(n) for n in (pair.ours, pair.theirs))
+        return block(message, pair.day, segment, value)
+
+    def _numbers(self, ours: Amount, theirs: Amount) -> Numbers:
+        value, expected = (float(n) if n is not None and isfinite(n) else None for n in (ours, theirs))
+        if expected is None:
+            return Numbers(value)
+        room = abs(expected) * self.reconcile.tolerance
+        return Numbers(value, expected, expected - room, expected + room)

@@ -1,0 +1,46 @@
+# Needs only make and Python 3.11 to 3.14. Installs with uv if there is one, and otherwise with pip.
+
+SUPPORTED := import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))
+PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11 python; do \
+	$$p -c '$(SUPPORTED)' 2>/dev/null && echo $$p && break; done)
+BIN := .venv/bin
+INSTALL := $(if $(shell command -v uv),uv pip install --compile-bytecode --python $(BIN)/python,$(BIN)/python -m pip install)
+
+unexport PYTHONPATH VIRTUAL_ENV
+
+.PHONY: demo install test test-all lint bench
+
+demo: install
+	$(BIN)/dq demo
+
+install: .venv/installed
+
+test: install
+	$(BIN)/pytest $(ARGS)
+
+test-all: .venv/installed-extras
+	$(BIN)/pytest -m "" $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: install
+	$(BIN)/python -m dq_assets_tests.bench $(ARGS)
+
+.venv/created:
+	@test -n "$(PYTHON)" || { echo "No Python 3.11 to 3.14 was found. Name one: make PYTHON=/path/to/python"; exit 2; }
+	$(PYTHON) -m venv .venv
+	@touch $@
+
+.venv/installed: .venv/created pyproject.toml constraints.txt
+	@echo "Installing into .venv. The first time, this takes a minute or two."
+	$(INSTALL) --quiet --constraint constraints.txt --editable ".[dev]"
+	@$(BIN)/python -m compileall -q -x example/models dq_assets
+	@touch $@
+
+.venv/installed-extras: .venv/installed
+	$(INSTALL) --quiet --constraint constraints.txt --editable ".[dev,spark,s3,postgres]"
+	@touch $@

@@ -7,7 +7,7 @@ from dq_assets.checks.base import Check, Verdict, block
 from dq_assets.checks.schema import replace_or_reject
 from dq_assets.checks.subject import Subject
 from dq_assets.core import phrases
-from dq_assets.core.deadlines import Arrives, Feed
+from dq_assets.core.deadlines import Arrives
 from dq_assets.core.results import Finding, Numbers, Outcome
 from dq_assets.core.sql import name, sql
 
@@ -61,7 +61,7 @@ class Freshness(Check):
         )
         if newest is None:
             return Verdict((block("every row is dated in the future", today),))
-        late = subject.now - Feed(arrives, subject.calendar, True).open_time_after(newest, every)
+        late = subject.now - subject.calendar.open_time_after(newest, every)
         message = (
             f"the newest event is {phrases.duration(subject.now - newest)} old; expected {phrases.duration(every)}"
         )

@@ -88,6 +88,18 @@ class Calendar:
             or any(event.closed and event.covers(day) for event in self.events)
         )
 
+    def open_time_after(self, moment: datetime, length: timedelta) -> datetime:
+        """The moment at which `length` has gone by, with the clock stopped on closed days."""
+        moment, first = moment.astimezone(UTC), self.day_of(moment)
+        for day in (first + timedelta(n) for n in range(length.days + 400)):
+            end = self.start_of(day + ONE_DAY)
+            if self.is_open(day):
+                if moment + length < end:
+                    break
+                length -= end - moment
+            moment = end
+        return moment + length
+
     def occasion(self, day: date) -> str:
         """What makes a swing on this day no surprise, if anything does."""
         event = self.event_on(day)

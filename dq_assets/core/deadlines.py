@@ -3,15 +3,15 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
-from itertools import pairwise, takewhile
+from dataclasses import dataclass, replace
+from datetime import date, datetime, timedelta
+from itertools import pairwise
 from typing import Annotated, Self
 
-from cronsim import CronSim
 from pydantic import BeforeValidator, Field, model_validator
 
 from dq_assets.core.calendar import ONE_DAY, Calendar, days_between
+from dq_assets.core.deadline_times import deadline_times
 from dq_assets.core.progress import Progress
 from dq_assets.core.settings import Cron, Duration, Settings
 
@@ -77,7 +77,7 @@ class Feed:
         if self.arrives is None:
             return self._without_deadlines(arrivals, now)
         if self.arrives.every:
-            return self._all_day(self.arrives, self.arrives.every, arrivals, now, released)
+            return self._all_day(self.arrives.every, arrivals, now, since, released)
         return self._by_deadlines(self.arrives, arrivals, now, since, released)
 
     def _without_deadlines(self, arrivals: Sequence[Arrival], now: datetime) -> Standing:
@@ -89,45 +89,41 @@ class Feed:
         return Standing(Progress(through, finished, business_day))
 
     def _all_day(
-        self, arrives: Arrives, every: timedelta, arrivals: Sequence[Arrival], now: datetime, released: Collection[date]
+        self, every: timedelta, arrivals: Sequence[Arrival], now: datetime, since: date, released: Collection[date]
     ) -> Standing:
-        business_day = self.calendar.business_day(now)
-        if not arrivals:
-            unmet = Deadline(self.calendar.start_of(business_day + ONE_DAY), business_day + ONE_DAY)
-            return Standing(Progress(complete=business_day if arrives.optional else None), (unmet,))
-        newest = max(arrival.landed for arrival in arrivals)
-        due_at = self.open_time_after(newest, every)
-        day = self.calendar.day_of(due_at)
-        through = self.calendar.day_of(newest) - ONE_DAY
-        if day > through + ONE_DAY and not self.calendar.is_open(through + 2 * ONE_DAY):
-            through = day - ONE_DAY  # Nothing lands after midnight when the next day is closed.
-        through = min(through, business_day)
-        overdue = now > due_at and day not in released
-        complete = business_day if arrives.optional or day in released else through
-        return Standing(
-            Progress(through, through, complete),
-            (Deadline(due_at, day),) if overdue else (),
-            Deadline(due_at, day, newest),
-        )
+        calendar, business_day = self.calendar, self.calendar.business_day(now)
+        optional = bool(self.arrives and self.arrives.optional)
+        newest = max((arrival.landed for arrival in arrivals), default=None)
+        if newest:
+            due_at = calendar.open_time_after(newest, every)
+        else:
+            due_at = calendar.open_time_after(calendar.start_of(business_day + ONE_DAY), timedelta())
+        while (day := calendar.day_of(due_at)) in released:  # A release forgives one day's silence, not all to come.
+            due_at = calendar.open_time_after(calendar.start_of(day + ONE_DAY), every)
+        deadline = Deadline(due_at, day)
+        forgiven = optional or business_day + ONE_DAY in released
+        if newest is None:
+            return Standing(Progress(complete=business_day if forgiven else None), (deadline,) * (now >= due_at))
 
-    def open_time_after(self, moment: datetime, length: timedelta) -> datetime:
-        """The moment at which `length` has gone by, with the clock stopped on closed days."""
-        moment, first = moment.astimezone(UTC), self.calendar.day_of(moment)
-        for day in (first + timedelta(n) for n in range(length.days + 400)):
-            end = self.calendar.start_of(day + ONE_DAY)
-            if self.calendar.is_open(day):
-                if moment + length < end:
-                    break
-                length -= end - moment
-            moment = end
-        return moment + length
+        through = calendar.day_of(newest) - ONE_DAY
+        if day > through + ONE_DAY and not calendar.is_open(through + 2 * ONE_DAY):
+            through += ONE_DAY  # Nothing lands after midnight when the next day is closed.
+            while through < business_day and not calendar.is_open(through + ONE_DAY):
+                through += ONE_DAY
+        through = min(through, business_day)
+        excused = set(released)
+        if optional:
+            excused |= set(days_between(since, through)).difference(*(arrival.days for arrival in arrivals))
+        progress = Progress(through, through, business_day if forgiven else through, excused=frozenset(excused))
+        return Standing(progress, (deadline,) * (now > due_at), replace(deadline, met_at=newest))
 
     def _by_deadlines(
         self, arrives: Arrives, arrivals: Sequence[Arrival], now: datetime, since: date, released: Collection[date]
     ) -> Standing:
         business_day = self.calendar.business_day(now)
         landings = _Landings(arrivals, arrives.files)
-        times = list(self._deadline_times(arrives, since, now))
+        assert arrives.by
+        times = deadline_times(arrives.by, self.calendar, since, now)
         through: date | None = self._covers(arrives, times[0])
         if self.has_event_time:
             through = _newest_day(arrivals, self._covers(arrives, times[0]))
@@ -147,10 +143,13 @@ class Feed:
                     unmet.clear()
                 if deadline.met_at:
                     last_met, due = deadline, due if unmet else day
+                elif day in released:
+                    excused.update(covered)
                 else:
-                    excused.update(covered if arrives.optional or day in released else ())
-                    unmet += [] if day in released else [deadline]
-                    due = day if arrives.optional and at <= now else due
+                    unmet.append(deadline)
+                    if arrives.optional:
+                        excused.update(covered)
+                        due = day if at <= now else due
             through = through if unmet else last
         complete = business_day
         if unmet and not arrives.optional:
@@ -160,22 +159,6 @@ class Feed:
 
     def _covers(self, arrives: Arrives, deadline: datetime) -> date:
         return self.calendar.day_of(deadline) - timedelta(arrives.lag)
-
-    def _deadline_times(self, arrives: Arrives, since: date, now: datetime) -> Iterator[datetime]:
-        """The one in force on `since` and all later ones that count by now, led by the one before them."""
-        assert arrives.by
-        zone, today = self.calendar.zone, self.calendar.day_of(now)
-        start = self.calendar.start_of(min(since, today))
-        earlier = (at.astimezone(UTC) for at in CronSim(arrives.by, start.astimezone(zone), reverse=True))
-        later = CronSim(arrives.by, (start - timedelta(seconds=1)).astimezone(zone))
-        times = [at.astimezone(UTC) for at in takewhile(lambda at: at.date() <= today, later)]
-        before = next(earlier)
-        if not times or self.calendar.day_of(times[0]) > min(since, today):
-            yield next(earlier)
-        yield before
-        for previous, at in pairwise([before, *times]):
-            if at <= now or self.calendar.day_of(previous) < today:  # Of those still to come, only the day's first.
-                yield at
 
 
 def _newest_day(arrivals: Sequence[Arrival], limit: date) -> date | None:

@@ -79,9 +79,13 @@ class Band:
     def learned(cls, baseline: Sequence[int], sigma: float, min_rows: int, least: tuple[float, float]) -> "Band":
         """`least` is the loss that is allowed in any case: before a warning, and before a block."""
         expected = median(baseline)
-        if expected < min_rows:  # A handful of rows can look steady for weeks by chance alone.
-            sigma = max(sigma, 1 / sqrt(expected))
-        return cls(expected, *(Limits.of_width(SIGMAS * sigma, loss) for loss in least))
+        if expected >= min_rows:
+            return cls(expected, *(Limits.of_width(SIGMAS * sigma, loss) for loss in least))
+        # A handful of rows can look steady for weeks, so allow for what chance alone does to such a count.
+        chance = 1 / sqrt(expected)
+        wide = Limits.of_width(SIGMAS * max(sigma, chance), least[1])
+        limits = Limits(max(wide.loss, min(SIGMAS * chance, 1)), wide.gain)
+        return cls(expected, limits, limits)
 
     def outcome(self, rows: int) -> Outcome:
         if self.warn.allow(rows, self.expected):

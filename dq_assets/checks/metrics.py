@@ -69,6 +69,10 @@ class MetricCheck(Declared):
     @abstractmethod
     def has_moved(self, before: Values, now: Values, segment: str) -> bool: ...
 
+    @abstractmethod
+    def setting_for(self, strain: float) -> str:
+        """The setting, as it is written, that would just allow a point of this strain."""
+
     def is_due(self, subject: Subject) -> bool:
         return True
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
-from math import inf
+from math import ceil, inf
 from statistics import median
 
 from pydantic import Field
@@ -46,6 +46,9 @@ class Plausible(MetricCheck):
         if was is None or value is None or was == inf:
             return was != value
         return abs(value - was) > self.plausible.within * abs(was)
+
+    def setting_for(self, strain: float) -> str:
+        return f"within: {max(ceil(100 * strain * self.plausible.within), 5)}%"
 
     def _point(self, day: date, segment: str, value: float | None, baseline: list[float], fewest: int) -> Point:
         metric, within = self.plausible.metric, self.plausible.within

@@ -95,7 +95,9 @@ class Reconcile(Declared):
             return self.verdict(Comparison(ours, theirs, [None]), ours.groups)
         other = subject.progress if tie.table == subject.table else subject.others[tie.table].progress
         if (end := earliest([subject.progress.finished, other.through])) is None:
-            return Verdict.skip(f"no day is both finished here and covered by {tie.table}")
+            skip = Verdict.skip(f"no day is both finished here and covered by {tie.table}")
+            # Otherwise the other table's first rows would be held against all of this one's history.
+            return replace(skip, memory=subject.memory or {"through": subject.business_day.isoformat()})
         first, last = end - timedelta(tie.days - 1), end - timedelta(tie.settles)
         if subject.memory:
             # Days that the window has jumped over, as after an outage, are not let off.

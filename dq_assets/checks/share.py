@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
-from math import inf
+from math import ceil, inf
 from statistics import median
 
 from pydantic import Field
@@ -56,6 +56,9 @@ class Share(MetricCheck):
             text = f"{share:.1f}% of {metric}, against {expected:.1f}% on {when} ±{most:g} points"
             numbers = Numbers(share, expected, expected - most, expected + most)
             yield Point(day, segment, Outcome.BLOCK if strain > 1 else Outcome.PASS, text, numbers, strain)
+
+    def setting_for(self, strain: float) -> str:
+        return f"max_move: {max(ceil(strain * self.share.max_move), 2)}"
 
     def has_moved(self, before: Values, now: Values, segment: str) -> bool:
         was, shares = _shares(before), _shares(now)

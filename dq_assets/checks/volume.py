@@ -17,7 +17,7 @@ from dq_assets.core.results import Finding, Outcome
 
 __all__ = ["Volume", "VolumeSettings"]
 
-SEGMENT_DAYS = 16 * 7
+SEGMENT_DAYS = 7 * LOOKBACK + SPREAD_OVER
 """How far back segments are counted. Older days are judged in total only."""
 
 
@@ -47,6 +47,8 @@ class Volume(Check):
         totals = {day.toordinal(): rows for day, rows in subject.counts_with_quarantined().items() if day}
         days = history(totals, last)
         known = Remembered.read(subject.memory) if subject.memory else Remembered(days.start, days.start - 1)
+        if last < known.start:
+            return Verdict.skip("no day with rows is finished yet")
         window = range(min(last, known.through if subject.memory else last) - SEGMENT_DAYS, last + 1)
         counts = {TOTAL: totals} | known.segments_now(subject, self.settings.by, totals, window)
         excused = subject.progress.excused

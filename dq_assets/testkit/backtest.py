@@ -1,0 +1,86 @@
+"""Replay a project's history through its statistical checks, as they are set now."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from dq_assets.app.opening import open_engine, open_state
+from dq_assets.checks.base import Check
+from dq_assets.checks.metrics import MetricCheck
+from dq_assets.checks.subject import Subject
+from dq_assets.checks.volume import Volume
+from dq_assets.core.errors import QueryError
+from dq_assets.core.names import TableName
+from dq_assets.pipeline.gate import build
+from dq_assets.pipeline.run import Run
+from dq_assets.project.project import Project
+from dq_assets.project.tables import Silver, Table
+from dq_assets.state.store import State
+from dq_assets.testkit.replays import Replay, replay_days, replay_deliveries, replay_metric
+
+
+def backtest(project: Project, now: datetime | None = None, only: Collection[TableName] = ()) -> list[Replay]:
+    """Reads the versions being served. A table that has none is built aside, since its band may be what holds it."""
+    moment = now or datetime.now(UTC)
+    tables = [table for table in project.tables.values() if (not only or table.name in only) and _statistical(table)]
+    with ExitStack() as stack:
+        engine = stack.enter_context(open_engine(project, scratch=True))
+        runs: dict[TableName, Run] = {}
+        if project.warehouse.private.exists():
+            served = Run("backtest", project, stack.enter_context(open_state(project)), engine, lambda: moment)
+            runs = {table.name: served for table in tables if served.served(table.name).number}
+        if unbuilt := [table.name for table in tables if table.name not in runs]:
+            folder = Path(stack.enter_context(TemporaryDirectory(prefix="dq-backtest-")))
+            aside = replace(project, settings=project.settings.model_copy(update={"storage": str(folder)}))
+            state = stack.enter_context(closing(State.in_folder(aside.warehouse.private)))
+            run = Run("backtest", aside, state, engine, lambda: moment)
+            for name in project.upstream(unbuilt):
+                build(_without_history_or_clock(project.tables[name]), run)
+            runs |= dict.fromkeys(unbuilt, run)
+        return [replay for table in tables for replay in _replays(table, runs[table.name])]
+
+
+def _statistical(table: Table) -> Sequence[Volume | MetricCheck]:
+    return [check for check in table.checks if isinstance(check, Volume | MetricCheck)]
+
+
+def _without_history_or_clock(table: Table) -> Table:
+    def stays(check: Check) -> bool:
+        return not check.about_history and check.kind not in ("arrival", "freshness")
+
+    return replace(table, checks=tuple(filter(stays, table.checks)))
+
+
+def _replays(table: Table, run: Run) -> Iterator[Replay]:
+    version = run.served(table.name)
+    rows, quarantined = version.snapshots.rows, version.snapshots.quarantined
+    subject = Subject(
+        table.name,
+        run.engine,
+        run.now,
+        table.calendar,
+        run.contents(table.name, rows),
+        run.contents(table.name.in_layer("quarantine"), quarantined) if quarantined else None,
+        progress=version.basis.progress,
+        loads=run.served(table.inputs[0]).basis.loads if isinstance(table, Silver) else (),
+    )
+    normals = [
+        a for decision in run.state.decisions.about(table.name) if decision.new_normal for a in decision.accepted
+    ]
+    for check in _statistical(table):
+        seen = replace(subject, new_normals=tuple(normal for normal in normals if normal.check == check.name))
+        if not version.number:
+            result = run.results[table.name]
+            cause = run.results[result.causes[0]] if result.causes else result
+            yield Replay(table.name, check.name, problem=f"{cause.table} could not be built: {cause.message}")
+            continue
+        try:
+            if isinstance(check, MetricCheck):
+                yield replay_metric(check, seen)
+            else:
+                yield replay_days(check, seen) if check.by_day else replay_deliveries(check, seen)
+        except QueryError as error:
+            yield Replay(table.name, check.name, problem=f"the check could not run: {error}")

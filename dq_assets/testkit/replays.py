@@ -1,0 +1,165 @@
+"""What one check would have raised over a table's history, and the setting which that history suggests."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from math import ceil, inf, isfinite
+from statistics import median
+
+from dq_assets.checks.bands import VolumeSettings
+from dq_assets.checks.baselines import TOTAL
+from dq_assets.checks.counts import Judged
+from dq_assets.checks.judging import CEILING
+from dq_assets.checks.metrics import MetricCheck
+from dq_assets.checks.subject import Subject
+from dq_assets.checks.volume import Volume
+from dq_assets.checks.volume_days import DayJudge, history
+from dq_assets.checks.volume_deliveries import DeliveryJudge, Tally
+from dq_assets.checks.volume_memory import segments_by_day
+from dq_assets.core import phrases
+from dq_assets.core.names import TableName
+from dq_assets.core.results import Outcome
+from dq_assets.core.settings import WEEKDAYS
+
+QUIET = 0.98
+"""A suggested setting would have been quiet on this share of days."""
+FEWEST_DAYS = 14
+"""To suggest anything from."""
+
+
+@dataclass(frozen=True)
+class Alarm:
+    day: date
+    outcome: Outcome
+    message: str
+
+
+@dataclass(frozen=True)
+class Replay:
+    table: TableName
+    check: str
+    judged: int = 0
+    """Days, or deliveries."""
+    alarms: tuple[Alarm, ...] = ()
+    """The worst finding of each on which the check would have fired, oldest first."""
+    smallest_loss: float | None = None
+    """For volume: the share of a typical day's rows that must be lost for the band to see it."""
+    halves_caught: float | None = None
+    """For volume: the share of days on which it would have seen half of the rows missing."""
+    suggestion: str = ""
+    problem: str = ""
+    """Why it could not be replayed."""
+
+
+def replay_days(check: Volume, subject: Subject) -> Replay:
+    if (finished := subject.progress.finished) is None:
+        return Replay(subject.table, check.name)
+    totals = {day.toordinal(): rows for day, rows in subject.counts_with_quarantined().items() if day}
+    days = history(totals, finished.toordinal())
+    counts = {TOTAL: totals} | segments_by_day(subject, check.settings.by, days)
+
+    def under(settings: VolumeSettings) -> list[Judged]:
+        excused, normals = subject.progress.excused, subject.new_normals
+        return list(DayJudge.over(counts, settings, subject.calendar, excused, None, normals).replay(days))
+
+    replay = _volume(check, subject, under, lambda one: (date.fromordinal(one.at), ""))
+    weekdays = {WEEKDAYS[date.fromordinal(at).weekday()] for at in days if at in totals}
+    never = [day for day in WEEKDAYS if day not in weekdays and day not in subject.calendar.closed]
+    if never and len(days) >= FEWEST_DAYS:
+        closed = ", ".join([*subject.calendar.closed, *never])
+        return replace(replay, suggestion=f"Set `closed: [{closed}]`: those days never have rows. {replay.suggestion}")
+    return replay
+
+
+def replay_deliveries(check: Volume, subject: Subject) -> Replay:
+    """In total only: the segments of a snapshot are gone once the next has replaced it."""
+    loads = subject.loads
+    tallies = [Tally(load.place, {TOTAL: load.reading.rows}, {}) for load in loads]
+
+    def under(settings: VolumeSettings) -> list[Judged]:
+        judge = DeliveryJudge.over(tallies, settings, check.load == "snapshot", subject.new_normals)
+        return [one for at in range(len(loads)) for one in judge.delivery(at)]
+
+    return _volume(
+        check, subject, under, lambda one: (subject.calendar.day_of(loads[one.at].landed), loads[one.at].path)
+    )
+
+
+def replay_metric(check: MetricCheck, subject: Subject) -> Replay:
+    timeline, finished = check.timeline(subject), subject.progress.finished
+    days = {day for day in timeline.days() if finished and day <= finished}
+    points = check.replay(days, check.measure(timeline, days), subject.calendar, subject.new_normals)
+    judged = sorted((point for point in points if point.outcome is not Outcome.SKIP), key=lambda p: (p.day, p.strain))
+    worst = {point.day: point for point in judged}.values()
+    outcome = CEILING.get(check.on_fail, Outcome.BLOCK)
+    alarms = tuple(Alarm(p.day, outcome, p.finding.message) for p in worst if p.outcome is Outcome.BLOCK)
+    strains = [point.strain for point in worst if isfinite(point.strain)]
+    suggestion = ""
+    if len(strains) >= FEWEST_DAYS:
+        suggestion = f"`{check.setting_for(_quantile(strains, QUIET))}` would have been quiet on {QUIET:.0%} of days."
+    return Replay(subject.table, check.name, len(worst), alarms, suggestion=suggestion)
+
+
+def _volume(
+    check: Volume,
+    subject: Subject,
+    under: Callable[[VolumeSettings], list[Judged]],
+    when: Callable[[Judged], tuple[date, str]],
+) -> Replay:
+    judged = under(check.settings)
+    alarms = []
+    for one in _fired(judged):
+        day, path = when(one)
+        alarms.append(Alarm(day, one.outcome, f"{path or phrases.place(one.segment, day)}: {one}"))
+    bands = [(one.rows, one.band) for one in judged if one.segment == TOTAL and one.band and one.rows]
+    return Replay(
+        subject.table,
+        check.name,
+        len(_worst(judged)),
+        tuple(alarms),
+        round(min(median(band.warn.loss for _, band in bands), 1), 3) if bands else None,
+        round(sum(band.outcome(rows // 2) is not Outcome.PASS for rows, band in bands) / len(bands), 3)
+        if bands
+        else None,
+        _volume_suggestion(check.settings, under),
+    )
+
+
+def _volume_suggestion(settings: VolumeSettings, under: Callable[[VolumeSettings], list[Judged]]) -> str:
+    def with_band(warn: float | None, block: float | None) -> list[Judged]:
+        return under(settings.model_copy(update={"warn": warn, "block": block}))
+
+    def firing(judged: Sequence[Judged]) -> str:
+        return f"would have fired on {len(_fired(judged)):,} of {len(_worst(judged)):,}"
+
+    strays: dict[int, float] = defaultdict(float)
+    for one in with_band(inf, None):
+        if one.band and one.rows:
+            strays[one.at] = max(strays[one.at], abs(one.rows / one.band.expected - 1))
+    if len(strays) < FEWEST_DAYS:
+        return ""
+    warn = max(ceil(100 * _quantile(strays.values(), QUIET)), 5)
+    if warn < 45:
+        block = min(2 * warn, 45)  # Any wider and half a file would only warn.
+        return f"`warn: {warn}%, block: {block}%` {firing(with_band(warn / 100, block / 100))}."
+    learned = "Keep the learned band" if settings.learned else "Leave out `warn` and `block` for the learned band"
+    return (
+        f"{learned}, which {firing(with_band(None, None))}. The counts are too noisy for a quiet band to be sure of"
+        " seeing half a file: `reconcile` with the sender's control totals."
+    )
+
+
+def _worst(judged: Iterable[Judged]) -> list[Judged]:
+    """One for each day or delivery that was judged."""
+    ranked = sorted((one for one in judged if one.band or one.mark), key=lambda one: (one.at, one.gravity))
+    return list({one.at: one for one in ranked}.values())
+
+
+def _fired(judged: Iterable[Judged]) -> list[Judged]:
+    return [one for one in _worst(judged) if one.found]
+
+
+def _quantile(values: Iterable[float], share: float) -> float:
+    ordered = sorted(values)
+    return ordered[ceil(share * len(ordered)) - 1]

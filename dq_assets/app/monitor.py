@@ -1,10 +1,131 @@
-"""Tell the owners."""
+"""Tell the owners: at the end of each run, and between runs."""
 
-from datetime import datetime
+import logging
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
 
+from dq_assets.app.catalog import repair_catalog
+from dq_assets.app.opening import open_state
+from dq_assets.channels.base import NotSent
+from dq_assets.channels.web import request
+from dq_assets.core.errors import DqError, UsageError
+from dq_assets.core.incidents import Incident
+from dq_assets.core.names import TableName
+from dq_assets.core.results import CheckResult, Outcome
+from dq_assets.oncall import failures, incidents, liveness, sla
+from dq_assets.oncall.couriers import within
+from dq_assets.oncall.desk import Desk
+from dq_assets.oncall.diagnosis import model
+from dq_assets.oncall.report import daily
+from dq_assets.oncall.sending import send
+from dq_assets.pipeline.arrivals import arrival_now
 from dq_assets.project.project import Project
+from dq_assets.state.outbox import Queued
 from dq_assets.state.store import State
+
+BRIEFLY = 3
+"""The seconds for which a channel may keep a run, or a person, waiting."""
+SENDING, HEARTBEAT, DIAGNOSING = 15, 5, 25
+"""In seconds. Together they stay under the minute that Dagster gives a sensor."""
+
+
+@dataclass(frozen=True)
+class Pass:
+    sent: int
+    unsent: list[Queued]
+    incidents: list[Incident]
+    """Those not resolved."""
+    problems: list[str]
+    """With the heartbeat or the language model."""
+
+    @property
+    def ok(self) -> bool:
+        return not self.unsent and not any(incident.blocks for incident in self.incidents)
+
+    def __str__(self) -> str:
+        counts = f"Sent: {self.sent}. Waiting to be sent: {len(self.unsent)}. Open incidents: {len(self.incidents)}."
+        return " ".join([counts, *self.problems])
 
 
 def after_run(project: Project, state: State, now: datetime) -> None:
-    """Called when a run has ended, however it ended, and after the writer's lock is let go."""
+    """Called when a run has ended, however it ended. Whatever is left undone here, the next monitor pass does."""
+    try:
+        desk = Desk(project, state, now)
+        with desk.changing():
+            _catch_up(desk)
+            daily.send_when_due(desk, sla.keep_track(desk, {}))
+        send(desk, BRIEFLY)
+    except Exception:
+        logging.getLogger(__name__).exception("the owners could not be told of this run; `dq monitor` will try again")
+
+
+def monitor(project: Project, now: datetime | None = None) -> Pass:
+    """One pass over arrivals, the SLA, the report, escalations, silence and unsent messages."""
+    with open_state(project) as state:
+        desk = Desk(project, state, now or datetime.now(UTC))
+        try:
+            project.tables  # noqa: B018
+        except UsageError as fault:
+            with desk.changing():
+                liveness.read_project(desk, str(fault))
+                incidents.escalate(desk)
+            send(desk, SENDING)
+            raise
+        _look(desk)
+        sent = send(desk, SENDING)
+        problems = _ping(project) + _diagnose(desk)
+        sent += send(desk, BRIEFLY) if project.settings.diagnosis else 0
+        repair_catalog(project, state)
+        return Pass(sent, desk.outbox.waiting(), desk.incidents.unresolved(), problems)
+
+
+def _catch_up(desk: Desk) -> None:
+    desk.start_watching()
+    liveness.read_project(desk, None)
+    failures.read_results(desk)
+    liveness.read_crashes(desk)
+
+
+def _look(desk: Desk) -> None:
+    last_result = desk.state.results.last_id()
+    arrivals = _arrivals(desk)  # Before the transaction, since a landing folder may be slow to list.
+    with desk.changing():
+        if desk.state.results.last_id() != last_result:
+            arrivals = {}  # A run is under way, and knows better.
+        _catch_up(desk)
+        failures.read_arrivals(desk, arrivals)
+        incidents.escalate(desk)
+        liveness.listen_for_silence(desk)
+        daily.send_when_due(desk, sla.keep_track(desk, arrivals))
+
+
+def _arrivals(desk: Desk) -> dict[TableName, CheckResult]:
+    found = {}
+    for source in desk.project.sources:
+        try:
+            found[source.name] = arrival_now(source, desk.project, desk.state, desk.now)
+        except (DqError, OSError) as error:
+            message = f"{source.source.files} cannot be looked at: {error}"
+            found[source.name] = CheckResult("arrival", "arrival", Outcome.WARN, message, waits=True)
+    return found
+
+
+def _ping(project: Project) -> list[str]:
+    """Not outside production, where a ping would hide the death of the real monitor."""
+    if (url := project.settings.heartbeat_url) and project.settings.in_production:
+        try:
+            within(HEARTBEAT, lambda: request(url))
+        except NotSent as problem:
+            return [f"The heartbeat was not taken: {problem}."]
+    return []
+
+
+def _diagnose(desk: Desk) -> list[str]:
+    if not (settings := desk.settings.diagnosis):
+        return []
+    deadline = time.monotonic() + DIAGNOSING
+    while (left := deadline - time.monotonic()) > DIAGNOSING / 2 and (incident := model.next_to_explain(desk)):
+        if problem := model.explain(desk, settings, incident, left):
+            return [f"The language model gave no diagnosis of {incident.id}: {problem}."]
+    return []

@@ -76,7 +76,7 @@ class Incident:
 
     @property
     def diagnosis(self) -> str:
-        return "\n".join(filter(None, [self.by_model, self.by_rules]))
+        return "\n".join(filter(None, [self.by_model, self.failure.result.message, self.by_rules]))
 
     def as_json(self) -> dict[str, Any]:
         return {

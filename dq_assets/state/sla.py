@@ -1,7 +1,9 @@
 """For each business day: when gold was due, when it was ready, and what has been said about it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime
+from itertools import groupby
 
 from dq_assets.state.database import Database
 from dq_assets.state.encoding import moment
@@ -23,6 +25,33 @@ class SlaDay:
         if self.due_at and self.ready_at:
             return self.ready_at <= self.due_at
         return False if self.missed else None
+
+    @property
+    def month(self) -> str:
+        return f"{self.business_day:%Y-%m}"
+
+
+@dataclass(frozen=True)
+class Attainment:
+    met: int
+    days: int
+
+    @classmethod
+    def of(cls, days: Iterable[SlaDay]) -> "Attainment":
+        outcomes = [day.met for day in days if day.met is not None]
+        return cls(sum(outcomes), len(outcomes))
+
+    @property
+    def share(self) -> float | None:
+        return self.met / self.days if self.days else None
+
+
+def last_judged(days: Iterable[SlaDay], most: int = 30) -> list[SlaDay]:
+    return [day for day in days if day.met is not None][-most:]
+
+
+def by_month(days: Iterable[SlaDay]) -> dict[str, Attainment]:
+    return {month: Attainment.of(of_month) for month, of_month in groupby(days, lambda day: day.month)}
 
 
 @dataclass(frozen=True)

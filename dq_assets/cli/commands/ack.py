@@ -1,0 +1,28 @@
+import getpass
+from typing import Annotated
+
+import typer
+
+from dq_assets.cli.options import HERE, JsonOption, NowOption, ProjectOption, opened
+
+
+def command(
+    incident_id: Annotated[str, typer.Argument(metavar="ID", help="Such as INC-7, or just 7.")],
+    project: ProjectOption = HERE,
+    now: NowOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Say that you are on an incident. Nobody else is called unless its time to be fixed runs out."""
+    from dq_assets.app.incidents import acknowledge, open_desk
+    from dq_assets.cli.output import print_json
+
+    with open_desk(*opened(project, now)) as desk:
+        incident = acknowledge(desk, incident_id, getpass.getuser())
+    if as_json:
+        print_json(incident.as_json())
+    elif incident.resolved_at:
+        typer.echo(f"{incident.id} was resolved at {desk.clock(incident.resolved_at)}.")
+    else:
+        typer.echo(
+            f"{incident.id} is acknowledged by {incident.acknowledged_by}. Fix by {desk.clock(incident.due_at)}."
+        )

@@ -1,0 +1,1 @@
+"""Why a check failed, as far as the records can tell. Nothing here changes anything."""

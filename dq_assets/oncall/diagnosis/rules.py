@@ -1,0 +1,108 @@
+"""A diagnosis by rules. Each looks at the evidence, and says something or nothing."""
+
+import logging
+from collections.abc import Iterator
+from math import isfinite, log10
+
+from dq_assets.core import phrases
+from dq_assets.core.incidents import Failure
+from dq_assets.core.results import Status
+from dq_assets.oncall.desk import Desk
+from dq_assets.oncall.diagnosis.evidence import Evidence, gather
+
+Remarks = Iterator[str]
+
+
+def by_rules(desk: Desk, failure: Failure) -> str:
+    """Never raises: an alert without a diagnosis is still an alert."""
+    try:
+        evidence = gather(desk, failure)
+        return " ".join(remark for rule in RULES for remark in rule(evidence, desk))
+    except Exception:
+        logging.getLogger(__name__).exception("no diagnosis could be made")
+        return ""
+
+
+def _missing_delivery(evidence: Evidence, desk: Desk) -> Remarks:
+    failure = evidence.failure
+    if failure.causes != ("missing",) or not failure.table:
+        return
+    days = phrases.some([str(finding.day) for finding in failure.result.findings if finding.day], separator=", ")
+    if evidence.files:
+        yield f"{evidence.files[0].path} came, but not with all that is due for {days}: it may be an old export."
+    else:
+        files = next(source.source.files for source in desk.project.sources if source.name == failure.table)
+        yield f"Nothing new has been loaded from {files}{' for ' + days if days else ''}: ask the sender."
+
+
+def _segments(evidence: Evidence, desk: Desk) -> Remarks:
+    result = evidence.failure.result
+    if result.kind not in ("volume", "reconcile", "plausible", "share"):
+        return
+    segments = list(dict.fromkeys(f.segment for f in result.findings if f.segment and f.outcome is result.outcome))
+    if len(segments) == 1:
+        yield f"Of its segments, only {segments[0]} is this far out: look at what feeds that one."
+    elif segments:
+        yield f"{len(segments)} segments are out together, which points to one cause for all: {phrases.some(segments)}."
+
+
+def _power_of_ten(evidence: Evidence, desk: Desk) -> Remarks:
+    numbers = evidence.failure.result.numbers
+    if numbers.value and numbers.expected and isfinite(ratio := numbers.value / numbers.expected) and ratio > 0:
+        power = round(log10(ratio))
+        if abs(power) >= 2 and abs(log10(ratio) - power) < 0.1:
+            direction = "large" if power > 0 else "small"
+            yield f"It is about {10 ** abs(power):,} times too {direction}, as when a unit changes (cents for dollars)."
+
+
+def _failing_rows(evidence: Evidence, desk: Desk) -> Remarks:
+    result = evidence.failure.result
+    if len(rows := result.sample) < 2 or not result.failed_records:
+        return
+    alike = [column for column in rows[0] if all(row.get(column) == rows[0][column] for row in rows)]
+    if alike := [column for column in alike if not column.startswith("_")]:
+        shared = [phrases.segment([column], [rows[0][column]]) for column in alike]
+        yield f"All {len(rows)} sampled rows have {phrases.some(shared, most=6, separator=', ')}."
+    differing = [column for column in rows[0] if column not in alike and not column.startswith("_")]
+    if result.kind == "unique" and len(rows) == 2 and differing:
+        yield f"They differ in {phrases.some(differing, most=6, separator=', ')}."
+
+
+def _new_files(evidence: Evidence, desk: Desk) -> Remarks:
+    if not evidence.files or evidence.failure.result.kind == "arrival":
+        return
+    told = []
+    for file in evidence.files:
+        share = file.size / file.usual_size if file.usual_size else 1
+        told.append(file.path + ("" if 0.7 < share < 1.5 else f" ({share:.0%} of the usual size)"))
+    since = f"New since it last passed, at {desk.clock(evidence.last_passed)}" if evidence.last_passed else "Delivered"
+    yield f"{since}: {phrases.some(told, most=4, separator=', ')}."
+
+
+def _same_run(evidence: Evidence, desk: Desk) -> Remarks:
+    failure = evidence.failure
+    if failure.table is None and evidence.run:
+        yield f"It had dealt with {phrases.count(len(evidence.run), 'table')}; the last was {evidence.run[-1].table}."
+        return
+    others = [
+        f"{check.check} on {result.table}"
+        for result in evidence.run
+        for check in result.checks
+        if check.outcome.value in ("warn", "block")
+        and (result.table, check.check) != (failure.table, failure.result.check)
+    ]
+    if others:
+        yield f"Also failing in that run: {phrases.some(others, separator=', ')}."
+    changed = [r.table for r in evidence.run if r.status is Status.PUBLISHED and r.table in evidence.upstream]
+    if changed := [table for table in changed if table.layer != "bronze"]:
+        yield f"Upstream, that run changed {phrases.some(changed, most=5, separator=', ')}."
+
+
+def _commits(evidence: Evidence, desk: Desk) -> Remarks:
+    if evidence.commits:
+        yield f"Commits since it last passed: {phrases.some(evidence.commits)}."
+    elif evidence.commits is not None:
+        yield "No commit has touched it, or anything upstream, since it last passed."
+
+
+RULES = (_missing_delivery, _segments, _power_of_ten, _failing_rows, _new_files, _same_run, _commits)

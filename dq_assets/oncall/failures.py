@@ -1,0 +1,106 @@
+"""From what runs have recorded, and from what has not landed, to incidents. The pipeline knows nothing of this."""
+
+from collections.abc import Mapping
+
+from dq_assets.core.incidents import Failure, Incident
+from dq_assets.core.names import TableName
+from dq_assets.core.results import CheckResult, Outcome, Status, TableResult
+from dq_assets.oncall import incidents
+from dq_assets.oncall.desk import Desk
+from dq_assets.state.decisions import pinned_by
+from dq_assets.state.results import Recorded
+
+NOT_DECLARED = ("build", "rollback")
+"""Reported as checks, but only when they fail."""
+
+LATE, MISSING = ("late",), ("missing",)
+
+
+def read_results(desk: Desk) -> None:
+    """Every result since the last time, in order."""
+    for recorded in desk.state.results.after(int(desk.bookmarks.get("results") or 0)):
+        if recorded.result.table in desk.project.tables:
+            _read(desk, recorded)
+        desk.bookmarks.set("results", recorded.id)
+    for incident in desk.incidents.unresolved():
+        if incident.table and not _still_exists(desk, incident.table, incident.check):
+            incidents.resolve(desk, incident, "The check is no longer in the project.")
+
+
+def read_arrivals(desk: Desk, arrivals: Mapping[TableName, CheckResult]) -> None:
+    """What is overdue now. This resolves nothing: a file that has landed helps nobody until a run has passed it."""
+    for table, result in arrivals.items():
+        known = desk.incidents.unresolved_on(table).get(result.check)
+        if _fails(result) and _causes(result) == MISSING and (result.blocks or not (known and known.blocks)):
+            _report(desk, Failure(table, result, MISSING, _downstream(desk, table) if result.waits else ()))
+
+
+def _read(desk: Desk, recorded: Recorded) -> None:
+    result = recorded.result
+    failing = {check.check: check for check in result.checks if _fails(check)}
+    for incident in desk.incidents.unresolved_on(result.table).values():
+        if how := _cleared(incident, result):
+            incidents.resolve(desk, incident, how)
+    # Arrival last, so that it can see whether a faulty file already explains it.
+    for check in sorted(failing.values(), key=lambda check: check.kind == "arrival"):
+        holds = _downstream(desk, result.table) if check.blocks or check.waits else ()
+        _report(desk, Failure(result.table, check, _causes(check), holds, recorded.run_id))
+
+
+def _report(desk: Desk, failure: Failure) -> None:
+    assert failure.table
+    if failure.result.kind == "arrival" and _already_told(desk, failure.table, failure):
+        return
+    incident = incidents.report(desk, failure, desk.project.tables[failure.table].owner)
+    if incident.check == "rollback" and (rollback := pinned_by(desk.state.decisions.about(failure.table))):
+        incidents.acknowledge(desk, incident, rollback.who)
+
+
+def _cleared(incident: Incident, result: TableResult) -> str | None:
+    """How the result ends the incident, if it does."""
+    check = next((check for check in result.checks if check.check == incident.check), None)
+    table = f"{result.table} is {result.status}."
+    if check and _fails(check):
+        came = incident.failure.causes == MISSING and _causes(check) == LATE
+        return f"{check.message}. {table}" if came else None
+    if check and (check.outcome is not Outcome.SKIP or check.kind == "arrival"):
+        return f"{check.message}. {table}"
+    built = incident.check in NOT_DECLARED and result.status is Status.HELD
+    return table if incident.blocks and (result.status.ok or built) else None
+
+
+def _already_told(desk: Desk, bronze: TableName, failure: Failure) -> bool:
+    """One outage is one incident: not a second when the missing file comes late, or when a faulty one is no arrival."""
+    last = desk.incidents.last(bronze, failure.result.check)
+    if failure.causes == LATE:
+        ended = last.resolved_at if last and last.failure.causes == MISSING else None
+        return ended is not None and desk.calendar.day_of(ended) == desk.calendar.day_of(desk.now)
+    faulty = [
+        desk.incidents.unresolved_on(bronze).get("schema"),
+        desk.incidents.unresolved_on(bronze.in_layer("silver")).get("unique"),
+    ]
+    return any(incident and incident.blocks for incident in faulty)
+
+
+def _causes(result: CheckResult) -> tuple[str, ...]:
+    """Days and amounts move from run to run without the cause changing; so does the name of a nightly file."""
+    worst = [finding for finding in result.findings if finding.outcome is result.outcome]
+    if result.kind == "arrival":
+        return LATE if worst and all(finding.value == "late" for finding in worst) else MISSING
+    if result.blocks and result.kind in ("schema", "unique"):
+        return ()
+    segments = tuple(dict.fromkeys(finding.segment for finding in worst))
+    return () if "" in segments else segments
+
+
+def _fails(result: CheckResult) -> bool:
+    return result.outcome in (Outcome.WARN, Outcome.BLOCK)
+
+
+def _downstream(desk: Desk, table: TableName) -> tuple[TableName, ...]:
+    return tuple(name for name in desk.project.downstream([table]) if name != table)
+
+
+def _still_exists(desk: Desk, name: TableName, check: str) -> bool:
+    table = desk.project.tables.get(name)
+    return table is not None and check in (*NOT_DECLARED, *(declared.name for declared in table.checks))

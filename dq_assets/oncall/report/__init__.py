@@ -1,0 +1,1 @@
+"""The daily report: its facts, as a message and as a page."""

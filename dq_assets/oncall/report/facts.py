@@ -1,0 +1,79 @@
+"""What the daily report says, whatever form it takes."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from dq_assets.core.decisions import Decision
+from dq_assets.core.incidents import Incident
+from dq_assets.core.names import TableName
+from dq_assets.core.results import CheckResult, Outcome, Status, TableResult
+from dq_assets.oncall import sla
+from dq_assets.oncall.desk import Desk
+from dq_assets.state.sla import Attainment, SlaDay, by_month, last_judged
+
+
+@dataclass(frozen=True)
+class Report:
+    day: SlaDay
+    checks: list[tuple[TableName, CheckResult]]
+    """The last word of each check on the business day."""
+    served: dict[TableName, TableResult | None]
+    """The tables that the SLA is about."""
+    held: list[TableResult]
+    """Waiting, held or failed. What is only skipped for their sake is left out."""
+    incidents: list[Incident]
+    """Those not resolved, the blocking ones first."""
+    decisions: list[Decision]
+    history: list[SlaDay]
+    """Every day on which the SLA was met or missed."""
+
+    def with_outcome(self, *outcomes: Outcome) -> list[tuple[TableName, CheckResult]]:
+        return [(table, check) for table, check in self.checks if check.outcome in outcomes]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        groups = {"passed": Outcome.PASS, "notes": Outcome.NOTE, "warnings": Outcome.WARN, "failures": Outcome.BLOCK}
+        return {name: len(self.with_outcome(outcome)) for name, outcome in (groups | {"skipped": Outcome.SKIP}).items()}
+
+    @property
+    def stopped_since(self) -> list[TableName]:
+        """Tables that were ready, and have been stopped by something found later."""
+        return [table for table, r in self.served.items() if self.day.ready_at and r and not r.status.ok]
+
+    @property
+    def attainment(self) -> Attainment:
+        return Attainment.of(last_judged(self.history))
+
+    @property
+    def months(self) -> dict[str, Attainment]:
+        return by_month(self.history)
+
+
+def facts(desk: Desk) -> Report:
+    days = desk.sla_days.through(desk.business_day)
+    known = days.pop() if days and days[-1].business_day == desk.business_day else SlaDay(desk.business_day)
+    today = sla.measure(desk, known)
+    latest = {table: recorded.result for table, recorded in desk.state.results.latest().items()}
+    stopped = (Status.WAITING, Status.HELD, Status.FAILED)
+    # From the start of yesterday, since yesterday's report went out before most of yesterday's decisions were made.
+    since = min(desk.calendar.start_of(desk.business_day), desk.now - timedelta(days=1))
+    return Report(
+        today,
+        _last_words(desk),
+        {table: latest.get(table) for table in sla.promised_tables(desk.project)},
+        [latest[table] for table in desk.project.tables if table in latest and latest[table].status in stopped],
+        sorted(desk.incidents.unresolved(), key=lambda incident: (not incident.blocks, incident.due_at)),
+        [decision for decision in desk.state.decisions.by_people() if since <= decision.at <= desk.now],
+        [day for day in (*days, today) if day.met is not None],
+    )
+
+
+def _last_words(desk: Desk) -> list[tuple[TableName, CheckResult]]:
+    """A later run repeats only the checks that are due, so the day's runs are read together."""
+    tables: dict[TableName, dict[str, CheckResult]] = {}
+    for recorded in desk.state.results.where("business_day = ?", desk.business_day.isoformat()):
+        result = recorded.result
+        checks = {name: c for name, c in tables.get(result.table, {}).items() if not (c.blocks and result.status.ok)}
+        checks |= {c.check: c for c in result.checks if c.outcome is not Outcome.SKIP or c.check not in checks}
+        tables[result.table] = checks
+    return [(table, check) for table, checks in tables.items() for check in checks.values()]

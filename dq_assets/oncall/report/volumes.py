@@ -1,0 +1,47 @@
+"""Each source's rows per day, with the band that `volume` holds them to."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from dq_assets.checks.baselines import TOTAL
+from dq_assets.checks.volume import Volume
+from dq_assets.checks.volume_days import DayJudge
+from dq_assets.checks.volume_memory import Remembered
+from dq_assets.core.names import TableName
+from dq_assets.core.results import Numbers, Outcome
+from dq_assets.oncall.desk import Desk
+from dq_assets.project.tables import Table
+from dq_assets.state.history import History
+
+
+@dataclass(frozen=True)
+class Count:
+    numbers: Numbers
+    outcome: Outcome
+
+
+def volumes(desk: Desk, days: list[date]) -> dict[TableName, dict[date, Count]]:
+    found = {}
+    for table in desk.project.tables.values():
+        for check in (check for check in table.checks if isinstance(check, Volume)):
+            results = History(desk.state.db).last_of_each_day(table.name, check.name, days[0], days[-1])
+            counts = {day: Count(r.numbers, r.outcome) for day, r in results.items() if r.numbers.value is not None}
+            if check.by_day:
+                # What was published is known day by day; a day that is held only from the result that holds it.
+                held = {day: count for day, count in counts.items() if count.outcome is Outcome.BLOCK}
+                counts = held | _published(desk, table, check, days)
+            found[table.name] = dict(sorted(counts.items()))
+    return {table: counts for table, counts in found.items() if counts}
+
+
+def _published(desk: Desk, table: Table, check: Volume, days: list[date]) -> dict[date, Count]:
+    basis = desk.state.versions.latest(table.name).basis
+    if not (memory := basis.memory.get(check.name)):
+        return {}
+    known = Remembered.read(memory)
+    normals = [a for d in desk.state.decisions.about(table.name) if d.new_normal for a in d.accepted]
+    totals = {TOTAL: known.counts.get(TOTAL, {})}
+    judge = DayJudge.over(totals, check.settings, table.calendar, basis.progress.excused, known.marks, normals)
+    wanted = [day for day in days if known.start <= day.toordinal() <= known.through]
+    judged = {day: judge.judge(TOTAL, day.toordinal()) for day in wanted if judge.is_judged(day.toordinal())}
+    return {day: Count(one.numbers, one.outcome) for day, one in judged.items()}

@@ -1,0 +1,104 @@
+"""Was gold ready in time? It is ready from the moment at which the last of its checks passed."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import UTC, date, datetime, time
+
+from dq_assets.core import phrases
+from dq_assets.core.calendar import ONE_DAY, days_between
+from dq_assets.core.messages import Kind, Message
+from dq_assets.core.names import TableName
+from dq_assets.core.results import CheckResult, Status
+from dq_assets.oncall.clocks import is_working_day
+from dq_assets.oncall.desk import Desk
+from dq_assets.oncall.wording import serving, titled
+from dq_assets.project.project import Project
+from dq_assets.project.tables import Model
+from dq_assets.state.sla import SlaDay
+
+
+def promised_tables(project: Project) -> list[TableName]:
+    named = list(project.settings.sla.tables) if project.settings.sla else []
+    return named or [name for name in project.tables if name.layer == "gold"] or list(project.tables)
+
+
+def morning_after(desk: Desk, business_day: date, at: time) -> datetime:
+    return datetime.combine(business_day + ONE_DAY, at, desk.calendar.zone).astimezone(UTC)
+
+
+def measure(desk: Desk, day: SlaDay) -> SlaDay:
+    """The day as it stands now. A ready time, once known, never changes."""
+    due_at, ready_at = day.due_at or _due_at(desk, day.business_day), day.ready_at or _ready_at(desk, day.business_day)
+    missed = due_at is not None and (ready_at > due_at if ready_at else desk.now >= due_at)
+    return replace(day, due_at=due_at, ready_at=ready_at, missed=missed)
+
+
+def keep_track(desk: Desk, arrivals: Mapping[TableName, CheckResult]) -> SlaDay:
+    """Brings the record up to the business day, which it returns, and sends that day's notices."""
+    [before] = desk.sla_days.through(desk.business_day, most=1) or [
+        SlaDay(min(desk.calendar.business_day(desk.watching_since()), desk.business_day))
+    ]
+    for day in days_between(before.business_day, desk.business_day - ONE_DAY):
+        desk.sla_days.save(measure(desk, before if day == before.business_day else SlaDay(day)))
+    before = before if before.business_day == desk.business_day else SlaDay(desk.business_day)
+    today = measure(desk, before)
+    if today.missed and not before.missed:
+        late = f"It was ready at {desk.clock(today.ready_at)}." if today.ready_at else ""
+        _notice(desk, today, Kind.SLA_MISSED, [late] if late else obstacles(desk, arrivals) or ["No run has built it."])
+    elif _time_to_warn(desk, today) and (in_the_way := obstacles(desk, arrivals)):
+        today = replace(today, at_risk=True)
+        _notice(desk, today, Kind.AT_RISK, in_the_way)
+    desk.sla_days.save(today)
+    return today
+
+
+def obstacles(desk: Desk, arrivals: Mapping[TableName, CheckResult]) -> list[str]:
+    """The needed tables that are missing or held. `arrivals` is newer than what the last run saw of them."""
+    latest, found = desk.state.results.latest(), []
+    for table in desk.project.upstream(promised_tables(desk.project)):
+        result = latest[table].result if table in latest else None
+        stopped = result and result.status in (Status.WAITING, Status.HELD, Status.FAILED)
+        checks = {check.check: check for check in result.checks} if result and stopped else {}
+        checks |= {"arrival": arrivals[table]} if table in arrivals else {}
+        if check := next((check for check in checks.values() if check.blocks or check.waits), None):
+            state = "missing" if check.kind == "arrival" else "held"
+            found.append(f"{table} is {state} (owner: {desk.project.tables[table].owner}): {check.message}")
+    return found
+
+
+def _due_at(desk: Desk, business_day: date) -> datetime | None:
+    sla = desk.settings.sla
+    if not sla or not is_working_day(desk.project, business_day + ONE_DAY):
+        return None
+    due_at = morning_after(desk, business_day, sla.ready_by)
+    return due_at if due_at >= desk.watching_since() else None
+
+
+def _ready_at(desk: Desk, business_day: date) -> datetime | None:
+    promised, ready = set(promised_tables(desk.project)), set[TableName]()
+    for recorded in desk.state.results.where("business_day = ?", business_day.isoformat(), checks=False):
+        result = recorded.result
+        # A source with a lag is up to date before its rows reach the day; a model's `through` allows for that.
+        reaches = (result.through or date.min) >= business_day
+        if result.status.ok and (reaches or not isinstance(desk.project.tables.get(result.table), Model)):
+            ready.add(result.table)
+        else:
+            ready.discard(result.table)
+        if promised <= ready:
+            return recorded.at
+    return None
+
+
+def _time_to_warn(desk: Desk, day: SlaDay) -> bool:
+    sla = desk.settings.sla
+    if not sla or not sla.at_risk_at or not day.due_at or day.ready_at or day.missed or day.at_risk:
+        return False
+    return desk.now >= morning_after(desk, day.business_day, sla.at_risk_at)
+
+
+def _notice(desk: Desk, day: SlaDay, kind: Kind, reasons: list[str]) -> None:
+    assert day.due_at
+    label, verb = ("SLA MISSED", "was not") if kind is Kind.SLA_MISSED else ("SLA at risk", "may not be")
+    title = titled(desk, f"{label}: gold for {day.business_day} {verb} ready by {desk.clock(day.due_at)}")
+    lines = [title, serving(desk, promised_tables(desk.project)), phrases.some(reasons, most=10, separator="\n")]
+    desk.post(Message(kind, "\n".join(lines), urgent=kind is Kind.SLA_MISSED))

@@ -1,0 +1,95 @@
+"""The messages about an incident."""
+
+from contextlib import suppress
+
+from dq_assets.core import phrases
+from dq_assets.core.decisions import Decision
+from dq_assets.core.errors import UsageError
+from dq_assets.core.incidents import Failure, Incident
+from dq_assets.core.messages import Kind, Message
+from dq_assets.core.names import TableName
+from dq_assets.oncall.desk import Desk
+
+
+def alert(desk: Desk, incident: Incident, kind: Kind, to: str, why: str = "") -> Message:
+    """All that someone needs who has seen nothing else. Long lists come last, where a channel may cut them."""
+    failure, link = incident.failure, _link(desk, incident.failure)
+    lines = [
+        why,
+        failure.result.message,
+        serving(desk, [failure.table, *failure.holds]) if failure.table and (failure.holds or incident.blocks) else "",
+        f"To clear it: {failure.result.remedy}" if failure.result.remedy else "",
+        _owner_and_clocks(desk, incident),
+        f"In Dagster: {link}" if link else f"Run: {failure.run_id}" if failure.run_id else "",
+        *map(describe, decisions_on(desk, incident)),
+        f"Diagnosis: {incident.by_model or incident.by_rules}" if incident.by_model or incident.by_rules else "",
+        f"It holds up {phrases.count(len(failure.holds), 'table')}: {', '.join(failure.holds)}"
+        if failure.holds
+        else "",
+    ]
+    label = "ESCALATED" if kind is Kind.ESCALATION else "BLOCKED" if incident.blocks else "Warning"
+    return about(desk, incident, kind, f"{label}: {headline(incident)}", lines, to)
+
+
+def about(desk: Desk, incident: Incident, kind: Kind, title: str, lines: list[str], to: str | None = None) -> Message:
+    text = "\n".join([titled(desk, f"{incident.id} {title}"), *filter(None, lines)])
+    thread = f"{incident.id} {incident.opened_at.isoformat()}"
+    urgent = incident.blocks and not incident.resolved_at
+    return Message(kind, text, to, urgent, thread, incident.as_json(), _link(desk, incident.failure))
+
+
+def titled(desk: Desk, title: str) -> str:
+    settings = desk.settings
+    return f"[{settings.name}{'' if settings.in_production else ', ' + settings.environment}] {title}"
+
+
+def headline(incident: Incident) -> str:
+    return f"{incident.table}, check {incident.check}" if incident.table else incident.check
+
+
+def serving(desk: Desk, tables: list[TableName]) -> str:
+    """What readers have meanwhile: of the gold among these tables or, with none, of the first."""
+    latest = {table: recorded.result for table, recorded in desk.state.results.latest().items()}
+    told = []
+    for table in [table for table in tables if table.layer == "gold"] or tables[:1]:
+        if (result := latest.get(table)) and result.version:
+            through = f", through {result.through}" if result.through else ""
+            told.append(f"{table} is serving version {result.version}{through}" + " (suspect)" * result.suspect)
+        else:
+            told.append(f"{table} has never been published")
+    return phrases.some(told) + "."
+
+
+def decisions_on(desk: Desk, incident: Incident) -> list[Decision]:
+    """What people decided, while it was open, about its table or anything upstream."""
+    since, until = incident.opened_at, incident.resolved_at or desk.now
+    during = [d for d in desk.state.decisions.by_people() if since <= d.at <= until]
+    if not during or not incident.table:
+        return []
+    related = [incident.table]
+    with suppress(UsageError):  # A project that cannot be read must not stop an escalation.
+        related += desk.project.upstream(related)
+    return [decision for decision in during if decision.table in related]
+
+
+def describe(decision: Decision) -> str:
+    what = decision.summary or f"{decision.kind.value.replace('_', ' ')} of {decision.table}"
+    return f"Decision by {decision.who}: {what}" + (f" ({decision.reason})" if decision.reason else "")
+
+
+def _owner_and_clocks(desk: Desk, incident: Incident) -> str:
+    told = f"Owner: {incident.owner}. Fix by {desk.clock(incident.due_at)}."
+    if incident.acknowledged_at:
+        return f"{told} Acknowledged by {incident.acknowledged_by} at {desk.clock(incident.acknowledged_at)}."
+    if incident.acknowledge_clock:
+        return f"{told} Acknowledge by {desk.clock(incident.acknowledge_clock)}: dq ack {incident.id}"
+    return told
+
+
+def _link(desk: Desk, failure: Failure) -> str | None:
+    """The run's page or, for what was found outside Dagster, the table's."""
+    for run in desk.state.runs.where("run_id = ? and url is not null", failure.run_id or ""):
+        return run.url
+    if not (base := desk.settings.dagster_url):
+        return None
+    return base.rstrip("/") + (f"/assets/{failure.table.layer}/{failure.table.name}" if failure.table else "/runs")

@@ -1,0 +1,3 @@
+from dq_assets_tests.oncall.conftest import receiver
+
+__all__ = ["receiver"]

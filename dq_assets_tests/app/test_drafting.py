@@ -88,6 +88,14 @@ def test_a_mark_that_could_mean_either_is_left_to_decide(draft):
     assert "for decimals or for thousands" in text
 
 
+@pytest.mark.parametrize(
+    ("content", "doubt"),
+    [("shop,net\na,1\nTotal,1\n", "marks a row of totals"), ("a,1.5\nb,2.5\n", 'The header "1.5" looks like a value')],
+)
+def test_rows_that_may_not_be_what_they_seem(draft, content, doubt):
+    assert doubt in draft({"a.csv": content})["a"][1]
+
+
 def test_headers_that_drift(draft):
     old, new = "id,Net Amount,Lat,q1,_day\n1,2,3,4,x\n", "id,net_amt,Latitude,q2,_day\n2,2,3,4,x\n"
     source, _ = draft({"a_01.csv": old, "a_02.csv": new})["a"]

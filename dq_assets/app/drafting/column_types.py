@@ -76,6 +76,8 @@ def _type(column: FeedColumn, values: Distinct, marks: Contract) -> Guess[Column
         return Guess(Column(type="boolean"))
     if (not values.example.isdigit() or meanings.DATE(column.name)) and (dated := _date_type(values)):
         return dated
+    if total := values.matching(r"(?i)^(grand )?totals?:?$"):
+        return Guess(Column(type="text"), f'If "{total}" marks a row of totals, sums will count twice.', undecided=True)
     return number_type(column.name, values, marks)
 
 

@@ -1,5 +1,6 @@
 """Draft one feed's source, and a first model of it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -39,6 +40,10 @@ def draft_source(engine: Engine, source: str, feed: Feed, opening: Mapping[str, 
         segment = None if event_time.value else _segment(engine, rows, types)
     columns = {c.name: _declared(c, chosen.columns[c.name], len(feed.files)) for c in feed.columns}
     settings = {**chosen.settings, **loading, "event_time": event_time, "closed": closed}
+    measured = [column.headers[0].strip() for column in feed.columns if types[column.name] != "text"]
+    if measured and all(re.fullmatch(r"[-+]?\d[\d.,:/ TZ+-]*", header) for header in measured):
+        doubt = f'The header "{measured[0]}" looks like a value. If the files have no header, they need one.'
+        settings["header"] = Guess(None, doubt, undecided=True)
     written = {
         f"sources/{source}.yaml": texts.source_text(opening, columns, settings),
         **texts.model_texts(source, types, bool(event_time.value), segment),

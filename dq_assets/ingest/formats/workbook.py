@@ -60,6 +60,9 @@ def _choose(delivered: Delivered, book: CalamineWorkbook) -> tuple[CalamineSheet
         raise delivered.refused("it is empty. A delivery with no rows still needs its header.")
     enough = min(max(header.score for _, header in found), sum(not c.optional for c in contract.columns.values()) or 1)
     fitting = [(sheet, header) for sheet, header in found if header.score >= enough]
+    if not enough:
+        # With no column to go by, a sheet of notes is at least no table.
+        fitting = [(sheet, header) for sheet, header in fitting if sum(map(bool, header.names)) > 1] or fitting
     if len(fitting) > 1:
         listed = some([f'"{sheet.name}"' for sheet, _ in fitting], most=8, separator=", ")
         raise delivered.refused(

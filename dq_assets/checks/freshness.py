@@ -9,6 +9,7 @@ from dq_assets.checks.subject import Subject
 from dq_assets.core import phrases
 from dq_assets.core.deadlines import Arrives
 from dq_assets.core.results import Finding, Numbers, Outcome
+from dq_assets.core.settings import fingerprint
 from dq_assets.core.sql import name, sql
 
 
@@ -31,7 +32,8 @@ class Freshness(Check):
             message = f"{phrases.count(undated, 'row')} with no {self.event_time}, from {phrases.some(files)}"
             sample = subject.engine.sample(subject.rows.on([None]))
             remedy = replace_or_reject(files[0]) if files else ""
-            return Verdict((block(message, value=undated),), failed_records=undated, sample=sample, remedy=remedy)
+            finding = block(message, value=f"{undated} {fingerprint(sample)}")
+            return Verdict((finding,), failed_records=undated, sample=sample, remedy=remedy)
         failure = Outcome.WARN if self.arrives and self.arrives.optional else Outcome.BLOCK
         counts = subject.counts_with_quarantined()
         today = subject.calendar.day_of(subject.now)

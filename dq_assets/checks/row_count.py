@@ -8,6 +8,7 @@ from dq_assets.checks.subject import Subject
 from dq_assets.checks.unique import with_keys
 from dq_assets.core import phrases
 from dq_assets.core.results import Finding, Numbers, Sample
+from dq_assets.core.settings import fingerprint
 from dq_assets.core.sql import Sql, name, names, sql
 from dq_assets.storage.snapshot import Day
 
@@ -91,7 +92,8 @@ class RowCount(Check):
         listed = phrases.some([phrases.segment(key, list(row.values())[:-2]) for row in sample], total)
         fate = "lost" if lost == total else "lost or multiplied" if lost else "multiplied"
         why = self._in_common(flow, key, strays) if lost == total else ""
-        return [block(f"{phrases.count(total, 'input row')} {fate}: {listed}{why}", value=total)], sample
+        message = f"{phrases.count(total, 'input row')} {fate}: {listed}{why}"
+        return [block(message, value=f"{total} {fingerprint(sample)}")], sample
 
     def _in_common(self, flow: Flow, key: list[str], strays: Sql) -> str:
         """The lost rows' values of each other input's key: usually what is missing from a mapping."""

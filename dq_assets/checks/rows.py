@@ -1,7 +1,7 @@
 """Checks that judge each row by itself. All of a table's are counted in one scan."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -95,12 +95,14 @@ class RowCheck(Declared):
     def _by_day(self, subject: Subject, failing: Sql, outcome: Outcome, message: str) -> tuple[Finding, ...]:
         """A finding for each day, so that a release covers those rows on that day and no others."""
         day = name(subject.day_column) if subject.day_column else Sql("cast(null as date)")
-        counts = subject.engine.rows(sql("select {d}, count(*) from {f} group by 1 order by 1", d=day, f=failing))
-        if days := [str(day) for day, _ in counts if day]:
+        query = "select {d}, count(*), {digest} from (select {c} from {f}) group by 1 order by 1"
+        columns, digest = subject.rows.columns, subject.engine.digest(list(subject.rows.columns))
+        counts = subject.engine.rows(sql(query, d=day, digest=digest, c=_steady(columns), f=failing))
+        if days := [str(day) for day, _, _ in counts if day]:
             message += f", on {phrases.some(days, separator=', ')}"
         if self.quarantines and outcome is Outcome.WARN:
             message += f". They are in quarantine.{subject.table.name}"
-        return tuple(Finding(outcome, message, day, value=str(rows)) for day, rows in counts)
+        return tuple(Finding(outcome, message, day, value=f"{rows} {digest}") for day, rows, digest in counts)
 
     def _naming(self, subject: Subject, failing: Sql) -> str:
         if not (columns := self.culprits()):
@@ -108,6 +110,14 @@ class RowCheck(Declared):
         query = "select {c}, count(*) over () from {f} group by {c} order by count(*) desc, {c} limit 3"
         found = subject.engine.rows(sql(query, c=names(columns), f=failing))
         return ": " + phrases.some([phrases.segment(columns, row[:-1]) for row in found], found[0][-1])
+
+
+def _steady(columns: Mapping[str, str]) -> Sql:
+    """Floats are summed in no fixed order, and their last digits must not undo a release."""
+    return join(
+        sql("try_cast({c} as float) as {c}", c=name(column)) if kind == "DOUBLE" else name(column)
+        for column, kind in columns.items()
+    )
 
 
 def tally(checks: Sequence[RowCheck], subject: Subject) -> list[Tally]:

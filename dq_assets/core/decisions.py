@@ -41,3 +41,9 @@ class Decision:
     new_normal: bool = False
     content: str = ""
     """The content that was rejected."""
+    path: str = ""
+    """Where that content was delivered."""
+    replaced: int = 0
+    """The version that a rollback took out of service."""
+    restored: int = 0
+    """The version that it served again, as the next one."""

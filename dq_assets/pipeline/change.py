@@ -9,7 +9,7 @@ from dq_assets.core.names import TableName
 from dq_assets.core.progress import Progress
 from dq_assets.pipeline.run import Run
 from dq_assets.project.tables import Bronze, Silver, Table
-from dq_assets.state.decisions import rejected
+from dq_assets.state.decisions import pinned_by, rejected
 from dq_assets.state.versions import Snapshots, Version
 from dq_assets.storage.contents import Contents
 from dq_assets.storage.snapshot import Day
@@ -36,7 +36,7 @@ class Change:
         used = served.basis.inputs
         if not served.number or not used.keys() >= set(table.depends_on):
             return None
-        wanted = {name: versions.corrections_after(name, used[name]) for name in table.depends_on}
+        wanted = {name: _corrected(name, used[name], run) for name in table.depends_on}
         due = any(wanted[name] != used[name] for name in wanted)
         if isinstance(table, Bronze):
             withdrawn = rejected(run.state.decisions.about(table.name))
@@ -49,6 +49,18 @@ class Change:
             return None
         inputs = {name: version for name, number in wanted.items() if (version := versions.get(name, number))}
         return cls(table, run, inputs, only_correct=True) if len(inputs) == len(wanted) else None
+
+    @property
+    def goes_first(self) -> bool:
+        """A correction is published apart from new rows, so that a descendant can follow it without accepting them."""
+        if isinstance(self.table, Bronze) or self.edited or len(self.run.project.downstream([self.table.name])) == 1:
+            return False
+        if isinstance(self.table, Silver):
+            loads = self.inputs[self.table.inputs[0]].basis.loads
+            if any(self.served.basis.places.get(load.content) != load.place for load in loads):
+                return True
+        behind = any(version.number != self.run.served(name).number for name, version in self.inputs.items())
+        return behind or self.run.request.full_refresh
 
     @cached_property
     def served(self) -> Version:
@@ -120,3 +132,11 @@ class Change:
     def _as_used(self, name: TableName) -> Contents | None:
         version = self.run.state.versions.get(name, self.used(name))
         return self.run.contents(name, version.snapshots.rows) if version else None
+
+
+def _corrected(table: TableName, used: int, run: Run) -> int:
+    """The furthest that a reader of that version can move on without taking in anything new."""
+    rollback = pinned_by(run.state.decisions.about(table))
+    if rollback and rollback.restored < used:
+        return run.served(table).number
+    return run.state.versions.corrections_after(table, used)

@@ -16,6 +16,7 @@ from dq_assets.pipeline.model import stage_model
 from dq_assets.pipeline.publishing import publish, settle
 from dq_assets.pipeline.run import Run
 from dq_assets.pipeline.silver import stage_silver
+from dq_assets.pipeline.withdrawn import taken_back
 from dq_assets.project.tables import Bronze, Model, Silver, Table
 from dq_assets.state.decisions import pinned_by
 from dq_assets.state.versions import Pending, Version
@@ -28,14 +29,24 @@ def build(table: Table, run: Run) -> TableResult:
             Landing.of(table, run.project.folder).take_in(run.state, run.project.warehouse, run.now)
         result = outcomes.pinned(run.served(table.name), rollback)
     else:
-        result = outcomes.skipped(table, run) or _attempt(Change.to_latest(table, run))
-        if not result.status.ok and (correction := Change.to_corrections(table, run)):
-            result = outcomes.after_correction(result, _attempt(correction))
+        result = _catch_up(table, run)
+    if not result.status.ok and not result.suspect:
+        result = outcomes.still_serving(result, taken_back(run.served(table.name), run.project, run.state))
     if result.status is not Status.PUBLISHED:  # A publish records its result along with its version.
         run.state.results.add(run.recorded(result))
-    run.results[table.name] = result
+    run.results[table.name] = result = outcomes.for_the_whole_run(result)
     run.listener.finished(result)
     return result
+
+
+def _catch_up(table: Table, run: Run) -> TableResult:
+    """What has been taken back must leave the table whether or not anything new can come in."""
+    correction = Change.to_corrections(table, run)
+    corrected = _attempt(correction) if correction and correction.goes_first else None
+    result = outcomes.skipped(table, run) or _attempt(Change.to_latest(table, run))
+    if correction and not corrected and not result.status.ok:
+        corrected = _attempt(correction)
+    return outcomes.after_correction(result, corrected) if corrected else result
 
 
 def _attempt(change: Change) -> TableResult:

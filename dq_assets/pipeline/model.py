@@ -29,6 +29,7 @@ def stage_model(model: Model, change: Change) -> Draft:
     moved = [version for table, version in change.inputs.items() if version.number != change.used(table)]
     follows = change.run.state.versions.corrections_after
     correction = bool(moved) and all(follows(v.table, change.used(v.table)) >= v.number for v in moved)
+    correction |= change.only_correct
     return draft(change, built, replace(change.served.basis, progress=_progress(model, change)), correction)
 
 

@@ -59,18 +59,31 @@ def pinned(served: Version, rollback: Decision) -> TableResult:
 
 
 def after_correction(result: TableResult, correction: TableResult) -> TableResult:
-    """The table is still not up to date, but may be serving something else now."""
+    """Whether or not the table is up to date, it may be serving something else now."""
+    if result.status is Status.PUBLISHED or (result.status.ok and correction.status is not Status.PUBLISHED):
+        return result
     if not correction.status.ok:
         stuck = f"It still has rows that were taken back, since without them it fails {correction.message}"
         return replace(result, message=f"{result.message.rstrip('.')}. {stuck}", suspect=True)
-    return replace(
-        result,
-        version=correction.version,
-        through=correction.through,
-        rows=correction.rows,
-        days_written=correction.days_written,
-        corrected=correction.status is Status.PUBLISHED,
-    )
+    result = replace(result, days_written=correction.days_written, corrected=correction.status is Status.PUBLISHED)
+    if result.status.ok:
+        return result
+    return replace(result, version=correction.version, through=correction.through, rows=correction.rows)
+
+
+def still_serving(result: TableResult, overruled: Sequence[Decision]) -> TableResult:
+    """For a table that is pinned, or held too far behind its inputs to follow their correction."""
+    if not overruled:
+        return result
+    stuck = f"Until it moves on, it has rows that were taken back by the {overruled[0].summary}."
+    return replace(result, message=f"{result.message.rstrip('.')}. {stuck}", suspect=True)
+
+
+def for_the_whole_run(result: TableResult) -> TableResult:
+    """A table that had nothing new after its correction has still been published."""
+    if result.status is Status.UNCHANGED and result.corrected:
+        return replace(result, status=Status.PUBLISHED, corrected=False)
+    return result
 
 
 def _blocking(name: str, message: str, remedy: str, releasable: bool) -> CheckResult:

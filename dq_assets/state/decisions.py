@@ -44,3 +44,11 @@ def pinned_by(decisions: Sequence[Decision]) -> Decision | None:
         if decision.kind in (DecisionKind.RELEASE, DecisionKind.ROLLBACK):
             return decision if decision.kind is DecisionKind.ROLLBACK else None
     return None
+
+
+def version_before(served: int, decisions: Sequence[Decision]) -> int:
+    """Where a rollback goes by default. One that follows another goes further back, not to what that one took away."""
+    copies = {decision.replaced + 1: decision.restored for decision in decisions if decision.restored}
+    while served in copies:
+        served = copies[served]
+    return served - 1

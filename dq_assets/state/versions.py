@@ -91,6 +91,15 @@ class Versions:
         )
         return from_json(Snapshots, text)
 
+    def published(self) -> dict[TableName, dict[int, datetime]]:
+        """When each retained version was published, oldest first."""
+        found: dict[TableName, dict[int, datetime]] = {}
+        for table, number, at in self.db.execute(
+            "select table_name, version, published_at from versions where pending is null order by version"
+        ):
+            found.setdefault(TableName(table), {})[number] = datetime.fromisoformat(at)
+        return found
+
     def corrections_after(self, table: TableName, number: int) -> int:
         """The last version in the unbroken run of corrections that follows this one; itself if there is none."""
         later = "select version, correction from versions where table_name = ? and version > ? and pending is null"

@@ -1,6 +1,7 @@
 """The bytes of every delivery, kept so that any table can be built again."""
 
 import hashlib
+import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
@@ -12,15 +13,22 @@ def archive_path(source: str, content: str) -> str:
     return f"archive/{source}/{content}"
 
 
+def content_of(stream: BinaryIO) -> str:
+    """The name that these bytes have in the archive, or would have."""
+    digest = hashlib.sha256()
+    while block := stream.read(1 << 20):
+        digest.update(block)
+    return digest.hexdigest()[:24]
+
+
 def archive(warehouse: Warehouse, source: str, stream: BinaryIO) -> str:
     """Keep the bytes, and return the digest that names them. What is hashed is what was copied."""
     warehouse.cache.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix="tmp", dir=warehouse.cache) as scratch:
-        copy, digest = Path(scratch, "copy"), hashlib.sha256()
-        with copy.open("wb") as out:
-            while block := stream.read(1 << 20):
-                digest.update(block)
-                out.write(block)
-        content = digest.hexdigest()[:24]
+        copy = Path(scratch, "copy")
+        with copy.open("w+b") as out:
+            shutil.copyfileobj(stream, out, 1 << 20)
+            out.seek(0)
+            content = content_of(out)
         warehouse.folder.put(copy, archive_path(source, content))
     return content

@@ -27,6 +27,4 @@ def command(project: ProjectOption = HERE, now: NowOption = None, as_json: JsonO
     checks = count(sum(len(table.checks) for table in tables), "check")
     typer.echo(f"{plain(loaded.settings.name)} is valid: {count(len(tables), 'table')}, {checks}.")
     if unknown := [table.name for table in tables if table.name not in columns]:
-        typer.echo(
-            f"The columns of {some(unknown, separator=', ')} are unknown until a run; pandas can pin `columns`."
-        )
+        typer.echo(f"The columns of {some(unknown, separator=', ')} are unknown until a run; pandas can pin `columns`.")

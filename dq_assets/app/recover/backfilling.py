@@ -1,0 +1,91 @@
+"""Build a range of a table's days again, and the same days of what is built from it, through the gate."""
+
+from dataclasses import replace
+from datetime import date, datetime, timedelta
+
+from dq_assets.app.catalog import repair_catalog
+from dq_assets.app.opening import open_state
+from dq_assets.app.recover.recovery import Recovery, decide
+from dq_assets.core import phrases
+from dq_assets.core.calendar import days_between
+from dq_assets.core.decisions import DecisionKind
+from dq_assets.core.errors import UsageError
+from dq_assets.core.names import TableName
+from dq_assets.pipeline.run import Listener, Request
+from dq_assets.project.project import Project
+from dq_assets.project.tables import Bronze, Model, Table
+from dq_assets.state.store import State
+from dq_assets.storage.snapshot import day_of
+
+
+def backfill(
+    project: Project,
+    table: str,
+    first: date,
+    last: date,
+    reason: str = "",
+    *,
+    who: str | None = None,
+    now: datetime | None = None,
+    dry_run: bool = False,
+    listener: Listener | None = None,
+    run_id: str | None = None,
+    url: str | None = None,
+) -> Recovery:
+    """Both days are included. Each table's range is published in one commit, or not at all."""
+    from dq_assets.app.run import open_run
+    from dq_assets.pipeline.gate import build
+
+    chosen = project.table(table)
+    if first > last:
+        raise UsageError(f"the range runs backwards: {first} is after {last}")
+    with open_state(project) as state:
+        repair_catalog(project, state)
+        days = _days(chosen, first, last, state)
+    following, rebuilt = project.downstream([chosen.name]), _built_from(chosen.name, project)
+    summary = f"backfill of {chosen.name} from {days[0]} to {days[-1]}"
+    decision = replace(decide(DecisionKind.BACKFILL, chosen.name, reason, who, now), summary=summary)
+    details = (f"{name}: {_work(project.tables[name], len(days) * (name in rebuilt))}" for name in following)
+    plan = Recovery(summary, (decision,), tuple(details))
+    if dry_run:
+        return plan
+    with open_run(project, now, Request(days=dict.fromkeys(rebuilt, frozenset(days))), listener, run_id, url) as run:
+        run.state.decisions.add(decision)
+        results = tuple(build(project.tables[name], run) for name in following)
+    if all(result.status.ok for result in results):
+        return replace(plan, tables=results)
+    return replace(plan, tables=results, ok=False, next_step="Clear what stopped it, and run the backfill again.")
+
+
+def _days(table: Table, first: date, last: date, state: State) -> list[date]:
+    """The range, cut to the span in which the table or its inputs have rows."""
+    if not state.versions.latest(table.name).number:
+        raise UsageError(f"{table.name} has never been published. `dq run` builds all of its days.")
+    known: set[date] = set()
+    for version in map(state.versions.latest, (table.name, *table.inputs)):
+        known.update(day for load in version.basis.loads for day in load.reading.days)
+        if version.table.layer != "bronze":
+            known.update(filter(None, map(day_of, version.snapshots.rows.slices)))
+    if not known:
+        raise UsageError(f"{table.name} has no days. To build it again: dq run --select {table.name} --full-refresh")
+    reach = timedelta(table.settings.days_back if isinstance(table, Model) else 0)
+    if days := list(days_between(max(first, min(known)), min(last, max(known) + reach))):
+        return days
+    raise UsageError(f"{table.name} has nothing from {first} to {last}: its days run from {min(known)} to {max(known)}")
+
+
+def _built_from(name: TableName, project: Project) -> set[TableName]:
+    """Itself and its descendants, less those that only name one of them in a check."""
+    found = {name}
+    for table in project.tables.values():
+        found.update([] if found.isdisjoint(table.inputs) else [table.name])
+    return found
+
+
+def _work(table: Table, days: int) -> str:
+    if not days:
+        return "checked again"
+    if isinstance(table, Bronze):
+        return "the deliveries with rows of those days are read again from the archive"
+    whole = isinstance(table, Model) and not table.by_day
+    return "built again whole" if whole else f"{phrases.count(days, 'day')} built again"

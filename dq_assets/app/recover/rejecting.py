@@ -1,0 +1,106 @@
+"""Withdraw the content of a delivery, or let it count again."""
+
+import shlex
+from dataclasses import replace
+from datetime import datetime
+
+from dq_assets.app.catalog import repair_catalog
+from dq_assets.app.opening import open_state
+from dq_assets.app.recover.delivered import Delivered, delivered_at
+from dq_assets.app.recover.recovery import Recovery, decide
+from dq_assets.core import phrases
+from dq_assets.core.decisions import DecisionKind
+from dq_assets.core.errors import UsageError
+from dq_assets.project.project import Project
+from dq_assets.state.decisions import rejected
+from dq_assets.state.store import State
+
+SHORT = 8
+"""How much of a content's digest is shown."""
+OTHERS_SHOWN = 3
+
+
+def reject(
+    project: Project,
+    file: str,
+    reason: str,
+    *,
+    undo: bool = False,
+    content: str | None = None,
+    who: str | None = None,
+    now: datetime | None = None,
+    dry_run: bool = False,
+) -> Recovery:
+    """The file's newest content, or that whose digest starts with `content`. It changes no table: the next run does."""
+    kind = DecisionKind.UNDO_REJECT if undo else DecisionKind.REJECT
+    decisions, details = [], []
+    with open_state(project) as state:
+        repair_catalog(project, state)
+        for history in delivered_at(file, project, state):
+            withdrawn = rejected(state.decisions.about(history[0].table))
+            one = _choose(history, withdrawn, content, undo, project, state)
+            named = f"{one.path} (content {one.content[:SHORT]})"
+            summary = f"{'undoing of the rejection' if undo else 'rejection'} of {named}"
+            decision = decide(kind, one.table, reason, who, now)
+            if (one.content in withdrawn) == undo:
+                decisions.append(replace(decision, summary=summary, content=one.content, path=one.path))
+            others = [other for other in history if other is not one and (other.content in withdrawn) == undo]
+            details += _details(one, others, project, state)
+        if not dry_run:
+            with state.db.transaction():
+                for decision in decisions:
+                    state.decisions.add(decision)
+    if not decisions:
+        summary = f"{named} {'is not rejected' if undo else 'has been rejected already'}"
+    next_step = f"The next run {'puts it back' if undo else 'takes it out of every table'}: dq run"
+    return Recovery(summary, tuple(decisions), tuple(details), next_step)
+
+
+def _choose(
+    history: list[Delivered], withdrawn: set[str], digest: str | None, undo: bool, project: Project, state: State
+) -> Delivered:
+    newest = history[-1]
+    if digest is not None:
+        if len(named := [one for one in history if one.content.startswith(digest.lower())]) != 1:
+            listed = phrases.some([_describe(one, project) for one in reversed(history)], most=10)
+            raise UsageError(f"`{digest}` does not name one content of {newest.path}. It has had {listed}.")
+        return named[0]
+    if undo:
+        return next((one for one in reversed(history) if one.content in withdrawn), newest)
+    before = next((one for one in reversed(history) if one.seen), newest)
+    if before is not newest and before.content not in withdrawn and not _got_through(before, state):
+        # Whoever was told that this file holds its source means the old bytes, and would lose the correction.
+        raise UsageError(
+            f"{newest.path} has been replaced since it was held, so `dq run` may be all that is needed. Otherwise"
+            f" say with --content which to reject: the new {_describe(newest, project)},"
+            f" or the old {_describe(before, project)}."
+        )
+    return newest
+
+
+def _got_through(one: Delivered, state: State) -> bool:
+    return one.content in state.versions.latest(one.table.in_layer("silver")).basis.places
+
+
+def _details(one: Delivered, others: list[Delivered], project: Project, state: State) -> list[str]:
+    loads = state.versions.latest(one.table).basis.loads
+    line = f"{one.table}: {_describe(one, project)}"
+    if load := next((load for load in loads if load.content == one.content), None):
+        days = sorted(load.reading.days)
+        line += f" has {phrases.count(load.reading.rows, 'row')}"
+        line += f" of {days[0]}" + f" to {days[-1]}" * (len(days) > 1) if days else ""
+    lines = [line if one.seen else f"{line} has not been read by any run"]
+    if copies := {d.path for d in state.deliveries.of(one.table.name) if d.content == one.content} - {one.path}:
+        lines.append(f"the same bytes came as {phrases.some(sorted(copies), separator=', ')}, and go with it")
+    if _got_through(one, state):
+        lines.append(f"it reaches {phrases.some(project.downstream([one.table]), most=10, separator=', ')}")
+    return lines + [
+        f"not affected: {_describe(other, project)}. To name it: {shlex.quote(other.path)}"
+        f" --content {other.content[:SHORT]}"
+        for other in reversed(others[-OTHERS_SHOWN:])
+    ]
+
+
+def _describe(one: Delivered, project: Project) -> str:
+    size = f"{phrases.count(one.size, 'byte')}, " if one.size else ""
+    return f"content {one.content[:SHORT]} ({size}{one.modified.astimezone(project.calendar.zone):%Y-%m-%d %H:%M})"

@@ -1,0 +1,105 @@
+"""Accept the findings that hold a table, for as long as their values stand."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from dq_assets.app.catalog import repair_catalog
+from dq_assets.app.opening import open_state
+from dq_assets.app.recover.recovery import Recovery, decide
+from dq_assets.core import phrases
+from dq_assets.core.decisions import Accepted, Decision, DecisionKind
+from dq_assets.core.errors import UsageError
+from dq_assets.core.results import CheckResult, Finding, Outcome, Status
+from dq_assets.pipeline.arrivals import arrival_now
+from dq_assets.project.project import Project
+from dq_assets.project.tables import Bronze, Table
+from dq_assets.state.decisions import pinned_by
+from dq_assets.state.store import State
+
+WITH_BASELINE = ("volume", "plausible", "share")
+
+Found = list[tuple[CheckResult, Finding]]
+
+
+def release(
+    project: Project,
+    table: str,
+    reason: str,
+    *,
+    new_normal: bool = False,
+    who: str | None = None,
+    now: datetime | None = None,
+    dry_run: bool = False,
+) -> Recovery:
+    """It changes no table: the next run does."""
+    chosen = project.table(table)
+    decision = replace(decide(DecisionKind.RELEASE, chosen.name, reason, who, now), new_normal=new_normal)
+    with open_state(project) as state:
+        repair_catalog(project, state)
+        earlier = state.decisions.about(chosen.name)
+        if rollback := pinned_by(earlier):
+            recovery = _unpin(decision, rollback)
+        else:
+            recovery = _accept(decision, _to_accept(chosen, project, state, decision), earlier)
+        if recovery.decisions and not dry_run:
+            state.decisions.add(recovery.decisions[0])
+    return recovery
+
+
+def _unpin(decision: Decision, rollback: Decision) -> Recovery:
+    if decision.new_normal:
+        raise UsageError(f"{decision.table} is held by a rollback, which has no baseline. Leave out --new-normal.")
+    decision = replace(decision, summary=f"release of {decision.table} from its rollback")
+    next_step = "The next run builds it from today's deliveries and code, so what is not mended will come back."
+    return Recovery(decision.summary, (decision,), (f"rolled back by {rollback.who}: {rollback.reason}",), next_step)
+
+
+def _accept(decision: Decision, found: Found, earlier: Sequence[Decision]) -> Recovery:
+    accepted = tuple(dict.fromkeys(Accepted(c.check, *f.identity) for c, f in found if c.kind != "rollback"))
+    next_step = "The next run publishes it, if nothing else has gone wrong: dq run"
+    if set(accepted) <= {a for d in earlier if d.new_normal or not decision.new_normal for a in d.accepted}:
+        return Recovery(f"{decision.table} has been released already", next_step=next_step)
+    checks = ", ".join(dict.fromkeys(finding.check for finding in accepted))
+    summary = f"release of {decision.table}{' as the new normal' * decision.new_normal}"
+    summary += f": {phrases.count(len(accepted), 'finding')} of {checks}"
+    if not decision.new_normal and any(c.kind == "volume" and f.segment and f.value == "0" for c, f in found):
+        next_step += ". If a segment has ended for good, add --new-normal, or it is held again tomorrow."
+    details = tuple(dict.fromkeys(f"{check.check}: {finding.message}" for check, finding in found))
+    return Recovery(summary, (replace(decision, summary=summary, accepted=accepted),), details, next_step)
+
+
+def _to_accept(table: Table, project: Project, state: State, decision: Decision) -> Found:
+    if (last := state.results.latest().get(table.name)) is None:
+        raise UsageError(f"{table.name} has not been in a run yet, so nothing holds it. Start one: dq run")
+    result = last.result
+    if result.status is Status.SKIPPED:
+        raise UsageError(f"{table.name} is not held itself: {result.message.rstrip('.')}. Clear that, and it follows.")
+    if firm := [check for check in result.checks if check.blocks and not check.releasable]:
+        raise UsageError(
+            f"{table.name} is {result.status} on `{firm[0].check}`, which cannot be released:"
+            f" {firm[0].message.rstrip('.')}. {firm[0].remedy}"
+        )
+    found = _holding(result.checks)
+    if isinstance(table, Bronze) and result.status.ok:  # The monitor pages for a late file between runs.
+        found = _holding([arrival_now(table, project, state, decision.at)])
+    elif not found:  # Someone knows before its deadline that a delivery will not come.
+        found = [(check, f) for check in result.checks if check.waits for f in check.findings if f.day]
+    if decision.new_normal:
+        baselines = [check for check in result.checks if check.kind in WITH_BASELINE and check.releasable]
+        found += [(check, f) for check in baselines for f in check.findings if f.outcome is Outcome.WARN]
+        if found and not any(check in baselines for check, _ in found):
+            raise UsageError(f"no check that holds {table.name} has a baseline. Leave out --new-normal.")
+    if not found:
+        raise UsageError(f"{table.name} is {result.status}, with nothing to release. {result.message}".strip())
+    return found
+
+
+def _holding(checks: Sequence[CheckResult]) -> Found:
+    """What blocks, and the late deliveries that the table would go on waiting for."""
+    return [
+        (check, finding)
+        for check in checks
+        for finding in check.findings
+        if finding.outcome is Outcome.BLOCK or (check.waits and finding.outcome is Outcome.WARN and finding.day)
+    ]

@@ -1,0 +1,115 @@
+"""Serve an earlier version again, and hold the table there until it is released."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from dq_assets.app.catalog import repair_catalog
+from dq_assets.app.opening import open_state
+from dq_assets.app.recover.recovery import Recovery, decide
+from dq_assets.core import phrases
+from dq_assets.core.decisions import Decision, DecisionKind
+from dq_assets.core.errors import UsageError
+from dq_assets.core.names import TableName
+from dq_assets.core.results import TableResult
+from dq_assets.pipeline.run import Listener, Run
+from dq_assets.pipeline.withdrawn import taken_back
+from dq_assets.project.project import Project
+from dq_assets.state.decisions import version_before
+from dq_assets.state.store import State
+from dq_assets.state.versions import Pending, Version
+
+
+def rollback(
+    project: Project,
+    table: str,
+    reason: str,
+    *,
+    to: int | None = None,
+    who: str | None = None,
+    now: datetime | None = None,
+    dry_run: bool = False,
+    listener: Listener | None = None,
+    run_id: str | None = None,
+    url: str | None = None,
+) -> Recovery:
+    """`to` is by default the version before the one being served. What depends on the table follows at once."""
+    from dq_assets.app.run import open_run
+    from dq_assets.pipeline.gate import build
+
+    name = project.table(table).name
+    decision = decide(DecisionKind.ROLLBACK, name, reason, who, now)
+    with open_state(project) as state:
+        repair_catalog(project, state)
+        earlier = _target(name, to, project, state)
+        plan = _plan(decision, state.versions.latest(name), earlier, project)
+    if dry_run:
+        return plan
+    with open_run(project, now, None, listener, run_id, url) as run:
+        # A run may have published while this waited its turn. The version to go back to is still the one chosen.
+        earlier = _target(name, earlier.number, project, run.state)
+        plan = _plan(decision, run.served(name), earlier, project)
+        results = [_restore(earlier, plan.decisions[0], run)]
+        results += [build(project.tables[other], run) for other in project.downstream([name]) if other != name]
+    return replace(plan, tables=tuple(results), ok=not any(result.suspect for result in results))
+
+
+def _target(table: TableName, to: int | None, project: Project, state: State) -> Version:
+    *kept, served = state.versions.published().get(table) or [0]
+    number = version_before(served, state.decisions.about(table)) if to is None else to
+    if number not in kept or (earlier := state.versions.get(table, number)) is None:
+        choices = f"Choose with --to from: {', '.join(map(str, kept))}." if kept else ""
+        if not served:
+            raise UsageError(f"{table} has never been published, so there is nothing to roll back.")
+        if to is None and number < 1:
+            raise UsageError(
+                f"{table} serves the rows of its first version; there is none before it. {choices}".strip()
+            )
+        gone = "is the one being served" if number == served else "is not among those retained"
+        raise UsageError(f"version {number} of {table} {gone}. {choices}".strip())
+    if rejections := [d for d in taken_back(earlier, project, state) if d.kind is DecisionKind.REJECT]:
+        raise UsageError(
+            f"version {number} of {table} has rows of {rejections[0].path}, which is rejected."
+            " Choose another version with --to, or undo that first with `dq reject --undo`."
+        )
+    return earlier
+
+
+def _plan(decision: Decision, served: Version, earlier: Version, project: Project) -> Recovery:
+    summary = f"rollback of {served.table} from version {served.number} to version {earlier.number}"
+    details = [_describe(version, project) for version in (served, earlier)]
+    if days := sorted(filter(None, served.snapshots.changed_since(earlier.number))):
+        details.append(f"days that change: {phrases.some(days[::-1], most=7, separator=', ')}")
+    if following := project.downstream([served.table])[1:]:
+        details.append(f"what follows: {phrases.some(following, most=10, separator=', ')}")
+    next_step = f'It stays held. When the cause is mended: dq release {served.table} --reason "..."'
+    decision = replace(decision, summary=summary, replaced=served.number, restored=earlier.number)
+    return Recovery(summary, (decision,), tuple(details), next_step)
+
+
+def _describe(version: Version, project: Project) -> str:
+    facts = [phrases.count(version.snapshots.rows.rows, "row")]
+    if through := version.basis.progress.through:
+        facts.append(f"through {through}")
+    if version.published_at:
+        facts.append(f"published {version.published_at.astimezone(project.calendar.zone):%Y-%m-%d %H:%M}")
+    return f"version {version.number}: {', '.join(facts)}"
+
+
+def _restore(earlier: Version, decision: Decision, run: Run) -> TableResult:
+    """The earlier basis comes back with the files, so after a release the table catches up from there."""
+    from dq_assets.pipeline import outcomes
+    from dq_assets.pipeline.publishing import publish
+
+    served = run.served(earlier.table)
+    number, now = served.number + 1, served.snapshots
+    snapshots = replace(
+        earlier.snapshots,
+        quarantined=earlier.snapshots.quarantined or (now.quarantined and now.quarantined.with_files(())),
+        changed_in=now.changed_in | dict.fromkeys(now.changed_since(earlier.number), number),
+    )
+    version = Version(earlier.table, number, snapshots, earlier.basis, correction=True)
+    result = replace(outcomes.pinned(version, decision), corrected=True)
+    version = publish(run.project, run.state, served, version, Pending(run.recorded(result), decision))
+    run.versions[version.table], run.results[version.table] = version, replace(result, version=version.number)
+    run.listener.finished(run.results[version.table])
+    return run.results[version.table]

@@ -1,0 +1,26 @@
+from typing import Annotated
+
+import typer
+
+from dq_assets.cli.deciding import DryRunOption, ReasonOption, WhoOption, finish
+from dq_assets.cli.options import HERE, JsonOption, NowOption, ProjectOption, opened
+
+
+def command(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="As a message names it, or as the shell completes it.")],
+    reason: ReasonOption,
+    undo: Annotated[bool, typer.Option("--undo", help="Let rejected content count again.")] = False,
+    content: Annotated[
+        str | None, typer.Option(metavar="DIGEST", help="Which of the file's contents. Default: the newest.")
+    ] = None,
+    who: WhoOption = None,
+    dry_run: DryRunOption = False,
+    project: ProjectOption = HERE,
+    now: NowOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Withdraw a delivered file, so that the next run takes it out of every table."""
+    from dq_assets.app.recover import reject
+
+    loaded, at = opened(project, now)
+    finish(reject(loaded, file, reason, undo=undo, content=content, who=who, now=at, dry_run=dry_run), dry_run, as_json)

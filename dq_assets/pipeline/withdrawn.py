@@ -1,0 +1,40 @@
+"""Whether a version has, in itself or through what it was built from, rows that a decision has taken back."""
+
+from dq_assets.core.decisions import Decision, DecisionKind
+from dq_assets.project.project import Project
+from dq_assets.state.decisions import pinned_by, rejected
+from dq_assets.state.store import State
+from dq_assets.state.versions import Version
+
+
+def taken_back(version: Version, project: Project, state: State) -> list[Decision]:
+    """The rejections and rollbacks that stand, and that this version does not honour."""
+    decisions = state.decisions.by_people()
+    standing = [d for d in decisions if _stands(d, [other for other in decisions if other.table == d.table])]
+    lineage = _lineage(version, project, state) if standing else []
+    return [decision for decision in standing if any(_undoes(decision, ancestor) for ancestor in lineage)]
+
+
+def _stands(decision: Decision, about_its_table: list[Decision]) -> bool:
+    if decision.kind is DecisionKind.REJECT:
+        return decision.content in rejected(about_its_table)
+    return decision is pinned_by(about_its_table)
+
+
+def _undoes(decision: Decision, version: Version) -> bool:
+    if decision.kind is DecisionKind.ROLLBACK:
+        return version.table == decision.table and decision.restored < version.number <= decision.replaced
+    if version.table == decision.table:
+        return any(load.content == decision.content for load in version.basis.loads)
+    return version.table == decision.table.in_layer("silver") and decision.content in version.basis.places
+
+
+def _lineage(version: Version, project: Project, state: State) -> list[Version]:
+    """It stops at a source's silver table, which need not have taken in all that its bronze holds."""
+    found = {(version.table, version.number): version}
+    for table in reversed(project.tables.values()):
+        for built in [v for v in found.values() if v.table == table.name and not v.basis.places]:
+            for used in built.basis.inputs.items():
+                if used[0] in table.inputs and used not in found and (parent := state.versions.get(*used)):
+                    found[used] = parent
+    return list(found.values())

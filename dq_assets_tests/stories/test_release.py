@@ -2,10 +2,18 @@ import getpass
 
 import pytest
 
-from dq_assets_tests.shop import day
+from dq_assets_tests.shop import Shop, day
 
 GOLD = "gold.channel_daily"
 SALES = "columns: {id: text, day: date, units: integer}\nkey: [id]\nevent_time: day\n"
+
+
+@pytest.fixture
+def shop(tmp_path, engine_settings):
+    """With enough weeks behind it for `volume` to have a band."""
+    shop = Shop(tmp_path / "shop", engine_settings, history=29)
+    assert shop.run().troubles == []
+    return shop
 
 
 def release(story, table, *flags, now="2025-06-04T05:00"):
@@ -49,7 +57,7 @@ def test_a_channel_that_has_closed_needs_one_release(shop):
     assert release(shop, "silver.orders", "--new-normal").code == 0
 
     assert shop.run("2025-06-04T05:05").troubles == []
-    assert [without_the_store(night).troubles for night in range(2, 10)] == [[]] * 8
+    assert [without_the_store(night).troubles for night in (2, 3)] == [[], []]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+dq_assets/orchestration/dagster.yaml

@@ -1,0 +1,10 @@
+select
+    order_date,
+    channel,
+    count(*) as lines,
+    sum(units) as units,
+    sum(gross) as gross,
+    sum(refund) as refund,
+    sum(net) as net
+from silver.order_lines
+group by order_date, channel

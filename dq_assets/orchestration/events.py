@@ -1,0 +1,133 @@
+"""Say in Dagster's events what became of a table."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import dagster as dg
+
+from dq_assets.core.names import TableName
+from dq_assets.core.results import CheckResult, Outcome, Sample, Status, TableResult
+from dq_assets.orchestration.naming import Naming
+from dq_assets.orchestration.specs import column_schema
+from dq_assets.project.project import Project
+from dq_assets.state.store import State
+from dq_assets.state.versions import Version
+
+DATA_VERSION = "dagster/data_version"
+
+Event = (
+    dg.MaterializeResult[Any]
+    | dg.AssetCheckResult
+    | dg.AssetMaterialization
+    | dg.AssetObservation
+    | dg.AssetCheckEvaluation
+)
+
+
+@dataclass(frozen=True)
+class Reporter:
+    """What the step was asked for is given as its results, and anything else as plain events."""
+
+    naming: Naming
+    project: Project
+    state: State
+    served: Callable[[TableName], Version]
+    assets: frozenset[dg.AssetKey] = frozenset()
+    checks: frozenset[dg.AssetCheckKey] = frozenset()
+
+    def events(self, result: TableResult) -> Iterator[Event]:
+        """The table's own event comes first, so that its checks attach to the version that they judged."""
+        key, metadata = self.naming.table(result.table), _about(result)
+        if result.status.ok or result.corrected:
+            served = metadata | self._served(result)
+            if result.status.ok and key in self.assets:
+                yield dg.MaterializeResult(
+                    asset_key=key, metadata=served, data_version=dg.DataVersion(str(result.version))
+                )
+            elif result.status is Status.PUBLISHED or result.corrected:
+                yield dg.AssetMaterialization(key, metadata=served, tags={DATA_VERSION: str(result.version)})
+        if not result.status.ok:
+            yield dg.AssetObservation(key, f"{result.table} is {result.status}.", metadata)
+        declared = {check.name for check in self.project.tables[result.table].checks}
+        for name, (check, remark) in _standing(result, self.state).items():
+            if name in declared and check.outcome is not Outcome.SKIP:
+                yield self._check(key, check, remark)
+
+    def _served(self, result: TableResult) -> dict[str, Any]:
+        table, columns = self.project.tables[result.table], self.served(result.table).snapshots.rows.columns
+        return {
+            "days_written": result.days_written,
+            "dagster/row_count": result.rows,
+            "dagster/column_schema": column_schema(table, columns),
+            "dagster/uri": self.project.warehouse.locate(result.table),
+        }
+
+    def _check(self, key: dg.AssetKey, check: CheckResult, remark: str) -> Event:
+        kind = dg.AssetCheckResult if dg.AssetCheckKey(key, check.check) in self.checks else dg.AssetCheckEvaluation
+        event: Event = kind(
+            asset_key=key,
+            check_name=check.check,
+            passed=check.outcome in (Outcome.PASS, Outcome.NOTE),
+            severity=dg.AssetCheckSeverity.ERROR if check.blocks else dg.AssetCheckSeverity.WARN,
+            description=f"{remark}{check.message}",
+            metadata=_found(check),
+        )
+        return event
+
+
+def _standing(result: TableResult, state: State) -> dict[str, tuple[CheckResult, str]]:
+    """Dagster shows a check with no result in the latest run as not run, so one that was not due repeats its last."""
+    checks: dict[str, tuple[CheckResult, str]] = {}
+    if result.status is Status.UNCHANGED:
+        for earlier in state.results.where(_LAST_OF_EACH_CHECK, result.table, result.version):
+            remark = f"Unchanged since it was judged for {earlier.business_day}: "
+            checks |= {check.check: (check, remark) for check in earlier.result.checks}
+    remark = "" if result.status.ok else "Not published: "
+    return checks | {check.check: (check, remark) for check in result.checks}
+
+
+_LAST_OF_EACH_CHECK = (
+    "id in (select max(t.id) from table_results as t join check_results as c on c.table_result = t.id"
+    " where t.table_name = ? and t.version = ? and t.status in ('published', 'unchanged') group by c.check_name)"
+)
+
+
+def _about(result: TableResult) -> dict[str, Any]:
+    skipped = "; ".join(f"{c.check}: {c.message}" for c in result.checks if c.outcome is Outcome.SKIP)
+    return _given(
+        {
+            "status": result.status.value,
+            "message": result.message,
+            "version": result.version,
+            "through": result.through and result.through.isoformat(),
+            "suspect": result.suspect or None,
+            "skipped_checks": skipped,
+        }
+    )
+
+
+def _found(check: CheckResult) -> dict[str, Any]:
+    return _given(
+        {
+            "outcome": check.outcome.value,
+            "message": check.message,
+            "to_clear": check.remedy if check.blocks else None,
+            "sample": _table(check.sample) if check.sample else None,
+            **{name: float(number) for name, number in asdict(check.numbers).items() if number is not None},
+            "passed_records": check.passed_records,
+            "failed_records": check.failed_records,
+        }
+    )
+
+
+def _table(sample: Sample) -> dg.TableMetadataValue:
+    columns = list(dict.fromkeys(column for row in sample for column in row))
+    return dg.MetadataValue.table(
+        [dg.TableRecord({column: row.get(column) for column in columns}) for row in sample],
+        dg.TableSchema([dg.TableColumn(column) for column in columns]),
+    )
+
+
+def _given(metadata: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in metadata.items() if value is not None and value != ""}

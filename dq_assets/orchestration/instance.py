@@ -1,0 +1,34 @@
+"""The Dagster instance that `dq dev` and `dq demo` keep beside a project's state."""
+
+import shutil
+from pathlib import Path
+
+from dq_assets.project.project import Project
+
+ADDRESS_VARIABLE = "DQ_DAGSTER_URL"
+"""How `dq dev` tells its runs where their pages are."""
+SETTINGS = Path(__file__).with_name("dagster.yaml")
+WORKSPACE = """\
+load_from:
+  - python_module: {module_name: dq_assets.definitions, attribute: defs, location_name: dq_assets}
+"""
+
+
+def own_home(project: Project) -> Path:
+    return project.warehouse.private / "dagster"
+
+
+def prepared(home: Path) -> Path:
+    """Settings that are already there are someone's, and are kept."""
+    home.mkdir(parents=True, exist_ok=True)
+    if not (home / SETTINGS.name).exists():
+        shutil.copyfile(SETTINGS, home / SETTINGS.name)
+    return home
+
+
+def workspace_file(project: Project) -> Path:
+    """Names the location as the repository's own file does, since Dagster keeps sensors' cursors under that name."""
+    file = own_home(project) / "workspace.yaml"
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(WORKSPACE)
+    return file

@@ -1,0 +1,128 @@
+"""One sensor runs the job when a delivery lands; the other does what `dq monitor` does."""
+
+import json
+import time
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import dagster as dg
+
+from dq_assets.app.monitor import monitor
+from dq_assets.app.opening import open_state
+from dq_assets.core.errors import DqError
+from dq_assets.core.phrases import count
+from dq_assets.core.settings import fingerprint
+from dq_assets.orchestration.backlog import Landed, decisions_waiting, run_cut_short, run_under_way
+from dq_assets.orchestration.dead_runs import fail_dead_runs
+from dq_assets.orchestration.events import DATA_VERSION
+from dq_assets.orchestration.naming import Naming
+from dq_assets.orchestration.project_files import ProjectFiles
+from dq_assets.orchestration.steps import pretended_time
+from dq_assets.project.project import Project
+from dq_assets.state.store import State
+
+FIRST_PAUSE, LONGEST_PAUSE = 60, 3600
+"""Seconds between tries at the same deliveries. The pause doubles, so that one which kills its run cannot spin."""
+NOT_BEGUN = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING]
+
+
+@dataclass
+class Cursor:
+    announced: dict[str, tuple[int, str]] = field(default_factory=dict)
+    """For each source, the count and the digest of its deliveries."""
+    asked_for: str = ""
+    asked_at: float = 0
+    tries: int = 0
+    cut_short: str | None = None
+    decisions: int = 0
+
+    def news(self, landed: Sequence[Landed]) -> Iterator[Landed]:
+        """A file that is taken away before any run has seen it changes the digest too, but is no delivery."""
+        for source in landed:
+            before, digest = self.announced.get(source.source, (0, ""))
+            self.announced[source.source] = source.count, source.digest
+            if source.digest != digest and source.count >= before:
+                yield source
+
+    def may_ask(self, deliveries: str, cut_short: str | None) -> bool:
+        killed_once = self.tries == 1 and cut_short != self.cut_short
+        pause = min(FIRST_PAUSE * 2 ** (self.tries - 1), LONGEST_PAUSE) if self.tries else 0
+        return deliveries != self.asked_for or killed_once or time.time() - self.asked_at >= pause
+
+    def ask(self, deliveries: str, cut_short: str | None) -> None:
+        self.tries = self.tries + 1 if deliveries == self.asked_for else 1
+        self.asked_for, self.asked_at, self.cut_short = deliveries, time.time(), cut_short
+
+
+def landing_sensor(files: ProjectFiles, naming: Naming, job: Any) -> dg.SensorDefinition:
+    @dg.sensor(
+        name=naming.name("dq_landing"),
+        job=job,
+        minimum_interval_seconds=30,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+        description="Runs the job when a delivery lands or a decision waits for it, and again if a run is killed.",
+    )
+    def landing(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        project, cursor = files.current(), Cursor(**json.loads(context.cursor or "{}"))
+        with open_state(project) as state:
+            busy, decisions = run_under_way(state), decisions_waiting(state)
+            landed, cut_short = list(_look(project, state, context.log)), run_cut_short(project, state)
+        events = [delivered(source, naming) for source in cursor.news(landed)]
+        unseen, deliveries = sum(s.unseen for s in landed), fingerprint([s.digest for s in landed])
+        decided = decisions not in (0, cursor.decisions)
+        if busy:
+            skip = "A run is under way."
+        elif not (unseen or cut_short or decided):
+            skip, cursor.tries = "Nothing new has landed.", 0
+        elif not (decided or cursor.may_ask(deliveries, cut_short)):
+            skip = f"Already asked for {count(cursor.tries, 'run')} for these deliveries."
+        elif context.instance.get_runs_count(dg.RunsFilter(job_name=job.name, statuses=NOT_BEGUN)):
+            skip = "A run is about to start."
+        else:
+            skip, cursor.decisions = None, decisions
+            cursor.ask(deliveries, cut_short)
+        return dg.SensorResult(
+            run_requests=[] if skip else [dg.RunRequest()],
+            skip_reason=skip,
+            asset_events=list(events),
+            cursor=json.dumps(asdict(cursor)),
+        )
+
+    return landing
+
+
+def delivered(source: Landed, naming: Naming) -> dg.AssetMaterialization:
+    metadata: dict[str, Any] = {
+        "newest_file": source.newest_path,
+        "modified": dg.MetadataValue.timestamp(source.newest_ns / 1e9),
+        "deliveries": source.count,
+    }
+    return dg.AssetMaterialization(naming.landing(source.source), metadata=metadata, tags={DATA_VERSION: source.digest})
+
+
+def _look(project: Project, state: State, log: Any) -> Iterator[Landed]:
+    """A folder that cannot be listed must not hide the others. The monitor tells its owner."""
+    for source in project.sources:
+        try:
+            if landed := Landed.at(source, project, state):
+                yield landed
+        except (DqError, OSError) as error:
+            log.warning("%s cannot be looked at: %s", source.source.files, error)
+
+
+def monitor_sensor(files: ProjectFiles, naming: Naming, jobs: Collection[str]) -> dg.SensorDefinition:
+    @dg.sensor(
+        name=naming.name("dq_monitor"),
+        minimum_interval_seconds=30,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+        description="Watches arrivals and the SLA, escalates, sends the report and retries unsent messages.",
+    )
+    def watch(context: dg.SensorEvaluationContext) -> dg.SkipReason:
+        project = files.current()
+        done = monitor(project, pretended_time(project))
+        with open_state(project) as state:
+            fail_dead_runs(context.instance, state, jobs)
+        return dg.SkipReason(str(done))
+
+    return watch

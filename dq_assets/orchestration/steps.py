@@ -1,0 +1,53 @@
+"""What every step that takes the writer's lock shares: its time, its link, its log and its ending."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import dagster as dg
+
+from dq_assets.app.opening import parse_now
+from dq_assets.core.errors import DqError
+from dq_assets.core.results import Status, TableResult
+from dq_assets.orchestration.instance import ADDRESS_VARIABLE
+from dq_assets.pipeline.run import Listener
+from dq_assets.project.project import Project
+
+NOW_TAG = "dq/now"
+JOB_TAGS = {"dagster/max_runtime": str(6 * 3600)}
+DEFAULT_ADDRESS = "http://127.0.0.1:3000"
+
+
+def pretended_time(project: Project, run: dg.DagsterRun | None = None) -> datetime | None:
+    return parse_now((run and run.tags.get(NOW_TAG)) or os.environ.get("DQ_NOW"), project)
+
+
+def run_url(project: Project, run: dg.DagsterRun) -> str:
+    address = project.settings.dagster_url or os.environ.get(ADDRESS_VARIABLE) or DEFAULT_ADDRESS
+    return f"{address.rstrip('/')}/runs/{run.run_id}"
+
+
+@dataclass
+class RunLog(Listener):
+    log: Any
+
+    def waiting_for_turn(self) -> None:
+        self.log.info("Another run is under way; waiting for it to finish.")
+
+
+@contextmanager
+def errors_as_failures() -> Iterator[None]:
+    try:
+        yield
+    except DqError as error:
+        raise dg.Failure(str(error), allow_retries=False) from None
+
+
+def fail_if_held(results: Iterable[TableResult]) -> None:
+    """Waiting fails nothing, and nor does being skipped for it."""
+    if held := [result for result in results if result.status in (Status.HELD, Status.FAILED)]:
+        reasons = "\n".join(f"{result.table} is {result.status}. {result.message}" for result in held)
+        raise dg.Failure(reasons, allow_retries=False)

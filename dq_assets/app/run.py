@@ -16,6 +16,7 @@ from dq_assets.core.names import TableName
 from dq_assets.core.results import TableResult
 from dq_assets.pipeline.gate import build
 from dq_assets.pipeline.publishing import settle
+from dq_assets.pipeline.retention import retain_when_due
 from dq_assets.pipeline.run import Listener, Request, Run
 from dq_assets.project.project import Project
 from dq_assets.state.runs import RunRecord
@@ -93,3 +94,4 @@ def open_run(
             raise
         after_run(project, state, clock())
         refresh_catalog(project, state)
+        retain_when_due(project, state, clock())  # Last, so that the catalog lists nothing that goes.

@@ -19,7 +19,9 @@ LATE, MISSING = ("late",), ("missing",)
 def read_results(desk: Desk) -> None:
     """Every result since the last time, in order."""
     for recorded in desk.state.results.after(int(desk.bookmarks.get("results") or 0)):
-        if recorded.result.table in desk.project.tables:
+        # A correction published on the way says nothing of the hold: the table's own result follows it.
+        on_the_way = recorded.result.corrected and recorded.result.status is Status.PUBLISHED
+        if recorded.result.table in desk.project.tables and not on_the_way:
             _read(desk, recorded)
         desk.bookmarks.set("results", recorded.id)
     for incident in desk.incidents.unresolved():

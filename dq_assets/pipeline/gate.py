@@ -115,6 +115,7 @@ def _accept(change: Change, draft: Draft, judgement: Judgement) -> TableResult:
     change.working("publishing")
     changed_in = draft.snapshots.changed_in | dict.fromkeys(draft.changed, served.number + 1)
     version = Version(name, served.number + 1, replace(draft.snapshots, changed_in=changed_in), basis, draft.correction)
-    result = replace(outcomes.of(version, Status.PUBLISHED, judgement.results), days_written=draft.days_written)
+    result = outcomes.of(version, Status.PUBLISHED, judgement.results)
+    result = replace(result, days_written=draft.days_written, corrected=change.only_correct)
     run.versions[name] = publish(run.project, run.state, served, version, Pending(run.recorded(result), history))
     return replace(result, version=run.versions[name].number)

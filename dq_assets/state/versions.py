@@ -1,5 +1,6 @@
 """Every retained version of every table: its files, and what went into it."""
 
+import json
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any
@@ -90,6 +91,11 @@ class Versions:
             "select snapshots from versions where table_name = ? and version = ?", table, number
         )
         return from_json(Snapshots, text)
+
+    def inputs(self, table: TableName, number: int) -> dict[TableName, int]:
+        """Of its basis, the rest of which is long to decode."""
+        [(text,)] = self.db.execute("select basis from versions where table_name = ? and version = ?", table, number)
+        return {TableName(name): used for name, used in json.loads(text).get("inputs", {}).items()}
 
     def published(self) -> dict[TableName, dict[int, datetime]]:
         """When each retained version was published, oldest first."""

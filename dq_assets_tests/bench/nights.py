@@ -1,0 +1,102 @@
+"""The first load and the nights that follow it, for dq and for a peer, with gold checked after each."""
+
+import json
+import shlex
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+import duckdb
+
+from dq_assets_tests.bench.feeds import Feeds, day
+from dq_assets_tests.bench.measure import Cost, measure, middle
+
+DQ = sys.executable, "-m", "dq_assets"
+
+
+@dataclass(frozen=True)
+class Peer:
+    command: str
+    """Called with the folder, and for a night also with its day."""
+    gold: str
+    """FILE:TABLE, a DuckDB database in the folder."""
+
+
+class Nights:
+    def __init__(self, feeds: Feeds, repeat: int, peer: Peer | None = None):
+        self.feeds, self.repeat, self.peer = feeds, repeat, peer
+        self.folder, self.night = feeds.folder, 0
+        feeds.deliver_history()
+
+    def add(self, file: str, setting: str) -> None:
+        with (self.folder / file).open("a") as settings:
+            print(setting, file=settings)
+
+    def first_load(self, repeat: int) -> Cost:
+        ours, theirs = [], []
+        for _ in range(repeat):
+            shutil.rmtree(self.folder / "warehouse", ignore_errors=True)
+            ours.append(self._run())
+            if self.peer:
+                (self.folder / self.peer.gold.partition(":")[0]).unlink(missing_ok=True)
+                theirs.append(self._peer())
+        return report("first load", ours, theirs)
+
+    def nights(self, title: str = "a night", run=None) -> Cost:
+        ours, theirs = [], []
+        for _ in range(self.repeat):
+            self.night += 1
+            self.feeds.deliver(self.night)
+            ours.append((run or self._run)())
+            if self.peer:
+                theirs.append(self._peer(day(self.night)))
+        cost = report(title, ours, theirs)
+        if not run:
+            share = median(json.loads(night.output)["seconds"]["checks"] / night.wall for night in ours)
+            print(f"{'  of which checks':<34}{share:7.1%} of wall")
+        return cost
+
+    def idle(self) -> None:
+        report("a run with nothing new", [self._run() for _ in range(self.repeat)])
+        report("dq status", [measure(*DQ, "status", "--project", self.folder) for _ in range(self.repeat)])
+
+    def in_dagster(self) -> Cost:
+        home = self.folder / "dagster_home"
+        home.mkdir(exist_ok=True)
+        (home / "dagster.yaml").write_text("telemetry: {enabled: false}")
+        job = sys.executable, "-m", "dagster", "job", "execute", "-m", "dq_assets.definitions", "-j", "dq_nightly"
+        cost = measure(*job, DQ_PROJECT=str(self.folder), DQ_NOW=self._now(), DAGSTER_HOME=str(home))
+        self._verify(self.folder / "warehouse/catalog.duckdb", "gold.channel_daily")
+        return cost
+
+    def _now(self) -> str:
+        return f"{day(self.night + 1)}T04:00"
+
+    def _run(self) -> Cost:
+        cost = measure(*DQ, "run", "--json", "--project", self.folder, "--now", self._now())
+        self._verify(self.folder / "warehouse/catalog.duckdb", "gold.channel_daily")
+        return cost
+
+    def _peer(self, *arguments) -> Cost:
+        cost = measure(*shlex.split(self.peer.command), self.folder, *arguments)
+        file, _, table = self.peer.gold.partition(":")
+        self._verify(self.folder / file, table)
+        return cost
+
+    def _verify(self, database: Path, table: str) -> None:
+        with duckdb.connect(database, read_only=True) as db:
+            found = db.sql(f"select order_date, channel, lines, units, net from {table} order by all").fetchall()
+        if found != self.feeds.gold(self.night):
+            sys.exit(f"{table} in {database.name} is wrong after night {self.night}, so no figure counts")
+
+
+def report(title: str, ours: list[Cost], theirs: list[Cost] | None = None) -> Cost:
+    print(f"{title:<34}{middle(ours)}   (median of {len(ours)})", flush=True)
+    if theirs:
+        print(
+            f"{'  the peer':<34}{middle(theirs)}\n{'  ours / theirs':<34}{middle(ours).over(middle(theirs))}",
+            flush=True,
+        )
+    return middle(ours)

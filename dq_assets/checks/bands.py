@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import exp, inf, log, sqrt
 from statistics import median
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -28,6 +28,8 @@ class VolumeSettings(Settings):
     block: Percent | None = None
     by: Names = ()
     min_rows: int = Field(20, ge=1)
+    on_fail: Literal["block", "warn", "report"] = "block"
+    """`report` is for a source whose days may well be empty."""
 
     @model_validator(mode="after")
     def _warns_first(self) -> Self:

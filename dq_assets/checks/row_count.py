@@ -96,14 +96,15 @@ class RowCount(Check):
         return [block(message, value=f"{total} {fingerprint(sample)}")], sample
 
     def _in_common(self, flow: Flow, key: list[str], strays: Sql) -> str:
-        """The lost rows' values of each other input's key: usually what is missing from a mapping."""
+        """The lost rows' values that another input lacks: usually what is missing from a mapping."""
         hints = []
         for table, other in flow.subject.others.items():
-            if table not in flow.parents and other.key and all(p.rows.has(other.key) for p in flow.parents.values()):
-                rows = with_keys(flow.rows_in([name(c) for c in dict.fromkeys([*key, *other.key])]), key, strays)
+            joined = [c for c in other.key or other.rows.columns if all(p.rows.has([c]) for p in flow.parents.values())]
+            if table not in flow.parents and (joined := [column for column in joined if column != "_day"]):
+                rows = with_keys(flow.rows_in([name(c) for c in dict.fromkeys([*key, *joined])]), key, strays)
                 query = "select *, count(*) over () from (select {k} from {r} except select {k} from {t})"
                 query += " order by {k} limit 3"
-                if found := flow.subject.engine.rows(sql(query, k=names(other.key), r=rows, t=other.rows.all())):
-                    listed = phrases.some([phrases.segment(other.key, row[:-1]) for row in found], found[0][-1])
+                if found := flow.subject.engine.rows(sql(query, k=names(joined), r=rows, t=other.rows.all())):
+                    listed = phrases.some([phrases.segment(joined, row[:-1]) for row in found], found[0][-1])
                     hints.append(f". {table} has no {listed}")
         return "".join(hints)

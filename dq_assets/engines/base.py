@@ -9,7 +9,7 @@ from math import isfinite
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from dq_assets.core.results import Cell, Sample
-from dq_assets.core.sql import Sql, sql
+from dq_assets.core.sql import Sql, names, sql
 
 if TYPE_CHECKING:
     import duckdb
@@ -79,8 +79,9 @@ class Engine(ABC):
         """Those of the files that may hold a key of the relation `keys`. More than that is allowed, never fewer."""
         return list(paths)
 
-    def index(self, paths: Sequence[str], key: Sequence[str]) -> None:  # noqa: B027
-        """A hint that `files_holding` will be asked about these files."""
+    def hashes(self, paths: Sequence[str], columns: Columns, key: Sequence[str]) -> Sql:
+        """A relation whose column `h` is `hash(key)` for each row of the files."""
+        return sql("(select hash({k}) as h from {r})", k=names(key), r=self.scan(paths, columns))
 
     def row(self, query: Sql) -> tuple[Any, ...]:
         [row] = self.rows(query)

@@ -102,9 +102,8 @@ class DuckDBEngine(Engine):
     def files_holding(self, paths: Sequence[str], columns: Columns, key: Sequence[str], keys: Sql) -> list[str]:
         return self._index.files_holding(paths, key, keys) if self._index else list(paths)
 
-    def index(self, paths: Sequence[str], key: Sequence[str]) -> None:
-        if self._index:
-            self._index.build(paths, key)
+    def hashes(self, paths: Sequence[str], columns: Columns, key: Sequence[str]) -> Sql:
+        return parquet(self._index.build(paths, key)) if self._index else super().hashes(paths, columns, key)
 
     def close(self) -> None:
         self.db.close()

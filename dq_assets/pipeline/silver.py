@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from dq_assets.checks.unique import repeated, with_keys
+from dq_assets.checks.unique import with_keys
 from dq_assets.core.deliveries import Load
 from dq_assets.core.names import DAY, DELIVERY
 from dq_assets.core.sql import Sql, all_of, any_of, join, name, names, one_of, same, sql, union, where
@@ -52,11 +52,8 @@ class Records:
         """These days, or all, from the deliveries alone."""
         if self.table.source.load != "merge":
             return self._write(days, self.delivered)
-        everything, key = self.bronze.of_slices({load.content for load in self.loads}), self.table.key
         self.change.working("finding keys with several versions")
-        contested = self.bronze.engine.keep(repeated(everything, key))
-        self.bronze.engine.index(self.bronze.paths(self.bronze.snapshot.files), key)
-        return self._merged(days, self.delivered, contested, with_keys(everything, key, contested), self.loads)
+        return self._merged(days, self.delivered, self.bronze.contested(self.table.key), self.loads)
 
     def with_fresh(self, fresh: Sequence[Load]) -> Built:
         """Only the days that these loads can change."""
@@ -67,7 +64,7 @@ class Records:
             return self.from_bronze(None)
         engine, key, window = self.bronze.engine, self.table.key, self.table.source.key_window
         contents = {load.content for load in fresh}
-        keys = engine.keep(sql("(select distinct {k} from {r})", k=names(key), r=self.bronze.of_slices(contents)))
+        keys = sql("(select {k} from {r})", k=names(key), r=self.bronze.of_slices(contents))
         rivals = self.loads
         if window and (start := min(filter(None, days), default=None)):
             rivals = tuple(x for x in rivals if x in fresh or max(x.reading.days, default=start) >= start - window)
@@ -77,7 +74,7 @@ class Records:
         versions = engine.keep(with_keys(self.bronze.of_slices({x.content for x in rivals}, files), key, keys))
         days = {day for (day,) in engine.rows(sql("select distinct {d} from {v}", d=name(DAY), v=versions))}
         served = self.change.subject(self.change.served.snapshots, frozenset(), self.change.served.basis.progress)
-        return self._merged(days, lambda days: served.with_quarantined(set(days)), keys, versions, rivals)
+        return self._merged(days, lambda days: served.with_quarantined(set(days)), versions, rivals)
 
     def delivered(self, days: Collection[Day]) -> Sql:
         """The bronze rows of these days that count."""
@@ -92,11 +89,10 @@ class Records:
         self,
         days: Collection[Day] | None,
         base: Callable[[Collection[Day]], Sql],
-        keys: Sql,
         versions: Sql,
         loads: Sequence[Load],
     ) -> Built:
-        """`base`, in which each of the `keys` gives way to the latest of its `versions`."""
+        """`base`, in which each key that has `versions` gives way to the latest of them."""
         source, columns = self.table.source, names(self._columns)
         ranks = join([sql("({c}, {n})", c=load.content, n=n) for n, load in enumerate(loads)] or [Sql("('', 0)")])
         latest_first = [sql("{c} desc nulls last", c=name(source.latest_by))] if source.latest_by else []
@@ -117,7 +113,7 @@ class Records:
             untouched = sql(
                 "(select t.* from {t} as t anti join {k} as k on {same})",
                 t=base(days),
-                k=keys,
+                k=winners,
                 same=same(source.key, "t", "k"),
             )
             return where(union([untouched, where(winners, one_of(name(DAY), days))], self._columns), alive)

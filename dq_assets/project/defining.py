@@ -52,7 +52,7 @@ class Definer:
         at_the_door = (Schema(), Arrival(arrives=source.arrives, files=source.files, dated=dated))
         standard = (
             Freshness(arrives=source.arrives, event_time=source.event_time),
-            Volume(settings=source.volume, load=source.load, dated=dated),
+            Volume(settings=source.volume, load=source.load, dated=dated, on_fail=source.volume.on_fail),
             unique,
         )
         columns = {c: column.model_copy(update={"description": ""}) for c, column in source.columns.items()}

@@ -100,6 +100,7 @@ def _dangling(tables: dict[TableName, Table], file: YamlFile, settings: ProjectS
             yield str(
                 table.file.error(("checks",), f"{other} already uses quarantine.{other.name}; rename one of them")
             )
+    yield from (str(file.error(place, message)) for place, message in settings.problems_with(tables))
     sources = [name.name for name in tables if name.layer == "bronze"]
     for n, event in enumerate(settings.calendar.events):
         for source in (source for source in event.sources if source not in sources):

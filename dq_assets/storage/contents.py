@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from dq_assets.core.sql import Sql, empty, name, one_of, same, sql, where
+from dq_assets.core.sql import Sql, empty, name, names, one_of, same, sql, where
 from dq_assets.engines.base import Columns, Engine
 from dq_assets.storage.snapshot import DataFile, Day, Snapshot, day_of, slice_of
 
@@ -57,6 +57,14 @@ class Contents:
         """Those of the files that may hold one of the keys."""
         found = set(self.engine.files_holding(self.paths(files), self.columns, key, keys))
         return [file for file, path in zip(files, self.paths(files), strict=True) if path in found]
+
+    def contested(self, key: Sequence[str]) -> Sql:
+        """Every row whose key occurs more than once, and perhaps a few whose keys only hash alike."""
+        if not self.snapshot.files:
+            return self.all()
+        hashes = self.engine.hashes(self.paths(self.snapshot.files), self.columns, key)
+        twice = sql("hash({k}) in (select h from {h} group by h having count(*) > 1)", k=names(key), h=hashes)
+        return where(self.all(), twice)
 
     def days_holding(self, columns: Sequence[str], keys: Sql) -> set[Day]:
         """The days with a row whose columns match a row of `keys`. No file is read if there are no keys."""

@@ -5,6 +5,7 @@ from os import PathLike
 import dagster as dg
 from dagster_duckdb import DuckDBResource
 
+from dq_assets.orchestration.decisions import decision_jobs
 from dq_assets.orchestration.naming import Naming
 from dq_assets.orchestration.nightly import gate_assets, nightly_job, nightly_schedule
 from dq_assets.orchestration.project_files import ProjectFiles
@@ -21,7 +22,7 @@ def build_definitions(project_dir: str | PathLike[str], *, prefix: str | None = 
     project = files.current()
     tables = gate_assets(files, naming)
     nightly = nightly_job(tables, naming)
-    jobs: list[dg.JobDefinition] = []
+    jobs = decision_jobs(files, naming)
     return dg.Definitions(
         assets=[*(landing_spec(source, project, naming) for source in project.sources), tables],
         jobs=[nightly, *jobs],

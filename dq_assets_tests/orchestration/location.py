@@ -1,0 +1,65 @@
+"""A story's project, driven through Dagster as its daemon and its UI would drive it."""
+
+from dataclasses import dataclass
+
+import dagster as dg
+
+from dq_assets import build_definitions
+
+QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+def key(table):
+    return dg.AssetKey(table.split("."))
+
+
+def name(asset_key):
+    return ".".join(asset_key.path)
+
+
+@dataclass
+class Ran:
+    result: dg.ExecuteInProcessResult
+
+    @property
+    def materialized(self):
+        events = self.result.get_asset_materialization_events()
+        return {name(event.asset_key): event.step_materialization_data.materialization for event in events}
+
+    @property
+    def observed(self):
+        events = self.result.get_asset_observation_events()
+        return {name(event.asset_key): event.asset_observation_data.asset_observation.metadata for event in events}
+
+    @property
+    def checks(self):
+        return {(name(c.asset_key), c.check_name): c for c in self.result.get_asset_check_evaluations()}
+
+    @property
+    def failure(self):
+        [event] = self.result.get_step_failure_events()
+        return event.step_failure_data.user_failure_data.description
+
+    def data_version(self, table):
+        return self.materialized[table].tags["dagster/data_version"]
+
+
+class Location:
+    def __init__(self, story, definitions=None):
+        self.definitions = definitions or build_definitions(story.folder)
+        self.instance = dg.DagsterInstance.ephemeral()
+        self.cursors = {}
+
+    def run(self, now="2025-06-03T04:00", job="dq_nightly", config=QUIET, **more):
+        job = self.definitions.resolve_job_def(job)
+        return Ran(job.execute_in_process(config, self.instance, raise_on_error=False, tags={"dq/now": now}, **more))
+
+    def tick(self, sensor="dq_landing"):
+        context = dg.build_sensor_context(self.instance, self.cursors.get(sensor), definitions=self.definitions)
+        tick = self.definitions.resolve_sensor_def(sensor).evaluate_tick(context)
+        self.cursors[sensor] = tick.cursor
+        return tick
+
+
+def announced(tick):
+    return sorted(name(event.asset_key) for event in tick.asset_events)

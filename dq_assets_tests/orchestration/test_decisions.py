@@ -1,0 +1,54 @@
+from dq_assets_tests.orchestration.location import Location
+
+LATER = "2025-06-03T06:00"
+
+
+def test_a_release_can_be_rehearsed_and_then_starts_a_run(stock):
+    stock.append("models/gold/stock.yaml", "checks: [{name: plenty, rule: qty > 1}]")
+    location, release = Location(stock), {"table": "gold.stock", "reason": "one is enough", "who": "finance"}
+    location.run()
+
+    assert location.run(LATER, "dq_release", release | {"dry_run": True}).result.success
+    assert not location.tick().run_requests and not location.run(LATER).result.success
+
+    assert location.run(LATER, "dq_release", release).result.success
+    assert location.tick().run_requests and not location.tick().run_requests
+    assert "gold.stock" in location.run(LATER).materialized
+
+
+def test_a_refusal_is_the_jobs_failure(stock):
+    stock.deliver("stock/stock.csv", "sku,qty / A,1 / A,2")
+    stock.run()
+    location = Location(stock)
+
+    release = location.run(LATER, "dq_release", {"table": "silver.stock", "reason": "hurry"})
+    backfill = location.run(LATER, "dq_backfill", {"table": "gold.stock", "from_day": "June", "to_day": "July"})
+
+    assert "cannot be released" in release.failure
+    assert backfill.failure == "`June` is not a day such as 2025-06-02"
+
+
+def test_rollback_and_reject_take_back_a_delivery(stock):
+    stock.run()
+    stock.deliver("stock/wrong.csv", "sku,qty / A,100 / B,200", "2025-06-03T04:30")
+    stock.run("2025-06-03T05:00")
+    location = Location(stock)
+
+    ran = location.run(LATER, "dq_rollback", {"table": "silver.stock", "reason": "wrong unit"})
+
+    assert ran.result.success and ran.data_version("gold.stock") == "3"
+    assert stock.rows("gold.stock") == [("A", 1), ("B", 2)]
+
+    assert location.run(LATER, "dq_reject", {"file": "wrong.csv", "reason": "wrong unit"}).result.success
+    location.run(LATER)
+    assert stock.rows("bronze.stock", "qty") == [(1,), (2,)]
+
+
+def test_a_backfill_materializes_what_it_rebuilds(shop):
+    days = {"table": "silver.order_lines", "from_day": "2025-05-28", "to_day": "2025-05-30"}
+
+    ran = Location(shop).run(LATER, "dq_backfill", days)
+
+    assert ran.materialized["gold.channel_daily"].metadata["days_written"].value == 3
+    assert ran.checks["silver.order_lines", "row_count"].passed
+    assert shop.rows("gold.channel_daily") == shop.gold(0)

@@ -86,8 +86,9 @@ def decision_jobs(files: ProjectFiles, naming: Naming) -> list[dg.JobDefinition]
 
 def _job(kind: type[Decide], files: ProjectFiles, naming: Naming) -> dg.JobDefinition:
     name = naming.name(f"dq_{kind.__name__.lower()}")
+    schema = kind.to_config_schema().as_field()
 
-    @dg.op(name=f"{name}_step", config_schema=kind.to_config_schema(), out=dg.Out(dg.Nothing))
+    @dg.op(name=f"{name}_step", config_schema=schema, out=dg.Out(dg.Nothing))
     def step(context: dg.OpExecutionContext) -> Iterator[Any]:
         config = kind(**context.op_config)
         with errors_as_failures():
@@ -108,7 +109,7 @@ def _job(kind: type[Decide], files: ProjectFiles, naming: Naming) -> dg.JobDefin
     @dg.job(
         name=name,
         description=kind.__doc__,
-        config=dg.ConfigMapping(lambda config: {"ops": {step.name: {"config": config}}}, kind.to_config_schema()),
+        config=dg.ConfigMapping(lambda config: {"ops": {step.name: {"config": config}}}, schema),
         tags=JOB_TAGS,
         executor_def=dg.in_process_executor,
     )

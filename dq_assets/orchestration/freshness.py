@@ -14,6 +14,9 @@ from dq_assets.core.settings import WEEKDAYS
 SHORTEST = timedelta(minutes=1)
 """Dagster takes no shorter window."""
 
+_cron_policy = cache(dg.FreshnessPolicy.cron)
+"""Dagster takes a tenth of a second to validate each, and sources often share one."""
+
 
 def freshness_policy(feed: Feed) -> dg.FreshnessPolicy | None:
     if (arrives := feed.arrives) is None:
@@ -28,7 +31,7 @@ def freshness_policy(feed: Feed) -> dg.FreshnessPolicy | None:
     window = min(later - earlier for earlier, later in pairwise(deadlines))
     if feed.has_event_time:
         window = min(window, max(_since_its_day_ended(deadline, arrives.lag, closed) for deadline in deadlines))
-    return dg.FreshnessPolicy.cron(cron, max(window, SHORTEST), feed.calendar.zone.key)
+    return _cron_policy(cron, max(window, SHORTEST), feed.calendar.zone.key)
 
 
 def _on_open_days(arrives: Arrives, closed: frozenset[int]) -> str:

@@ -1,5 +1,6 @@
 """Read one file against a contract: one streaming pass if it fits, and a second to say where if it does not."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +17,8 @@ from dq_assets.project.contract import Contract
 
 __all__ = ["BadDelivery", "Converted", "convert"]
 
-_MISFIT = "dq: a value does not fit"
+_MISFIT = "dq: a value does not fit column "
+_COLUMNS_EXPLAINED = 50
 
 
 @dataclass(frozen=True)
@@ -50,8 +52,9 @@ def _write(
         return Converted(None)
     binding = bind(delivered, cells)
     counted = formats.has_values(cells)
-    for lenient in (False, True):
-        columns, misfits = _typed(delivered.contract, cells, binding.positions, lenient)
+    lenient: set[str] = set()
+    while True:
+        columns, _ = _typed(delivered.contract, cells, binding.positions, lenient)
         rows = sql(
             "(select {all} from (select {columns} from {cells} where {counted}))",
             all=join([Sql("*"), *(sql("{e} as {c}", e=e, c=name(column)) for column, e in added.items())]),
@@ -62,25 +65,33 @@ def _write(
         try:
             return Converted(copy(db, rows, target), binding.new_columns)
         except duckdb.InvalidInputException as error:
-            if not str(error).endswith(_MISFIT):
+            if not (stopped := re.fullmatch(rf"[\w ]+: {_MISFIT}(\d+)", str(error))):
                 raise
+            failed = list(columns)[int(stopped[1])]
+        if failed in lenient:
+            break
+        # One column with rare spellings is usual. After a second, a pass for each would cost more than it saves.
+        lenient = set(columns) if lenient else {failed}
     from dq_assets.ingest.misfits import explain
 
-    raise explain(db, delivered, cells, binding.positions, misfits, counted)
+    _, misfits = _typed(delivered.contract, cells, binding.positions, set(columns))
+    explained = {column: misfits[column] for column in [*list(misfits)[:_COLUMNS_EXPLAINED], failed]}
+    raise explain(db, delivered, cells, binding.positions, explained, counted)
 
 
 def _typed(
-    contract: Contract, cells: Cells, positions: Mapping[str, int], lenient: bool
+    contract: Contract, cells: Cells, positions: Mapping[str, int], lenient: set[str]
 ) -> tuple[dict[str, Sql], dict[str, Sql]]:
     """Each column's expression, which stops the query at a value that does not fit, and the condition for that."""
     columns, misfits = {}, {}
-    stop = sql("error({m})", m=_MISFIT)
+    stops = {column: sql("error({m})", m=f"{_MISFIT}{n}") for n, column in enumerate(contract.columns)}
     for column, kind in contract.stored_columns.items():
+        stop = stops[column]
         if column not in positions:
             columns[column] = sql("cast(null as {t})", t=Sql(kind))
             continue
         held_as = cells.type_of(positions[column])
-        typing = values.Typing(cell(positions[column]), held_as, contract.columns[column], contract, lenient)
+        typing = values.Typing(cell(positions[column]), held_as, contract.columns[column], contract, column in lenient)
         typed, null = typing.value, typing.is_null
         if not values.always_fits(held_as, typing.column):
             misfits[column] = sql("case when ({typed}) is null then not {null} else false end", typed=typed, null=null)
@@ -93,5 +104,7 @@ def _typed(
         again = all_of(sql("{c} = {header}", c=cell(i), header=cells.headers[i]) for i in positions.values())
         first = next(iter(positions))
         misfits[first] = sql("coalesce({again}, false)", again=again)
-        columns[first] = sql("case when {again} then {stop} else {c} end", again=again, stop=stop, c=columns[first])
+        columns[first] = sql(
+            "case when {again} then {stop} else {c} end", again=again, stop=stops[first], c=columns[first]
+        )
     return columns, misfits

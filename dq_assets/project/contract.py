@@ -90,6 +90,8 @@ class Column(Settings):
 
 
 def _column(value: Any) -> Any:
+    if value is None:
+        raise ValueError("give it a type, such as text")
     return {"type": value} if isinstance(value, str) else value
 
 

@@ -124,6 +124,12 @@ def test_a_bad_value_on_every_row_gives_a_short_message():
     assert refusal("sku,qty\n" + "A,x\n" * 150_000).endswith("(at least 99,999 more such rows).")
 
 
+def test_rare_spellings_in_several_columns_hide_no_fault():
+    columns = dict.fromkeys("abc", "integer")
+    assert rows("a,b,c\n 1,2 ,3e0\n", columns) == [(1, 2, 3)]
+    assert refusal("a,b,c\n 1,2 ,3\n1,2,x\n", columns) == 'a.csv, line 3, column c: "x" is not an integer.'
+
+
 def test_gzip():
     packed = gzip.compress(b"sku,qty\nA,1\nB,2\n")
     assert rows(packed, path="A.CSV.GZ") == CLEAN

@@ -41,7 +41,7 @@ def read(
             cells: Cells = module.cells(db, delivered)
             try:
                 return use(delivered, cells)
-            except duckdb.InvalidInputException:
+            except (duckdb.InvalidInputException, duckdb.NotImplementedException):
                 if not cells.carefully:
                     raise
             return use(delivered, cells.carefully())

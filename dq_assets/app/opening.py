@@ -28,6 +28,7 @@ def open_engine(
     """With `scratch`, it writes nothing in the warehouse of its own accord."""
     cache = None if scratch else project.warehouse.cache
     with closing(project.settings.engine.open(project.settings.timezone, cache, connection)) as engine:
+        engine.reach(project.warehouse.folder.connect)
         yield engine
 
 

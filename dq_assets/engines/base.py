@@ -83,6 +83,9 @@ class Engine(ABC):
         """A relation whose column `h` is `hash(key)` for each row of the files."""
         return sql("(select hash({k}) as h from {r})", k=names(key), r=self.scan(paths, columns))
 
+    def reach(self, connect: Callable[["duckdb.DuckDBPyConnection"], None]) -> None:  # noqa: B027
+        """`connect` teaches a DuckDB connection to read and write the warehouse's files."""
+
     def row(self, query: Sql) -> tuple[Any, ...]:
         [row] = self.rows(query)
         return row

@@ -105,5 +105,8 @@ class DuckDBEngine(Engine):
     def hashes(self, paths: Sequence[str], columns: Columns, key: Sequence[str]) -> Sql:
         return parquet(self._index.build(paths, key)) if self._index else super().hashes(paths, columns, key)
 
+    def reach(self, connect: Callable[[duckdb.DuckDBPyConnection], None]) -> None:
+        connect(self.db)
+
     def close(self) -> None:
         self.db.close()

@@ -1,0 +1,1 @@
+"""Folders in S3, or in any store that speaks its protocol."""

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from dq_assets.core.errors import UsageError
+from dq_assets.pipeline.placement import follow_storage
 from dq_assets.project.project import Project
 from dq_assets.state.store import State
 
@@ -17,7 +18,13 @@ if TYPE_CHECKING:
 
 @contextmanager
 def open_state(project: Project) -> Iterator[State]:
-    with closing(State.in_folder(project.warehouse.private)) as state:
+    settings, folder = project.settings, project.warehouse.private
+    if settings.state:
+        state = State.in_postgres(settings.state, settings.name, settings.environment, folder)
+    else:
+        state = State.in_folder(folder)
+    with closing(state):
+        follow_storage(project, state)
         yield state
 
 

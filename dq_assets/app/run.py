@@ -15,6 +15,7 @@ from dq_assets.core.errors import DqError
 from dq_assets.core.names import TableName
 from dq_assets.core.results import TableResult
 from dq_assets.pipeline.gate import build
+from dq_assets.pipeline.placement import claim_storage
 from dq_assets.pipeline.publishing import settle
 from dq_assets.pipeline.retention import retain_when_due
 from dq_assets.pipeline.run import Listener, Request, Run
@@ -81,6 +82,7 @@ def open_run(
                         RunRecord(run.id, project.settings.environment, run.business_day, run.now, url=url)
                     )
                 try:
+                    claim_storage(project, state)
                     yield run
                 except BaseException as error:
                     with suppress(DqError):

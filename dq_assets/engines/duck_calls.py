@@ -7,11 +7,13 @@ from pathlib import Path
 
 import duckdb
 
-from dq_assets.core.errors import QueryError
+from dq_assets.core.errors import DqError, QueryError
 from dq_assets.core.sql import Sql, join, name, sql
 from dq_assets.engines.base import Written
 
 PARQUET_OPTIONS = Sql("format parquet, write_bloom_filter false, dictionary_size_limit 8192")
+# DuckDB passes on what a registered file system raises as the text of a traceback.
+_FROM_STORAGE = re.compile(r"^(?:DqError|FileNotFoundError): (s3://.*)", re.MULTILINE)
 
 
 def configure(db: duckdb.DuckDBPyConnection, timezone: str, settings: Mapping[str, object] | None = None) -> None:
@@ -49,4 +51,6 @@ def explained() -> Iterator[None]:
     try:
         yield
     except duckdb.Error as error:
+        if from_storage := _FROM_STORAGE.search(str(error)):
+            raise DqError(from_storage[1]) from error
         raise QueryError(" ".join(str(error).partition("\nLINE ")[0].split())[:1000]) from error

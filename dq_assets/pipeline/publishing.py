@@ -5,6 +5,7 @@ The version and its results are proposed in the state, the Delta commit is made,
 
 from dataclasses import replace
 
+from dq_assets.core.errors import DqError
 from dq_assets.core.names import TableName
 from dq_assets.project.project import Project
 from dq_assets.state.store import State
@@ -35,7 +36,8 @@ def publish(project: Project, state: State, served: Version, version: Version, p
 def settle(project: Project, state: State) -> None:
     """Finish or withdraw each publish that was cut short. Only for whoever holds the writer's lock."""
     for table, number, pending in state.versions.proposed():
-        if DeltaLog(project.warehouse, table).version == number and (version := state.versions.get(table, number)):
+        version = state.versions.get(table, number)
+        if version and _committed(project, state, version):
             _confirm(project.warehouse, state, version, pending)
         else:
             state.versions.remove(table, number)
@@ -48,10 +50,33 @@ def files_of(warehouse: Warehouse, version: Version) -> set[str]:
     }
 
 
+def _committed(project: Project, state: State, version: Version) -> bool:
+    """Whether the commit was made. If it was not, it never can be.
+
+    On one machine its writer is dead. Elsewhere the writer may only have lost its lock, or its request may still be on
+    the way, so the place in the log that it needs is taken first.
+    """
+    log = DeltaLog(project.warehouse, version.table)
+    if log.version == version.number or project.embedded:
+        return log.version == version.number
+    state.db.still_connected()
+    try:
+        if log.version:
+            log.fence()
+        else:  # No commit makes a table and leaves it unreadable. This version has passed its checks.
+            log.commit(version.number, version.snapshots.rows, None)
+    except DqError:
+        if DeltaLog(project.warehouse, version.table).version != version.number:
+            raise
+        return True
+    return not log.version
+
+
 def _confirm(warehouse: Warehouse, state: State, version: Version, pending: Pending) -> None:
     if quarantined := version.snapshots.quarantined:
         log = DeltaLog(warehouse, _quarantine(version.table))
         if log.version != version.number:
+            state.db.still_connected()
             log.commit(version.number, quarantined, None)
     with state.db.transaction():
         if state.versions.confirm(version.table, version.number):

@@ -46,6 +46,11 @@ class Project:
     def warehouse(self) -> Warehouse:
         return Warehouse.at(self.settings.storage, self.folder)
 
+    @property
+    def embedded(self) -> bool:
+        """Its tables and its state are in one folder on this machine."""
+        return self.settings.state is None and self.warehouse.is_local
+
     @cached_property
     def calendar(self) -> Calendar:
         calendar = self.settings.calendar

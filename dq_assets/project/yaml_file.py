@@ -22,6 +22,7 @@ MAX_DEPTH = 40
 Place = tuple[str | int, ...]
 S = TypeVar("S", bound=BaseModel)
 
+_CREDENTIALS = re.compile(r"://.*[@?].*")
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 
@@ -110,7 +111,7 @@ class YamlFile:
             return self._mapping(node, place)
         if str(node.tag).endswith(":null") and place and (isinstance(place[-1], str) or not node.value):
             return None
-        self._written[place] = " ".join(node.value.split())[:80]
+        self._written[place] = _CREDENTIALS.sub("://…", " ".join(node.value.split()))[:80]
         return _VARIABLE.sub(lambda match: self._variable(match, place), node.value)
 
     def _mapping(self, node: MappingNode, place: Place) -> dict[str, Any]:

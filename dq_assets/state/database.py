@@ -1,48 +1,50 @@
 """The connection to the state database, and the SQL that every kind of it understands."""
 
-import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-from dq_assets.core.errors import DqError
+
+class Busy(Exception):
+    """Another process holds the lock."""
 
 
-class Database:
-    """SQLite. Statements mark their parameters with `?`, and keep to what Postgres also accepts."""
+class Database(ABC):
+    """Statements mark their parameters with `?`, and keep to what both SQLite and Postgres accept."""
 
-    serial = "integer primary key autoincrement"
+    serial: str
+    """The type of a primary key that counts up."""
+    place: str
+    """Where it is, in words fit for a message."""
+    _depth = 0
 
-    def __init__(self, file: Path | None) -> None:
-        """With no file, the state lasts as long as this object."""
-        self._depth = 0
-        with self._explained():
-            self._connection: Any = sqlite3.connect(
-                file or ":memory:", timeout=60, isolation_level=None, check_same_thread=False
-            )
+    @abstractmethod
+    def execute(self, statement: str, *parameters: object) -> list[tuple[Any, ...]]: ...
 
-    def execute(self, statement: str, *parameters: object) -> list[tuple[Any, ...]]:
-        with self._explained():
-            return list(self._connection.execute(statement, parameters))
+    @abstractmethod
+    def execute_many(self, statement: str, rows: Iterable[Sequence[object]]) -> None: ...
 
-    def execute_many(self, statement: str, rows: Iterable[Sequence[object]]) -> None:
-        with self.transaction(), self._explained():
-            self._connection.executemany(statement, rows)
+    @abstractmethod
+    def has_table(self, table: str) -> bool: ...
 
-    def has_table(self, table: str) -> bool:
-        return bool(self.execute("select 1 from sqlite_master where name = ?", table))
+    @abstractmethod
+    def lock(self, name: str, on_wait: Callable[[], None] | None) -> AbstractContextManager[None]: ...
+
+    def still_connected(self) -> None:
+        """Raises unless the locks that were taken are still held."""
+        self.execute("select 1")
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """All or nothing, and one at a time. An inner one is part of the outer."""
-        if not self._depth:
-            self._begin()
         self._depth += 1
         try:
+            if self._depth == 1:
+                self._begin()
             yield
             if self._depth == 1:
-                self.execute("commit")
+                self._commit()
         except BaseException:
             if self._depth == 1:
                 self._roll_back()
@@ -50,18 +52,14 @@ class Database:
         finally:
             self._depth -= 1
 
-    def close(self) -> None:
-        self._connection.close()
+    @abstractmethod
+    def close(self) -> None: ...
 
-    def _begin(self) -> None:
-        self.execute("begin immediate")
+    @abstractmethod
+    def _begin(self) -> None: ...
 
-    def _roll_back(self) -> None:
-        self._connection.rollback()
+    def _commit(self) -> None:
+        self.execute("commit")
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.DatabaseError as error:
-            raise DqError(f"the state database could not be used: {error}") from error
+    @abstractmethod
+    def _roll_back(self) -> None: ...

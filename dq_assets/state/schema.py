@@ -25,5 +25,9 @@ def migrate(db: Database) -> None:
         db.execute("insert into state_format values (?)", FORMAT)
 
 
+def has_history(db: Database) -> bool:
+    return bool(db.execute("select 1 from deliveries limit 1") or db.execute("select 1 from versions limit 1"))
+
+
 def _format(db: Database) -> int:
     return int(db.execute("select version from state_format")[0][0]) if db.has_table("state_format") else 0

@@ -1,27 +1,29 @@
 """All of a project's state, behind one object."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 
-from dq_assets.state.database import Database
+from pydantic import SecretStr
+
+from dq_assets.core.extras import require
+from dq_assets.state.database import Busy, Database
 from dq_assets.state.decisions import Decisions
 from dq_assets.state.deliveries import Deliveries
 from dq_assets.state.results import Results
 from dq_assets.state.roster import Roster
 from dq_assets.state.runs import Runs
 from dq_assets.state.schema import migrate
+from dq_assets.state.sqlite import SQLite
 from dq_assets.state.versions import Versions
 
-
-class Busy(Exception):
-    """Another process holds the lock."""
+__all__ = ["Busy", "State"]
 
 
 class State:
-    def __init__(self, db: Database, folder: Path) -> None:
+    def __init__(self, db: Database) -> None:
         migrate(db)
-        self.db, self.folder = db, folder
+        self.db = db
         self.deliveries = Deliveries(db)
         self.versions = Versions(db)
         self.roster = Roster(db)
@@ -32,28 +34,30 @@ class State:
     @classmethod
     def in_folder(cls, folder: Path) -> "State":
         folder.mkdir(parents=True, exist_ok=True)
-        return cls(Database(folder / "state.sqlite"), folder)
+        return cls(SQLite(folder))
 
-    @contextmanager
-    def lock(self, name: str, on_wait: Callable[[], None] | None = None) -> Iterator[None]:
+    @classmethod
+    def in_postgres(cls, url: SecretStr, project: str, environment: str, folder: Path) -> "State":
+        """`folder` is where the embedded state would be. If it is there, a schema with no history takes it over."""
+        require("psycopg", "postgres", "`state: postgresql://`")
+        from dq_assets.state.postgres import Postgres, schema_of
+        from dq_assets.state.takeover import take_over
+
+        folder.mkdir(parents=True, exist_ok=True)
+        db = Postgres(url, schema_of(project, environment))
+        with ExitStack() as on_failure:
+            on_failure.callback(db.close)
+            state = cls(db)
+            take_over(db, folder)
+            on_failure.pop_all()
+        return state
+
+    def lock(self, name: str, on_wait: Callable[[], None] | None = None) -> AbstractContextManager[None]:
         """Held by one process at a time, and freed by its death. With `on_wait` it waits; without, raises Busy.
 
         "writer" is held by whatever changes tables.
         """
-        from filelock import FileLock, Timeout
-
-        lock = FileLock(self.folder / f"{name}.lock", thread_local=False)
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            if on_wait is None:
-                raise Busy(name) from None
-            on_wait()
-            lock.acquire()
-        try:
-            yield
-        finally:
-            lock.release()
+        return self.db.lock(name, on_wait)
 
     def close(self) -> None:
         self.db.close()

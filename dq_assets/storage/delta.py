@@ -1,17 +1,18 @@
 """Publishing: the one Delta commit that makes staged files the table."""
 
 import json
+import re
 import time
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import Any
 
 from dq_assets.core.errors import DqError
 from dq_assets.core.names import TableName
 from dq_assets.engines.types import delta_schema
 from dq_assets.storage.snapshot import DataFile, Snapshot
 from dq_assets.storage.warehouse import Warehouse
-
-if TYPE_CHECKING:
-    pass
 
 # Each commit carries dq's version number as an application transaction, which outlives the clean-up of the log.
 APPLICATION = "dq-assets"
@@ -29,22 +30,29 @@ class DeltaLog:
 
         self.table = table
         self._location, self._options = warehouse.locate(table), warehouse.folder.delta_options
-        self._delta: DeltaTable | None
+        self._delta: DeltaTable | None = None
         warehouse.folder.prepare(warehouse.path_of(table))
-        try:
+        with self._explained("read"), suppress(TableNotFoundError):
             self._delta = DeltaTable(self._location, storage_options=self._options)
-        except TableNotFoundError:
-            self._delta = None
 
-    @property
+    @cached_property
     def version(self) -> int:
         """dq's number for what readers see; 0 if there is nothing."""
-        return (self._delta and self._delta.transaction_version(APPLICATION)) or 0
+        with self._explained("read"):
+            return (self._delta and self._delta.transaction_version(APPLICATION)) or 0
+
+    def fence(self) -> None:
+        """Commit no change, so that whoever opened the log before now can no longer commit."""
+        from deltalake.transaction import CommitProperties
+
+        assert self._delta
+        with self._explained("committed"):
+            properties = CommitProperties(max_commit_retries=0)
+            self._delta.create_write_transaction([], "append", self._delta.schema(), commit_properties=properties)
 
     def commit(self, version: int, snapshot: Snapshot, before: Snapshot | None) -> None:
         """`before` is what readers see now, if that is known; then the commit lists only the difference."""
         from deltalake import Schema
-        from deltalake.exceptions import DeltaError
         from deltalake.transaction import (
             AddAction,
             CommitProperties,
@@ -62,7 +70,7 @@ class DeltaLog:
             AddAction(f.name, f.size, {}, now, True, _stats(f, snapshot)) for f in snapshot.files if f.name not in old
         ]
         removed = [RemoveAction(name, True, now) for name in old - {file.name for file in snapshot.files}]
-        try:
+        with self._explained("committed"):
             if self._delta is None:
                 create_table_with_add_actions(
                     self._location,
@@ -75,8 +83,17 @@ class DeltaLog:
             else:
                 mode = "append" if patch else "overwrite"
                 self._delta.create_write_transaction([*added, *removed], mode, schema, commit_properties=properties)
-        except DeltaError as error:
-            raise DqError(f"{self.table} could not be committed: {error}") from error
+
+    @contextmanager
+    def _explained(self, done: str) -> Iterator[None]:
+        from deltalake.exceptions import DeltaError
+
+        try:
+            yield
+        except (DeltaError, OSError) as error:
+            # Delta draws its causes as a coloured tree.
+            causes = " ".join(re.sub(r"\s*(\x1b\[\d+m)?↳(\x1b\[0m)?", ":", str(error)).split())
+            raise DqError(f"{self.table} could not be {done} at {self._location}: {causes}") from error
 
 
 def _stats(file: DataFile, snapshot: Snapshot) -> str:

@@ -4,6 +4,7 @@
 archive/<source>/     the bytes of every delivery, named by content
 catalog.duckdb        views for readers                          (always on local disk)
 _dq/                  state and locks; `cache/` may be deleted   (always on local disk)
+_dq/belongs-to        names the state, where that is kept apart from the tables
 """
 
 from dataclasses import dataclass
@@ -24,6 +25,10 @@ class Warehouse:
     def at(cls, storage: str, project_folder: Path) -> "Warehouse":
         folder = folder_at(storage, project_folder)
         return cls(folder, folder.root if isinstance(folder, LocalFolder) else project_folder / "warehouse")
+
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.folder, LocalFolder)
 
     @property
     def catalog(self) -> Path:

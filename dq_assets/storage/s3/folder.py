@@ -60,7 +60,9 @@ class S3Folder(Folder):
         """A bucket has no folders to make."""
 
     def flush(self, paths: Iterable[str]) -> None:
-        """An upload is durable once it has been answered."""
+        """An upload is durable once it is answered, but DuckDB may close a file without hearing the answer."""
+        for path in paths:
+            self._bucket.head(self.prefix + path)
 
     def connect(self, db: "duckdb.DuckDBPyConnection") -> None:
         from dq_assets.storage.s3.filesystem import BucketFileSystem

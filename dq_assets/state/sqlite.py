@@ -1,0 +1,65 @@
+"""The embedded state: a SQLite file, with lock files beside it."""
+
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from dq_assets.core.errors import DqError
+from dq_assets.state.database import Busy, Database
+
+FILE = "state.sqlite"
+
+
+class SQLite(Database):
+    serial = "integer primary key autoincrement"
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.place = folder, str(folder / FILE)
+        with self._explained():
+            self._connection = sqlite3.connect(folder / FILE, timeout=60, isolation_level=None, check_same_thread=False)
+
+    def execute(self, statement: str, *parameters: object) -> list[tuple[Any, ...]]:
+        with self._explained():
+            return list(self._connection.execute(statement, parameters))
+
+    def execute_many(self, statement: str, rows: Iterable[Sequence[object]]) -> None:
+        with self.transaction(), self._explained():
+            self._connection.executemany(statement, rows)
+
+    def has_table(self, table: str) -> bool:
+        return bool(self.execute("select 1 from sqlite_master where name = ?", table))
+
+    @contextmanager
+    def lock(self, name: str, on_wait: Callable[[], None] | None) -> Iterator[None]:
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self.folder / f"{name}.lock", thread_local=False)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            if on_wait is None:
+                raise Busy(name) from None
+            on_wait()
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _begin(self) -> None:
+        self.execute("begin immediate")
+
+    def _roll_back(self) -> None:
+        self._connection.rollback()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            raise DqError(f"the state database could not be used: {error}") from error

@@ -1,0 +1,98 @@
+"""From the embedded defaults to servers, by changing settings and nothing else."""
+
+import shutil
+
+import pytest
+
+from dq_assets_tests.services.interrupting import delta_rows
+from dq_assets_tests.services.stock import Stock
+
+pytestmark = pytest.mark.services
+
+
+@pytest.fixture
+def stock(tmp_path):
+    stock = Stock(tmp_path / "stock")
+    assert stock.run().troubles == []
+    return stock
+
+
+def test_postgres_takes_over_the_history(stock, postgres):
+    stock.deliver("stock/bad.csv", "sku,units / B,many")
+    stock.run()
+    incidents, results = stock.dq("incidents", "--json").json, stock.rows("dq_check_results")
+    assert incidents
+
+    stock.settings(f"state: {postgres.new_database()}")
+    (stock.folder / "warehouse/catalog.duckdb").unlink()
+
+    assert stock.dq("incidents", "--json").json == incidents
+    assert stock.rows("dq_check_results") == results
+    shutil.rmtree(stock.folder / "landing")
+    assert stock.run().published == []
+    assert stock.dq("incidents", "--json").json == []
+    stock.count(2)
+    assert stock.run()["gold.stock"]["version"] == 2
+
+
+def test_tables_follow_storage_there_and_back(stock, s3, postgres):
+    state, place = f"state: {postgres.new_database()}", s3.new_place()
+    stock.settings(f"{state}\nstorage: {place}")
+    shutil.rmtree(stock.folder / "landing")
+
+    assert stock.rows("gold.stock") == [("A", 1)]
+    for old in ("bronze", "silver", "gold", "archive"):
+        shutil.move(stock.folder / "warehouse" / old, stock.folder / f"old-{old}")
+    assert delta_rows(stock, "gold.stock") == [("A", 1)]
+    assert stock.run().published == []
+    assert stock.run("2025-06-03T04:00", "--full-refresh").troubles == []
+    stock.count(2)
+    stock.run()
+
+    shutil.move(stock.folder / "old-gold", stock.folder / "warehouse/gold")
+    stock.settings(state)
+    assert stock.rows("gold.stock") == delta_rows(stock, "gold.stock") == [("A", 2)]
+
+
+def test_storage_alone_can_move(stock, s3):
+    stock.settings(f"storage: {s3.new_place()}")
+
+    assert stock.run().published == []
+    assert delta_rows(stock, "gold.stock") == [("A", 1)]
+
+
+def test_a_host_that_lacks_the_files_is_refused(stock, postgres, tmp_path):
+    state = f"state: {postgres.new_database()}"
+    stock.settings(state)
+    stock.run()
+    other_host = Stock(tmp_path / "other", state)
+    shutil.move(stock.folder / "warehouse", tmp_path / "out-of-reach")
+
+    refusal = other_host.try_run()
+
+    assert refusal.code == 2 and "on the machine that has them" in refusal.err
+    shutil.move(tmp_path / "out-of-reach", stock.folder / "warehouse")
+    assert stock.run().troubles == []
+
+
+def test_tables_are_never_given_to_a_second_state(stock, postgres):
+    url = postgres.new_database()
+    stock.settings(f"state: {url}")
+    stock.run()
+
+    for settings in ("", f"state: {postgres.new_database()}", f"state: {url}\nenvironment: dev"):
+        stock.settings(settings)
+        refusal = stock.try_run()
+        assert refusal.code == 2 and f"{url.rpartition('@')[2]}, schema dq_story," in refusal.err
+
+    stock.settings(f"state: {url}")
+    assert stock.run().published == []
+
+
+def test_two_hosts_on_one_bucket_need_one_state(s3, tmp_path):
+    storage = f"storage: {s3.new_place()}"
+    Stock(tmp_path / "one", storage).run()
+
+    refusal = Stock(tmp_path / "other", storage).try_run()
+
+    assert refusal.code == 2 and "belong to the state at" in refusal.err

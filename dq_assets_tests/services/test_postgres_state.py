@@ -1,0 +1,117 @@
+import pytest
+
+from dq_assets.app.opening import open_state
+from dq_assets.core.errors import DqError
+from dq_assets.project.project import Project
+from dq_assets.state.bookmarks import Bookmarks
+from dq_assets.state.store import Busy
+from dq_assets_tests.services.interrupting import before_commit, delta, delta_rows, while_checking
+from dq_assets_tests.services.servers import PASSWORD, execute
+from dq_assets_tests.services.stock import Stock
+
+pytestmark = pytest.mark.services
+
+
+@pytest.fixture
+def url(postgres):
+    return postgres.new_database()
+
+
+@pytest.fixture
+def stock(tmp_path, url):
+    return Stock(tmp_path / "stock", f"state: {url}")
+
+
+def cut_off(url):
+    others = "datname = current_database() and application_name = 'dq-assets'"
+    assert execute(url, f"select pg_terminate_backend(pid, 5000) from pg_stat_activity where {others}") == [(True,)]
+
+
+def test_projects_share_a_database_and_nothing_else(stock, url, tmp_path):
+    other = Stock(tmp_path / "other", f"state: {url}")
+    other.edit("dq.yaml", "name: story", "name: 'The \"other\" one? 100%'")
+    other.count(2)
+    stock.run()
+
+    with open_state(Project.load(stock.folder)) as state, state.lock("writer"):
+        assert other.run().troubles == []
+
+    assert (stock.rows("gold.stock"), other.rows("gold.stock")) == ([("A", 1)], [("A", 2)])
+
+
+def test_a_lock_is_held_once_and_ends_with_its_session(stock):
+    project = Project.load(stock.folder)
+    with open_state(project) as one, open_state(project) as other, one.lock("writer"):
+        for state in (one, other):
+            with pytest.raises(Busy), state.lock("writer"):
+                pass
+        with other.lock("writer", on_wait=one.close), pytest.raises(DqError):
+            one.db.still_connected()
+
+
+def test_a_transaction_that_swallowed_an_error_does_not_seem_committed(stock):
+    with open_state(Project.load(stock.folder)) as state:
+        with pytest.raises(DqError, match="aborted"), state.db.transaction():
+            Bookmarks(state.db).set("lost", "yes")
+            with pytest.raises(DqError):
+                state.db.execute("select * from nowhere")
+
+        Bookmarks(state.db).set("odd", "a\0b ? %s")
+        assert [Bookmarks(state.db).get(name) for name in ("lost", "odd")] == ["", "a\ufffdb ? %s"]
+
+
+def test_a_writer_that_lost_its_lock_cannot_publish(stock, url, monkeypatch):
+    stock.run()
+    stock.count(2)
+    while_checking(monkeypatch, "gold.stock", lambda: cut_off(url))
+
+    output = stock.try_run()
+
+    assert output.code == 1 and "could not be used" in output.err
+    assert delta_rows(stock, "gold.stock") == [("A", 1)]
+    assert stock.run().published == ["gold.stock"]
+
+
+@pytest.mark.parametrize("storage", ["local", "s3"])
+def test_nor_can_one_that_lost_it_just_before_its_commit(stock, url, monkeypatch, request, storage):
+    if storage == "s3":
+        stock.settings(f"storage: {request.getfixturevalue('s3').new_place()}")
+    stock.run()
+    stock.count(2)
+
+    def another_takes_the_lock():
+        cut_off(url)
+        assert stock.dq("status").code == 0
+
+    before_commit(monkeypatch, "gold.stock", another_takes_the_lock)
+
+    assert stock.try_run().code == 1
+    assert stock.rows("gold.stock") == delta_rows(stock, "gold.stock") == [("A", 1)]
+    assert stock.run()["gold.stock"]["version"] == 2
+    assert stock.rows("gold.stock") == delta_rows(stock, "gold.stock") == [("A", 2)]
+
+
+def test_a_first_version_is_committed_by_whoever_takes_the_lock(stock, url, monkeypatch):
+    before_commit(monkeypatch, "gold.stock", lambda: (cut_off(url), stock.dq("status")))
+
+    assert stock.try_run().code == 1
+    assert stock.rows("gold.stock") == delta_rows(stock, "gold.stock") == [("A", 1)]
+    assert delta(stock, "gold.stock").version() == 0
+    assert stock.run().published == []
+
+
+def test_a_commit_that_nobody_overtook_counts(stock, url, monkeypatch):
+    stock.run()
+    stock.count(2)
+    before_commit(monkeypatch, "gold.stock", lambda: cut_off(url))
+
+    assert stock.try_run().code == 1
+    assert stock.rows("gold.stock") == delta_rows(stock, "gold.stock") == [("A", 2)]
+    assert stock.run().published == []
+
+
+def test_a_wrong_password_is_not_repeated(tmp_path, url):
+    output = Stock(tmp_path, f"state: {url.replace(PASSWORD, PASSWORD + '%40wrong')}").try_run()
+
+    [line] = output.err.splitlines()
+    assert output.code == 1 and "password authentication failed" in line and PASSWORD not in line

@@ -1,12 +1,13 @@
 """What a kind of check is. To add one, write one module in this package with a subclass of `Declared`."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator
 
 from dq_assets.checks.subject import Subject
 from dq_assets.core.names import TableName
@@ -19,6 +20,12 @@ from dq_assets.storage.snapshot import Day
 
 def _parses(text: str) -> str:
     expression(text)
+    return text
+
+
+def _plain_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_]{1,100}", text):
+        raise ValueError("a check's name has only letters, digits and _")
     return text
 
 
@@ -90,7 +97,7 @@ class Check(Settings):
 class Declared(Check):
     """Written under `checks:`. Its settings are in the field that is named by its `kind`."""
 
-    name: str = Field(pattern=r"^[A-Za-z0-9_]+$", max_length=100)
+    name: Annotated[str, AfterValidator(_plain_name)]
     where: Expression | None = None
 
     def in_scope(self, relation: Sql) -> Sql:

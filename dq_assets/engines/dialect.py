@@ -79,12 +79,15 @@ class Query:
         if ".".join(source.get("qualified_name", {}).get("path", ())).lower() != table or "column_name_alias" in source:
             return {}
         alias = source.get("alias", table.name).lower()
-        found = {}
+        found, named = {}, []
         for column in node["select_list"]:
             path = [part.lower() for part in column.get("column_names", ())]
+            named.append(column.get("alias", path[-1] if path else "").lower())
             if path and (path[:-1] == [alias] or (alone and len(path) == 1)):
-                found[column.get("alias", path[-1]).lower()] = path[-1]
-        return found if all(column["type"] != "STAR" for column in node["select_list"]) else {}
+                found[named[-1]] = path[-1]
+        if len(node.get("group_sets", ())) > 1 or any(column["type"] == "STAR" for column in node["select_list"]):
+            return {}
+        return {output: column for output, column in found.items() if named.count(output) == 1}
 
     @cached_property
     def _renamed(self) -> Sql:

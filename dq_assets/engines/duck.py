@@ -103,7 +103,7 @@ class DuckDBEngine(Engine):
         return self._index.files_holding(paths, key, keys) if self._index else list(paths)
 
     def hashes(self, paths: Sequence[str], columns: Columns, key: Sequence[str]) -> Sql:
-        return parquet(self._index.build(paths, key)) if self._index else super().hashes(paths, columns, key)
+        return parquet(list(self._index.segments(paths, key))) if self._index else super().hashes(paths, columns, key)
 
     def reach(self, connect: Callable[[duckdb.DuckDBPyConnection], None]) -> None:
         connect(self.db)

@@ -1,6 +1,7 @@
-"""A cache of each data file's key hashes, so that the pass over old keys reads eight bytes a row."""
+"""A cache of data files' key hashes, so that the pass over old keys reads eight bytes a row from a few files."""
 
 import hashlib
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,9 +11,12 @@ from dq_assets.core.sql import Sql, names, sql
 from dq_assets.engines.base import Engine
 from dq_assets.engines.duck_calls import parquet
 
+FILES_A_SEGMENT = 16
+"""On average."""
+
 
 class KeyIndex:
-    """A hash only chooses which files to look at. Data files never change, so an entry is never stale."""
+    """A hash only chooses which files to look at. Data files never change, so a segment is never stale."""
 
     def __init__(self, folder: Path, engine: Engine) -> None:
         self.folder = folder
@@ -21,28 +25,44 @@ class KeyIndex:
     def files_holding(self, paths: Sequence[str], key: Sequence[str], keys: Sql) -> list[str]:
         if not paths:
             return []
-        query = sql(
-            "select distinct file_index from {index} where h in (select hash({key}) from {keys})",
-            index=parquet(self.build(paths, key)),
-            key=names(key),
-            keys=keys,
-        )
-        return [paths[file] for (file,) in sorted(self.engine.rows(query))]
+        segments = self.segments(paths, key)
+        # DuckDB judges the size of them all by the first, and would put a small-looking index in its hash table.
+        by_size = sorted(segments, key=lambda segment: -Path(segment).stat().st_size)
+        query = "select distinct file_index, file from {index} where h in (select hash({key}) from {keys})"
+        found = self.engine.rows(sql(query, index=parquet(by_size), key=names(key), keys=keys))
+        return [segments[by_size[segment]][file] for segment, file in found]
 
-    def build(self, paths: Sequence[str], key: Sequence[str]) -> list[str]:
-        """The entry of each file, written if it is missing."""
+    def segments(self, paths: Sequence[str], key: Sequence[str]) -> dict[str, list[str]]:
+        """The index of one table's files, each segment with those it covers. The table's other segments are deleted."""
 
-        def write(db: duckdb.DuckDBPyConnection, path: str) -> None:
-            partial = self.folder / f"{entries[path]}.partial"
-            options = Sql("format parquet, compression uncompressed, dictionary_size_limit 0")
-            hashes = sql("select hash({key}) as h from {file}", key=names(key), file=parquet([path]))
-            db.execute(sql("copy ({hashes}) to {to} ({options})", hashes=hashes, to=str(partial), options=options))
-            partial.replace(self.folder / entries[path])
+        def write(db: duckdb.DuckDBPyConnection, segment: Path) -> None:
+            partial = segment.with_suffix(".partial")
+            options = Sql("format parquet, compression uncompressed, dictionary_size_limit 64, row_group_size 500000")
+            query = "copy (select hash({k}) as h, cast(file_index as integer) as file from {files}) to {to} ({options})"
+            db.execute(sql(query, k=names(key), files=parquet(wanted[segment]), to=str(partial), options=options))
+            partial.replace(segment)
 
-        # DuckDB does not promise the same hash() in another version.
-        tag = hashlib.sha256(repr((duckdb.__version__, tuple(key))).encode()).hexdigest()[:8]
-        entries = {path: f"{path.rpartition('/')[2]}.{tag}" for path in paths}
-        self.folder.mkdir(parents=True, exist_ok=True)
-        present = {entry.name for entry in self.folder.iterdir()}
-        list(self.engine.each(write, [path for path in paths if entries[path] not in present]))
-        return [f"{self.folder}/{entries[path]}" for path in paths]
+        folder = self.folder / ".".join(paths[0].split("/")[-3:-1])
+        wanted = {folder / _name(group, key): group for group in _grouped(paths)}
+        folder.mkdir(parents=True, exist_ok=True)
+        present = set(folder.iterdir())
+        for unused in present - wanted.keys():
+            unused.unlink()
+        list(self.engine.each(write, [segment for segment in wanted if segment not in present]))
+        return {str(segment): group for segment, group in wanted.items()}
+
+
+def _grouped(paths: Sequence[str]) -> list[list[str]]:
+    """Names decide where a group ends, so a file that comes or goes disturbs only its own. The newest stay single."""
+    groups: list[list[str]] = [[]]
+    for path in paths:
+        groups[-1].append(path)
+        if zlib.crc32(path.rpartition("/")[2].encode()) % FILES_A_SEGMENT == 0:
+            groups.append([])
+    return groups[:-1] + [[path] for path in groups[-1]]
+
+
+def _name(group: list[str], key: Sequence[str]) -> str:
+    """DuckDB does not promise the same hash() in another version."""
+    identity = duckdb.__version__, tuple(key), [path.rpartition("/")[2] for path in group]
+    return hashlib.sha256(repr(identity).encode()).hexdigest()[:24]

@@ -28,8 +28,10 @@ class Draft:
 @dataclass(frozen=True)
 class Built:
     rows: Snapshot
-    slices: Collection[str] | None = None
-    """Those that it replaces, with or without rows; None for all."""
+    slices: Collection[str]
+    """Those that were built. One that gave no rows is judged like any other: its rows may have been lost."""
+    whole: bool
+    """It replaces the table, and not only these slices."""
 
 
 def draft(change: Change, built: Built | None, basis: Basis, correction: bool) -> Draft:
@@ -44,14 +46,14 @@ def draft(change: Change, built: Built | None, basis: Basis, correction: bool) -
 
     old_quarantined = old.quarantined or Snapshot()
     had = old.rows.slices.keys() | old_quarantined.slices.keys()
-    written = built.rows.slices.keys() | (had if built.slices is None else had.intersection(built.slices))
+    written = built.rows.slices.keys() | (had if built.whole else had.intersection(built.slices))
     kept, quarantined = set_aside(change, built.rows, basis.progress)
     new = Snapshots(
         change.stage.merge_small(change.stage.replace(old.rows, written, kept)),
         quarantined and change.quarantine.replace(old_quarantined, written, quarantined),
         old.changed_in,
     )
-    subject = change.subject(new, frozenset(map(day_of, written)), basis.progress)
+    subject = change.subject(new, frozenset(map(day_of, {*written, *built.slices} or [""])), basis.progress)
     asked = change.from_scratch or bool(change.asked_days)
     if change.from_scratch or not old.rows.same_shape(new.rows):
         changed, asked = old.rows.slices.keys() | new.rows.slices.keys(), True

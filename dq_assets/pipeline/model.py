@@ -24,7 +24,7 @@ def stage_model(model: Model, change: Change) -> Draft:
     days = _days_to_build(model, change)
     built = _build(model, change, days) if days is None or days else None
     old = change.served.snapshots.rows
-    if built and built.slices is not None and not built.rows.same_shape(old) and not _keeps_history(model, change):
+    if built and not built.whole and not built.rows.same_shape(old) and not _keeps_history(model, change):
         built = _build(model, change, None)
     moved = [version for table, version in change.inputs.items() if version.number != change.used(table)]
     follows = change.run.state.versions.corrections_after
@@ -86,7 +86,7 @@ def _build(model: Model, change: Change, days: set[Day] | None) -> Built:
     inputs, back = {table: change.others[table].rows for table in model.inputs}, model.settings.days_back
     if not model.by_day:
         rows = _write(model, change, [{table: rows.all() for table, rows in inputs.items()}], [set()], whole=True)
-        return Built(rows, rows.slices.keys() if _keeps_history(model, change) else None)
+        return Built(rows, rows.slices.keys(), whole=not _keeps_history(model, change))
 
     building = _within({day for t in model.by_day for day in inputs[t].counts}, back) if days is None else days
     sizes = {slice_of(day): sum(inputs[table].counts.get(day, 0) for table in model.by_day) for day in building}
@@ -105,7 +105,7 @@ def _build(model: Model, change: Change, days: set[Day] | None) -> Built:
             f"it gave rows with {model.day_column} = {some(outside, separator=', ')}, outside the days being built."
             f" A model with a `day` must keep each row on the day of its input ({', '.join(model.by_day)})."
         )
-    return Built(rows, None if days is None else sizes.keys())
+    return Built(rows, sizes.keys(), whole=days is None)
 
 
 def _write(

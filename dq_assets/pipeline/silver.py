@@ -127,7 +127,7 @@ class Records:
         groups = batches(dict(sorted(sizes.items())))
         relations: Iterable[Sql] = (union([rows_on([day_of(s) for s in group])], self._columns) for group in groups)
         files = self.change.stage.write(relations, self.table.day_column, self.change.working)
-        return Built(Snapshot(self._columns, self.table.day_column, tuple(files)), None if days is None else set(sizes))
+        return Built(Snapshot(self._columns, self.table.day_column, tuple(files)), set(sizes), whole=days is None)
 
     @cached_property
     def _columns(self) -> dict[str, str]:

@@ -45,10 +45,14 @@ class YamlFile:
         self._lines: dict[Place, int] = {}
         self._written: dict[Place, str] = {}
         self._values = 0
+        text = read_text(file, self.shown)
         try:
-            node = YAML(typ="safe", pure=True).compose(read_text(file, self.shown))
+            node = YAML(typ="safe", pure=True).compose(text)
         except MarkedYAMLError as error:
             hint = " (indent with spaces, not tabs)" if "'\\t'" in str(error.problem) else ""
+            if pasted := re.search(r"[:-]\xa0|^ *\xa0", text, re.MULTILINE):
+                line = text.count("\n", 0, pasted.end()) + 1
+                hint = f" (line {line} has a no-break space, U+00A0; type a plain one)"
             problem = " ".join(filter(None, (error.context, error.problem)))
             raise UsageError(f"{self.shown}, line {error.problem_mark.line + 1}: not YAML: {problem}{hint}") from None
         except (YAMLError, RecursionError):

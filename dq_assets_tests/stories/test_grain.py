@@ -122,3 +122,16 @@ def test_floats_are_conserved_to_rounding_and_no_further(seller):
 
     seller.model("gold.floats", "select id, cast(net as double) + 0.001 as net from silver.sales", settings)
     assert seller.run().blocked_by("gold.floats") == ["conserved"]
+
+
+def test_a_new_day_that_is_lost_whole_is_held(seller):
+    seller.deliver("sales/2.csv", "id,day,sku,net / c,2025-06-03,NEW,7", "2025-06-04T02:00")
+
+    assert seller.run("2025-06-04T04:00").blocked_by("silver.lines") == ["row_count", "conserved"]
+
+
+@pytest.mark.parametrize("day", ["day: day", ""])
+def test_a_first_build_that_loses_everything_is_held(seller, day):
+    seller.model("gold.none", "select id, day from silver.sales where false", f"grain: {{keeps: silver.sales}}\n{day}")
+
+    assert seller.run().blocked_by("gold.none") == ["row_count"]

@@ -23,11 +23,11 @@ def trim_log(warehouse: Warehouse, table: TableName, commits: int) -> None:
 
 
 def clear_temporary_files(warehouse: Warehouse, served: Iterable[str]) -> None:
-    """What killed runs left half written, and the key index of files that are no longer served."""
+    """What killed runs left half written, and the key index of tables that are no longer served."""
     warehouse.folder.delete(entry.path for entry in warehouse.folder.find("archive/*/*.partial"))
     for folder in (*warehouse.cache.glob("tmp*"), warehouse.cache / "spill"):
         shutil.rmtree(folder, ignore_errors=True)
-    names = {path.rpartition("/")[2] for path in served}
-    for entry in warehouse.cache.glob("keys/*"):
-        if entry.stem not in names:
-            entry.unlink(missing_ok=True)
+    tables = {".".join(path.split("/")[:2]) for path in served}
+    for folder in warehouse.cache.glob("keys/*"):
+        if folder.name not in tables:
+            shutil.rmtree(folder, ignore_errors=True)

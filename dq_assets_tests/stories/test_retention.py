@@ -68,7 +68,7 @@ def test_what_killed_runs_left_goes_and_what_is_not_ours_stays(counter):
     staged = counter.write(f"warehouse/gold/doubled/run-{run_id[:8]}-00000000-00001.parquet", "half")
     ours = [
         counter.write(f"warehouse/{path}", "half")
-        for path in ("_dq/cache/tmpabc/copy", "_dq/cache/keys/run-gone.parquet.0a", "archive/counts/ab.partial")
+        for path in ("_dq/cache/tmpabc/copy", "_dq/cache/keys/silver.gone/0a", "archive/counts/ab.partial")
     ]
     theirs = counter.write("warehouse/gold/doubled/notes.txt", "mine")
 

@@ -1,0 +1,12 @@
+import pytest
+
+from dq_assets_tests.faults.walk import Walk
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 5))])
+def test_any_sequence_of_events_ends_in_what_the_reference_gives(tmp_path, engine_settings, seed):
+    walk = Walk(tmp_path, seed, engine_settings)
+
+    walk.go(steps=50 if seed else 16)
+
+    assert walk.done["tables compared"] > 30

@@ -1,0 +1,30 @@
+"""More walks than the suite takes: python -m dq_assets_tests.soak.walks [FIRST_SEED] [SEEDS] [STEPS]"""
+
+import io
+import sys
+import traceback
+from collections import Counter
+from contextlib import redirect_stdout
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from dq_assets_tests.faults.walk import Walk
+
+
+def main(first=100, seeds=20, steps=80):
+    done, failed = Counter(), []
+    for seed in range(first, first + seeds):
+        with TemporaryDirectory() as folder:
+            try:
+                with redirect_stdout(moves := io.StringIO()):
+                    (walk := Walk(Path(folder), seed)).go(steps)
+                done += walk.done
+            except Exception:
+                failed.append(seed)
+                print(moves.getvalue(), traceback.format_exc())
+        print(f"seed {seed}: {dict(done)}; failed: {failed}", flush=True)
+    sys.exit(bool(failed))
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

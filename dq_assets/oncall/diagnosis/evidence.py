@@ -60,9 +60,10 @@ def gather(desk: Desk, failure: Failure) -> Evidence:
 
 def _new_files(desk: Desk, bronze: TableName, since: datetime | None) -> list[NewFile]:
     deliveries = desk.state.deliveries.of(bronze.name)
-    sizes = [delivery.size for delivery in deliveries if since and delivery.seen <= since][-14:]
-    new = {delivery.path: delivery for delivery in deliveries if since is None or delivery.seen > since}
-    usual = median(sizes) if len(sizes) >= 3 else None
+    old = [delivery for delivery in deliveries if since and delivery.seen <= since]
+    unchanged = {(delivery.path, delivery.content) for delivery in old}
+    new = {delivery.path: delivery for delivery in deliveries if (delivery.path, delivery.content) not in unchanged}
+    usual = median(delivery.size for delivery in old[-14:]) if len(old) >= 3 else None
     return [NewFile(bronze, delivery.path, delivery.landed, delivery.size, usual) for delivery in new.values()]
 
 

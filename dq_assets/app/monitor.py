@@ -18,7 +18,7 @@ from dq_assets.oncall.couriers import within
 from dq_assets.oncall.desk import Desk
 from dq_assets.oncall.diagnosis import model
 from dq_assets.oncall.report import daily
-from dq_assets.oncall.sending import send
+from dq_assets.oncall.sending import close_channel_incidents, send
 from dq_assets.pipeline.arrivals import arrival_now
 from dq_assets.project.project import Project
 from dq_assets.state.outbox import Queued
@@ -50,14 +50,16 @@ class Pass:
 
 def after_run(project: Project, state: State, now: datetime) -> None:
     """Called when a run has ended, however it ended. Whatever is left undone here, the next monitor pass does."""
+    desk = Desk(project, state, now)
     try:
-        desk = Desk(project, state, now)
-        with desk.changing():
-            _catch_up(desk)
-            daily.send_when_due(desk, sla.keep_track(desk, {}))
-        send(desk, BRIEFLY)
-    except Exception:
-        logging.getLogger(__name__).exception("the owners could not be told of this run; `dq monitor` will try again")
+        try:
+            with desk.changing():
+                _catch_up(desk)
+            _tell_readers(desk, {})
+        finally:
+            send(desk, BRIEFLY)
+    except Exception as error:
+        logging.getLogger(__name__).error("Not everyone was told of this run; dq monitor will try again: %r", error)
 
 
 def monitor(project: Project, now: datetime | None = None) -> Pass:
@@ -65,19 +67,24 @@ def monitor(project: Project, now: datetime | None = None) -> Pass:
     with open_state(project) as state:
         desk = Desk(project, state, now or datetime.now(UTC))
         try:
-            project.tables  # noqa: B018
-        except UsageError as fault:
-            with desk.changing():
-                liveness.read_project(desk, str(fault))
-                incidents.escalate(desk)
-            send(desk, SENDING)
-            raise
-        _look(desk)
-        sent = send(desk, SENDING)
+            _require_readable(desk)
+            _look(desk)
+        finally:
+            sent = send(desk, SENDING)
         problems = _ping(project) + _diagnose(desk)
         sent += send(desk, BRIEFLY) if project.settings.diagnosis else 0
         repair_catalog(project, state)
         return Pass(sent, desk.outbox.waiting(), desk.incidents.unresolved(), problems)
+
+
+def _require_readable(desk: Desk) -> None:
+    try:
+        desk.project.tables  # noqa: B018
+    except UsageError as fault:
+        with desk.changing():
+            liveness.read_project(desk, str(fault))
+            incidents.escalate(desk)
+        raise
 
 
 def _catch_up(desk: Desk) -> None:
@@ -85,6 +92,7 @@ def _catch_up(desk: Desk) -> None:
     liveness.read_project(desk, None)
     failures.read_results(desk)
     liveness.read_crashes(desk)
+    close_channel_incidents(desk)
 
 
 def _look(desk: Desk) -> None:
@@ -97,6 +105,12 @@ def _look(desk: Desk) -> None:
         failures.read_arrivals(desk, arrivals)
         incidents.escalate(desk)
         liveness.listen_for_silence(desk)
+    _tell_readers(desk, arrivals)
+
+
+def _tell_readers(desk: Desk, arrivals: dict[TableName, CheckResult]) -> None:
+    """In a transaction of its own, so that nothing that goes wrong with a report can take an alert with it."""
+    with desk.changing():
         daily.send_when_due(desk, sla.keep_track(desk, arrivals))
 
 

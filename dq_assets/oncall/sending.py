@@ -12,6 +12,7 @@ from dq_assets.core.results import CheckResult, Outcome
 from dq_assets.oncall import incidents
 from dq_assets.oncall.couriers import Round, deliver
 from dq_assets.oncall.desk import Desk
+from dq_assets.oncall.routing import LAST_RESORT
 from dq_assets.state.outbox import Queued
 from dq_assets.state.store import Busy
 
@@ -36,6 +37,17 @@ def send(desk: Desk, seconds: float) -> int:
                 sent += problem is None
                 unavailable.update([due[number][place].channel] if isinstance(problem, Unavailable) else [])
     return sent
+
+
+def close_channel_incidents(desk: Desk) -> None:
+    """A mended pager may go unused for months, and until it is used there is only its owner's word for it."""
+    broken = [i for i in desk.incidents.unresolved_on(None).values() if i.failure.result.kind == "channel"]
+    for incident in broken:
+        name = incident.check.removeprefix("channel ")
+        if name not in desk.settings.channels and name != LAST_RESORT:
+            incidents.resolve(desk, incident, "It is no longer in dq.yaml.")
+        elif incident.acknowledged_at and all(queued.channel != name for queued in desk.outbox.waiting()):
+            incidents.resolve(desk, incident, "It has been acknowledged, and no message is waiting for it.")
 
 
 def _take_turn(desk: Desk, stack: ExitStack, deadline: float) -> bool:

@@ -1,12 +1,17 @@
+import shutil
 import socket
+import ssl
+import subprocess
 from email import message_from_bytes, policy
 
 import pytest
 from aiosmtpd.controller import Controller
+from aiosmtpd.smtp import AuthResult
 
 from dq_assets.channels.base import Envelope, Refused, Unavailable
 from dq_assets.channels.kinds import declared_channel
 from dq_assets.core.messages import Kind, Message
+from dq_assets_tests.oncall.kiosk import Kiosk, at
 
 MESSAGE = Message(Kind.INCIDENT, "Café\rBcc: x@example.com\n<!channel> <script>\n.\nBcc: y@example.com")
 
@@ -70,3 +75,44 @@ def test_nothing_is_sent_in_the_clear_when_encryption_was_asked_for(mailbox):
 def test_a_server_that_is_down_is_tried_again():
     with pytest.raises(Unavailable, match="no connection"):
         Mailbox().send()
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+@pytest.mark.parametrize(("tls", "setting"), [("starttls", "tls_context"), ("implicit", "ssl_context")])
+def test_it_logs_in_over_tls_to_a_server_that_it_trusts(tmp_path, monkeypatch, tls, setting):
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert -subj /CN=test"
+    subprocess.run([*make.split(), "-addext", "subjectAltName=IP:127.0.0.1"], cwd=tmp_path, check=True)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(tmp_path / "cert", tmp_path / "key")
+    mailbox, logins = Mailbox(), []
+    options = {setting: context, "auth_require_tls": False, "server_hostname": "localhost"}
+    options["authenticator"] = lambda *asked: logins.append(tuple(asked[-1])) or AuthResult(success=True)
+    server = Controller(mailbox, hostname="127.0.0.1", port=mailbox.port, **options)
+    server.start()
+    try:
+        with pytest.raises(Unavailable, match="CERTIFICATE_VERIFY_FAILED"):
+            mailbox.send(tls=tls, username="dq", password="secret")
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert"))
+        mailbox.send(tls=tls, username="dq", password="secret")
+    finally:
+        server.stop()
+
+    assert (logins, len(mailbox.mail)) == ([(b"dq", b"secret")], 1)
+
+
+def test_everyone_who_was_mailed_about_an_incident_is_mailed_its_end(mailbox, receiver, tmp_path):
+    kiosk = Kiosk(tmp_path, receiver)
+    kiosk.settings(
+        f"channels: {{mail: {{type: email, host: 127.0.0.1, port: {mailbox.port}, tls: none, from: dq@example.com}}}}",
+        """
+        owners:
+          sales-oncall: {email: sales@example.com, page: mail, escalate_to: data-lead}
+          data-lead: {email: lead@example.com, notify: mail}
+        """,
+    )
+
+    kiosk.night(3, till="side")
+    kiosk.dq("monitor", "--now", at(3, "04:15"))
+    kiosk.mend(3, "04:30")
+
+    assert [envelope.rcpt_tos for envelope in mailbox.mail] == [["sales@example.com"], ["lead@example.com"]] * 2

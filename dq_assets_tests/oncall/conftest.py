@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from dq_assets_tests.oncall.kiosk import Kiosk
@@ -12,10 +14,16 @@ def receiver(monkeypatch):
     receiver.stop()
 
 
+@pytest.fixture(scope="session")
+def first_load(tmp_path_factory):
+    """Holds the folder of the first kiosk to be loaded, which later tests copy."""
+    return tmp_path_factory.mktemp("first_load") / "kiosk"
+
+
 @pytest.fixture
-def kiosk(tmp_path, receiver):
+def kiosk(tmp_path, receiver, first_load):
     """After its first load on Tuesday 2025-06-03, with that day's report already heard."""
-    kiosk = Kiosk(tmp_path / "kiosk", receiver)
-    assert kiosk.night(3).troubles == []
-    assert receiver.heard() == [("report", None)]
-    return kiosk
+    if not first_load.exists():
+        assert Kiosk(first_load, receiver).night(3).troubles == []
+        assert receiver.heard() == [("report", None)]
+    return Kiosk(shutil.copytree(first_load, tmp_path / "kiosk"), receiver)

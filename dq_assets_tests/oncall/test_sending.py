@@ -163,3 +163,14 @@ def test_a_drill_reaches_the_owner_and_leaves_no_trace(kiosk, receiver):
 
     assert "TEST" in receiver.text("incident")
     assert (kiosk.folder / "warehouse/_dq/state.sqlite").read_bytes() == state
+
+
+def test_a_channels_incident_ends_on_its_owners_word_since_nothing_else_may_test_it(kiosk, receiver):
+    receiver.answers["pager"] = 404
+    kiosk.monitor(4, "06:00")
+    assert [incident["check"] for incident in kiosk.incidents()] == ["arrival", "channel pager"]
+
+    kiosk.dq("ack", "2", "--now", at(4, "06:01"))
+    kiosk.monitor(4, "06:05")
+
+    assert [incident["check"] for incident in kiosk.incidents()] == ["arrival"]

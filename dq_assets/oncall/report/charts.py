@@ -78,10 +78,8 @@ def readiness_chart(days: Sequence[SlaDay], zone: ZoneInfo) -> Chart:
     marks = []
     for n, day in enumerate(days):
         ready = f"ready at {day.ready_at.astimezone(zone):%H:%M}" if day.ready_at else "not ready that day"
-        height = y(hour(day.ready_at)) if day.ready_at else 0
-        marks.append(
-            Mark(_across(n, len(days)), height, "good" if day.met else "bad", f"{short(day.business_day)}: {ready}")
-        )
+        height, tone = (y(hour(day.ready_at)), "good" if day.met else "bad") if day.ready_at else (0, "bad never")
+        marks.append(Mark(_across(n, len(days)), height, tone, f"{short(day.business_day)}: {ready}"))
     ticks = [(y(at), f"{at % 24:02}:00") for at in (low, (low + high) // 2, high)]
     limit = y(hour(deadline)), f"due {deadline.astimezone(zone):%H:%M}"
     return Chart(days[0].business_day, days[-1].business_day, ticks, marks, limit=limit)

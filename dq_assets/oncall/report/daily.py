@@ -41,7 +41,7 @@ def as_text(desk: Desk, report: Report) -> str:
     lines = [
         wording.titled(desk, _headline(desk, report)),
         " · ".join(tally) if report.checks else "No check has run for this day.",
-        *([] if report.day.ready_at and not report.stopped_since else [wording.serving(desk, list(report.served))]),
+        *([] if report.day.ready_at and not report.in_doubt else [wording.serving(desk, list(report.served))]),
         *[f"On time on {attainment.met} of the last {phrases.count(attainment.days, 'business day')}."]
         * bool(attainment.days),
         _listed("Held", [f"{result.table} is {result.status}. {result.message}" for result in report.held]),
@@ -75,7 +75,7 @@ def _headline(desk: Desk, report: Report) -> str:
     day = report.day
     state = f"ready {desk.clock(day.ready_at)}" if day.ready_at else "NOT ready"
     promise = f" (SLA {desk.clock(day.due_at)}{', missed' * day.missed})" if day.due_at else ""
-    return f"Gold for {day.business_day} {state}{promise}" + ", and held since" * bool(report.stopped_since)
+    return f"Gold for {day.business_day} {state}{promise}" + ", and now in doubt" * report.in_doubt
 
 
 def _listed(label: str, items: list[str]) -> str:

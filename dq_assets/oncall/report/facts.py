@@ -1,7 +1,7 @@
 """What the daily report says, whatever form it takes."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import date, timedelta
 
 from dq_assets.core.decisions import Decision
 from dq_assets.core.incidents import Incident
@@ -36,9 +36,11 @@ class Report:
         return {name: len(self.with_outcome(outcome)) for name, outcome in (groups | {"skipped": Outcome.SKIP}).items()}
 
     @property
-    def stopped_since(self) -> list[TableName]:
-        """Tables that were ready, and have been stopped by something found later."""
-        return [table for table, r in self.served.items() if self.day.ready_at and r and not r.status.ok]
+    def in_doubt(self) -> bool:
+        """Gold was ready, and has since failed a check, or lost the day to a rejection or a rollback."""
+        stopped = [result for result in self.served.values() if result and not result.status.ok]
+        lost = any(result.suspect or (result.through or date.min) < self.day.business_day for result in stopped)
+        return lost and self.day.ready_at is not None
 
     @property
     def attainment(self) -> Attainment:

@@ -20,6 +20,28 @@ from dq_assets.state.sla import last_judged
 
 DAYS_SHOWN = 30
 
+PLAINLY = {
+    "arrival": "A file is late",
+    "schema": "A file is not laid out as agreed",
+    "freshness": "The newest data is older than it should be",
+    "volume": "The number of rows is far from the usual",
+    "unique": "Some records are repeated, or cannot be told apart",
+    "row_count": "Rows were lost or multiplied on the way",
+    "conserved": "A total changed on the way",
+    "reconcile": "The totals do not tie out",
+    "references": "Some rows refer to something unknown",
+    "not_null": "Some values are missing",
+    "accepted": "Some values are not among those agreed",
+    "plausible": "A figure looks unusual",
+    "share": "The mix has shifted",
+    "build": "A table could not be built",
+    "rollback": "A table was put back to an earlier version",
+    "run": "The run did not finish",
+    "project": "The run cannot start",
+    "channel": "Alerts are not getting through",
+}
+"""What each kind of failure means to someone who does not know the checks."""
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -41,6 +63,7 @@ def as_html(desk: Desk, report: Report) -> str:
     templates.filters |= {"clock": desk.clock, "long": _long, "short": charts.short, "counted": phrases.count}
     templates.filters |= {"month": lambda month: f"{date.fromisoformat(month + '-01'):%B %Y}"}
     templates.filters |= {"in_words": charts.in_words, "described": wording.describe}
+    templates.filters |= {"plainly": lambda result: PLAINLY.get(result.kind, "Some rows break a business rule")}
     tracked = {(incident.table, incident.check) for incident in report.incidents}
     return templates.get_template("page.html").render(
         settings=desk.settings,
@@ -61,8 +84,8 @@ def as_html(desk: Desk, report: Report) -> str:
 
 def _verdict(desk: Desk, report: Report) -> Verdict:
     day, figures = report.day, f"The figures for {_long(report.day.business_day)}"
-    if report.stopped_since:
-        detail = "They were published, and something found since has put them on hold. Wait before you rely on them."
+    if report.in_doubt:
+        detail = "They were published, and something found since has put them on hold. Do not rely on them yet."
         return Verdict("bad", f"{figures} are in doubt", detail)
     if not day.ready_at:
         throughs = [result.through if result else None for result in report.served.values()]
@@ -72,7 +95,7 @@ def _verdict(desk: Desk, report: Report) -> Verdict:
         if day.missed or report.held:
             return Verdict("bad", f"{figures} are not ready", detail)
         return Verdict("warn", f"{figures} are not ready yet", detail)
-    remarks = ["They passed their checks and are safe to use."]
+    remarks = ["They have passed their checks, and can be used."]
     if day.missed and day.due_at:
         remarks.append(f"They came {phrases.duration(day.ready_at - day.due_at)} late.")
     if warnings := report.counts["warnings"]:
@@ -89,7 +112,9 @@ def _check_history(desk: Desk, days: list[date]) -> dict[TableName, list[tuple[s
         for outcome, verb in ((Outcome.BLOCK, "failed"), (Outcome.WARN, "warned")):
             if names := [check for check in seen if seen[check] is outcome]:
                 return charts.TONES[outcome], f"{charts.short(day)}: {', '.join(names)} {verb}"
-        return ("good", f"{charts.short(day)}: passed") if seen else ("none", f"{charts.short(day)}: not checked")
+        return (
+            ("good", f"{charts.short(day)}: passed") if seen else ("none", f"{charts.short(day)}: nothing new to check")
+        )
 
     history = {}
     for table in sorted(desk.project.tables, key=lambda name: (("gold", "silver", "bronze").index(name.layer), name)):

@@ -31,7 +31,13 @@ def volumes(desk: Desk, days: list[date]) -> dict[TableName, dict[date, Count]]:
                 held = {day: count for day, count in counts.items() if count.outcome is Outcome.BLOCK}
                 counts = held | _published(desk, table, check, days)
             found[table.name] = dict(sorted(counts.items()))
-    return {table: counts for table, counts in found.items() if counts}
+    return dict(sorted(((t, counts) for t, counts in found.items() if counts), key=_interest, reverse=True))
+
+
+def _interest(source: tuple[TableName, dict[date, Count]]) -> tuple[int, float]:
+    """Those in trouble come first, and then the largest."""
+    latest = source[1][max(source[1])]
+    return max(latest.outcome.rank, Outcome.NOTE.rank), latest.numbers.value or 0
 
 
 def _published(desk: Desk, table: Table, check: Volume, days: list[date]) -> dict[date, Count]:

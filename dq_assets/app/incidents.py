@@ -1,7 +1,8 @@
 """The on-call's tools."""
 
+import getpass
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
@@ -36,9 +37,11 @@ def open_desk(project: Project, now: datetime | None) -> Iterator[Desk]:
         repair_catalog(project, state)
 
 
-def acknowledge(desk: Desk, typed_id: str, who: str) -> Incident:
+def acknowledge(desk: Desk, typed_id: str, who: str = "") -> Incident:
+    with suppress(KeyError, OSError):  # A container may run under an id that has no name.
+        who = " ".join(who.split()) or getpass.getuser()
     with desk.changing():
-        incident = incidents.acknowledge(desk, incidents.find(desk, typed_id), who)
+        incident = incidents.acknowledge(desk, incidents.find(desk, typed_id), who or "unknown")
     send(desk, BRIEFLY)
     return incident
 

@@ -18,7 +18,7 @@ def alert(desk: Desk, incident: Incident, kind: Kind, to: str, why: str = "") ->
         why,
         failure.result.message,
         serving(desk, [failure.table, *failure.holds]) if failure.table and (failure.holds or incident.blocks) else "",
-        f"To clear it: {failure.result.remedy}" if failure.result.remedy else "",
+        f"To clear it: {failure.result.remedy or f'put it right, then dq run. For more: dq diagnose {incident.id}'}",
         _owner_and_clocks(desk, incident),
         f"In Dagster: {link}" if link else f"Run: {failure.run_id}" if failure.run_id else "",
         *map(describe, decisions_on(desk, incident)),

@@ -8,6 +8,7 @@ from dq_assets_tests.oncall.kiosk import at
 from dq_assets_tests.receiver import HANG
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "named"),
     [

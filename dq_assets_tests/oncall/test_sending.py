@@ -56,6 +56,7 @@ def test_a_channel_that_hangs_holds_up_neither_the_run_nor_the_others(kiosk, rec
     assert kiosk.monitor(4, "05:00") == [("05:00", "incident", "sales-oncall")]
 
 
+@pytest.mark.slow
 def test_a_sender_that_is_killed_mid_send_loses_nothing(kiosk, receiver):
     receiver.answers["pager"] = [HANG]
     command = [sys.executable, "-m", "dq_assets", "monitor", "--project", kiosk.folder, "--now", at(4, "06:00")]

@@ -45,3 +45,9 @@ def test_secrets_may_be_empty_outside_production(story):
     story.settings("environment: dev\nchannels: {chat: {type: slack, url: '${NO_SUCH_URL:-}'}}")
 
     assert "chat" in Project.load(story.folder).settings.channels
+
+
+def test_the_sla_names_tables_that_exist(kiosk):
+    kiosk.edit("dq.yaml", "ready_by", "tables: [gold.dayly], ready_by")
+
+    assert "Did you mean `gold.daily`?" in kiosk.dq("validate").err

@@ -1,4 +1,3 @@
-import getpass
 from typing import Annotated
 
 import typer
@@ -8,6 +7,7 @@ from dq_assets.cli.options import HERE, JsonOption, NowOption, ProjectOption, op
 
 def command(
     incident_id: Annotated[str, typer.Argument(metavar="ID", help="Such as INC-7, or just 7.")],
+    who: Annotated[str, typer.Option("--who", metavar="NAME", help="Who is on it. Default: the OS user.")] = "",
     project: ProjectOption = HERE,
     now: NowOption = None,
     as_json: JsonOption = False,
@@ -17,7 +17,7 @@ def command(
     from dq_assets.cli.output import print_json
 
     with open_desk(*opened(project, now)) as desk:
-        incident = acknowledge(desk, incident_id, getpass.getuser())
+        incident = acknowledge(desk, incident_id, who)
     if as_json:
         print_json(incident.as_json())
     elif incident.resolved_at:

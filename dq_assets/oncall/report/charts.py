@@ -87,7 +87,7 @@ def readiness_chart(days: Sequence[SlaDay], zone: ZoneInfo) -> Chart:
 
 def in_words(count: Count) -> str:
     numbers = count.numbers
-    usual = f", expected {numbers.low:,.0f} to {numbers.high:,.0f}" if numbers.high is not None else ""
+    usual = f", usually {numbers.low:,.0f} to {numbers.high:,.0f}" if numbers.high is not None else ""
     return f"{numbers.value:,.0f} rows{usual}"
 
 

@@ -35,16 +35,20 @@ def as_text(desk: Desk, report: Report) -> str:
     tally += [f"{counts['skipped']:,} with nothing to judge"] * bool(counts["skipped"])
     incidents = [
         f"{i.id} {wording.headline(i)} (owner: {i.owner}, due {desk.clock(i.due_at)}, {i.state})"
+        + f": {i.failure.result.message}" * (i.blocks or i.failure.result.waits)
         for i in report.incidents
     ]
-    warnings = [f"{table}, {check.check}: {check.message}" for table, check in report.with_outcome(Outcome.WARN)]
+    # What is still awaited has an incident, whose message is newer than the run's.
+    warnings = [
+        f"{t}, {check.check}: {check.message}" for t, check in report.with_outcome(Outcome.WARN) if not check.waits
+    ]
     lines = [
         wording.titled(desk, _headline(desk, report)),
         " · ".join(tally) if report.checks else "No check has run for this day.",
         *([] if report.day.ready_at and not report.in_doubt else [wording.serving(desk, list(report.served))]),
         *[f"On time on {attainment.met} of the last {phrases.count(attainment.days, 'business day')}."]
         * bool(attainment.days),
-        _listed("Held", [f"{result.table} is {result.status}. {result.message}" for result in report.held]),
+        _listed("Held", [f"{result.table} is {result.status}" for result in report.held]),
         _listed("Open incidents", incidents),
         *[_listed("Warnings", warnings)] * bool(warnings),
         *map(wording.describe, report.decisions[-MOST_LISTED:]),

@@ -73,7 +73,7 @@ def test_yaml_scalars_stay_as_they_were_written(story):
         "s",
         "columns: {a: text}\nkey: a\nchecks: [{name: c, accepted: {column: a, values: [NO, 007, 17:00, 1.50]}}]",
     )
-    story.deliver("s/1.csv", "code / NO / 007 / 17:00 / 1.50")
+    story.deliver("s/1.csv", "a / NO / 007 / 17:00 / 1.50")
 
     assert story.run().check("silver.s", "c")["outcome"] == "pass"
 

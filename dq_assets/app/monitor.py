@@ -120,7 +120,7 @@ def _arrivals(desk: Desk) -> dict[TableName, CheckResult]:
         try:
             found[source.name] = arrival_now(source, desk.project, desk.state, desk.now)
         except (DqError, OSError) as error:
-            message = f"{source.source.files} cannot be looked at: {error}"
+            message = f"{source.source.origin} cannot be looked at: {error}"
             found[source.name] = CheckResult("arrival", "arrival", Outcome.WARN, message, waits=True)
     return found
 

@@ -5,11 +5,13 @@ import shlex
 from dq_assets.checks.base import Check, Verdict, block
 from dq_assets.checks.subject import Subject
 from dq_assets.core import phrases
+from dq_assets.core.deliveries import PULLED
 from dq_assets.core.results import Finding, Numbers, Outcome
 
 
 def replace_or_reject(path: str) -> str:
-    return f'Replace the file, or: dq reject {shlex.quote(path)} --reason "..."'
+    mend = "Mend it in the database" if path.startswith(PULLED) else "Replace the file"
+    return f'{mend}, or: dq reject {shlex.quote(path)} --reason "..."'
 
 
 class Schema(Check):

@@ -5,6 +5,9 @@ from datetime import date, datetime
 
 from dq_assets.core.results import Sample
 
+PULLED = "pull:"
+"""How the path of a delivery from a database begins."""
+
 
 @dataclass(frozen=True)
 class Delivery:
@@ -21,6 +24,10 @@ class Delivery:
     seen: datetime
     dismissed: bool = False
     """It was faulty and has been replaced or removed, so it counts for nothing."""
+
+    @property
+    def pulled(self) -> bool:
+        return self.path.startswith(PULLED)
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,19 @@
 """Find the files that have landed, wait until they are whole, and take them into the archive."""
 
 import time
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from fnmatch import fnmatch
 from glob import escape
 from pathlib import Path, PurePosixPath
 
+from dq_assets.core.deadlines import Arrival
 from dq_assets.project.tables import Bronze
 from dq_assets.state.store import State
 from dq_assets.storage.archive import archive
-from dq_assets.storage.folder import Entry, Folder
+from dq_assets.storage.folder import Entry, Folder, LocalFolder
 from dq_assets.storage.places import landing
 from dq_assets.storage.warehouse import Warehouse
 
@@ -20,14 +23,47 @@ PATIENCE = 60.0
 
 
 @dataclass(frozen=True)
-class Landing:
+class Landing(ABC):
+    """Where a source's deliveries come from."""
+
     table: Bronze
     folder: Folder
-    pattern: str
 
-    @classmethod
-    def of(cls, table: Bronze, project_folder: Path) -> "Landing":
-        return cls(table, *landing(table.source.files, project_folder))
+    @staticmethod
+    def of(table: Bronze, project_folder: Path) -> "Landing":
+        if table.source.database:
+            from dq_assets.ingest.database.landing import DatabaseLanding
+
+            return DatabaseLanding(table, LocalFolder(project_folder), table.source.database)
+        return FileLanding(table, *landing(table.source.files, project_folder))
+
+    @abstractmethod
+    def files(self) -> list[Entry]: ...
+
+    @abstractmethod
+    def unseen(self, state: State) -> list[Entry]:
+        """What has landed, and no run has taken in."""
+
+    @abstractmethod
+    def take_in(self, state: State, warehouse: Warehouse, now: datetime, everything: bool = False) -> set[str]:
+        """Record every new delivery. Returns the paths that are still there. `everything` disregards a cursor."""
+
+    def presumed(self, state: State, now: datetime) -> list[Entry]:
+        """What the monitor takes on trust until a run has read it."""
+        return self.unseen(state)
+
+    def pull_is_due(self, state: State, now: datetime) -> bool:
+        """A run is needed to find out whether there is anything new."""
+        return False
+
+    def credited(self, arrivals: Sequence[Arrival]) -> tuple[Arrival, ...]:
+        """What these deliveries count for against deadlines."""
+        return tuple(arrivals)
+
+
+@dataclass(frozen=True)
+class FileLanding(Landing):
+    pattern: str
 
     def files(self) -> list[Entry]:
         marker = self._marker().format(name="*", stem="*")
@@ -41,8 +77,7 @@ class Landing:
         new = (entry for entry in (self.files() if files is None else files) if seen.get(entry.path) != entry)
         return sorted(filter(self._marked, new), key=lambda entry: (entry.modified_ns, entry.path))
 
-    def take_in(self, state: State, warehouse: Warehouse, now: datetime) -> set[str]:
-        """Record every new delivery. Returns the paths that are now in the landing folder."""
+    def take_in(self, state: State, warehouse: Warehouse, now: datetime, everything: bool = False) -> set[str]:
         source, files = self.table.name.name, self.files()
         waiting = self.unseen(state, files)
         give_up = time.monotonic() + self.table.source.settle.total_seconds() + PATIENCE

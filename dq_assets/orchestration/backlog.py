@@ -1,6 +1,7 @@
 """What has landed, and whether a run is owed for it. Reads no data."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from dq_assets.core.decisions import DecisionKind
 from dq_assets.core.names import TableName
@@ -30,6 +31,12 @@ class Landed:
             return None
         newest_ns, newest_path = deliveries[-1]
         return cls(source.name, len(deliveries), fingerprint(deliveries), newest_path, newest_ns, len(unseen))
+
+
+def pull_is_due(project: Project, state: State, now: datetime) -> bool:
+    """Nothing lands from a database until a run asks for it."""
+    databases = (source for source in project.sources if source.source.database)
+    return any(Landing.of(source, project.folder).pull_is_due(state, now) for source in databases)
 
 
 def run_under_way(state: State) -> bool:

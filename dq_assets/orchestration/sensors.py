@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
 from typing import Any
 
 import dagster as dg
@@ -13,7 +14,7 @@ from dq_assets.app.opening import open_state
 from dq_assets.core.errors import DqError
 from dq_assets.core.phrases import count
 from dq_assets.core.settings import fingerprint
-from dq_assets.orchestration.backlog import Landed, decisions_waiting, run_cut_short, run_under_way
+from dq_assets.orchestration.backlog import Landed, decisions_waiting, pull_is_due, run_cut_short, run_under_way
 from dq_assets.orchestration.dead_runs import fail_dead_runs
 from dq_assets.orchestration.events import DATA_VERSION
 from dq_assets.orchestration.naming import Naming
@@ -68,12 +69,13 @@ def landing_sensor(files: ProjectFiles, naming: Naming, job: Any) -> dg.SensorDe
         with open_state(project) as state:
             busy, decisions = run_under_way(state), decisions_waiting(state)
             landed, cut_short = list(_look(project, state, context.log)), run_cut_short(project, state)
+            pull = pull_is_due(project, state, pretended_time(project) or datetime.now(UTC))
         events = [delivered(source, naming) for source in cursor.news(landed)]
         unseen, deliveries = sum(s.unseen for s in landed), fingerprint([s.digest for s in landed])
         decided = decisions not in (0, cursor.decisions)
         if busy:
             skip = "A run is under way."
-        elif not (unseen or cut_short or decided):
+        elif not (unseen or cut_short or decided or pull):
             skip, cursor.tries = "Nothing new has landed.", 0
         elif not (decided or cursor.may_ask(deliveries, cut_short)):
             skip = f"Already asked for {count(cursor.tries, 'run')} for these deliveries."
@@ -108,7 +110,7 @@ def _look(project: Project, state: State, log: Any) -> Iterator[Landed]:
             if landed := Landed.at(source, project, state):
                 yield landed
         except (DqError, OSError) as error:
-            log.warning("%s cannot be looked at: %s", source.source.files, error)
+            log.warning("%s cannot be looked at: %s", source.source.origin, error)
 
 
 def monitor_sensor(files: ProjectFiles, naming: Naming, jobs: Collection[str]) -> dg.SensorDefinition:

@@ -35,7 +35,7 @@ def landing_spec(source: Bronze, project: Project, naming: Naming) -> dg.AssetSp
         description="Files from the sender. Only a delivery materializes this.",
         owners=_owners(source, project),
         kinds={"file"},
-        metadata={"files": dg.MetadataValue.text(source.source.files)},
+        metadata={"files": dg.MetadataValue.text(source.source.origin)},
         freshness_policy=freshness_policy(source.feed),
     )
 

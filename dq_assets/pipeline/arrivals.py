@@ -59,7 +59,9 @@ def arrival_now(table: Bronze, project: Project, state: State, now: datetime) ->
         else trusted(d.landed, d.content, d.path)
         for d in counting(table, state, decisions)
     ]
-    for entry in Landing.of(table, project.folder).unseen(state):
+    landing = Landing.of(table, project.folder)
+    arrivals = list(landing.credited(arrivals))
+    for entry in landing.presumed(state, now):
         arrivals.append(trusted(min(datetime.fromtimestamp(entry.modified_ns / 1e9, UTC), now), entry.path, entry.path))
     since = deadlines_since(table, served.basis, now)[1]
     standing = table.feed.standing(arrivals, now, since, released_days(decisions))

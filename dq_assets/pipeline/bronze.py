@@ -18,12 +18,13 @@ from dq_assets.storage.snapshot import DataFile, Snapshot
 
 def stage_bronze(table: Bronze, change: Change) -> Draft:
     run, served = change.run, change.served
+    landing = Landing.of(table, run.project.folder)
     had = {load.content: load.reading for load in served.basis.loads}
     if change.only_correct:
         deliveries = [d for d in counting(table, run.state, change.decisions) if d.content in had]
     else:
         change.working("finding deliveries")
-        present = Landing.of(table, run.project.folder).take_in(run.state, run.project.warehouse, run.now)
+        present = landing.take_in(run.state, run.project.warehouse, run.now, everything=run.request.full_refresh)
         deliveries = counting(table, run.state, change.decisions)
 
     known = {} if change.from_scratch or change.edited else had
@@ -44,7 +45,7 @@ def stage_bronze(table: Bronze, change: Change) -> Draft:
         rows = change.stage.merge_small(change.stage.replace(rows, added | removed, fresh))
 
     since = deadlines_since(table, served.basis, run.now)
-    landed = arrivals(deliveries, readings)
+    landed = landing.credited(arrivals(deliveries, readings))
     standing = table.feed.standing(landed, run.now, since[1], released_days(change.decisions))
     progress = standing.progress.no_later_than(served.basis.progress) if change.only_correct else standing.progress
     basis = replace(served.basis, fingerprint=table.fingerprint, progress=progress, loads=loads, deadlines_since=since)

@@ -25,7 +25,7 @@ from dq_assets.state.versions import Pending, Version
 def build(table: Table, run: Run) -> TableResult:
     """Bring a table up to date if it can be, and record what became of it."""
     if rollback := pinned_by(run.state.decisions.about(table.name)):
-        if isinstance(table, Bronze):
+        if isinstance(table, Bronze) and table.source.files:  # Files may be tidied away in the meantime.
             Landing.of(table, run.project.folder).take_in(run.state, run.project.warehouse, run.now)
         result = outcomes.pinned(run.served(table.name), rollback)
     else:

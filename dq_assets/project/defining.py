@@ -49,7 +49,7 @@ class Definer:
             load=source.load,
             latest_by=source.latest_by,
         )
-        at_the_door = (Schema(), Arrival(arrives=source.arrives, files=source.files, dated=dated))
+        at_the_door = (Schema(), Arrival(arrives=source.arrives, files=source.origin, dated=dated))
         standard = (
             Freshness(arrives=source.arrives, event_time=source.event_time),
             Volume(settings=source.volume, load=source.load, dated=dated, on_fail=source.volume.on_fail),

@@ -17,7 +17,9 @@ from dq_assets.core.names import DAY, DELIVERY, FAILED_CHECKS, LOADED_AT, SOURCE
 from dq_assets.core.settings import Duration, Names, Settings
 from dq_assets.engines.types import TIMESTAMP
 from dq_assets.project.contract import Contract
+from dq_assets.project.database import DatabaseSettings
 from dq_assets.project.yaml_file import Place
+from dq_assets.storage import places
 
 Problems = Iterator[tuple[Place, str]]
 
@@ -32,7 +34,8 @@ class TableSettings(Settings):
 
 
 class SourceSettings(TableSettings, Contract):
-    files: str
+    files: str = Field("", description="A pattern such as landing/orders/*.csv, or s3://bucket/orders/*.csv.")
+    database: DatabaseSettings | None = Field(None, description="In place of `files`.")
     key: Names = ()
     nullable_key: Names = ()
     latest_by: str | None = None
@@ -50,6 +53,11 @@ class SourceSettings(TableSettings, Contract):
         return Contract.model_construct(**{field: getattr(self, field) for field in Contract.model_fields})
 
     @property
+    def origin(self) -> str:
+        """Where its deliveries come from, in words fit for a message."""
+        return self.database.origin if self.database else self.files
+
+    @property
     def silver_columns(self) -> dict[str, str]:
         return self.stored_columns | {DAY: "DATE"}
 
@@ -59,6 +67,7 @@ class SourceSettings(TableSettings, Contract):
 
     def problems(self) -> Problems:
         """Settings that are each valid, but do not fit together."""
+        yield from self._problems_with_origin()
         seen = {DAY, SOURCE_FILE, LOADED_AT, DELIVERY, FAILED_CHECKS}
         for column in self.columns:
             if column.lower() in seen or not column.strip():
@@ -85,3 +94,18 @@ class SourceSettings(TableSettings, Contract):
                 yield (setting,), f"`{setting}` is only for `load: merge`"
         if self.key_window and (self.load == "snapshot" or not self.key or not self.event_time):
             yield ("key_window",), "`key_window` needs a `key` and an `event_time`, and is not for a snapshot"
+
+    def _problems_with_origin(self) -> Problems:
+        if not self.database:
+            if not self.files:
+                yield ("files",), "`files` is required, or `database` in its place"
+            elif fault := places.fault_in(self.files):
+                yield ("files",), f"`files`: {fault}"
+            return
+        yield from ((("database", setting), fault) for setting, fault in self.database.problems())
+        for setting in sorted(self.model_fields_set & {"files", "settle", "marker", "encoding", "sheet"}):
+            yield (setting,), f"`{setting}` is not for a source that has a `database`"
+        if self.arrives and self.arrives.files > 1:
+            yield ("arrives", "files"), "`files` is not for a source that has a `database`"
+        if self.database.cursor and self.load == "snapshot":
+            yield ("database", "cursor"), "a snapshot is pulled whole, so it takes no `cursor`"

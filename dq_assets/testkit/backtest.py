@@ -34,7 +34,9 @@ def backtest(project: Project, now: datetime | None = None, only: Collection[Tab
             runs = {table.name: served for table in tables if served.served(table.name).number}
         if unbuilt := [table.name for table in tables if table.name not in runs]:
             folder = Path(stack.enter_context(TemporaryDirectory(prefix="dq-backtest-")))
-            aside = replace(project, settings=project.settings.model_copy(update={"storage": str(folder)}))
+            aside = replace(
+                project, settings=project.settings.model_copy(update={"storage": str(folder), "state": None})
+            )
             state = stack.enter_context(closing(State.in_folder(aside.warehouse.private)))
             run = Run("backtest", aside, state, engine, lambda: moment)
             for name in project.upstream(unbuilt):

@@ -31,7 +31,7 @@ def _missing_delivery(evidence: Evidence, desk: Desk) -> Remarks:
     if evidence.files:
         yield f"{evidence.files[0].path} came, but not with all that is due for {days}: it may be an old export."
     else:
-        files = next(source.source.files for source in desk.project.sources if source.name == failure.table)
+        files = next(source.source.origin for source in desk.project.sources if source.name == failure.table)
         yield f"Nothing new has been loaded from {files}{' for ' + days if days else ''}: ask the sender."
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,16 @@ from dq_assets.core.errors import DqError
 
 KEYS_PER_DELETE = 1000
 _CONFIG = Config(connect_timeout=10, retries={"mode": "standard"}, max_pool_connections=32)
+
+
+def bucket_named(name: str) -> "Bucket":
+    """A client is slow to make, and a sensor looks at every landing folder twice a minute."""
+    return _kept(name, frozenset(item for item in os.environ.items() if item[0].startswith("AWS_")))
+
+
+@lru_cache(16)
+def _kept(name: str, environment: object) -> "Bucket":
+    return Bucket(name)
 
 
 class Bucket:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 from dq_assets.storage.folder import Entry, Folder
 from dq_assets.storage.s3 import patterns
-from dq_assets.storage.s3.bucket import Bucket
+from dq_assets.storage.s3.bucket import Bucket, bucket_named
 
 if TYPE_CHECKING:
     import duckdb
@@ -78,7 +78,7 @@ class S3Folder(Folder):
 
     @cached_property
     def _bucket(self) -> Bucket:
-        return Bucket(self.bucket_name)
+        return bucket_named(self.bucket_name)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Without its client, so that it can be sent to a worker."""

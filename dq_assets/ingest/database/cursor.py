@@ -1,0 +1,77 @@
+"""The column that says which rows have been written since the last pull."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from math import ceil
+from typing import Any
+
+from dq_assets.core.errors import BuildError
+from dq_assets.state.pulls import Mark
+
+LOOKBACK = timedelta(hours=1)
+"""The default. A transaction stamps its rows before it commits them, so they appear behind the mark."""
+_DAY = timedelta(days=1)
+
+
+@dataclass
+class Cursor:
+    column: str
+    lookback: timedelta | None
+    now: datetime
+    """In the source's zone."""
+    mark: Mark | None = None
+
+    def __post_init__(self) -> None:
+        self._highest = self.position(value_of(self.mark)) if self.mark else float("-inf")
+        self._instant, self._on_the_wall = self.now.timestamp(), self.position(self.now.replace(tzinfo=None))
+
+    def since(self) -> Mark | None:
+        """Where a pull that follows the mark begins."""
+        if self.mark is None or self.mark.kind in ("integer", "decimal"):
+            return self.mark
+        lookback, value = LOOKBACK if self.lookback is None else self.lookback, value_of(self.mark)
+        if self.mark.kind == "text":  # Whole days, since text does not compare as time does past the date.
+            return Mark("text", str((datetime.fromisoformat(value) - lookback - _DAY).date()))
+        return _mark(value - (lookback if self.mark.kind == "timestamp" else _DAY * ceil(lookback / _DAY)))
+
+    def see(self, value: Any) -> float | None:
+        """A row's position. The mark follows it, but not into the future, or one row dated 2099 would end all pulls."""
+        if value is None:
+            return None
+        if (position := self.position(value)) > self._highest:
+            if isinstance(value, date | str):
+                if position > (self._instant if getattr(value, "tzinfo", None) else self._on_the_wall):
+                    return position
+            elif self.lookback is not None:
+                raise BuildError(f"the cursor `{self.column}` is a number, and `lookback` is for dates and timestamps")
+            self._highest, self.mark = position, _mark(value)
+        return position
+
+    def position(self, value: Any) -> float:
+        """Rises as the value does."""
+        try:
+            if isinstance(value, str):
+                value = datetime.fromisoformat(value).replace(tzinfo=None)
+            if isinstance(value, datetime):
+                return (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
+            return datetime.combine(value, time(), UTC).timestamp() if isinstance(value, date) else float(value)
+        except (TypeError, ValueError):
+            problem = f'the cursor `{self.column}` holds "{str(value)[:80]}", which is no number, date or timestamp'
+            raise BuildError(problem) from None
+
+
+def value_of(mark: Mark) -> Any:
+    readers = {"integer": int, "decimal": Decimal, "date": date.fromisoformat, "timestamp": datetime.fromisoformat}
+    return readers.get(mark.kind, str)(mark.text)  # type: ignore[operator]
+
+
+def _mark(value: object) -> Mark:
+    match value:
+        case datetime():
+            return Mark("timestamp", value.isoformat())
+        case date():
+            return Mark("date", value.isoformat())
+        case str():
+            return Mark("text", value)
+    return Mark("integer" if isinstance(value, int) else "decimal", str(value))

@@ -1,0 +1,139 @@
+"""One pull: ask the database for what may be new, and record what is as a delivery."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from zoneinfo import ZoneInfo
+
+import duckdb
+
+from dq_assets.core.deliveries import PULLED, Delivery
+from dq_assets.core.settings import fingerprint
+from dq_assets.engines.duck_calls import configure, explained
+from dq_assets.ingest.database.connecting import selected
+from dq_assets.ingest.database.cursor import Cursor, value_of
+from dq_assets.ingest.database.news import News
+from dq_assets.ingest.database.window import spool
+from dq_assets.project.database import DatabaseSettings
+from dq_assets.project.tables import Bronze
+from dq_assets.state.decisions import rejected
+from dq_assets.state.pulls import Mark, Pull, Pulls
+from dq_assets.state.store import State
+from dq_assets.storage.archive import archive, archive_path
+from dq_assets.storage.folder import Entry
+from dq_assets.storage.warehouse import Warehouse
+
+NOWHERE = -1e300
+"""The reach of a pull with no rows."""
+
+
+@dataclass(frozen=True)
+class Pulling:
+    table: Bronze
+    database: DatabaseSettings
+    state: State
+    warehouse: Warehouse
+    now: datetime
+
+    def pull(self, project_folder: Path, everything: bool) -> None:
+        cursor = self._cursor()
+        since = None if everything or not cursor else self._since(cursor)
+        self.warehouse.cache.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as stack, explained():
+            scratch = Path(stack.enter_context(TemporaryDirectory(prefix="tmp", dir=self.warehouse.cache)))
+            db = stack.enter_context(duckdb.connect())
+            configure(db, "UTC", {"temp_directory": str(scratch / "spill")})
+            with selected(self.database, since and value_of(since), project_folder) as (headers, batches):
+                window = spool(db, headers, batches, cursor, scratch)
+            overlapping = self._overlapping(cursor.position(value_of(since)) if cursor and since else None)
+            local = (self.warehouse.folder.local(archive_path(self._name, pull.content)) for pull in overlapping)
+            news = News.find(db, self.table.source, window, [stack.enter_context(file) for file in local])
+            if same := self._repeats(news):
+                delivery = self._deliveries[same.content]
+                self._record(delivery.path, delivery.size, same.content)
+                return
+            path, file = f"{PULLED}{self._name}/{len(self._pulls) + 1:06}.parquet", scratch / "news.parquet"
+            news.write(file, path)
+            with file.open("rb") as stream:
+                content = archive(self.warehouse, self._name, stream)
+            reach = news.reach if news.rows else NOWHERE
+            with self.state.db.transaction():
+                pull = Pull(content, self._request, news.digest, since, cursor.mark if cursor else None, reach)
+                Pulls(self.state.db).add(self._name, pull)
+                self._record(path, file.stat().st_size, content)
+
+    def _cursor(self) -> Cursor | None:
+        if not self.database.cursor:
+            return None
+        zone = ZoneInfo(self.table.source.timezone) if self.table.source.timezone else self.table.calendar.zone
+        mark = next((pull.mark for pull in reversed(self._sound) if pull.request == self._request), None)
+        return Cursor(self.database.cursor, self.database.lookback, self.now.astimezone(zone), mark)
+
+    def _since(self, cursor: Cursor) -> Mark | None:
+        """Early enough to bring again whatever a doubtful pull brought."""
+        starts = [cursor.since(), *(pull.since if pull.request == self._request else None for pull in self._doubtful)]
+        marks = list(filter(None, starts))
+        return min(marks, key=lambda mark: cursor.position(value_of(mark))) if len(marks) == len(starts) else None
+
+    def _overlapping(self, start: float | None) -> list[Pull]:
+        if self.table.source.load == "snapshot":
+            return []
+        return [
+            pull
+            for pull in self._sound
+            if start is None or pull.reach is None or pull.reach >= start or pull.request != self._request
+        ]
+
+    def _repeats(self, news: News) -> Pull | None:
+        """The pull that is delivered again, unchanged at its own path, to show that the database was looked at."""
+        if [pull.digest for pull in self._doubtful] == [news.digest]:
+            return self._doubtful[0]
+        if self.table.source.load == "snapshot":
+            return next((pull for pull in self._sound[-1:] if pull.digest == news.digest), None)
+        counting = (p for p in reversed(self._sound) if p.request == self._request and p.content not in self._rejected)
+        return None if news.rows else next(counting, None)
+
+    def _record(self, path: str, size: int, content: str) -> None:
+        delivered = self.state.deliveries.of(self._name)
+        replaced = {pull.content for pull in self._doubtful} - {content}
+        now = max([self.now, *(delivery.landed for delivery in delivered)])  # Pulls rank in the order they were made.
+        with self.state.db.transaction():
+            self.state.deliveries.dismiss(delivery for delivery in delivered if delivery.content in replaced)
+            self.state.deliveries.add(self._name, Entry(path, size, int(now.timestamp()) * 10**9, ""), content, now)
+
+    @cached_property
+    def _doubtful(self) -> list[Pull]:
+        """Faulty, or never read. This pull replaces them, so mending the database mends the source."""
+        latest = self.state.versions.latest
+        faulty = {load.content for load in latest(self.table.name).basis.loads if load.reading.key_fault}
+        faulty -= latest(self.table.name.in_layer("silver")).basis.places.keys()
+        settled = (self.state.deliveries.days(self._name).keys() - faulty) | self._rejected
+        return [pull for pull in self._pulls if pull.content in self._deliveries and pull.content not in settled]
+
+    @cached_property
+    def _sound(self) -> list[Pull]:
+        """Rejected ones too: their rows stay out until they change."""
+        return [pull for pull in self._pulls if pull.content in self._deliveries and pull not in self._doubtful]
+
+    @cached_property
+    def _pulls(self) -> list[Pull]:
+        return Pulls(self.state.db).of(self._name)
+
+    @cached_property
+    def _deliveries(self) -> dict[str, Delivery]:
+        return {d.content: d for d in self.state.deliveries.of(self._name) if not d.dismissed}
+
+    @cached_property
+    def _rejected(self) -> set[str]:
+        return rejected(self.state.decisions.about(self.table.name))
+
+    @cached_property
+    def _request(self) -> str:
+        return fingerprint(self.database.table, self.database.query, self.database.cursor)
+
+    @property
+    def _name(self) -> str:
+        return self.table.name.name

@@ -5,7 +5,7 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Annotated, Literal
 
-from pydantic import Field, PlainValidator, SerializeAsAny
+from pydantic import ConfigDict, Field, PlainValidator, SerializeAsAny
 
 from dq_assets.checks.base import Declared, Expression
 from dq_assets.checks.kinds import declared_check
@@ -34,6 +34,8 @@ class TableSettings(Settings):
 
 
 class SourceSettings(TableSettings, Contract):
+    model_config = ConfigDict(json_schema_extra={"oneOf": [{"required": ["files"]}, {"required": ["database"]}]})
+
     files: str = Field("", description="A pattern such as landing/orders/*.csv, or s3://bucket/orders/*.csv.")
     database: DatabaseSettings | None = Field(None, description="In place of `files`.")
     key: Names = ()

@@ -7,6 +7,9 @@ import typer
 
 from dq_assets.cli.options import HERE, NowOption, ProjectOption, opened
 
+USE_DG_INSTEAD = "Function `dev_command` is superseded"
+"""Advice that is meant for whoever types `dagster dev`."""
+
 
 def command(
     project: ProjectOption = HERE,
@@ -27,4 +30,5 @@ def command(
     options = ["--workspace", str(workspace_file(loaded)), "--host", host, "--port", str(port)]
     print(f"Dagster is starting at {address}. Ctrl-C stops it.", flush=True)
     os.chdir(loaded.folder)
-    os.execve(sys.executable, [sys.executable, "-P", "-m", "dagster", "dev", *options], os.environ | variables)
+    python = [sys.executable, "-P", "-W", f"ignore:{USE_DG_INSTEAD}"]
+    os.execve(sys.executable, [*python, "-m", "dagster", "dev", *options], os.environ | variables)

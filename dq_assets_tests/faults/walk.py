@@ -32,10 +32,8 @@ QUARANTINE = "on_fail: quarantine, tolerate: 100%"
 
 
 def text_of(file):
-    rows = [",".join(map(str, row)) for row in file.rows]
-    rows += {"": [], "bronze": ["far,too,many,cells,for,any,contract"], "silver": [rows[0][rows[0].index(",") :]]}[
-        file.fault
-    ]
+    rows = [",".join("" if cell is None else str(cell) for cell in row) for row in file.rows]
+    rows += ["far,too,many,cells,for,any,contract"] * (file.fault == "bronze")
     return "\n".join([",".join(file.rows[0]._fields), *rows]).encode()
 
 
@@ -123,11 +121,9 @@ class Walk(Story):
             rows += [Fee("repeated", pick(DAYS), next(self.numbers))] * (pick(range(4)) == 0)
         else:
             rows = [Product(sku, pick("xyz")) for sku in sorted(self.chance.sample(SKUS, 3))]
-        self._land(
-            name,
-            "all" if name == "products" else pick("123"),
-            File(tuple(rows), pick([""] * 12 + ["bronze", "silver"])),
-        )
+        fault = pick([""] * 12 + ["bronze", "silver"])
+        rows += [ROWS[name](None, *rows[0][1:])] * (fault == "silver")
+        self._land(name, "all" if name == "products" else pick("123"), File(tuple(rows), fault))
 
     def deliver_again(self):
         name = self.chance.choice(list(ROWS))

@@ -1,0 +1,38 @@
+import sys
+from contextlib import redirect_stdout
+from typing import Annotated
+
+import typer
+
+from dq_assets.cli.options import HERE, JsonOption, NowOption, ProjectOption, opened
+
+
+def command(
+    select: Annotated[list[str] | None, typer.Option(metavar="MODEL", help="Only this model. May be repeated.")] = None,
+    examples: Annotated[
+        int, typer.Option(min=0, max=10_000, metavar="N", help="Random inputs for a model, beyond the systematic ones.")
+    ] = 30,
+    seed: Annotated[int, typer.Option(metavar="N", help="Draw other random inputs.")] = 0,
+    project: ProjectOption = HERE,
+    now: NowOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Test the models: the cases in tests/, and their properties on generated inputs."""
+    from dq_assets.cli import showing_tests
+    from dq_assets.cli.progress import ProgressDisplay
+    from dq_assets.core.errors import UsageError
+    from dq_assets.testkit.suite import models_of, open_suite
+
+    loaded, _ = opened(project, now)
+    chosen = {loaded.table(name).name for name in select or ()}
+    models = [model for model in models_of(loaded) if not chosen or model.name in chosen]
+    if sources := chosen - {model.name for model in models}:
+        raise UsageError(f"{min(sources)} is a source's table, and only models have tests")
+    with open_suite(loaded) as suite, ProgressDisplay() as progress, redirect_stdout(sys.stderr):
+        cases = [suite.run_case(case) for case in suite.cases if case.model in models]
+        results = []
+        for done, model in enumerate(models):
+            progress.working(model.name, "trying generated inputs", done, len(models))
+            results.append(suite.run_properties(model, examples, seed))
+    (showing_tests.as_json if as_json else showing_tests.as_text)(cases, results, loaded.calendar.zone)
+    raise typer.Exit(0 if all(case.verdict.ok for case in cases) and all(result.ok for result in results) else 1)

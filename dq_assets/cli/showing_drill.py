@@ -1,0 +1,97 @@
+"""Print what `dq drill` found."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from itertools import groupby
+
+import typer
+
+from dq_assets.cli.output import plain, print_json, print_paragraph
+from dq_assets.core.phrases import count
+from dq_assets.oncall.routing import LAST_RESORT
+from dq_assets.testkit.drill.drilling import Drilled, Fate
+
+Sent = Mapping[str, Mapping[str, str | None]]
+"""For each owner and channel, what went wrong with the test alert."""
+
+_FATES = {
+    Fate.CAUGHT: ("caught", "green"),
+    Fate.HARMLESS: ("harmless", None),
+    Fate.REACHED_GOLD: ("REACHED GOLD", "red"),
+}
+
+
+def as_text(faults: Sequence[Drilled], undrilled: Sequence[str], sent: Sent) -> None:
+    rows = {id(fault): [plain(cell) for cell in _cells(fault)] for fault in faults}
+    widths = [max(map(len, cells)) for cells in zip(*rows.values(), strict=True)]
+    for (source, day), group in groupby(faults, key=lambda fault: (fault.source, fault.business_day)):
+        typer.secho(f"{source}, business day {day}", bold=True)
+        for fault in group:
+            cells = [cell.ljust(width) for cell, width in zip(rows[id(fault)], widths, strict=True)]
+            cells[1] = typer.style(cells[1], _FATES[fault.fate][1])
+            typer.echo(f"  {'  '.join(cells)}".rstrip())
+        typer.echo()
+    reached = [fault for fault in faults if fault.fate is Fate.REACHED_GOLD]
+    for fault in reached:
+        _explain(fault)
+    for owner, channels in sent.items():
+        for channel, problem in channels.items():
+            typer.echo(plain(f"Test alert to {owner} by {channel}: {f'NOT SENT: {problem}' if problem else 'sent'}"))
+    if undrilled:
+        print_paragraph(f"Not drilled, since no good night had a delivery: {', '.join(undrilled)}.", 0)
+    if unheard := sorted(
+        {a.reach.owner for fault in faults for a in fault.alarms if a.reach.channels == (LAST_RESORT,)}
+    ):
+        print_paragraph(f"No channel reaches {', '.join(unheard)}: their alerts go only to a file in the warehouse.", 0)
+    ending = f"{len(reached)} reached gold" if reached else "no fault reached gold"
+    typer.echo(f"{count(len(faults), 'fault')} planted: {ending}.")
+
+
+def _cells(fault: Drilled) -> tuple[str, str, str, str]:
+    if not fault.alarms:
+        return fault.description, _FATES[fault.fate][0], "no check fires", ""
+    alarm = fault.alarms[0]
+    channels = ", ".join(channel for channel in alarm.reach.channels if channel != LAST_RESORT)
+    by = f"{alarm.check} {'holds' if alarm.holds else 'warns on'} {alarm.table}"
+    return (
+        fault.description,
+        _FATES[fault.fate][0],
+        by,
+        f"tells {alarm.reach.owner}" + f" by {channels}" * bool(channels),
+    )
+
+
+def _explain(fault: Drilled) -> None:
+    typer.secho(plain(f"── {fault.source}: {fault.description} ").ljust(80, "─"), fg="red", bold=True)
+    wrong = ", ".join(f"{table} ({count(rows, 'row')})" for table, rows in fault.wrong.items())
+    print_paragraph(f"Served as up to date, with rows wrong or missing: {wrong}.", 0)
+    for alarm in fault.alarms:
+        print_paragraph(f"{alarm.check} on {alarm.table} said: {alarm.message}", 0)
+    for n, remedy in enumerate(fault.remedies):
+        print_paragraph(f"{'Or, in' if n else 'To stop it: in'} {remedy.file}, {remedy.what}:", 0)
+        for line in remedy.yaml.splitlines():
+            typer.secho(f"  {plain(line)}", fg="green")
+    typer.echo()
+
+
+def as_json(faults: Sequence[Drilled], undrilled: Sequence[str], sent: Sent) -> None:
+    described = [
+        {
+            "source": fault.source,
+            "business_day": fault.business_day,
+            "fault": fault.fault,
+            "description": fault.description,
+            "outcome": fault.fate,
+            "checks": [
+                {"table": a.table, "check": a.check, "holds": a.holds, "message": a.message, **asdict(a.reach)}
+                for a in fault.alarms
+            ],
+            "wrong_rows": fault.wrong,
+            "remedies": [asdict(remedy) for remedy in fault.remedies],
+        }
+        for fault in faults
+    ]
+    notified = [
+        {"owner": o, "channel": c, "error": error} for o, channels in sent.items() for c, error in channels.items()
+    ]
+    print_json({"faults": described, "not_drilled": undrilled, "notified": notified})

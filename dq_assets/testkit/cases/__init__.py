@@ -1,0 +1,1 @@
+"""The given/expect cases in a project's tests/*.yaml."""

@@ -1,0 +1,95 @@
+"""For each table that a change touches: its figures before and after, and the rows that differ."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from decimal import Decimal
+
+from dq_assets.core.names import TableName
+from dq_assets.core.sql import Sql, join, name, sql
+from dq_assets.engines.base import Columns
+from dq_assets.pipeline.run import Listener, Run
+from dq_assets.project.project import Project
+from dq_assets.storage.contents import Contents
+from dq_assets.storage.snapshot import Snapshot
+from dq_assets.testkit.comparison import Comparison, compare, repeated_keys
+from dq_assets.testkit.diff.building import Builds, build_both, edited_tables
+from dq_assets.testkit.diff.git import project_at
+from dq_assets.testkit.scratch import open_scratch
+from dq_assets.testkit.values import is_number
+
+
+@dataclass(frozen=True)
+class Figures:
+    rows: int
+    repeated_keys: int | None
+    """None if it has no key."""
+    totals: dict[str, int | float | Decimal | None]
+    columns: Columns
+
+
+@dataclass(frozen=True)
+class TableDiff:
+    table: TableName
+    why: str
+    """edited, downstream, new or deleted."""
+    key: tuple[str, ...] = ()
+    before: Figures | None = None
+    after: Figures | None = None
+    rows: Comparison = field(default_factory=Comparison)
+    error: str = ""
+
+    @property
+    def column_changes(self) -> list[str]:
+        if not self.before or not self.after:
+            return []
+        old, new = self.before.columns, self.after.columns
+        return [
+            *(f"{column} is new" for column in new if column not in old),
+            *(f"{column} is gone" for column in old if column not in new),
+            *(f"{c} was {old[c].lower()} and is {new[c].lower()}" for c in new if old.get(c, new[c]) != new[c]),
+        ]
+
+    @property
+    def differs(self) -> bool:
+        return bool(self.rows.rows or self.column_changes or not self.before or not self.after)
+
+
+def diff(project: Project, ref: str, now: datetime, most: int, listener: Listener | None = None) -> list[TableDiff]:
+    """Lists up to `most` rows of each table."""
+    with project_at(project, ref) as earlier:
+        if not edited_tables(earlier, project):
+            return []
+        with open_scratch(project, listener) as scratch:
+            builds = build_both(scratch, earlier, project, now)
+            return [_table(builds, table, ref, most) for table in builds.touched if table.layer != "bronze"]
+
+
+def _table(builds: Builds, table: TableName, ref: str, most: int) -> TableDiff:
+    runs = builds.before, builds.after
+    was, stays = (table in run.project.tables for run in runs)
+    why = "new" if not was else "deleted" if not stays else "edited" if table in builds.edited else "downstream"
+    for run, where in ((builds.after, "in the working tree"), (builds.before, f"at {ref}")):
+        if (result := run.results.get(table)) and not result.status.ok:
+            cause = run.results[result.causes[0]] if result.causes and result.causes[0].layer == "bronze" else result
+            return TableDiff(table, why, error=f"it cannot be built {where}: {cause.message}")
+    builds.after.listener.working(table, "comparing")
+    key = runs[stays].project.tables[table].key
+    old, new = (_contents(run, table, runs[stays]) for run in runs)
+    before, after = _figures(old, key) if was else None, _figures(new, key) if stays else None
+    is_key = all(side.repeated_keys == 0 for side in (before, after) if side)
+    return TableDiff(table, why, key, before, after, compare(old, new, key if is_key else (), most))
+
+
+def _contents(run: Run, table: TableName, having_it: Run) -> Contents:
+    if table in run.project.tables:
+        return run.contents(table, run.served(table).snapshots.rows)
+    other = having_it.served(table).snapshots.rows
+    return run.contents(table, Snapshot(other.columns, other.sliced_by))
+
+
+def _figures(rows: Contents, key: tuple[str, ...]) -> Figures:
+    amounts = [c for c, kind in rows.columns.items() if is_number(kind) and c.lower() not in map(str.lower, key)]
+    amounts = [column for column in amounts if not f"_{column}".lower().endswith("_id")]
+    sums = join([Sql("count(*)"), *(sql("sum({c})", c=name(column)) for column in amounts)])
+    count, *totals = rows.engine.row(sql("select {sums} from {r}", sums=sums, r=rows.all()))
+    return Figures(count, repeated_keys(rows, key), dict(zip(amounts, totals, strict=True)), rows.columns)

@@ -1,0 +1,1 @@
+"""Plant faults in a copy of the latest night, and see what stops them."""

@@ -1,0 +1,125 @@
+"""Wind a copy of the state back to the eve of a night, and live that night again."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from dq_assets.core.calendar import ONE_DAY
+from dq_assets.core.deliveries import Delivery
+from dq_assets.core.errors import DqError
+from dq_assets.core.names import TableName
+from dq_assets.core.sql import Sql, sql
+from dq_assets.engines.duck_calls import explained
+from dq_assets.pipeline.gate import build
+from dq_assets.pipeline.run import Run
+from dq_assets.project.project import Project
+from dq_assets.project.tables import Bronze
+from dq_assets.state.store import State
+from dq_assets.storage.archive import archive
+from dq_assets.storage.folder import Entry
+from dq_assets.testkit.drill.nights import Night
+from dq_assets.testkit.scratch import Scratch, insert, sealed
+
+_A_DAY_IN_NS = 86_400 * 10**9
+
+
+class Replay:
+    def __init__(self, scratch: Scratch, project: Project, state: State, night: Night) -> None:
+        tables = (sealed(table) if isinstance(table, Bronze) else table for table in project.tables.values())
+        self.scratch, self.night = scratch, night
+        self.project = scratch.project(project, tables, scratch.warehouse.home)
+        self._eve = scratch.copy_of(state)
+        self._due = {source.name: self._hold_back(source.name) for source in self.project.sources}
+        self._unpublish()
+        self._build(scratch.run(self.project, self._eve, night.run_before or night.at - ONE_DAY))
+
+        self.clean = scratch.run(self.project, scratch.copy_of(self._eve), night.at)
+        for source, deliveries in self._due.items():
+            for delivery in deliveries:
+                _deliver(self.clean.state, source, delivery)
+        self._build(self.clean)
+        for result in (result for result in self.clean.results.values() if not result.status.ok):
+            raise DqError(
+                f"the night of {self.clean.business_day} does not pass with the project as it is now, so no fault"
+                f" would stand out. {result.table} is {result.status}: {result.message}"
+            )
+
+    def is_due(self, source: TableName, delivery: Delivery) -> bool:
+        return delivery in self._due[source]
+
+    def with_fault(self, source: TableName, faulty: Mapping[Delivery, Sql | None]) -> tuple[Run, dict[str, str]]:
+        """The night, with these deliveries holding other rows or not coming. Also gives their paths' real names."""
+        run = self.scratch.run(self.project, self.scratch.copy_of(self._eve), self.night.at)
+        for table in self.project.tables.keys() - self.project.downstream([source]):
+            run.state.db.execute("delete from versions where table_name = ?", table)
+            insert(
+                run.state, "versions", self.clean.state.db.execute("select * from versions where table_name = ?", table)
+            )
+            run.results[table] = self.clean.results[table]
+        real_names = {}
+        for delivery in dict.fromkeys([*self._due[source], *faulty]):
+            if delivery not in faulty:
+                _deliver(run.state, source, delivery)
+            elif rows := faulty[delivery]:
+                forged = self._forge(run.state, source, delivery, rows)
+                real_names[forged.path] = delivery.path
+                _deliver(run.state, source, forged)
+        self._build(run)
+        return run, real_names
+
+    def _build(self, run: Run) -> None:
+        for table in self.project.tables.values():
+            if table.name not in run.results:
+                build(table, run)
+
+    def _hold_back(self, source: TableName) -> list[Delivery]:
+        """Take the night's deliveries out of the ledger. Of a first load, all but the newest count as the eve's."""
+        night, target = self.night, self.night.targets.get(source)
+        later = [d for d in self._eve.deliveries.of(source.name) if d.seen >= night.began and not d.dismissed]
+        if night.run_before is None:
+            later = [d for d in later if d.seen > night.at or (target and d in target.deliveries)]
+        self._eve.db.execute_many("delete from deliveries where id = ?", [(delivery.id,) for delivery in later])
+        if target and not target.day and not target.earlier and (only := target.deliveries[0]) in later:
+            # On a usual night there is yesterday's snapshot to compare with.
+            _deliver(self._eve, source, replace(only, modified_ns=_landed_ns(only) - _A_DAY_IN_NS))
+        return [delivery for delivery in later if delivery.seen <= night.at]
+
+    def _unpublish(self) -> None:
+        versions = self._eve.versions
+        published = versions.published()
+        # If retention has taken a table's earlier versions, it and all below it are built afresh.
+        afresh = self.project.downstream(t for t, times in published.items() if min(times.values()) >= self.night.began)
+        for table, times in published.items():
+            for number in (n for n, at in times.items() if at >= self.night.began or table in afresh):
+                versions.remove(table, number)
+        served = versions.served()
+        for version in map(versions.latest, served):
+            # A version that the night left as it was has been noted as accounting for the night's inputs.
+            inputs = {table: min(number, served.get(table, 0)) for table, number in version.basis.inputs.items()}
+            versions.rebase(version.table, version.number, replace(version.basis, inputs=inputs))
+
+    def _forge(self, state: State, source: TableName, real: Delivery, rows: Sql) -> Delivery:
+        """A Parquet file in the scratch landing folder. Whatever had the real one's path now has its path."""
+        path = f"landing/{source.name}/{PurePosixPath(real.path).name}.parquet"
+        file = self.project.folder / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with explained():
+            self.scratch.engine.db.execute(sql("copy {rows} to {file} (format parquet)", rows=rows, file=str(file)))
+        with file.open("rb") as stream:
+            content = archive(self.scratch.warehouse, source.name, stream)
+        rename = "update deliveries set path = ? where source = ? and path = ? and content = ?"
+        loads = state.versions.latest(source).basis.loads
+        state.db.execute_many(rename, [(path, source.name, real.path, load.content) for load in loads])
+        if self.is_due(source, real):
+            return replace(real, path=path, content=content)
+        now = self.night.at
+        return replace(real, path=path, content=content, seen=now, modified_ns=int(now.timestamp() * 1e9))
+
+
+def _deliver(state: State, source: TableName, delivery: Delivery) -> None:
+    entry = Entry(delivery.path, delivery.size, delivery.modified_ns, "")
+    state.deliveries.add(source.name, entry, delivery.content, delivery.seen)
+
+
+def _landed_ns(delivery: Delivery) -> int:
+    return int(delivery.landed.timestamp() * 1e9)

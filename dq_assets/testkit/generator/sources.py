@@ -1,0 +1,78 @@
+"""From a world's deliveries to its sources' tables."""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+
+from dq_assets.core.names import DELIVERY, LOADED_AT, SOURCE_FILE, TableName
+from dq_assets.engines.base import Engine
+from dq_assets.project.project import Project
+from dq_assets.project.tables import Model, Silver
+from dq_assets.testkit.generator.candidates import Candidates, candidates
+from dq_assets.testkit.generator.domain import Domain, Rules
+from dq_assets.testkit.generator.hints import Hints
+from dq_assets.testkit.rows import Row, Rows
+
+FIRST_LOAD = datetime(2025, 7, 1, tzinfo=UTC)
+
+
+class Sources:
+    def __init__(self, project: Project, engine: Engine, known: Mapping[TableName, Sequence[Row]]) -> None:
+        """`known` are the rows that the project's cases give for each source."""
+        self.project, self._known = project, known
+        self._rules = {t.name: Rules(project, engine, t) for t in project.tables.values() if isinstance(t, Silver)}
+        self._domains: dict[TableName, Domain] = {}
+        self.hints = Hints()
+        for table in project.tables.values():
+            self.hints.read(table)
+        for column, value in (cell for rows in known.values() for row in rows for cell in row.items()):
+            if isinstance(value, str):
+                self.hints.seen(column, value)
+
+    def domain(self, source: TableName) -> Domain:
+        if source not in self._domains:
+            offered = {column: self._in_step(source, column) for column in self._rules[source].table.source.columns}
+            self._domains[source] = Domain.of(self._rules[source], offered, self._known.get(source, ()))
+        return self._domains[source]
+
+    def bronze(self, source: TableName, delivered: Sequence[Row]) -> Rows:
+        """Each row is a delivery of its own, so that any two versions of a key can be ordered."""
+        rules = self._rules[source]
+        stamps = (
+            {SOURCE_FILE: f"{n}.csv", DELIVERY: str(n), LOADED_AT: FIRST_LOAD + timedelta(hours=n)}
+            for n in range(len(delivered))
+        )
+        records = ({**rules.dated(row), **stamp} for row, stamp in zip(delivered, stamps, strict=True))
+        return Rows(rules.table.source.bronze_columns, tuple(records))
+
+    def silver(self, source: TableName, delivered: Sequence[Row]) -> Rows:
+        """Before its checks."""
+        rules = self._rules[source]
+        settings, records = rules.table.source, list(map(rules.dated, delivered))
+        if settings.key:
+            if by := settings.latest_by:
+                records.sort(key=lambda row: (row[by] is not None, row[by] if row[by] is not None else 0))
+            records = list({tuple(row[column] for column in settings.key): row for row in records}.values())
+        return rules.alive(Rows(settings.silver_columns, tuple(records)))
+
+    def _in_step(self, source: TableName, column: str) -> Candidates:
+        """Values that the columns it joins to may also have come first, so that the plainest rows match."""
+        own, kin = self._allowed[source, column], self.hints.kin(column)
+        others = [c.ordinary + c.edges for (_, other), c in self._allowed.items() if other.lower() in kin]
+        ordinary = sorted(own.ordinary + own.edges, key=lambda value: sum(value not in other for other in others))
+        return Candidates(ordinary, own.edges)
+
+    @cached_property
+    def _allowed(self) -> dict[tuple[TableName, str], Candidates]:
+        models = (table for table in self.project.tables.values() if isinstance(table, Model))
+        windows = sorted({model.settings.days_back for model in models} - {0})
+        found = {}
+        for source, rules in self._rules.items():
+            for column, kind in rules.table.source.stored_columns.items():
+                offered = candidates(column, kind, self.hints, self.project.calendar.zone, windows)
+                allowed = rules.allowed(column, list(dict.fromkeys(offered.ordinary + offered.edges)))
+                ordinary, edges = (
+                    [v for v in dict.fromkeys(vs) if v in allowed] for vs in (offered.ordinary, offered.edges)
+                )
+                found[source, column] = Candidates(ordinary, edges)
+        return found

@@ -1,0 +1,53 @@
+"""Pair the rows that were expected with those that came, and say what is left over."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dq_assets.testkit.rows import Row
+from dq_assets.testkit.values import alike
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """A row on one side only, or two that are evidently the same row with other values."""
+
+    expected: Row | None
+    actual: Row | None
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that differ, if there are two rows."""
+        return _differing(self.expected, self.actual) if self.expected and self.actual else []
+
+
+def mismatches(expected: Sequence[Row], actual: Sequence[Row]) -> list[Mismatch]:
+    """In any order, and only on the columns that each expected row names."""
+    taken = _pair_up(expected, actual)
+    extra = [row for n, row in enumerate(actual) if n not in taken]
+    found = []
+    for row in (expected[n] for n in sorted(set(range(len(expected))) - set(taken.values()))):
+        nearest = min(range(len(extra)), key=lambda n: len(_differing(row, extra[n])), default=None)
+        found.append(Mismatch(row, None if nearest is None else extra.pop(nearest)))
+    return found + [Mismatch(None, row) for row in extra]
+
+
+def _pair_up(expected: Sequence[Row], actual: Sequence[Row]) -> dict[int, int]:
+    """For each actual row that has one, its expected row. A vague row gives way to one that has no other match."""
+    taken: dict[int, int] = {}
+
+    def place(wanted: int, tried: set[int]) -> bool:
+        for n in sorted(range(len(actual)), key=taken.__contains__):
+            if n not in tried and all(alike(value, actual[n].get(c)) for c, value in expected[wanted].items()):
+                tried.add(n)
+                if n not in taken or place(taken[n], tried):
+                    taken[n] = wanted
+                    return True
+        return False
+
+    for wanted in range(len(expected)):
+        place(wanted, set())
+    return taken
+
+
+def _differing(expected: Row, actual: Row) -> list[str]:
+    return [column for column, value in expected.items() if not alike(value, actual.get(column))]

@@ -1,0 +1,118 @@
+"""Hold one model to its properties on many generated inputs."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from dq_assets.core.errors import DqError
+from dq_assets.core.names import TableName
+from dq_assets.project.tables import Model
+from dq_assets.testkit.cases.writing import as_case
+from dq_assets.testkit.generator.generator import Admitted, Generator
+from dq_assets.testkit.generator.guarantees import Refusal
+from dq_assets.testkit.generator.hints import mentioned_by
+from dq_assets.testkit.generator.worlds import World
+from dq_assets.testkit.properties.laws import BUILDS, Breach, Judgement, Trial, cannot_build, judge, laws_for
+from dq_assets.testkit.properties.shrinking import shrink
+from dq_assets.testkit.properties.situations import SITUATIONS, Situations
+from dq_assets.testkit.results import ModelResult, PropertyResult, Verdict
+from dq_assets.testkit.rows import Rows, TooManyRows
+
+
+@dataclass
+class Evidence:
+    inputs: int = 0
+    met: set[str] = field(default_factory=set)
+    breaches: list[tuple[Breach, Admitted]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Search:
+    generator: Generator
+    model: Model
+
+    def run(self, drawn: int, seed: int) -> ModelResult:
+        generator, model = self.generator, self.model
+        situations = Situations(generator.project, model, generator.sources.hints)
+        evidence: dict[str, Evidence] = defaultdict(Evidence)
+        names, tried = [BUILDS, *laws_for(model)], set[tuple[str, ...]]()
+        reached, refusals, gave_rows = Counter[str](), Counter[str](), False
+        for world in generator.worlds(model, drawn, seed):
+            admitted = generator.admit(world, model)
+            if isinstance(admitted, Refusal):
+                refusals[f"{admitted.table} would be held, since {admitted.why}"] += 1
+                continue
+            refusals.update(f"{r.table} would be held, since {r.why}" for r in admitted.repairs[:1])
+            if (inputs := tuple(admitted.tables[table].relation for table in model.inputs)) in tried:
+                continue
+            tried.add(inputs)
+            reached.update(met := situations.met_in(admitted.tables))
+            output = generator.output(model, admitted.tables)
+            refusals.update([f"it cannot be built: {output}"] if isinstance(output, DqError) else ())
+            gave_rows |= isinstance(output, Rows) and bool(output) and (self._size(admitted) > 0 or not model.inputs)
+            for name, judgement in self._judge(admitted.tables, names).items():
+                if judgement:
+                    evidence[name].inputs += 1
+                    evidence[name].met |= met
+                if isinstance(judgement, Breach):
+                    evidence[name].breaches.append((judgement, admitted))
+        obstacle = (
+            None if gave_rows else max(refusals, key=refusals.__getitem__, default="no generated input gave a row")
+        )
+        results = tuple(self._conclude(name, evidence[name], obstacle) for name in names)
+        return ModelResult(model.name, len(tried), {situation: reached[situation] for situation in SITUATIONS}, results)
+
+    def _judge(self, tables: Mapping[TableName, Rows], names: Collection[str]) -> dict[str, Judgement]:
+        generator, model = self.generator, self.model
+        output = generator.output(model, tables)
+        if isinstance(output, DqError):
+            return {} if isinstance(output, TooManyRows) else {BUILDS: cannot_build(output)}
+        if isinstance(kept := generator.screen(model, output, tables), Refusal):
+            return {}
+        trial = Trial(generator.project, generator.engine, model, tables, output, kept)
+        return {BUILDS: True} | {name: judge(law, trial) for name, law in laws_for(model).items() if name in names}
+
+    def _conclude(self, name: str, evidence: Evidence, obstacle: str | None) -> PropertyResult:
+        met = tuple(situation for situation in SITUATIONS if situation in evidence.met)
+        if evidence.breaches:
+            breach, admitted = min(evidence.breaches, key=lambda found: (found[0].only_a_note, self._size(found[1])))
+            if not breach.only_a_note:
+                breach, given = self._counterexample(name, breach, admitted)
+                case = as_case(f"{name} holds", self.model.name, given, self.generator.project.calendar.zone)
+                return PropertyResult(name, Verdict.FAIL, breach.message, evidence.inputs, met, breach, given, case)
+            return PropertyResult(name, Verdict.NOTE, breach.message, evidence.inputs, met)
+        if obstacle:
+            advice = "Write a case whose `given` has a valid row of each source, and its values will be used"
+            return PropertyResult(name, Verdict.UNTESTED, f"{obstacle}. {advice}.", evidence.inputs, met)
+        if not met:
+            return PropertyResult(name, Verdict.SKIP, "no input that it could judge was awkward", evidence.inputs, met)
+        return PropertyResult(name, Verdict.PASS, "", evidence.inputs, met)
+
+    def _counterexample(self, name: str, breach: Breach, admitted: Admitted) -> tuple[Breach, dict[TableName, Rows]]:
+        smallest = [(breach, admitted)]
+
+        def failing(world: World) -> World | None:
+            found = self.generator.admit(world, self.model)
+            if isinstance(found, Refusal) or not (still := self._breach(name, found.tables)):
+                return None
+            smallest.append((still, found))
+            return found.world
+
+        shrink(admitted.world, {source: self.generator.sources.domain(source) for source in admitted.world}, failing)
+        breach, admitted = smallest[-1]
+        whole = {table: admitted.tables[table] for table in self.model.inputs}
+        brief = {table: self._brief(table, rows) for table, rows in whole.items()}
+        return (still, brief) if (still := self._breach(name, brief)) else (breach, whole)
+
+    def _breach(self, name: str, tables: Mapping[TableName, Rows]) -> Breach | None:
+        judgement = self._judge(tables, [name]).get(name)
+        return judgement if isinstance(judgement, Breach) and not judgement.only_a_note else None
+
+    def _brief(self, table: TableName, rows: Rows) -> Rows:
+        """Without the columns that the model never names."""
+        upstream = self.generator.project.tables[table]
+        named = mentioned_by(self.model) | {column.lower() for column in (*upstream.key, upstream.day_column or "")}
+        return rows.having({c: value for c, value in row.items() if c.lower() in named} for row in rows.records)
+
+    def _size(self, admitted: Admitted) -> int:
+        return sum(len(admitted.tables[table]) for table in self.model.inputs)

@@ -1,0 +1,60 @@
+"""What `dq test` found."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+from dq_assets.core.names import TableName
+from dq_assets.testkit.properties.laws import Breach
+from dq_assets.testkit.rows import Rows
+
+
+class Verdict(StrEnum):
+    PASS = "pass"
+    NOTE = "note"
+    SKIP = "skip"
+    FAIL = "fail"
+    DRIFTED = "drifted"
+    UNTESTED = "untested"
+
+    @property
+    def ok(self) -> bool:
+        return self in (Verdict.PASS, Verdict.NOTE, Verdict.SKIP)
+
+
+@dataclass(frozen=True)
+class CaseResult:
+    name: str
+    model: TableName
+    place: str
+    """Its file and line."""
+    verdict: Verdict
+    breaches: tuple[Breach, ...] = ()
+
+
+@dataclass(frozen=True)
+class PropertyResult:
+    name: str
+    verdict: Verdict
+    message: str
+    inputs: int
+    """How many of the inputs could have broken it."""
+    situations: tuple[str, ...]
+    """Those that such inputs were in."""
+    breach: Breach | None = None
+    given: Mapping[TableName, Rows] | None = None
+    case: str | None = None
+    """The counterexample, as YAML for tests/."""
+
+
+@dataclass(frozen=True)
+class ModelResult:
+    model: TableName
+    inputs: int
+    situations: Mapping[str, int]
+    """How many of the inputs were in each."""
+    properties: tuple[PropertyResult, ...]
+
+    @property
+    def ok(self) -> bool:
+        return all(result.verdict.ok for result in self.properties)

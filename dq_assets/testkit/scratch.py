@@ -1,0 +1,115 @@
+"""A place where the real pipeline can build tables that nobody will see.
+
+It has its own folder and its own copies of the state, and reads the warehouse's files where they are. Tables are put
+through the gate directly, with no on-call pass after it, so nothing here can send a message.
+"""
+
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+
+from dq_assets.app.opening import open_state
+from dq_assets.core.decisions import DecisionKind
+from dq_assets.core.sql import Sql
+from dq_assets.engines.base import Columns
+from dq_assets.engines.duck import DuckDBEngine
+from dq_assets.pipeline.run import Listener, Run
+from dq_assets.project.project import Project
+from dq_assets.project.tables import Bronze, Table
+from dq_assets.state.store import State
+from dq_assets.storage.folder import Folder, LocalFolder
+from dq_assets.storage.warehouse import Warehouse
+
+_WHAT_THE_GATE_READS = ("deliveries", "content_days", "versions", "decisions")
+
+
+@dataclass(frozen=True)
+class _Overlay(LocalFolder):
+    """What has not been written here is read from underneath."""
+
+    underneath: Folder
+
+    def local(self, path: str) -> AbstractContextManager[Path]:  # type: ignore[override]
+        return super().local(path) if (self.root / path).exists() else self.underneath.local(path)
+
+    def found(self, located: str) -> str:
+        return located if Path(located).exists() else self.underneath.locate(located.removeprefix(self.locate("")))
+
+
+class _OverlayEngine(DuckDBEngine):
+    """Always in process, since a cluster could not see this machine's temporary folder."""
+
+    def __init__(self, project: Project, overlay: _Overlay) -> None:
+        engine = project.settings.engine
+        limits = {"memory_limit": engine.memory, "threads": engine.threads} if engine.type == "duckdb" else {}
+        settings = {key: value for key, value in limits.items() if value}
+        super().__init__(project.settings.timezone, None, {**settings, "temp_directory": overlay.locate("spill")})
+        overlay.underneath.connect(self.db)
+        self._overlay = overlay
+
+    def scan(self, paths: Sequence[str], columns: Columns) -> Sql:
+        return super().scan([self._overlay.found(path) for path in paths], columns)
+
+
+@dataclass(frozen=True)
+class Scratch:
+    warehouse: Warehouse
+    engine: DuckDBEngine
+    listener: Listener
+    _cleanup: ExitStack
+
+    def project(self, original: Project, tables: Iterable[Table], landing: Path) -> Project:
+        """With these tables in place of its own, and its sources' `files` found under `landing`."""
+        settings = original.settings.model_copy(update={"storage": str(self.warehouse.home), "state": None})
+        copy = replace(original, folder=landing, settings=settings)
+        vars(copy).update(tables={table.name: table for table in tables}, warehouse=self.warehouse)
+        return copy
+
+    def copy_of(self, state: State | None) -> State:
+        """Without its rollbacks, which would pin a table."""
+        copy = self._cleanup.enter_context(closing(State.in_folder(Path(mkdtemp(dir=self.warehouse.home)))))
+        copy.db.execute("pragma synchronous = off")
+        if state:
+            with state.db.transaction():
+                for table in _WHAT_THE_GATE_READS:
+                    insert(copy, table, state.db.execute(f"select * from {table}"))
+        copy.db.execute("delete from versions where pending is not null")
+        copy.db.execute("delete from decisions where kind = ?", DecisionKind.ROLLBACK.value)
+        return copy
+
+    def run(self, project: Project, state: State, now: datetime) -> Run:
+        return Run(str(uuid.uuid4()), project, state, self.engine, lambda: now, listener=self.listener)
+
+
+@contextmanager
+def open_scratch(project: Project, listener: Listener | None = None) -> Iterator[Scratch]:
+    with ExitStack() as cleanup:
+        folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="dq-"))).resolve()
+        overlay = _Overlay(folder, project.warehouse.folder)
+        engine = cleanup.enter_context(closing(_OverlayEngine(project, overlay)))
+        yield Scratch(Warehouse(overlay, folder), engine, listener or Listener(), cleanup)
+
+
+@contextmanager
+def existing_state(project: Project) -> Iterator[State | None]:
+    """None for a project that has never run, which opening its state would give a warehouse."""
+    if getattr(project.settings, "state", None) or project.warehouse.private.exists():
+        with open_state(project) as state:
+            yield state
+    else:
+        yield None
+
+
+def sealed(table: Bronze) -> Bronze:
+    """The source, taking in no file: each waits for a marker that never comes, yet counts as present."""
+    settings = {"files": f"landing/{table.name.name}/*", "marker": ".never", "database": None}
+    return replace(table, source=table.source.model_copy(update=settings))
+
+
+def insert(state: State, table: str, rows: Sequence[Sequence[object]]) -> None:
+    if rows:
+        state.db.execute_many(f"insert into {table} values ({', '.join('?' * len(rows[0]))})", rows)

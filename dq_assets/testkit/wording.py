@@ -1,0 +1,73 @@
+"""A test's findings as lines of text, the same for a terminal and for pytest."""
+
+from collections.abc import Iterator, Sequence
+from zoneinfo import ZoneInfo
+
+from dq_assets.core import phrases
+from dq_assets.testkit.matching import Mismatch
+from dq_assets.testkit.properties.laws import Breach
+from dq_assets.testkit.results import CaseResult, ModelResult, Verdict
+from dq_assets.testkit.values import as_text
+
+MOST_SHOWN = 20
+
+
+def explain_case(result: CaseResult, zone: ZoneInfo) -> Iterator[str]:
+    for breach in result.breaches:
+        yield breach.message
+        yield from _difference(breach, zone)
+
+
+def explain_model(result: ModelResult, zone: ZoneInfo) -> Iterator[str]:
+    """Properties that fail on the same rows, or go untested for the same reason, are told together."""
+    groups: dict[str, list[int]] = {}
+    for n, found in enumerate(result.properties):
+        if not found.verdict.ok:
+            groups.setdefault(found.case.partition("\n")[2] if found.case else found.message, []).append(n)
+    for group in ([result.properties[n] for n in numbers] for numbers in groups.values()):
+        first = group[0]
+        if first.verdict is Verdict.UNTESTED:
+            yield f"{', '.join(found.name for found in group)}: {first.message}"
+        for found in group:
+            if found.breach:
+                yield f"{found.name}: {found.message}"
+                yield from _difference(found.breach, zone)
+        if first.case and first.given is not None:
+            rows = phrases.count(sum(map(len, first.given.values())), "row")
+            yield from ("", f"It takes {rows}. To keep this as a case, paste it into a file in tests/:", "")
+            yield from first.case.splitlines()
+        yield ""
+
+
+def shown(value: object, zone: ZoneInfo) -> str:
+    """Text that could be taken for NULL, or whose edges would be lost in a table, is quoted."""
+    if isinstance(value, str) and (value != value.strip() or value in ("", "NULL")):
+        return f'"{value}"'
+    return phrases.value(None if value is None else as_text(value, zone))
+
+
+def _difference(breach: Breach, zone: ZoneInfo) -> Iterator[str]:
+    if not breach.difference:
+        return
+    listed = breach.difference[:MOST_SHOWN]
+    columns = _columns(listed)
+    table = [["", *columns]]
+    for mismatch in listed:
+        for sign, side, row in zip("-+", breach.sides, (mismatch.expected, mismatch.actual), strict=True):
+            if row is not None:
+                table.append([f"{sign} {side}", *(shown(row[c], zone) if c in row else "" for c in columns)])
+        if mismatch.columns:
+            table.append(["", *("^" * len(c) if c in mismatch.columns else "" for c in columns)])
+    widths = [max(map(len, cells)) for cells in zip(*table, strict=True)]
+    for cells in table:
+        yield ("  " + "  ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True))).rstrip()
+    if more := len(breach.difference) - len(listed):
+        yield f"  and {more:,} more"
+
+
+def _columns(mismatches: Sequence[Mismatch]) -> list[str]:
+    """Of a wide table, the first few and those that differ."""
+    rows = [row for mismatch in mismatches for row in (mismatch.actual, mismatch.expected) if row]
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    differing = {column for mismatch in mismatches for column in mismatch.columns}
+    return [c for n, c in enumerate(columns) if len(columns) <= 8 or not differing or n < 3 or c in differing]

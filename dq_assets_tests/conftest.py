@@ -1,7 +1,27 @@
+import json
+from pathlib import Path
+
 import pytest
 
+from dq_assets_tests.engines.spark.local import ON_BOTH, SETTINGS
 from dq_assets_tests.shop import Shop
 from dq_assets_tests.story import Story
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--engine",
+        choices=["duckdb", "spark"],
+        help="Tell every story on this engine. Without it they run on DuckDB, and a few again on Spark as `services`.",
+    )
+
+
+def pytest_generate_tests(metafunc):
+    name = f"{Path(metafunc.module.__file__).stem}::{metafunc.function.__name__}"
+    if name in ON_BOTH and not metafunc.config.getoption("engine"):
+        metafunc.parametrize(
+            "engine_type", ["duckdb", pytest.param("spark", marks=pytest.mark.services)], indirect=True
+        )
 
 
 @pytest.fixture(autouse=True)
@@ -11,9 +31,14 @@ def _no_ambient_project(monkeypatch):
 
 
 @pytest.fixture
-def engine_settings():
+def engine_type(request):
+    return getattr(request, "param", None) or request.config.getoption("engine") or "duckdb"
+
+
+@pytest.fixture
+def engine_settings(engine_type):
     """YAML for every story's dq.yaml."""
-    return ""
+    return f"engine: {json.dumps(SETTINGS)}" if engine_type == "spark" else ""
 
 
 @pytest.fixture

@@ -1,0 +1,1 @@
+"""The cluster engine. DuckDB binds each query, and Spark runs what it bound."""

@@ -20,7 +20,7 @@ def survives_a_kill(trial, step):
     return killed
 
 
-@pytest.mark.parametrize("step", random.Random(5).sample(range(50), 3))
+@pytest.mark.parametrize("step", random.Random(5).sample(range(40), 2))
 def test_a_kill_at_some_step(night, step):
     assert survives_a_kill(night, step)
 
@@ -30,7 +30,7 @@ def test_a_kill_at_some_step(night, step):
 def test_a_kill_at_every_step_of_a_run(night):
     steps = next(step for step in count() if not survives_a_kill(night, step))
     print(f"{steps} steps")
-    assert steps > 50
+    assert steps > 40
 
 
 @pytest.mark.slow

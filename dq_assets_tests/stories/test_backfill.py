@@ -50,6 +50,7 @@ def test_one_bad_day_holds_the_whole_range(kept):
     assert kept.rows("gold.lines", "n") == [(1,), (200,), (300,)]
 
 
+@pytest.mark.slow
 def test_a_source_is_backfilled_from_the_archive(shop):
     (shop.folder / f"landing/orders/{day(0)}.csv").unlink()
 

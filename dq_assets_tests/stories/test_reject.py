@@ -67,6 +67,7 @@ def test_it_leaves_gold_even_when_new_rows_that_come_with_it_cannot_get_in(shop)
     assert shop.rows(GOLD) == shop.gold(0)
 
 
+@pytest.mark.slow
 def test_a_table_too_far_behind_to_follow_is_marked_suspect(shop):
     deliver_a_bad_file_that_passes(shop)
     assert not shop.night(1, [line | {"net": line["net"] * 100} for line in shop.lines(1)])[GOLD]["suspect"]
@@ -95,6 +96,27 @@ def test_a_file_that_no_run_has_seen_never_gets_in(stock):
 
     assert stock.run().published == []
     assert stock.rows("silver.stock", "units") == [(1,)]
+
+
+def test_rejecting_all_that_a_source_ever_had_empties_it(stock):
+    reject(stock, "landing/stock/now.csv")
+
+    stock.run()
+
+    assert stock.rows("bronze.stock") == stock.rows("silver.stock") == []
+
+
+def test_following_a_rejection_does_not_end_and_reopen_a_held_tables_incident(story):
+    story.source("sales", "columns: {id: text, units: integer}\nkey: [id]\nchecks: [{name: positive, rule: units > 0}]")
+    for name, units in (("a", 1), ("b", 2), ("c", -3)):
+        story.deliver(f"sales/{name}.csv", f"id,units / {name},{units}")
+        story.run()
+    reject(story, "landing/sales/b.csv")
+
+    assert story.run().blocked_by("silver.sales") == ["positive"]
+
+    assert story.rows("silver.sales", "id") == [("a",)]
+    assert [incident["id"] for incident in story.dq("incidents", "--json").json] == ["INC-1"]
 
 
 def test_content_that_has_been_replaced_is_named_by_its_digest(story):

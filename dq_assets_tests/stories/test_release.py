@@ -33,6 +33,7 @@ def test_half_a_file_is_released_for_one_night_and_the_erp_still_holds_gold(shop
     assert shop.night(2, shop.lines(2)[::2]).blocked_by("silver.orders") == ["volume"]
 
 
+@pytest.mark.slow
 def test_a_dry_run_releases_nothing_and_a_release_covers_only_the_values_seen(shop):
     shop.night(1, shop.lines(1)[::2])
 
@@ -45,6 +46,7 @@ def test_a_dry_run_releases_nothing_and_a_release_covers_only_the_values_seen(sh
     assert shop.run("2025-06-04T05:10").status("silver.orders") == "held"
 
 
+@pytest.mark.slow
 def test_a_channel_that_has_closed_needs_one_release(shop):
     def without_the_store(night):
         shop.orders(night, [line for line in shop.lines(night) if line["channel"] == "web"])
@@ -96,7 +98,8 @@ def test_one_release_covers_every_check_that_holds_but_no_other_bad_row(story):
     story.deliver("sales/a.csv", "id,day,units / a,2025-06-01,-1 / b,2025-06-02,10 / c,2025-06-02,1")
     assert story.run().blocked_by("silver.sales") == ["positive", "small"]
 
-    release(story, "silver.sales")
+    assert "2 findings of positive, small" in release(story, "silver.sales", "--dry-run").out
+    assert "Recorded" in release(story, "silver.sales").out
     assert story.run().status("silver.sales") == "published"
 
     story.deliver("sales/b.csv", "id,day,units / b,2025-06-02,1 / c,2025-06-02,10", "2025-06-03T03:00")

@@ -11,7 +11,9 @@ def decide(story, command, table, *flags):
     return story.dq(command, table, "--reason", "numbers look wrong", "--now", NOW, *flags)
 
 
-@pytest.mark.parametrize("table", ["bronze.orders", "silver.orders", GOLD])
+@pytest.mark.parametrize(
+    "table", ["silver.orders", *(pytest.param(t, marks=pytest.mark.slow) for t in ("bronze.orders", GOLD))]
+)
 def test_the_bad_version_stays_out_until_the_release_and_then_everything_catches_up(shop, table):
     shop.night(1)
 

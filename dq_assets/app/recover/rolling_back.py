@@ -81,7 +81,7 @@ def _plan(decision: Decision, served: Version, earlier: Version, project: Projec
         details.append(f"days that change: {phrases.some(days[::-1], most=7, separator=', ')}")
     if following := project.downstream([served.table])[1:]:
         details.append(f"what follows: {phrases.some(following, most=10, separator=', ')}")
-    next_step = f'It stays held. When the cause is mended: dq release {served.table} --reason "..."'
+    next_step = "It stays held, and what depends on it skipped, until it is released."
     decision = replace(decision, summary=summary, replaced=served.number, restored=earlier.number)
     return Recovery(summary, (decision,), tuple(details), next_step)
 

@@ -97,7 +97,7 @@ def open_scratch(project: Project, listener: Listener | None = None) -> Iterator
 @contextmanager
 def existing_state(project: Project) -> Iterator[State | None]:
     """None for a project that has never run, which opening its state would give a warehouse."""
-    if getattr(project.settings, "state", None) or project.warehouse.private.exists():
+    if project.settings.state or project.warehouse.private.exists():
         with open_state(project) as state:
             yield state
     else:

@@ -14,7 +14,7 @@ channels: {pager: {type: file, path: pages.jsonl}}
 @pytest.fixture
 def shop(tmp_path):
     """With enough weeks behind it for `volume` to have a band."""
-    shop = Shop(tmp_path / "shop", history=22)
+    shop = Shop(tmp_path / "shop", history=29)
     assert shop.run().troubles == []
     return shop
 

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 from dq_assets.core import phrases
 from dq_assets.core.names import DAY
-from dq_assets.core.sql import Sql, join, name, names, sql
+from dq_assets.core.sql import Sql, join, name, names, sql, union, where
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Model
 from dq_assets.storage.contents import Contents
@@ -44,14 +45,14 @@ class Faults:
         table, key, landed = self.table, self.table.source.key, self.target.deliveries[-1].landed
         if self.due:
             yield Fault("missing_file", "a missing file", lambda rows: None, advice.deadline(table, landed))
-        yield Fault("half_file", "half a file", self._halved, advice.band(table, landed, self._amounts))
+        yield Fault("half_file", "half a file", self._tonight(self._halved), advice.band(table, landed, self._amounts))
         if segment := self._segment():
             column, value = segment
             without = "(select * from {r} where {c} <> {v} or {c} is null)"
             yield Fault(
                 "lost_segment",
                 f"no rows for {phrases.segment([column], [value])}",
-                lambda rows: sql(without, r=rows, c=name(column), v=value),
+                self._tonight(lambda rows: sql(without, r=rows, c=name(column), v=value)),
                 advice.segments(table, landed, column),
             )
         repeat = (
@@ -74,12 +75,27 @@ class Faults:
                 advice.filled_in(table, dropped),
             )
         if self._amounts:
-            yield Fault("amounts_times_100", "amounts times 100", self._in_cents, advice.level(table, self._amounts[0]))
+            yield Fault(
+                "amounts_times_100",
+                "amounts times 100",
+                self._tonight(self._in_cents),
+                advice.level(table, self._amounts[0]),
+            )
         if self.target.day:
             yield Fault("stale_rows", "only stale rows", self._stale, advice.deadline(table, landed))
 
     def rows_of(self, *contents: str) -> Sql:
         return sql("(select {c} from {r})", c=names(self._columns), r=self.bronze.of_slices(contents))
+
+    def _tonight(self, plant: Callable[[Sql], Sql]) -> Callable[[Sql], Sql]:
+        """Where one file brought all of history, a fault on every day of it would leave nothing to compare with."""
+        if self.target.earlier or not self.target.day:
+            return plant
+        return lambda rows: union([self._on_days(rows, "<"), plant(self._on_days(rows, ">="))], self._columns)
+
+    def _on_days(self, rows: Sql, than_the_newest: Literal["<", ">="]) -> Sql:
+        when = name(self.table.source.event_time or DAY)
+        return where(rows, sql("cast({t} as date) {op} {day}", t=when, op=Sql(than_the_newest), day=self.target.day))
 
     def _halved(self, rows: Sql) -> Sql:
         return sql("(select * from {r} qualify not {other})", r=rows, other=self._every(2))
@@ -101,10 +117,7 @@ class Faults:
 
     def _stale(self, rows: Sql) -> Sql:
         """The file before it, sent again; or, if there is none, this one without its newest day."""
-        if self.target.earlier:
-            return self.rows_of(self.target.earlier.content)
-        when = name(self.table.source.event_time or DAY)
-        return sql("(select * from {r} where cast({t} as date) < {day})", r=rows, t=when, day=self.target.day)
+        return self.rows_of(self.target.earlier.content) if self.target.earlier else self._on_days(rows, "<")
 
     def _every(self, n: int) -> Sql:
         return sql("(row_number() over (order by hash({c})) % {n} = 1)", c=names(self._columns), n=n)

@@ -1,6 +1,5 @@
 """The rows that one source may hold, given its contract and its own checks."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -45,9 +44,7 @@ class Rules:
         checks = [check for check in self._checks if _concerns_only(check, column)]
         if not checks or not values:
             return list(values)
-        passing = []
-        for record in self.passing([{column: value} for value in values], checks):
-            passing.append(record[column])
+        passing = [record[column] for record in self.passing([{column: value} for value in values], checks)]
         return [value for value in values if value in passing]
 
     def passing(self, records: Iterable[Row], checks: Sequence[RowCheck] | None = None) -> tuple[Row, ...]:
@@ -138,7 +135,7 @@ class Domain:
 
         def oddness(row: Row) -> int:
             ranks = (pool.index(row[c]) if row[c] in pool else 1 for c, pool in pools.items())
-            return sum(100 + rank for rank in ranks if rank) + 100 * Counter(row.values())[None]
+            return sum(100 + rank for rank in ranks if rank) + 100 * list(row.values()).count(None)
 
         batches = (tries[n : n + 1000] for n in range(0, len(tries), 1000))
         return cls(rules, pools, spares, tuple(sorted((r for b in batches for r in rules.passing(b)), key=oddness)))
@@ -149,7 +146,10 @@ class Domain:
 
     def plainest_with(self, column: str) -> list[Row]:
         """For each value that the column may have, the plainest row that has it."""
-        return list({row[column]: row for row in reversed(self.valid)}.values())[::-1][: COMMON + MOST_EDGES + 1]
+        found: dict[object, Row] = {}
+        for row in self.valid:
+            found.setdefault(row[column], row)
+        return list(found.values())[: COMMON + MOST_EDGES + 1]
 
     def keyed_apart(self, rows: Iterable[Row], sparing: str | None = None) -> list[Row]:
         """The rows, with a new key for each that repeats one. The column `sparing` is left as it is."""

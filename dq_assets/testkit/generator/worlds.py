@@ -1,6 +1,7 @@
 """Worlds to try: first each column through all its values, so that no plain bug is left to luck; then mixtures."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 from hypothesis import strategies
 
@@ -12,6 +13,7 @@ from dq_assets.testkit.rows import Row
 
 MOST_ROWS = 5
 
+Choice = TypeVar("Choice")
 World = Mapping[TableName, Sequence[Row]]
 """The rows delivered to each source, in order. They may yet break a check."""
 
@@ -68,12 +70,16 @@ def mixtures(domains: Sequence[Domain], versioned: Collection[TableName], most: 
 def _rows(draw: strategies.DrawFn, domain: Domain, versioned: bool) -> list[Row]:
     if not domain.valid:
         return []
+
+    def one_of(choices: Sequence[Choice]) -> Choice:
+        return choices[draw(strategies.integers(0, len(choices) - 1))]  # sampled_from would hash every row.
+
     rows: list[Row] = []
-    for _ in range(draw(strategies.sampled_from(range(MOST_ROWS, 0, -1)))):
+    for _ in range(one_of(range(MOST_ROWS, 0, -1))):
         # Most rows are an earlier one with a few changes, since two rows drawn apart seldom agree on enough.
-        fresh = not rows or draw(strategies.integers(0, 3)) == 3
-        row = dict(draw(strategies.sampled_from(domain.valid if fresh else rows)))
-        for column in draw(strategies.lists(strategies.sampled_from(list(domain.pools)), max_size=3)):
-            row[column] = draw(strategies.sampled_from(domain.pools[column]))
+        row = dict(one_of(one_of([rows, rows, domain.valid]) or domain.valid))
+        for _ in range(one_of([1, 2, 3, 0])):
+            column = one_of(list(domain.pools))
+            row[column] = one_of(domain.pools[column])
         rows.append(row)
     return rows if versioned else domain.keyed_apart(rows)

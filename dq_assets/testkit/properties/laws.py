@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from functools import cached_property
 
 from dq_assets.core import phrases
 from dq_assets.core.errors import DqError
@@ -43,6 +44,11 @@ class Trial:
     kept: Rows
     """The output, less what goes to quarantine."""
 
+    @cached_property
+    def backwards(self) -> Rows:
+        """What it gives for the same rows in the opposite order."""
+        return self.again({t: self.tables[t].having(reversed(self.tables[t].records)) for t in self.model.inputs})
+
     def again(self, changed: Mapping[TableName, Rows]) -> Rows:
         return run_model(
             self.model, self.engine, {**self.tables, **changed}, self.output.columns if self.output else None
@@ -76,17 +82,18 @@ def conserved(trial: Trial) -> Judgement:
 
 
 def rerun(trial: Trial) -> Judgement:
+    """If it gave the same for the rows in another order, that was rerun enough."""
+    second = trial.again({}) if mismatches(trial.output.records, trial.backwards.records) else trial.backwards
     message = "the same inputs gave other rows the second time"
-    return _same(trial.output.records, trial.again({}).records, message, ("first", "second"))
+    return _same(trial.output.records, second.records, message, ("first", "second"))
 
 
 def row_order(trial: Trial) -> Judgement:
-    inputs = {table: trial.tables[table] for table in trial.model.inputs}
-    if all(len(rows) < 2 for rows in inputs.values()):
+    if all(len(trial.tables[table]) < 2 for table in trial.model.inputs):
         return False
-    backwards = trial.again({table: rows.having(reversed(rows.records)) for table, rows in inputs.items()})
     message = "the result depends on the order of the input rows, which no table keeps"
-    return _unless_unsteady(trial, _same(trial.output.records, backwards.records, message, ("as given", "reversed")))
+    judgement = _same(trial.output.records, trial.backwards.records, message, ("as given", "reversed"))
+    return _unless_unsteady(trial, judgement)
 
 
 def day_by_day(trial: Trial) -> Judgement:

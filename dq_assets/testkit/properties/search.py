@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from dq_assets.core.errors import DqError
-from dq_assets.core.names import TableName
+from dq_assets.core.names import DAY, TableName
 from dq_assets.project.tables import Model
 from dq_assets.testkit.cases.writing import as_case
 from dq_assets.testkit.generator.generator import Admitted, Generator
@@ -112,6 +112,7 @@ class Search:
         """Without the columns that the model never names."""
         upstream = self.generator.project.tables[table]
         named = mentioned_by(self.model) | {column.lower() for column in (*upstream.key, upstream.day_column or "")}
+        named -= set() if upstream.day_column else {DAY}
         return rows.having({c: value for c, value in row.items() if c.lower() in named} for row in rows.records)
 
     def _size(self, admitted: Admitted) -> int:

@@ -1,5 +1,8 @@
 """Find the command that was asked for, run it, and turn what it raises into an exit code."""
 
+import atexit
+import gc
+import os
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -26,6 +29,8 @@ def application(names: Sequence[str]) -> typer.Typer:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exits 0 if all is well; 1 if something waits, is held, failed or was found; 2 on a wrong project or command."""
+    if arguments is None:
+        _start_quickly()
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     names = command_names()
     try:
@@ -33,6 +38,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except (DqError, OSError) as error:
         print(error, file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)
+
+
+def _start_quickly() -> None:
+    """A command is short, and most of its objects live to its end, so searching them for cycles is waste."""
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # Or it reads the metadata of every package.
 
 
 def _show_version(asked: bool) -> None:

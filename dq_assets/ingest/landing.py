@@ -1,11 +1,12 @@
 """Find the files that have landed, wait until they are whole, and take them into the archive."""
 
+import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from fnmatch import fnmatch
+from fnmatch import translate
 from glob import escape
 from pathlib import Path, PurePosixPath
 
@@ -67,9 +68,8 @@ class FileLanding(Landing):
 
     def files(self) -> list[Entry]:
         marker = self._marker().format(name="*", stem="*")
-        ignored = (*NEVER_DATA, marker) if marker else NEVER_DATA
-        found = self.folder.find(self.pattern)
-        return [entry for entry in found if not any(fnmatch(entry.path.rpartition("/")[2], p) for p in ignored)]
+        ignored = re.compile("|".join(map(translate, (*NEVER_DATA, marker) if marker else NEVER_DATA)))
+        return [entry for entry in self.folder.find(self.pattern) if not ignored.match(entry.path.rpartition("/")[2])]
 
     def unseen(self, state: State, files: list[Entry] | None = None) -> list[Entry]:
         """Files that may be new deliveries. With a `marker`, only those that have theirs."""

@@ -75,7 +75,7 @@ class LocalFolder(Folder):
         entries = []
         for path in iglob(pattern, root_dir=self.root, recursive=True):  # noqa: PTH207 (Path.glob lists hidden files)
             try:
-                stat = (self.root / path).stat()
+                stat = os.stat(os.path.join(self.root, path))  # noqa: PTH116, PTH118 (a Path costs more than the call)
             except FileNotFoundError:
                 continue
             if S_ISREG(stat.st_mode):

@@ -1,8 +1,6 @@
 """When a source is due, whether it came, and so how far it has got."""
 
-from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from itertools import pairwise
@@ -12,8 +10,14 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from dq_assets.core.calendar import ONE_DAY, Calendar, days_between
 from dq_assets.core.deadline_times import deadline_times
+from dq_assets.core.landings import Arrival as Arrival
+from dq_assets.core.landings import Landings
 from dq_assets.core.progress import Progress
 from dq_assets.core.settings import Cron, Duration, Settings
+
+REPLAYED_ANYWAY = timedelta(days=31)
+EXCUSED_FOR = timedelta(days=400)
+"""How long a gap stays listed as excused: long past the run that judged its day."""
 
 
 class Arrives(Settings):
@@ -35,15 +39,6 @@ class Arrives(Settings):
     @property
     def optional(self) -> bool:
         return self.error_after is None
-
-
-@dataclass(frozen=True)
-class Arrival:
-    landed: datetime
-    days: Collection[date]
-    """The days of which it holds rows."""
-    content: str = ""
-    path: str = ""
 
 
 @dataclass(frozen=True)
@@ -121,8 +116,9 @@ class Feed:
         self, arrives: Arrives, arrivals: Sequence[Arrival], now: datetime, since: date, released: Collection[date]
     ) -> Standing:
         business_day = self.calendar.business_day(now)
-        landings = _Landings(arrivals, arrives.files)
+        landings = Landings(arrivals, arrives.files)
         assert arrives.by
+        since = max(since, self._first_doubt(arrives, landings, now, since, released) - REPLAYED_ANYWAY)
         times = deadline_times(arrives.by, self.calendar, since, now)
         through: date | None = self._covers(arrives, times[0])
         if self.has_event_time:
@@ -157,36 +153,25 @@ class Feed:
         finished = through and min(through, business_day)
         return Standing(Progress(through, finished, complete, due, frozenset(excused)), tuple(unmet), last_met)
 
+    def _first_doubt(
+        self, arrives: Arrives, landings: Landings, now: datetime, since: date, released: Collection[date]
+    ) -> date:
+        """Deadlines before this day were plainly met. Stepping through years of them is most of the cost."""
+        calendar, today = self.calendar, self.calendar.day_of(now)
+        if not self.has_event_time:
+            return min(calendar.day_of(landed), today) if (landed := landings.latest()) else since
+        assert arrives.by
+        before = deadline_times(arrives.by, calendar, since, min(calendar.start_of(since), now))[0]
+        for day in days_between(self._covers(arrives, before) + ONE_DAY, today):
+            forgotten = (arrives.optional or day in released) and today - day > EXCUSED_FOR
+            ended = calendar.start_of(day + ONE_DAY if arrives.lag else day)
+            if not landings.holding(day, ended) and calendar.is_open(day) and not forgotten:
+                return day
+        return today
+
     def _covers(self, arrives: Arrives, deadline: datetime) -> date:
         return self.calendar.day_of(deadline) - timedelta(arrives.lag)
 
 
 def _newest_day(arrivals: Sequence[Arrival], limit: date) -> date | None:
     return max((day for arrival in arrivals for day in arrival.days if day <= limit), default=None)
-
-
-class _Landings:
-    """Answers when enough different files had landed."""
-
-    def __init__(self, arrivals: Sequence[Arrival], files: int) -> None:
-        self.files = files
-        self.arrivals = sorted(arrivals, key=lambda arrival: arrival.landed)
-        self.by_day: dict[date, list[Arrival]] = defaultdict(list)
-        for arrival in self.arrivals:
-            for day in arrival.days:
-                self.by_day[day].append(arrival)
-
-    def holding(self, day: date, since: datetime) -> datetime | None:
-        return self._enough(arrival for arrival in self.by_day[day] if arrival.landed >= since)
-
-    def after(self, moment: datetime) -> datetime | None:
-        first = bisect_right(self.arrivals, moment, key=lambda arrival: arrival.landed)
-        return self._enough(self.arrivals[n] for n in range(first, len(self.arrivals)))
-
-    def _enough(self, arrivals: Iterator[Arrival]) -> datetime | None:
-        contents: set[object] = set()
-        for arrival in arrivals:
-            contents.add(arrival.content or id(arrival))
-            if len(contents) >= self.files:
-                return arrival.landed
-        return None

@@ -131,3 +131,21 @@ def test_holidays_and_events_close_a_day_only_when_asked_to():
     assert Calendar(ZONE, "US").is_open(fourth)
     assert not Calendar(ZONE, "US", closed=("holidays",)).is_open(fourth)
     assert [Calendar(ZONE, events=(stocktake,)).is_open(june(day)) for day in (1, 2, 3)] == [True, False, True]
+
+
+@pytest.mark.parametrize("arrives", [DAILY, WEEKLY])
+def test_a_gap_is_found_however_old_it_is(arrives):
+    feed, now = Feed(Arrives(**arrives), Calendar(ZONE), True), at("3 04:00") + timedelta(700)
+    arrivals = [Arrival(at("3 02:00") + timedelta(n), {june(2 + n)}, str(n)) for n in range(-14, 701)]
+
+    assert feed.standing(arrivals, now, june(3)).unmet == ()
+    without = feed.standing([arrival for arrival in arrivals if june(71) not in arrival.days], now, june(3))
+    assert [deadline.day for deadline in without.unmet] == [june(71)]
+    assert june(64) <= without.progress.through < june(71)
+
+
+def test_an_undated_source_that_fell_silent_long_ago_is_late_since_then():
+    feed = Feed(Arrives(**DAILY), Calendar(ZONE), False)
+    arrivals = [Arrival(at("3 02:00") + timedelta(n), ()) for n in range(100)]
+
+    assert feed.standing(arrivals, at("3 04:00") + timedelta(300), june(3)).unmet[0].day == june(102)

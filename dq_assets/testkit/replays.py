@@ -135,7 +135,7 @@ def _volume_suggestion(settings: VolumeSettings, under: Callable[[VolumeSettings
 
     strays: dict[int, float] = defaultdict(float)
     for one in with_band(inf, None):
-        if one.band and one.rows:
+        if one.band and one.rows and one.band.expected >= settings.min_rows:
             strays[one.at] = max(strays[one.at], abs(one.rows / one.band.expected - 1))
     if len(strays) < FEWEST_DAYS:
         return ""

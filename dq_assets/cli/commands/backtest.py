@@ -54,4 +54,4 @@ def _show(replays: "list[Replay]") -> None:
             print_paragraph(f"({earlier:,} earlier; --json lists them all)")
         for alarm in replay.alarms[-ALARMS_SHOWN:]:
             print_paragraph(f"{alarm.outcome}: {alarm.message}")
-        print_paragraph(replay.problem or replay.suggestion or "There is too little history to suggest a setting.")
+        print_paragraph(replay.problem or replay.suggestion or "There are too few days or rows to suggest a setting.")

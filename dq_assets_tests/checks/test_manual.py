@@ -59,7 +59,7 @@ FAULTS = [
     (lambda lines: lines[::2], {"volume", "all_lines"}),
     (lambda lines: [*lines, lines[0].replace(",10", ",11")], {"unique"}),
     (every(",A,", ",GIFT,"), {"row_count", "conserved", "ties_to_erp"}),
-    (first("web,A,1,10", "fax,B,0,"), {"units_positive"}),
+    (first("web,A,1,10", "web,A,,10"), {"units_positive"}),
     (first("web,A,1,10", "fax,B,1,"), {"has_net", "known_channel", "sku_exists"}),
     (every(",1,10", ",1,100000", among="web"), {"price_plausible", "channel_mix", "no_giant_days"}),
 ]

@@ -13,7 +13,6 @@ from dq_assets.checks.volume_days import DayJudge, history
 from dq_assets.checks.volume_deliveries import DeliveryJudge, Tally, identity
 from dq_assets.checks.volume_memory import Remembered, count_segments
 from dq_assets.core import phrases
-from dq_assets.core.errors import QueryError
 from dq_assets.core.results import Finding, Outcome
 
 __all__ = ["Volume", "VolumeSettings"]
@@ -77,8 +76,6 @@ class Volume(Check):
         return replace(_verdict(judged, headline, finding), memory=memory)
 
     def _deliveries(self, subject: Subject) -> Verdict:
-        if self.settings.by and self.load != "snapshot":
-            raise QueryError("`by` needs an `event_time` or `load: snapshot`")
         if not subject.loads:
             return Verdict.skip("nothing has been delivered")
         snapshot, calendar, newest = self.load == "snapshot", subject.calendar, subject.loads[-1]

@@ -87,6 +87,8 @@ class SourceSettings(TableSettings, Contract):
                     yield place, f"`{column}` is not one of the columns. {suggest(column, self.columns)}"
         if self.event_time in self.columns and self.columns[self.event_time or ""].type not in ("date", "timestamp"):
             yield ("event_time",), "`event_time` must be a date or a timestamp"
+        if self.volume.by and not self.event_time and self.load != "snapshot":
+            yield ("volume", "by"), "`by` needs an `event_time`, or `load: snapshot`"
         if not set(self.nullable_key) <= set(self.key):
             yield ("nullable_key",), "`nullable_key` must be among the columns of `key`"
         if self.load == "merge" and not self.key:

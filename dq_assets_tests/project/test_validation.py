@@ -33,6 +33,7 @@ def test_a_right_project_is_valid_and_writes_nothing(shop):
         (ORDERS, "sku: text", "sku: text\n  _day: date", "line 8: the name `_day` is taken"),
         (ORDERS, "  sku", "\tsku", "line 7: not YAML"),
         (ORDERS, "key: [id]", "key: [idd]", "line 10: `idd` is not one of the columns. Did you mean `id`?"),
+        (ORDERS, "event_time: ordered_at", "", "line 14: `by` needs an `event_time`"),
         (ORDERS, "key: [id]", "", "needs a `key`. For data without one, use `load: append`"),
         (ORDERS, "key: [id]", "key: [id]\nowner: nobody", "line 11: dq.yaml has no owner `nobody`"),
         (ORDERS, "key: [id]", "key: [id]\ndeleted_when: gone", "line 11: Binder Error"),

@@ -114,13 +114,3 @@ def test_an_undated_delivery_is_cured_by_replacing_it(story):
 
     deliver(4, 50, "05:00")
     assert story.run("2025-06-04T06:00").troubles == []
-
-
-def test_segments_are_refused_where_there_is_nothing_to_count_them_in(story):
-    story.source("notes", "load: append\ncolumns: {id: text}\nvolume: {by: id}")
-    story.deliver("notes/a.csv", "id / 1")
-
-    message = said(story.run(), "volume", "silver.notes")
-
-    assert message.startswith("block")
-    assert "`by` needs an `event_time`" in message

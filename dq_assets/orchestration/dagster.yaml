@@ -2,6 +2,8 @@
 
 telemetry:
   enabled: false
+nux:
+  enabled: false
 
 # A project has one writer, so a second run would only wait for its lock.
 concurrency:

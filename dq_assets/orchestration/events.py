@@ -49,10 +49,27 @@ class Reporter:
                 yield dg.AssetMaterialization(key, metadata=served, tags={DATA_VERSION: str(result.version)})
         if not result.status.ok:
             yield dg.AssetObservation(key, f"{result.table} is {result.status}.", metadata)
-        declared = {check.name for check in self.project.tables[result.table].checks}
-        for name, (check, remark) in _standing(result, self.state).items():
-            if name in declared and check.outcome is not Outcome.SKIP:
+        for check, remark in self._checks(result, with_earlier=result.status is Status.UNCHANGED).values():
+            if check.outcome is not Outcome.SKIP:
                 yield self._check(key, check, remark)
+
+    def remaining_checks(self, result: TableResult) -> Iterator[Event]:
+        """For a run that is about to fail: Dagster would show each check with no result as red as the one at fault."""
+        given = self._checks(result, with_earlier=result.status is Status.UNCHANGED)
+        for name, (check, remark) in self._checks(result, with_earlier=True).items():
+            if check.outcome is Outcome.SKIP or name not in given:
+                remark = "Not judged: " if check.outcome is Outcome.SKIP else remark
+                yield self._check(self.naming.table(result.table), check, remark)
+
+    def _checks(self, result: TableResult, with_earlier: bool) -> dict[str, tuple[CheckResult, str]]:
+        """With what to say before each one's message. Those that did not run can repeat what they found last."""
+        checks: dict[str, tuple[CheckResult, str]] = {}
+        if with_earlier:
+            for earlier in self.state.results.where(_LAST_OF_EACH_CHECK, result.table, result.version):
+                remark = f"Version {result.version}, still served, as judged for {earlier.business_day}: "
+                checks |= {check.check: (check, remark) for check in earlier.result.checks}
+        checks |= {check.check: (check, "" if result.status.ok else "Not published: ") for check in result.checks}
+        return {c.name: checks[c.name] for c in self.project.tables[result.table].checks if c.name in checks}
 
     def _served(self, result: TableResult) -> dict[str, Any]:
         table, columns = self.project.tables[result.table], self.served(result.table).snapshots.rows.columns
@@ -76,20 +93,10 @@ class Reporter:
         return event
 
 
-def _standing(result: TableResult, state: State) -> dict[str, tuple[CheckResult, str]]:
-    """Dagster shows a check with no result in the latest run as not run, so one that was not due repeats its last."""
-    checks: dict[str, tuple[CheckResult, str]] = {}
-    if result.status is Status.UNCHANGED:
-        for earlier in state.results.where(_LAST_OF_EACH_CHECK, result.table, result.version):
-            remark = f"Unchanged since it was judged for {earlier.business_day}: "
-            checks |= {check.check: (check, remark) for check in earlier.result.checks}
-    remark = "" if result.status.ok else "Not published: "
-    return checks | {check.check: (check, remark) for check in result.checks}
-
-
 _LAST_OF_EACH_CHECK = (
     "id in (select max(t.id) from table_results as t join check_results as c on c.table_result = t.id"
-    " where t.table_name = ? and t.version = ? and t.status in ('published', 'unchanged') group by c.check_name)"
+    " where t.table_name = ? and t.version = ? and (t.status in ('published', 'unchanged') or t.suspect = 1)"
+    " group by c.check_name)"
 )
 
 

@@ -62,10 +62,17 @@ def table_specs(project: Project, naming: Naming) -> Iterator[dg.AssetSpec]:
         )
 
 
+class _CheckSpec(dg.AssetCheckSpec):
+    def get_python_identifier(self) -> str:
+        """Dagster's own gives the check `unique` of gold.orders the same output as the table gold.orders_unique."""
+        table = self.asset_key.to_python_identifier()
+        return f"check_{len(table)}_{table}_{self.name}"
+
+
 def check_specs(project: Project, naming: Naming) -> Iterator[dg.AssetCheckSpec]:
     for table in project.tables.values():
         for check in table.checks:
-            yield dg.AssetCheckSpec(
+            yield _CheckSpec(
                 check.name,
                 asset=naming.table(table.name),
                 description=_check_description(check),

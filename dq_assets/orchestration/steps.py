@@ -1,7 +1,7 @@
-"""What every step that takes the writer's lock shares: its time, its link, its log and its ending."""
+"""What every step that takes the writer's lock shares: its time, its link, its log and its errors."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,7 +11,6 @@ import dagster as dg
 
 from dq_assets.app.opening import parse_now
 from dq_assets.core.errors import DqError
-from dq_assets.core.results import Status, TableResult
 from dq_assets.orchestration.instance import ADDRESS_VARIABLE
 from dq_assets.pipeline.run import Listener
 from dq_assets.project.project import Project
@@ -44,10 +43,3 @@ def errors_as_failures() -> Iterator[None]:
         yield
     except DqError as error:
         raise dg.Failure(str(error), allow_retries=False) from None
-
-
-def fail_if_held(results: Iterable[TableResult]) -> None:
-    """Waiting fails nothing, and nor does being skipped for it."""
-    if held := [result for result in results if result.status in (Status.HELD, Status.FAILED)]:
-        reasons = "\n".join(f"{result.table} is {result.status}. {result.message}" for result in held)
-        raise dg.Failure(reasons, allow_retries=False)

@@ -56,6 +56,16 @@ def test_two_projects_merge_with_a_teams_own_assets(stock, tmp_path):
     assert list(location.run(job="all").materialized) == ["gold.stock", "export"]
 
 
+def test_names_of_tables_and_checks_may_run_together(stock):
+    grain = "grain: {key: [sku], keeps: silver.stock}"
+    stock.model("gold.stock_unique", "select * from silver.stock", f"{grain}\nchecks: [{{name: a, rule: qty > 0}}]")
+    stock.append("models/gold/stock.yaml", "checks: [{name: unique_a, rule: qty > 1, on_fail: warn}]")
+
+    ran = Location(stock).run()
+
+    assert ran.checks["gold.stock_unique", "a"].passed and not ran.checks["gold.stock", "unique_a"].passed
+
+
 def cron(deadline, hours):
     return dg.FreshnessPolicy.cron(deadline, hours * HOUR, ZONE)
 

@@ -40,6 +40,9 @@ def test_a_held_table_fails_its_check_and_is_not_materialized(stock):
     assert check.description.startswith("Not published: ") and "sku=A" in check.description
     assert {record.data["sku"] for record in check.metadata["sample"].records} == {"A"}
     assert list(ran.materialized) == ["bronze.stock"]
+    assert ran.checks["gold.stock", "unique"].description.startswith("Version 1, still served")
+    skipped = ran.checks["silver.stock", "freshness"]
+    assert (skipped.passed, skipped.severity) == (False, dg.AssetCheckSeverity.WARN)
     assert ran.failure.startswith("silver.stock is held.") and "dq reject" in ran.failure
 
 

@@ -1,10 +1,11 @@
 """From a path that someone typed to the content that has been delivered there."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from dq_assets.core.errors import UsageError, suggest
+from dq_assets.core.errors import DqError, UsageError, suggest
 from dq_assets.core.names import TableName
 from dq_assets.ingest.landing import Landing
 from dq_assets.project.project import Project
@@ -45,7 +46,9 @@ def delivered_at(typed: str, project: Project, state: State) -> list[list[Delive
 def _paths(table: Bronze, project: Project, state: State) -> dict[str, str]:
     """Each path that has delivered or is about to, with the place that it stands for."""
     landing = Landing.of(table, project.folder)
-    paths = {d.path for d in state.deliveries.of(table.name.name)} | {entry.path for entry in landing.files()}
+    paths = {delivery.path for delivery in state.deliveries.of(table.name.name)}
+    with suppress(DqError, OSError):  # One source that is out of reach must not stop the rejection of another's file.
+        paths |= {entry.path for entry in landing.files()}
     paths |= {decision.path for decision in state.decisions.about(table.name) if decision.path}
     return {path: _real(path if Path(path).is_absolute() else landing.folder.locate(path)) for path in paths}
 

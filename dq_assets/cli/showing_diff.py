@@ -41,15 +41,15 @@ def as_text(tables: Sequence[TableDiff], ref: str, zone: ZoneInfo) -> None:
 
 
 def as_markdown(tables: Sequence[TableDiff], ref: str, zone: ZoneInfo) -> None:
-    print(f"## dq diff\n\n{_escaped(_verdict(tables, ref))}")
+    typer.echo(f"## dq diff\n\n{_escaped(_verdict(tables, ref))}")
     for table in tables:
-        print(f"\n### `{table.table}` ({table.why})\n")
-        print("\n".join(f"- {_escaped(sentence)}" for sentence in _sentences(table)))
+        typer.echo(f"\n### `{table.table}` ({table.why})\n")
+        typer.echo("\n".join(f"- {_escaped(sentence)}" for sentence in _sentences(table)))
         if figures := _figures(table, ref):
-            print(f"\n{_markdown_table(figures, '--:')}")
+            typer.echo(f"\n{_markdown_table(figures, '--:')}")
         if rows := _rows(table, zone):
             title = f"{len(table.rows.listed):,} of {phrases.count(table.rows.rows, 'row')}"
-            print(f"\n<details><summary>{title}</summary>\n\n{_markdown_table(rows, '---')}\n\n</details>")
+            typer.echo(f"\n<details><summary>{title}</summary>\n\n{_markdown_table(rows, '---')}\n\n</details>")
 
 
 def as_json(tables: Sequence[TableDiff], ref: str, zone: ZoneInfo) -> None:

@@ -52,7 +52,8 @@ def _cells(fault: Drilled) -> tuple[str, str, str, str]:
         return fault.description, _FATES[fault.fate][0], "no check fires", ""
     alarm = fault.alarms[0]
     channels = ", ".join(channel for channel in alarm.reach.channels if channel != LAST_RESORT)
-    by = f"{alarm.check} {'holds' if alarm.holds else 'warns on'} {alarm.table}"
+    holds = "holds only" if fault.wrong else "holds"
+    by = f"{alarm.check} {holds if alarm.holds else 'warns on'} {alarm.table}"
     return (
         fault.description,
         _FATES[fault.fate][0],

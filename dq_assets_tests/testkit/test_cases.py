@@ -123,6 +123,7 @@ def test_a_vague_expected_row_leaves_the_exact_one_its_match():
     assert len(mismatches([{"b": 1}, {"b": 1}], actual)) == 1
 
 
+@pytest.mark.slow
 def test_pytest_runs_the_same_cases_and_properties(story):
     sources(story).model("gold.m", "select id, net from silver.orders", KEEPS)
     right, wrong = (case("[{id: a, net: 1}]", f"[{{net: {n}}}]", "gold.m", "silver.orders") for n in (1, 2))

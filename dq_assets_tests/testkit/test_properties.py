@@ -5,6 +5,7 @@ from dq_assets_tests.testkit.projects import KEEPS, outcomes, properties, source
 BY_DAY = "grain: {key: [day], aggregates: silver.orders}\nday: day\n"
 BY_CUSTOMER = "grain: {key: [customer], nullable_key: [customer], aggregates: silver.orders}\n"
 INNER_JOIN = "select id, net, category from silver.orders join silver.products using (sku)"
+FILTER = "net > 1000 and customer like 'vip%' and ordered_at > '2030-01-01'"
 IS_LISTED = "{name: listed, references: {columns: [sku], table: silver.products}%s}"
 
 BUGS = {
@@ -39,6 +40,11 @@ BUGS = {
         KEEPS,
         "conserved",
     ),
+    "an inner join behind three filters": (
+        f"{INNER_JOIN} where {FILTER}",
+        f'grain: {{key: [id], keeps: silver.orders, where: "{FILTER}"}}',
+        "row_count",
+    ),
     "pandas drops a null group": (
         "def build(orders):\n    return orders.groupby('customer', as_index=False)['net'].sum()",
         "inputs: {orders: silver.orders}\ngrain: {key: [customer], aggregates: silver.orders, conserve: [net]}",
@@ -48,7 +54,12 @@ BUGS = {
 }
 
 
-@pytest.mark.parametrize("bug", BUGS)
+QUICK = 5
+
+
+@pytest.mark.parametrize(
+    "bug", [pytest.param(bug, marks=[pytest.mark.slow] * (n >= QUICK)) for n, bug in enumerate(BUGS)]
+)
 def test_finds_a_planted_bug_and_prints_a_case_that_fails(story, bug):
     code, settings, broken = BUGS[bug]
     sources(story).model("gold.m", code, settings)
@@ -63,6 +74,7 @@ def test_finds_a_planted_bug_and_prints_a_case_that_fails(story, bug):
     assert f"{broken}:" in case["message"]
 
 
+@pytest.mark.slow
 def test_the_pasted_case_passes_once_the_model_is_mended(story):
     sources(story).model("gold.m", INNER_JOIN, KEEPS)
     printed = story.dq("test", "--examples", 0).out
@@ -77,7 +89,12 @@ def test_the_pasted_case_passes_once_the_model_is_mended(story):
 
 @pytest.mark.parametrize(
     ("terms", "verdict"),
-    [("", "pass"), (", on_fail: quarantine", "pass"), (", on_fail: warn", "fail"), (", tolerate: 1%", "fail")],
+    [
+        ("", "pass"),
+        (", on_fail: warn", "fail"),
+        pytest.param(", on_fail: quarantine", "pass", marks=pytest.mark.slow),
+        pytest.param(", tolerate: 1%", "fail", marks=pytest.mark.slow),
+    ],
 )
 def test_an_inner_join_is_safe_only_if_a_check_two_models_back_guarantees_the_match(story, terms, verdict):
     sources(story).model("silver.a", "select id, sku, net from silver.orders", f"{KEEPS}checks: [{IS_LISTED % terms}]")
@@ -116,9 +133,10 @@ def test_meets_rules_that_chance_would_not(story):
     code, found = properties(story, "gold.m")
 
     assert (code, outcomes(found)) == (0, {})
-    assert found["conserved"]["inputs"] > 3
+    assert found["conserved"]["inputs"] > 6
 
 
+@pytest.mark.slow
 def test_a_model_that_no_input_reaches_is_untested_until_a_case_shows_a_valid_row(story):
     sources(story, "{name: signed, rule: \"md5(sku) = '098f6bcd4621d373cade4e832627b4f6'\"}")
     story.model("gold.m", "select id, net from silver.orders", KEEPS)
@@ -161,6 +179,7 @@ def test_bronze_has_several_versions_of_a_key(story):
     assert properties(story, "gold.m", examples=0)[1]["unique"]["outcome"] == "fail"
 
 
+@pytest.mark.slow
 def test_a_seed_gives_the_same_inputs_and_nothing_is_written(story, monkeypatch):
     sources(story).model("gold.m", "select id, net from silver.orders", KEEPS)
     monkeypatch.chdir(story.folder)

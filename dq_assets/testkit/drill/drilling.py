@@ -1,6 +1,6 @@
 """Plant each fault in each source in turn, and see how far it gets."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
 from enum import StrEnum
@@ -78,7 +78,7 @@ def _drill_source(project: Project, replay: Replay, source: Bronze, listener: Li
         alarms = sorted(_alarms(project, clean, run, real_names), key=lambda alarm: not alarm.holds)
         wrong = _wrong_gold(project, clean, run)
         fate = Fate.REACHED_GOLD if wrong else Fate.CAUGHT if alarms and alarms[0].holds else Fate.HARMLESS
-        remedies = (*_hardened(project, alarms), *fault.remedies) if wrong else ()
+        remedies = (*_hardened(project, alarms, wrong), *fault.remedies) if wrong else ()
         yield Drilled(
             source.name.name, run.business_day, fault.name, fault.description, fate, tuple(alarms), wrong, remedies
         )
@@ -112,8 +112,10 @@ def _wrong_gold(project: Project, clean: Run, run: Run) -> dict[TableName, int]:
     return {table: rows for table, rows in wrong.items() if rows}
 
 
-def _hardened(project: Project, alarms: list[Alarm]) -> Iterator[Remedy]:
+def _hardened(project: Project, alarms: list[Alarm], wrong: Collection[TableName]) -> Iterator[Remedy]:
+    """Checks that only warned, on a table whose hold would have spared all of the wrong ones."""
     for alarm in alarms:
         table = project.tables[alarm.table]
-        if any(check.name == alarm.check and check.on_fail == "warn" for check in table.checks):
+        softened = any(check.name == alarm.check and check.on_fail == "warn" for check in table.checks)
+        if softened and set(wrong) <= set(project.downstream([table.name])):
             yield Remedy(table.file.shown, f"{alarm.check} saw it and only warned. Give it", "on_fail: block")

@@ -31,7 +31,7 @@ class Replay:
         self._eve = scratch.copy_of(state)
         self._due = {source.name: self._hold_back(source.name) for source in self.project.sources}
         self._unpublish()
-        self._build(scratch.run(self.project, self._eve, night.run_before or night.at - ONE_DAY))
+        self._build(scratch.run(self.project, self._eve, night.run_before or night.began - ONE_DAY))
 
         self.clean = scratch.run(self.project, scratch.copy_of(self._eve), night.at)
         for source, deliveries in self._due.items():
@@ -77,7 +77,8 @@ class Replay:
         night, target = self.night, self.night.targets.get(source)
         later = [d for d in self._eve.deliveries.of(source.name) if d.seen >= night.began and not d.dismissed]
         if night.run_before is None:
-            later = [d for d in later if d.seen > night.at or (target and d in target.deliveries)]
+            day_of, newest = self.project.calendar.day_of, target.deliveries if target else ()
+            later = [d for d in later if d in newest or d.seen > night.at or day_of(d.seen) > day_of(night.began)]
         self._eve.db.execute_many("delete from deliveries where id = ?", [(delivery.id,) for delivery in later])
         if target and not target.day and not target.earlier and (only := target.deliveries[0]) in later:
             # On a usual night there is yesterday's snapshot to compare with.

@@ -73,25 +73,32 @@ class Rules:
         """Chance would seldom meet `net = gross - discount`, so such a column is worked out from the others."""
         relation = rows.relation
         for check in self._checks:
-            tree = parsed(check.rule).unnest() if isinstance(check, Rule) else exp.Null()
-            for term in tree.flatten() if isinstance(tree, exp.And) else [tree]:
-                sides = [term.this, term.expression] if isinstance(term, exp.EQ) else []
-                for target, value in zip(sides, reversed(sides), strict=True):
-                    if isinstance(target, exp.Column) and (column := rows.spelled(target.name)) and column != DAY:
-                        relation = sql(
-                            "(select * replace (if({applies}, try(cast({v} as {t})), {c}) as {c}) from {r})",
-                            applies=check.applies(),
-                            v=expression(value.sql(dialect="duckdb")),
-                            t=Sql(rows.columns[column]),
-                            c=name(column),
-                            r=relation,
-                        )
-                        break
+            tree = parsed(check.rule).unnest() if isinstance(check, Rule) else None
+            sides = [tree.this, tree.expression] if isinstance(tree, exp.EQ) else []
+            for target, value in zip(sides, reversed(sides), strict=True):
+                if isinstance(target, exp.Column) and (column := rows.spelled(target.name)) and column != DAY:
+                    relation = sql(
+                        "(select * replace (if({applies}, try(cast({v} as {t})), {c}) as {c}) from {r})",
+                        applies=check.applies(),
+                        v=expression(value.sql(dialect="duckdb")),
+                        t=Sql(rows.columns[column]),
+                        c=name(column),
+                        r=relation,
+                    )
+                    break
         return relation
 
     @cached_property
     def _checks(self) -> list[RowCheck]:
-        return [check for check in guarantees(self.table) if isinstance(check, RowCheck) and not check.tables()]
+        own = (check for check in guarantees(self.table) if isinstance(check, RowCheck) and not check.tables())
+        return [term for check in own for term in _terms(check)]
+
+
+def _terms(check: RowCheck) -> list[RowCheck]:
+    """`a and b` as two rules, since each may be about a single column."""
+    if isinstance(check, Rule) and isinstance(tree := parsed(check.rule).unnest(), exp.And):
+        return [check.model_copy(update={"rule": term.sql(dialect="duckdb")}) for term in tree.flatten()]
+    return [check]
 
 
 def _concerns_only(check: RowCheck, column: str) -> bool:

@@ -9,6 +9,8 @@ from dq_assets.core.names import TableName
 from dq_assets.engines.base import Columns, Engine
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Model, Silver, Table
+from dq_assets.testkit.generator.domain import Domain
+from dq_assets.testkit.generator.filters import filters_of
 from dq_assets.testkit.generator.guarantees import Refusal, keys_of, needs, screen, subject_of
 from dq_assets.testkit.generator.hints import mentioned_by
 from dq_assets.testkit.generator.sources import Sources
@@ -44,10 +46,14 @@ class Generator:
                 found |= needs(table) - set(table.inputs if isinstance(table, Silver) else ())
         return [table for table in self.project.tables.values() if table.name in found]
 
-    def worlds(self, model: Model, drawn: int, seed: int) -> Iterator[World]:
+    def domains(self, model: Model) -> dict[TableName, Domain]:
         lineage = self.lineage([model.name])
-        sources = dict.fromkeys(table.name.in_layer("silver") for table in lineage if not isinstance(table, Model))
-        domains = [self.sources.domain(source) for source in sources]
+        filters = [filter_ for table in lineage if isinstance(table, Model) for filter_ in filters_of(table)]
+        sources = (table.name.in_layer("silver") for table in lineage if not isinstance(table, Model))
+        return {source: self.sources.domain(source, filters) for source in sources}
+
+    def worlds(self, model: Model, drawn: int, seed: int) -> Iterator[World]:
+        lineage, domains = self.lineage([model.name]), list(self.domains(model).values())
         yield from sweeps(domains, set().union(*map(mentioned_by, lineage)), self.sources.hints)
         if drawn:
             versioned = {table.name.in_layer("silver") for table in lineage if isinstance(table, Bronze)}
@@ -131,7 +137,7 @@ class Generator:
         suspects = [(source, n) for source in self._roots(refusal.table) for n in range(len(world[source]))]
 
         def likeness(suspect: tuple[TableName, int], fault: Row) -> int:
-            row = self.sources.domain(suspect[0]).rules.dated(world[suspect[0]][suspect[1]])
+            row = self.sources.dated(suspect[0], world[suspect[0]][suspect[1]])
             kin = self.sources.hints.kin
             return sum(
                 value == other or as_text(value) == other

@@ -10,6 +10,7 @@ from dq_assets.project.project import Project
 from dq_assets.project.tables import Model, Silver
 from dq_assets.testkit.generator.candidates import Candidates, candidates
 from dq_assets.testkit.generator.domain import Domain, Rules
+from dq_assets.testkit.generator.filters import Filter
 from dq_assets.testkit.generator.hints import Hints
 from dq_assets.testkit.rows import Row, Rows
 
@@ -21,7 +22,7 @@ class Sources:
         """`known` are the rows that the project's cases give for each source."""
         self.project, self._known = project, known
         self._rules = {t.name: Rules(project, engine, t) for t in project.tables.values() if isinstance(t, Silver)}
-        self._domains: dict[TableName, Domain] = {}
+        self._domains: dict[tuple[TableName, tuple[Filter, ...]], Domain] = {}
         self.hints = Hints()
         for table in project.tables.values():
             self.hints.read(table)
@@ -29,11 +30,18 @@ class Sources:
             if isinstance(value, str):
                 self.hints.seen(column, value)
 
-    def domain(self, source: TableName) -> Domain:
-        if source not in self._domains:
-            offered = {column: self._in_step(source, column) for column in self._rules[source].table.source.columns}
-            self._domains[source] = Domain.of(self._rules[source], offered, self._known.get(source, ()))
-        return self._domains[source]
+    def domain(self, source: TableName, filters: Sequence[Filter]) -> Domain:
+        """Its plainest row gets through these filters, if it can."""
+        rules = self._rules[source]
+        kin = {other for column in rules.table.source.columns for other in self.hints.kin(column)}
+        key = source, tuple(dict.fromkeys(filter_ for filter_ in filters if filter_.column in kin))
+        if key not in self._domains:
+            offered = {column: self._in_step(source, column, key[1]) for column in rules.table.source.columns}
+            self._domains[key] = Domain.of(rules, offered, self._known.get(source, ()))
+        return self._domains[key]
+
+    def dated(self, source: TableName, row: Row) -> Row:
+        return self._rules[source].dated(row)
 
     def bronze(self, source: TableName, delivered: Sequence[Row]) -> Rows:
         """Each row is a delivery of its own, so that any two versions of a key can be ordered."""
@@ -55,12 +63,14 @@ class Sources:
             records = list({tuple(row[column] for column in settings.key): row for row in records}.values())
         return rules.alive(Rows(settings.silver_columns, tuple(records)))
 
-    def _in_step(self, source: TableName, column: str) -> Candidates:
-        """Values that the columns it joins to may also have come first, so that the plainest rows match."""
-        own, kin = self._allowed[source, column], self.hints.kin(column)
-        others = [c.ordinary + c.edges for (_, other), c in self._allowed.items() if other.lower() in kin]
-        ordinary = sorted(own.ordinary + own.edges, key=lambda value: sum(value not in other for other in others))
-        return Candidates(ordinary, own.edges)
+    def _in_step(self, source: TableName, column: str, filters: Sequence[Filter]) -> Candidates:
+        """First come the values that the filters let through, and that the columns it joins to may also have."""
+        own, kin, rules = self._allowed[source, column], self.hints.kin(column), self._rules[source]
+        values, kind = own.ordinary + own.edges, rules.table.source.stored_columns[column]
+        wanted = [c.ordinary + c.edges for (_, other), c in self._allowed.items() if other.lower() in kin]
+        wanted += [filter_.passing(rules.engine, kind, values) for filter_ in filters if filter_.column in kin]
+        ordinary = sorted(values, key=lambda value: sum(value not in some for some in wanted))
+        return Candidates(ordinary, own.ordinary[:1] + own.edges)
 
     @cached_property
     def _allowed(self) -> dict[tuple[TableName, str], Candidates]:

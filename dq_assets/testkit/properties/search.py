@@ -48,7 +48,10 @@ class Search:
             tried.add(inputs)
             reached.update(met := situations.met_in(admitted.tables))
             output = generator.output(model, admitted.tables)
-            refusals.update([f"it cannot be built: {output}"] if isinstance(output, DqError) else ())
+            if isinstance(output, DqError):
+                refusals[f"it cannot be built: {output}"] += 1
+            elif not output and all(admitted.tables[table] for table in model.inputs):
+                refusals["no generated row got through its filters"] += 2
             gave_rows |= isinstance(output, Rows) and bool(output) and (self._size(admitted) > 0 or not model.inputs)
             for name, judgement in self._judge(admitted.tables, names).items():
                 if judgement:
@@ -98,7 +101,7 @@ class Search:
             smallest.append((still, found))
             return found.world
 
-        shrink(admitted.world, {source: self.generator.sources.domain(source) for source in admitted.world}, failing)
+        shrink(admitted.world, self.generator.domains(self.model), failing)
         breach, admitted = smallest[-1]
         whole = {table: admitted.tables[table] for table in self.model.inputs}
         brief = {table: self._brief(table, rows) for table, rows in whole.items()}

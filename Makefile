@@ -36,7 +36,7 @@ bench: install
 	@touch $@
 
 .venv/installed: .venv/created pyproject.toml constraints.txt
-	@echo "Installing into .venv. The first time, this takes a minute or two."
+	@echo "Installing into .venv. The first time, this takes a few minutes."
 	$(INSTALL) --quiet --constraint constraints.txt --editable ".[dev]"
 	@$(BIN)/python -m compileall -q -x example/models dq_assets
 	@touch $@

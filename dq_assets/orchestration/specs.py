@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import closing
 
 import dagster as dg
 
-from dq_assets.app.opening import open_engine
 from dq_assets.checks.base import Check, Declared
 from dq_assets.engines.base import Columns
 from dq_assets.orchestration.freshness import freshness_policy
@@ -41,7 +41,7 @@ def landing_spec(source: Bronze, project: Project, naming: Naming) -> dg.AssetSp
 
 
 def table_specs(project: Project, naming: Naming) -> Iterator[dg.AssetSpec]:
-    with open_engine(project, scratch=True) as engine:
+    with closing(project.settings.engine.rehearse(project.settings.timezone)) as engine:
         shapes = Shapes(project, engine).columns
     for table in project.tables.values():
         metadata: dict[str, object] = {"dagster/table_name": str(table.name)}

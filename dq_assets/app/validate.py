@@ -1,6 +1,7 @@
 """Check a project without reading any data."""
 
-from dq_assets.app.opening import open_engine
+from contextlib import closing
+
 from dq_assets.core.errors import UsageError
 from dq_assets.core.names import TableName
 from dq_assets.engines.base import Columns
@@ -10,7 +11,7 @@ from dq_assets.project.project import Project
 
 def validate(project: Project) -> dict[TableName, Columns]:
     """Raises every fault that can be found. Returns the columns of each table for which they can be known."""
-    with open_engine(project, scratch=True) as engine:
+    with closing(project.settings.engine.rehearse(project.settings.timezone)) as engine:
         shapes = Shapes(project, engine)
         if problems := shapes.problems():
             raise UsageError("\n".join(problems))

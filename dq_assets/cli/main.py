@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import pkgutil
 import sys
@@ -31,6 +32,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Exits 0 if all is well; 1 if something waits, is held, failed or was found; 2 on a wrong project or command."""
     if arguments is None:
         _start_quickly()
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     names = command_names()
     try:

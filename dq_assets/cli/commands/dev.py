@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -29,6 +30,8 @@ def command(
         variables["DQ_NOW"] = at.isoformat()
     options = ["--workspace", str(workspace_file(loaded)), "--host", host, "--port", str(port)]
     print(f"Dagster is starting at {address}. Ctrl-C stops it.", flush=True)
+    # A shell starts `dq dev &` with SIGINT ignored, and Dagster would then ignore SIGTERM as well.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.chdir(loaded.folder)
     python = [sys.executable, "-P", "-W", f"ignore:{USE_DG_INSTEAD}"]
     os.execve(sys.executable, [*python, "-m", "dagster", "dev", *options], os.environ | variables)

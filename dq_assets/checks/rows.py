@@ -96,7 +96,7 @@ class RowCheck(Declared):
         """A finding for each day, so that a release covers those rows on that day and no others."""
         day = name(subject.day_column) if subject.day_column else Sql("cast(null as date)")
         query = "select {d}, count(*), {digest} from (select {c} from {f}) group by 1 order by 1"
-        columns, digest = subject.rows.columns, subject.engine.digest(list(subject.rows.columns))
+        columns, digest = subject.rows.columns, subject.engine.lasting_digest(list(subject.rows.columns))
         counts = subject.engine.rows(sql(query, d=day, digest=digest, c=_steady(columns), f=failing))
         if days := [str(day) for day, _, _ in counts if day]:
             message += f", on {phrases.some(days, separator=', ')}"

@@ -74,7 +74,10 @@ WEEKDAYS: tuple[Weekday, ...] = ("mon", "tue", "wed", "thu", "fri", "sat", "sun"
 
 
 def fingerprint(*parts: object) -> str:
-    """Changes when what was written changes. Defaults are left out, so a release that adds a setting keeps it."""
+    """Changes when what was written changes. Defaults are left out, so a release that adds a setting keeps it.
+
+    It is stored. Renaming or reordering a setting's fields, or passing one more part, rebuilds users' tables.
+    """
 
     def plain(part: object) -> object:
         return part.model_dump(exclude_defaults=True) if isinstance(part, BaseModel) else str(part)

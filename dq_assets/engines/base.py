@@ -75,6 +75,10 @@ class Engine(ABC):
     def digest(self, columns: Sequence[str]) -> Sql:
         """An aggregate that tells apart two sets of rows. Comparable only within one process."""
 
+    def lasting_digest(self, columns: Sequence[str]) -> Sql:
+        """A digest that can be stored, at some cost in speed: later versions of the engine give the same."""
+        return self.digest(columns)
+
     def files_holding(self, paths: Sequence[str], columns: Columns, key: Sequence[str], keys: Sql) -> list[str]:
         """Those of the files that may hold a key of the relation `keys`. More than that is allowed, never fewer."""
         return list(paths)

@@ -55,11 +55,6 @@ class Query:
                     raise BadSql(str(error), line) from None
         return found
 
-    @cached_property
-    def meaning(self) -> str:
-        """The same for two queries that differ only in layout and comments."""
-        return re.sub(r'"query_location(_length)?": \d+', "", json.dumps(self.tree))
-
     def over(self, relations: Mapping[TableName, Sql]) -> Sql:
         """The query as a relation that reads the given relations in place of its tables."""
         if not self.tables:

@@ -99,6 +99,9 @@ class DuckDBEngine(Engine):
         # The second hash() keeps values that swap rows from cancelling in the sum.
         return sql("sum(hash(hash({c})))", c=names(columns))
 
+    def lasting_digest(self, columns: Sequence[str]) -> Sql:
+        return sql("sum(md5_number_upper(cast(json_array({c}) as varchar)))", c=names(columns))
+
     def files_holding(self, paths: Sequence[str], columns: Columns, key: Sequence[str], keys: Sql) -> list[str]:
         return self._index.files_holding(paths, key, keys) if self._index else list(paths)
 

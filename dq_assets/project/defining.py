@@ -19,6 +19,7 @@ from dq_assets.core.errors import UsageError, suggest
 from dq_assets.core.names import DAY, TableName
 from dq_assets.core.settings import fingerprint
 from dq_assets.engines.dialect import BadSql, Query
+from dq_assets.project.meaning import of_python, of_sql
 from dq_assets.project.model import ModelSettings
 from dq_assets.project.settings import ProjectSettings
 from dq_assets.project.source import SourceSettings, TableSettings
@@ -92,7 +93,7 @@ class Definer:
                 )
             try:
                 query = Query.parse(code)
-                inputs, meaning = tuple(query.tables), query.meaning
+                inputs, meaning = tuple(query.tables), of_sql(code)
             except BadSql as error:
                 raise UsageError(f"{shown}, line {error.line}: {error}") from None
         file.refuse(settings.problems(set(inputs)))
@@ -185,7 +186,7 @@ def _days_apart(model: Model, by_day: list[Table]) -> bool:
     return False
 
 
-def _python_meaning(code: str, shown: str, settings: ModelSettings, file: YamlFile) -> str:
+def _python_meaning(code: str, shown: str, settings: ModelSettings, file: YamlFile) -> object:
     """Checks the model's signature without running it."""
     try:
         tree = ast.parse(code)
@@ -198,4 +199,4 @@ def _python_meaning(code: str, shown: str, settings: ModelSettings, file: YamlFi
     required = taken[: len(build.args.args) - len(build.args.defaults)]
     if not set(required) <= set(settings.inputs) or not (build.args.kwarg or set(settings.inputs) <= set(taken)):
         raise file.error(("inputs",), f"`inputs` must give a table for each argument of build({', '.join(taken)})")
-    return ast.unparse(tree)
+    return of_python(tree)

@@ -7,7 +7,9 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 from pydantic_core import core_schema
 
+from dq_assets.channels.kinds import channel_kinds, declared_channel
 from dq_assets.checks.kinds import declared_check, declared_kinds
+from dq_assets.core.settings import listed
 from dq_assets.project.model import ModelSettings
 from dq_assets.project.settings import ProjectSettings
 from dq_assets.project.source import SourceSettings
@@ -31,13 +33,24 @@ class _AsWritten(GenerateJsonSchema):
     def bool_schema(self, schema: core_schema.BoolSchema) -> JsonSchemaValue:
         return {"anyOf": [super().bool_schema(schema), _VARIABLE]}
 
+    def function_before_schema(self, schema: core_schema.BeforeValidatorFunctionSchema) -> JsonSchemaValue:
+        written = super().function_before_schema(schema)
+        if schema["function"]["function"] is listed and "items" in written:
+            return {"anyOf": [written["items"], written]}
+        return written
+
     def function_plain_schema(self, schema: core_schema.PlainValidatorFunctionSchema) -> JsonSchemaValue:
-        if schema["function"]["function"] is not declared_check:
-            return super().function_plain_schema(schema)
-        kinds = declared_kinds().values()
-        for kind in kinds:
-            kind.model_rebuild()
-        return {"anyOf": [self.generate_inner(kind.__pydantic_core_schema__) for kind in kinds]}
+        validator = schema["function"]["function"]
+        if validator is declared_check:
+            return {"anyOf": [*map(self._of_kind, declared_kinds().values())]}
+        if validator is declared_channel:
+            kinds = channel_kinds().items()
+            return {"anyOf": [self._of_kind(kind) | {"properties": {"type": {"const": name}}} for name, kind in kinds]}
+        return super().function_plain_schema(schema)
+
+    def _of_kind(self, kind: type[BaseModel]) -> JsonSchemaValue:
+        kind.model_rebuild()
+        return self.generate_inner(kind.__pydantic_core_schema__)
 
     def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
         # Other defaults would be shown as Python holds them: PT2S for 2s.

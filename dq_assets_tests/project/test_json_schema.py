@@ -17,7 +17,15 @@ checks:
   - {name: positive, rule: net > 0, on_fail: quarantine, tolerate: 1%}
   - {name: known, accepted: {column: id, values: [1, 2]}}
 """
-PROJECT = "name: shop\ntimezone: UTC\nowners: {team: {}}\nengine: {memory: 1GB, threads: 2}"
+PROJECT = """
+name: shop
+timezone: UTC
+owners: {team: {}}
+engine: {memory: 1GB, threads: 2}
+channels:
+  chat: {type: slack, url: "${SLACK_URL}"}
+  mail: {type: email, host: smtp.example.com, port: 2525, from: dq@example.com, to: data@example.com}
+"""
 MODEL = "grain: {key: [day], aggregates: silver.orders, conserve: [net]}\nday: day"
 
 
@@ -39,3 +47,10 @@ def test_a_sound_file_is_accepted(kind, text):
 )
 def test_a_mistake_is_marked(right, wrong):
     assert not accepts("source", SOURCE.replace(right, wrong))
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"), [("slack", "slak"), ("url:", "uri:"), ("slack", "file"), ("host: smtp.example.com, ", "")]
+)
+def test_a_mistake_in_a_channel_is_marked(right, wrong):
+    assert not accepts("project", PROJECT.replace(right, wrong))

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from dq_assets.app.catalog import repair_catalog
 from dq_assets.app.monitor import BRIEFLY
 from dq_assets.app.opening import open_state
+from dq_assets.core.decisions import Decision
 from dq_assets.core.incidents import Incident, Triage
 from dq_assets.core.results import Sample
 from dq_assets.oncall import incidents, wording
@@ -25,7 +26,7 @@ MODEL_SECONDS = 120
 class Diagnosis:
     incident: Incident
     failing_rows: Sample
-    decisions: list[str]
+    decisions: list[Decision]
     problem: str | None
     """Why the language model had nothing to add."""
 
@@ -63,8 +64,4 @@ def diagnose(desk: Desk, typed_id: str) -> Diagnosis:
             problem = model.explain(desk, desk.settings.diagnosis, incident, MODEL_SECONDS)
             send(desk, BRIEFLY)
             incident = incidents.find(desk, typed_id)
-    return Diagnosis(incident, incident.failure.result.sample, decisions_on(desk, incident), problem)
-
-
-def decisions_on(desk: Desk, incident: Incident) -> list[str]:
-    return [wording.describe(decision) for decision in wording.decisions_on(desk, incident)]
+    return Diagnosis(incident, incident.failure.result.sample, wording.decisions_on(desk, incident), problem)

@@ -42,10 +42,7 @@ def _json(recovery: "Recovery", dry_run: bool) -> dict[str, object]:
     return {
         "summary": recovery.summary,
         "dry_run": dry_run,
-        "decisions": [
-            {"kind": d.kind, "table": d.table, "who": d.who, "at": d.at.isoformat(), "reason": d.reason}
-            for d in recovery.decisions
-        ],
+        "decisions": [decision.as_json() for decision in recovery.decisions],
         "details": recovery.details,
         "next_step": recovery.next_step,
         "tables": [result_json(result) for result in recovery.tables],

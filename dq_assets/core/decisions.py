@@ -47,3 +47,13 @@ class Decision:
     """The version that a rollback took out of service."""
     restored: int = 0
     """The version that it served again, as the next one."""
+
+    def as_json(self) -> dict[str, str]:
+        return {
+            "kind": self.kind.value,
+            "table": self.table,
+            "who": self.who,
+            "at": self.at.isoformat(timespec="seconds"),
+            "reason": self.reason,
+            "summary": self.summary,
+        }

@@ -7,7 +7,7 @@ def test_a_release_appears_on_the_incident_in_its_resolution_and_in_the_report(k
     kiosk.dq("release", "silver.sales", "--reason", "a new till", "--now", at(4, "04:10"))
 
     [incident] = kiosk.incidents()
-    assert "a new till" in incident["decisions"][0]
+    assert "a new till" in incident["decisions"][0]["reason"]
     kiosk.run(at(4, "04:12"))
     assert "a new till" in receiver.text("resolved")
     assert "a new till" in receiver.text("report")

@@ -33,7 +33,7 @@ def test_a_second_run_does_not_shrink_the_days_counts(kiosk):
     kiosk.run(at(4, "05:00"))
 
     assert kiosk.dq("report", "--json", "--now", at(4, "05:05")).json["checks"] == counts
-    assert (counts["warnings"], counts["failures"]) == (1, 0)
+    assert (counts["warn"], counts["block"]) == (1, 0)
 
 
 def test_figures_that_were_ready_and_are_then_held_are_in_doubt(kiosk):

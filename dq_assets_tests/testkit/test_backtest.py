@@ -75,4 +75,4 @@ def test_snapshots_are_replayed_by_delivery_and_a_broken_source_is_reported(stor
     story.deliver("stock/5.csv", "sku / five")
     code, replays = backtest(story)
     assert code == 1
-    assert "bronze.stock could not be built" in replays["volume"]["problem"]
+    assert "bronze.stock could not be built" in replays["volume"]["error"]

@@ -1,6 +1,5 @@
 import sys
 from contextlib import redirect_stdout
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -27,12 +26,26 @@ def command(
     with redirect_stdout(sys.stderr):  # A model's print() must not spoil the JSON.
         replays = backtest(loaded, at, [loaded.table(name).name for name in select or ()])
     if as_json:
-        print_json({"checks": [{**asdict(replay), "fired": len(replay.alarms)} for replay in replays]})
+        print_json({"checks": [*map(_as_json, replays)]})
     elif replays:
         _show(replays)
     else:
         typer.echo("There is no volume, plausible or share check to replay.")
     raise typer.Exit(1 if any(replay.alarms or replay.problem for replay in replays) else 0)
+
+
+def _as_json(replay: "Replay") -> dict[str, object]:
+    return {
+        "table": replay.table,
+        "check": replay.check,
+        "judged": replay.judged,
+        "fired": len(replay.alarms),
+        "alarms": [{"day": a.day, "outcome": a.outcome, "message": a.message} for a in replay.alarms],
+        "smallest_loss": replay.smallest_loss,
+        "halves_caught": replay.halves_caught,
+        "suggestion": replay.suggestion,
+        "error": replay.problem or None,
+    }
 
 
 def _show(replays: "list[Replay]") -> None:

@@ -15,7 +15,7 @@ def command(
     from dq_assets.app.incidents import diagnose, open_desk
     from dq_assets.cli.output import plain, print_json, print_paragraph, print_table
     from dq_assets.core import phrases
-    from dq_assets.oncall.wording import headline
+    from dq_assets.oncall.wording import describe, headline
 
     with open_desk(*opened(project, now)) as desk:
         found = diagnose(desk, incident_id)
@@ -23,10 +23,10 @@ def command(
     if found.problem:
         typer.echo(f"The language model gave no diagnosis: {found.problem}.", err=True)
     if as_json:
-        print_json(incident.as_json() | {"decisions": found.decisions, "failing_rows": rows})
+        print_json(incident.as_json() | {"decisions": [d.as_json() for d in found.decisions], "failing_rows": rows})
         return
     typer.secho(plain(f"{incident.id} {headline(incident)} ({incident.state})"), bold=True)
-    for line in [*incident.diagnosis.splitlines(), *found.decisions]:
+    for line in [*incident.diagnosis.splitlines(), *map(describe, found.decisions)]:
         print_paragraph(line)
     if remedy := incident.failure.result.remedy:
         print_paragraph(f"To clear it: {remedy}")

@@ -12,15 +12,16 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """List the incidents that are not resolved."""
-    from dq_assets.app.incidents import decisions_on, open_desk
+    from dq_assets.app.incidents import open_desk
     from dq_assets.cli.output import print_json, print_paragraph, print_table
+    from dq_assets.oncall.wording import decisions_on, describe
 
     with open_desk(*opened(project, now)) as desk:
         listed = desk.incidents.all() if everything else desk.incidents.unresolved()
         decisions = {incident.id: decisions_on(desk, incident) for incident in listed}
     unresolved = [incident for incident in listed if not incident.resolved_at]
     if as_json:
-        print_json([incident.as_json() | {"decisions": decisions[incident.id]} for incident in listed])
+        print_json([i.as_json() | {"decisions": [d.as_json() for d in decisions[i.id]]} for i in listed])
     elif listed:
         rows = [
             (i.id, i.table or "-", i.check, i.failure.result.outcome, i.state, i.owner, desk.clock(i.due_at))
@@ -30,7 +31,7 @@ def command(
         for incident in unresolved:
             result, called = incident.failure.result, ", ".join(incident.escalated_to)
             typer.secho(f"\n{incident.id}", bold=True)
-            lines = [result.message, incident.by_model, incident.by_rules, *decisions[incident.id]]
+            lines = [result.message, incident.by_model, incident.by_rules, *map(describe, decisions[incident.id])]
             lines += [called and f"Escalated to {called}.", result.remedy and f"To clear it: {result.remedy}"]
             for line in filter(None, lines):
                 print_paragraph(line)

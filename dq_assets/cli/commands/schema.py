@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from dq_assets.cli.options import HERE, JsonOption, NowOption, ProjectOption
+from dq_assets.cli.options import HERE, NowOption, ProjectOption
 from dq_assets.core.errors import UsageError
 
 
@@ -18,7 +18,6 @@ def command(
     write: Annotated[bool, typer.Option("--write", help="Write all three to the project's .schemas/.")] = False,
     project: ProjectOption = HERE,
     now: NowOption = None,
-    as_json: JsonOption = True,
 ) -> None:
     """Print the JSON Schema of a project's YAML files, for editors."""
     from dq_assets.cli.output import plain, print_json

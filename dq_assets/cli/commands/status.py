@@ -11,7 +11,7 @@ def command(project: ProjectOption = HERE, now: NowOption = None, as_json: JsonO
     loaded, _ = opened(project, now)
     tables = status(loaded)
     if as_json:
-        extra = [{"owner": table.owner, "checked_at": table.last.at.isoformat()} for table in tables]
+        extra = [{"owner": table.owner, "checked_at": table.last.at.isoformat(timespec="seconds")} for table in tables]
         print_json(
             {"tables": [result_json(table.last.result) | more for table, more in zip(tables, extra, strict=True)]}
         )

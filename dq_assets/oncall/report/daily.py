@@ -63,13 +63,13 @@ def as_json(report: Report) -> dict[str, Any]:
         "due_at": day.due_at and day.due_at.isoformat(timespec="seconds"),
         "ready_at": day.ready_at and day.ready_at.isoformat(timespec="seconds"),
         "met": day.met,
-        "checks": report.counts,
+        "checks": {outcome.value: len(report.with_outcome(outcome)) for outcome in Outcome},
         "warnings": [
             {"table": t, "check": c.check, "message": c.message} for t, c in report.with_outcome(Outcome.WARN)
         ],
         "held": [{"table": r.table, "status": r.status, "message": r.message} for r in report.held],
         "incidents": [incident.as_json() for incident in report.incidents],
-        "decisions": [wording.describe(decision) for decision in report.decisions],
+        "decisions": [decision.as_json() for decision in report.decisions],
         "attainment": {"met": report.attainment.met, "days": report.attainment.days},
         "months": {month: {"met": a.met, "days": a.days} for month, a in report.months.items()},
     }

@@ -58,8 +58,11 @@ class Cluster:
         from pyspark.sql.connect.client.retries import DefaultPolicy
         from pyspark.sql.connect.session import SparkSession as Client
 
+        try:
+            session = Client.builder.remote(self.remote).create()
+        except ValueError:  # Its message would repeat the address, token and all.
+            raise QueryError("`remote` is not an address such as sc://host:15002/;token=...") from None
         # By default it would try for ten minutes, with the writer's lock held.
-        session = Client.builder.remote(self.remote).create()
         session.client.set_retry_policies([DefaultPolicy(max_retries=6, max_backoff=5000)])
         return session
 
@@ -85,7 +88,7 @@ def stop() -> None:
 def explained() -> Iterator[None]:
     try:
         yield
-    except (PySparkException, Py4JError, ConnectionError) as error:
+    except (PySparkException, Py4JError, ConnectionError, EOFError) as error:
         raise QueryError(cause(str(error))) from error
 
 

@@ -51,7 +51,7 @@ class Aggregate:
         return f"collect_list({self._kept(builder, f'struct({members})')}){over}", kind.listed
 
     def finish(self, measured: Term) -> Term:
-        if measured.kind is self.kind:
+        if measured.kind == self.kind:
             return measured
         member = {term: sql("r.{m}", m=name(f"m{n}")) for n, term in enumerate(self._members)}
         args = join(Sql(arg.text) if arg.op == "constant" and n else member[arg] for n, arg in enumerate(self.args))
@@ -91,9 +91,9 @@ class Aggregate:
                 return of("sum", f"cast({value} as bigint)")
             case "sum" if kind.id in (*EXACT, "BOOLEAN", "DOUBLE"):
                 return of("sum", whole)
-            case "avg" if kind.id in EXACT and kind.scale <= 10:
+            case "avg" if kind.id in EXACT:
                 # One division of two whole numbers, as in DuckDB. Spark's own would round a decimal to four places.
-                total, unit = of("sum", whole), 10**kind.scale
+                total, unit = of("sum", whole), 10**kind.scale if kind.scale <= 6 else 1  # More could overflow.
                 return f"double({total} * {unit}) / (double(nullif({of('count', value)}, 0)) * {unit})"
             case "avg" if kind.id == "DOUBLE":
                 return of("avg", value)

@@ -1,4 +1,4 @@
-"""Spark in other processes. These take minutes, so they run only with `--engine spark`."""
+"""Spark with servers of its own, or with S3. These take minutes, so they run only with `--engine spark`."""
 
 import json
 import subprocess
@@ -8,7 +8,9 @@ from threading import Timer
 import pytest
 
 from dq_assets_tests.engines.spark.daemons import connect_server, standalone
+from dq_assets_tests.engines.spark.local import SETTINGS
 from dq_assets_tests.engines.spark.test_nights import sales
+from dq_assets_tests.services.fixtures import s3, s3_server  # noqa: F401
 from dq_assets_tests.shop import Shop
 
 pytestmark = [
@@ -73,3 +75,13 @@ def test_spark_connect_builds_and_its_loss_is_a_plain_error(tmp_path):
     assert "Spark: " in lost.stdout
     assert "Traceback" not in lost.stdout + lost.stderr
     assert story.rows("gold.total") == [("ALL", 37.5)]
+
+
+def test_the_workers_read_and_write_tables_on_s3(tmp_path, s3):  # noqa: F811
+    conf = SETTINGS["conf"] | {f"spark.executorEnv.{name}": value for name, value in s3.environment.items()}
+    settings = f"engine: {json.dumps(SETTINGS | {'conf': conf})}\nstorage: {s3.new_place()}"
+    story = sales(tmp_path, settings, "def build(sales, rates): return sales.assign(rate=rates.rate[0])")
+    story.model("gold.total", "select 1 as k, sum(price * rate) as net from gold.priced", "grain: {key: [k]}")
+
+    assert story.run().troubles == []
+    assert story.rows("gold.total") == [(1, 37.5)]

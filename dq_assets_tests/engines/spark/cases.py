@@ -64,7 +64,8 @@ ON_WORKERS = {
 }
 AGGREGATES = {
     "native": "count(*), count(s), count(distinct i), count_if(b), sum(i), sum(d), sum(w), sum(b), sum(f), avg(i),"
-    " avg(d), avg(f), avg(w) filter (where id = 5), min(s), max(f), min(ts), max(b), bool_and(b), bool_or(b), arg_max(s, id), arg_min(d, id),"
+    " avg(d), avg(f), avg(w) filter (where id = 5),"
+    " min(s), max(f), min(ts), max(b), bool_and(b), bool_or(b), arg_max(s, id), arg_min(d, id),"
     " sum(d) filter (where b), count(*) filter (where i > 99), count_if(b) filter (where false), sum(distinct i),"
     " any_value(i) filter (where id = 7)",
     "on workers": "median(d), quantile_cont(i, 0.3), quantile_disc(s, 0.5), string_agg(s, '{0}' order by id desc),"

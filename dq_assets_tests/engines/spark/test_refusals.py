@@ -1,5 +1,7 @@
 """What can be told without Spark: none of this needs Java or pyspark."""
 
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -10,6 +12,7 @@ from dq_assets.engines.spark.translation.binder import Binder
 from dq_assets.engines.spark.translation.kinds import Refusal
 from dq_assets.engines.spark.translation.plans import translate
 from dq_assets_tests.engines.spark.cases import AGGREGATES, NATIVE, TABLES
+from dq_assets_tests.shop import Shop
 from dq_assets_tests.story import ZONE, Story
 
 SPARK = "engine: {type: spark, master: local}"
@@ -58,6 +61,21 @@ def test_refuses_what_would_differ(binder, query, named):
     assert named in str(raised.value)
 
 
+def test_validate_names_the_model_and_the_check_that_spark_refuses(tmp_path):
+    shop = Shop(tmp_path, SPARK, history=1)
+    assert shop.dq("validate").code == 0
+    shop.append("sources/products.yaml", "checks: [{name: lucky, rule: random() < 2}]")
+    shop.edit("models/gold/channel_daily.sql", "group by all", "group by all using sample 5")
+
+    refused = shop.dq("validate")
+
+    assert refused.code == 2
+    assert "models/gold/channel_daily.sql: on Spark, SAMPLE cannot" in refused.err
+    assert "lucky: on Spark, random()" in refused.err
+    shop.edit("dq.yaml", SPARK, "")
+    assert shop.dq("validate").code == 0
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
@@ -76,3 +94,20 @@ def test_settings_that_cannot_be_kept_are_refused(tmp_path, settings, message):
     assert refused.code == 2
     assert message in refused.err
     assert "hunter2" not in refused.err
+
+
+def test_without_the_extra_only_a_run_is_refused(tmp_path):
+    Shop(tmp_path, SPARK, history=1)
+
+    def without_pyspark(command):
+        code = "import sys; sys.modules['pyspark'] = None; from dq_assets.cli.main import main; main()"
+        return subprocess.run(
+            [sys.executable, "-c", code, command, "--project", tmp_path], capture_output=True, text=True
+        )
+
+    assert without_pyspark("validate").returncode == 0
+    run = without_pyspark("run")
+    assert (run.returncode, run.stderr) == (
+        2,
+        "`engine: {type: spark}` needs an extra: pip install 'dq-assets[spark]'\n",
+    )

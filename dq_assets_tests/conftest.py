@@ -24,6 +24,14 @@ def pytest_generate_tests(metafunc):
         )
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that need Spark share one worker, and so one JVM."""
+    for item in items:
+        if item.get_closest_marker("services") and "spark" in item.nodeid:
+            item.add_marker(pytest.mark.xdist_group("spark"))
+
+
 @pytest.fixture(autouse=True)
 def _no_ambient_project(monkeypatch):
     for variable in ("DQ_PROJECT", "DQ_NOW"):

@@ -84,7 +84,7 @@ def as_json(faults: Sequence[Drilled], undrilled: Sequence[str], sent: Sent) -> 
             "description": fault.description,
             "outcome": fault.fate,
             "checks": [
-                {"table": a.table, "check": a.check, "holds": a.holds, "message": a.message, **asdict(a.reach)}
+                {"table": a.table, "check": a.check, "blocks": a.holds, "message": a.message, **asdict(a.reach)}
                 for a in fault.alarms
             ],
             "wrong_rows": fault.wrong,

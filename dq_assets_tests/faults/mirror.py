@@ -18,7 +18,7 @@ class Mirror(Story):
         self.feeds = {name: Feed() for name in ROWS}
         self.factor, self.broken, self.pinned, self.released = 1, False, set(), set()
         self.served, self.history, self.status = {}, defaultdict(dict), {}
-        self.taking_back = self.settled = self.crashed = False
+        self.taking_back = self.settled = self.crashed = self.in_step = False
         self.done = Counter()
         lay_out(self)
         orders = tuple(Order(f"first{n}", day, SKUS[n], n + 1, 0, False) for n, day in enumerate(DAYS))
@@ -50,6 +50,7 @@ class Mirror(Story):
             if not night[owner]["suspect"]:
                 self._assert_nothing_rejected_in(table)
             self.done["tables compared" if owner not in stopped else "tables seen holding"] += 1
+        self.in_step = "gold.daily" not in stopped
         self.settled, self.crashed, self.taking_back = not stopped, False, self.taking_back and bool(stopped)
 
     def _stopped(self, expected):

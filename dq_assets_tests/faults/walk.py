@@ -59,6 +59,7 @@ class Walk(Mirror):
 
     def edit_model(self):
         self.factor, self.broken, self.settled = self.chance.randint(1, 3), self.chance.random() < 0.3, False
+        self.in_step = False
         self._note("edit", self.factor, self.broken)
         write_lines(self, self.factor, self.broken)
 
@@ -109,9 +110,10 @@ class Walk(Mirror):
             return
         self._observe()
         assert self.served[table] == self.history[table][version]
-        if self.settled and rolled.code == 0:
+        if self.in_step and rolled.code == 0:
             self._assert_descendants_follow(table)
         self.pinned.add(table)
+        self.in_step = False
         self.taking_back, self.settled, self.status = True, False, {}
 
     def backfill(self):
@@ -124,6 +126,7 @@ class Walk(Mirror):
             assert self.served == before
 
     def _assert_descendants_follow(self, table):
+        self.done["rollbacks followed"] += 1
         if table not in ("silver.lines", "gold.daily"):
             matched, _ = reference.lines(
                 self.served["silver.orders"], list(self.served["silver.products"]), self.factor

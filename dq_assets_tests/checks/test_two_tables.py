@@ -1,0 +1,120 @@
+"""The checks that compare a table with another, over small files and without a warehouse."""
+
+from collections import Counter
+from dataclasses import replace
+from datetime import UTC, date, datetime
+from uuid import uuid4
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from dq_assets.checks.conserved import Conserved
+from dq_assets.checks.grain import Grain
+from dq_assets.checks.reconcile import Reconcile
+from dq_assets.checks.row_count import RowCount
+from dq_assets.checks.subject import Subject, Upstream
+from dq_assets.core.calendar import Calendar
+from dq_assets.core.names import TableName
+from dq_assets.core.progress import Progress
+from dq_assets.core.results import Numbers
+from dq_assets.engines.duck import DuckDBEngine
+from dq_assets.pipeline.draft import differing
+from dq_assets.storage.contents import Contents
+from dq_assets.storage.snapshot import DataFile, Snapshot
+
+OTHER, NOW = TableName("silver.other"), datetime(2025, 6, 21, tzinfo=UTC)
+COLUMNS = {"id": "VARCHAR", "day": "DATE", "net": "INTEGER"}
+
+
+def june(*days):
+    return frozenset(date(2025, 6, day) for day in days)
+
+
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    """Makes one from text: `a:1:10 b:2:5` is two rows of id, day of June and net."""
+    folder, engine = tmp_path_factory.mktemp("tables"), DuckDBEngine("UTC")
+
+    def table(text, day_column="day"):
+        rows = [(id_, f"2025-06-{day:0>2}", net) for id_, day, net in (row.split(":") for row in text.split())]
+        file = DataFile(uuid4().hex, 1, Counter(day if day_column else "" for _, day, _ in rows))
+        if rows:
+            values = ", ".join(f"('{id_}', date '{day}', {net})" for id_, day, net in rows)
+            engine.db.sql(f"from (values {values}) as t(id, day, net)").to_parquet(f"{folder}/{file.name}")
+        return Contents(engine, str(folder), Snapshot(COLUMNS, day_column, (file,) if rows else ()))
+
+    yield table
+    engine.close()
+
+
+def subject(ours, theirs, days=(1, 2), through=None):
+    progress = Progress(through, through)
+    others, calendar = {OTHER: Upstream(theirs, progress, ("id",))}, Calendar(ZoneInfo("UTC"))
+    return Subject(TableName("gold.t"), ours.engine, NOW, calendar, ours, None, june(*days), None, progress, others)
+
+
+@pytest.mark.parametrize(
+    ("relation", "out", "first"),
+    [
+        ("keeps", "a:1:1 b:2:1", None),
+        ("keeps", "a:1:1", "1 input row lost: id=b"),
+        ("keeps", "a:1:1 a:1:1 b:2:1", "1 input row multiplied: id=a"),
+        ("keeps", "a:1:1 a:1:1", "2 input rows lost or multiplied: id=a; id=b"),
+        ("keeps", "a:1:1 b:1:1", "2025-06-01: 1 row in, 2 out"),
+        ("explodes", "a:1:1 a:1:1 b:2:1", None),
+        ("explodes", "a:1:1 a:2:1", "1 input row lost: id=b"),
+        ("aggregates", "x:1:1 x:2:1", None),
+        ("aggregates", "x:1:2", "2025-06-02: 1 row in, 0 out"),
+    ],
+)
+def test_rows_in_and_out(table, relation, out, first):
+    check = RowCount(grain=Grain(key=["id"], **{relation: OTHER}))
+
+    verdict = check.judge(subject(table(out), table("a:1:1 b:2:1 unjudged:3:1")))
+
+    assert (verdict.findings[0].message if verdict.findings else None) == first
+    assert verdict.numbers == Numbers(len(out.split()), 2 if relation == "keeps" else None)
+
+
+def test_a_grain_is_skipped_only_with_nothing_on_either_side(table):
+    grain, nothing, something = Grain(keeps=OTHER, conserve=["net"]), table(""), table("a:1:1")
+
+    for check in (RowCount(grain=grain), Conserved(grain=grain)):
+        assert check.judge(subject(nothing, nothing)).skipped
+        assert check.judge(subject(nothing, something)).findings
+
+
+def test_each_conserved_total_is_compared_by_day_and_the_first_names_its_rows(table):
+    check = Conserved(grain=Grain(keeps=OTHER, conserve={"net": "net", "NET": "net * 2"}))
+
+    verdict = check.judge(subject(table("a:1:20 b:2:-5"), table("a:1:10 b:2:-5")))
+
+    assert [finding.message for finding in verdict.findings] == [
+        "net on 2025-06-01: 10 in, 20 out, differing most at id=a",
+        "NET on 2025-06-02: -10 in, -5 out",
+    ]
+    assert verdict.numbers == Numbers(15, 5)
+
+
+def reconciled(subject, **tie):
+    tie = {"with": OTHER, "measure": "net", "days": 3} | tie
+    verdict = Reconcile.model_validate({"name": "tie", "reconcile": tie}).judge(subject)
+    return sorted(finding.day.day for finding in verdict.findings), verdict.memory["through"]
+
+
+def test_which_days_are_reconciled(table):
+    ours, theirs = (table(" ".join(f"a:{day}:{net}" for day in range(5, 12))) for net in (1, 2))
+    first = subject(ours, theirs, days=(5, 6), through=date(2025, 6, 10))
+    nightly = replace(first, served=table("a:5:1 a:6:9"), memory={"through": "2025-06-09"})
+
+    assert reconciled(first, settles=1) == ([5, 6, 7, 8, 9], "2025-06-09")
+    assert reconciled(nightly) == ([6, 8, 9, 10], "2025-06-10")
+    assert reconciled(replace(nightly, days=june(), memory={"through": "2025-06-06"}))[0] == [7, 8, 9, 10]
+    assert reconciled(subject(ours, theirs)) == ([], "2025-06-20")
+
+
+def test_a_day_has_changed_only_if_its_rows_have(table):
+    old, new = table("a:1:1 b:1:2 c:2:1 d:3:1 e:4:1"), table("b:1:2 a:1:1 c:2:9 d:3:1 d:3:1 f:5:1")
+
+    assert differing(old, new, set(map(str, june(*range(1, 7))))) == set(map(str, june(2, 3, 4, 5)))
+    assert differing(table("a:1:1", None), table("a:1:1", None), {""}) == set()

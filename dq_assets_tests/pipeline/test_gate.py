@@ -1,0 +1,97 @@
+"""One model through the gate: what is published, what is only noted, and what is left on disk."""
+
+import shutil
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+import pytest
+
+from dq_assets.app.run import open_run
+from dq_assets.core.errors import DqError
+from dq_assets.core.names import TableName
+from dq_assets.pipeline import gate, publishing
+from dq_assets.project.project import Project
+from dq_assets_tests.story import Story
+
+GOLD, NOW = TableName("gold.t"), datetime(2025, 6, 3, 9, tzinfo=UTC)
+SETTINGS = """
+grain: {key: [id], keeps: silver.sales}
+day: day
+checks: [{name: small, rule: n < 100}, {name: positive, rule: n > 0, on_fail: quarantine, tolerate: 50%}]
+"""
+
+
+@pytest.fixture(scope="module")
+def loaded(tmp_path_factory):
+    story = Story(tmp_path_factory.mktemp("gate"))
+    story.source("sales", "columns: {id: text, day: date, n: integer}\nkey: [id]\nevent_time: day")
+    story.model(GOLD, "select id, day, n + 0 as n from silver.sales", SETTINGS)
+    story.deliver("sales/1.csv", "id,day,n / a,2025-06-01,1 / b,2025-06-02,2 / c,2025-06-02,-9")
+    assert GOLD in story.run().published
+    return story.folder
+
+
+@pytest.fixture
+def edited(loaded, tmp_path):
+    """Opens a run after giving the model another formula for `n`."""
+
+    @contextmanager
+    def edited(formula):
+        Story(shutil.copytree(loaded, tmp_path / "project")).edit("models/gold/t.sql", "n + 0", formula)
+        with open_run(Project.load(tmp_path / "project"), NOW) as run:
+            yield run
+
+    return edited
+
+
+def build(run):
+    """Whatever the result, it is recorded once, and no file is left that no version has."""
+    last, warehouse = run.state.results.last_id(), run.project.warehouse
+    result = gate.build(run.project.tables[GOLD], run)
+
+    assert [recorded.result for recorded in run.state.results.after(last)] == [result] == [run.results[GOLD]]
+    assert run.served(GOLD).basis == run.state.versions.latest(GOLD).basis
+    versions = [run.state.versions.get(GOLD, number + 1) for number in range(result.version)]
+    on_disk = {str(file.relative_to(warehouse.home)) for file in warehouse.home.glob("*/t/*.parquet")}
+    assert on_disk == {file for version in versions for file in publishing.files_of(warehouse, version)}
+    return result
+
+
+@pytest.mark.parametrize(
+    ("formula", "status", "version", "changed"),
+    [
+        ("n * 1", "unchanged", 1, set()),
+        ("if(id = 'b', 3, n)", "published", 2, {"2025-06-02"}),
+        ("if(id = 'c', -8, n)", "published", 2, set()),
+        ("n::integer", "published", 2, {"2025-06-01", "2025-06-02"}),
+        ("n * 100", "held", 1, set()),
+    ],
+)
+def test_a_version_is_made_only_for_rows_that_differ_and_pass(edited, formula, status, version, changed):
+    with edited(formula) as run:
+        result, served = build(run), run.state.versions.latest(GOLD)
+
+        assert (result.status, result.version, served.number) == (status, version, version)
+        assert (result.days_written, served.snapshots.changed_since(1)) == (2 * (status == "published"), changed)
+        assert (served.basis.fingerprint == run.project.tables[GOLD].fingerprint) == (status != "held")
+        assert not served.correction
+        assert run.check_seconds > 0
+
+
+@pytest.mark.parametrize(("committed", "status", "version"), [(False, "failed", 1), (True, "published", 2)])
+def test_an_error_while_publishing_fails_the_table_only_if_it_came_before_the_commit(
+    edited, monkeypatch, committed, status, version
+):
+    commit = publishing.DeltaLog.commit
+
+    def once_badly(*arguments):
+        monkeypatch.undo()
+        if committed:
+            commit(*arguments)
+        raise DqError("the answer was lost")
+
+    with edited("n * 2") as run:
+        monkeypatch.setattr(publishing.DeltaLog, "commit", once_badly)
+        result = build(run)
+
+        assert (result.status, result.version, run.state.versions.proposed()) == (status, version, [])

@@ -40,7 +40,8 @@ class Cluster:
 
     def connect(self, timezone: str) -> SparkSession:
         """A session of its own, so that its views and settings touch nobody else's."""
-        # dq hands Spark no pandas objects, and tells of each failure itself.
+        # dq hands Spark no pandas objects, only pins that setting to its default, and tells of each failure itself.
+        warnings.filterwarnings("ignore", "The SQL config 'spark.sql.parser.escapedStringLiterals'")
         warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
         for logger in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
             logging.getLogger(logger).disabled = True
@@ -56,10 +57,9 @@ class Cluster:
 
     def _client(self) -> SparkSession:
         from pyspark.sql.connect.client.retries import DefaultPolicy
-        from pyspark.sql.connect.session import SparkSession as Client
 
         try:
-            session = Client.builder.remote(self.remote).create()
+            session = SparkSession.builder.remote(self.remote).create()
         except ValueError:  # Its message would repeat the address, token and all.
             raise QueryError("`remote` is not an address such as sc://host:15002/;token=...") from None
         # By default it would try for ten minutes, with the writer's lock held.

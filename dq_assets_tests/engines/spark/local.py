@@ -17,5 +17,10 @@ SETTINGS = {
     },
 }
 
-ON_BOTH: set[str] = set()
+ON_BOTH = {
+    "test_cases::test_compares_only_the_named_columns_in_any_order",
+    "test_deliveries::test_awkward_names_and_values_stay_text_everywhere",
+    "test_keys::test_merge_takes_one_of_two_identical_rows_but_will_not_choose_between_different_ones",
+    "test_row_checks::test_quarantine_tags_a_row_with_every_check_it_failed",
+}
 """The stories that `make test-all` tells on Spark too."""

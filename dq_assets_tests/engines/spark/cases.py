@@ -94,6 +94,8 @@ QUERIES = {
     "in and exists": "select id, i in (select i from u), i not in (select i from u where i > 0), i in (select i from u"
     " where false), exists (from u where u.s = t.s), i in (select i from u where u.n < t.id), (i, s) in (select i, s"
     " from u), i > all (select n from u) from t",
+    "exists over a union": "select id from (from t union all from t) as a where not exists (from u where u.i = a.i)"
+    " or id in (select n from u)",
     "scalar subqueries": "select id, (select max(n) from u), (select count(*) from u where u.i < t.i),"
     " (select s from u where u.n = t.id) from t",
     "lateral": "select id, n from t, lateral (select n from u where u.i = t.i order by n desc limit 1)",

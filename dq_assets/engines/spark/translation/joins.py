@@ -48,7 +48,11 @@ def join(node: Node, left: Relation, right: Relation, builder: Builder) -> Relat
     shown = left.mapped(node.get("left_projection_map")).columns
 
     if how == "MARK":
-        marked, mark = builder.add(left, [(_mark(right, matches, conditions[len(matches) :]), BOOLEAN)])
+        if not others and [match.op for match in matches if match.op != "<=>"] in ([], ["="]):
+            left, found = _mark_by_joins(left, right, matches, builder)
+        else:
+            found = _mark(right, matches, conditions[len(matches) :])
+        marked, mark = builder.add(left, [(found, BOOLEAN)])
         return marked.showing([*shown, *mark])
     if how not in ("SEMI", "ANTI"):
         shown += right.mapped(node.get("right_projection_map")).columns
@@ -84,6 +88,27 @@ def _one_sided(
 
     terms = [ahead(term) for term in terms]
     return sides[0], sides[1], terms
+
+
+def _mark_by_joins(left: Relation, right: Relation, matches: list[Match], builder: Builder) -> tuple[Relation, str]:
+    """As `_mark`, for equalities. Spark's optimizer fails on a correlated EXISTS over a UNION, and not on a join."""
+    source = left.source
+
+    def look_up(on: list[Match], measure: str) -> str:
+        nonlocal source
+        found, *names = (builder.column(BOOLEAN).text for _ in range(len(on) + 1))
+        chosen = [f"{measure} as {found}", *(f"{m.right} as {n}" for m, n in zip(on, names, strict=True))]
+        by = f" group by {', '.join(m.right for m in on)}" * bool(on)
+        condition = " and ".join(str(Match(m.left, m.op, n)) for m, n in zip(on, names, strict=True)) or "true"
+        grouped = f"(select {', '.join(chosen)} from {right.source}{by})"
+        source = f"(select * from {source} left join {grouped} on {condition})"
+        return found
+
+    mark = f"({look_up(matches, 'bool_or(true)')} is not null)"
+    for equal in (match for match in matches if match.op == "="):
+        has_null = look_up([match for match in matches if match is not equal], f"bool_or({equal.right} is null)")
+        mark = f"if({mark}, true, if({has_null} or ({has_null} is not null and {equal.left} is null), null, false))"
+    return Relation(source, left.columns), mark
 
 
 def _mark(right: Relation, matches: list[Match], others: list[str]) -> str:

@@ -89,3 +89,15 @@ def test_a_model_that_fails_delays_no_alert(kiosk, receiver, monkeypatch, answer
     assert receiver.requests[0].body["kind"] == "incident"
     assert "gave no diagnosis" in output.out
     assert "ask the sender" in kiosk.incidents()[0]["diagnosis"]
+
+
+def test_yesterdays_late_file_is_not_taken_for_an_old_export(kiosk):
+    kiosk.sales(4, time="03:40")
+    kiosk.run(at(4, "04:00"))
+
+    kiosk.monitor(5, "03:20")
+    assert "for 2025-06-04: ask the sender" in kiosk.incidents()[0]["diagnosis"]
+
+    kiosk.deliver("sales/5.csv", "id,day,till,amount / 4-9,2025-06-03,front,5", at(5, "03:30"))
+    kiosk.run(at(5, "04:00"))
+    assert "sales/5.csv came, but not with all that is due" in kiosk.incidents()[0]["diagnosis"]

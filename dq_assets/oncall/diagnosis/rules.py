@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from datetime import date, timedelta
 from math import isfinite, log10
 
 from dq_assets.core import phrases
@@ -27,12 +28,15 @@ def _missing_delivery(evidence: Evidence, desk: Desk) -> Remarks:
     failure = evidence.failure
     if failure.causes != ("missing",) or not failure.table:
         return
-    days = phrases.some([str(finding.day) for finding in failure.result.findings if finding.day], separator=", ")
-    if evidence.files:
-        yield f"{evidence.files[0].path} came, but not with all that is due for {days}: it may be an old export."
+    source = next(bronze.source for bronze in desk.project.sources if bronze.name == failure.table)
+    missing = [finding.day for finding in failure.result.findings if finding.day]
+    days = phrases.some(list(map(str, missing)), separator=", ")
+    # The day before's file is also new since the check last passed, if it came late. It is no stale export.
+    due_on = min(missing) + timedelta(source.arrives.lag) if missing and source.arrives else date.min
+    if came := [file for file in evidence.files if desk.project.calendar.day_of(file.landed) >= due_on]:
+        yield f"{came[0].path} came, but not with all that is due for {days}: it may be an old export."
     else:
-        files = next(source.source.origin for source in desk.project.sources if source.name == failure.table)
-        yield f"Nothing new has been loaded from {files}{' for ' + days if days else ''}: ask the sender."
+        yield f"Nothing new has been loaded from {source.origin}{' for ' + days if days else ''}: ask the sender."
 
 
 def _segments(evidence: Evidence, desk: Desk) -> Remarks:

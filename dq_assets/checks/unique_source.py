@@ -38,7 +38,7 @@ class SourceUnique(Unique):
             return self._overlaps(subject)
         if self.load == "append":
             verdict = super().judge(subject)
-            return replace(verdict, remedy='Replace the file that repeats them, or: dq reject FILE --reason "..."')
+            return self._naming_files(verdict, subject) if verdict.findings else verdict
         rows = sum(subject.rows.counts.get(day, 0) for day in subject.days)
         if not self.key or not rows:
             return Verdict.skip("no row was written" if self.key else "no key is declared")
@@ -72,6 +72,20 @@ class SourceUnique(Unique):
 
     def _faulty(self, subject: Subject) -> list[Load]:
         return [load for load in subject.loads[-1 if self.load == "snapshot" else 0 :] if load.reading.key_fault]
+
+    def _naming_files(self, verdict: Verdict, subject: Subject) -> Verdict:
+        """Silver does not say where a row came from, so the repeated keys are looked up in bronze."""
+        assert subject.delivered
+        written = with_keys(subject.delivered(subject.rows.counts.keys()), self.key, subject.written())
+        repeats = with_keys(written, self.key, repeated(written, self.key))
+        found = {
+            row[0] for row in subject.engine.rows(sql("select distinct {d} from {r}", d=name(DELIVERY), r=repeats))
+        }
+        if not (paths := [load.path for load in reversed(subject.loads) if load.content in found]):
+            return verdict
+        [finding] = verdict.findings
+        message = f"{finding.message}. The rows are in {phrases.some(paths, separator=', ')}"
+        return replace(verdict, findings=(replace(finding, message=message),), remedy=replace_or_reject(paths[0]))
 
     def _overlaps(self, subject: Subject) -> Verdict:
         """With no key, a file sent again under another name shows as two deliveries that share most of their rows."""

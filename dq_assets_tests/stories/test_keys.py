@@ -81,6 +81,20 @@ def test_append_blocks_a_key_that_comes_again_a_month_later_and_names_both_days(
     assert "id=k twice, on 2025-05-01 and 2025-06-02" in night["silver.s"]["message"]
 
 
+def test_append_names_the_files_that_share_a_key_and_the_later_one_to_reject(story):
+    story.source("s", EVENTS + "key: [id]\nload: append")
+    story.deliver("s/1.csv", f"{HEADER} / k,2025-05-01,1,1")
+    story.run()
+    story.deliver("s/2 (1).csv", f"{HEADER} / k,2025-06-02,1,1")
+    story.deliver("s/3.csv", f"{HEADER} / j,2025-06-02,1,1")
+
+    message = story.run()["silver.s"]["message"]
+
+    assert "are in landing/s/2 (1).csv, landing/s/1.csv" in message
+    assert "dq reject 'landing/s/2 (1).csv'" in message
+    assert "3.csv" not in message
+
+
 def test_key_window_bounds_the_pass_over_old_keys(story):
     story.source("s", EVENTS + "key: [id]\nload: append\nkey_window: 10d")
     story.deliver("s/1.csv", f"{HEADER} / old,2025-05-01,1,1 / recent,2025-05-30,1,1")

@@ -50,7 +50,11 @@ class Arrival(Check):
             summary = f"{landed}; {'the next is' if arrives.every else 'it was'} due by {_clock(subject, met.at)}"
             return Verdict(summary=summary, numbers=minutes_late(arrives, late))
         message = f"{self._wanted(arrives, met)} {landed}, {phrases.duration(late)} after {_clock(subject, met.at)}"
-        return Verdict((Finding(Outcome.WARN, message, met.day, value="late"),), numbers=minutes_late(arrives, late))
+        return Verdict(
+            (Finding(Outcome.WARN, message, met.day, value="late"),),
+            numbers=minutes_late(arrives, late),
+            remedy="It ends when a delivery comes on time. If this hour is the usual one, change `arrives`",
+        )
 
     def _unmet(self, subject: Subject, arrives: Arrives, deadline: Deadline) -> Finding:
         late = subject.now - deadline.at
@@ -64,7 +68,7 @@ class Arrival(Check):
             message += f"; nothing has landed at {self.files}"
         else:
             reach = max((day for day in newest.days if day <= deadline.day), default=None)
-            holding = f" with rows up to {reach}" if reach else " with no rows of that day" * self.dated
+            holding = f" with rows up to {reach}" if reach else " with no usable rows of that day" * self.dated
             message += f"; the last file, {newest.path}, landed {_clock(subject, newest.landed)}{holding}"
         return Finding(lateness(arrives, late), message, deadline.day)
 

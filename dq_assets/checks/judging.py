@@ -100,8 +100,6 @@ def conclude(check: Check, verdict: Verdict, table: TableName, terms: Terms) -> 
     findings.sort(key=lambda finding: -finding.outcome.rank)
     outcome = findings[0].outcome if findings else Outcome.SKIP if verdict.skipped else Outcome.PASS
     worst = [finding for finding in findings if finding.outcome is outcome]
-    release = f'dq release {table} --reason "..."'
-    remedy = verdict.remedy or "Correct the data, or the check"
     result = CheckResult(
         check.name,
         check.kind,
@@ -114,9 +112,18 @@ def conclude(check: Check, verdict: Verdict, table: TableName, terms: Terms) -> 
         verdict.sample,
         check.releasable,
         verdict.waits,
-        (f"{remedy}. To accept it as it is: {release}" if check.releasable else remedy) * (outcome is Outcome.BLOCK),
+        _remedy(check, verdict, table, outcome),
     )
     return result, history
+
+
+def _remedy(check: Check, verdict: Verdict, table: TableName, outcome: Outcome) -> str:
+    if outcome not in (Outcome.WARN, Outcome.BLOCK):
+        return ""
+    remedy = verdict.remedy or "Correct the data, or the check"
+    if outcome is Outcome.BLOCK and check.releasable:
+        return f'{remedy}. To accept it as it is: dq release {table} --reason "..."'
+    return remedy
 
 
 def _more_days(check: Check, subject: Subject, new: bool) -> set[date | None]:

@@ -15,6 +15,7 @@ from dq_assets.core.sql import Sql, join, name, names, sql
 from dq_assets.engines.dialect import expression
 
 QUARANTINE_TOLERATES = 0.05
+RETURNING = "Correct the data, or the check. A row comes back from quarantine once it passes"
 
 ROW = Sql("dq_row")
 """The alias of the row being judged, for use in a subquery."""
@@ -82,6 +83,7 @@ class RowCheck(Declared):
             passed_records=tally.rows - tally.failed,
             failed_records=tally.failed,
             sample=sample,
+            remedy=RETURNING if outcome is Outcome.WARN else "",
         )
 
     def outcome(self, tally: Tally, limit: float) -> Outcome:

@@ -8,6 +8,8 @@ from dq_assets.core import phrases
 from dq_assets.core.deliveries import PULLED
 from dq_assets.core.results import Finding, Numbers, Outcome
 
+DECLARE_IT = "Add it to the source's `columns` with `optional: true`, or have the sender drop it"
+
 
 def replace_or_reject(path: str) -> str:
     mend = "Mend it in the database" if path.startswith(PULLED) else "Replace the file"
@@ -42,5 +44,5 @@ class Schema(Check):
             passed_records=rows,
             failed_records=failed if failed or not faults else None,
             sample=faults[0][1].sample if faults else (),
-            remedy=replace_or_reject(faults[0][0]) if faults else "",
+            remedy=replace_or_reject(faults[0][0]) if faults else DECLARE_IT,
         )

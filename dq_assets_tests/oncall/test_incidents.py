@@ -1,3 +1,5 @@
+import pytest
+
 from dq_assets_tests.oncall.kiosk import at
 
 
@@ -153,3 +155,22 @@ def test_outside_production_only_files_are_told(kiosk, receiver):
     assert receiver.requests == []
     [message] = kiosk.filed()
     assert message["text"].startswith("[story, dev] INC-1")
+
+
+@pytest.mark.parametrize(
+    ("file", "landed", "remedy"),
+    [
+        (None, None, "Deliver it to landing/sales/"),
+        ("id,day,till,amount / a,2025-06-03,front,5", "03:40", "It ends when a delivery comes on time"),
+        ("id,day,till,amount,tip / a,2025-06-03,front,5,1", "02:00", "Add it to the source's `columns`"),
+    ],
+    ids=["missing", "late", "new_column"],
+)
+def test_a_warning_says_what_clears_it(kiosk, receiver, file, landed, remedy):
+    if file:
+        kiosk.deliver("sales/4.csv", file, at(4, landed))
+
+    kiosk.run(at(4, "04:00"))
+
+    assert f"To clear it: {remedy}" in receiver.text("incident")
+    assert "dq release" not in receiver.text("incident")

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 from dq_assets.app.catalog import repair_catalog
 from dq_assets.app.opening import open_state
 from dq_assets.core.errors import QueryError, UsageError
+from dq_assets.core.incidents import Incident
 from dq_assets.core.sql import sql
 from dq_assets.project.project import Project
+from dq_assets.state.incidents import Incidents
 from dq_assets.state.results import Recorded
 
 if TYPE_CHECKING:
@@ -28,6 +30,12 @@ def status(project: Project) -> list[TableStatus]:
         repair_catalog(project, state)
         latest = state.results.latest()
         return [TableStatus(owner, latest[table]) for table, owner in state.roster.owners().items() if table in latest]
+
+
+def stoppages(project: Project) -> list[Incident]:
+    """Open blocks that belong to no table, so that no table's last result shows them: a crash, a miswritten file."""
+    with open_state(project) as state:
+        return [incident for incident in Incidents(state.db).unresolved_on(None).values() if incident.blocks]
 
 
 @contextmanager

@@ -60,8 +60,10 @@ def test_a_project_that_cannot_be_read_is_an_incident(kiosk, receiver):
     assert kiosk.dq("monitor", "--now", at(3, "12:00")).code == 2
 
     assert "sources/sales.yaml, line" in receiver.text("incident")
+    assert "INC-1 is open: the project cannot be read" in kiosk.dq("status").out
     kiosk.edit("sources/sales.yaml", "event_tim", "event_time")
     assert kiosk.monitor(3, "12:05")[-1] == ("12:05", "resolved", "sales-oncall")
+    assert "INC-1" not in kiosk.dq("status").out
 
 
 def test_each_pass_pings_the_heartbeat_and_says_if_it_cannot(kiosk, receiver):

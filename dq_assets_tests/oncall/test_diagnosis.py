@@ -101,3 +101,20 @@ def test_yesterdays_late_file_is_not_taken_for_an_old_export(kiosk):
     kiosk.deliver("sales/5.csv", "id,day,till,amount / 4-9,2025-06-03,front,5", at(5, "03:30"))
     kiosk.run(at(5, "04:00"))
     assert "sales/5.csv came, but not with all that is due" in kiosk.incidents()[0]["diagnosis"]
+
+
+def test_the_rules_name_a_model_that_was_edited_outside_git(kiosk):
+    kiosk.edit("models/gold/daily.sql", "sum(amount)", "sum(amuont)")
+    kiosk.night(4)
+    assert "models/gold/daily.sql, or its settings, changed" in kiosk.incidents()[0]["diagnosis"]
+
+
+def test_the_rules_do_not_blame_a_model_that_is_as_it_was(kiosk):
+    kiosk.edit("models/gold/daily.yaml", "grain:", "checks: [{name: small, rule: amount < 100}]\ngrain:")
+    kiosk.night(4, amount=500)
+    assert "daily.sql" not in kiosk.incidents()[0]["diagnosis"]
+
+
+def test_the_rules_say_when_the_sample_is_not_all_the_failing_rows(kiosk):
+    kiosk.night(4, till="side", rows=12)
+    assert "The 10 sampled rows, of 12, all have" in kiosk.incidents()[0]["diagnosis"]

@@ -10,6 +10,7 @@ from dq_assets.core.incidents import Failure
 from dq_assets.core.results import Status
 from dq_assets.oncall.desk import Desk
 from dq_assets.oncall.diagnosis.evidence import Evidence, gather
+from dq_assets.project.tables import Model
 
 Remarks = Iterator[str]
 
@@ -39,6 +40,15 @@ def _missing_delivery(evidence: Evidence, desk: Desk) -> Remarks:
         yield f"Nothing new has been loaded from {source.origin}{' for ' + days if days else ''}: ask the sender."
 
 
+def _edited_model(evidence: Evidence, desk: Desk) -> Remarks:
+    """Known without git, and of an edit that was never committed."""
+    name = evidence.failure.table
+    if name and isinstance(model := desk.project.tables.get(name), Model):
+        served = desk.state.versions.latest(name)
+        if served.number and served.basis.fingerprint != model.fingerprint:
+            yield f"{model.shown_path}, or its settings, changed after version {served.number} was built."
+
+
 def _segments(evidence: Evidence, desk: Desk) -> Remarks:
     result = evidence.failure.result
     if result.kind not in ("volume", "reconcile", "plausible", "share"):
@@ -66,7 +76,8 @@ def _failing_rows(evidence: Evidence, desk: Desk) -> Remarks:
     alike = [column for column in rows[0] if all(row.get(column) == rows[0][column] for row in rows)]
     if alike := [column for column in alike if not column.startswith("_")]:
         shared = [phrases.segment([column], [rows[0][column]]) for column in alike]
-        yield f"The {len(rows)} sampled rows all have {phrases.some(shared, most=6, separator=', ')}."
+        of = f", of {result.failed_records:,}," * (result.failed_records > len(rows))
+        yield f"The {len(rows)} sampled rows{of} all have {phrases.some(shared, most=6, separator=', ')}."
     differing = [column for column in rows[0] if column not in alike and not column.startswith("_")]
     if result.kind == "unique" and len(rows) == 2 and differing:
         yield f"They differ in {phrases.some(differing, most=6, separator=', ')}."
@@ -109,4 +120,4 @@ def _commits(evidence: Evidence, desk: Desk) -> Remarks:
         yield "No commit has touched it, or anything upstream, since it last passed."
 
 
-RULES = (_missing_delivery, _segments, _power_of_ten, _failing_rows, _new_files, _same_run, _commits)
+RULES = (_missing_delivery, _edited_model, _segments, _power_of_ten, _failing_rows, _new_files, _same_run, _commits)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
@@ -46,8 +47,12 @@ class YamlFile:
         self._written: dict[Place, str] = {}
         self._values = 0
         text = read_text(file, self.shown)
+        yaml = YAML(typ="safe", pure=True)
+        yaml.max_depth = MAX_DEPTH
         try:
-            node = YAML(typ="safe", pure=True).compose(text)
+            node = yaml.compose(text)
+        except MaxDepthExceededError:
+            raise UsageError(f"{self.shown}: the file is nested past the limit of {MAX_DEPTH} levels") from None
         except MarkedYAMLError as error:
             hint = " (indent with spaces, not tabs)" if "'\\t'" in str(error.problem) else ""
             if pasted := re.search(r"[:-]\xa0|^ *\xa0", text, re.MULTILINE):
@@ -55,8 +60,8 @@ class YamlFile:
                 hint = f" (line {line} has a no-break space, U+00A0; type a plain one)"
             problem = " ".join(filter(None, (error.context, error.problem)))
             raise UsageError(f"{self.shown}, line {error.problem_mark.line + 1}: not YAML: {problem}{hint}") from None
-        except (YAMLError, RecursionError):
-            raise UsageError(f"{self.shown}: not YAML: it has control characters, or is nested too deeply") from None
+        except YAMLError:
+            raise UsageError(f"{self.shown}: not YAML: it has control characters") from None
         self.data: Any = {} if node is None else self._plain(node, ())
 
     def settings(self, kind: type[S], data: Any = None, place: Place = ()) -> S:

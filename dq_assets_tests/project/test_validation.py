@@ -105,7 +105,7 @@ def test_yaml_past_a_limit_is_refused(shop, text):
     output = shop.dq("validate")
 
     assert output.code == 2
-    assert "limit" in output.err or "too deeply" in output.err
+    assert "limit" in output.err
 
 
 def test_a_wrong_command_is_refused_without_a_traceback(shop, tmp_path):

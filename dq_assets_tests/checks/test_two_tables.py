@@ -113,6 +113,22 @@ def test_which_days_are_reconciled(table):
     assert reconciled(subject(ours, theirs)) == ([], "2025-06-20")
 
 
+def test_an_old_day_that_the_run_empties_is_reconciled(table):
+    nightly = subject(table("a:10:1"), table("a:5:1 a:10:1"), days=(5,), through=date(2025, 6, 10))
+
+    assert reconciled(replace(nightly, served=table("a:5:1 a:10:1"), memory={"through": "2025-06-09"}))[0] == [5]
+
+
+@pytest.mark.parametrize(("where", "failing"), [("id = 'a'", []), ("net < 5", ["id=b: no rows here"])])
+def test_a_where_holds_for_the_other_table_only_if_it_is_about_the_groups(table, where, failing):
+    tie = {"with": OTHER, "by": ["id"], "measure": "net"}
+    check = Reconcile.model_validate({"name": "tie", "reconcile": tie, "where": where})
+
+    verdict = check.judge(subject(table("a:1:1 b:2:9"), table("a:1:1 b:2:8", day_column=None)))
+
+    assert [finding.message.split(",")[0] for finding in verdict.findings] == failing
+
+
 def test_a_day_has_changed_only_if_its_rows_have(table):
     old, new = table("a:1:1 b:1:2 c:2:1 d:3:1 e:4:1"), table("b:1:2 a:1:1 c:2:9 d:3:1 d:3:1 f:5:1")
 

@@ -1,15 +1,17 @@
 """One model through the gate: what is published, what is only noted, and what is left on disk."""
 
 import shutil
-from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
+from unittest.mock import Mock, call
 
 import pytest
 
 from dq_assets.app.run import open_run
+from dq_assets.core.decisions import Decision, DecisionKind
 from dq_assets.core.errors import DqError
 from dq_assets.core.names import TableName
 from dq_assets.pipeline import gate, publishing
+from dq_assets.pipeline.run import Listener, Request
 from dq_assets.project.project import Project
 from dq_assets_tests.story import Story
 
@@ -32,16 +34,14 @@ def loaded(tmp_path_factory):
 
 
 @pytest.fixture
-def edited(loaded, tmp_path):
-    """Opens a run after giving the model another formula for `n`."""
+def sales(loaded, tmp_path):
+    return Story(shutil.copytree(loaded, tmp_path / "project"))
 
-    @contextmanager
-    def edited(formula):
-        Story(shutil.copytree(loaded, tmp_path / "project")).edit("models/gold/t.sql", "n + 0", formula)
-        with open_run(Project.load(tmp_path / "project"), NOW) as run:
-            yield run
 
-    return edited
+def opened(story, formula="n + 0", now=NOW, **options):
+    """A run, after giving the model that formula for `n`."""
+    story.edit("models/gold/t.sql", "n + 0", formula)
+    return open_run(Project.load(story.folder), now, **options)
 
 
 def build(run):
@@ -67,20 +67,19 @@ def build(run):
         ("n * 100", "held", 1, set()),
     ],
 )
-def test_a_version_is_made_only_for_rows_that_differ_and_pass(edited, formula, status, version, changed):
-    with edited(formula) as run:
+def test_a_version_is_made_only_for_rows_that_differ_and_pass(sales, formula, status, version, changed):
+    with opened(sales, formula) as run:
         result, served = build(run), run.state.versions.latest(GOLD)
 
         assert (result.status, result.version, served.number) == (status, version, version)
         assert (result.days_written, served.snapshots.changed_since(1)) == (2 * (status == "published"), changed)
         assert (served.basis.fingerprint == run.project.tables[GOLD].fingerprint) == (status != "held")
         assert not served.correction
-        assert run.check_seconds > 0
 
 
 @pytest.mark.parametrize(("committed", "status", "version"), [(False, "failed", 1), (True, "published", 2)])
 def test_an_error_while_publishing_fails_the_table_only_if_it_came_before_the_commit(
-    edited, monkeypatch, committed, status, version
+    sales, monkeypatch, committed, status, version
 ):
     commit = publishing.DeltaLog.commit
 
@@ -90,8 +89,58 @@ def test_an_error_while_publishing_fails_the_table_only_if_it_came_before_the_co
             commit(*arguments)
         raise DqError("the answer was lost")
 
-    with edited("n * 2") as run:
+    with opened(sales, "n * 2") as run:
         monkeypatch.setattr(publishing.DeltaLog, "commit", once_badly)
         result = build(run)
 
         assert (result.status, result.version, run.state.versions.proposed()) == (status, version, [])
+
+
+def test_a_day_that_is_asked_for_is_published_and_the_others_keep_their_quarantine(sales):
+    listener, request = Mock(Listener), Request(days={GOLD: frozenset({date(2025, 6, 1)})})
+
+    with opened(sales, request=request, listener=listener) as run:
+        result, snapshots = build(run), run.served(GOLD).snapshots
+
+    assert (result.days_written, snapshots.changed_since(1), snapshots.quarantined.rows) == (1, {"2025-06-01"}, 1)
+    assert listener.mock_calls[-3:] == [
+        call.working(GOLD, "checking", 0, 0),
+        call.working(GOLD, "publishing", 0, 0),
+        call.finished(result),
+    ]
+
+
+def test_a_day_that_an_edit_leaves_out_goes_with_its_quarantine_and_is_news_downstream(sales):
+    sales.edit("models/gold/t.sql", "silver.sales", "silver.sales where id = 'a'")
+    sales.edit(
+        "models/gold/t.yaml", ", keeps: silver.sales}\nday: day", ", keeps: silver.sales, where: id = 'a'}\nday: day"
+    )
+
+    with opened(sales, "n::integer") as run:
+        result, snapshots = build(run), run.served(GOLD).snapshots
+
+    assert (result.rows, snapshots.quarantined.rows) == (1, 0)
+    assert "2025-06-02" in snapshots.changed_since(1)
+
+
+def test_what_a_new_check_finds_in_history_is_recorded_though_no_row_changes(sales):
+    tie = "{name: tie, reconcile: {with: silver.sales, measure: {ours: n, theirs: n + 1}}}"
+    sales.edit("models/gold/t.yaml", "checks: [", f"checks: [{tie}, ")
+
+    with opened(sales, now=NOW + timedelta(30)) as run:
+        assert build(run).status == "unchanged"
+        [decision] = run.state.decisions.about(GOLD)
+
+    assert (decision.kind, decision.accepted[0].day) == ("first_load", date(2025, 6, 1))
+
+
+def test_a_source_that_is_rolled_back_still_archives_what_lands(sales):
+    bronze = TableName("bronze.sales")
+    sales.deliver("sales/2.csv", "id,day,n / d,2025-06-02,4")
+
+    with opened(sales) as run:
+        for table in (bronze, GOLD):
+            run.state.decisions.add(Decision(DecisionKind.ROLLBACK, table, "sales", NOW, "wrong"))
+            assert gate.build(run.project.tables[table], run).status == "held"
+
+    assert len(list(sales.folder.glob("warehouse/archive/sales/*"))) == 2

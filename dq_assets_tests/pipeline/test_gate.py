@@ -1,6 +1,7 @@
 """One model through the gate: what is published, what is only noted, and what is left on disk."""
 
 import shutil
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from unittest.mock import Mock, call
 
@@ -10,9 +11,14 @@ from dq_assets.app.run import open_run
 from dq_assets.core.decisions import Decision, DecisionKind
 from dq_assets.core.errors import DqError
 from dq_assets.core.names import TableName
+from dq_assets.core.progress import Progress
 from dq_assets.pipeline import gate, publishing
+from dq_assets.pipeline.change import Change
+from dq_assets.pipeline.draft import Built, draft
 from dq_assets.pipeline.run import Listener, Request
 from dq_assets.project.project import Project
+from dq_assets.state.versions import Snapshots, Version
+from dq_assets.storage.snapshot import Snapshot
 from dq_assets_tests.story import Story
 
 GOLD, NOW = TableName("gold.t"), datetime(2025, 6, 3, 9, tzinfo=UTC)
@@ -144,3 +150,28 @@ def test_a_source_that_is_rolled_back_still_archives_what_lands(sales):
             assert gate.build(run.project.tables[table], run).status == "held"
 
     assert len(list(sales.folder.glob("warehouse/archive/sales/*"))) == 2
+
+
+def test_a_draft_with_no_new_rows_may_empty_the_table_or_be_asked_for_but_a_correction_moves_nothing_on(sales):
+    with opened(sales) as run:
+        table, served = run.project.tables[GOLD], run.served(GOLD)
+        nothing, basis = served.snapshots.rows.with_files(()), served.basis
+
+        def drafted(built, basis=basis, only_correct=False):
+            return draft(replace(Change.to_latest(table, run), only_correct=only_correct), built, basis, False)
+
+        assert drafted(Built(nothing, (), whole=True)).snapshots.rows.rows == 0
+        ahead = replace(basis, progress=Progress(*[date(2025, 7, 1)] * 3))
+        assert drafted(None, ahead, only_correct=True).basis.progress == basis.progress
+
+        assert not drafted(Built(nothing, (), whole=False)).new
+        run.request = Request(days={GOLD: frozenset({date(2025, 5, 1)})})
+        assert drafted(Built(nothing, ["2025-05-01"], whole=False)).new
+
+
+def test_an_empty_table_is_published_again_when_its_columns_change(sales):
+    with opened(sales) as run:
+        run.versions[GOLD] = Version(GOLD, 1, Snapshots(Snapshot({"n": "BIGINT"})))
+        change = Change.to_latest(replace(run.project.tables[GOLD], checks=()), run)
+
+        assert draft(change, Built(Snapshot({"n": "DOUBLE"}), (), whole=True), change.served.basis, False).new

@@ -90,7 +90,7 @@ def days(judgement, outcome="block"):
 def test_what_a_blocking_finding_comes_to(check, correction, outcome):
     result = result_of(check, correction=correction)
 
-    assert (result.outcome, bool(result.remedy)) == (outcome, outcome == "block")
+    assert (result.outcome, bool(result.remedy)) == (outcome, outcome != "note")
 
 
 def test_with_no_finding_the_summary_is_the_message():
@@ -129,7 +129,7 @@ def test_a_note_needs_no_excuse():
 
 def test_the_remedy_offers_a_release_only_if_one_would_work():
     assert result_of(Fussy(), replace(BAD, remedy="Mend it")).remedy.startswith("Mend it. To accept it as it is: dq")
-    assert result_of(Strict()).remedy == "Correct the data, or the check"
+    assert result_of(Strict()).remedy == result_of(Fussy(on_fail="warn")).remedy == "Correct the data, or the check"
 
 
 def test_history_is_all_but_the_business_day_on_a_first_load_and_all_but_a_week_for_a_new_check():

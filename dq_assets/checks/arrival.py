@@ -47,7 +47,10 @@ class Arrival(Check):
             return Verdict.skip("no delivery has fallen due on an open day")
         landed, late = f"landed {_clock(subject, met.met_at)}", met.met_at - met.at
         if lateness(arrives, late) is Outcome.NOTE or subject.calendar.day_of(met.met_at) <= subject.business_day:
-            summary = f"{landed}; {'the next is' if arrives.every else 'it was'} due by {_clock(subject, met.at)}"
+            due = f"due by {_clock(subject, met.at)}"
+            summary = f"{self._wanted(arrives, met)} {landed}; it was {due}"
+            if arrives.every:
+                summary = f"{landed}; the next is {due}"
             return Verdict(summary=summary, numbers=minutes_late(arrives, late))
         message = f"{self._wanted(arrives, met)} {landed}, {phrases.duration(late)} after {_clock(subject, met.at)}"
         return Verdict(

@@ -81,7 +81,8 @@ def _owner_and_clocks(desk: Desk, incident: Incident) -> str:
     told = f"Owner: {incident.owner}. Fix by {desk.clock(incident.due_at)}."
     if incident.acknowledged_at:
         return f"{told} Acknowledged by {incident.acknowledged_by} at {desk.clock(incident.acknowledged_at)}."
-    if incident.acknowledge_clock:
+    # Whoever rolls a table back has answered for it: the acknowledgement follows this message at once.
+    if incident.acknowledge_clock and incident.failure.result.kind != "rollback":
         return f"{told} Acknowledge by {desk.clock(incident.acknowledge_clock)}: dq ack {incident.id}"
     return told
 

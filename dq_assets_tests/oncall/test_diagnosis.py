@@ -118,3 +118,17 @@ def test_the_rules_do_not_blame_a_model_that_is_as_it_was(kiosk):
 def test_the_rules_say_when_the_sample_is_not_all_the_failing_rows(kiosk):
     kiosk.night(4, till="side", rows=12)
     assert "The 10 sampled rows, of 12, all have" in kiosk.incidents()[0]["diagnosis"]
+
+
+@pytest.mark.parametrize(("front", "back", "said"), [(5, 25, "The total is out as well"), (100, 2, "only till=back")])
+def test_one_segment_takes_the_blame_only_if_the_total_holds(kiosk, front, back, said):
+    def lines(day, front, back):
+        return [f"{day}-{n},{day},{till},5" for n, till in enumerate(["front"] * front + ["back"] * back)]
+
+    kiosk.edit("sources/sales.yaml", "checks:", "volume: {block: 40%, by: [till]}\nchecks:")
+    history = [line for day in ("2025-05-13", "2025-05-20", "2025-05-27") for line in lines(day, 100, 25)]
+    file = ["id,day,till,amount", *history, *lines("2025-06-03", front, back)]
+    kiosk.deliver("sales/4.csv", " / ".join(file), at(4, "02:00"))
+    kiosk.run(at(4, "04:00"))
+
+    assert said in kiosk.incidents()[0]["diagnosis"]

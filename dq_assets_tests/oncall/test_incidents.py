@@ -174,3 +174,21 @@ def test_a_warning_says_what_clears_it(kiosk, receiver, file, landed, remedy):
 
     assert f"To clear it: {remedy}" in receiver.text("incident")
     assert "dq release" not in receiver.text("incident")
+
+
+def test_whoever_rolls_back_is_not_told_to_acknowledge(kiosk, receiver):
+    kiosk.night(4)
+
+    kiosk.dq("rollback", "gold.daily", "--reason", "cents", "--now", at(4, "09:00"))
+
+    assert "rolled back by" in receiver.text("incident")
+    assert "dq ack" not in receiver.text("incident")
+
+
+def test_a_released_day_is_not_said_to_have_landed(kiosk, receiver):
+    kiosk.run(at(4, "06:30"))
+    kiosk.dq("release", "bronze.sales", "--reason", "shut", "--now", at(4, "06:35"))
+
+    kiosk.run(at(4, "06:40"))
+
+    assert "the delivery for 2025-06-02 landed" in receiver.text("resolved")

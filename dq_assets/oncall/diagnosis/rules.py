@@ -53,8 +53,12 @@ def _segments(evidence: Evidence, desk: Desk) -> Remarks:
     result = evidence.failure.result
     if result.kind not in ("volume", "reconcile", "plausible", "share"):
         return
-    segments = list(dict.fromkeys(f.segment for f in result.findings if f.segment and f.outcome is result.outcome))
-    if len(segments) == 1:
+    worst = [finding for finding in result.findings if finding.outcome is result.outcome]
+    segments = list(dict.fromkeys(finding.segment for finding in worst if finding.segment))
+    totals_out = {finding.day for finding in worst if not finding.segment}
+    if len(segments) == 1 and any(finding.segment and finding.day in totals_out for finding in worst):
+        yield f"The total is out as well as {segments[0]}, so the cause may lie beyond that segment."
+    elif len(segments) == 1:
         yield f"Of its segments, only {segments[0]} is this far out: look at what feeds that one."
     elif segments:
         yield f"{len(segments)} segments are out together, which points to one cause for all: {phrases.some(segments)}."

@@ -12,6 +12,7 @@ from dq_assets.project.contract import Contract, header_key
 
 Row = tuple[int, list[str]]
 """The line on which a row starts, and its cells."""
+EMPTY = "it is empty. A delivery with no rows still needs its header."
 
 
 class Names:
@@ -104,7 +105,8 @@ def _missing(missing: list[str], new: Sequence[str], found_any: bool) -> str:
     wanted = some(missing, most=8, separator=", ")
     others = some([f'"{value(header)}"' for header in new], most=8, separator=", ")
     if not found_any:
-        return f"no header names any of the columns {wanted}. Found {others or 'nothing'}. Add the header, or `from`."
+        remedy = "Add the header, or `from`; if that is garbled, set the source's `encoding`."
+        return f"no header names any of the columns {wanted}. Found {others or 'nothing'}. {remedy}"
     cause = f"the column {wanted} is missing." if len(missing) == 1 else f"the columns {wanted} are missing."
     if not new:
         return f"{cause} If a file may lack a column, give it `optional: true`."

@@ -56,7 +56,9 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(content):
         ("sku,qty,\n" + "A,1,\n" * 99 + "B,1,5\n", "line 101: the row has 3 fields and the header has 2"),
         ("sku,qty\nA,1\nsku,qty\nB,2\n", 'line 3, column qty: "qty" is the header again'),
         (b"sku,qty\n" + b"A,1\n" * 99 + b"caf\xe9,1\n", "line 101: it is not utf-8 text. Set the source's `encoding`"),
+        (b"sku,qty\r\n" + b"A,1\r\n" * 5000 + b"caf\xe9,1\r\n", "line 5002: it is not utf-8 text"),
         ("sku,qty\nA,1\n".encode("utf-16"), "`encoding`"),
+        ("sku,qty\nA,1\n".encode("utf-16-le"), "`encoding`"),
     ],
     ids=lambda item: str(item)[:30],
 )

@@ -14,7 +14,7 @@ from dq_assets.ingest import limits
 from dq_assets.ingest.cells import Cells, Delivered, cell
 from dq_assets.ingest.formats.spool import read_csv, spool
 from dq_assets.ingest.formats.text import is_utf8, lines, too_long
-from dq_assets.ingest.headers import Header, Row, find_header, refuse_too_wide, unnamed
+from dq_assets.ingest.headers import EMPTY, Header, Row, find_header, refuse_too_wide, unnamed
 
 DELIMITERS = ",;\t|"
 
@@ -62,7 +62,7 @@ def _layout(delivered: Delivered) -> tuple[str, Header]:
             regular = sum(len(cells) == len(header.names) > 1 for _, cells in rows[header.index :])
             found.append(((header.score, len(header.names) > 1, regular, len(header.names)), delimiter, header))
     if not found:
-        raise delivered.refused("it is empty. A delivery with no rows still needs its header.")
+        raise delivered.refused(EMPTY)
     _, delimiter, header = max(found, key=lambda candidate: candidate[0])
     return delimiter, header
 

@@ -1,13 +1,10 @@
 """The lines of a text file, in the encoding that its source declares."""
 
 import codecs
-import re
 from collections.abc import Generator
 
 from dq_assets.ingest import limits
 from dq_assets.ingest.cells import BadDelivery, Delivered
-
-_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 def is_utf8(delivered: Delivered) -> bool:
@@ -17,17 +14,17 @@ def is_utf8(delivered: Delivered) -> bool:
 def lines(delivered: Delivered) -> Generator[str]:
     """Each with its line end, whichever kind that is."""
     number = 0
-    with delivered.file.open(encoding=delivered.contract.encoding, errors="surrogateescape", newline="") as file:
+    with delivered.file.open(encoding=delivered.contract.encoding, newline="") as file:
         try:
             while line := file.readline(limits.LINE_LENGTH + 1):
                 number += 1
-                if (not line.isascii() and _UNDECODED.search(line)) or (number == 1 and "\0" in line):
-                    raise _not_text(delivered, number)
                 if len(line) > limits.LINE_LENGTH:
                     raise too_long(delivered, number)
                 yield line.removeprefix("\ufeff") if number == 1 else line
         except UnicodeError as error:
-            raise _not_text(delivered, number + 1) from error
+            # The file is decoded a block at a time, so the fault may be some lines further on.
+            ahead = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+            raise _not_text(delivered, number + 1 + max(ahead.count(b"\n"), ahead.count(b"\r"))) from error
 
 
 def too_long(delivered: Delivered, line: int) -> BadDelivery:

@@ -18,7 +18,7 @@ from dq_assets.ingest import limits
 from dq_assets.ingest.cells import Cells, Delivered
 from dq_assets.ingest.formats.spool import column_types, spool
 from dq_assets.ingest.formats.workbook_parts import Unread, unread_cells
-from dq_assets.ingest.headers import Header, Names, Row, find_header, refuse_too_wide
+from dq_assets.ingest.headers import EMPTY, Header, Names, Row, find_header, refuse_too_wide
 
 
 def cells(db: duckdb.DuckDBPyConnection, delivered: Delivered) -> Cells:
@@ -57,7 +57,7 @@ def _choose(delivered: Delivered, book: CalamineWorkbook) -> tuple[CalamineSheet
         if header := find_header(top, contract):
             found.append((sheet, header))
     if not found:
-        raise delivered.refused("it is empty. A delivery with no rows still needs its header.")
+        raise delivered.refused(EMPTY)
     enough = min(max(header.score for _, header in found), sum(not c.optional for c in contract.columns.values()) or 1)
     fitting = [(sheet, header) for sheet, header in found if header.score >= enough]
     if not enough:
@@ -104,12 +104,17 @@ def _text(item: object, kind: str, decimal: str) -> str:
         case bool():
             return str(item).upper()
         case float() | int():
-            # Excel keeps 15 digits. Any beyond them are the noise of binary arithmetic, as in 0.1 + 0.2.
-            whole = item % 1 == 0 and abs(item) < 2**53
-            if not whole and abs(item) >= 1e15 and kind != "float":
-                return f"{item:.14E}"
-            text = str(int(item)) if whole else repr(item) if kind == "float" else f"{Decimal(f'{item:.15g}'):f}"
-            return text if kind == "text" else text.replace(".", decimal)
+            text = _number(item, kind)
+            return text if kind == "text" or "E" in text else text.replace(".", decimal)
         case datetime():
             return item.isoformat(" ")
     return str(item)
+
+
+def _number(item: float, kind: str) -> str:
+    if item % 1 == 0 and abs(item) < 2**53:
+        return str(int(item))
+    if kind == "float":
+        return repr(item)
+    # Excel keeps 15 digits. Any beyond them are the noise of binary arithmetic, as in 0.1 + 0.2.
+    return f"{item:.14E}" if abs(item) >= 1e15 else f"{Decimal(f'{item:.15g}'):f}"

@@ -34,18 +34,21 @@ def mismatches(expected: Sequence[Row], actual: Sequence[Row]) -> list[Mismatch]
 def _pair_up(expected: Sequence[Row], actual: Sequence[Row]) -> dict[int, int]:
     """For each actual row that has one, its expected row. A vague row gives way to one that has no other match."""
     taken: dict[int, int] = {}
+    free = list(range(len(actual)))
 
-    def place(wanted: int, tried: set[int]) -> bool:
-        for n in sorted(range(len(actual)), key=taken.__contains__):
-            if n not in tried and all(alike(value, actual[n].get(c)) for c, value in expected[wanted].items()):
-                tried.add(n)
-                if n not in taken or place(taken[n], tried):
-                    taken[n] = wanted
-                    return True
-        return False
+    def fits(wanted: int, n: int) -> bool:
+        return all(alike(value, actual[n].get(column)) for column, value in expected[wanted].items())
 
-    for wanted in range(len(expected)):
-        place(wanted, set())
+    for newcomer in range(len(expected)):
+        # Each entry is an expected row that seeks a match, with the moves that become possible if it finds one.
+        seekers: list[tuple[int, dict[int, int]]] = [(newcomer, {})]
+        unasked = dict(taken)
+        for seeker, moves in seekers:
+            if (match := next((n for n in free if fits(seeker, n)), None)) is not None:
+                free.remove(match)
+                taken |= moves | {match: seeker}
+                break
+            seekers += [(unasked.pop(n), moves | {n: seeker}) for n in list(unasked) if fits(seeker, n)]
     return taken
 
 

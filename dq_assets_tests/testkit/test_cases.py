@@ -1,11 +1,14 @@
 import os
 import subprocess
 import sys
+from datetime import UTC
 from textwrap import dedent
 
 import pytest
 
 from dq_assets.project.project import Project
+from dq_assets.project.yaml_file import YamlFile
+from dq_assets.testkit.cases.writing import as_yaml
 from dq_assets.testkit.matching import mismatches
 from dq_assets.testkit.suite import open_suite
 from dq_assets_tests.testkit.projects import KEEPS, sources
@@ -121,6 +124,17 @@ def test_a_vague_expected_row_leaves_the_exact_one_its_match():
 
     assert mismatches([{"a": 1}, {"a": 1, "b": 1}], actual) == []
     assert len(mismatches([{"b": 1}, {"b": 1}], actual)) == 1
+
+
+def test_one_row_too_few_among_many_that_are_alike():
+    assert len(mismatches([{"a": 1}] * 1500, [{"a": 1}] * 1499)) == 1
+
+
+def test_a_printed_row_reads_back_as_it_was(tmp_path):
+    row = {"emoji": "😀", "lines": "a\nb\u2028", "word": "null", "list": ["a", None, "null"], "nothing": None}
+    (tmp_path / "row.yaml").write_text(as_yaml(row, UTC), encoding="utf-8")
+
+    assert YamlFile(tmp_path / "row.yaml", tmp_path).data == row
 
 
 @pytest.mark.slow

@@ -1,11 +1,11 @@
 """Write rows as a case that can be pasted into tests/."""
 
-import json
 import re
 from collections.abc import Mapping
 from zoneinfo import ZoneInfo
 
 from dq_assets.core.names import TableName
+from dq_assets.project.yaml_text import quoted
 from dq_assets.testkit.rows import Rows
 from dq_assets.testkit.values import as_text
 
@@ -26,6 +26,7 @@ def as_yaml(value: object, zone: ZoneInfo) -> str:
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{as_yaml(key, zone)}: {as_yaml(item, zone)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
-        return "[" + ", ".join("" if item is None else as_yaml(item, zone) for item in value) + "]"
+        # In a list, a plain `null` is read as that word.
+        return "[" + ", ".join('!!null ""' if item is None else as_yaml(item, zone) for item in value) + "]"
     text = as_text(value, zone)
-    return text if _NEEDS_NO_QUOTES.fullmatch(text) else json.dumps(text)
+    return text if _NEEDS_NO_QUOTES.fullmatch(text) else quoted(text)

@@ -1,8 +1,9 @@
 """Print what `dq diff` found."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import asdict
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import typer
@@ -12,7 +13,7 @@ from dq_assets.core import phrases
 from dq_assets.testkit.comparison import RowChange
 from dq_assets.testkit.diff.changes import Figures, TableDiff
 from dq_assets.testkit.values import alike, as_json_row
-from dq_assets.testkit.wording import shown
+from dq_assets.testkit.wording import as_line, padded, shown
 
 Grid = list[list[str]]
 
@@ -25,15 +26,8 @@ def as_text(tables: Sequence[TableDiff], ref: str, zone: ZoneInfo) -> None:
         typer.echo(f"{typer.style(table.table, bold=True)} ({table.why})")
         for sentence in _sentences(table):
             print_paragraph(sentence)
-        for grid, right in ((_figures(table, ref), True), (_rows(table, zone), False)):
-            widths = [max(len(plain(cell)) for cell in cells) for cells in zip(*grid, strict=True)]
-            for n, row in enumerate(grid):
-                cells = (
-                    plain(c).rjust(widths[i]) if right and i else plain(c).ljust(widths[i]) for i, c in enumerate(row)
-                )
-                typer.secho(
-                    "\n" * (n == 0) + f"  {'  '.join(cells)}".rstrip(), fg=_COLOURS.get(row[0]), bold=not n or None
-                )
+        _print_grid(_figures(table, ref), right=(1, 2, 3))
+        _print_grid(_rows(table, zone))
         if more := table.rows.rows - len(table.rows.listed):
             typer.echo(f"  and {more:,} more; --limit lists them")
         typer.echo()
@@ -78,6 +72,14 @@ def as_json(tables: Sequence[TableDiff], ref: str, zone: ZoneInfo) -> None:
     print_json({"against": ref, "tables": described})
 
 
+def _print_grid(grid: Grid, right: Container[int] = ()) -> None:
+    if grid:
+        header, *rows = padded([[plain(cell) for cell in row] for row in grid], right)
+        typer.secho(f"\n{as_line(header)}", bold=True)
+        for row in rows:
+            typer.secho(as_line(row), fg=_COLOURS.get(row[0]))
+
+
 def _verdict(tables: Sequence[TableDiff], ref: str) -> str:
     if differing := sum(table.differs for table in tables):
         return f"{phrases.count(differing, 'table differs', 'tables differ')} from {ref}."
@@ -111,17 +113,17 @@ def _figures(table: TableDiff, ref: str) -> Grid:
     grid = [["", ref, "working tree", "change"]]
     for label in dict.fromkeys([*before, *after]):
         old, new = before.get(label), after.get(label)
-        change = ""
-        if old is not None and new is not None and not alike(old, new):
-            gap = new - old if type(new) is type(old) else float(new) - float(old)  # type: ignore[operator]
-            change = (
-                ("+" if gap > 0 else "")
-                + phrases.number(gap)
-                + (f" ({float(gap) / abs(float(old)):+.2%})" if old else "")
-            )
         if old is not None or new is not None:
-            grid.append([label, *("" if n is None else phrases.number(n) for n in (old, new)), change])
+            grid.append([label, *("" if n is None else phrases.number(n) for n in (old, new)), _change(old, new)])
     return grid
+
+
+def _change(old: Any, new: Any) -> str:
+    if old is None or new is None or alike(old, new):
+        return ""
+    gap = new - old if type(new) is type(old) else float(new) - float(old)
+    signed = f"+{phrases.number(gap)}" if gap > 0 else phrases.number(gap)
+    return f"{signed} ({float(gap) / abs(float(old)):+.2%})" if old else signed
 
 
 def _rows(table: TableDiff, zone: ZoneInfo) -> Grid:

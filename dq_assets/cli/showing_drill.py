@@ -10,6 +10,7 @@ from dq_assets.cli.output import plain, print_json, print_paragraph
 from dq_assets.core.phrases import count
 from dq_assets.oncall.routing import LAST_RESORT
 from dq_assets.testkit.drill.drilling import Drilled, Fate
+from dq_assets.testkit.wording import as_line, padded
 
 Sent = Mapping[str, Mapping[str, str | None]]
 """For each owner and channel, what went wrong with the test alert."""
@@ -22,14 +23,13 @@ _FATES = {
 
 
 def as_text(faults: Sequence[Drilled], undrilled: Sequence[str], sent: Sent) -> None:
-    rows = {id(fault): [plain(cell) for cell in _cells(fault)] for fault in faults}
-    widths = [max(map(len, cells)) for cells in zip(*rows.values(), strict=True)]
+    rows = iter(padded([[plain(cell) for cell in _cells(fault)] for fault in faults]))
     for (source, day), group in groupby(faults, key=lambda fault: (fault.source, fault.business_day)):
         typer.secho(f"{source}, business day {day}", bold=True)
         for fault in group:
-            cells = [cell.ljust(width) for cell, width in zip(rows[id(fault)], widths, strict=True)]
+            cells = next(rows)
             cells[1] = typer.style(cells[1], _FATES[fault.fate][1])
-            typer.echo(f"  {'  '.join(cells)}".rstrip())
+            typer.echo(as_line(cells))
         typer.echo()
     reached = [fault for fault in faults if fault.fate is Fate.REACHED_GOLD]
     for fault in reached:
@@ -39,9 +39,8 @@ def as_text(faults: Sequence[Drilled], undrilled: Sequence[str], sent: Sent) -> 
             typer.echo(plain(f"Test alert to {owner} by {channel}: {f'NOT SENT: {problem}' if problem else 'sent'}"))
     if undrilled:
         print_paragraph(f"Not drilled, since no good night had a delivery: {', '.join(undrilled)}.", 0)
-    if unheard := sorted(
-        {a.reach.owner for fault in faults for a in fault.alarms if a.reach.channels == (LAST_RESORT,)}
-    ):
+    reaches = (alarm.reach for fault in faults for alarm in fault.alarms)
+    if unheard := sorted({reach.owner for reach in reaches if reach.channels == (LAST_RESORT,)}):
         print_paragraph(f"No channel reaches {', '.join(unheard)}: their alerts go only to a file in the warehouse.", 0)
     ending = f"{len(reached)} reached gold" if reached else "no fault reached gold"
     typer.echo(f"{count(len(faults), 'fault')} planted: {ending}.")
@@ -54,12 +53,8 @@ def _cells(fault: Drilled) -> tuple[str, str, str, str]:
     channels = ", ".join(channel for channel in alarm.reach.channels if channel != LAST_RESORT)
     holds = "holds only" if fault.wrong else "holds"
     by = f"{alarm.check} {holds if alarm.holds else 'warns on'} {alarm.table}"
-    return (
-        fault.description,
-        _FATES[fault.fate][0],
-        by,
-        f"tells {alarm.reach.owner}" + f" by {channels}" * bool(channels),
-    )
+    told = f"tells {alarm.reach.owner} by {channels}" if channels else f"tells {alarm.reach.owner}"
+    return fault.description, _FATES[fault.fate][0], by, told
 
 
 def _explain(fault: Drilled) -> None:

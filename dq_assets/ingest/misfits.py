@@ -10,7 +10,7 @@ from dq_assets.core.phrases import count, some, value
 from dq_assets.core.sql import Sql, any_of, join, sql
 from dq_assets.ingest import numbers
 from dq_assets.ingest.cells import BadDelivery, Cells, Delivered, cell
-from dq_assets.ingest.spellings import NULL_WORDS, NUMBER_MARKS, date_formats
+from dq_assets.ingest.spellings import NULL_WORDS, NUMBER_MARKS, TOTALS_LABEL, date_formats
 from dq_assets.ingest.values import FALSE, TRUE, as_text
 from dq_assets.project.contract import Column, Contract
 
@@ -56,7 +56,7 @@ def explain(
     if text == header:
         what, remedy = "is the header again", "Deliver each file by itself."
     more = counts[columns.index(column)] - 1
-    at_least = "at least " * (rows == MOST_COUNTED)
+    at_least = "at least " if rows == MOST_COUNTED else ""
     others = [f"{other} ({count(n, 'row')})" for other, n in zip(columns, counts, strict=True) if n and other != column]
     sentences = [
         f'"{value(text)}" {what}' + (f" ({at_least}{count(more, 'more such row')})." if more else "."),
@@ -74,7 +74,7 @@ def _shown(raw: Sql, held_as: str) -> Sql:
 def _cause(db: duckdb.DuckDBPyConnection, text: str, column: Column, contract: Contract) -> tuple[str, str]:
     what = {"integer": "is not an integer", "text": "is not UTF-8 text"}.get(column.type, f"is not a {column.type}")
     text = text.strip()
-    if text.lower().removesuffix(":") in ("total", "totals", "grand total", "sum"):
+    if re.match(TOTALS_LABEL, text):
         return what, "Have the file sent without its row of totals."
     if text in NULL_WORDS or text.startswith("#"):
         return what, f'If it stands for no value, add `null_values: ["{value(text)}"]`.'
@@ -112,16 +112,14 @@ def _number_remedy(db: duckdb.DuckDBPyConnection, text: str, column: Column, con
     ).fetchall()[0]
     if as_declared and re.fullmatch(numbers.DIGITS + r"([eE][+-]?\d{1,3})?", as_declared):
         places = len(f"{Decimal(as_declared):f}".partition(".")[2].rstrip("0"))
-        scale = int(column.type.rstrip(")").partition(",")[2] or 0)
-        if places > scale and column.type != "float":
+        if places > numbers.scale_of(column.type) and column.type != "float":
             return f"It has {count(places, 'decimal place')}, and nothing is rounded: widen the column's type."
         return "It is too large: widen the column's type."
     readings: dict[str, str] = {}
     for (decimal, thousands), number in zip(NUMBER_MARKS, plain, strict=True):
         if number and re.search(r"\d", number):
-            settings = [f'`decimal: "{decimal}"`'] * (decimal != contract.decimal)
-            settings += [f'`thousands: "{thousands}"`'] * bool(thousands)
-            readings.setdefault(number, " and ".join(settings))
+            needed = {"decimal": decimal if decimal != contract.decimal else None, "thousands": thousands}
+            readings.setdefault(number, " and ".join(f'`{key}: "{mark}"`' for key, mark in needed.items() if mark))
     if readings:
         return " ".join(f"If it means {value(number)}, set {settings}." for number, settings in readings.items())
     if re.search(r"\d", text) and re.search(r"[%$€£¥()−]|-$", text):

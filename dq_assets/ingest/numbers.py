@@ -9,6 +9,11 @@ SHORTENED = r"[.,]\d+E\+[1-9]\d"
 _GROUP_MARKS = {" ": " \u00a0\u202f", "'": "'’"}
 
 
+def scale_of(kind: str) -> int:
+    """The decimal places of a number's type: 2 for `decimal(18,2)`, and 0 for any type that is no decimal."""
+    return int(kind.rstrip(")").partition(",")[2] or 0)
+
+
 def plain(text: Sql, decimal: str, thousands: str | None) -> Sql:
     """`1.234,5` as `1234.5`; NULL if a mark is out of place. Groups may be of three or, as in India, of two."""
     marks = _GROUP_MARKS.get(thousands or "", thousands or "")
@@ -24,7 +29,7 @@ def exact(text: Sql, wanted: str, exponents: bool) -> Sql:
     if wanted == "DOUBLE":
         fits = sql("regexp_full_match({t}, {p}) and isfinite({c})", t=text, p=DIGITS + r"([eE][+-]?\d+)?", c=cast)
         return sql("case when {fits} then {c} end", fits=fits, c=cast)
-    scale = int(wanted.rstrip(")").partition(",")[2] or 0)
+    scale = scale_of(wanted)
     fraction = rf"\d{{1,{scale}}}0*" if scale else "0+"
     fits = sql("regexp_full_match({t}, {p})", t=text, p=rf"[+-]?(\d+\.?|\d*\.{fraction})")
     if not exponents:

@@ -6,6 +6,8 @@ from datetime import datetime
 NULL_WORDS = ("NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", "\\N", "-", "?", ".")
 NUMBER_MARKS = ((".", None), (",", None), (".", ","), (",", "."), (",", " "), (".", " "), (".", "'"))
 """Pairs of `decimal` and `thousands`."""
+TOTALS_LABEL = r"(?i)^\s*((grand )?totals?|sum):?\s*$"
+"""What a row of totals is called. Python and DuckDB read this pattern alike."""
 
 _DAYS = [
     *(

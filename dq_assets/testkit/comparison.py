@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 
 from dq_assets.checks.unique import repeated
 from dq_assets.core.sql import Sql, any_of, join, name, names, same, sql
+from dq_assets.ingest.numbers import scale_of
 from dq_assets.pipeline.draft import differing
 from dq_assets.storage.contents import Contents
 from dq_assets.testkit.rows import Row
-from dq_assets.testkit.values import FLOATS, ROUNDING, is_number, scale_of
+from dq_assets.testkit.values import FLOATS, ROUNDING, is_number
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from math import ceil, inf, isfinite
-from statistics import median
+from statistics import fmean, median
 
 from dq_assets.checks.bands import VolumeSettings
 from dq_assets.checks.baselines import TOTAL
@@ -113,17 +113,12 @@ def _volume(
         day, path = when(one)
         alarms.append(Alarm(day, one.outcome, f"{path or phrases.place(one.segment, day)}: {one}"))
     bands = [(one.rows, one.band) for one in judged if one.segment == TOTAL and one.band and one.rows]
-    return Replay(
-        subject.table,
-        check.name,
-        len(_worst(judged)),
-        tuple(alarms),
-        round(min(median(band.warn.loss for _, band in bands), 1), 3) if bands else None,
-        round(sum(band.outcome(rows // 2) is not Outcome.PASS for rows, band in bands) / len(bands), 3)
-        if bands
-        else None,
-        _volume_suggestion(check.settings, under),
-    )
+    loss = halves = None
+    if bands:
+        loss = round(min(median(band.warn.loss for _, band in bands), 1), 3)
+        halves = round(fmean(band.outcome(rows // 2) is not Outcome.PASS for rows, band in bands), 3)
+    suggestion = _volume_suggestion(check.settings, under)
+    return Replay(subject.table, check.name, len(_worst(judged)), tuple(alarms), loss, halves, suggestion)
 
 
 def _volume_suggestion(settings: VolumeSettings, under: Callable[[VolumeSettings], list[Judged]]) -> str:

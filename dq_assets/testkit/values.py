@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from fractions import Fraction
 from math import isclose, isnan
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -31,10 +32,6 @@ _IN_WORDS = {
 
 def is_number(kind: str) -> bool:
     return kind in INTEGER_BITS or kind in FLOATS or bool(_DECIMAL.fullmatch(kind))
-
-
-def scale_of(kind: str) -> int:
-    return int(decimal[2]) if (decimal := _DECIMAL.fullmatch(kind)) else 0
 
 
 def is_nested(kind: str) -> bool:
@@ -72,16 +69,13 @@ def _number(written: str, kind: str) -> int | float | Decimal:
     if kind in FLOATS and (_NUMBER.fullmatch(written) or written.lstrip("-") in ("inf", "nan")):
         return float(written)
     if _NUMBER.fullmatch(written):
-        number, decimal = Decimal(written), _DECIMAL.fullmatch(kind)
-        top, bottom = number.as_integer_ratio()
-        if (
-            decimal
-            and 10 ** int(decimal[2]) % bottom == 0
-            and abs(top) < bottom * 10 ** (int(decimal[1]) - int(decimal[2]))
-        ):
-            return number
-        if not decimal and bottom == 1 and -(limit := 2 ** (INTEGER_BITS[kind] - 1)) <= top < limit:
-            return top
+        number = Fraction(written)
+        if decimal := _DECIMAL.fullmatch(kind):
+            digits, scaled = int(decimal[1]), number * 10 ** int(decimal[2])
+            if scaled.denominator == 1 and abs(scaled) < 10**digits:
+                return Decimal(written)
+        elif number.denominator == 1 and -(limit := 2 ** (INTEGER_BITS[kind] - 1)) <= number < limit:
+            return int(number)
     raise ValueError(written)
 
 

@@ -1,12 +1,12 @@
 """A test's findings as lines of text, the same for a terminal and for pytest."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from zoneinfo import ZoneInfo
 
 from dq_assets.core import phrases
 from dq_assets.testkit.matching import Mismatch
 from dq_assets.testkit.properties.laws import Breach
-from dq_assets.testkit.results import CaseResult, ModelResult, Verdict
+from dq_assets.testkit.results import CaseResult, ModelResult, PropertyResult, Verdict
 from dq_assets.testkit.values import as_text
 
 MOST_SHOWN = 20
@@ -20,11 +20,11 @@ def explain_case(result: CaseResult, zone: ZoneInfo) -> Iterator[str]:
 
 def explain_model(result: ModelResult, zone: ZoneInfo) -> Iterator[str]:
     """Properties that fail on the same rows, or go untested for the same reason, are told together."""
-    groups: dict[str, list[int]] = {}
-    for n, found in enumerate(result.properties):
+    groups: dict[str, list[PropertyResult]] = {}
+    for found in result.properties:
         if not found.verdict.ok:
-            groups.setdefault(found.case.partition("\n")[2] if found.case else found.message, []).append(n)
-    for group in ([result.properties[n] for n in numbers] for numbers in groups.values()):
+            groups.setdefault(found.case.partition("\n")[2] if found.case else found.message, []).append(found)
+    for group in groups.values():
         first = group[0]
         if first.verdict is Verdict.UNTESTED:
             yield f"{', '.join(found.name for found in group)}: {first.message}"
@@ -46,6 +46,16 @@ def shown(value: object, zone: ZoneInfo) -> str:
     return phrases.value(None if value is None else as_text(value, zone))
 
 
+def padded(table: Sequence[Sequence[str]], right: Container[int] = ()) -> list[list[str]]:
+    """Each cell as wide as its column. The columns in `right` are aligned to the right."""
+    widths = [max(map(len, cells)) for cells in zip(*table, strict=True)]
+    return [[c.rjust(widths[n]) if n in right else c.ljust(widths[n]) for n, c in enumerate(row)] for row in table]
+
+
+def as_line(cells: Sequence[str]) -> str:
+    return f"  {'  '.join(cells)}".rstrip()
+
+
 def _difference(breach: Breach, zone: ZoneInfo) -> Iterator[str]:
     if not breach.difference:
         return
@@ -58,9 +68,7 @@ def _difference(breach: Breach, zone: ZoneInfo) -> Iterator[str]:
                 table.append([f"{sign} {side}", *(shown(row[c], zone) if c in row else "" for c in columns)])
         if mismatch.columns:
             table.append(["", *("^" * len(c) if c in mismatch.columns else "" for c in columns)])
-    widths = [max(map(len, cells)) for cells in zip(*table, strict=True)]
-    for cells in table:
-        yield ("  " + "  ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True))).rstrip()
+    yield from map(as_line, padded(table))
     if more := len(breach.difference) - len(listed):
         yield f"  and {more:,} more"
 

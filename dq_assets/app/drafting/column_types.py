@@ -15,7 +15,7 @@ from dq_assets.core.phrases import some
 from dq_assets.core.sql import Sql, name
 from dq_assets.engines.base import Engine
 from dq_assets.engines.types import TIMESTAMP
-from dq_assets.ingest.spellings import date_formats
+from dq_assets.ingest.spellings import TOTALS_LABEL, date_formats
 from dq_assets.ingest.values import as_text
 from dq_assets.project.contract import Column, Contract
 
@@ -59,9 +59,9 @@ def choose_types(engine: Engine, feed: Feed, rows: Sql) -> Types:
 
 
 def _as_held(column: FeedColumn) -> str | None:
-    return (
-        column.held_as.lower() if re.fullmatch(r"DECIMAL\(\d+,\d+\)", column.held_as) else _AS_HELD.get(column.held_as)
-    )
+    if re.fullmatch(r"DECIMAL\(\d+,\d+\)", column.held_as):
+        return column.held_as.lower()
+    return _AS_HELD.get(column.held_as)
 
 
 def _type(column: FeedColumn, values: Distinct, marks: Contract) -> Guess[Column]:
@@ -76,7 +76,7 @@ def _type(column: FeedColumn, values: Distinct, marks: Contract) -> Guess[Column
         return Guess(Column(type="boolean"))
     if (not values.example.isdigit() or meanings.DATE(column.name)) and (dated := _date_type(values)):
         return dated
-    if total := values.matching(r"(?i)^(grand )?totals?:?$"):
+    if total := values.matching(TOTALS_LABEL):
         return Guess(Column(type="text"), f'If "{total}" marks a row of totals, sums will count twice.', undecided=True)
     return number_type(column.name, values, marks)
 

@@ -13,7 +13,7 @@ from dq_assets.core.settings import WEEKDAYS
 from dq_assets.core.sql import Sql, name, sql
 from dq_assets.engines.base import Engine
 
-_WEEKDAYS = ("Mondays", "Tuesdays", "Wednesdays", "Thursdays", "Fridays", "Saturdays", "Sundays")
+_IN_FULL = ("Mondays", "Tuesdays", "Wednesdays", "Thursdays", "Fridays", "Saturdays", "Sundays")
 
 
 def choose_days(
@@ -46,7 +46,7 @@ def _closed(days: list[date]) -> Guess[list[str] | None]:
     gaps, open_on = Counter(day.weekday() for day in missing), {day.weekday() for day in days}
     closed = [weekday for weekday in range(7) if weekday not in open_on and gaps[weekday] >= 2]
     others = [day for day in missing if day.weekday() not in closed]
-    sentences = [f"{_WEEKDAYS[weekday]} are closed: none of the {gaps[weekday]} has a row." for weekday in closed]
+    sentences = [f"{_IN_FULL[weekday]} are closed: none of the {gaps[weekday]} has a row." for weekday in closed]
     if others:
         sentences.append(
             f"No rows on {count(len(others), 'other day' if closed else 'day')}, such as {others[0]}, and such a day "

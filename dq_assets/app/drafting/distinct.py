@@ -27,9 +27,8 @@ class Distinct:
         every = engine.keep(sql(query, trimmed=trimmed(VALUE), text=text, rows=rows))
         words = engine.rows(sql("select distinct v from {r} where v in ({w}) order by v", r=every, w=join(NULL_WORDS)))
         values = sql("(select v from {r} where v not in ({w}))", r=every, w=join(("", *NULL_WORDS)))
-        return cls(
-            engine, values, tuple(word for (word,) in words), engine.row(sql("select min(v) from {r}", r=values))[0]
-        )
+        [example] = engine.row(sql("select min(v) from {r}", r=values))
+        return cls(engine, values, tuple(word for (word,) in words), example)
 
     def measure(self, template: str, **parts: object) -> tuple[Any, ...]:
         return self.engine.row(sql("select {what} from {r}", what=sql(template, **parts), r=self.values))

@@ -8,12 +8,13 @@ from difflib import SequenceMatcher
 
 from dq_assets.app.drafting.survey import Surveyed
 from dq_assets.core.names import DAY, DELIVERY, FAILED_CHECKS, LOADED_AT, SOURCE_FILE
-from dq_assets.core.sql import Sql, join, name, sql
+from dq_assets.core.sql import Sql, empty, join, name, sql
 from dq_assets.engines.duck_calls import parquet
 from dq_assets.ingest.cells import cell
 from dq_assets.ingest.values import as_text
 
-FILE = name("dq file")
+_FILE = "dq file"
+FILE = name(_FILE)
 """In a feed's rows: which of its files each came from, counted from 0."""
 
 
@@ -51,10 +52,9 @@ class Feed:
                     names=join(map(cell, range(len(headers)))),
                 )
             )
-        nothing = join(sql("cast(null as {t}) as {c}", t=Sql(c.held_as), c=name(c.name)) for c in self.columns)
-        return sql(
-            "({q})", q=join(selects or [sql("select 0 as {f}, {c} where false", f=FILE, c=nothing)], " union all ")
-        )
+        if not selects:
+            return empty({_FILE: "INTEGER"} | {column.name: column.held_as for column in self.columns})
+        return sql("({q})", q=join(selects, " union all "))
 
 
 def _cell(column: FeedColumn, headers: Sequence[str], types: Sequence[str]) -> Sql:

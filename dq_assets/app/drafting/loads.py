@@ -43,7 +43,7 @@ class Loading:
         where = f"each file but {faulty}" if faulty else "each file" if again else f"all {count(self._total, 'row')}"
         told = any(meanings.IDENTIFIER(column) or self.types[column] != "text" for column in key.columns)
         chance = not told and max(self.sizes.values()) < 1000
-        evidence = f"Unique in {where}{', though among so few that may be chance' * chance}."
+        evidence = f"Unique in {where}, though among so few that may be chance." if chance else f"Unique in {where}."
         guesses: Guesses = {"key": Guess(list(key.columns), evidence, undecided=chance)}
         if key.nullable:
             guesses["nullable_key"] = Guess(list(key.nullable), "Sometimes empty.")
@@ -87,11 +87,12 @@ class Loading:
     def _snapshot(self, evidence: str) -> Guess[object]:
         newest = self.feed.files[-1].path
         doubt = newest != max(file.path for file in self.feed.files)
-        which = f"The newest by modification time, {newest.name}, is served{', though it is not last by name' * doubt}."
+        though = ", though it is not last by name" if doubt else ""
+        which = f"The newest by modification time, {newest.name}, is served{though}."
         return Guess("snapshot", f"Each file replaces the last: {evidence}. {which}", undecided=doubt)
 
     def _latest_by(self) -> Guesses:
-        for column in self._dates(revised=True):
+        if column := next(self._dates(revised=True), None):
             return {"latest_by": Guess(column, "By its name, it says which version of a row is newer.")}
         if len(self.feed.files) == 1:
             return {}

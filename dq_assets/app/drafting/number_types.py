@@ -24,9 +24,8 @@ def number_marks(columns: Mapping[str, Distinct]) -> tuple[Contract, dict[str, G
     }
     choices = [PLAIN.model_copy(update={"decimal": d, "thousands": t}) for d, t in NUMBER_MARKS]
     read = [{column for column, values in marked.items() if not values.misfit(_FLOAT, marks)} for marks in choices]
-    (marks, numeric), *rivals = [
-        pair for pair in zip(choices, read, strict=True) if len(pair[1]) == max(map(len, read))
-    ]
+    most = max(map(len, read))
+    (marks, numeric), *rivals = [(c, found) for c, found in zip(choices, read, strict=True) if len(found) == most]
     if marks == PLAIN:
         return PLAIN, {}, {}
     unclear = {}
@@ -67,11 +66,8 @@ def number_type(column: str, values: Distinct, marks: Contract) -> Guess[Column]
         fraction=r"\.(\d*)",
     )
     identifier = meanings.IDENTIFIER(column)
-    money = (
-        meanings.MONEY(column)
-        and not identifier
-        and not (meanings.COUNT(column) and not written and not meanings.PRICE(column))
-    )
+    counts = meanings.COUNT(column) and not written and not meanings.PRICE(column)
+    money = meanings.MONEY(column) and not identifier and not counts
     if exponents:
         return Guess(_TEXT if identifier else _FLOAT, f'Some have an exponent: "{values.matching("[eE]")}".')
     if digits + scale > 36 or (not scale and digits > 18):
@@ -85,7 +81,7 @@ def number_type(column: str, values: Distinct, marks: Contract) -> Guess[Column]
         places = max(scale, 2)
         evidence = f"Up to {count(scale, 'decimal place')}, kept exactly." if scale else "Whole so far, but like money."
         return Guess(Column(type=f"decimal({18 if digits + places <= 15 else 38},{places})"), evidence)
-    doubt = " It is named like money: have it rounded, and make it a decimal." * money
+    doubt = " It is named like money: have it rounded, and make it a decimal." if money else ""
     return Guess(_FLOAT, f"Up to {count(scale, 'decimal place')}.{doubt}", undecided=money)
 
 

@@ -4,7 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
-from itertools import takewhile
+from itertools import chain, count, takewhile
 from pathlib import Path
 from unicodedata import normalize
 
@@ -26,7 +26,8 @@ def source_name(files: Sequence[Path], taken: Collection[str]) -> str:
     choices = [shared, *(wording(part) for part in reversed(folder.parts[-3:]))]
     telling = [choice for choice in choices if set(choice) - _SAYS_NOTHING]
     stem = "_".join(telling[0] if telling else shared or ["data"])
-    return next(name for n in range(1, len(taken) + 2) if (name := stem + f"_{n}" * (n > 1)) not in taken)
+    numbered = (f"{stem}_{n}" for n in count(2))
+    return next(name for name in chain([stem], numbered) if name not in taken)
 
 
 def pattern_for(files: Sequence[Path], unreadable: Collection[Path], project: Path) -> str | None:
@@ -56,7 +57,7 @@ def _name_patterns(names: Sequence[str]) -> Iterator[str]:
     yield glob.escape(re.sub(r"\d.*", "", start)) + "*" + glob.escape(ending)
     if len(shapes) == 1:
         yield re.sub(r"\d", "[0-9]", glob.escape(names[0]))
-    yield glob.escape(start) + "*" * (len(names) > 1) + glob.escape(end)
+    yield glob.escape(start) + ("*" if len(names) > 1 else "") + glob.escape(end)
 
 
 def _shared_start(names: Sequence[str]) -> str:

@@ -70,8 +70,8 @@ def _declared(column: FeedColumn, guess: Guess[Column], files: int) -> Guess[obj
     renamed = len({header_key(header) for header in column.headers}) > 1
     evidence = [
         guess.evidence,
-        "Renamed: the headers are alike, and never meet." * renamed,
-        f"Absent from {column.absent_from:,} of {count(files, 'file')}." * bool(column.absent_from),
+        "Renamed: the headers are alike, and never meet." if renamed else "",
+        f"Absent from {column.absent_from:,} of {count(files, 'file')}." if column.absent_from else "",
     ]
     declared = {"type": guess.value.type, **given} if given else guess.value.type
     return Guess(declared, " ".join(filter(None, evidence)), guess.undecided)

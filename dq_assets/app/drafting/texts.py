@@ -10,6 +10,7 @@ from dq_assets.app.drafting.guess import Guess
 from dq_assets.core.names import DAY
 from dq_assets.core.sql import Sql, name
 from dq_assets.project.json_schema import schema_link
+from dq_assets.project.yaml_text import quoted
 
 OWNER = "data-team"
 
@@ -20,15 +21,15 @@ def scalar(value: object) -> str:
         return f"[{', '.join(map(scalar, value))}]"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{scalar(key)}: {scalar(item)}" for key, item in value.items()) + "}"
-    plain = isinstance(value, str) and re.fullmatch(r"[A-Za-z_][\w/-]*", value)
-    if plain and str(value).lower() not in ("null", "true", "false"):
-        return str(value)
-    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in json.dumps(value, ensure_ascii=False))
+    if not isinstance(value, str):
+        return json.dumps(value)
+    plain = re.fullmatch(r"[A-Za-z_][\w/-]*", value) and value.lower() not in ("null", "true", "false")
+    return value if plain else quoted(value)
 
 
 def _setting(key: str, guess: Guess[object], indent: str = "") -> str:
     printable = "".join(c if c.isprintable() else " " for c in guess.evidence)
-    evidence = "To decide: " * guess.undecided + printable
+    evidence = f"To decide: {printable}" if guess.undecided else printable
     line = f"{indent}{scalar(key)}: {scalar(guess.value)}" if guess.value is not None else ""
     if line and evidence and max(len(line), 36) + len(evidence) < 116:
         return f"{line:<36}  # {evidence}\n"
@@ -72,17 +73,18 @@ def model_texts(source: str, types: Mapping[str, str], dated: bool, segment: str
     ]
     query = "select\n    " + ",\n    ".join(selected) + f"\nfrom silver.{source}\n"
     query += "".join(f"group by {column}\n" for column in group.values())
-    conserved = "".join(f"    {scalar(total)}: {_expression(amount)}\n" for total, amount in totals.items())
-    settings = (
-        f"{schema_link('model', 2)}\nowner: {OWNER}\ngrain:\n"
-        + f"  key: {scalar(list(group))}\n" * bool(group)
-        + f"  aggregates: silver.{source}\n"
-        + "  conserve:  # Each total must be the same going in and coming out.\n"
-        + f"    row_count: '1'\n{conserved}"
-        + "day: day\n" * dated
-    )
+    settings = [schema_link("model", 2), f"owner: {OWNER}", "grain:"]
+    if group:
+        settings.append(f"  key: {scalar(list(group))}")
+    settings += [
+        f"  aggregates: silver.{source}",
+        "  conserve:  # Each total must be the same going in and coming out.",
+        *(f"    {scalar(total)}: {_expression(amount)}" for total, amount in {"row_count": "1", **totals}.items()),
+    ]
+    if dated:
+        settings.append("day: day")
     stem = f"models/gold/{source}_{'daily' if dated else 'summary'}"
-    return {f"{stem}.sql": query, f"{stem}.yaml": settings}
+    return {f"{stem}.sql": query, f"{stem}.yaml": "\n".join(settings) + "\n"}
 
 
 def _expression(text: str) -> str:

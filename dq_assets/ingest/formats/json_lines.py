@@ -43,7 +43,7 @@ def _rows(delivered: Delivered, headers: list[str]) -> Iterator[Row]:
     marks: list[str] = []
     type_of, decimal = column_types(delivered), delivered.contract.decimal
     for number, line in enumerate(lines(delivered), 1):
-        if line.isspace() or not line:
+        if not line.strip():
             continue
         try:
             record = _decode(line)
@@ -66,7 +66,7 @@ def _rows(delivered: Delivered, headers: list[str]) -> Iterator[Row]:
                 else:
                     row[at] = "" if item is None else _written(item, depth=2)
             if "\\ud" in line or "\\uD" in line:
-                "".join(filter(None, [*headers, *row])).encode()
+                "".join(filter(None, [*headers, *row])).encode()  # Raises at half a pair, which JSON lets through.
         except json.JSONDecodeError as error:
             problem = "it opens an array" if line.strip() == "[" else f"{error.msg}: character {error.pos + 1}"
             cause = f"it is not valid JSON Lines ({problem}). {_ONE_A_LINE}"

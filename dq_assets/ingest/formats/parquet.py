@@ -1,5 +1,6 @@
 """Parquet, whose columns come with types."""
 
+import glob
 import re
 
 import duckdb
@@ -30,6 +31,6 @@ def _as_written(db: duckdb.DuckDBPyConnection, delivered: Delivered, headers: li
     stems = {h: match[1] for h in headers if (match := re.fullmatch(r"(.*)_\d+", h)) and match[1].lower() in lower}
     if not stems:
         return headers
-    query = sql("select name from parquet_schema({f})", f=re.sub(r"([*?\[])", r"[\1]", str(delivered.file)))
+    query = sql("select name from parquet_schema({f})", f=glob.escape(str(delivered.file)))
     written = {header for (header,) in db.execute(query).fetchall()}
     return [header if header in written else stems.get(header, header) for header in headers]

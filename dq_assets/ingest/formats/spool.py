@@ -1,7 +1,7 @@
 """Hand rows that Python has parsed to DuckDB through a plain file, so they stream and are typed like any other."""
 
 import csv
-import re
+import glob
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
@@ -18,7 +18,7 @@ def read_csv(file: Path, columns: Iterable[Sql], options: Sql) -> Sql:
     return sql(
         "read_csv({file}, columns = {{{columns}}}, auto_detect = false, header = true, quote = '\"', escape = '\"', "
         "comment = '', compression = 'none', hive_partitioning = false, strict_mode = true, {options})",
-        file=re.sub(r"([*?\[])", r"[\1]", str(file)),
+        file=glob.escape(str(file)),
         columns=join(sql("{c}: 'varchar'", c=column) for column in columns),
         options=options,
     )

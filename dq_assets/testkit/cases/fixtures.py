@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from dq_assets.core.errors import QueryError, suggest
 from dq_assets.core.names import DAY, TableName
@@ -11,7 +12,7 @@ from dq_assets.project.project import Project
 from dq_assets.project.tables import Model, SourceTable
 from dq_assets.project.yaml_file import Place
 from dq_assets.testkit.cases.reading import Case, Written
-from dq_assets.testkit.generator.hints import words
+from dq_assets.testkit.generator.code import words
 from dq_assets.testkit.rows import Row, Rows
 from dq_assets.testkit.values import parse
 
@@ -27,7 +28,7 @@ class Fixture:
         upstream = self.project.tables[table]
         if not isinstance(upstream, SourceTable) or not (event_time := upstream.source.event_time):
             return rows
-        days = [self.project.calendar.day_of(t) if hasattr(t, "tzinfo") else t for t in rows.values(event_time)]
+        days = [self.project.calendar.day_of(t) if isinstance(t, datetime) else t for t in rows.values(event_time)]
         return rows.having({DAY: day, **row} for row, day in zip(rows.records, days, strict=True))
 
     def typed(self, written: Written, columns: Columns, place: Place, table: TableName) -> Rows:

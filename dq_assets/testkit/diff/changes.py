@@ -73,8 +73,9 @@ def _table(builds: Builds, table: TableName, ref: str, most: int) -> TableDiff:
             cause = run.results[result.causes[0]] if result.causes and result.causes[0].layer == "bronze" else result
             return TableDiff(table, why, error=f"it cannot be built {where}: {cause.message}")
     builds.after.listener.working(table, "comparing")
-    key = runs[stays].project.tables[table].key
-    old, new = (_contents(run, table, runs[stays]) for run in runs)
+    having_it = builds.after if stays else builds.before
+    key = having_it.project.tables[table].key
+    old, new = (_contents(run, table, having_it) for run in runs)
     before, after = _figures(old, key) if was else None, _figures(new, key) if stays else None
     is_key = all(side.repeated_keys == 0 for side in (before, after) if side)
     return TableDiff(table, why, key, before, after, compare(old, new, key if is_key else (), most))

@@ -44,5 +44,6 @@ def _git(project: Project, otherwise: str, *arguments: str, stdin: bytes = b"") 
     except FileNotFoundError:
         raise UsageError("dq diff needs git, which is not installed") from None
     if done.returncode:
-        raise UsageError(f"{otherwise} ({done.stderr.decode(errors='replace').strip().partition(chr(10))[0]})")
+        complaint = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+        raise UsageError(f"{otherwise} ({complaint})")
     return done.stdout

@@ -1,6 +1,5 @@
 """What to add to a source so that a fault that reached gold would be stopped."""
 
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +7,7 @@ from datetime import datetime, timedelta
 
 from dq_assets.core.sql import name
 from dq_assets.project.tables import Bronze
+from dq_assets.project.yaml_text import quoted
 
 
 @dataclass(frozen=True)
@@ -80,4 +80,4 @@ def _identifier(column: str) -> str:
 
 
 def _yaml(text: str) -> str:
-    return text if re.fullmatch(r"\w[\w() <>]*", text) else json.dumps(text)
+    return text if re.fullmatch(r"\w[\w() <>]*", text) else quoted(text)

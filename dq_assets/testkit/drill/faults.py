@@ -13,7 +13,7 @@ from dq_assets.project.tables import Bronze, Model
 from dq_assets.storage.contents import Contents
 from dq_assets.testkit.drill import advice
 from dq_assets.testkit.drill.nights import Target
-from dq_assets.testkit.generator.hints import words
+from dq_assets.testkit.generator.code import words
 from dq_assets.testkit.values import INTEGER_BITS, is_number
 
 FEW = 50

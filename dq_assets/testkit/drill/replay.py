@@ -38,7 +38,7 @@ class Replay:
             for delivery in deliveries:
                 _deliver(self.clean.state, source, delivery)
         self._build(self.clean)
-        for result in (result for result in self.clean.results.values() if not result.status.ok):
+        if result := next((result for result in self.clean.results.values() if not result.status.ok), None):
             raise DqError(
                 f"the night of {self.clean.business_day} does not pass with the project as it is now, so no fault"
                 f" would stand out. {result.table} is {result.status}: {result.message}"

@@ -10,7 +10,7 @@ from dq_assets.core.errors import QueryError
 from dq_assets.core.sql import Sql, sql, where
 from dq_assets.engines.base import Engine
 from dq_assets.project.tables import Model
-from dq_assets.testkit.generator.hints import columns_in, parsed
+from dq_assets.testkit.generator.code import columns_in, parsed
 from dq_assets.testkit.rows import Rows
 
 

@@ -9,10 +9,10 @@ from dq_assets.core.names import TableName
 from dq_assets.engines.base import Columns, Engine
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Model, Silver, Table
+from dq_assets.testkit.generator.code import mentioned_by
 from dq_assets.testkit.generator.domain import Domain
 from dq_assets.testkit.generator.filters import filters_of
 from dq_assets.testkit.generator.guarantees import Refusal, keys_of, needs, screen, subject_of
-from dq_assets.testkit.generator.hints import mentioned_by
 from dq_assets.testkit.generator.sources import Sources
 from dq_assets.testkit.generator.worlds import World, mixtures, sweeps
 from dq_assets.testkit.rows import Row, Rows, run_model
@@ -70,10 +70,10 @@ class Generator:
                 tables[table.name] = served
             else:
                 output = self.output(model, tables) if own_checks else None
-                if not isinstance(output, Rows) or not isinstance(
-                    served := self.screen(model, output, tables), Refusal
-                ):
+                screened = self.screen(model, output, tables) if isinstance(output, Rows) else None
+                if not isinstance(screened, Refusal):
                     return Admitted(world, tables, tuple(repairs))
+                served = screened
             repairs.append(served)
             if (repaired := self._without_culprits(world, served)) == world:
                 break

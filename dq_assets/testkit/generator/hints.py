@@ -8,10 +8,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from functools import cache
 from string import ascii_lowercase
 
-import sqlglot
 from sqlglot import exp
 
 from dq_assets.checks.accepted import Accepted
@@ -19,8 +17,10 @@ from dq_assets.checks.references import References
 from dq_assets.checks.rule import Rule
 from dq_assets.checks.sql import SqlCheck
 from dq_assets.project.tables import Model, Table
+from dq_assets.testkit.generator.code import columns_in, equated, parsed, python_constants, words
 from dq_assets.testkit.generator.drawing import matching
 
+_CONDITIONS = (exp.Predicate, exp.Nullif, exp.Case, exp.RegexpLike, exp.RegexpFullMatch, exp.StartsWith)
 _SPLITS = (exp.Split, exp.StringToArray, exp.SplitPart, exp.RegexpSplit)
 
 
@@ -63,7 +63,7 @@ class Hints:
     def _read_sql(self, node: exp.Expr) -> None:
         if isinstance(node, exp.Alias) and isinstance(node.this, exp.Column):
             self._relate(node.alias, node.this.name)
-        elif pair := _equated(node):
+        elif pair := equated(node):
             self._relate(*pair)
         elif isinstance(node, exp.StrToTime) and isinstance(node.this, exp.Column):
             days = (datetime(2025, 6, day, 12, tzinfo=UTC) for day in range(2, 9))
@@ -71,20 +71,18 @@ class Hints:
         elif isinstance(node, exp.Cast) and isinstance(node.this, exp.Column) and not node.to.is_type("text"):
             dated = node.to.is_type(*exp.DataType.TEMPORAL_TYPES)
             self._usual[node.this.name.lower()] += [f"2025-06-0{n + 1}" if dated else str(n) for n in range(1, 9)]
-        elif isinstance(
-            node, (exp.Predicate, exp.Nullif, exp.Case, exp.RegexpLike, exp.RegexpFullMatch, exp.StartsWith, *_SPLITS)
-        ):
+        elif isinstance(node, _CONDITIONS + _SPLITS):
             texts = [str(n.parent if isinstance(n.parent, exp.Neg) else n.name) for n in node.find_all(exp.Literal)]
             for column in sorted(columns_in(node)):
                 self._constants[column] += [example for text in texts for example in _examples(node, text)]
 
     def _read_python(self, code: str) -> None:
         for node in ast.walk(ast.parse(code)):
-            if isinstance(node, ast.Compare | ast.Call) and len(texts := _python_constants(node)) <= 8:
+            if isinstance(node, ast.Compare | ast.Call) and len(texts := python_constants(node)) <= 8:
                 for word in sorted(words(ast.unparse(node)) if _tests_values(node) else ()):
                     self._constants[word] += [text for text in texts if text.lower() != word]
             if isinstance(node, ast.Call):
-                sides = {k.arg: _python_constants(k.value) for k in node.keywords if k.arg in ("left_on", "right_on")}
+                sides = {k.arg: python_constants(k.value) for k in node.keywords if k.arg in ("left_on", "right_on")}
                 for ours, theirs in zip(sides.get("left_on", ()), sides.get("right_on", ()), strict=False):
                     self._relate(ours, theirs)
 
@@ -93,56 +91,12 @@ class Hints:
         self._kin.update(dict.fromkeys(family, family))
 
 
-@cache
-def parsed(text: str) -> exp.Expr:
-    try:
-        return sqlglot.parse_one(text, dialect="duckdb", error_level=sqlglot.ErrorLevel.RAISE)
-    except sqlglot.errors.SqlglotError:  # DuckDB accepts more than sqlglot does, and a hint can be done without.
-        return exp.Null()
-
-
-def columns_in(node: exp.Expr) -> set[str]:
-    return {column.name.lower() for column in node.find_all(exp.Column)}
-
-
-def words(text: str) -> set[str]:
-    """Whatever in some code might be a column's name."""
-    return {word for pattern in (r"\w+", r'"([^"\n]+)"', r"'([^'\n]+)'") for word in re.findall(pattern, text.lower())}
-
-
-def mentioned_by(table: Table) -> set[str]:
-    """The words of its code, its grain and its checks."""
-    code = [table.code] if isinstance(table, Model) else []
-    return words(" ".join([*code, *(repr(check) for check in table.checks)]))
-
-
-def joined_by(model: Model) -> set[str]:
-    """The columns that it may join on."""
-    if not model.query:
-        return {
-            text.lower()
-            for node in ast.walk(ast.parse(model.code))
-            if isinstance(node, ast.keyword) and node.arg in ("on", "left_on", "right_on")
-            for text in _python_constants(node.value)
-        }
-    nodes = list(parsed(model.code).walk())
-    using = {name.name for node in nodes if isinstance(node, exp.Join) for name in node.args.get("using") or ()}
-    return {column.lower() for column in using.union(*filter(None, map(_equated, nodes)))}
-
-
 def _trees(table: Table) -> Iterator[exp.Expr]:
     if isinstance(table, Model) and table.query:
         yield parsed(table.code)
     for check in table.checks:
         own = check.rule if isinstance(check, Rule) else check.sql if isinstance(check, SqlCheck) else None
         yield from map(parsed, filter(None, [own, getattr(check, "where", None)]))
-
-
-def _equated(node: exp.Expr) -> tuple[str, str] | None:
-    if not isinstance(node, exp.EQ | exp.NullSafeEQ):
-        return None
-    left, right = columns_in(node.this), columns_in(node.expression)
-    return (left.pop(), right.pop()) if len(left) == len(right) == 1 else None
 
 
 def _examples(node: exp.Expr, text: str) -> list[str]:
@@ -159,11 +113,6 @@ def _examples(node: exp.Expr, text: str) -> list[str]:
     if node.find(exp.Length) and text.isdigit():
         return [letter.upper() * min(int(text), 100) for letter in letters]
     return [text]
-
-
-def _python_constants(node: ast.AST) -> list[str]:
-    found = (inner.value for inner in ast.walk(node) if isinstance(inner, ast.Constant))
-    return [str(value) for value in found if isinstance(value, str | int | float)]
 
 
 def _tests_values(node: ast.Compare | ast.Call) -> bool:

@@ -9,9 +9,10 @@ from dq_assets.engines.base import Engine
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Model, Silver
 from dq_assets.testkit.generator.candidates import Candidates, candidates
-from dq_assets.testkit.generator.domain import Domain, Rules
+from dq_assets.testkit.generator.domain import Domain
 from dq_assets.testkit.generator.filters import Filter
 from dq_assets.testkit.generator.hints import Hints
+from dq_assets.testkit.generator.rules import Rules
 from dq_assets.testkit.rows import Row, Rows
 
 FIRST_LOAD = datetime(2025, 7, 1, tzinfo=UTC)

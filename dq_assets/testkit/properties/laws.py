@@ -64,8 +64,9 @@ def cannot_build(error: DqError) -> Breach:
 def unique(trial: Trial) -> Judgement:
     model, keys = trial.model, keys_of(trial.model, trial.kept)
     times = Counter(map(repr, keys))
-    for key in (key for key in keys if times[repr(key)] > 1):
-        return Breach(f"{times[repr(key)]} rows have {phrases.segment(model.key, key)}")
+    for key in keys:
+        if times[repr(key)] > 1:
+            return Breach(f"{times[repr(key)]} rows have {phrases.segment(model.key, key)}")
     for column in model.key:
         if column not in model.settings.grain.nullable_key and None in trial.kept.values(column):
             remedy = "Refuse it upstream with `not_null`, or list it in `nullable_key`"
@@ -117,8 +118,14 @@ def day_by_day(trial: Trial) -> Judgement:
 
 def laws_for(model: Model) -> dict[str, Callable[[Trial], Judgement]]:
     grain = model.settings.grain
-    applies = {unique: model.key, row_count: grain.parents, conserved: grain.conserve}
-    applies |= {row_order: model.inputs, rerun: True, day_by_day: model.by_day}  # type: ignore[dict-item]
+    applies = {
+        unique: model.key,
+        row_count: grain.parents,
+        conserved: grain.conserve,
+        row_order: model.inputs,
+        rerun: True,
+        day_by_day: model.by_day,
+    }
     return {law.__name__: law for law, needed in applies.items() if needed}
 
 

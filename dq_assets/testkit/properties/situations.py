@@ -10,7 +10,8 @@ from dq_assets.core.names import TableName
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Model
 from dq_assets.testkit.generator.candidates import clock_changes
-from dq_assets.testkit.generator.hints import Hints, joined_by, words
+from dq_assets.testkit.generator.code import joined_by, words
+from dq_assets.testkit.generator.hints import Hints
 from dq_assets.testkit.rows import Rows
 
 Tables = Mapping[TableName, Rows]
@@ -65,11 +66,11 @@ class Situations:
                 yield table, column, rows.values(column)
 
     def _reads(self, column: str) -> bool:
-        return column in self._words or not self.model.query or bool(self._stars)
+        return column in self._words or not self.model.query or self._has_a_star
 
     @cached_property
-    def _stars(self) -> int:
-        return self.model.code.count("*") - self.model.code.count("(*)")
+    def _has_a_star(self) -> bool:
+        return "*" in self.model.code.replace("(*)", "")
 
     @cached_property
     def _words(self) -> set[str]:

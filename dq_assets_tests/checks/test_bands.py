@@ -29,6 +29,10 @@ def test_one_stated_limit_is_the_whole_band(stated, outcome):
     assert found(replay([*WEEK * 4, 940, 5000], {stated: "5%"})) == {28: outcome, 29: outcome}
 
 
+def test_a_limit_forgives_the_rounding_of_floats_and_nothing_more():
+    assert [Limits(0.1, 0.1).allow(90, expected) for expected in (100, 100.0005)] == [True, False]
+
+
 def test_the_spread_needs_five_deviations_and_is_doubted_while_they_are_few():
     assert robust_sigma([0.1] * 4) is None
     assert robust_sigma([-0.1, 0.1, -0.1, 0, 9]) == pytest.approx(0.14826 * 1.8)

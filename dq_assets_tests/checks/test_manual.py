@@ -72,6 +72,7 @@ def test_a_fault_is_caught_by_its_example(loaded, tmp_path, spoil, expected):
     fired = {c["check"] for table in night.json["tables"] for c in table["checks"] if c["outcome"] in ("warn", "block")}
     assert fired >= expected
     assert expected or not fired
+    assert 0 <= night.json["seconds"]["checks"] <= night.json["seconds"]["total"]
 
 
 def test_every_check_has_a_section_and_a_fault(loaded):

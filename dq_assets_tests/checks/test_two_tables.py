@@ -11,9 +11,11 @@ import pytest
 from dq_assets.checks.conserved import Conserved
 from dq_assets.checks.grain import Grain
 from dq_assets.checks.reconcile import Reconcile
+from dq_assets.checks.references import References
 from dq_assets.checks.row_count import RowCount
 from dq_assets.checks.subject import Subject, Upstream
 from dq_assets.core.calendar import Calendar
+from dq_assets.core.errors import QueryError
 from dq_assets.core.names import TableName
 from dq_assets.core.progress import Progress
 from dq_assets.core.results import Numbers
@@ -23,7 +25,6 @@ from dq_assets.storage.contents import Contents
 from dq_assets.storage.snapshot import DataFile, Snapshot
 
 OTHER, NOW = TableName("silver.other"), datetime(2025, 6, 21, tzinfo=UTC)
-COLUMNS = {"id": "VARCHAR", "day": "DATE", "net": "INTEGER"}
 
 
 def june(*days):
@@ -32,16 +33,17 @@ def june(*days):
 
 @pytest.fixture(scope="module")
 def table(tmp_path_factory):
-    """Makes one from text: `a:1:10 b:2:5` is two rows of id, day of June and net."""
+    """Makes one from text: `a:1:10 b:2:5` is two rows of id, day of June and net. `select` reshapes them."""
     folder, engine = tmp_path_factory.mktemp("tables"), DuckDBEngine("UTC")
 
-    def table(text, day_column="day"):
+    def table(text, day_column="day", select="*"):
         rows = [(id_, f"2025-06-{day:0>2}", net) for id_, day, net in (row.split(":") for row in text.split())]
         file = DataFile(uuid4().hex, 1, Counter(day if day_column else "" for _, day, _ in rows))
-        if rows:
-            values = ", ".join(f"('{id_}', date '{day}', {net})" for id_, day, net in rows)
-            engine.db.sql(f"from (values {values}) as t(id, day, net)").to_parquet(f"{folder}/{file.name}")
-        return Contents(engine, str(folder), Snapshot(COLUMNS, day_column, (file,) if rows else ()))
+        values = ", ".join(f"('{id_}', date '{day}', {net})" for id_, day, net in rows or [("", "2025-06-01", 0)])
+        relation = engine.db.sql(f"select {select} from (values {values}) as t(id, day, net)")
+        relation.to_parquet(f"{folder}/{file.name}")
+        columns = dict(zip(relation.columns, map(str, relation.types), strict=True))
+        return Contents(engine, str(folder), Snapshot(columns, day_column, (file,) if rows else ()))
 
     yield table
     engine.close()
@@ -82,6 +84,61 @@ def test_a_grain_is_skipped_only_with_nothing_on_either_side(table):
     for check in (RowCount(grain=grain), Conserved(grain=grain)):
         assert check.judge(subject(nothing, nothing)).skipped
         assert check.judge(subject(nothing, something)).findings
+
+
+def test_a_grain_says_what_it_lacks(table):
+    both = subject(table("a:1:1"), table("a:1:1"))
+
+    assert RowCount(grain=Grain(key=["id"])).judge(both).summary == "the grain names no parent"
+    assert Conserved(grain=Grain(keeps=OTHER)).judge(both).summary == "the grain has no `conserve`"
+
+
+def test_only_rows_that_meet_the_grains_where_go_in(table):
+    check = RowCount(grain=Grain(keeps=OTHER, where="net > 0"))
+
+    assert not check.judge(subject(table("a:1:1"), table("a:1:1 b:1:0"))).findings
+
+
+def test_lost_rows_are_named_by_the_models_key_if_the_parent_has_none(table):
+    keyless = replace(subject(table("a:1:1"), table("")), others={OTHER: Upstream(table("a:1:1 b:1:1"), Progress())})
+
+    assert RowCount(grain=Grain(key=["id"], keeps=OTHER)).judge(keyless).findings[0].message == "1 input row lost: id=b"
+
+
+@pytest.mark.parametrize(
+    ("key", "hint"),
+    [(("net",), "net=2; net=3; net=4 (and 1 more)"), ((), "net=2, sku=x; net=3, sku=x; net=4, sku=x (and 1 more)")],
+)
+def test_lost_rows_are_put_down_to_what_a_mapping_lacks(table, key, hint):
+    """The mapping's `id` is no column to join on, since only one of the two parents has it."""
+    more, mapping, shape = TableName("silver.more"), TableName("silver.mapping"), "day, net, 'x' as sku, day as _day"
+    others = {
+        OTHER: Upstream(table("a:1:1 b:1:5 c:1:4 d:1:3 e:1:2", select=f"id, {shape}"), Progress(), ("net",)),
+        more: Upstream(table("", select=shape), Progress(), ("net",)),
+        mapping: Upstream(table("a:9:1", None, "id, net, 'x' as sku, day as _day"), Progress(), key),
+    }
+
+    verdict = RowCount(grain=Grain(keeps=[OTHER, more])).judge(replace(subject(table("a:1:1"), None), others=others))
+
+    assert verdict.findings[0].message.partition(". ")[2] == f"silver.mapping has no {hint}"
+
+
+def test_a_total_is_forgiven_only_the_rounding_of_its_own_amounts(table):
+    shape = "id, day, net::double as net, 1e12::double as vast, 1e12::double as huge"
+    check = Conserved(grain=Grain(keeps=OTHER, conserve=["net", "vast", "huge"]))
+
+    verdict = check.judge(subject(table("a:1:2", select=shape), table("a:1:1", select=shape)))
+
+    assert [finding.segment for finding in verdict.findings] == ["net"]
+
+
+def test_the_three_rows_that_differ_most_from_their_expression_are_named(table):
+    check = Conserved(grain=Grain(keeps=OTHER, conserve={"net": "net * 2"}))
+
+    verdict = check.judge(subject(table("a:1:24 b:1:23 c:1:22 d:1:21"), table("a:1:10 b:1:10 c:1:10 d:1:10")))
+
+    assert verdict.findings[0].message.endswith("differing most at id=a; id=b; id=c")
+    assert verdict.sample[0] == {"id": "a", "total_in": 20, "total_out": 24}
 
 
 def test_each_conserved_total_is_compared_by_day_and_the_first_names_its_rows(table):
@@ -127,6 +184,56 @@ def test_a_where_holds_for_the_other_table_only_if_it_is_about_the_groups(table,
     verdict = check.judge(subject(table("a:1:1 b:2:9"), table("a:1:1 b:2:8", day_column=None)))
 
     assert [finding.message.split(",")[0] for finding in verdict.findings] == failing
+
+
+def test_an_old_day_is_not_judged_again_for_the_rounding_of_a_float_but_is_for_new_columns(table):
+    ours, before = (table("a:5:1", select=f"id, day, {net} as net") for net in ("0.3::double", "0.1::double + 0.2"))
+    nightly = subject(ours, table("a:5:9"), days=(5,), through=date(2025, 6, 10))
+    nightly = replace(nightly, memory={"through": "2025-06-09"})
+
+    assert reconciled(replace(nightly, served=before))[0] == []
+    assert reconciled(replace(nightly, served=table("a:5:1")))[0] == [5]
+
+
+def test_no_day_is_reconciled_before_the_other_table_is_through_it(table):
+    ahead = subject(table("a:9:1 a:10:1"), table("a:9:1"), through=date(2025, 6, 9))
+
+    assert reconciled(replace(ahead, progress=Progress(*[date(2025, 6, 10)] * 2))) == ([], "2025-06-09")
+
+
+def test_of_two_dates_the_tables_own_day_is_the_day_and_a_group_may_be_on_either_side(table):
+    shape = "*, day + 7 as due"
+    tie = {"with": OTHER, "by": ["due", "day"], "measure": "net * 2"}
+    check = Reconcile.model_validate({"name": "tie", "reconcile": tie})
+    ours, theirs = table("a:1:1 a:2:1", select=shape), table("a:2:2 a:3:1", select=shape)
+
+    verdict = check.judge(subject(ours, theirs, through=date(2025, 6, 3)))
+
+    assert [finding.message.partition(" (")[0] for finding in verdict.findings] == [
+        "due=2025-06-10 on 2025-06-03: no rows here, and silver.other has 2",
+        "due=2025-06-09 on 2025-06-02: net * 2 is 2, and silver.other has 4",
+        "due=2025-06-08 on 2025-06-01: net * 2 is 2, and silver.other has no rows",
+    ]
+
+
+def test_a_tie_is_due_though_nothing_was_written_and_can_be_tried_without_days(table):
+    check = Reconcile.model_validate({"name": "tie", "reconcile": {"with": OTHER, "measure": "gross"}})
+    idle = subject(table("a:1:1"), table("a:1:1"), days=())
+
+    assert check.is_due(idle)
+    with pytest.raises(QueryError, match="gross"):
+        check.try_out(idle)
+
+
+@pytest.mark.parametrize(("on_fail", "comes_back"), [("block", False), ("quarantine", True)])
+def test_a_row_with_no_match_is_named_by_all_its_columns(table, on_fail, comes_back):
+    target = {"columns": ["id", "net"], "table": OTHER}
+    check = References(name="known", references=target, on_fail=on_fail, tolerate="50%" if comes_back else None)
+
+    verdict = check.judge(subject(table("a:1:1 a:1:7"), table("a:1:1")))
+
+    assert "silver.other: id=a, net=7, on 2025-06-01" in verdict.findings[0].message
+    assert ("comes back from quarantine" in verdict.remedy) == comes_back
 
 
 def test_a_day_has_changed_only_if_its_rows_have(table):

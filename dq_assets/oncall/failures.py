@@ -1,7 +1,10 @@
 """From what runs have recorded, and from what has not landed, to incidents. The pipeline knows nothing of this."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
+from dq_assets.checks.rows import RowCheck
+from dq_assets.core import phrases
 from dq_assets.core.incidents import Failure, Incident
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Outcome, Status, TableResult
@@ -12,6 +15,9 @@ from dq_assets.state.results import Recorded
 
 NOT_DECLARED = ("build", "rollback")
 """Reported as checks, but only when they fail."""
+
+GRAIN = ("unique", "row_count", "conserved")
+"""One bad join fails several of these. The first that blocks speaks for the rest."""
 
 LATE, MISSING = ("late",), ("missing",)
 
@@ -39,12 +45,18 @@ def read_arrivals(desk: Desk, arrivals: Mapping[TableName, CheckResult]) -> None
 
 def _read(desk: Desk, recorded: Recorded) -> None:
     result = recorded.result
-    failing = {check.check: check for check in result.checks if _fails(check)}
-    for incident in desk.incidents.unresolved_on(result.table).values():
+    known = desk.incidents.unresolved_on(result.table)
+    for incident in known.values():
         if how := _cleared(incident, result):
-            incidents.resolve(desk, incident, how)
+            incidents.resolve(desk, incident, how + _left_in_quarantine(desk, result.table, incident.check))
+    blocking = {check.kind for check in result.checks if check.blocks}
+    spoken_for = [kind for kind in GRAIN if kind in blocking][1:]
     # Arrival last, so that it can see whether a faulty file already explains it.
-    for check in sorted(failing.values(), key=lambda check: check.kind == "arrival"):
+    for check in sorted(filter(_fails, result.checks), key=lambda check: check.kind == "arrival"):
+        if check.kind in spoken_for and check.check not in known:
+            continue
+        if check.blocks and check.releasable and "unique" in blocking:
+            check = replace(check, remedy="Clear the check `unique` first: until then the table cannot be released")
         holds = _downstream(desk, result.table) if check.blocks or check.waits else ()
         _report(desk, Failure(result.table, check, _causes(check), holds, recorded.run_id))
 
@@ -69,6 +81,17 @@ def _cleared(incident: Incident, result: TableResult) -> str | None:
         return f"{check.message}. {table}"
     built = incident.check in NOT_DECLARED and result.status is Status.HELD
     return table if incident.blocks and (result.status.ok or built) else None
+
+
+def _left_in_quarantine(desk: Desk, table: TableName, check: str) -> str:
+    """A row check judges only the days written, so it can pass while older rows stay set aside."""
+    row_checks = [declared for declared in desk.project.tables[table].checks if isinstance(declared, RowCheck)]
+    if not any(declared.name == check and declared.quarantines for declared in row_checks):
+        return ""
+    left = desk.state.versions.latest(table).snapshots.quarantined
+    if not left or not left.rows:
+        return ""
+    return f" quarantine.{table.name} still has {phrases.count(left.rows, 'row')}: see dq_quarantine_summary."
 
 
 def _already_told(desk: Desk, bronze: TableName, failure: Failure) -> bool:

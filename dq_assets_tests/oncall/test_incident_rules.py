@@ -134,6 +134,24 @@ def test_a_hold_shows_that_the_table_builds_and_no_more(desk, name, status, stat
     assert states(desk) == [state_then]
 
 
+def test_a_bad_join_is_one_incident_until_only_part_of_it_is_mended(desk):
+    conserved, row_count, unique = (check(name, "block") for name in ("conserved", "row_count", "unique"))
+    record(desk, row_count, unique, table=GOLD)
+    assert only(desk).check == "unique"
+
+    record(desk, conserved, row_count, check("unique", "pass"), table=GOLD)
+    assert [(i.check, i.state) for i in desk.incidents.all()] == [("unique", "resolved"), ("row_count", "open")]
+
+
+def test_no_release_is_offered_while_unique_forbids_it(desk):
+    releasable = replace(BLOCK, releasable=True, remedy="dq release")
+    record(desk, releasable, check("unique", "block"))
+    assert "Clear the check `unique` first" in desk.incidents.all()[0].failure.result.remedy
+
+    record(desk, releasable, check("unique", "pass"))
+    assert desk.incidents.all()[0].failure.result.remedy == "dq release"
+
+
 def test_a_correction_on_the_way_ends_nothing_but_a_held_result_after_one_counts(desk):
     record(desk, BLOCK, corrected=True)
     record(desk, corrected=True)

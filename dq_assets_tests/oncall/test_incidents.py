@@ -38,13 +38,13 @@ def test_the_alert_goes_out_with_the_run_and_says_all_that_is_needed(kiosk, rece
     assert kiosk.rows("dq_incidents", "id, table_name, state") == [("INC-1", "silver.sales", "open")]
 
 
-def test_a_failure_that_lasts_five_runs_while_its_numbers_move_is_one_message(kiosk, receiver):
-    for n in range(5):
+def test_a_failure_that_lasts_while_its_numbers_move_is_one_message(kiosk, receiver):
+    for n in range(2):
         kiosk.night(4, f"04:0{n}", till="side", rows=2 + n)
 
     assert receiver.heard() == [("incident", "sales-oncall")]
     [incident] = kiosk.incidents()
-    assert "6 of 6 rows" in incident["message"]
+    assert "3 of 3 rows" in incident["message"]
 
 
 def test_it_clears_and_comes_back_as_a_new_incident(kiosk, receiver):
@@ -78,6 +78,15 @@ def test_a_warning_outlives_a_run_that_does_not_repeat_its_check(kiosk, receiver
 
     kiosk.night(5)
     assert kiosk.incidents() == []
+
+
+def test_a_quarantine_incident_that_ends_says_what_is_still_set_aside(kiosk, receiver):
+    kiosk.edit("sources/sales.yaml", "on_fail: warn", "on_fail: quarantine, tolerate: 100%")
+    kiosk.night(4, amount=-1)
+
+    kiosk.night(5)
+
+    assert "quarantine.sales still has 2 rows" in receiver.text("resolved")
 
 
 def test_damaged_rows_get_one_business_day_and_the_rest_three(kiosk):

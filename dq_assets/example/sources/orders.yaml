@@ -20,3 +20,7 @@ checks:
   - {name: filled_in, not_null: [sku, gross, discount, refund]}
   - {name: known_channel, accepted: {column: channel, values: [web, store, marketplace]}}
   - {name: units_positive, rule: units > 0, on_fail: quarantine}
+  # Here, and not on a gold table, so that amounts in cents reach none of them.
+  - name: price_plausible
+    plausible: {metric: sum(gross) / sum(units), by: [channel], within: 30%}
+    on_fail: block

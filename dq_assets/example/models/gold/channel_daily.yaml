@@ -5,8 +5,6 @@ day: order_date
 checks:
   - name: ties_to_ledger
     reconcile: {with: silver.ledger, by: [order_date, channel], measure: net, tolerance: 0.5%, days: 7}
-  - name: price_plausible
-    plausible: {metric: sum(gross) / sum(units), by: [channel], within: 30%}
   - name: channel_mix
     share: {metric: sum(gross), by: [channel], max_move: 30}
   - name: few_refunds

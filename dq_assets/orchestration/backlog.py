@@ -5,6 +5,7 @@ from datetime import datetime
 
 from dq_assets.core.decisions import DecisionKind
 from dq_assets.core.names import TableName
+from dq_assets.core.results import Status
 from dq_assets.core.settings import fingerprint
 from dq_assets.ingest.landing import Landing
 from dq_assets.project.project import Project
@@ -45,6 +46,10 @@ def run_under_way(state: State) -> bool:
             return False
     except Busy:
         return True
+
+
+def any_held(state: State) -> bool:
+    return any(last.result.status in (Status.HELD, Status.FAILED) for last in state.results.latest().values())
 
 
 def decisions_waiting(state: State) -> int:

@@ -8,9 +8,9 @@ from dq_assets.app.opening import open_state
 from dq_assets.core.errors import DqError
 from dq_assets.orchestration.backlog import Landed
 from dq_assets.orchestration.instance import own_home, prepared
+from dq_assets.orchestration.landing_sensor import delivered
 from dq_assets.orchestration.location import build_definitions
 from dq_assets.orchestration.naming import Naming
-from dq_assets.orchestration.sensors import delivered
 from dq_assets.orchestration.steps import NOW_TAG
 from dq_assets.project.project import Project
 

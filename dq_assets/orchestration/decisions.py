@@ -13,7 +13,7 @@ from dq_assets.core.errors import UsageError
 from dq_assets.orchestration.events import Reporter
 from dq_assets.orchestration.naming import Naming
 from dq_assets.orchestration.project_files import ProjectFiles
-from dq_assets.orchestration.steps import JOB_TAGS, RunLog, errors_as_failures, pretended_time, run_url
+from dq_assets.orchestration.steps import JOB_TAGS, RunLog, errors_as_failures, failure_of, pretended_time, run_url
 from dq_assets.project.project import Project
 
 
@@ -102,8 +102,7 @@ def _job(kind: type[Decide], files: ProjectFiles, naming: Naming) -> dg.JobDefin
             for result in done.tables:
                 yield from reporter.events(result)
         if not done.ok:
-            stopped = (f"{r.table} is {r.status}. {r.message}" for r in done.tables if not r.status.ok)
-            raise dg.Failure("\n".join([*stopped, done.next_step]), allow_retries=False)
+            raise failure_of([result for result in done.tables if not result.status.ok], done.next_step)
         yield dg.Output(None, metadata={"done": told})
 
     @dg.job(

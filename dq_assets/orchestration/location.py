@@ -5,12 +5,17 @@ from os import PathLike
 import dagster as dg
 from dagster_duckdb import DuckDBResource
 
+from dq_assets.app.monitor import monitor
+from dq_assets.core.errors import UsageError
 from dq_assets.orchestration.decisions import decision_jobs
+from dq_assets.orchestration.landing_sensor import landing_sensor
+from dq_assets.orchestration.monitor_sensor import monitor_sensor
 from dq_assets.orchestration.naming import Naming
 from dq_assets.orchestration.nightly import gate_assets, nightly_job, nightly_schedule
 from dq_assets.orchestration.project_files import ProjectFiles
-from dq_assets.orchestration.sensors import landing_sensor, monitor_sensor
 from dq_assets.orchestration.specs import landing_spec
+from dq_assets.orchestration.steps import pretended_time
+from dq_assets.project.project import Project
 
 
 def build_definitions(project_dir: str | PathLike[str], *, prefix: str | None = None) -> dg.Definitions:
@@ -20,6 +25,7 @@ def build_definitions(project_dir: str | PathLike[str], *, prefix: str | None = 
     """
     files, naming = ProjectFiles(project_dir), Naming(prefix)
     project = files.current()
+    _require_readable(project)
     tables = gate_assets(files, naming)
     nightly = nightly_job(tables, naming)
     jobs = decision_jobs(files, naming)
@@ -33,3 +39,13 @@ def build_definitions(project_dir: str | PathLike[str], *, prefix: str | None = 
         ],
         resources={naming.duckdb: DuckDBResource(database=":memory:")},
     )
+
+
+def _require_readable(project: Project) -> None:
+    """A location that fails to load has no sensors, so each attempt to load it makes the monitor's pass instead."""
+    try:
+        project.tables  # noqa: B018
+    except UsageError:
+        if project.warehouse.private.exists():  # A fresh checkout, as in CI, pages nobody.
+            monitor(project, pretended_time(project))
+        raise

@@ -16,7 +16,7 @@ from dq_assets.orchestration.events import Reporter
 from dq_assets.orchestration.naming import Naming
 from dq_assets.orchestration.project_files import ProjectFiles
 from dq_assets.orchestration.specs import check_specs, table_specs
-from dq_assets.orchestration.steps import JOB_TAGS, RunLog, errors_as_failures, pretended_time, run_url
+from dq_assets.orchestration.steps import JOB_TAGS, RunLog, errors_as_failures, failure_of, pretended_time, run_url
 from dq_assets.pipeline.gate import build
 from dq_assets.pipeline.run import Request
 from dq_assets.project.project import Project
@@ -51,10 +51,11 @@ def gate_assets(files: ProjectFiles, naming: Naming) -> dg.AssetsDefinition:
                 for table in tables:
                     yield from reporter.events(build(table, run))
                 held = [result for result in run.results.values() if result.status in (Status.HELD, Status.FAILED)]
-                for result in run.results.values() if held else ():
-                    yield from reporter.remaining_checks(result)
+                if held:
+                    for result in run.results.values():
+                        yield from reporter.remaining_checks(result)
         if held:
-            raise dg.Failure("\n".join(f"{r.table} is {r.status}. {r.message}" for r in held), allow_retries=False)
+            raise failure_of(held)
 
     return gate
 

@@ -3,22 +3,27 @@
 from os import PathLike
 from pathlib import Path
 
+from dq_assets.core.settings import fingerprint
 from dq_assets.project.project import Project
+
+PARTS = ("dq.yaml", "sources/**/*", "models/**/*")
 
 
 class ProjectFiles:
     def __init__(self, folder: str | PathLike[str]) -> None:
         self.folder = Path(folder).resolve()
-        self._loaded: tuple[object, Project] | None = None
+        self.edition = ""
+        """Of the files that `current` last read. Any edit changes it."""
+        self._project: Project | None = None
 
     def current(self) -> Project:
         """Read again only after an edit, since a sensor asks twice a minute and a large project takes seconds."""
-        stamps = self._stamps()
-        if self._loaded is None or self._loaded[0] != stamps:
-            self._loaded = stamps, Project.load(self.folder)
-        return self._loaded[1]
+        edition = self._edition_now()
+        if self._project is None or edition != self.edition:
+            self._project, self.edition = Project.load(self.folder), edition
+        return self._project
 
-    def _stamps(self) -> object:
-        paths = (path for pattern in ("dq.yaml", "sources/**/*", "models/**/*") for path in self.folder.glob(pattern))
-        stats = ((path, path.stat()) for path in paths if path.is_file())
-        return {path: (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path, stat in stats}
+    def _edition_now(self) -> str:
+        paths = sorted(path for part in PARTS for path in self.folder.glob(part) if "__pycache__" not in path.parts)
+        stats = {str(path): path.stat() for path in paths if path.is_file()}
+        return fingerprint([(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path, stat in stats.items()])

@@ -1,7 +1,7 @@
 """What every step that takes the writer's lock shares: its time, its link, its log and its errors."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,6 +11,7 @@ import dagster as dg
 
 from dq_assets.app.opening import parse_now
 from dq_assets.core.errors import DqError
+from dq_assets.core.results import TableResult
 from dq_assets.orchestration.instance import ADDRESS_VARIABLE
 from dq_assets.pipeline.run import Listener
 from dq_assets.project.project import Project
@@ -43,3 +44,8 @@ def errors_as_failures() -> Iterator[None]:
         yield
     except DqError as error:
         raise dg.Failure(str(error), allow_retries=False) from None
+
+
+def failure_of(stopped: Iterable[TableResult], *advice: str) -> dg.Failure:
+    lines = [f"{result.table} is {result.status}. {result.message}" for result in stopped]
+    return dg.Failure("\n".join([*lines, *advice]), allow_retries=False)

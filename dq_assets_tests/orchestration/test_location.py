@@ -6,6 +6,7 @@ import dagster as dg
 import pytest
 
 from dq_assets import build_definitions
+from dq_assets.core.errors import UsageError
 from dq_assets.orchestration.freshness import freshness_policy
 from dq_assets.project.project import Project
 from dq_assets_tests.orchestration.location import Location, key
@@ -64,6 +65,18 @@ def test_names_of_tables_and_checks_may_run_together(stock):
     ran = Location(stock).run()
 
     assert ran.checks["gold.stock_unique", "a"].passed and not ran.checks["gold.stock", "unique_a"].passed
+
+
+def test_a_project_in_use_that_no_longer_loads_is_an_incident(stock):
+    stock.edit("sources/stock.yaml", "key:", "kee:")
+    with pytest.raises(UsageError, match="kee"):
+        build_definitions(stock.folder)
+    assert not (stock.folder / "warehouse").exists()
+
+    assert stock.dq("incidents", "--json").json == []
+    with pytest.raises(UsageError, match="kee"):
+        build_definitions(stock.folder)
+    assert [incident["check"] for incident in stock.dq("incidents", "--json").json] == ["project"]
 
 
 def cron(deadline, hours):

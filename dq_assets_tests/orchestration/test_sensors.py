@@ -60,7 +60,7 @@ def test_a_file_taken_away_or_half_written_is_no_delivery(stock):
     assert announced(location.tick()) == []
 
 
-def test_a_held_file_is_not_run_again_and_again(stock, later):
+def test_a_held_file_is_run_again_only_after_an_edit(stock, later):
     stock.deliver("stock/stock.csv", "sku,qty / A,many")
     location = Location(stock)
     location.tick()
@@ -68,6 +68,12 @@ def test_a_held_file_is_not_run_again_and_again(stock, later):
 
     later(7200)
     assert not location.tick().run_requests
+
+    stock.edit("sources/stock.yaml", "qty: integer", "qty: text")
+    assert [len(location.tick().run_requests) for _ in range(2)] == [1, 0]
+    assert location.run().result.success
+    stock.edit("models/gold/stock.sql", "sku, qty", "qty, sku")
+    assert not location.tick().run_requests, "with nothing held, an edit waits for the next run"
 
 
 def test_a_killed_run_is_tried_again_with_growing_pauses(stock, later):

@@ -1,21 +1,20 @@
-"""One sensor runs the job when a delivery lands; the other does what `dq monitor` does."""
+"""The sensor that runs the job when a delivery lands, or when something else has left it work to do."""
 
 import json
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
 import dagster as dg
 
-from dq_assets.app.monitor import monitor
 from dq_assets.app.opening import open_state
 from dq_assets.core.errors import DqError
 from dq_assets.core.phrases import count
 from dq_assets.core.settings import fingerprint
-from dq_assets.orchestration.backlog import Landed, decisions_waiting, pull_is_due, run_cut_short, run_under_way
-from dq_assets.orchestration.dead_runs import fail_dead_runs
+from dq_assets.orchestration import backlog
+from dq_assets.orchestration.backlog import Landed
 from dq_assets.orchestration.events import DATA_VERSION
 from dq_assets.orchestration.naming import Naming
 from dq_assets.orchestration.project_files import ProjectFiles
@@ -37,6 +36,8 @@ class Cursor:
     tries: int = 0
     cut_short: str | None = None
     decisions: int = 0
+    edition: str = ""
+    """Of the project's files, as of the last tick that owed them no run."""
 
     def news(self, landed: Sequence[Landed]) -> Iterator[Landed]:
         """A file that is taken away before any run has seen it changes the digest too, but is no delivery."""
@@ -62,28 +63,31 @@ def landing_sensor(files: ProjectFiles, naming: Naming, job: Any) -> dg.SensorDe
         job=job,
         minimum_interval_seconds=30,
         default_status=dg.DefaultSensorStatus.RUNNING,
-        description="Runs the job when a delivery lands or a decision waits for it, and again if a run is killed.",
+        description="Runs the job after a delivery, a decision, a killed run, or an edit while a table is held.",
     )
     def landing(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         project, cursor = files.current(), Cursor(**json.loads(context.cursor or "{}"))
         with open_state(project) as state:
-            busy, decisions = run_under_way(state), decisions_waiting(state)
-            landed, cut_short = list(_look(project, state, context.log)), run_cut_short(project, state)
-            pull = pull_is_due(project, state, pretended_time(project) or datetime.now(UTC))
+            busy, decisions = backlog.run_under_way(state), backlog.decisions_waiting(state)
+            landed, cut_short = list(_look(project, state, context.log)), backlog.run_cut_short(project, state)
+            perhaps_mended = cursor.edition not in ("", files.edition) and backlog.any_held(state)
+            pull = backlog.pull_is_due(project, state, pretended_time(project) or datetime.now(UTC))
         events = [delivered(source, naming) for source in cursor.news(landed)]
         unseen, deliveries = sum(s.unseen for s in landed), fingerprint([s.digest for s in landed])
-        decided = decisions not in (0, cursor.decisions)
+        acted = perhaps_mended or decisions not in (0, cursor.decisions)
         if busy:
             skip = "A run is under way."
-        elif not (unseen or cut_short or decided or pull):
+        elif not (unseen or cut_short or acted or pull):
             skip, cursor.tries = "Nothing new has landed.", 0
-        elif not (decided or cursor.may_ask(deliveries, cut_short)):
+        elif not (acted or cursor.may_ask(deliveries, cut_short)):
             skip = f"Already asked for {count(cursor.tries, 'run')} for these deliveries."
         elif context.instance.get_runs_count(dg.RunsFilter(job_name=job.name, statuses=NOT_BEGUN)):
             skip = "A run is about to start."
         else:
             skip, cursor.decisions = None, decisions
             cursor.ask(deliveries, cut_short)
+        if not skip or not (busy or perhaps_mended):
+            cursor.edition = files.edition
         return dg.SensorResult(
             run_requests=[] if skip else [dg.RunRequest()],
             skip_reason=skip,
@@ -111,20 +115,3 @@ def _look(project: Project, state: State, log: Any) -> Iterator[Landed]:
                 yield landed
         except (DqError, OSError) as error:
             log.warning("%s cannot be looked at: %s", source.source.origin, error)
-
-
-def monitor_sensor(files: ProjectFiles, naming: Naming, jobs: Collection[str]) -> dg.SensorDefinition:
-    @dg.sensor(
-        name=naming.name("dq_monitor"),
-        minimum_interval_seconds=30,
-        default_status=dg.DefaultSensorStatus.RUNNING,
-        description="Watches arrivals and the SLA, escalates, sends the report and retries unsent messages.",
-    )
-    def watch(context: dg.SensorEvaluationContext) -> dg.SkipReason:
-        project = files.current()
-        done = monitor(project, pretended_time(project))
-        with open_state(project) as state:
-            fail_dead_runs(context.instance, state, jobs)
-        return dg.SkipReason(str(done))
-
-    return watch

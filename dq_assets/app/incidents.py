@@ -1,14 +1,14 @@
 """The on-call's tools."""
 
-import getpass
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from dq_assets.app.catalog import repair_catalog
 from dq_assets.app.monitor import BRIEFLY
 from dq_assets.app.opening import open_state
+from dq_assets.app.who import named_or_os_user
 from dq_assets.core.decisions import Decision
 from dq_assets.core.incidents import Incident, Triage
 from dq_assets.core.results import Sample
@@ -39,10 +39,8 @@ def open_desk(project: Project, now: datetime | None) -> Iterator[Desk]:
 
 
 def acknowledge(desk: Desk, typed_id: str, who: str = "") -> Incident:
-    with suppress(KeyError, OSError):  # A container may run under an id that has no name.
-        who = " ".join(who.split()) or getpass.getuser()
     with desk.changing():
-        incident = incidents.acknowledge(desk, incidents.find(desk, typed_id), who or "unknown")
+        incident = incidents.acknowledge(desk, incidents.find(desk, typed_id), named_or_os_user(who))
     send(desk, BRIEFLY)
     return incident
 

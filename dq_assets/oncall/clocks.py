@@ -33,7 +33,8 @@ def _working_days_after(project: Project, start: datetime, days: int) -> datetim
     local = start.astimezone(project.calendar.zone)
     while days:
         local += ONE_DAY
-        days -= is_working_day(project, local.date())
+        if is_working_day(project, local.date()):
+            days -= 1
     return local.astimezone(UTC)
 
 

@@ -6,6 +6,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from dq_assets.core.messages import Message, new_id
+from dq_assets.core.names import TableName
+from dq_assets.core.results import TableResult
 from dq_assets.oncall.routing import Routing
 from dq_assets.project.project import Project
 from dq_assets.state.bookmarks import Bookmarks
@@ -47,6 +49,9 @@ class Desk:
                 told.setdefault((earlier.channel, audience), earlier.message.to)
         for to in dict.fromkeys(told.values()):
             self.post(replace(message, to=to, id=new_id()), [name for (name, _), who in told.items() if who == to])
+
+    def last_results(self) -> dict[TableName, TableResult]:
+        return {table: recorded.result for table, recorded in self.state.results.latest().items()}
 
     def watching_since(self) -> datetime:
         """Nothing that was due before a project's first run, or first monitor pass, is held against it."""

@@ -46,13 +46,15 @@ def listen_for_silence(desk: Desk) -> None:
     if not (schedule := desk.settings.schedule):
         return
     zone = desk.calendar.zone
-    ticks = CronSim(schedule, (desk.now - desk.settings.clocks.silence + timedelta(seconds=1)).astimezone(zone), True)
+    overdue_before = desk.now - desk.settings.clocks.silence + timedelta(seconds=1)
+    ticks = CronSim(schedule, overdue_before.astimezone(zone), reverse=True)
     due, before = next(ticks).astimezone(UTC), next(ticks).astimezone(UTC)
     latest = [recorded for table, recorded in desk.state.results.latest().items() if table in desk.project.tables]
     quiet = [recorded for recorded in latest if not _answers(desk, recorded, due, before)]
     thread = desk.bookmarks.get("silence")
     if latest and not quiet and thread:
-        desk.follow_up(Message(Kind.RESOLVED, titled(desk, "Runs are reporting again"), thread=thread), True)
+        ended = Message(Kind.RESOLVED, titled(desk, "Runs are reporting again"), thread=thread)
+        desk.follow_up(ended, only_if_state_is_kept=True)
         desk.bookmarks.set("silence", "")
     explained = RUN in desk.incidents.unresolved_on(None)
     if (quiet or not latest) and due >= desk.watching_since() and not thread and not explained:

@@ -34,8 +34,10 @@ def send(desk: Desk, seconds: float) -> int:
             rounds = [Round(channels[queue[0].channel], [envelope(q.message) for q in queue]) for queue in due]
             for number, place, problem in deliver(rounds, deadline - time.monotonic()):
                 _record(desk, due[number][place], problem)
-                sent += problem is None
-                unavailable.update([due[number][place].channel] if isinstance(problem, Unavailable) else [])
+                if problem is None:
+                    sent += 1
+                elif isinstance(problem, Unavailable):
+                    unavailable.add(due[number][place].channel)
     return sent
 
 

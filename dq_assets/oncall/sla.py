@@ -54,9 +54,9 @@ def keep_track(desk: Desk, arrivals: Mapping[TableName, CheckResult]) -> SlaDay:
 
 def obstacles(desk: Desk, arrivals: Mapping[TableName, CheckResult]) -> list[str]:
     """The needed tables that are missing or held. `arrivals` is newer than what the last run saw of them."""
-    latest, found = desk.state.results.latest(), []
+    latest, found = desk.last_results(), []
     for table in desk.project.upstream(promised_tables(desk.project)):
-        result = latest[table].result if table in latest else None
+        result = latest.get(table)
         stopped = result and result.status in (Status.WAITING, Status.HELD, Status.FAILED)
         checks = {check.check: check for check in result.checks} if result and stopped else {}
         checks |= {"arrival": arrivals[table]} if table in arrivals else {}

@@ -14,6 +14,8 @@ from dq_assets.oncall.desk import Desk
 def alert(desk: Desk, incident: Incident, kind: Kind, to: str, why: str = "") -> Message:
     """All that someone needs who has seen nothing else. Long lists come last, where a channel may cut them."""
     failure, link = incident.failure, _link(desk, incident.failure)
+    diagnosis = incident.by_model or incident.by_rules
+    held_up = f"{phrases.count(len(failure.holds), 'table')}: {', '.join(failure.holds)}"
     lines = [
         why,
         failure.result.message,
@@ -22,10 +24,8 @@ def alert(desk: Desk, incident: Incident, kind: Kind, to: str, why: str = "") ->
         _owner_and_clocks(desk, incident),
         f"In Dagster: {link}" if link else f"Run: {failure.run_id}" if failure.run_id else "",
         *map(describe, decisions_on(desk, incident)),
-        f"Diagnosis: {incident.by_model or incident.by_rules}" if incident.by_model or incident.by_rules else "",
-        f"It holds up {phrases.count(len(failure.holds), 'table')}: {', '.join(failure.holds)}"
-        if failure.holds
-        else "",
+        f"Diagnosis: {diagnosis}" if diagnosis else "",
+        f"It holds up {held_up}" if failure.holds else "",
     ]
     label = "ESCALATED" if kind is Kind.ESCALATION else "BLOCKED" if incident.blocks else "Warning"
     return about(desk, incident, kind, f"{label}: {headline(incident)}", lines, to)
@@ -49,12 +49,14 @@ def headline(incident: Incident) -> str:
 
 def serving(desk: Desk, tables: list[TableName]) -> str:
     """What readers have meanwhile: of the gold among these tables or, with none, of the first."""
-    latest = {table: recorded.result for table, recorded in desk.state.results.latest().items()}
+    latest = desk.last_results()
     told = []
     for table in [table for table in tables if table.layer == "gold"] or tables[:1]:
         if (result := latest.get(table)) and result.version:
             through = f", through {result.through}" if result.through else ""
-            told.append(f"{table} is serving version {result.version}{through}" + " (suspect)" * result.suspect)
+            told.append(
+                f"{table} is serving version {result.version}{through}" + (" (suspect)" if result.suspect else "")
+            )
         else:
             told.append(f"{table} has never been published")
     return phrases.some(told) + "."

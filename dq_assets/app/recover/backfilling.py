@@ -45,7 +45,7 @@ def backfill(
     following, rebuilt = project.downstream([chosen.name]), _built_from(chosen.name, project)
     summary = f"backfill of {chosen.name} from {days[0]} to {days[-1]}"
     decision = replace(decide(DecisionKind.BACKFILL, chosen.name, reason, who, now), summary=summary)
-    details = (f"{name}: {_work(project.tables[name], len(days) * (name in rebuilt))}" for name in following)
+    details = (f"{name}: {_work(project.tables[name], len(days) if name in rebuilt else 0)}" for name in following)
     plan = Recovery(summary, (decision,), tuple(details))
     if dry_run:
         return plan
@@ -78,7 +78,8 @@ def _built_from(name: TableName, project: Project) -> set[TableName]:
     """Itself and its descendants, less those that only name one of them in a check."""
     found = {name}
     for table in project.tables.values():
-        found.update([] if found.isdisjoint(table.inputs) else [table.name])
+        if found.intersection(table.inputs):
+            found.add(table.name)
     return found
 
 

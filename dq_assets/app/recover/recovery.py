@@ -1,9 +1,9 @@
 """What every way out takes and gives."""
 
-import getpass
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from dq_assets.app.who import named_or_os_user
 from dq_assets.core.decisions import Decision, DecisionKind
 from dq_assets.core.errors import UsageError
 from dq_assets.core.names import TableName
@@ -28,11 +28,4 @@ class Recovery:
 def decide(kind: DecisionKind, table: TableName, reason: str, who: str | None, now: datetime | None) -> Decision:
     if not reason.strip() and kind is not DecisionKind.BACKFILL:
         raise UsageError("give a reason: it is shown on the incident and in the report")
-    return Decision(kind, table, (who or "").strip() or _os_user(), now or datetime.now(UTC), reason.strip())
-
-
-def _os_user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # A container may run under an id that has no name.
-        return "unknown"
+    return Decision(kind, table, named_or_os_user(who), now or datetime.now(UTC), reason.strip())

@@ -88,7 +88,8 @@ def _details(one: Delivered, others: list[Delivered], project: Project, state: S
     if load := next((load for load in loads if load.content == one.content), None):
         days = sorted(load.reading.days)
         line += f" has {phrases.count(load.reading.rows, 'row')}"
-        line += f" of {days[0]}" + f" to {days[-1]}" * (len(days) > 1) if days else ""
+        if days:
+            line += f" of {days[0]} to {days[-1]}" if len(days) > 1 else f" of {days[0]}"
     lines = [line if one.seen else f"{line} has not been read by any run"]
     if copies := {d.path for d in state.deliveries.of(one.table.name) if d.content == one.content} - {one.path}:
         lines.append(f"the same bytes came as {phrases.some(sorted(copies), separator=', ')}, and go with it")

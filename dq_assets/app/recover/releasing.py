@@ -61,7 +61,7 @@ def _accept(decision: Decision, found: Found, earlier: Sequence[Decision]) -> Re
     if set(accepted) <= {a for d in earlier if d.new_normal or not decision.new_normal for a in d.accepted}:
         return Recovery(f"{decision.table} has been released already", next_step=next_step)
     checks = ", ".join(dict.fromkeys(finding.check for finding in accepted))
-    summary = f"release of {decision.table}{' as the new normal' * decision.new_normal}"
+    summary = f"release of {decision.table}{' as the new normal' if decision.new_normal else ''}"
     summary += f": {phrases.count(len(accepted), 'finding')} of {checks}"
     if not decision.new_normal and any(c.kind == "volume" and f.segment and f.value == "0" for c, f in found):
         next_step += ". If a segment has ended for good, add --new-normal, or it is held again tomorrow."

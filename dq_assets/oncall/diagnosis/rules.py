@@ -80,7 +80,7 @@ def _failing_rows(evidence: Evidence, desk: Desk) -> Remarks:
     alike = [column for column in rows[0] if all(row.get(column) == rows[0][column] for row in rows)]
     if alike := [column for column in alike if not column.startswith("_")]:
         shared = [phrases.segment([column], [rows[0][column]]) for column in alike]
-        of = f", of {result.failed_records:,}," * (result.failed_records > len(rows))
+        of = f", of {result.failed_records:,}," if result.failed_records > len(rows) else ""
         yield f"The {len(rows)} sampled rows{of} all have {phrases.some(shared, most=6, separator=', ')}."
     differing = [column for column in rows[0] if column not in alike and not column.startswith("_")]
     if result.kind == "unique" and len(rows) == 2 and differing:

@@ -5,6 +5,7 @@ from datetime import time
 from typing import Any
 
 from dq_assets.core import phrases
+from dq_assets.core.incidents import Incident
 from dq_assets.core.messages import Kind, Message
 from dq_assets.core.results import Outcome
 from dq_assets.oncall import sla, wording
@@ -28,32 +29,21 @@ def send_when_due(desk: Desk, day: SlaDay) -> None:
 
 
 def as_text(desk: Desk, report: Report) -> str:
-    counts, attainment = report.counts, report.attainment
-    tally = [f"{phrases.count(counts['passed'], 'check')} passed", phrases.count(counts["warnings"], "warning")]
-    tally += [phrases.count(counts["failures"], "failure")]
-    tally += [phrases.count(counts["notes"], "note")] * bool(counts["notes"])
-    tally += [f"{counts['skipped']:,} with nothing to judge"] * bool(counts["skipped"])
-    incidents = [
-        f"{i.id} {wording.headline(i)} (owner: {i.owner}, due {desk.clock(i.due_at)}, {i.state})"
-        + f": {i.failure.result.message}" * (i.blocks or i.failure.result.waits)
-        for i in report.incidents
-    ]
+    attainment = report.attainment
     # What is still awaited has an incident, whose message is newer than the run's.
     warnings = [
         f"{t}, {check.check}: {check.message}" for t, check in report.with_outcome(Outcome.WARN) if not check.waits
     ]
-    lines = [
-        wording.titled(desk, _headline(desk, report)),
-        " · ".join(tally) if report.checks else "No check has run for this day.",
-        *([] if report.day.ready_at and not report.in_doubt else [wording.serving(desk, list(report.served))]),
-        *[f"On time on {attainment.met} of the last {phrases.count(attainment.days, 'business day')}."]
-        * bool(attainment.days),
-        _listed("Held", [f"{result.table} is {result.status}" for result in report.held]),
-        _listed("Open incidents", incidents),
-        *[_listed("Warnings", warnings)] * bool(warnings),
-        *map(wording.describe, report.decisions[-MOST_LISTED:]),
-    ]
-    return "\n".join(lines)
+    lines = [wording.titled(desk, _headline(desk, report)), _tally(report)]
+    if report.in_doubt or not report.day.ready_at:
+        lines.append(wording.serving(desk, list(report.served)))
+    if attainment.days:
+        lines.append(f"On time on {attainment.met} of the last {phrases.count(attainment.days, 'business day')}.")
+    lines.append(_listed("Held", [f"{result.table} is {result.status}" for result in report.held]))
+    lines.append(_listed("Open incidents", [_incident(desk, incident) for incident in report.incidents]))
+    if warnings:
+        lines.append(_listed("Warnings", warnings))
+    return "\n".join([*lines, *map(wording.describe, report.decisions[-MOST_LISTED:])])
 
 
 def as_json(report: Report) -> dict[str, Any]:
@@ -78,8 +68,30 @@ def as_json(report: Report) -> dict[str, Any]:
 def _headline(desk: Desk, report: Report) -> str:
     day = report.day
     state = f"ready {desk.clock(day.ready_at)}" if day.ready_at else "NOT ready"
-    promise = f" (SLA {desk.clock(day.due_at)}{', missed' * day.missed})" if day.due_at else ""
-    return f"Gold for {day.business_day} {state}{promise}" + ", and now in doubt" * report.in_doubt
+    promise = f" (SLA {desk.clock(day.due_at)}{', missed' if day.missed else ''})" if day.due_at else ""
+    return f"Gold for {day.business_day} {state}{promise}" + (", and now in doubt" if report.in_doubt else "")
+
+
+def _tally(report: Report) -> str:
+    if not report.checks:
+        return "No check has run for this day."
+    counts = report.counts
+    parts = [
+        f"{phrases.count(counts['passed'], 'check')} passed",
+        phrases.count(counts["warnings"], "warning"),
+        phrases.count(counts["failures"], "failure"),
+    ]
+    if counts["notes"]:
+        parts.append(phrases.count(counts["notes"], "note"))
+    if counts["skipped"]:
+        parts.append(f"{counts['skipped']:,} with nothing to judge")
+    return " · ".join(parts)
+
+
+def _incident(desk: Desk, incident: Incident) -> str:
+    standing = f"owner: {incident.owner}, due {desk.clock(incident.due_at)}, {incident.state}"
+    line, result = f"{incident.id} {wording.headline(incident)} ({standing})", incident.failure.result
+    return f"{line}: {result.message}" if result.blocks or result.waits else line
 
 
 def _listed(label: str, items: list[str]) -> str:

@@ -55,7 +55,7 @@ def facts(desk: Desk) -> Report:
     days = desk.sla_days.through(desk.business_day)
     known = days.pop() if days and days[-1].business_day == desk.business_day else SlaDay(desk.business_day)
     today = sla.measure(desk, known)
-    latest = {table: recorded.result for table, recorded in desk.state.results.latest().items()}
+    latest = desk.last_results()
     stopped = (Status.WAITING, Status.HELD, Status.FAILED)
     # From the start of yesterday, since yesterday's report went out before most of yesterday's decisions were made.
     since = min(desk.calendar.start_of(desk.business_day), desk.now - timedelta(days=1))

@@ -58,7 +58,7 @@ def _stale(project: Project, state: State) -> tuple[Stamp, Stamp, list[CatalogTa
         old = stored if stored.file == _identity(project) and stored.last_result <= state.results.last_id() else old
     roster, last_result = state.roster.owners(), state.results.last_id()
     versions: dict[str, int] = {table: number for table, number in state.versions.served().items() if table in roster}
-    tables = [catalog_results.tables(state), *oncall_tables(project, state)]
+    tables = [catalog_results.tables(state), *oncall_tables(state)]
     new = replace(old, versions=versions, tables={t.name: fingerprint(t.rows) for t in tables}, last_result=last_result)
     return (old, new, tables) if new != old or not old.file else None
 
@@ -78,9 +78,12 @@ def _update(project: Project, state: State, old: Stamp, new: Stamp, tables: list
     else:
         statements += [sql("create schema {s}", s=name(layer)) for layer in LAYERS] + [results.create()]
     for table in tables:
-        statements += [table.create(), table.insert()] * (old.tables.get(table.name) != new.tables[table.name])
+        if old.tables.get(table.name) != new.tables[table.name]:
+            statements += [table.create(), table.insert()]
     views, quarantines = _views(project, state, old, new)
-    statements += [results.insert(), *views, *[catalog_results.VIEWS] * (not old.file)]
+    statements += [results.insert(), *views]
+    if not old.file:
+        statements.append(catalog_results.VIEWS)
     with explained(), duckdb.connect(aside, config={"default_block_size": 16384, "threads": 1}) as db:
         project.warehouse.folder.connect(db)
         db.execute(join([Sql("begin"), *statements, Sql("commit"), Sql("checkpoint")], ";\n"))

@@ -1,13 +1,12 @@
 """The catalog's on-call tables."""
 
 from dq_assets.app.catalog_table import CatalogTable
-from dq_assets.project.project import Project
 from dq_assets.state.incidents import Incidents
 from dq_assets.state.sla import Attainment, SlaDays, by_month, last_judged
 from dq_assets.state.store import State
 
 
-def oncall_tables(project: Project, state: State) -> list[CatalogTable]:
+def oncall_tables(state: State) -> list[CatalogTable]:
     """Called by every command. A table is written again only when its rows have changed."""
     return [_incidents(state), _sla(state)]
 

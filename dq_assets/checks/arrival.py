@@ -71,8 +71,9 @@ class Arrival(Check):
             message += f"; nothing has landed at {self.files}"
         else:
             reach = max((day for day in newest.days if day <= deadline.day), default=None)
-            holding = f" with rows up to {reach}" if reach else " with no usable rows of that day" * self.dated
-            message += f"; the last file, {newest.path}, landed {_clock(subject, newest.landed)}{holding}"
+            message += f"; the last file, {newest.path}, landed {_clock(subject, newest.landed)}"
+            if self.dated:
+                message += f" with rows up to {reach}" if reach else " with no usable rows of that day"
         return Finding(lateness(arrives, late), message, deadline.day)
 
     def _wanted(self, arrives: Arrives, deadline: Deadline) -> str:

@@ -70,7 +70,8 @@ class Pair:
             return float("inf")
         if isinstance(self.ours, float) or isinstance(self.theirs, float):
             difference = abs(float(self.ours) - float(self.theirs))
-            difference *= difference > ROUNDING * max(abs(float(self.theirs)), 1)
+            if difference <= ROUNDING * max(abs(float(self.theirs)), 1):
+                return 0
         else:
             difference = abs(float(self.ours - self.theirs))
         return difference / abs(float(self.theirs)) if self.theirs else float("inf") if difference else 0

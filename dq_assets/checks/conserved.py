@@ -5,12 +5,13 @@ from decimal import Decimal
 from math import isfinite
 
 from dq_assets.checks.base import Check, Verdict, block
-from dq_assets.checks.grain import DAY, Flow, Grain
+from dq_assets.checks.grain import FLOW_DAY, Flow, Grain
 from dq_assets.checks.subject import Subject
 from dq_assets.core import phrases
 from dq_assets.core.results import Finding, Numbers, Sample
 from dq_assets.core.sql import Sql, join, name, names, sql
 from dq_assets.engines.dialect import expression
+from dq_assets.engines.types import is_number
 from dq_assets.storage.snapshot import Day
 
 ROUNDING = 1e-9
@@ -34,6 +35,14 @@ class Conserved(Check):
 
     name: str = "conserved"
     grain: Grain
+
+    def try_out(self, subject: Subject) -> None:
+        """Columns that are numbers on every side need no query to show that they can be summed."""
+        conserve = self.grain.conserve
+        sides = [subject.rows, *(subject.others[parent].rows for parent in self.grain.parents)]
+        as_they_are = all(amount == name(column) for column, amount in conserve.items())
+        if not as_they_are or not all(is_number(side.columns.get(c, "")) for side in sides for c in conserve):
+            self.judge(subject)
 
     def judge(self, subject: Subject) -> Verdict:
         if not self.grain.conserve:
@@ -75,7 +84,7 @@ class Conserved(Check):
     def _totals(self, subject: Subject, rows: Sql) -> dict[tuple[Day, str], Total]:
         columns = list(self.grain.conserve)
         sums = join(sql("sum({a}), sum(abs(cast({a} as double)))", a=name(f"dq_{n}")) for n in range(len(columns)))
-        found = subject.engine.rows(sql("select {d}, {sums} from {r} group by 1", d=name(DAY), sums=sums, r=rows))
+        found = subject.engine.rows(sql("select {d}, {sums} from {r} group by 1", d=name(FLOW_DAY), sums=sums, r=rows))
         return {
             (day, column): Total(values[2 * n], values[2 * n + 1])
             for day, *values in found

@@ -9,12 +9,12 @@ from dq_assets.checks.base import Expression
 from dq_assets.checks.subject import Subject, Upstream
 from dq_assets.core.names import TableName
 from dq_assets.core.settings import Names, Settings, listed
-from dq_assets.core.sql import Sql, join, name, sql, where
+from dq_assets.core.sql import Sql, day_in, join, name, sql, where
 from dq_assets.engines.dialect import expression
 
 Tables = Annotated[tuple[TableName, ...], BeforeValidator(listed, json_schema_input_type=str | list[str])]
 
-DAY = "dq_day"
+FLOW_DAY = "dq_day"
 
 
 def _totals(value: Any) -> Any:
@@ -86,5 +86,5 @@ class Flow:
         return list(key) if not others and self.shared(key) == list(key) else []
 
     def _select(self, rows: Sql, day_column: str | None, columns: Sequence[Sql]) -> Sql:
-        day = name(day_column) if self.by_day and day_column else Sql("cast(null as date)")
-        return sql("select {c} from {r}", c=join([sql("{d} as {n}", d=day, n=name(DAY)), *columns]), r=rows)
+        day = day_in(day_column if self.by_day else None)
+        return sql("select {c} from {r}", c=join([sql("{d} as {n}", d=day, n=name(FLOW_DAY)), *columns]), r=rows)

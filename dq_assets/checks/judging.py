@@ -64,8 +64,9 @@ def judge(
     }
     due = [check for check in checks if check.is_due(subjects[check.name])]
     tallies = _tallies([check for check in due if isinstance(check, RowCheck)], subjects)
+    news_from = subject.business_day - RECENT if subject.served else subject.business_day
     for check in due:
-        history_before = subject.business_day - RECENT * bool(subject.served) if check.name in new else None
+        history_before = news_from if check.name in new else None
         try:
             if isinstance(check, RowCheck) and check.name in tallies:
                 verdict = check.judge_tally(subjects[check.name], tallies[check.name])
@@ -100,12 +101,13 @@ def conclude(check: Check, verdict: Verdict, table: TableName, terms: Terms) -> 
     findings.sort(key=lambda finding: -finding.outcome.rank)
     outcome = findings[0].outcome if findings else Outcome.SKIP if verdict.skipped else Outcome.PASS
     worst = [finding for finding in findings if finding.outcome is outcome]
+    kept = max(MILD_FINDINGS_KEPT, len(worst)) if outcome is Outcome.BLOCK else MILD_FINDINGS_KEPT
     result = CheckResult(
         check.name,
         check.kind,
         outcome,
         phrases.some(list(dict.fromkeys(finding.message for finding in worst))) or verdict.summary,
-        tuple(findings[: max(MILD_FINDINGS_KEPT, len(worst) * (outcome is Outcome.BLOCK))]),
+        tuple(findings[:kept]),
         verdict.numbers,
         verdict.passed_records,
         verdict.failed_records,

@@ -3,13 +3,13 @@
 from collections import Counter
 
 from dq_assets.checks.base import Check, Verdict, block
-from dq_assets.checks.grain import DAY, Flow, Grain
+from dq_assets.checks.grain import FLOW_DAY, Flow, Grain
 from dq_assets.checks.subject import Subject
-from dq_assets.checks.unique import with_keys
 from dq_assets.core import phrases
+from dq_assets.core.names import DAY
 from dq_assets.core.results import Finding, Numbers, Sample
 from dq_assets.core.settings import fingerprint
-from dq_assets.core.sql import Sql, name, names, sql
+from dq_assets.core.sql import Sql, name, names, sql, with_keys
 from dq_assets.storage.snapshot import Day
 
 REMEDY = "Mend the input or the join; if the model means to leave rows out, say which in its grain's `where`"
@@ -54,11 +54,8 @@ class RowCount(Check):
 
     def _count_in(self, flow: Flow) -> dict[Day, int]:
         if self.grain.where:
-            return dict(
-                flow.subject.engine.rows(
-                    sql("select {d}, count(*) from {r} group by 1", d=name(DAY), r=flow.rows_in([]))
-                )
-            )
+            query = sql("select {d}, count(*) from {r} group by 1", d=name(FLOW_DAY), r=flow.rows_in([]))
+            return dict(flow.subject.engine.rows(query))
         total: Counter[Day] = Counter()
         for parent in flow.parents.values():
             total.update(self._among_judged(flow, parent.rows.counts))
@@ -100,7 +97,7 @@ class RowCount(Check):
         hints = []
         for table, other in flow.subject.others.items():
             joined = [c for c in other.key or other.rows.columns if all(p.rows.has([c]) for p in flow.parents.values())]
-            if table not in flow.parents and (joined := [column for column in joined if column != "_day"]):
+            if table not in flow.parents and (joined := [column for column in joined if column != DAY]):
                 rows = with_keys(flow.rows_in([name(c) for c in dict.fromkeys([*key, *joined])]), key, strays)
                 query = "select *, count(*) over () from (select {k} from {r} except select {k} from {t})"
                 query += " order by {k} limit 3"

@@ -11,7 +11,7 @@ from dq_assets.core import phrases
 from dq_assets.core.names import FAILED_CHECKS
 from dq_assets.core.results import Finding, Numbers, Outcome, Sample
 from dq_assets.core.settings import Percent
-from dq_assets.core.sql import Sql, join, name, names, sql
+from dq_assets.core.sql import Sql, day_in, join, name, names, sql
 from dq_assets.engines.dialect import expression
 
 QUARANTINE_TOLERATES = 0.05
@@ -56,13 +56,17 @@ class RowCheck(Declared):
     def judged_rows(self, subject: Subject) -> Sql:
         return subject.with_quarantined(subject.days) if self.quarantines else subject.written()
 
+    def try_out(self, subject: Subject) -> None:
+        subject.engine.columns(sql("(select {f} from {r} as {a})", f=self.fails(subject), r=subject.rows.all(), a=ROW))
+
     def judge(self, subject: Subject) -> Verdict:
         return self.judge_tally(subject, tally([self], subject)[0])
 
     def judge_tally(self, subject: Subject, tally: Tally) -> Verdict:
         if not tally.rows:
             return Verdict.skip("no row was written" + (" that meets its `where`" if self.where else ""))
-        limit = self.tolerate if self.tolerate is not None else QUARANTINE_TOLERATES * self.quarantines
+        usual = QUARANTINE_TOLERATES if self.quarantines else 0
+        limit = usual if self.tolerate is None else self.tolerate
         outcome = self.outcome(tally, limit)
         findings: tuple[Finding, ...] = ()
         summary, sample = f"all {phrases.count(tally.rows, 'row')} pass", Sample()
@@ -96,7 +100,7 @@ class RowCheck(Declared):
 
     def _by_day(self, subject: Subject, failing: Sql, outcome: Outcome, message: str) -> tuple[Finding, ...]:
         """A finding for each day, so that a release covers those rows on that day and no others."""
-        day = name(subject.day_column) if subject.day_column else Sql("cast(null as date)")
+        day = day_in(subject.day_column)
         query = "select {d}, count(*), {digest} from (select {c} from {f}) group by 1 order by 1"
         columns, digest = subject.rows.columns, subject.engine.lasting_digest(list(subject.rows.columns))
         counts = subject.engine.rows(sql(query, d=day, digest=digest, c=_steady(columns), f=failing))

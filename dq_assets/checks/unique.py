@@ -8,7 +8,7 @@ from dq_assets.checks.subject import Subject
 from dq_assets.core import phrases
 from dq_assets.core.deliveries import Fault
 from dq_assets.core.results import Numbers
-from dq_assets.core.sql import Sql, any_of, name, names, same, sql, union, where
+from dq_assets.core.sql import Sql, any_of, day_in, name, names, sql, union, where, with_keys
 from dq_assets.engines.base import Engine
 from dq_assets.storage.snapshot import slice_of
 
@@ -26,19 +26,14 @@ def repeated(relation: Sql, key: Sequence[str]) -> Sql:
     return sql(query, k=names(key), r=relation)
 
 
-def with_keys(relation: Sql, key: Sequence[str], keys: Sql) -> Sql:
-    return sql("(select t.* from {r} as t semi join {k} as k on {same})", r=relation, k=keys, same=same(key, "t", "k"))
-
-
 def describe_repeats(engine: Engine, relation: Sql, key: Sequence[str], keys: Sql, day_column: str | None) -> Fault:
     """`keys` are repeated in the relation."""
     rows = with_keys(relation, key, keys)
-    day = name(day_column) if day_column else Sql("cast(null as date)")
     query = (
         "select {k}, count(*), min({d}), max({d}), count(*) over (), sum(count(*)) over () from {rows}"
         " group by {k} order by {k} limit 3"
     )
-    found = engine.rows(sql(query, k=names(key), d=day, rows=rows))
+    found = engine.rows(sql(query, k=names(key), d=day_in(day_column), rows=rows))
     listed = []
     for *values, times, first, last, _, _ in found:
         days = f", on {first} and {last}" if first != last else f" on {first}" if first else ""

@@ -6,12 +6,12 @@ from dataclasses import replace
 from dq_assets.checks.base import Verdict, block
 from dq_assets.checks.schema import replace_or_reject
 from dq_assets.checks.subject import Subject
-from dq_assets.checks.unique import Unique, null_key, repeated, with_keys
+from dq_assets.checks.unique import Unique, null_key, repeated
 from dq_assets.core import phrases
 from dq_assets.core.deliveries import Fault, Load
 from dq_assets.core.names import DELIVERY
 from dq_assets.core.results import Numbers
-from dq_assets.core.sql import Sql, name, names, sql, where
+from dq_assets.core.sql import Sql, name, names, sql, where, with_keys
 from dq_assets.engines.base import Engine
 
 
@@ -50,8 +50,9 @@ class SourceUnique(Unique):
         nulls = where(delivery, null_key(self.key, self.nullable_key))
         if (rows := engine.row(sql("select count(*) from {r}", r=nulls))[0]) > 0:
             message = f"{path}: {phrases.count(rows, 'row has', 'rows have')} NULL in the key ({', '.join(self.key)})"
-            hint = ". If that is a value like any other, list the column in `nullable_key`" * (len(self.key) > 1)
-            return Fault(message + hint, rows, engine.sample(nulls))
+            if len(self.key) > 1:
+                message += ". If that is a value like any other, list the column in `nullable_key`"
+            return Fault(message, rows, engine.sample(nulls))
         identity = self.key
         if self.load == "merge":
             delivery = sql("(select distinct {c} from {r})", c=names(columns), r=delivery)
@@ -94,7 +95,7 @@ class SourceUnique(Unique):
         loads = {load.content: load for load in subject.loads}
         on_day: dict[object, list[str]] = {}
         for load in subject.loads:
-            for day in subject.days.intersection([*load.reading.days, *[None] * bool(load.reading.undated)]):
+            for day in subject.days.intersection(load.reading.by_day):
                 on_day.setdefault(day, []).append(load.content)
         rivals = {content for contents in on_day.values() if len(contents) > 1 for content in contents}
         days = {day for content in rivals for day in loads[content].reading.days} | {None}

@@ -98,7 +98,7 @@ class Feed:
         deadline = Deadline(due_at, day)
         forgiven = optional or business_day + ONE_DAY in released
         if newest is None:
-            return Standing(Progress(complete=business_day if forgiven else None), (deadline,) * (now >= due_at))
+            return Standing(Progress(complete=business_day if forgiven else None), (deadline,) if now >= due_at else ())
 
         through = calendar.day_of(newest) - ONE_DAY
         if day > through + ONE_DAY and not calendar.is_open(through + 2 * ONE_DAY):
@@ -110,7 +110,7 @@ class Feed:
         if optional:
             excused |= set(days_between(since, through)).difference(*(arrival.days for arrival in arrivals))
         progress = Progress(through, through, business_day if forgiven else through, excused=frozenset(excused))
-        return Standing(progress, (deadline,) * (now > due_at), replace(deadline, met_at=newest))
+        return Standing(progress, (deadline,) if now > due_at else (), replace(deadline, met_at=newest))
 
     def _by_deadlines(
         self, arrives: Arrives, arrivals: Sequence[Arrival], now: datetime, since: date, released: Collection[date]

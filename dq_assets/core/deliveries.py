@@ -51,6 +51,12 @@ class Reading:
     def undated(self) -> int:
         return self.rows - sum(self.days.values())
 
+    @property
+    def by_day(self) -> dict[date | None, int]:
+        """`days`, with the undated rows as those of the day None."""
+        undated = [(None, self.undated)] if self.undated else []
+        return dict([*self.days.items(), *undated])
+
 
 @dataclass(frozen=True)
 class Load:

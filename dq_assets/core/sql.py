@@ -59,8 +59,15 @@ def one_of(expression: Sql, values: Iterable[object]) -> Sql:
     """True where the expression is among the values, of which None may be one. Never NULL."""
     values = list(values)
     known = [value for value in values if value is not None]
-    listed = sql("{e} is not null and {e} in ({known})", e=expression, known=join(known))
-    return sql("({c})", c=any_of([listed] * bool(known) + [sql("{e} is null", e=expression)] * (None in values)))
+    ways = [sql("{e} is not null and {e} in ({known})", e=expression, known=join(known))] if known else []
+    if None in values:
+        ways.append(sql("{e} is null", e=expression))
+    return sql("({c})", c=any_of(ways))
+
+
+def day_in(column: str | None) -> Sql:
+    """A row's day, in a table that may have no column for it."""
+    return name(column) if column else Sql("cast(null as date)")
 
 
 def same(columns: Iterable[str], left: str, right: str) -> Sql:
@@ -71,6 +78,11 @@ def same(columns: Iterable[str], left: str, right: str) -> Sql:
 def where(relation: Sql, condition: Sql | None) -> Sql:
     """A relation is SQL that can follow `from`, without an alias."""
     return relation if condition is None else sql("(select * from {r} where {c})", r=relation, c=condition)
+
+
+def with_keys(relation: Sql, key: Iterable[str], keys: Sql) -> Sql:
+    """The rows whose key is among those of the relation `keys`."""
+    return sql("(select t.* from {r} as t semi join {k} as k on {same})", r=relation, k=keys, same=same(key, "t", "k"))
 
 
 def union(relations: Iterable[Sql], columns: Iterable[str]) -> Sql:

@@ -101,7 +101,11 @@ class Query:
         return Sql(re.sub(r";(?:\s|;|--[^\n']*|/\*[^']*?\*/)*\Z", "", text.decode()))
 
     def _nodes(self, kind: str) -> Iterator[Node]:
-        return (node for node in _walk(self.tree) if node.get("type") == kind)
+        return (node for node in self._all_nodes if node.get("type") == kind)
+
+    @cached_property
+    def _all_nodes(self) -> list[Node]:
+        return list(_walk(self.tree))
 
 
 @cache

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from duckdb.sqltypes import DuckDBPyType
 
 TIMESTAMP = "TIMESTAMP WITH TIME ZONE"
+INTEGERS = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT")
+FLOATS = ("FLOAT", "DOUBLE")
 
 _DELTA = {
     "BOOLEAN": "boolean",
@@ -29,6 +31,10 @@ _STORED_AS = {
     "VARCHAR": ("varchar", "uuid", "enum", "time", "null"),
     TIMESTAMP: ("timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns", "timestamptz_ns"),
 }
+
+
+def is_number(kind: str) -> bool:
+    return kind in (*INTEGERS, *FLOATS) or (kind.startswith("DECIMAL") and kind.endswith(")"))
 
 
 def stored_type(column: str, kind: "DuckDBPyType") -> str:

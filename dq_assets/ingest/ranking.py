@@ -39,16 +39,12 @@ def replaced_days(loads: Sequence[Load]) -> dict[str, set[date | None]]:
     replaced = {}
     for load in reversed(loads):
         paths = load.paths or (load.path,)
-        own = days_of(load)
+        own = set(load.reading.by_day)
         if taken := {day for day in own if any(day in later.get(path, ()) for path in paths)}:
             replaced[load.content] = taken
         for path in paths:
             later.setdefault(path, set()).update(own | {None} if own else ())
     return replaced
-
-
-def days_of(load: Load) -> set[date | None]:
-    return {*load.reading.days, *[None] * bool(load.reading.undated)}
 
 
 def _order(delivery: Delivery) -> tuple[object, ...]:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from dq_assets.checks.subject import Subject
-from dq_assets.core.sql import Sql, name, sql
+from dq_assets.core.sql import day_in, sql
 from dq_assets.pipeline.change import Change
 from dq_assets.pipeline.quarantine import set_aside
 from dq_assets.state.versions import Basis, Snapshots
@@ -73,7 +73,7 @@ def differing(old: Contents, new: Contents, slices: Collection[str]) -> set[str]
     before, after = old.snapshot.slices, new.snapshot.slices
     alike = {slice_ for slice_ in slices if slice_ in before and before[slice_] == after.get(slice_)}
     if alike:
-        day = name(new.day_column) if new.day_column else Sql("cast(null as date)")
+        day = day_in(new.day_column)
         query = "select {day}, {digest} from {rows} group by 1"
         one, other = (
             set(new.engine.rows(sql(query, day=day, digest=new.engine.digest(list(new.columns)), rows=rows)))

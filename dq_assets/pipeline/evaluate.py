@@ -10,13 +10,10 @@ from dq_assets.core.errors import BuildError, suggest
 from dq_assets.core.names import TableName
 from dq_assets.core.sql import Sql, join, name, sql
 from dq_assets.engines.base import Columns, Engine
-from dq_assets.engines.types import TIMESTAMP
+from dq_assets.engines.types import FLOATS, INTEGERS, TIMESTAMP
 from dq_assets.project.contract import stored_as
 from dq_assets.project.tables import Model
 from dq_assets.storage.stage import conform
-
-INTEGERS = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT")
-FLOATS = ("FLOAT", "DOUBLE")
 
 
 @dataclass(frozen=True)

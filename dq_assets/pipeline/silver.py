@@ -5,12 +5,11 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from dq_assets.checks.unique import with_keys
 from dq_assets.core.deliveries import Load
 from dq_assets.core.names import DAY, DELIVERY
-from dq_assets.core.sql import Sql, all_of, any_of, join, name, names, one_of, same, sql, union, where
+from dq_assets.core.sql import Sql, all_of, any_of, join, name, names, one_of, same, sql, union, where, with_keys
 from dq_assets.engines.dialect import expression
-from dq_assets.ingest.ranking import days_of, replaced_days
+from dq_assets.ingest.ranking import replaced_days
 from dq_assets.pipeline.change import Change
 from dq_assets.pipeline.draft import Built, Draft, draft
 from dq_assets.project.tables import Silver
@@ -57,7 +56,7 @@ class Records:
 
     def with_fresh(self, fresh: Sequence[Load]) -> Built:
         """Only the days that these loads can change."""
-        days = {day for load in fresh for day in days_of(load)}
+        days = {day for load in fresh for day in load.reading.by_day}
         if self.table.source.load == "append":
             return self.from_bronze(days | {None})
         if sum(load.reading.rows for load in fresh) > max(self.bronze.snapshot.rows // 2, 1_000_000):
@@ -142,6 +141,6 @@ class Records:
         """How many rows each load that counts has on each day."""
         found: dict[Day, dict[str, int]] = {}
         for load in self.loads[-1:] if self.table.source.load == "snapshot" else self.loads:
-            for day in days_of(load) - self._replaced.get(load.content, set()):
-                found.setdefault(day, {})[load.content] = load.reading.days[day] if day else load.reading.undated
+            for day in load.reading.by_day.keys() - self._replaced.get(load.content, set()):
+                found.setdefault(day, {})[load.content] = load.reading.by_day[day]
         return found

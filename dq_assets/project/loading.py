@@ -9,8 +9,9 @@ from dq_assets.checks.base import Declared
 from dq_assets.core.calendar import Calendar
 from dq_assets.core.errors import UsageError, suggest
 from dq_assets.core.names import TableName
-from dq_assets.project.defining import Definer
+from dq_assets.project.model_tables import linked, model_table
 from dq_assets.project.settings import ProjectSettings
+from dq_assets.project.source_tables import source_tables
 from dq_assets.project.tables import Model, Table
 from dq_assets.project.yaml_file import YamlFile
 
@@ -19,7 +20,7 @@ YAML = (".yaml", ".yml")
 
 def load_tables(folder: Path, file: YamlFile, settings: ProjectSettings, calendar: Calendar) -> dict[TableName, Table]:
     """Raises one error that lists the faults of every file."""
-    define, errors = Definer(folder, settings, calendar), list[str]()
+    errors: list[str] = []
     tables: dict[TableName, Table] = {}
 
     @contextmanager
@@ -36,13 +37,15 @@ def load_tables(folder: Path, file: YamlFile, settings: ProjectSettings, calenda
 
     for path in _files(folder / "sources", YAML):
         with collected():
-            for of_source in define.source(_name("bronze", path, folder), YamlFile(path, folder)):
+            for of_source in source_tables(_name("bronze", path, folder), YamlFile(path, folder), settings, calendar):
                 add(of_source)
     models = _files(folder / "models", (".sql", ".py", *YAML))
+    present = set(models)
     for path in models:
         with collected():
-            if model := _model(define, path, folder, set(models)):
-                add(model)
+            if found := _model_at(path, folder, present):
+                name, its_settings = found
+                add(model_table(name, path, its_settings, settings, calendar))
     if not errors:
         errors += _dangling(tables, file, settings)
     if errors:
@@ -50,7 +53,7 @@ def load_tables(folder: Path, file: YamlFile, settings: ProjectSettings, calenda
     ordered: dict[TableName, Table] = {}
     for name in _in_order(tables):
         table = tables[name]
-        ordered[name] = define.link(table, ordered) if isinstance(table, Model) else table
+        ordered[name] = linked(table, ordered) if isinstance(table, Model) else table
     return ordered
 
 
@@ -70,8 +73,10 @@ def _name(layer: str, path: Path, folder: Path) -> TableName:
         ) from None
 
 
-def _model(define: Definer, path: Path, folder: Path, files: set[Path]) -> Model | None:
-    shown, layer = path.relative_to(folder).as_posix(), path.relative_to(folder / "models").parts[0]
+def _model_at(path: Path, folder: Path, files: set[Path]) -> tuple[TableName, YamlFile] | None:
+    """The name and the settings of the model whose code this is. None for a file of settings."""
+    shown = path.relative_to(folder).as_posix()
+    layer = shown.split("/")[1]
     if layer not in ("silver", "gold"):
         raise UsageError(f"{shown}: a model belongs in models/silver or models/gold")
     if path.suffix.lower() in YAML:
@@ -80,7 +85,7 @@ def _model(define: Definer, path: Path, folder: Path, files: set[Path]) -> Model
         return None
     for ending in YAML:
         if path.with_suffix(ending) in files:
-            return define.model(_name(layer, path, folder), path, YamlFile(path.with_suffix(ending), folder))
+            return _name(layer, path, folder), YamlFile(path.with_suffix(ending), folder)
     raise UsageError(f"{shown}: write {path.stem}.yaml beside it, with the model's `grain`")
 
 

@@ -1,7 +1,7 @@
 """The settings in dq.yaml that say who hears of what, and how."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from datetime import time, timedelta
 from typing import Annotated, Any
 
@@ -15,9 +15,7 @@ from dq_assets.core.errors import suggest
 from dq_assets.core.messages import Kind
 from dq_assets.core.names import TableName
 from dq_assets.core.settings import WEEKDAYS, Duration, Names, Settings, Weekday, listed
-from dq_assets.project.yaml_file import Place
-
-Problems = Iterator[tuple[Place, str]]
+from dq_assets.project.yaml_file import Place, Problems
 
 WORKING_DAYS = WEEKDAYS[:5]
 

@@ -8,14 +8,14 @@ from dq_assets.core import urls
 from dq_assets.core.calendar import CalendarSettings
 from dq_assets.core.settings import Cron, Duration, Zone
 from dq_assets.engines.settings import EngineSettings
-from dq_assets.project.oncall import OnCallSettings, Problems
+from dq_assets.project.oncall import OnCallSettings
+from dq_assets.project.yaml_file import Problems
 from dq_assets.storage import places
 
 
 class ProjectSettings(OnCallSettings):
     name: str = Field(min_length=1)
     timezone: Zone
-    environment: str = "prod"
     storage: str = Field("warehouse", description="Where the tables are kept: a folder, or s3://bucket/path.")
     state: SecretStr | None = Field(None, description="A postgresql:// URL. Default: a file in the warehouse.")
     schedule: Cron | None = None

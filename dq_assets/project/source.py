@@ -1,36 +1,24 @@
 """sources/<name>.yaml"""
 
-from collections.abc import Iterator
 from datetime import timedelta
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import ConfigDict, Field, PlainValidator, SerializeAsAny
+from pydantic import ConfigDict, Field
 
-from dq_assets.checks.base import Declared, Expression
-from dq_assets.checks.kinds import declared_check
+from dq_assets.checks.base import Expression
 from dq_assets.checks.volume import VolumeSettings
 from dq_assets.core.calendar import Closed
 from dq_assets.core.deadlines import Arrives
 from dq_assets.core.errors import suggest
 from dq_assets.core.names import DAY, DELIVERY, FAILED_CHECKS, LOADED_AT, SOURCE_FILE
-from dq_assets.core.settings import Duration, Names, Settings
+from dq_assets.core.settings import Duration, Names
 from dq_assets.engines.types import TIMESTAMP
 from dq_assets.project.contract import Contract
 from dq_assets.project.database import DatabaseSettings
-from dq_assets.project.yaml_file import Place
+from dq_assets.project.table_settings import TableSettings
+from dq_assets.project.yaml_file import Problems
 from dq_assets.storage import places
-
-Problems = Iterator[tuple[Place, str]]
-
-
-class TableSettings(Settings):
-    """What sources and models both take."""
-
-    owner: str | None = None
-    description: str = ""
-    checks: tuple[Annotated[SerializeAsAny[Declared], PlainValidator(declared_check)], ...] = ()
-    key_window: Duration | None = None
 
 
 class SourceSettings(TableSettings, Contract):
@@ -70,6 +58,7 @@ class SourceSettings(TableSettings, Contract):
     def problems(self) -> Problems:
         """Settings that are each valid, but do not fit together."""
         yield from self._problems_with_origin()
+        yield from self.clashing_checks()
         seen = {DAY, SOURCE_FILE, LOADED_AT, DELIVERY, FAILED_CHECKS}
         for column in self.columns:
             if column.lower() in seen or not column.strip():

@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -13,7 +13,8 @@ from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
-from dq_assets.core.errors import UsageError, suggest
+from dq_assets.core.errors import UsageError
+from dq_assets.project.complaints import complaint
 
 MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000
@@ -21,6 +22,7 @@ MAX_VALUES = 100_000
 MAX_DEPTH = 40
 
 Place = tuple[str | int, ...]
+Problems = Iterator[tuple[Place, str]]
 S = TypeVar("S", bound=BaseModel)
 
 _CREDENTIALS = re.compile(r"://.*[@?].*")
@@ -93,20 +95,7 @@ class YamlFile:
         place = (*at, *error["loc"])
         known = self._known(place)
         key = next((step for step in reversed(known) if isinstance(step, str)), "")
-        match error["type"]:
-            case "extra_forbidden" if re.fullmatch(r"\d+\)", key):
-                message = 'inside { }, quote a type that has a comma: "decimal(18,2)"'
-            case "extra_forbidden":
-                message = f"unknown key `{key}`. {suggest(key, _keys_beside(kind, error['loc']))}"
-            case "missing":
-                message = f"`{place[-1]}` is required" + (f" in `{key}`" if key else "")
-            case other:
-                problem = _PLAINLY.get(other) or error["msg"].removeprefix("Value error, ").replace(
-                    "Input should", "should"
-                )
-                written = f": {self._written[known]}" if known in self._written else ""
-                message = f"`{key}{written}`: {problem}" if key else problem
-        return str(self.error(place, message))
+        return str(self.error(place, complaint(error, kind, key, self._written.get(known))))
 
     def _plain(self, node: Node, place: Place) -> Any:
         self._lines.setdefault(place, node.start_mark.line + 1)
@@ -149,32 +138,3 @@ class YamlFile:
         if (value := os.environ.get(match[1], match[2])) is None:
             raise self.error(place, f"the environment variable {match[1]} is not set")
         return value
-
-
-_PLAINLY = {
-    "model_type": "should be a mapping of keys to values",
-    "dict_type": "should be a mapping of keys to values",
-    "tuple_type": "should be a list",
-    "string_type": "should be one value",
-    "too_short": "should not be empty",
-    "string_pattern_mismatch": "is not written as expected",
-}
-
-
-def _keys_beside(kind: type[BaseModel], place: Place) -> set[str]:
-    """The keys that would be valid where this one is."""
-    classes = {kind}
-    for step in place[:-1]:
-        fields = [f for cls in classes for name, f in cls.model_fields.items() if step in (name, f.alias)]
-        classes = {cls for field in fields for cls in _classes_in(field.annotation)} or classes
-    return {field.alias or name for cls in classes for name, field in cls.model_fields.items()}
-
-
-def _classes_in(annotation: Any) -> Iterable[type[BaseModel]]:
-    """Subclasses too, for a setting that has kinds."""
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        yield annotation
-        for subclass in annotation.__subclasses__():
-            yield from _classes_in(subclass)
-    for inner in get_args(annotation):
-        yield from _classes_in(inner)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from dq_assets.core.sql import Sql, empty, name, names, one_of, same, sql, where
+from dq_assets.core.sql import Sql, day_in, empty, name, names, one_of, sql, where, with_keys
 from dq_assets.engines.base import Columns, Engine
 from dq_assets.storage.snapshot import DataFile, Day, Snapshot, day_of, slice_of
 
@@ -71,9 +71,5 @@ class Contents:
         keys = self.engine.keep(keys)
         if not self.snapshot.files or not self.engine.rows(sql("select 1 from {k} limit 1", k=keys)):
             return set()
-        day = sql("t.{d}", d=name(self.day_column)) if self.day_column else Sql("cast(null as date)")
-        query = "select distinct {day} from {t} as t semi join {keys} as k on {same}"
-        return {
-            day
-            for (day,) in self.engine.rows(sql(query, day=day, t=self.all(), keys=keys, same=same(columns, "t", "k")))
-        }
+        query = sql("select distinct {d} from {r}", d=day_in(self.day_column), r=with_keys(self.all(), columns, keys))
+        return {day for (day,) in self.engine.rows(query)}

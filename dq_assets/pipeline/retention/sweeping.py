@@ -54,7 +54,7 @@ def sweep(project: Project, state: State, now: datetime) -> None:
 
 
 def _delta_tables(version: Version) -> list[TableName]:
-    return [version.table, *[version.table.in_layer("quarantine")] * bool(version.snapshots.quarantined)]
+    return [version.table, version.table.in_layer("quarantine")] if version.snapshots.quarantined else [version.table]
 
 
 def _files(warehouse: Warehouse, versions: Collection[Version]) -> set[str]:

@@ -1,0 +1,69 @@
+"""From a source's file to its two tables."""
+
+from dataclasses import replace
+
+from dq_assets.checks.arrival import Arrival
+from dq_assets.checks.freshness import Freshness
+from dq_assets.checks.schema import Schema
+from dq_assets.checks.unique_source import SourceUnique
+from dq_assets.checks.volume import Volume
+from dq_assets.core.calendar import Calendar
+from dq_assets.core.names import DAY, TableName
+from dq_assets.core.settings import fingerprint
+from dq_assets.project.settings import ProjectSettings
+from dq_assets.project.source import SourceSettings
+from dq_assets.project.tables import Bronze, Silver
+from dq_assets.project.yaml_file import YamlFile
+
+
+def source_tables(
+    name: TableName, file: YamlFile, project: ProjectSettings, calendar: Calendar
+) -> tuple[Bronze, Silver]:
+    source = file.settings(SourceSettings)
+    file.refuse(source.problems())
+    if "holidays" in source.closed and not calendar.holidays:
+        raise file.error(("closed",), "say whose holidays in dq.yaml: `calendar: {holidays: US}`")
+    events = tuple(event for event in project.calendar.events if not event.sources or name.name in event.sources)
+    dated = source.event_time is not None
+    bronze = Bronze(
+        name=name,
+        file=file,
+        owner=source.owner_among(project.owners, file),
+        description=source.description,
+        calendar=replace(calendar, events=events, closed=source.closed),
+        inputs=(),
+        checks=(Schema(), Arrival(arrives=source.arrives, files=source.origin, dated=dated)),
+        key=(),
+        day_column=None,
+        fingerprint=_how_it_is_read(source, project.timezone),
+        source=source,
+    )
+    freshness = Freshness(arrives=source.arrives, event_time=source.event_time)
+    volume = Volume(settings=source.volume, load=source.load, dated=dated, on_fail=source.volume.on_fail)
+    unique = SourceUnique(
+        key=source.key,
+        nullable_key=source.nullable_key,
+        key_window=source.key_window,
+        load=source.load,
+        latest_by=source.latest_by,
+    )
+    silver = Silver(
+        name=name.in_layer("silver"),
+        file=file,
+        owner=bronze.owner,
+        description=source.description,
+        calendar=bronze.calendar,
+        inputs=(name,),
+        checks=(freshness, volume, unique, *source.checks),
+        key=source.key,
+        day_column=DAY if dated else None,
+        fingerprint=fingerprint(bronze.fingerprint, source.deleted_when, source.quarantining()),
+        source=source,
+    )
+    return bronze, silver
+
+
+def _how_it_is_read(source: SourceSettings, timezone: str) -> str:
+    columns = {name: column.model_copy(update={"description": ""}) for name, column in source.columns.items()}
+    keys = source.key, source.nullable_key, source.latest_by, source.load
+    return fingerprint(source.contract.model_copy(update={"columns": columns}), source.event_time, keys, timezone)

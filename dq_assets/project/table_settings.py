@@ -1,0 +1,41 @@
+"""The settings that sources and models both take."""
+
+from collections.abc import Collection
+from typing import Annotated
+
+from pydantic import PlainValidator, SerializeAsAny
+
+from dq_assets.checks.base import Check, Declared
+from dq_assets.checks.kinds import declared_check
+from dq_assets.core.errors import suggest
+from dq_assets.core.settings import Duration, Settings
+from dq_assets.project.yaml_file import Problems, YamlFile
+
+BUILT_IN = ("schema", "arrival", "freshness", "volume", "unique", "row_count", "conserved", "rollback", "build")
+
+
+class TableSettings(Settings):
+    owner: str | None = None
+    description: str = ""
+    checks: tuple[Annotated[SerializeAsAny[Declared], PlainValidator(declared_check)], ...] = ()
+    key_window: Duration | None = None
+
+    def clashing_checks(self) -> Problems:
+        taken = set(BUILT_IN)
+        for n, check in enumerate(self.checks):
+            if check.name in taken:
+                yield ("checks", n), f"there is already a check called `{check.name}`"
+            taken.add(check.name)
+
+    def owner_among(self, owners: Collection[str], file: YamlFile) -> str:
+        if self.owner is None and len(owners) == 1:
+            return next(iter(owners))
+        if self.owner is None or self.owner not in owners:
+            problem = f"dq.yaml has no owner `{self.owner}`." if self.owner else "`owner` is required."
+            raise file.error(("owner",), f"{problem} {suggest(self.owner or '', owners)}")
+        return self.owner
+
+    def quarantining(self) -> list[Check]:
+        """What of its checks decides which rows the table has."""
+        chosen = (check for check in self.checks if str(check.on_fail) == "quarantine")
+        return [check.model_copy(update={"tolerate": None, "description": ""}) for check in chosen]

@@ -3,7 +3,7 @@
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from secrets import token_hex
 from typing import Any
@@ -25,7 +25,7 @@ ANSWERS = "answer binary"
 @dataclass(frozen=True)
 class Worker:
     timezone: str
-    connect: Callable[[duckdb.DuckDBPyConnection], None] | None = None
+    connect: Callable[[duckdb.DuckDBPyConnection], None] = field(default=lambda db: None)
 
     @contextmanager
     def cursor(self, **tables: pa.Table) -> Iterator[duckdb.DuckDBPyConnection]:
@@ -35,17 +35,17 @@ class Worker:
             yield db
 
     @contextmanager
-    def at_the_warehouse(self) -> Iterator[duckdb.DuckDBPyConnection]:
+    def _reading(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        """A database of its own, so that the files it caches are freed with the task."""
         with _database(self.timezone) as db, explained():
-            if self.connect:
-                self.connect(db)
+            self.connect(db)
             yield db
 
     def do(
         self, function: Callable[..., Any], jobs: Sequence[Any], numbers: Iterable[pa.RecordBatch]
     ) -> Iterator[pa.RecordBatch]:
         """An error that the user can mend is an answer, since trying the task again would not help."""
-        with self.at_the_warehouse() as database:
+        with self._reading() as database:
             for number in _each(numbers):
                 try:
                     with database.cursor() as db, explained():
@@ -57,8 +57,8 @@ class Worker:
     def write(self, prefix: str, columns: Mapping[str, str], batches: Iterable[pa.RecordBatch]) -> Iterator[Any]:
         """Each attempt at a task names its files anew, and only those of the attempt that succeeds are told."""
         for rows in _chunks(batches):
-            with self.at_the_warehouse() as db:
-                db.register("dq_rows", rows)
+            with self.cursor(dq_rows=rows) as db:
+                self.connect(db)
                 yield told(copy(db, typed(Sql("dq_rows"), columns), f"{prefix}-{token_hex(4)}.parquet"))
 
     def read(
@@ -69,7 +69,7 @@ class Worker:
             sql("cast({v} as {t}) as {c}", v=name(c) if needed else None, t=kind, c=name(c))
             for c, (kind, needed) in columns.items()
         )
-        with self.at_the_warehouse() as db:
+        with self._reading() as db:
             for number in _each(numbers):
                 query = sql("select {chosen} from {file}", chosen=chosen, file=parquet([paths[number]]))
                 yield from db.sql(query).to_arrow_reader(100_000)

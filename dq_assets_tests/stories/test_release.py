@@ -2,18 +2,16 @@ import getpass
 
 import pytest
 
-from dq_assets_tests.shop import Shop, day
+from dq_assets_tests.shop import day
 
 GOLD = "gold.channel_daily"
 SALES = "columns: {id: text, day: date, units: integer}\nkey: [id]\nevent_time: day\n"
 
 
 @pytest.fixture
-def shop(tmp_path, engine_settings):
-    """With enough weeks behind it for `volume` to have a band."""
-    shop = Shop(tmp_path / "shop", engine_settings, history=29)
-    assert shop.run().troubles == []
-    return shop
+def history():
+    """Enough weeks for `volume` to have a band."""
+    return 29
 
 
 def release(story, table, *flags, now="2025-06-04T05:00"):

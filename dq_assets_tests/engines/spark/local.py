@@ -13,6 +13,11 @@ SETTINGS = {
         "spark.sql.constraintPropagation.enabled": "false",
         "spark.python.sql.dataFrameDebugging.enabled": "false",
         "spark.shuffle.compress": "false",
+        "spark.broadcast.compress": "false",
+        "spark.sql.ui.explainMode": "simple",
+        "spark.sql.maxPlanStringLength": "0",
+        "spark.sql.ui.retainedExecutions": "1",
+        "spark.driver.memory": "2g",
         "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+UseSerialGC",
     },
 }

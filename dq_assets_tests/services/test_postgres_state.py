@@ -5,6 +5,8 @@ from dq_assets.core.errors import DqError
 from dq_assets.project.project import Project
 from dq_assets.state.bookmarks import Bookmarks
 from dq_assets.state.store import Busy
+from dq_assets_tests.oncall.conftest import receiver  # noqa: F401
+from dq_assets_tests.oncall.kiosk import Kiosk, at
 from dq_assets_tests.services.interrupting import before_commit, delta, delta_rows, while_checking
 from dq_assets_tests.services.servers import PASSWORD, execute
 from dq_assets_tests.services.stock import Stock
@@ -115,3 +117,20 @@ def test_a_wrong_password_is_not_repeated(tmp_path, url):
 
     [line] = output.err.splitlines()
     assert output.code == 1 and "password authentication failed" in line and PASSWORD not in line
+
+
+def test_an_incident_waits_in_the_outbox_escalates_and_is_acknowledged(tmp_path, url, receiver):  # noqa: F811
+    kiosk = Kiosk(tmp_path, receiver)
+    kiosk.configure(f"state: {url}")
+    receiver.stop()
+    kiosk.night(3, till="side")
+    receiver.start()
+
+    assert kiosk.monitor(3, "04:10") == [("04:10", "incident", "sales-oncall")]
+    assert kiosk.monitor(3, "04:15") == [("04:15", "escalation", "data-oncall")]
+    assert kiosk.dq("ack", "INC-1", "--now", at(3, "04:20")).code == 0
+    assert kiosk.monitor(3, "04:45") == []
+
+    assert kiosk.mend(3, "04:50").troubles == []
+    assert ("resolved", "sales-oncall") in receiver.heard()
+    assert kiosk.rows("dq_incidents", "id, state") == [("INC-1", "resolved")]

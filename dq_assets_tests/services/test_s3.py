@@ -96,3 +96,20 @@ def test_a_wrong_bucket_or_secret_is_one_line(s3, tmp_path, monkeypatch, fault):
     [line] = output.err.splitlines()
     assert output.code == 1 and SECRET_KEY not in line
     assert {"bucket": "NoSuchBucket", "secret": "SignatureDoesNotMatch"}[fault] in line
+
+
+def test_retention_deletes_the_files_of_old_versions_and_no_others(s3, tmp_path):
+    stock = Stock(tmp_path, f"storage: {s3.new_place()}\nretain: 2d")
+    folder = Project.load(stock.folder).warehouse.folder
+    stock.run()
+    [first] = folder.find("gold/stock/*.parquet")
+    upload(s3, folder.locate("gold/stock/notes.txt"))
+    for units in (2, 3):
+        stock.count(units)
+        stock.run()
+
+    assert stock.run("2025-06-06T04:00").troubles == []
+
+    left = [entry.path for entry in folder.find("gold/stock/*")]
+    assert first.path not in left and "gold/stock/notes.txt" in left and len(left) == 3
+    assert stock.rows("gold.stock") == delta_rows(stock, "gold.stock") == [("A", 3)]

@@ -9,7 +9,7 @@ from typing import Any
 from fsspec import AbstractFileSystem
 
 from dq_assets.storage.s3 import patterns
-from dq_assets.storage.s3.bucket import Bucket
+from dq_assets.storage.s3.bucket import Bucket, bucket_named
 
 WHOLE = 1 << 20
 """In bytes. A file up to this size is fetched in one request, not column by column."""
@@ -53,7 +53,7 @@ class BucketFileSystem(AbstractFileSystem):  # type: ignore[misc]
     def _place(self, path: str) -> tuple[Bucket, str]:
         name, _, key = path.removeprefix("s3://").partition("/")
         if name not in self._buckets:
-            self._buckets[name] = Bucket(name)
+            self._buckets[name] = bucket_named(name)
         return self._buckets[name], key
 
 

@@ -54,9 +54,8 @@ def serving(desk: Desk, tables: list[TableName]) -> str:
     for table in [table for table in tables if table.layer == "gold"] or tables[:1]:
         if (result := latest.get(table)) and result.version:
             through = f", through {result.through}" if result.through else ""
-            told.append(
-                f"{table} is serving version {result.version}{through}" + (" (suspect)" if result.suspect else "")
-            )
+            suspect = " (suspect)" if result.suspect else ""
+            told.append(f"{table} is serving version {result.version}{through}{suspect}")
         else:
             told.append(f"{table} has never been published")
     return phrases.some(told) + "."

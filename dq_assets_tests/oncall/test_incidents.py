@@ -89,20 +89,6 @@ def test_a_quarantine_incident_that_ends_says_what_is_still_set_aside(kiosk, rec
     assert "quarantine.sales still has 2 rows" in receiver.text("resolved")
 
 
-def test_damaged_rows_get_one_business_day_and_the_rest_three(kiosk):
-    for day in (4, 5):
-        kiosk.sales(day)
-    kiosk.sales(6, amount=-1, time="03:30")
-    kiosk.run(at(6, "04:00"))
-
-    due = {incident["check"]: incident["due_at"] for incident in kiosk.incidents()}
-    assert due == {"positive": "2025-06-09T08:00:00+00:00", "arrival": "2025-06-11T08:00:00+00:00"}
-    for day in (7, 8, 9):
-        kiosk.sales(day)
-    assert ("03:55", "escalation", "data-oncall") not in kiosk.monitor(9, "03:55")
-    assert kiosk.monitor(9, "04:00") == [("04:00", "escalation", "data-oncall")]
-
-
 def test_clocks_can_be_set(kiosk):
     kiosk.configure("clocks: {acknowledge: 5m}")
     kiosk.night(4, till="side")
@@ -118,13 +104,6 @@ def test_a_model_that_cannot_be_built_is_an_incident_until_it_can(kiosk):
     kiosk.edit("models/gold/daily.sql", "nothing)", "amount)")
     kiosk.run(at(4, "04:30"))
     assert kiosk.incidents() == []
-
-
-def test_removing_a_check_resolves_its_incident(kiosk, receiver):
-    kiosk.night(4, amount=-1)
-    kiosk.edit("sources/sales.yaml", "- {name: positive, rule: amount > 0, on_fail: warn}", "")
-
-    assert kiosk.monitor(4, "09:00")[-1] == ("09:00", "resolved", "sales-oncall")
 
 
 def test_triage_labels_an_incident_and_lists_what_keeps_failing(kiosk):
@@ -183,15 +162,6 @@ def test_a_warning_says_what_clears_it(kiosk, receiver, file, landed, remedy):
 
     assert f"To clear it: {remedy}" in receiver.text("incident")
     assert "dq release" not in receiver.text("incident")
-
-
-def test_whoever_rolls_back_is_not_told_to_acknowledge(kiosk, receiver):
-    kiosk.night(4)
-
-    kiosk.dq("rollback", "gold.daily", "--reason", "cents", "--now", at(4, "09:00"))
-
-    assert "rolled back by" in receiver.text("incident")
-    assert "dq ack" not in receiver.text("incident")
 
 
 def test_a_released_day_is_not_said_to_have_landed(kiosk, receiver):

@@ -17,6 +17,7 @@ from dq_assets.project.contract import Column, Contract
 SAMPLE_ROWS = 5
 MOST_COUNTED = 100_000
 """Counting stops here, so that a huge file that is wrong throughout is refused at once."""
+MOST_MEANT_PLACES = 12
 
 
 def explain(
@@ -113,6 +114,8 @@ def _number_remedy(db: duckdb.DuckDBPyConnection, text: str, column: Column, con
     if as_declared and re.fullmatch(numbers.DIGITS + r"([eE][+-]?\d{1,3})?", as_declared):
         places = len(f"{Decimal(as_declared):f}".partition(".")[2].rstrip("0"))
         if places > numbers.scale_of(column.type) and column.type != "float":
+            if places > MOST_MEANT_PLACES:
+                return "It looks like a float's rounding error. Have the sender round it, or make the column a float."
             return f"It has {count(places, 'decimal place')}, and nothing is rounded: widen the column's type."
         return "It is too large: widen the column's type."
     readings: dict[str, str] = {}

@@ -81,6 +81,7 @@ def test_a_value_that_fits(kind, text, settings, expected):
         ("integer", "1,234", {}, 'If it means 1234, set `thousands: ","`'),
         ("integer", "1,5", {"thousands": ","}, '`decimal: ","`'),
         ("decimal(12,2)", "0.004", {}, "3 decimal places"),
+        ("decimal(18,2)", "1.776357e-15", {}, "rounding error"),
         ("decimal(4,2)", "100", {}, "too large"),
         ("decimal(12,2)", "1.234,50", {}, '`decimal: ","` and `thousands: "."`'),
         ("decimal(12,2)", "1.5", GERMAN, '`decimal: "."`'),

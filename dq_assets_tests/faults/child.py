@@ -19,10 +19,7 @@ KILLED = -signal.SIGKILL
 TRACEBACK = 70
 
 _forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload(
-    [__name__, "pytest", "duckdb", "deltalake", "filelock", "jinja2", "dq_assets.app.run", "dq_assets.app.recover"]
-    + [f"dq_assets.{module}" for module in ("project.loading", "ingest.loading", "engines.duck")]
-)
+_forks.set_forkserver_preload([__name__, "dq_assets_tests.faults.warm"])
 
 
 def start(story, *arguments, kill_at_step=None, largest_file=None):

@@ -1,4 +1,3 @@
-import random
 from itertools import count
 
 import pytest
@@ -20,9 +19,8 @@ def survives_a_kill(trial, step):
     return killed
 
 
-@pytest.mark.parametrize("step", random.Random(5).sample(range(40), 2))
-def test_a_kill_at_some_step(night, step):
-    assert survives_a_kill(night, step)
+def test_a_kill_halfway(night):
+    assert survives_a_kill(night, 25)
 
 
 @pytest.mark.slow

@@ -21,6 +21,14 @@ COLUMNS = {
     "gold.daily": "day, units",
     "gold.small": "id, units",
 }
+_CHECKS = "select table_name, version, check_name, outcome from dq.dq_check_results"
+RECORD = {
+    "tables": "select table_name, version, through, status = 'held' from dq.dq_tables order by all",
+    "results of each publish": f"{_CHECKS} where table_status = 'published' order by all",
+    "holds": f"select distinct * from ({_CHECKS}) where outcome = 'block' and check_name <> 'build' order by all",
+    "results twice in a run": "select table_name, check_name from dq.dq_check_results"
+    " group by run_id, table_name, table_status, check_name having count(*) > 1",
+}
 
 
 class Trial(Story):
@@ -31,6 +39,7 @@ class Trial(Story):
         super().__init__(folder)
         self.command, self.repeat = command, repeat
         self.warehouse, self._saved = folder / "warehouse", folder / "saved"
+        self._reader = duckdb.connect(config={"threads": 1, "enable_external_file_cache": False})
         self._lay_out()
         if command != RUN:
             self.dq(*RUN)
@@ -77,18 +86,27 @@ class Trial(Story):
         shutil.copytree(self._saved, self.warehouse)
 
     def through_the_catalog(self):
-        with duckdb.connect(config={"threads": 1}) as db:
-            db.execute(f"attach '{self.warehouse}/catalog.duckdb' as dq (read_only)")
+        with self._catalog() as db:
             return {t: db.sql(f"select {c} from dq.{t} order by all").fetchall() for t, c in COLUMNS.items()}
 
     def through_delta(self):
         found = {}
-        with duckdb.connect(config={"threads": 1}) as db:
+        with self._reader.cursor() as db:
             for table, columns in COLUMNS.items():
                 files = DeltaTable(self.warehouse / table.replace(".", "/")).file_uris()
                 query = f"select {columns} from read_parquet({files}) order by all"
                 found[table] = db.sql(query).fetchall() if files else []
         return found
+
+    @contextmanager
+    def _catalog(self):
+        """As it is on disk now: no command has had the chance to repair it."""
+        with self._reader.cursor() as db:
+            db.execute(f"attach '{self.warehouse}/catalog.duckdb' as dq (read_only)")
+            try:
+                yield db
+            finally:
+                db.execute("detach dq")
 
     def assert_readers_see_whole_versions(self):
         for seen in (self.through_the_catalog(), self.through_delta()):
@@ -126,16 +144,6 @@ class Trial(Story):
         lines = (self.warehouse / "alerts.jsonl").read_text().splitlines()
         messages = {message["id"]: message for message in map(json.loads, lines)}.values()
         about = [(m["kind"], m["incident"]["table"], m["incident"]["check"]) for m in messages if m["incident"]]
-        checks = "select table_name, version, check_name, outcome from dq_check_results"
-        return {
-            "tables": self.query("select table_name, version, through, status = 'held' from dq_tables"),
-            "results of each publish": self.query(f"{checks} where table_status = 'published' order by all"),
-            "holds": self.query(
-                f"select distinct * from ({checks}) where outcome = 'block' and check_name <> 'build' order by all"
-            ),
-            "results twice in a run": self.query(
-                "select table_name, check_name from dq_check_results"
-                " group by run_id, table_name, table_status, check_name having count(*) > 1"
-            ),
-            "alerts": Counter(alert for alert in about if alert[1] and alert[2] != "build"),
-        }
+        with self._catalog() as db:
+            recorded = {what: db.sql(query).fetchall() for what, query in RECORD.items()}
+        return recorded | {"alerts": Counter(alert for alert in about if alert[1] and alert[2] != "build")}

@@ -1,3 +1,5 @@
+from functools import cache
+
 import pytest
 from jsonschema import Draft202012Validator
 from ruamel.yaml import YAML
@@ -29,10 +31,15 @@ channels:
 MODEL = "grain: {key: [day], aggregates: silver.orders, conserve: [net]}\nday: day"
 
 
-def accepts(kind, text):
+@cache
+def validator(kind):
     schema = json_schema(kind)
     Draft202012Validator.check_schema(schema)
-    return Draft202012Validator(schema).is_valid(YAML(typ="safe").load(text))
+    return Draft202012Validator(schema)
+
+
+def accepts(kind, text):
+    return validator(kind).is_valid(YAML(typ="safe").load(text))
 
 
 @pytest.mark.parametrize(("kind", "text"), list(zip(KINDS, (PROJECT, SOURCE, MODEL), strict=True)), ids=list(KINDS))

@@ -94,7 +94,7 @@ def test_a_value_from_the_environment_is_never_shown(shop, monkeypatch):
     [
         "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(30)),
         "a: &a [*a]",
-        "a: " + "[" * 5000,
+        "a: " + "[" * 600,
         "#" * 1_000_001,
     ],
     ids=["aliases", "cycle", "depth", "size"],

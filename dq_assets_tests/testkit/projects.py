@@ -1,5 +1,8 @@
 """A project with no data, for tests of its code; and a way to see that a command left a warehouse alone."""
 
+from dq_assets.project.project import Project
+from dq_assets.testkit.suite import open_suite
+
 ORDERS = """
 columns:
   id: text
@@ -25,6 +28,14 @@ def properties(story, model, examples=3):
     output = story.dq("test", "--json", "--select", model, "--examples", examples)
     [tested] = output.json["models"]
     return output.code, {found["property"]: found for found in tested["properties"]}
+
+
+def results(story, *cases):
+    story.write("tests/cases.yaml", "".join(cases))
+    with open_suite(Project.load(story.folder)) as suite:
+        return [
+            (r.verdict, " ".join(breach.message for breach in r.breaches)) for r in map(suite.run_case, suite.cases)
+        ]
 
 
 def outcomes(found, other_than="pass"):

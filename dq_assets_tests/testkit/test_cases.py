@@ -6,12 +6,10 @@ from textwrap import dedent
 
 import pytest
 
-from dq_assets.project.project import Project
 from dq_assets.project.yaml_file import YamlFile
 from dq_assets.testkit.cases.writing import as_yaml
 from dq_assets.testkit.matching import mismatches
-from dq_assets.testkit.suite import open_suite
-from dq_assets_tests.testkit.projects import KEEPS, sources
+from dq_assets_tests.testkit.projects import KEEPS, results, sources
 
 TOTALS = "grain: {key: [customer], aggregates: silver.lines}\n"
 IN_PANDAS = "def build(lines):\n    return lines.groupby('customer', as_index=False, dropna=False)['net'].sum()"
@@ -29,14 +27,6 @@ def project(story):
 
 def case(given, expect, model="gold.totals", table="silver.lines"):
     return f"- name: a case\n  model: {model}\n  given:\n    {table}: {given}\n  expect: {expect}\n"
-
-
-def results(story, *cases):
-    story.write("tests/cases.yaml", "".join(cases))
-    with open_suite(Project.load(story.folder)) as suite:
-        return [
-            (r.verdict, " ".join(breach.message for breach in r.breaches)) for r in map(suite.run_case, suite.cases)
-        ]
 
 
 @pytest.mark.parametrize("model", ["gold.totals", "gold.frame"])

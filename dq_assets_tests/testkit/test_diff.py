@@ -1,4 +1,6 @@
+import shutil
 import subprocess
+from copy import copy
 
 import pytest
 
@@ -25,9 +27,18 @@ def counts(table):
     return table["added"], table["removed"], table["changed"]
 
 
-@pytest.fixture
-def shop(shop):
+@pytest.fixture(scope="module")
+def committed(tmp_path_factory):
+    shop = Shop(tmp_path_factory.mktemp("repository") / "shop")
+    assert shop.run().troubles == []
     return commit(shop)
+
+
+@pytest.fixture
+def shop(committed, tmp_path):
+    shop = copy(committed)
+    shop.folder = shutil.copytree(committed.folder.parent, tmp_path / "repository") / "shop"
+    return shop
 
 
 def test_lists_exactly_the_rows_of_the_changed_channel_and_changes_nothing(shop):

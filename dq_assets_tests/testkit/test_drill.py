@@ -61,7 +61,7 @@ def test_without_the_tie_to_the_erp_one_fault_reaches_gold_and_its_remedy_stops_
     settings = shop.folder / "models/gold/channel_daily.yaml"
     settings.write_text(settings.read_text().partition("checks:")[0])
 
-    code, faults = drill(shop)
+    code, faults = drill(shop, "--select", "silver.orders")
 
     assert (code, reached(faults)) == (1, [("orders", "amounts_times_100")])
     assert faults["orders", "amounts_times_100"]["wrong_rows"] == {"gold.channel_daily": 2}

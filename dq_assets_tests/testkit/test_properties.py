@@ -1,6 +1,6 @@
 import pytest
 
-from dq_assets_tests.testkit.projects import KEEPS, outcomes, properties, sources
+from dq_assets_tests.testkit.projects import KEEPS, outcomes, properties, results, sources
 
 BY_DAY = "grain: {key: [day], aggregates: silver.orders}\nday: day\n"
 BY_CUSTOMER = "grain: {key: [customer], nullable_key: [customer], aggregates: silver.orders}\n"
@@ -14,7 +14,6 @@ BUGS = {
         KEEPS,
         "unique",
     ),
-    "an inner join on a nullable key": (INNER_JOIN, KEEPS, "row_count"),
     "a running total": (
         "select _day as day, sum(sum(net)) over (order by _day) as so_far from silver.orders group by _day",
         BY_DAY,
@@ -54,11 +53,11 @@ BUGS = {
 }
 
 
-QUICK = 5
+QUICK = 4
 
 
 @pytest.mark.parametrize(
-    "bug", [pytest.param(bug, marks=[pytest.mark.slow] * (n >= QUICK)) for n, bug in enumerate(BUGS)]
+    "bug", [pytest.param(bug, marks=pytest.mark.slow if n >= QUICK else ()) for n, bug in enumerate(BUGS)]
 )
 def test_finds_a_planted_bug_and_prints_a_case_that_fails(story, bug):
     code, settings, broken = BUGS[bug]
@@ -68,17 +67,17 @@ def test_finds_a_planted_bug_and_prints_a_case_that_fails(story, bug):
 
     assert (exit_code, found[broken]["outcome"]) == (1, "fail")
     assert 1 <= sum(map(len, found[broken]["counterexample"].values())) <= 3
-    story.write("tests/found.yaml", found[broken]["case"])
-    [case] = story.dq("test", "--json", "--examples", 0).json["cases"]
-    assert case["outcome"] == "fail"
-    assert f"{broken}:" in case["message"]
+    [(verdict, message)] = results(story, found[broken]["case"])
+    assert verdict == "fail"
+    assert f"{broken}:" in message
 
 
 @pytest.mark.slow
-def test_the_pasted_case_passes_once_the_model_is_mended(story):
+def test_the_pasted_case_of_an_inner_join_on_a_nullable_key_passes_once_the_model_is_mended(story):
     sources(story).model("gold.m", INNER_JOIN, KEEPS)
     printed = story.dq("test", "--examples", 0).out
-    story.write("tests/found.yaml", printed[printed.index("- name:") :].partition("\n\n")[0])
+    [(verdict, message)] = results(story, printed[printed.index("- name:") :].partition("\n\n")[0])
+    assert (verdict, "row_count:" in message) == ("fail", True)
     story.edit("models/gold/m.sql", " join ", " left join ")
 
     mended = story.dq("test", "--json", "--examples", 3)

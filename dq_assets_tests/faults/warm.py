@@ -1,0 +1,21 @@
+"""Imported once by the server that children are forked from, so that no child pays for a run's imports."""
+
+import gc
+from importlib import import_module
+
+from dq_assets.channels.kinds import channel_kinds
+from dq_assets.checks.kinds import declared_kinds
+from dq_assets.cli.main import application
+
+_LIBRARIES = "pytest duckdb deltalake filelock jinja2"
+_OWN = (
+    "app.run app.recover project.loading ingest.loading ingest.formats.delimited engines.duck"
+    " pipeline.retention.sweeping cli.runs cli.progress"
+)
+
+for module in [*_LIBRARIES.split(), *(f"dq_assets.{own}" for own in _OWN.split())]:
+    import_module(module)
+application(["run", "rollback"])
+channel_kinds()
+declared_kinds()
+gc.freeze()  # Or each child's first collection would copy every page.

@@ -93,3 +93,11 @@ def test_digest_tells_a_value_from_the_same_value_in_another_column(engines):
     digests = dict(spark.rows(sql("select n, {d} from {r} group by n", d=spark.digest(["a", "b"]), r=Sql(rows))))
 
     assert digests[1] == digests[3] != digests[2]
+
+
+def test_a_digest_that_is_stored_is_the_same_on_both_engines(engines, ask):
+    columns = list(engines[0].columns(Sql(f"({TABLES['t']})")))
+
+    expected, found = (ask(engine, f"select {engine.lasting_digest(columns)} from t") for engine in engines)
+
+    assert shown(found) == shown(expected)

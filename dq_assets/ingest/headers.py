@@ -90,6 +90,9 @@ def bind_any(delivered: Delivered, cells: Cells) -> Binding:
     for index, header in enumerate(cells.headers):
         if not header.strip():
             continue
+        if cells.grid and "\0" in header:
+            cause = "a header has a NUL, which no name has. Set the source's `encoding`, such as utf-16-le."
+            raise delivered.refused(cause, cells.header_place)
         column = names.column(header)
         first = positions.setdefault(column, index) if column else spellings.setdefault(header_key(header), index)
         if first != index:
@@ -105,8 +108,7 @@ def _missing(missing: list[str], new: Sequence[str], found_any: bool) -> str:
     wanted = some(missing, most=8, separator=", ")
     others = some([f'"{value(header)}"' for header in new], most=8, separator=", ")
     if not found_any:
-        remedy = "Add the header, or `from`; if that is garbled, set the source's `encoding`."
-        return f"no header names any of the columns {wanted}. Found {others or 'nothing'}. {remedy}"
+        return f"no header names any of the columns {wanted}. Found {others or 'nothing'}. Add the header, or `from`."
     cause = f"the column {wanted} is missing." if len(missing) == 1 else f"the columns {wanted} are missing."
     if not new:
         return f"{cause} If a file may lack a column, give it `optional: true`."

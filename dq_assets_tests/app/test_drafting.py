@@ -174,11 +174,12 @@ def test_files_that_no_pattern_picks_are_copied(draft, tmp_path):
     assert sorted(file.name for file in (tmp_path / "project").glob(source.files)) == ["east.csv", "south.csv"]
 
 
-def test_another_encoding_must_be_declared(draft):
-    files = {"a.csv": "name\ncafé\n".encode("cp1252")}
+@pytest.mark.parametrize(("text", "encoding"), [("name\ncafé\n", "cp1252"), ("name\ncafe\n", "utf-16-be")])
+def test_another_encoding_must_be_declared(draft, text, encoding):
+    files = {"a.csv": text.encode(encoding)}
     with pytest.raises(UsageError, match="dq init takes --encoding"):
         draft(files)
-    assert draft(files, encoding="cp1252")["a"][0].encoding == "cp1252"
+    assert draft(files, encoding=encoding)["a"][0].encoding == encoding
 
 
 def test_nothing_is_overwritten(draft, tmp_path):

@@ -64,9 +64,8 @@ def _stale(project: Project, state: State) -> tuple[Stamp, Stamp, list[CatalogTa
 
 
 def _update(project: Project, state: State, old: Stamp, new: Stamp, tables: list[CatalogTable]) -> None:
-    import duckdb
-
     from dq_assets.engines.duck_calls import explained
+    from dq_assets.engines.instances import new_instance
 
     catalog, aside = project.warehouse.catalog, project.warehouse.private / "catalog.aside"
     for leftover in (aside, _wal(aside)):
@@ -84,8 +83,9 @@ def _update(project: Project, state: State, old: Stamp, new: Stamp, tables: list
     statements += [results.insert(), *views]
     if not old.file:
         statements.append(catalog_results.VIEWS)
-    with explained(), duckdb.connect(aside, config={"default_block_size": 16384, "threads": 1}) as db:
+    with explained(), new_instance() as db:
         project.warehouse.folder.connect(db)
+        db.execute(sql("attach {file} as catalog (block_size 16384); use catalog", file=str(aside)))
         db.execute(join([Sql("begin"), *statements, Sql("commit"), Sql("checkpoint")], ";\n"))
     _wal(catalog).unlink(missing_ok=True)
     aside.replace(catalog)
@@ -114,7 +114,8 @@ def _views(project: Project, state: State, old: Stamp, new: Stamp) -> tuple[list
 def _view(project: Project, table: TableName, snapshot: Snapshot) -> Sql:
     from dq_assets.engines.duck_calls import parquet
 
-    paths = [project.warehouse.locate(table, file.name) for file in snapshot.files]
+    folder = project.warehouse.locate(table)
+    paths = [f"{folder}/{file.name}" for file in snapshot.files]
     rows = parquet(paths) if paths else empty(snapshot.columns)
     return sql("create or replace view {t} as select * from {rows}", t=_qualified(table), rows=rows)
 

@@ -146,9 +146,9 @@ def _walk(node: Any) -> Iterator[Node]:
 
 @cache
 def _parser() -> "duckdb.DuckDBPyConnection":
-    import duckdb
+    from dq_assets.engines.instances import new_instance
 
-    return duckdb.connect(config={"threads": 1})
+    return new_instance().execute("set threads = 1")
 
 
 def _ask(call: Sql) -> str:

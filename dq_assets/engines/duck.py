@@ -13,6 +13,7 @@ import duckdb
 from dq_assets.core.sql import Sql, name, names, sql
 from dq_assets.engines.base import Answer, Columns, Engine, Job, Written
 from dq_assets.engines.duck_calls import configure, copy, explained, parquet
+from dq_assets.engines.instances import new_instance
 from dq_assets.engines.key_index import KeyIndex
 from dq_assets.engines.types import stored_type
 
@@ -26,7 +27,7 @@ class DuckDBEngine(Engine):
         connection: duckdb.DuckDBPyConnection | None = None,
     ) -> None:
         """`cache` is a local folder for spills and the key index; all of it can be made again."""
-        self.db = connection or duckdb.connect()
+        self.db = connection or new_instance()
         configure(
             self.db, timezone, {**({"temp_directory": str(cache / "spill")} if cache else {}), **(settings or {})}
         )

@@ -55,23 +55,20 @@ def stored_type(column: str, kind: "DuckDBPyType") -> str:
 
 
 def delta_schema(columns: dict[str, str]) -> dict[str, Any]:
+    fields = [{"name": c, "type": _delta_type(kind), "nullable": True, "metadata": {}} for c, kind in columns.items()]
+    return {"type": "struct", "fields": fields}
+
+
+def _delta_type(kind: str) -> object:
+    if kind in _DELTA or is_number(kind):
+        return _DELTA.get(kind, kind.lower())
     import duckdb
 
-    return _struct([(column, duckdb.sqltype(kind)) for column, kind in columns.items()])
-
-
-def _struct(fields: Any) -> dict[str, Any]:
-    described = [{"name": field, "type": _delta_type(kind), "nullable": True, "metadata": {}} for field, kind in fields]
-    return {"type": "struct", "fields": described}
-
-
-def _delta_type(kind: "DuckDBPyType") -> object:
-    if kind.id == "struct":
-        return _struct(kind.children)
-    if kind.id in ("list", "map"):
-        children: Any = kind.children
-        *key, value = (_delta_type(child) for _, child in children)
-        if key:
-            return {"type": "map", "keyType": key[0], "valueType": value, "valueContainsNull": True}
-        return {"type": "array", "elementType": value, "containsNull": True}
-    return str(kind).lower() if kind.id == "decimal" else _DELTA[str(kind)]
+    nested = duckdb.sqltype(kind)  # This starts a database, so plain types do without.
+    children = {field: str(child) for field, child in nested.children}
+    if nested.id == "struct":
+        return delta_schema(children)
+    *key, value = map(_delta_type, children.values())
+    if key:
+        return {"type": "map", "keyType": key[0], "valueType": value, "valueContainsNull": True}
+    return {"type": "array", "elementType": value, "containsNull": True}

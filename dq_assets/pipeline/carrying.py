@@ -47,7 +47,8 @@ def _wanted(state: State, warehouse: Warehouse) -> set[str]:
     delivered = state.db.execute("select distinct source, content from deliveries where dismissed = 0")
     wanted = {archive_path(source, content) for source, content in delivered}
     for table, number in state.db.execute("select table_name, version from versions where pending is null"):
-        wanted |= files_of(warehouse, Version(TableName(table), number, state.versions.snapshots(table, number)))
+        for part, names in state.versions.files(TableName(table), number).items():
+            wanted.update(warehouse.path_of(part, name) for name in names)
     return wanted
 
 

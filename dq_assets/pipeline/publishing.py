@@ -45,9 +45,8 @@ def settle(project: Project, state: State) -> None:
 
 def files_of(warehouse: Warehouse, version: Version) -> set[str]:
     parts = {version.table: version.snapshots.rows, _quarantine(version.table): version.snapshots.quarantined}
-    return {
-        warehouse.path_of(table, file.name) for table, snapshot in parts.items() if snapshot for file in snapshot.files
-    }
+    folders = {warehouse.path_of(table): snapshot.files for table, snapshot in parts.items() if snapshot}
+    return {f"{folder}/{file.name}" for folder, files in folders.items() for file in files}
 
 
 def _committed(project: Project, state: State, version: Version) -> bool:

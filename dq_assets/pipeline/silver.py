@@ -141,6 +141,7 @@ class Records:
         """How many rows each load that counts has on each day."""
         found: dict[Day, dict[str, int]] = {}
         for load in self.loads[-1:] if self.table.source.load == "snapshot" else self.loads:
-            for day in load.reading.by_day.keys() - self._replaced.get(load.content, set()):
-                found.setdefault(day, {})[load.content] = load.reading.by_day[day]
+            for day, rows in load.reading.by_day.items():
+                if day not in self._replaced.get(load.content, ()):
+                    found.setdefault(day, {})[load.content] = rows
         return found

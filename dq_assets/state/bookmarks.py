@@ -1,14 +1,9 @@
 """How far the on-call side has read, and the few other things that it must not forget."""
 
-from dataclasses import dataclass
-
-from dq_assets.state.database import Database
+from dq_assets.state.database import Part
 
 
-@dataclass(frozen=True)
-class Bookmarks:
-    db: Database
-
+class Bookmarks(Part):
     def get(self, name: str) -> str:
         """Empty if it was never set."""
         return next(

@@ -63,3 +63,10 @@ class Database(ABC):
 
     @abstractmethod
     def _roll_back(self) -> None: ...
+
+
+class Part:
+    """The base of each class that reads and writes one part of the state."""
+
+    def __init__(self, db: Database) -> None:
+        self.db = db

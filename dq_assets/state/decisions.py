@@ -1,18 +1,14 @@
 """The record of decisions. Later ones overrule earlier ones; none is ever changed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from dq_assets.core.decisions import Decision, DecisionKind
 from dq_assets.core.names import TableName
-from dq_assets.state.database import Database
+from dq_assets.state.database import Part
 from dq_assets.state.encoding import from_json, to_json
 
 
-@dataclass(frozen=True)
-class Decisions:
-    db: Database
-
+class Decisions(Part):
     def add(self, decision: Decision) -> None:
         self.db.execute(
             "insert into decisions (table_name, kind, decision) values (?, ?, ?)",

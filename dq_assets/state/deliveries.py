@@ -1,19 +1,15 @@
 """The ledger of every delivery ever seen."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
 from dq_assets.core.deliveries import Delivery, Reading
-from dq_assets.state.database import Database
+from dq_assets.state.database import Part
 from dq_assets.state.encoding import moment
 from dq_assets.storage.folder import Entry
 
 
-@dataclass(frozen=True)
-class Deliveries:
-    db: Database
-
+class Deliveries(Part):
     def of(self, source: str) -> list[Delivery]:
         """In the order they were seen."""
         rows = self.db.execute(

@@ -1,21 +1,17 @@
 """Questions about past results that need no result read whole."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from datetime import date, datetime
 
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Outcome
-from dq_assets.state.database import Database
+from dq_assets.state.database import Part
 from dq_assets.state.encoding import from_json
 
 _JOINED = "from table_results as t join check_results as c on c.table_result = t.id"
 
 
-@dataclass(frozen=True)
-class History:
-    db: Database
-
+class History(Part):
     def outcomes(self, first: date, last: date) -> dict[tuple[TableName, str], dict[date, Outcome]]:
         """For each table and check, the worst outcome of each business day. A pass outranks a skip."""
         found: dict[tuple[TableName, str], dict[date, Outcome]] = defaultdict(dict)

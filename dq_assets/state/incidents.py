@@ -1,17 +1,14 @@
 """Every incident, open or resolved."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from dq_assets.core.incidents import Incident
 from dq_assets.core.names import TableName
-from dq_assets.state.database import Database
+from dq_assets.state.database import Part
 from dq_assets.state.encoding import from_json, moment, to_json
 
 
-@dataclass(frozen=True)
-class Incidents:
-    db: Database
-
+class Incidents(Part):
     def add(self, incident: Incident) -> Incident:
         """Gives it its number."""
         [(number,)] = self.db.execute(

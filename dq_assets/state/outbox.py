@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from dq_assets.core.messages import Message
-from dq_assets.state.database import Database
+from dq_assets.state.database import Part
 from dq_assets.state.encoding import from_json, moment, to_json
 
 
@@ -19,10 +19,7 @@ class Queued:
     error: str | None
 
 
-@dataclass(frozen=True)
-class Outbox:
-    db: Database
-
+class Outbox(Part):
     def add(self, message: Message, channel: str, now: datetime) -> None:
         self.db.execute(
             "insert into outbox (message_id, channel, thread, message, queued_at) values (?, ?, ?, ?, ?)",

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from dq_assets.state.database import Database
+from dq_assets.state.database import Part
 from dq_assets.state.encoding import from_json, to_json
 
 
@@ -30,10 +30,7 @@ class Pull:
     """The highest position of the cursor among its rows. None if some have no cursor, and so are in every pull."""
 
 
-@dataclass(frozen=True)
-class Pulls:
-    db: Database
-
+class Pulls(Part):
     def of(self, source: str) -> list[Pull]:
         """Oldest first."""
         rows = self.db.execute("select pull from pulls where source = ? order by id", source)

@@ -6,7 +6,7 @@ from datetime import date, datetime
 
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Status, TableResult
-from dq_assets.state.database import Database
+from dq_assets.state.database import Part
 from dq_assets.state.encoding import day, from_json, moment, to_json
 
 
@@ -28,10 +28,7 @@ _COLUMNS = (
 )
 
 
-@dataclass(frozen=True)
-class Results:
-    db: Database
-
+class Results(Part):
     def add(self, recorded: Recorded) -> None:
         result = recorded.result
         with self.db.transaction():

@@ -1,16 +1,12 @@
 """The project's tables as of its last run, so that commands can list them without reading the project."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from dq_assets.core.names import TableName
-from dq_assets.state.database import Database
+from dq_assets.state.database import Part
 
 
-@dataclass(frozen=True)
-class Roster:
-    db: Database
-
+class Roster(Part):
     def owners(self) -> dict[TableName, str]:
         """In dependency order."""
         rows = self.db.execute("select table_name, owner from project_tables order by position")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import date, datetime
 
-from dq_assets.state.database import Database
+from dq_assets.state.database import Part
 from dq_assets.state.encoding import moment
 
 CRASHED = "the process ended before the run did"
@@ -23,10 +23,7 @@ class RunRecord:
     id: int = 0
 
 
-@dataclass(frozen=True)
-class Runs:
-    db: Database
-
+class Runs(Part):
     def start(self, run: RunRecord) -> None:
         """A run may take the writer's lock more than once, as when Dagster builds its tables in separate processes."""
         self.db.execute(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from itertools import groupby
 
-from dq_assets.state.database import Database
+from dq_assets.state.database import Part
 from dq_assets.state.encoding import moment
 
 
@@ -54,10 +54,7 @@ def by_month(days: Iterable[SlaDay]) -> dict[str, Attainment]:
     return {month: Attainment.of(of_month) for month, of_month in groupby(days, lambda day: day.month)}
 
 
-@dataclass(frozen=True)
-class SlaDays:
-    db: Database
-
+class SlaDays(Part):
     def save(self, day: SlaDay) -> None:
         self.db.execute(
             "insert into sla_days values (?, ?, ?, ?, ?, ?) on conflict (business_day) do update set"

@@ -1,15 +1,16 @@
 """Every retained version of every table: its files, and what went into it."""
 
-import json
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any
+
+from typing_extensions import TypedDict
 
 from dq_assets.core.decisions import Decision
 from dq_assets.core.deliveries import Load
 from dq_assets.core.names import TableName
 from dq_assets.core.progress import Progress
-from dq_assets.state.database import Database
+from dq_assets.state.database import Part
 from dq_assets.state.encoding import from_json, moment, to_json
 from dq_assets.state.results import Recorded
 from dq_assets.storage.snapshot import Snapshot
@@ -69,10 +70,25 @@ class Pending:
     decision: Decision | None = None
 
 
-@dataclass(frozen=True)
-class Versions:
-    db: Database
+# Retention reads every version each day. These pick out the little that it needs, at a fraction of the cost.
+class _File(TypedDict):
+    name: str
 
+
+class _Files(TypedDict, total=False):
+    files: list[_File]
+
+
+class _Names(TypedDict, total=False):
+    rows: _Files
+    quarantined: _Files
+
+
+class _Inputs(TypedDict, total=False):
+    inputs: dict[TableName, int]
+
+
+class Versions(Part):
     def served(self) -> dict[TableName, int]:
         rows = self.db.execute(
             "select table_name, max(version) from versions where pending is null group by table_name"
@@ -87,15 +103,19 @@ class Versions:
         return self._one(table, "version = ?", number)
 
     def snapshots(self, table: TableName, number: int) -> Snapshots:
-        [(text,)] = self.db.execute(
-            "select snapshots from versions where table_name = ? and version = ?", table, number
-        )
-        return from_json(Snapshots, text)
+        return from_json(Snapshots, self._text("snapshots", table, number))
+
+    def files(self, table: TableName, number: int) -> dict[TableName, set[str]]:
+        """Only the names from its snapshots, under the Delta table that holds each: its own, or its quarantine."""
+        stored = from_json(_Names, self._text("snapshots", table, number))
+        parts = {table: stored.get("rows", {}), table.in_layer("quarantine"): stored.get("quarantined")}
+        return {of: {file["name"] for file in part.get("files", ())} for of, part in parts.items() if part is not None}
 
     def inputs(self, table: TableName, number: int) -> dict[TableName, int]:
         """Of its basis, the rest of which is long to decode."""
-        [(text,)] = self.db.execute("select basis from versions where table_name = ? and version = ?", table, number)
-        return {TableName(name): used for name, used in json.loads(text).get("inputs", {}).items()}
+        if table.layer == "bronze":
+            return {}
+        return from_json(_Inputs, self._text("basis", table, number)).get("inputs", {})
 
     def published(self) -> dict[TableName, dict[int, datetime]]:
         """When each retained version was published, oldest first."""
@@ -138,6 +158,12 @@ class Versions:
         self.db.execute(
             "update versions set basis = ? where table_name = ? and version = ?", to_json(basis), table, number
         )
+
+    def _text(self, column: str, table: TableName, number: int) -> str:
+        [(text,)] = self.db.execute(
+            f"select {column} from versions where table_name = ? and version = ?", table, number
+        )
+        return str(text)
 
     def _one(self, table: TableName, condition: str, *parameters: object) -> Version | None:
         select = "select version, snapshots, basis, correction, published_at from versions where table_name = ? and "

@@ -72,10 +72,10 @@ class LocalFolder(Folder):
         return f"{self.root.as_posix()}/{path}"
 
     def find(self, pattern: str) -> list[Entry]:
-        entries = []
+        entries, root = [], "" if Path(pattern).is_absolute() else f"{self.root}{os.sep}"
         for path in iglob(pattern, root_dir=self.root, recursive=True):  # noqa: PTH207 (Path.glob lists hidden files)
             try:
-                stat = os.stat(os.path.join(self.root, path))  # noqa: PTH116, PTH118 (a Path costs more than the call)
+                stat = os.stat(root + path)  # noqa: PTH116 (a Path costs more than the call)
             except FileNotFoundError:
                 continue
             if S_ISREG(stat.st_mode):

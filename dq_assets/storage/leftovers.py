@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from dq_assets.core.names import TableName
 from dq_assets.storage.warehouse import Warehouse
@@ -22,12 +22,11 @@ def trim_log(warehouse: Warehouse, table: TableName, commits: int) -> None:
     warehouse.folder.delete(path for number, _, path in log if number < start)
 
 
-def clear_temporary_files(warehouse: Warehouse, served: Iterable[str]) -> None:
+def clear_temporary_files(warehouse: Warehouse, served: Collection[TableName]) -> None:
     """What killed runs left half written, and the key index of tables that are no longer served."""
     warehouse.folder.delete(entry.path for entry in warehouse.folder.find("archive/*/*.partial"))
     for folder in (*warehouse.cache.glob("tmp*"), warehouse.cache / "spill"):
         shutil.rmtree(folder, ignore_errors=True)
-    tables = {".".join(path.split("/")[:2]) for path in served}
     for folder in warehouse.cache.glob("keys/*"):
-        if folder.name not in tables:
+        if folder.name not in served:
             shutil.rmtree(folder, ignore_errors=True)

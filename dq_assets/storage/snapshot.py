@@ -4,7 +4,6 @@ Rows are replaced a slice at a time. A slice is a day or, in bronze, a delivery;
 A file holds whole slices or parts of them, so small days can share a file and no folder is partitioned.
 """
 
-from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import date
@@ -42,10 +41,11 @@ class Snapshot:
 
     @cached_property
     def slices(self) -> dict[str, int]:
-        total: Counter[str] = Counter()
+        total: dict[str, int] = {}
         for file in self.files:
-            total.update(file.slices)
-        return dict(total)
+            for slice_, rows in file.slices.items():
+                total[slice_] = total.get(slice_, 0) + rows
+        return total
 
     @property
     def rows(self) -> int:

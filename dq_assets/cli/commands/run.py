@@ -17,6 +17,9 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Load what has landed, check each table, and publish those that pass."""
+    from dq_assets.engines.instances import start_ahead
+
+    start_ahead(3)  # The SQL parser's, the engine's and the catalog's, while the rest is imported.
     from dq_assets.app.run import run_project
     from dq_assets.cli.progress import ProgressDisplay
     from dq_assets.cli.runs import finish

@@ -5,16 +5,14 @@ A version's row goes before its files, so no version on record is ever short of 
 
 import shutil
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
 from dq_assets.core.names import TableName
-from dq_assets.pipeline.publishing import files_of
 from dq_assets.pipeline.retention.keeping import to_keep
 from dq_assets.project.project import Project
 from dq_assets.state.bookmarks import Bookmarks
 from dq_assets.state.store import State
-from dq_assets.state.versions import Version
 from dq_assets.storage.delta import DeltaLog
 from dq_assets.storage.folder import Entry
 from dq_assets.storage.leftovers import clear_temporary_files, trim_log
@@ -22,43 +20,45 @@ from dq_assets.storage.warehouse import Warehouse
 
 _TO_DROP = "tables to drop"
 
+Files = Mapping[TableName, set[str]]
+"""Names, under the Delta table that holds them."""
+
 
 def sweep(project: Project, state: State, now: datetime) -> None:
     """Only for whoever holds the writer's lock."""
     warehouse, published = project.warehouse, state.versions.published()
     keep = to_keep(published, project, state, now)
-    versions = [Version(t, n, state.versions.snapshots(t, n)) for t, numbers in published.items() for n in numbers]
-    kept = [version for version in versions if (version.table, version.number) in keep]
-    expired = [version for version in versions if (version.table, version.number) not in keep]
-    served = [version for version in kept if version.number == max(published[version.table])]
-    commits = Counter(table for version in kept for table in _delta_tables(version))
+    files = {(table, n): state.versions.files(table, n) for table, numbers in published.items() for n in numbers}
+    expired = [version for version in files if version not in keep]
+    needed, unneeded = _together(files[version] for version in keep), _together(files[version] for version in expired)
 
     bookmarks = Bookmarks(state.db)
-    dropping = {table for version in expired for table in _delta_tables(version)}
-    dropping = dropping.union(map(TableName, bookmarks.get(_TO_DROP).split())) - commits.keys()
+    dropping = {*unneeded, *map(TableName, bookmarks.get(_TO_DROP).split())} - needed.keys()
     with state.db.transaction():
         for version in expired:
-            state.versions.remove(version.table, version.number)
+            state.versions.remove(*version)
         if dropping:
             bookmarks.set(_TO_DROP, " ".join(dropping))
-
-    needed = _files(warehouse, kept)
-    warehouse.folder.delete(_files(warehouse, expired) - needed)
+    warehouse.folder.delete(
+        warehouse.path_of(table, name) for table, names in unneeded.items() for name in names - needed.get(table, set())
+    )
     for table in dropping:
         _drop(warehouse, table)
     bookmarks.set(_TO_DROP, "")
-    for table, count in commits.items():
-        trim_log(warehouse, table, count)
+
+    for table, commits in Counter(table for version in keep for table in files[version]).items():
+        trim_log(warehouse, table, commits)
+    served = {part: n for table, n in keep if n == max(published[table]) for part in files[table, n]}
     _delete_abandoned(project, state, needed, served, now - project.settings.retain)
-    clear_temporary_files(warehouse, _files(warehouse, served))
+    clear_temporary_files(warehouse, served)
 
 
-def _delta_tables(version: Version) -> list[TableName]:
-    return [version.table, version.table.in_layer("quarantine")] if version.snapshots.quarantined else [version.table]
-
-
-def _files(warehouse: Warehouse, versions: Collection[Version]) -> set[str]:
-    return {path for version in versions for path in files_of(warehouse, version)}
+def _together(versions: Iterable[Files]) -> Files:
+    together: dict[TableName, set[str]] = {}
+    for files in versions:
+        for table, names in files.items():
+            together.setdefault(table, set()).update(names)
+    return together
 
 
 def _drop(warehouse: Warehouse, table: TableName) -> None:
@@ -69,19 +69,19 @@ def _drop(warehouse: Warehouse, table: TableName) -> None:
 
 
 def _delete_abandoned(
-    project: Project, state: State, needed: set[str], served: list[Version], cutoff: datetime
+    project: Project, state: State, needed: Files, served: Mapping[TableName, int], cutoff: datetime
 ) -> None:
     """Files that a run staged and never published, because it was killed."""
     warehouse = project.warehouse
-    tables = {*project.tables, *(table for version in served for table in _delta_tables(version))}
-    tables |= {name.in_layer("quarantine") for name, table in project.tables.items() if table.quarantines}
-    for table in tables:
-        staged = [e for e in warehouse.folder.find(warehouse.path_of(table, "*run-*")) if e.path not in needed]
-        if old := [entry.path for entry in staged if _staged_at(entry, state) <= cutoff]:
-            # If the state was restored from a backup, Delta may be serving files that the state has never heard of.
-            known = {0, *(version.number for version in served if table in _delta_tables(version))}
-            if DeltaLog(warehouse, table).version in known:
-                warehouse.folder.delete(old)
+    quarantines = (name.in_layer("quarantine") for name, table in project.tables.items() if table.quarantines)
+    for table in {*project.tables, *served, *quarantines}:
+        listed = needed.get(table, set())
+        found = warehouse.folder.find(warehouse.path_of(table, "*run-*"))
+        staged = (entry for entry in found if entry.path.rpartition("/")[2] not in listed)
+        old = [entry.path for entry in staged if _staged_at(entry, state) <= cutoff]
+        # If the state was restored from a backup, Delta may be serving files that the state has never heard of.
+        if old and DeltaLog(warehouse, table).version in (0, served.get(table)):
+            warehouse.folder.delete(old)
 
 
 def _staged_at(entry: Entry, state: State) -> datetime:

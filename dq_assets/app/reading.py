@@ -33,9 +33,9 @@ def status(project: Project) -> list[TableStatus]:
 
 
 def stoppages(project: Project) -> list[Incident]:
-    """Open blocks that belong to no table, so that no table's last result shows them: a crash, a miswritten file."""
+    """Open blocks that no table's last result shows: a crash, a miswritten file, a delivery overdue since the run."""
     with open_state(project) as state:
-        return [incident for incident in Incidents(state.db).unresolved_on(None).values() if incident.blocks]
+        return [i for i in Incidents(state.db).unresolved() if i.blocks and not (i.table and i.failure.run_id)]
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from dq_assets.checks.subject import Subject
 from dq_assets.core import phrases
 from dq_assets.core.results import Finding, Numbers, Sample
 from dq_assets.core.sql import Sql, join, name, names, sql
+from dq_assets.engines.base import cell
 from dq_assets.engines.dialect import expression
 from dq_assets.engines.types import is_number
 from dq_assets.storage.snapshot import Day
@@ -98,11 +99,12 @@ class Conserved(Check):
             return ()
         keys = [name(part) for part in key]
         query = (
-            "(select {k}, sum(i) as total_in, sum(o) as total_out"
+            "select {k}, sum(i) as total_in, sum(o) as total_out"
             " from (select {k}, dq_0 as i, 0 as o from {rows_in} union all select {k}, 0, dq_0 from {rows_out})"
-            " group by {k} having {gap} > 1e-6 order by {gap} desc, {k} limit 10)"
+            " group by {k} having {gap} > 1e-6 order by {gap} desc, {k} limit 10"
         )
         rows_in = flow.rows_in([*keys, *self._amounts([column], going_in=True)])
         rows_out = flow.rows_out([*keys, *self._amounts([column], going_in=False)])
         gap = Sql("abs(coalesce(sum(i), 0) - coalesce(sum(o), 0))")
-        return flow.subject.engine.sample(sql(query, k=names(key), rows_in=rows_in, rows_out=rows_out, gap=gap))
+        found = flow.subject.engine.rows(sql(query, k=names(key), rows_in=rows_in, rows_out=rows_out, gap=gap))
+        return tuple(dict(zip([*key, "total_in", "total_out"], map(cell, row), strict=True)) for row in found)

@@ -85,6 +85,10 @@ def with_keys(relation: Sql, key: Iterable[str], keys: Sql) -> Sql:
     return sql("(select t.* from {r} as t semi join {k} as k on {same})", r=relation, k=keys, same=same(key, "t", "k"))
 
 
+def without_keys(relation: Sql, key: Iterable[str], keys: Sql) -> Sql:
+    return sql("(select t.* from {r} as t anti join {k} as k on {same})", r=relation, k=keys, same=same(key, "t", "k"))
+
+
 def union(relations: Iterable[Sql], columns: Iterable[str]) -> Sql:
     chosen = names(columns)
     return sql("({u})", u=join((sql("select {c} from {r}", c=chosen, r=r) for r in relations), " union all "))

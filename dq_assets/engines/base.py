@@ -83,9 +83,10 @@ class Engine(ABC):
         """Those of the files that may hold a key of the relation `keys`. More than that is allowed, never fewer."""
         return list(paths)
 
-    def hashes(self, paths: Sequence[str], columns: Columns, key: Sequence[str]) -> Sql:
-        """A relation whose column `h` is `hash(key)` for each row of the files."""
-        return sql("(select hash({k}) as h from {r})", k=names(key), r=self.scan(paths, columns))
+    def repeated_hashes(self, paths: Sequence[str], columns: Columns, key: Sequence[str]) -> Sql:
+        """A query for the values of `hash(key)` that more than one row of the files has."""
+        query = "select hash({k}) from {r} group by 1 having count(*) > 1"
+        return sql(query, k=names(key), r=self.scan(paths, columns))
 
     def reach(self, connect: Callable[["duckdb.DuckDBPyConnection"], None]) -> None:  # noqa: B027
         """`connect` teaches a DuckDB connection to read and write the warehouse's files."""

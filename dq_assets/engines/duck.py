@@ -106,8 +106,12 @@ class DuckDBEngine(Engine):
     def files_holding(self, paths: Sequence[str], columns: Columns, key: Sequence[str], keys: Sql) -> list[str]:
         return self._index.files_holding(paths, key, keys) if self._index else list(paths)
 
-    def hashes(self, paths: Sequence[str], columns: Columns, key: Sequence[str]) -> Sql:
-        return parquet(list(self._index.segments(paths, key))) if self._index else super().hashes(paths, columns, key)
+    def repeated_hashes(self, paths: Sequence[str], columns: Columns, key: Sequence[str]) -> Sql:
+        if not self._index:
+            return super().repeated_hashes(paths, columns, key)
+        # When nearly every value is its own group, sorting is quicker than grouping.
+        query = "select h from {index} qualify h = lag(h) over (order by h)"
+        return sql(query, index=parquet(list(self._index.segments(paths, key))))
 
     def reach(self, connect: Callable[[duckdb.DuckDBPyConnection], None]) -> None:
         connect(self.db)

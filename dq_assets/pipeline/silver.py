@@ -7,7 +7,20 @@ from functools import cached_property
 
 from dq_assets.core.deliveries import Load
 from dq_assets.core.names import DAY, DELIVERY
-from dq_assets.core.sql import Sql, all_of, any_of, join, name, names, one_of, same, sql, union, where, with_keys
+from dq_assets.core.sql import (
+    Sql,
+    all_of,
+    any_of,
+    join,
+    name,
+    names,
+    one_of,
+    sql,
+    union,
+    where,
+    with_keys,
+    without_keys,
+)
 from dq_assets.engines.dialect import expression
 from dq_assets.ingest.ranking import replaced_days
 from dq_assets.pipeline.change import Change
@@ -52,7 +65,13 @@ class Records:
         if self.table.source.load != "merge":
             return self._write(days, self.delivered)
         self.change.working("finding keys with several versions")
-        return self._merged(days, self.delivered, self.bronze.contested(self.table.key), self.loads)
+        key = self.table.key
+        versions = self.bronze.engine.keep(self.bronze.contested(key))
+
+        def untouched(days: Collection[Day]) -> Sql:
+            return without_keys(self.delivered(days), key, where(versions, one_of(name(DAY), days)))
+
+        return self._merged(days, untouched, versions, self.loads)
 
     def with_fresh(self, fresh: Sequence[Load]) -> Built:
         """Only the days that these loads can change."""
@@ -73,7 +92,9 @@ class Records:
         versions = engine.keep(with_keys(self.bronze.of_slices({x.content for x in rivals}, files), key, keys))
         days = {day for (day,) in engine.rows(sql("select distinct {d} from {v}", d=name(DAY), v=versions))}
         served = self.change.subject(self.change.served.snapshots, frozenset(), self.change.served.basis.progress)
-        return self._merged(days, lambda days: served.with_quarantined(set(days)), versions, rivals)
+        return self._merged(
+            days, lambda days: without_keys(served.with_quarantined(set(days)), key, versions), versions, rivals
+        )
 
     def delivered(self, days: Collection[Day]) -> Sql:
         """The bronze rows of these days that count."""
@@ -87,11 +108,11 @@ class Records:
     def _merged(
         self,
         days: Collection[Day] | None,
-        base: Callable[[Collection[Day]], Sql],
+        untouched: Callable[[Collection[Day]], Sql],
         versions: Sql,
         loads: Sequence[Load],
     ) -> Built:
-        """`base`, in which each key that has `versions` gives way to the latest of them."""
+        """The `untouched` rows, and for each other key the latest of its `versions`."""
         source, columns = self.table.source, names(self._columns)
         ranks = join([sql("({c}, {n})", c=load.content, n=n) for n, load in enumerate(loads)] or [Sql("('', 0)")])
         latest_first = [sql("{c} desc nulls last", c=name(source.latest_by))] if source.latest_by else []
@@ -109,13 +130,7 @@ class Records:
         alive = sql("not coalesce({e}, false)", e=expression(source.deleted_when)) if source.deleted_when else None
 
         def rows_on(days: Collection[Day]) -> Sql:
-            untouched = sql(
-                "(select t.* from {t} as t anti join {k} as k on {same})",
-                t=base(days),
-                k=winners,
-                same=same(source.key, "t", "k"),
-            )
-            return where(union([untouched, where(winners, one_of(name(DAY), days))], self._columns), alive)
+            return where(union([untouched(days), where(winners, one_of(name(DAY), days))], self._columns), alive)
 
         return self._write(days, rows_on)
 

@@ -25,11 +25,12 @@ class History(Part):
         return dict(found)
 
     def last_passed(self, table: TableName, check: str) -> datetime | None:
-        """When the check was last quiet or, for one that only ever reports failure, the table last up to date."""
+        """When the check was last quiet or, if it never was, the table last up to date without its complaint."""
         quiet = f"select max(t.checked_at) {_JOINED} where t.table_name = ? and c.check_name = ?"
         ok = "select max(checked_at) from table_results where table_name = ? and status in ('published', 'unchanged')"
+        complained = "select 1 from check_results where table_result = table_results.id and check_name = ?"
         [(at,)] = self.db.execute(f"{quiet} and c.outcome in ('pass', 'note')", table, check)
-        at = at or self.db.execute(ok, table)[0][0]
+        at = at or self.db.execute(f"{ok} and not exists ({complained} and outcome = 'warn')", table, check)[0][0]
         return datetime.fromisoformat(at) if at else None
 
     def last_of_each_day(self, table: TableName, check: str, first: date, last: date) -> dict[date, CheckResult]:

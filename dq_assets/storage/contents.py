@@ -62,9 +62,8 @@ class Contents:
         """Every row whose key occurs more than once, and perhaps a few whose keys only hash alike."""
         if not self.snapshot.files:
             return self.all()
-        hashes = self.engine.hashes(self.paths(self.snapshot.files), self.columns, key)
-        twice = sql("hash({k}) in (select h from {h} group by h having count(*) > 1)", k=names(key), h=hashes)
-        return where(self.all(), twice)
+        twice = self.engine.repeated_hashes(self.paths(self.snapshot.files), self.columns, key)
+        return where(self.all(), sql("hash({k}) in ({twice})", k=names(key), twice=twice))
 
     def days_holding(self, columns: Sequence[str], keys: Sql) -> set[Day]:
         """The days with a row whose columns match a row of `keys`. No file is read if there are no keys."""

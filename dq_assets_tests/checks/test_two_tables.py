@@ -135,10 +135,10 @@ def test_a_total_is_forgiven_only_the_rounding_of_its_own_amounts(table):
 def test_the_three_rows_that_differ_most_from_their_expression_are_named(table):
     check = Conserved(grain=Grain(keeps=OTHER, conserve={"net": "net * 2"}))
 
-    verdict = check.judge(subject(table("a:1:24 b:1:23 c:1:22 d:1:21"), table("a:1:10 b:1:10 c:1:10 d:1:10")))
+    verdict = check.judge(subject(table("a:1:21 b:1:22 c:1:23 d:1:24"), table("a:1:10 b:1:10 c:1:10 d:1:10")))
 
-    assert verdict.findings[0].message.endswith("differing most at id=a; id=b; id=c")
-    assert verdict.sample[0] == {"id": "a", "total_in": 20, "total_out": 24}
+    assert verdict.findings[0].message.endswith("differing most at id=d; id=c; id=b")
+    assert verdict.sample[0] == {"id": "d", "total_in": 20, "total_out": 24}
 
 
 def test_each_conserved_total_is_compared_by_day_and_the_first_names_its_rows(table):

@@ -9,6 +9,7 @@ from dq_assets.core.deliveries import PULLED
 from dq_assets.core.results import Finding, Numbers, Outcome
 
 DECLARE_IT = "Add it to the source's `columns` with `optional: true`, or have the sender drop it"
+LEAVE_IT_OUT = "Have the file sent without that row, or name its label in the source's `deleted_when` or in a `rule`"
 
 
 def replace_or_reject(path: str) -> str:
@@ -35,6 +36,12 @@ class Schema(Check):
             Finding(Outcome.WARN, f"{path}: column `{column}` is not in the contract, and was left out", segment=column)
             for column, path in sorted(first_seen_in.items())
         ]
+        with_totals = [load for load in subject.loads if load.reading.totals_row]
+        findings += [
+            Finding(Outcome.WARN, f"{load.path}: {load.reading.totals_row}. It was loaded, so sums count twice")
+            for load in with_totals
+        ]
+        advice = LEAVE_IT_OUT if with_totals else DECLARE_IT
         rows = sum(load.reading.rows for load in subject.loads)
         failed = sum(fault.rows or 0 for _, fault in faults)
         return Verdict(
@@ -44,5 +51,5 @@ class Schema(Check):
             passed_records=rows,
             failed_records=failed if failed or not faults else None,
             sample=faults[0][1].sample if faults else (),
-            remedy=replace_or_reject(faults[0][0]) if faults else DECLARE_IT,
+            remedy=replace_or_reject(faults[0][0]) if faults else advice,
         )

@@ -46,6 +46,8 @@ class Reading:
     new_columns: tuple[str, ...] = ()
     schema_fault: Fault | None = None
     key_fault: Fault | None = None
+    totals_row: str = ""
+    """Describes a row of totals that was read as data."""
 
     @property
     def undated(self) -> int:

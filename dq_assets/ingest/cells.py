@@ -49,6 +49,8 @@ class Cells:
     """It has a header row, and so may have empty rows or that header again."""
     unnamed: tuple[str, ...] = ()
     """Columns that have values but no header."""
+    text: Path | None = None
+    """The UTF-8 file that the relation reads, if it reads one."""
     carefully: "Callable[[], Cells] | None" = None
     """A slower reading, for when DuckDB cannot parse the relation. It succeeds or says exactly why not."""
 

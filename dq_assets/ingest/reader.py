@@ -13,6 +13,7 @@ from dq_assets.engines.duck_calls import copy
 from dq_assets.ingest import formats, values
 from dq_assets.ingest.cells import BadDelivery, Cells, Delivered, cell
 from dq_assets.ingest.headers import bind
+from dq_assets.ingest.totals import TotalsRow, find_totals_row
 from dq_assets.project.contract import Contract
 
 __all__ = ["BadDelivery", "Converted", "convert"]
@@ -26,6 +27,7 @@ class Converted:
     written: Written | None
     """None if the file has no rows."""
     new_columns: tuple[str, ...] = ()
+    totals_row: TotalsRow | None = None
 
 
 def convert(
@@ -63,7 +65,9 @@ def _write(
             counted=counted,
         )
         try:
-            return Converted(copy(db, rows, target), binding.new_columns)
+            written = copy(db, rows, target)
+            totals = find_totals_row(db, cells.text, delivered.contract, target) if written and cells.text else None
+            return Converted(written, binding.new_columns, totals)
         except duckdb.InvalidInputException as error:
             if not (stopped := re.fullmatch(rf"[\w ]+: {_MISFIT}(\d+)", str(error))):
                 raise

@@ -1,5 +1,6 @@
 """Reads bytes as bronze would, with no project around them."""
 
+from dataclasses import astuple
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,8 +17,7 @@ configure(DB, "America/New_York")
 SKU_QTY = {"sku": "text", "qty": "integer"}
 
 
-def read(content, columns=SKU_QTY, path="a.csv", select="*", **settings):
-    """The rows, and the columns that the contract does not know."""
+def _convert(content, columns=SKU_QTY, path="a.csv", select="*", **settings):
     contract = Contract.model_validate({"columns": columns, **settings})
     with TemporaryDirectory() as folder, DB.cursor() as db:
         file, target = Path(folder, "region=eu", "o[1]"), Path(folder, "out.parquet")
@@ -30,7 +30,18 @@ def read(content, columns=SKU_QTY, path="a.csv", select="*", **settings):
             written = target.exists()
         assert written == bool(converted.written)
         query = f"select {select} from (select * exclude (_one) from '{target}')"
-        return (db.execute(query).fetchall() if written else []), converted.new_columns
+        return (db.execute(query).fetchall() if written else []), converted
+
+
+def read(*args, **kwargs):
+    """The rows, and the columns that the contract does not know."""
+    found, converted = _convert(*args, **kwargs)
+    return found, converted.new_columns
+
+
+def totals_row(*args, **kwargs):
+    row = _convert(*args, **kwargs)[1].totals_row
+    return row and astuple(row)
 
 
 def rows(*args, **kwargs):

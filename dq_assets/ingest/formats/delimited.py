@@ -46,7 +46,9 @@ def cells(db: duckdb.DuckDBPyConnection, delivered: Delivered) -> Cells:
             out.writelines(islice(lines(delivered), header.line - 1, None))
     options = sql("delim = {d}, max_line_size = {most}", d=delimiter, most=limits.LINE_LENGTH)
     relation = read_csv(file, map(cell, range(len(header.names))), options)
-    return Cells(header.names, relation, places, place, grid=True, unnamed=header.unnamed, carefully=carefully)
+    return Cells(
+        header.names, relation, places, place, grid=True, unnamed=header.unnamed, text=file, carefully=carefully
+    )
 
 
 def _layout(delivered: Delivered) -> tuple[str, Header]:

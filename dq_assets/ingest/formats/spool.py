@@ -43,7 +43,7 @@ def spool(
         query = "select line from (select row_number() over () as n, line from {r}) where n in ({ns}) order by n"
         return [f"{unit} {line}" for (line,) in db.execute(sql(query, r=relation, ns=join(numbers))).fetchall()]
 
-    return Cells(headers, relation, places)
+    return Cells(headers, relation, places, text=file)
 
 
 def column_types(delivered: Delivered) -> Callable[[str], str]:

@@ -27,6 +27,7 @@ with tempfile.TemporaryDirectory(prefix="dq-bench-") as scratch:
     usual = shop("usual", options.days, options.rows, options.peer and Peer(options.peer, options.peer_gold))
     first_load, night = usual.first_load(options.repeat), usual.nights()
     usual.idle()
+    usual.publishing()
     usual.nights("a night as a Dagster job", usual.in_dagster)
 
     if "history" in options.also:
@@ -34,7 +35,12 @@ with tempfile.TemporaryDirectory(prefix="dq-bench-") as scratch:
         long.first_load(1)
         print(f"{'  / the usual night':<34}{long.nights().over(night)}")
         long.add("sources/orders.yaml", "key_window: 90d")
-        print(f"{'  / the usual night':<34}{long.nights('a night with key_window: 90d').over(night)}")
+        long.settle()
+        print(f"{'  / the usual night':<34}{long.nights('key_window: 90d on the source').over(night)}")
+        long.add("models/silver/order_lines.yaml", "key_window: 90d")
+        long.settle()
+        print(f"{'  / the usual night':<34}{long.nights('and on the model too').over(night)}")
+        long.publishing()
         shutil.rmtree(long.folder)
 
     if "rows" in options.also:
@@ -42,6 +48,8 @@ with tempfile.TemporaryDirectory(prefix="dq-bench-") as scratch:
         wide.add("dq.yaml", "engine: {memory: 4GB}")
         print(f"{'  / the usual first load':<34}{wide.first_load(1).over(first_load)}")
         print(f"{'  / the usual night':<34}{wide.nights().over(night)}")
+        wide.publishing()
+        shutil.rmtree(wide.folder)
 
     if "models" in options.also:
         print()

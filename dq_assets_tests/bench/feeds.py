@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
@@ -50,14 +51,14 @@ class Feeds:
 
     def __post_init__(self):
         self.db = duckdb.connect()
-        self.db.execute(f"set timezone = '{ZONE.key}'; set enable_progress_bar = false; {LINES}")
+        self.db.execute(f"set global timezone = '{ZONE.key}'; set enable_progress_bar = false; {LINES}")
         self.first = 1 - self.days
         self._known = {}
 
     def deliver_history(self) -> None:
         shutil.copytree(Path(__file__).parent / "project", self.folder)
-        for night in range(self.first, 1):
-            self._orders(night)
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(self._orders, range(self.first, 1)))
         self._references(0, self.first)
 
     def deliver(self, night: int) -> None:
@@ -106,6 +107,6 @@ class Feeds:
     def _write(self, query: str, name: str, night: int, at: time) -> None:
         file = self.folder / "landing" / name
         file.parent.mkdir(parents=True, exist_ok=True)
-        self.db.execute(f"copy ({query}) to '{file}'")
+        self.db.cursor().execute(f"copy ({query}) to '{file}'")
         landed = datetime.combine(day(night + 1), at, ZONE).timestamp()
         os.utime(file, (landed, landed))

@@ -34,6 +34,10 @@ class Nights:
         with (self.folder / file).open("a") as settings:
             print(setting, file=settings)
 
+    def settle(self) -> None:
+        """A changed check judges the whole table again, once."""
+        self._run()
+
     def first_load(self, repeat: int) -> Cost:
         ours, theirs = [], []
         for _ in range(repeat):
@@ -58,6 +62,17 @@ class Nights:
             print(f"{'  of which checks':<34}{share:7.1%} of wall")
         return cost
 
+    def publishing(self) -> None:
+        nights = []
+        for _ in range(self.repeat):
+            self.night += 1
+            self.feeds.deliver(self.night)
+            cost = measure(sys.executable, "-m", "dq_assets_tests.bench.publishing", self.folder, self._now())
+            self._verify_ours()
+            nights.append(json.loads(cost.output))
+        for table in ("bronze.orders", "silver.order_lines", "gold.channel_daily"):
+            print(f"{f'publishing {table}':<34}{median(night[table] for night in nights):7.3f} s wall", flush=True)
+
     def idle(self) -> None:
         report("a run with nothing new", [self._run() for _ in range(self.repeat)])
         report("dq status", [measure(*DQ, "status", "--project", self.folder) for _ in range(self.repeat)])
@@ -68,7 +83,7 @@ class Nights:
         (home / "dagster.yaml").write_text("telemetry: {enabled: false}")
         job = sys.executable, "-m", "dagster", "job", "execute", "-m", "dq_assets.definitions", "-j", "dq_nightly"
         cost = measure(*job, DQ_PROJECT=str(self.folder), DQ_NOW=self._now(), DAGSTER_HOME=str(home))
-        self._verify(self.folder / "warehouse/catalog.duckdb", "gold.channel_daily")
+        self._verify_ours()
         return cost
 
     def _now(self) -> str:
@@ -76,7 +91,7 @@ class Nights:
 
     def _run(self) -> Cost:
         cost = measure(*DQ, "run", "--json", "--project", self.folder, "--now", self._now())
-        self._verify(self.folder / "warehouse/catalog.duckdb", "gold.channel_daily")
+        self._verify_ours()
         return cost
 
     def _peer(self, *arguments) -> Cost:
@@ -84,6 +99,9 @@ class Nights:
         file, _, table = self.peer.gold.partition(":")
         self._verify(self.folder / file, table)
         return cost
+
+    def _verify_ours(self) -> None:
+        self._verify(self.folder / "warehouse/catalog.duckdb", "gold.channel_daily")
 
     def _verify(self, database: Path, table: str) -> None:
         with duckdb.connect(database, read_only=True) as db:

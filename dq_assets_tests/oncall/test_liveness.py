@@ -74,3 +74,9 @@ def test_each_pass_pings_the_heartbeat_and_says_if_it_cannot(kiosk, receiver):
 
     assert len(receiver.requests) == 2
     assert ["HTTP 500" in output for output in outputs] == [False, True]
+
+
+def test_status_shows_a_delivery_that_has_fallen_overdue_since_the_last_run(kiosk):
+    kiosk.monitor(4, "06:00")
+
+    assert "is open: the delivery for 2025-06-03 was due" in kiosk.dq("status").out

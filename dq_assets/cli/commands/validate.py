@@ -5,6 +5,9 @@ from dq_assets.cli.options import HERE, JsonOption, NowOption, ProjectOption, op
 
 def command(project: ProjectOption = HERE, now: NowOption = None, as_json: JsonOption = False) -> None:
     """Check the project's settings, SQL and checks, without reading data."""
+    from dq_assets.engines.instances import start_ahead
+
+    start_ahead(2)  # The SQL parser's and the engine's.
     from dq_assets.app.validate import validate
     from dq_assets.cli.output import plain, print_json
     from dq_assets.core.phrases import count, some

@@ -15,4 +15,4 @@ def test_a_delta_reader_gets_lists_structs_and_maps_with_their_types(story):
     [row] = pl.read_delta(str(story.folder / "warehouse/gold/nested")).to_dicts()
     assert row["amounts"] == [Decimal("1.50")]
     assert row["sale"] == {"a b": Decimal("1.50"), "when": [date(2025, 6, 1)]}
-    assert row["counts"] == [{"key": "a", "value": 2}]
+    assert row["counts"] == {"a": 2}

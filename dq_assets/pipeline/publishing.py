@@ -3,6 +3,7 @@
 The version and its results are proposed in the state, the Delta commit is made, and only then do they count.
 """
 
+import logging
 from dataclasses import replace
 
 from dq_assets.core.errors import DqError
@@ -13,12 +14,18 @@ from dq_assets.state.versions import Pending, Version
 from dq_assets.storage.delta import DeltaLog
 from dq_assets.storage.warehouse import Warehouse
 
+_RESTORED = (
+    "%s is at version %d, and the state knows only of %d: it is from an older backup than the tables."
+    " Put the files delivered since back in the landing folder, and run: dq run --full-refresh"
+)
+
 
 def publish(project: Project, state: State, served: Version, version: Version, pending: Pending) -> Version:
     """Returns it as published, with its number. If this raises, `settle` finds out whether it happened."""
     warehouse, table = project.warehouse, version.table
     log = DeltaLog(warehouse, table)
-    # The log is ahead only if the state was restored from an older backup than the tables.
+    if log.version > served.number:
+        logging.getLogger(__name__).warning(_RESTORED, table, log.version, served.number)
     number = max(served.number, log.version) + 1
     changed_in = {slice_: number if n > served.number else n for slice_, n in version.snapshots.changed_in.items()}
     version = replace(version, number=number, snapshots=replace(version.snapshots, changed_in=changed_in))

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
@@ -18,6 +18,8 @@ Node = dict[str, Any]
 _IDENTIFIER = rb'(?:"(?:[^"]|"")+"|\w+)'
 _SCHEMA = re.compile(_IDENTIFIER + rb"\s*\.\s*")
 _TABLE = re.compile(_SCHEMA.pattern + _IDENTIFIER)
+_TREE = "json_serialize_sql({t}, skip_null := true, skip_empty := true)"
+_read_ahead: dict[str, str] = {}
 
 
 class BadSql(ValueError):
@@ -35,7 +37,7 @@ class Query:
 
     @classmethod
     def parse(cls, text: str) -> "Query":
-        parsed = json.loads(_ask(sql("json_serialize_sql({t}, skip_null := true, skip_empty := true)", t=text)))
+        parsed = json.loads(_read_ahead.pop(text, None) or _ask(sql(_TREE, t=text)))
         if parsed["error"] and parsed["error_type"] == "parser":
             raise BadSql(parsed["error_message"], text[: int(parsed.get("position", 0))].count("\n") + 1)
         if parsed["error"] or len(parsed.get("statements", ())) != 1:
@@ -106,6 +108,16 @@ class Query:
     @cached_property
     def _all_nodes(self) -> list[Node]:
         return list(_walk(self.tree))
+
+
+def read_ahead(texts: Collection[str]) -> None:
+    """For queries that are about to be parsed: asking DuckDB once for all of them takes a fifth of the time."""
+    query = sql(
+        "select t, {tree} from unnest([{texts}]::varchar[]) as texts(t)",
+        tree=sql(_TREE, t=name("t")),
+        texts=join(texts),
+    )
+    _read_ahead.update(_parser().cursor().execute(query).fetchall())
 
 
 @cache

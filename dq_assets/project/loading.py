@@ -1,7 +1,7 @@
 """Find a project's sources and models, and put their tables in dependency order."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
@@ -9,11 +9,12 @@ from dq_assets.checks.base import Declared
 from dq_assets.core.calendar import Calendar
 from dq_assets.core.errors import UsageError, suggest
 from dq_assets.core.names import TableName
+from dq_assets.engines.dialect import read_ahead
 from dq_assets.project.model_tables import linked, model_table
 from dq_assets.project.settings import ProjectSettings
 from dq_assets.project.source_tables import source_tables
 from dq_assets.project.tables import Model, Table
-from dq_assets.project.yaml_file import YamlFile
+from dq_assets.project.yaml_file import YamlFile, read_text
 
 YAML = (".yaml", ".yml")
 
@@ -41,6 +42,8 @@ def load_tables(folder: Path, file: YamlFile, settings: ProjectSettings, calenda
                 add(of_source)
     models = _files(folder / "models", (".sql", ".py", *YAML))
     present = set(models)
+    with suppress(UsageError):  # It is raised again below, among the others.
+        read_ahead([read_text(path, path.name) for path in models if path.suffix.lower() == ".sql"])
     for path in models:
         with collected():
             if found := _model_at(path, folder, present):

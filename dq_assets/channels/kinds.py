@@ -1,20 +1,16 @@
 """The kinds of channel that can be written under `channels:`, found among this package's modules."""
 
-import pkgutil
 from functools import cache
-from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 from dq_assets.channels.base import Channel
 from dq_assets.core.errors import suggest
+from dq_assets.core.kinds import kinds_of
 
 
 @cache
 def channel_kinds() -> dict[str, type[Channel]]:
-    modules = (import_module(f"{__package__}.{m.name}") for m in pkgutil.iter_modules([str(Path(__file__).parent)]))
-    classes = (value for module in modules for value in vars(module).values() if isinstance(value, type))
-    return {cls.kind: cls for cls in classes if issubclass(cls, Channel) and "kind" in vars(cls)}
+    return kinds_of(Channel)  # type: ignore[type-abstract]
 
 
 def declared_channel(settings: Any) -> Channel:

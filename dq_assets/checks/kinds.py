@@ -1,20 +1,16 @@
 """The kinds of check that can be written under `checks:`, found among this package's modules."""
 
-import pkgutil
 from functools import cache
-from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 from dq_assets.checks.base import Declared
 from dq_assets.core.errors import suggest
+from dq_assets.core.kinds import kinds_of
 
 
 @cache
 def declared_kinds() -> dict[str, type[Declared]]:
-    modules = (import_module(f"{__package__}.{m.name}") for m in pkgutil.iter_modules([str(Path(__file__).parent)]))
-    classes = (value for module in modules for value in vars(module).values() if isinstance(value, type))
-    return {cls.kind: cls for cls in classes if issubclass(cls, Declared) and "kind" in vars(cls)}
+    return kinds_of(Declared)  # type: ignore[type-abstract]
 
 
 def declared_check(settings: Any) -> Declared:

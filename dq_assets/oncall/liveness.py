@@ -36,7 +36,7 @@ def read_crashes(desk: Desk) -> None:
 def read_project(desk: Desk, fault: str | None) -> None:
     """No run can start while a source or a model is miswritten, so none could report it."""
     if fault:
-        _block(desk, PROJECT, f"the project cannot be read, so nothing can run: {fault}", "mend it, then dq validate")
+        _block(desk, PROJECT, f"the project cannot be read, so nothing can run: {fault}", "Mend it, then dq validate")
     elif incident := desk.incidents.unresolved_on(None).get(PROJECT):
         incidents.resolve(desk, incident, "The project can be read again.")
 

@@ -1,25 +1,19 @@
 """Read users' SQL with the parser that will run it, so that dq accepts exactly DuckDB's dialect."""
 
-import json
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dq_assets.core.names import LAYERS, TableName
 from dq_assets.core.sql import Sql, join, name, sql
-
-if TYPE_CHECKING:
-    import duckdb
-
-Node = dict[str, Any]
+from dq_assets.engines import parser
+from dq_assets.engines.parser import Node
 
 _IDENTIFIER = rb'(?:"(?:[^"]|"")+"|\w+)'
 _SCHEMA = re.compile(_IDENTIFIER + rb"\s*\.\s*")
 _TABLE = re.compile(_SCHEMA.pattern + _IDENTIFIER)
-_TREE = "json_serialize_sql({t}, skip_null := true, skip_empty := true)"
-_read_ahead: dict[str, str] = {}
 
 
 class BadSql(ValueError):
@@ -37,7 +31,7 @@ class Query:
 
     @classmethod
     def parse(cls, text: str) -> "Query":
-        parsed = json.loads(_read_ahead.pop(text, None) or _ask(sql(_TREE, t=text)))
+        parsed = parser.parsed(text)
         if parsed["error"] and parsed["error_type"] == "parser":
             raise BadSql(parsed["error_message"], text[: int(parsed.get("position", 0))].count("\n") + 1)
         if parsed["error"] or len(parsed.get("statements", ())) != 1:
@@ -110,16 +104,6 @@ class Query:
         return list(_walk(self.tree))
 
 
-def read_ahead(texts: Collection[str]) -> None:
-    """For queries that are about to be parsed: asking DuckDB once for all of them takes a fifth of the time."""
-    query = sql(
-        "select t, {tree} from unnest([{texts}]::varchar[]) as texts(t)",
-        tree=sql(_TREE, t=name("t")),
-        texts=join(texts),
-    )
-    _read_ahead.update(_parser().cursor().execute(query).fetchall())
-
-
 @cache
 def expression(text: str) -> Sql:
     """One scalar expression, in which dividing by zero gives NULL rather than an infinity that could pass a check."""
@@ -134,10 +118,7 @@ def expression(text: str) -> Sql:
     for division in divisions:
         guard = Query.parse("select nullif(divisor, 0)").tree["select_list"][0]
         guard["arguments"][0], division["arguments"][1] = division["arguments"][1], {"expression": guard}
-    written = _ask(
-        sql("json_deserialize_sql({t})", t=json.dumps({"error": False, "statements": [{"node": query.tree}]}))
-    )
-    return Sql(f"({written.removeprefix('SELECT ')})")
+    return Sql(f"({parser.written(query.tree).removeprefix('SELECT ')})")
 
 
 def _stand_in(table: Node) -> str:
@@ -154,15 +135,3 @@ def _walk(node: Any) -> Iterator[Node]:
             stack += reversed(node.values())
         elif isinstance(node, list):
             stack += reversed(node)
-
-
-@cache
-def _parser() -> "duckdb.DuckDBPyConnection":
-    from dq_assets.engines.instances import new_instance
-
-    return new_instance().execute("set threads = 1")
-
-
-def _ask(call: Sql) -> str:
-    [(answer,)] = _parser().cursor().execute(sql("select {call}", call=call)).fetchall()
-    return str(answer)

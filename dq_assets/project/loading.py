@@ -9,7 +9,7 @@ from dq_assets.checks.base import Declared
 from dq_assets.core.calendar import Calendar
 from dq_assets.core.errors import UsageError, suggest
 from dq_assets.core.names import TableName
-from dq_assets.engines.dialect import read_ahead
+from dq_assets.engines.parser import read_ahead
 from dq_assets.project.model_tables import linked, model_table
 from dq_assets.project.settings import ProjectSettings
 from dq_assets.project.source_tables import source_tables

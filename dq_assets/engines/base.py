@@ -1,7 +1,7 @@
 """What the pipeline asks of an engine. All SQL is in DuckDB's dialect, whatever runs it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from decimal import Decimal
@@ -79,9 +79,9 @@ class Engine(ABC):
         """A digest that can be stored, at some cost in speed: later versions of the engine give the same."""
         return self.digest(columns)
 
-    def files_holding(self, paths: Sequence[str], columns: Columns, key: Sequence[str], keys: Sql) -> list[str]:
-        """Those of the files that may hold a key of the relation `keys`. More than that is allowed, never fewer."""
-        return list(paths)
+    def files_holding(self, paths: Sequence[str], among: Set[str], key: Sequence[str], keys: Sql) -> Set[str]:
+        """Those `among` a table's files that may hold a key of the relation `keys`: perhaps more, never fewer."""
+        return among
 
     def repeated_hashes(self, paths: Sequence[str], columns: Columns, key: Sequence[str]) -> Sql:
         """A query for the values of `hash(key)` that more than one row of the files has."""

@@ -1,7 +1,7 @@
 """The embedded engine: DuckDB, in memory, over Parquet files."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import count
@@ -103,15 +103,15 @@ class DuckDBEngine(Engine):
     def lasting_digest(self, columns: Sequence[str]) -> Sql:
         return sql("sum(md5_number_upper(cast(json_array({c}) as varchar)))", c=names(columns))
 
-    def files_holding(self, paths: Sequence[str], columns: Columns, key: Sequence[str], keys: Sql) -> list[str]:
-        return self._index.files_holding(paths, key, keys) if self._index else list(paths)
+    def files_holding(self, paths: Sequence[str], among: Set[str], key: Sequence[str], keys: Sql) -> Set[str]:
+        return self._index.files_holding(paths, among, key, keys) if self._index else among
 
     def repeated_hashes(self, paths: Sequence[str], columns: Columns, key: Sequence[str]) -> Sql:
         if not self._index:
             return super().repeated_hashes(paths, columns, key)
         # When nearly every value is its own group, sorting is quicker than grouping.
         query = "select h from {index} qualify h = lag(h) over (order by h)"
-        return sql(query, index=parquet(list(self._index.segments(paths, key))))
+        return sql(query, index=parquet(list(self._index.segments(paths, set(paths), key))))
 
     def reach(self, connect: Callable[[duckdb.DuckDBPyConnection], None]) -> None:
         connect(self.db)

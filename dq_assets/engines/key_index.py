@@ -2,7 +2,7 @@
 
 import hashlib
 import zlib
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from pathlib import Path
 
 import duckdb
@@ -22,18 +22,21 @@ class KeyIndex:
         self.folder = folder
         self.engine = engine
 
-    def files_holding(self, paths: Sequence[str], key: Sequence[str], keys: Sql) -> list[str]:
-        if not paths:
-            return []
-        segments = self.segments(paths, key)
+    def files_holding(self, paths: Sequence[str], among: Set[str], key: Sequence[str], keys: Sql) -> Set[str]:
+        if not among:
+            return among
+        segments = self.segments(paths, among, key)
         # DuckDB judges the size of them all by the first, and would put a small-looking index in its hash table.
         by_size = sorted(segments, key=lambda segment: -Path(segment).stat().st_size)
         query = "select distinct file_index, file from {index} where h in (select hash({key}) from {keys})"
         found = self.engine.rows(sql(query, index=parquet(by_size), key=names(key), keys=keys))
-        return [segments[by_size[segment]][file] for segment, file in found]
+        return among & {segments[by_size[segment]][file] for segment, file in found}
 
-    def segments(self, paths: Sequence[str], key: Sequence[str]) -> dict[str, list[str]]:
-        """The index of one table's files, each segment with those it covers. The table's other segments are deleted."""
+    def segments(self, paths: Sequence[str], among: Set[str], key: Sequence[str]) -> dict[str, list[str]]:
+        """The segments that cover `among`, each with its files. The table's other segments are deleted.
+
+        Groups are made of all the table's `paths`, so that a moving window does not redraw them each night.
+        """
 
         def write(db: duckdb.DuckDBPyConnection, segment: Path) -> None:
             partial = segment.with_suffix(".partial")
@@ -43,7 +46,7 @@ class KeyIndex:
             partial.replace(segment)
 
         folder = self.folder / ".".join(paths[0].split("/")[-3:-1])
-        wanted = {folder / _name(group, key): group for group in _grouped(paths)}
+        wanted = {folder / _name(group, key): group for group in _grouped(paths) if not among.isdisjoint(group)}
         folder.mkdir(parents=True, exist_ok=True)
         present = set(folder.iterdir())
         for unused in present - wanted.keys():

@@ -41,11 +41,13 @@ class Contents:
     def of_slices(self, slices: Collection[str], among: Sequence[DataFile] | None = None) -> Sql:
         files = (self.snapshot if among is None else self.snapshot.with_files(among)).holding(slices)
         present = {slice_ for file in files for slice_ in file.slices}
-        wanted = sorted(present.intersection(slices))
-        if len(wanted) == len(present) or self.day_column is None:
+        wanted, others = present.intersection(slices), present.difference(slices)
+        if not others or self.day_column is None:
             return self.of_files(files)
+        listed = sorted(min(wanted, others, key=len))  # A list of years of days is slow to parse.
         dated = self.columns[self.day_column] == "DATE"
-        return where(self.of_files(files), one_of(name(self.day_column), map(day_of, wanted) if dated else wanted))
+        is_listed = one_of(name(self.day_column), map(day_of, listed) if dated else listed)
+        return where(self.of_files(files), sql("not {c}", c=is_listed) if len(others) < len(wanted) else is_listed)
 
     def of_files(self, files: Sequence[DataFile]) -> Sql:
         return self.engine.scan(self.paths(files), self.columns) if files else empty(self.columns)
@@ -55,8 +57,9 @@ class Contents:
 
     def near(self, key: Sequence[str], keys: Sql, files: Sequence[DataFile]) -> list[DataFile]:
         """Those of the files that may hold one of the keys."""
-        found = set(self.engine.files_holding(self.paths(files), self.columns, key, keys))
-        return [file for file, path in zip(files, self.paths(files), strict=True) if path in found]
+        among = dict(zip(self.paths(files), files, strict=True))
+        found = self.engine.files_holding(self.paths(self.snapshot.files), among.keys(), key, keys)
+        return [file for path, file in among.items() if path in found]
 
     def contested(self, key: Sequence[str]) -> Sql:
         """Every row whose key occurs more than once, and perhaps a few whose keys only hash alike."""

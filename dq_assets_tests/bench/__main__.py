@@ -25,7 +25,8 @@ with tempfile.TemporaryDirectory(prefix="dq-bench-") as scratch:
         return Nights(Feeds(Path(scratch, name), days, rows), options.repeat, peer)
 
     usual = shop("usual", options.days, options.rows, options.peer and Peer(options.peer, options.peer_gold))
-    first_load, night = usual.first_load(options.repeat), usual.nights()
+    first_load = usual.first_load(options.repeat)
+    usual.nights()
     usual.idle()
     usual.publishing()
     usual.nights("a night as a Dagster job", usual.in_dagster)
@@ -33,13 +34,13 @@ with tempfile.TemporaryDirectory(prefix="dq-bench-") as scratch:
     if "history" in options.also:
         long = shop("long", options.days * 10, options.rows)
         long.first_load(1)
-        print(f"{'  / the usual night':<34}{long.nights().over(night)}")
+        long.beside(usual, "a night")
         long.add("sources/orders.yaml", "key_window: 90d")
         long.settle()
-        print(f"{'  / the usual night':<34}{long.nights('key_window: 90d on the source').over(night)}")
+        long.beside(usual, "with key_window on the source")
         long.add("models/silver/order_lines.yaml", "key_window: 90d")
         long.settle()
-        print(f"{'  / the usual night':<34}{long.nights('and on the model too').over(night)}")
+        long.beside(usual, "and on the model too")
         long.publishing()
         shutil.rmtree(long.folder)
 
@@ -47,7 +48,7 @@ with tempfile.TemporaryDirectory(prefix="dq-bench-") as scratch:
         wide = shop("wide", options.days, options.rows * 10)
         wide.add("dq.yaml", "engine: {memory: 4GB}")
         print(f"{'  / the usual first load':<34}{wide.first_load(1).over(first_load)}")
-        print(f"{'  / the usual night':<34}{wide.nights().over(night)}")
+        wide.beside(usual, "a night")
         wide.publishing()
         shutil.rmtree(wide.folder)
 

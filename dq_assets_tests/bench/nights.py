@@ -51,8 +51,7 @@ class Nights:
     def nights(self, title: str = "a night", run=None) -> Cost:
         ours, theirs = [], []
         for _ in range(self.repeat):
-            self.night += 1
-            self.feeds.deliver(self.night)
+            self._deliver()
             ours.append((run or self._run)())
             if self.peer:
                 theirs.append(self._peer(day(self.night)))
@@ -62,11 +61,19 @@ class Nights:
             print(f"{'  of which checks':<34}{share:7.1%} of wall")
         return cost
 
+    def beside(self, usual: "Nights", title: str) -> None:
+        """Night by night in turn, since a machine's speed drifts."""
+        ours, theirs = [], []
+        for _ in range(self.repeat):
+            for shop, costs in ((self, ours), (usual, theirs)):
+                shop._deliver()
+                costs.append(shop._run())
+        report(title, ours, theirs, "the usual size")
+
     def publishing(self) -> None:
         nights = []
         for _ in range(self.repeat):
-            self.night += 1
-            self.feeds.deliver(self.night)
+            self._deliver()
             cost = measure(sys.executable, "-m", "dq_assets_tests.bench.publishing", self.folder, self._now())
             self._verify_ours()
             nights.append(json.loads(cost.output))
@@ -85,6 +92,10 @@ class Nights:
         cost = measure(*job, DQ_PROJECT=str(self.folder), DQ_NOW=self._now(), DAGSTER_HOME=str(home))
         self._verify_ours()
         return cost
+
+    def _deliver(self) -> None:
+        self.night += 1
+        self.feeds.deliver(self.night)
 
     def _now(self) -> str:
         return f"{day(self.night + 1)}T04:00"
@@ -110,11 +121,11 @@ class Nights:
             sys.exit(f"{table} in {database.name} is wrong after night {self.night}, so no figure counts")
 
 
-def report(title: str, ours: list[Cost], theirs: list[Cost] | None = None) -> Cost:
+def report(title: str, ours: list[Cost], theirs: list[Cost] | None = None, other: str = "the peer") -> Cost:
     print(f"{title:<34}{middle(ours)}   (median of {len(ours)})", flush=True)
     if theirs:
         print(
-            f"{'  the peer':<34}{middle(theirs)}\n{'  ours / theirs':<34}{middle(ours).over(middle(theirs))}",
+            f"  {other:<32}{middle(theirs)}\n{'  ours / theirs':<34}{middle(ours).over(middle(theirs))}",
             flush=True,
         )
     return middle(ours)

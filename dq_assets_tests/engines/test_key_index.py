@@ -13,12 +13,17 @@ def test_the_index_finds_each_file_that_holds_a_key_as_files_come_and_go(tmp_pat
         jobs = {f"{table}/{n}": sql("(select 'k' || range as id from range({n}, {n} + 2))", n=n) for n in range(20)}
         paths = [file.path for files in engine.write(jobs) for file in files]
 
-        def holding(among):
-            found = engine.files_holding(among, {"id": "VARCHAR"}, ["id"], Sql("(from (values ('k5'), ('k20')) k(id))"))
+        def holding(files, among=None):
+            found = engine.files_holding(
+                files, set(among or files), ["id"], Sql("(from (values ('k5'), ('k20')) k(id))")
+            )
             return sorted(map(paths.index, found))
 
         assert holding(paths) == [4, 5, 19]
-        assert len(list((tmp_path / "cache/keys/silver.t").iterdir())) < 15
+        segments = set((tmp_path / "cache/keys/silver.t").iterdir())
+        assert len(segments) < 15
+        assert holding(paths, among=paths[5:]) == [5, 19]
+        assert set((tmp_path / "cache/keys/silver.t").iterdir()) <= segments
         assert holding(paths[:5] + paths[6:19]) == [4]
         assert holding(paths[5:6]) == [5]
         assert len(list((tmp_path / "cache/keys/silver.t").iterdir())) == 1

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 Columns = dict[str, str]
 """Names, in order, with their types as DuckDB spells them."""
 
+Files = Mapping[str, int]
+"""All of a table's files, in order: the path of each, and its number of rows."""
+
 Job = TypeVar("Job")
 Answer = TypeVar("Answer")
 
@@ -79,14 +82,14 @@ class Engine(ABC):
         """A digest that can be stored, at some cost in speed: later versions of the engine give the same."""
         return self.digest(columns)
 
-    def files_holding(self, paths: Sequence[str], among: Set[str], key: Sequence[str], keys: Sql) -> Set[str]:
+    def files_holding(self, files: Files, among: Set[str], key: Sequence[str], keys: Sql) -> Set[str]:
         """Those `among` a table's files that may hold a key of the relation `keys`: perhaps more, never fewer."""
         return among
 
-    def repeated_hashes(self, paths: Sequence[str], columns: Columns, key: Sequence[str]) -> Sql:
+    def repeated_hashes(self, files: Files, columns: Columns, key: Sequence[str]) -> Sql:
         """A query for the values of `hash(key)` that more than one row of the files has."""
         query = "select hash({k}) from {r} group by 1 having count(*) > 1"
-        return sql(query, k=names(key), r=self.scan(paths, columns))
+        return sql(query, k=names(key), r=self.scan(list(files), columns))
 
     def reach(self, connect: Callable[["duckdb.DuckDBPyConnection"], None]) -> None:  # noqa: B027
         """`connect` teaches a DuckDB connection to read and write the warehouse's files."""

@@ -11,7 +11,7 @@ from typing import Any
 import duckdb
 
 from dq_assets.core.sql import Sql, name, names, sql
-from dq_assets.engines.base import Answer, Columns, Engine, Job, Written
+from dq_assets.engines.base import Answer, Columns, Engine, Files, Job, Written
 from dq_assets.engines.duck_calls import configure, copy, explained, parquet
 from dq_assets.engines.instances import new_instance
 from dq_assets.engines.key_index import KeyIndex
@@ -103,15 +103,15 @@ class DuckDBEngine(Engine):
     def lasting_digest(self, columns: Sequence[str]) -> Sql:
         return sql("sum(md5_number_upper(cast(json_array({c}) as varchar)))", c=names(columns))
 
-    def files_holding(self, paths: Sequence[str], among: Set[str], key: Sequence[str], keys: Sql) -> Set[str]:
-        return self._index.files_holding(paths, among, key, keys) if self._index else among
+    def files_holding(self, files: Files, among: Set[str], key: Sequence[str], keys: Sql) -> Set[str]:
+        return self._index.files_holding(files, among, key, keys) if self._index else among
 
-    def repeated_hashes(self, paths: Sequence[str], columns: Columns, key: Sequence[str]) -> Sql:
+    def repeated_hashes(self, files: Files, columns: Columns, key: Sequence[str]) -> Sql:
         if not self._index:
-            return super().repeated_hashes(paths, columns, key)
+            return super().repeated_hashes(files, columns, key)
         # When nearly every value is its own group, sorting is quicker than grouping.
         query = "select h from {index} qualify h = lag(h) over (order by h)"
-        return sql(query, index=parquet(list(self._index.segments(paths, set(paths), key))))
+        return sql(query, index=parquet(list(self._index.segments(files, files.keys(), key))))
 
     def reach(self, connect: Callable[[duckdb.DuckDBPyConnection], None]) -> None:
         connect(self.db)

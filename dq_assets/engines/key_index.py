@@ -8,11 +8,12 @@ from pathlib import Path
 import duckdb
 
 from dq_assets.core.sql import Sql, names, sql
-from dq_assets.engines.base import Engine
+from dq_assets.engines.base import Engine, Files
 from dq_assets.engines.duck_calls import parquet
 
 FILES_A_SEGMENT = 16
-"""On average."""
+ROWS_A_SEGMENT = 400_000
+"""On average, and whichever comes first."""
 
 
 class KeyIndex:
@@ -22,20 +23,20 @@ class KeyIndex:
         self.folder = folder
         self.engine = engine
 
-    def files_holding(self, paths: Sequence[str], among: Set[str], key: Sequence[str], keys: Sql) -> Set[str]:
+    def files_holding(self, files: Files, among: Set[str], key: Sequence[str], keys: Sql) -> Set[str]:
         if not among:
             return among
-        segments = self.segments(paths, among, key)
+        segments = self.segments(files, among, key)
         # DuckDB judges the size of them all by the first, and would put a small-looking index in its hash table.
         by_size = sorted(segments, key=lambda segment: -Path(segment).stat().st_size)
         query = "select distinct file_index, file from {index} where h in (select hash({key}) from {keys})"
         found = self.engine.rows(sql(query, index=parquet(by_size), key=names(key), keys=keys))
         return among & {segments[by_size[segment]][file] for segment, file in found}
 
-    def segments(self, paths: Sequence[str], among: Set[str], key: Sequence[str]) -> dict[str, list[str]]:
+    def segments(self, files: Files, among: Set[str], key: Sequence[str]) -> dict[str, list[str]]:
         """The segments that cover `among`, each with its files. The table's other segments are deleted.
 
-        Groups are made of all the table's `paths`, so that a moving window does not redraw them each night.
+        Groups are made of all the table's files, so that a moving window does not redraw them each night.
         """
 
         def write(db: duckdb.DuckDBPyConnection, segment: Path) -> None:
@@ -45,8 +46,8 @@ class KeyIndex:
             db.execute(sql(query, k=names(key), files=parquet(wanted[segment]), to=str(partial), options=options))
             partial.replace(segment)
 
-        folder = self.folder / ".".join(paths[0].split("/")[-3:-1])
-        wanted = {folder / _name(group, key): group for group in _grouped(paths) if not among.isdisjoint(group)}
+        folder = self.folder / ".".join(next(iter(files)).split("/")[-3:-1])
+        wanted = {folder / _name(group, key): group for group in _grouped(files) if not among.isdisjoint(group)}
         folder.mkdir(parents=True, exist_ok=True)
         present = set(folder.iterdir())
         for unused in present - wanted.keys():
@@ -55,12 +56,13 @@ class KeyIndex:
         return {str(segment): group for segment, group in wanted.items()}
 
 
-def _grouped(paths: Sequence[str]) -> list[list[str]]:
+def _grouped(files: Files) -> list[list[str]]:
     """Names decide where a group ends, so a file that comes or goes disturbs only its own. The newest stay single."""
     groups: list[list[str]] = [[]]
-    for path in paths:
+    for path, rows in files.items():
         groups[-1].append(path)
-        if zlib.crc32(path.rpartition("/")[2].encode()) % FILES_A_SEGMENT == 0:
+        one_in = min(FILES_A_SEGMENT, ROWS_A_SEGMENT // (rows + 1) or 1)
+        if zlib.crc32(path.rpartition("/")[2].encode()) % one_in == 0:
             groups.append([])
     return groups[:-1] + [[path] for path in groups[-1]]
 

@@ -28,6 +28,10 @@ class Contents:
         """Rows per day, known without reading any. Not for bronze, whose slices are deliveries."""
         return {day_of(slice_): rows for slice_, rows in self.snapshot.slices.items()}
 
+    @cached_property
+    def _sizes(self) -> dict[str, int]:
+        return {f"{self.location}/{file.name}": file.rows for file in self.snapshot.files}
+
     def has(self, columns: Iterable[str]) -> bool:
         return {column.lower() for column in columns} <= {column.lower() for column in self.columns}
 
@@ -44,10 +48,11 @@ class Contents:
         wanted, others = present.intersection(slices), present.difference(slices)
         if not others or self.day_column is None:
             return self.of_files(files)
-        listed = sorted(min(wanted, others, key=len))  # A list of years of days is slow to parse.
+        mostly = len(others) < len(wanted)  # A list of years of days is slow to parse, so the shorter one is used.
+        listed = sorted(others if mostly else wanted)
         dated = self.columns[self.day_column] == "DATE"
         is_listed = one_of(name(self.day_column), map(day_of, listed) if dated else listed)
-        return where(self.of_files(files), sql("not {c}", c=is_listed) if len(others) < len(wanted) else is_listed)
+        return where(self.of_files(files), sql("not {c}", c=is_listed) if mostly else is_listed)
 
     def of_files(self, files: Sequence[DataFile]) -> Sql:
         return self.engine.scan(self.paths(files), self.columns) if files else empty(self.columns)
@@ -58,14 +63,14 @@ class Contents:
     def near(self, key: Sequence[str], keys: Sql, files: Sequence[DataFile]) -> list[DataFile]:
         """Those of the files that may hold one of the keys."""
         among = dict(zip(self.paths(files), files, strict=True))
-        found = self.engine.files_holding(self.paths(self.snapshot.files), among.keys(), key, keys)
+        found = self.engine.files_holding(self._sizes, among.keys(), key, keys)
         return [file for path, file in among.items() if path in found]
 
     def contested(self, key: Sequence[str]) -> Sql:
         """Every row whose key occurs more than once, and perhaps a few whose keys only hash alike."""
         if not self.snapshot.files:
             return self.all()
-        twice = self.engine.repeated_hashes(self.paths(self.snapshot.files), self.columns, key)
+        twice = self.engine.repeated_hashes(self._sizes, self.columns, key)
         return where(self.all(), sql("hash({k}) in ({twice})", k=names(key), twice=twice))
 
     def days_holding(self, columns: Sequence[str], keys: Sql) -> set[Day]:

@@ -34,6 +34,10 @@ class Folder(ABC):
     def find(self, pattern: str) -> list[Entry]:
         """Files that match a glob, in which `**` spans folders. Hidden files match only if asked for."""
 
+    def names(self, path: str) -> set[str]:
+        """Of what is directly under this path. Quicker than `find`, where sizes and times cost a call each."""
+        return {entry.path.rpartition("/")[2] for entry in self.find(f"{path}/*")}
+
     @abstractmethod
     def open(self, path: str) -> BinaryIO: ...
 
@@ -81,6 +85,9 @@ class LocalFolder(Folder):
             if S_ISREG(stat.st_mode):
                 entries.append(Entry(path.replace(os.sep, "/"), stat.st_size, stat.st_mtime_ns, str(stat.st_ctime_ns)))
         return entries
+
+    def names(self, path: str) -> set[str]:
+        return set(os.listdir(self.root / path)) if (self.root / path).is_dir() else set()  # noqa: PTH208
 
     def open(self, path: str) -> BinaryIO:
         return (self.root / path).open("rb")

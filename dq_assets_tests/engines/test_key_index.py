@@ -13,10 +13,10 @@ def test_the_index_finds_each_file_that_holds_a_key_as_files_come_and_go(tmp_pat
         jobs = {f"{table}/{n}": sql("(select 'k' || range as id from range({n}, {n} + 2))", n=n) for n in range(20)}
         paths = [file.path for files in engine.write(jobs) for file in files]
 
+        keys = Sql("(from (values ('k5'), ('k20')) k(id))")
+
         def holding(files, among=None):
-            found = engine.files_holding(
-                files, set(among or files), ["id"], Sql("(from (values ('k5'), ('k20')) k(id))")
-            )
+            found = engine.files_holding(dict.fromkeys(files, 2), set(among or files), ["id"], keys)
             return sorted(map(paths.index, found))
 
         assert holding(paths) == [4, 5, 19]

@@ -7,6 +7,7 @@ import shutil
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
+from glob import escape
 
 from dq_assets.core.names import TableName
 from dq_assets.pipeline.retention.keeping import to_keep
@@ -75,9 +76,9 @@ def _delete_abandoned(
     warehouse = project.warehouse
     quarantines = (name.in_layer("quarantine") for name, table in project.tables.items() if table.quarantines)
     for table in {*project.tables, *served, *quarantines}:
-        listed = needed.get(table, set())
-        found = warehouse.folder.find(warehouse.path_of(table, "*run-*"))
-        staged = (entry for entry in found if entry.path.rpartition("/")[2] not in listed)
+        unlisted = warehouse.folder.names(warehouse.path_of(table)) - needed.get(table, set())
+        paths = (warehouse.path_of(table, escape(name)) for name in unlisted if "run-" in name and name[0] != ".")
+        staged = (entry for path in paths for entry in warehouse.folder.find(path))
         old = [entry.path for entry in staged if _staged_at(entry, state) <= cutoff]
         # If the state was restored from a backup, Delta may be serving files that the state has never heard of.
         if old and DeltaLog(warehouse, table).version in (0, served.get(table)):

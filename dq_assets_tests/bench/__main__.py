@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 
 from dq_assets_tests.bench.feeds import Feeds
+from dq_assets_tests.bench.many_files import many_files
 from dq_assets_tests.bench.many_models import many_models
 from dq_assets_tests.bench.nights import Nights, Peer
 
@@ -13,7 +14,9 @@ parser.add_argument("--rows", type=int, default=25_000, help="on a weekday")
 parser.add_argument("--repeat", type=int, default=3)
 parser.add_argument("--peer", metavar="COMMAND", help="is given the data's folder and, for a night, its day")
 parser.add_argument("--peer-gold", metavar="FILE:TABLE", help="the peer's gold table, in a DuckDB file in that folder")
-parser.add_argument("--also", nargs="*", default=[], choices=["history", "rows", "models"], help="slow, and 25 GB")
+parser.add_argument(
+    "--also", nargs="*", default=[], choices=["history", "rows", "models", "files"], help="slow, and 25 GB"
+)
 options = parser.parse_args()
 if bool(options.peer) != bool(options.peer_gold):
     parser.error("--peer and --peer-gold go together")
@@ -28,8 +31,8 @@ with tempfile.TemporaryDirectory(prefix="dq-bench-") as scratch:
     first_load = usual.first_load(options.repeat)
     usual.nights()
     usual.idle()
-    usual.publishing()
     usual.nights("a night as a Dagster job", usual.in_dagster)
+    usual.publishing()  # From here on, the peer is left behind.
 
     if "history" in options.also:
         long = shop("long", options.days * 10, options.rows)
@@ -55,3 +58,6 @@ with tempfile.TemporaryDirectory(prefix="dq-bench-") as scratch:
     if "models" in options.also:
         print()
         many_models(Path(scratch, "many"), options.repeat)
+    if "files" in options.also:
+        print()
+        many_files(Path(scratch, "files"), options.repeat)

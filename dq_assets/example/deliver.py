@@ -88,7 +88,8 @@ def ledger(first: date, last: date) -> Iterator[str]:
 def products(bad: bool) -> Iterator[str]:
     yield "sku,name,category"
     yield from (f"{sku},{name},{category}" for sku, (name, category, _) in PRODUCTS.items())
-    yield from ["LGT-02,Lantern,kitchen"] * bad
+    if bad:
+        yield "LGT-02,Lantern,kitchen"
 
 
 def ad_spend(first: date, last: date) -> Iterator[str]:

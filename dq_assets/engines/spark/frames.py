@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from dq_assets.core.errors import BuildError, DqError
-from dq_assets.core.sql import Sql, empty, join, name, names, sql
+from dq_assets.core.sql import Sql, day_in, empty, join, name, names, sql
 from dq_assets.engines.base import Columns
 from dq_assets.engines.spark.workers import Worker, typed
 from dq_assets.engines.types import stored_type
@@ -29,14 +29,15 @@ def gathered(inputs: Mapping[str, Sql], columns: Mapping[str, Columns], day_colu
     Inputs that have no day column go with every day. Each day also has a row that fills none, so that a model
     whose inputs are empty is still called.
     """
-    no_day = Sql("cast(null as date)")
     found = [sql("select {d} as d from {r}", d=name(column), r=inputs[key]) for key, column in day_columns.items()]
-    days = sql("select distinct d from ({u})", u=join(found or [sql("select {d} as d", d=no_day)], " union all "))
+    days = sql("select distinct d from ({u})", u=join(found or [sql("select {d} as d", d=day_in(None))], " union all "))
     selects = [Sql("select d from dq_days")]
     for n, (key, relation) in enumerate(inputs.items()):
         members = join(sql("{f} := t.{c}", f=name(f"f{m}"), c=name(c)) for m, c in enumerate(columns[key]))
         day = sql("t.{d}", d=name(day_columns[key])) if key in day_columns else Sql("dq_days.d")
-        query = "select {d} as d, struct_pack({m}) as {i} from {r} as t" + ", dq_days" * (key not in day_columns)
+        query = "select {d} as d, struct_pack({m}) as {i} from {r} as t"
+        if key not in day_columns:
+            query += ", dq_days"
         selects.append(sql(query, d=day, m=members, i=name(f"i{n}"), r=relation))
     return sql("with dq_days as ({days}) {u}", days=days, u=join(selects, " union all by name "))
 

@@ -96,8 +96,9 @@ def cause(report: str) -> str:
     """The deepest cause in a report of many pages."""
     if ours := re.findall(r"(?:dq_assets\.core\.errors\.\w+:|\[USER_RAISED_EXCEPTION\]) (.+)", report):
         return _plain(ours[-1])
-    in_python = re.findall(r"^(\w+(?:\.\w+)*(?:Error|Exception): .+)", report, re.MULTILINE) * ("Traceback" in report)
-    found = in_python or re.findall(r"^(?:Caused by)?: (?:[\w.$]+: )?(.+)", report, re.MULTILINE)
+    in_python = re.findall(r"^(\w+(?:\.\w+)*(?:Error|Exception): .+)", report, re.MULTILINE)
+    in_java = re.findall(r"^(?:Caused by)?: (?:[\w.$]+: )?(.+)", report, re.MULTILINE)
+    found = in_python if in_python and "Traceback" in report else in_java
     return "Spark: " + _plain(found[-1] if found else report.strip().partition("\n")[0])
 
 

@@ -51,7 +51,8 @@ def volume_chart(counts: Mapping[date, Count], days: Sequence[date]) -> Chart:
     for banded, stretch in groupby(counts.items(), lambda item: item[1].numbers.high is not None):
         edges = [(x(day, shift), count.numbers) for day, count in stretch for shift in (-0.25, 0.25)]
         outline = [f"{at},{y(n.high)}" for at, n in edges] + [f"{at},{y(n.low)}" for at, n in reversed(edges)]
-        bands += [" ".join(outline)] * banded
+        if banded:
+            bands.append(" ".join(outline))
     marks = [
         Mark(x(day), y(count.numbers.value), TONES.get(count.outcome, "plain"), f"{short(day)}: {in_words(count)}")
         for day, count in counts.items()

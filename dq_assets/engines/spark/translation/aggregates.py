@@ -59,7 +59,7 @@ class Aggregate:
         query = sql(
             "(select {f}({distinct}{args}{order}) from dq_group)",
             f=name(self.function),
-            distinct=Sql("distinct " * self.distinct),
+            distinct=Sql("distinct " if self.distinct else ""),
             args=args,
             order=sql(" order by {o}", o=order) if order else order,
         )

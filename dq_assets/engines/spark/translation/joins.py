@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dq_assets.engines.spark.translation.kinds import BIGINT, BOOLEAN, Node, Refusal
-from dq_assets.engines.spark.translation.relations import Builder, Relation, keys
+from dq_assets.engines.spark.translation.relations import Builder, Relation, clause, keys
 from dq_assets.engines.spark.translation.terms import Term, call
 
 _KEYWORDS = {"INNER": "inner", "LEFT": "left", "RIGHT": "right", "FULL": "full", "SEMI": "semi", "ANTI": "anti"}
@@ -98,7 +98,7 @@ def _mark_by_joins(left: Relation, right: Relation, matches: list[Match], builde
         nonlocal source
         found, *names = (builder.column(BOOLEAN).text for _ in range(len(on) + 1))
         chosen = [f"{measure} as {found}", *(f"{m.right} as {n}" for m, n in zip(on, names, strict=True))]
-        by = f" group by {', '.join(m.right for m in on)}" * bool(on)
+        by = clause("group by", [m.right for m in on])
         condition = " and ".join(str(Match(m.left, m.op, n)) for m, n in zip(on, names, strict=True)) or "true"
         grouped = f"(select {', '.join(chosen)} from {right.source}{by})"
         source = f"(select * from {source} left join {grouped} on {condition})"

@@ -11,7 +11,7 @@ from dq_assets.engines.spark.translation.binder import Binder
 from dq_assets.engines.spark.translation.joins import join
 from dq_assets.engines.spark.translation.kinds import BIGINT, Kind, Node, Refusal
 from dq_assets.engines.spark.translation.lists import table_function, unnest
-from dq_assets.engines.spark.translation.relations import Builder, Relation, keys
+from dq_assets.engines.spark.translation.relations import Builder, Relation, clause, keys
 from dq_assets.engines.spark.translation.scalars import WorkerFunction
 from dq_assets.engines.spark.translation.terms import constant
 from dq_assets.engines.spark.translation.windows import windows
@@ -47,7 +47,7 @@ def translate(query: Sql, binder: Binder) -> Translation:
     plan = binder.plan(query)
     walk = _Walk(plan, Builder(binder))
     result = walk.relation(plan)
-    ordered = f" order by {', '.join(result.order)}" * bool(result.order)
+    ordered = clause("order by", result.order)
     text, kinds = result.select(fields(len(result.columns))) + ordered, [c.kind for c in result.columns]
     return Translation(text, kinds, walk.tables, walk.shared, walk.builder.scalars.functions)
 
@@ -158,7 +158,7 @@ class _Walk:
 
 
 def _limit(node: Node, relation: Relation) -> Relation:
-    clauses = f" order by {', '.join(relation.order)}" * bool(relation.order)
+    clauses = clause("order by", relation.order)
     for word in ("limit", "offset"):
         if (given := node[f"{word}_val"])["type"] == "CONSTANT_VALUE":
             clauses += f" {word} {given['constant_integer']}"

@@ -74,6 +74,11 @@ def direction(order: Node) -> str:
     return f"{'desc' if order['type'] == 'DESCENDING' else 'asc'} nulls {nulls}"
 
 
+def clause(keyword: str, items: Sequence[str]) -> str:
+    """With a space before it. Empty if it has no items."""
+    return f" {keyword} {', '.join(items)}" if items else ""
+
+
 def keys(columns: Iterable[Term]) -> list[str]:
     """The names of columns that rows are to be matched or grouped by."""
     columns = list(columns)

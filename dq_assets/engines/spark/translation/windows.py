@@ -3,7 +3,7 @@
 from dq_assets.core.sql import Sql
 from dq_assets.engines.spark.translation.aggregates import Aggregate
 from dq_assets.engines.spark.translation.kinds import EXACT, Kind, Node, Refusal
-from dq_assets.engines.spark.translation.relations import Builder, Relation, direction, keys
+from dq_assets.engines.spark.translation.relations import Builder, Relation, clause, direction, keys
 from dq_assets.engines.spark.translation.terms import Term
 
 _RANKS = ("row_number", "rank", "dense_rank", "percent_rank", "cume_dist", "ntile")
@@ -23,12 +23,13 @@ def _window(node: Node, relation: Relation, builder: Builder) -> tuple[Relation,
     if node["exclude_clause"] != "NO_OTHER" or "GROUPS" in node["start"] + node["end"]:
         raise Refusal("a window frame with EXCLUDE or GROUPS")
     if function != "aggregate" and (function not in (*_RANKS, *_VALUES, "lag", "lead") or node.get("arg_orders")):
-        raise Refusal(f"the window function {function}" + " with an ORDER BY of its own" * ("arg_orders" in node))
+        how = " with an ORDER BY of its own" if "arg_orders" in node else ""
+        raise Refusal(f"the window function {function}{how}")
     relation, parts = builder.compute(relation, [builder.read(p, relation.columns) for p in node.get("partitions", ())])
     relation, order = _order(node, relation, builder)
     if function == "row_number" and not order:  # So that a task that is retried gives the same numbers.
         order = [column.text for column in relation.columns if not column.kind.has_map]
-    over = f"partition by {', '.join(keys(parts))} " * bool(parts) + f"order by {', '.join(order) or 'true'}"
+    over = clause("partition by", keys(parts)) + clause("order by", order or ["true"])
 
     if function == "aggregate":
         relation, aggregate = Aggregate.read(node, relation, builder)
@@ -44,7 +45,8 @@ def _window(node: Node, relation: Relation, builder: Builder) -> tuple[Relation,
         for n, (term, column) in enumerate(zip(terms, columns, strict=True))
     ]
     frame = _frame(node, relation, builder) if function in _VALUES else ""
-    called = f"{function}({', '.join(args)}){' ignore nulls' * node['ignore_nulls']} over ({over} {frame})"
+    nulls = " ignore nulls" if node["ignore_nulls"] else ""
+    called = f"{function}({', '.join(args)}){nulls} over ({over} {frame})"
     relation, [result] = builder.add(relation, [(f"cast({called} as {kind.spark})", kind)])
     return relation, result
 

@@ -10,7 +10,7 @@ from dq_assets.checks.subject import Subject
 from dq_assets.core import phrases
 from dq_assets.core.results import Finding, Numbers, Sample
 from dq_assets.core.sql import Sql, join, name, names, sql
-from dq_assets.engines.base import cell
+from dq_assets.engines.base import as_sample
 from dq_assets.engines.dialect import expression
 from dq_assets.engines.types import is_number
 from dq_assets.storage.snapshot import Day
@@ -107,4 +107,4 @@ class Conserved(Check):
         rows_out = flow.rows_out([*keys, *self._amounts([column], going_in=False)])
         gap = Sql("abs(coalesce(sum(i), 0) - coalesce(sum(o), 0))")
         found = flow.subject.engine.rows(sql(query, k=names(key), rows_in=rows_in, rows_out=rows_out, gap=gap))
-        return tuple(dict(zip([*key, "total_in", "total_out"], map(cell, row), strict=True)) for row in found)
+        return as_sample([*key, "total_in", "total_out"], found)

@@ -11,7 +11,7 @@ from dq_assets.core.names import TableName
 from dq_assets.core.results import Sample
 from dq_assets.core.settings import Names, Settings
 from dq_assets.core.sql import Sql, all_of, join, name, names, sql
-from dq_assets.engines.base import cell
+from dq_assets.engines.base import as_sample
 from dq_assets.storage.contents import Contents
 from dq_assets.storage.snapshot import Day
 
@@ -71,7 +71,7 @@ class References(RowCheck):
         columns = self.references.columns
         query = "select {c}, count(*) from {f} group by {c} order by count(*) desc, {c} limit {n}"
         found = subject.engine.rows(sql(query, c=names(columns), f=failing, n=ORPHANS_KEPT))
-        return tuple(dict(zip((*columns, "_rows"), map(cell, row), strict=True)) for row in found)
+        return as_sample([*columns, "_rows"], found)
 
     def _other(self, subject: Subject) -> bool:
         return self.references.table != subject.table

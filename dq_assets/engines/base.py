@@ -1,7 +1,7 @@
 """What the pipeline asks of an engine. All SQL is in DuckDB's dialect, whatever runs it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from decimal import Decimal
@@ -79,8 +79,8 @@ class Engine(ABC):
         """An aggregate that tells apart two sets of rows. Comparable only within one process."""
 
     def lasting_digest(self, columns: Sequence[str]) -> Sql:
-        """A digest that can be stored, at some cost in speed: later versions of the engine give the same."""
-        return self.digest(columns)
+        """A digest that can be stored, at some cost in speed: every engine, and later versions, give the same."""
+        return sql("sum(md5_number_upper(cast(json_array({c}) as varchar)))", c=names(columns))
 
     def files_holding(self, files: Files, among: Set[str], key: Sequence[str], keys: Sql) -> Set[str]:
         """Those `among` a table's files that may hold a key of the relation `keys`: perhaps more, never fewer."""
@@ -101,10 +101,14 @@ class Engine(ABC):
     def sample(self, relation: Sql, limit: int = 10) -> Sample:
         columns = self.columns(relation)
         found = self.rows(sql("select * from {r} order by all limit {n}", r=relation, n=limit))
-        return tuple(dict(zip(columns, map(cell, row), strict=True)) for row in found)
+        return as_sample(list(columns), found)
 
     @abstractmethod
     def close(self) -> None: ...
+
+
+def as_sample(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Sample:
+    return tuple(dict(zip(columns, map(cell, row), strict=True)) for row in rows)
 
 
 def cell(value: object) -> Cell:

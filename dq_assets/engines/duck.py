@@ -100,9 +100,6 @@ class DuckDBEngine(Engine):
         # The second hash() keeps values that swap rows from cancelling in the sum.
         return sql("sum(hash(hash({c})))", c=names(columns))
 
-    def lasting_digest(self, columns: Sequence[str]) -> Sql:
-        return sql("sum(md5_number_upper(cast(json_array({c}) as varchar)))", c=names(columns))
-
     def files_holding(self, files: Files, among: Set[str], key: Sequence[str], keys: Sql) -> Set[str]:
         return self._index.files_holding(files, among, key, keys) if self._index else among
 

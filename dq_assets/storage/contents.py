@@ -30,7 +30,8 @@ class Contents:
 
     @cached_property
     def _sizes(self) -> dict[str, int]:
-        return {f"{self.location}/{file.name}": file.rows for file in self.snapshot.files}
+        files = self.snapshot.files
+        return {path: file.rows for path, file in zip(self.paths(files), files, strict=True)}
 
     def has(self, columns: Iterable[str]) -> bool:
         return {column.lower() for column in columns} <= {column.lower() for column in self.columns}

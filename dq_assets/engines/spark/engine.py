@@ -104,10 +104,6 @@ class SparkEngine(Engine):
     def digest(self, columns: Sequence[str]) -> Sql:
         return sql("sum(hash({any_hash}, {c}))", any_hash=DIGEST, c=names(columns))
 
-    def lasting_digest(self, columns: Sequence[str]) -> Sql:
-        """DuckDB's, so that a release made on one engine stands on the other."""
-        return self._local.lasting_digest(columns)
-
     def reach(self, connect: Callable[[duckdb.DuckDBPyConnection], None]) -> None:
         self._views.worker = replace(self._views.worker, connect=connect)
 

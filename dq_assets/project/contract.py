@@ -81,6 +81,7 @@ class Column(Settings):
     optional: bool = Field(False, description="It may be absent from a file, and is then NULL.")
     formats: Formats = Field((), description='How its dates are written, besides ISO: ["%d/%m/%Y %H:%M"].')
     description: str = ""
+    sensitive: bool | None = Field(None, description="Its values are never quoted. Default: if it looks personal.")
 
     @model_validator(mode="after")
     def _formats_are_for_dates(self) -> Self:

@@ -64,6 +64,7 @@ def source_tables(
 
 
 def _how_it_is_read(source: SourceSettings, timezone: str) -> str:
-    columns = {name: column.model_copy(update={"description": ""}) for name, column in source.columns.items()}
+    not_about_rows = {"description": "", "sensitive": None}
+    columns = {name: column.model_copy(update=not_about_rows) for name, column in source.columns.items()}
     keys = source.key, source.nullable_key, source.latest_by, source.load
     return fingerprint(source.contract.model_copy(update={"columns": columns}), source.event_time, keys, timezone)

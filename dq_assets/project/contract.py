@@ -138,6 +138,13 @@ def _column(value: Any) -> Any:
     return {"type": value} if isinstance(value, str) else value
 
 
+ABOUT_FILES = (
+    *("encoding", "sheet", "delimiter", "widths", "records", "members"),
+    *("header_line", "header_rows", "footer", "skip_rows", "totals"),
+)
+"""The settings that mean nothing for a database."""
+
+
 class Contract(Settings):
     """Everything that decides which typed rows a file gives. A change to it reads the archive again."""
 

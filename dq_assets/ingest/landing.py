@@ -23,6 +23,11 @@ PATIENCE = 60.0
 """Seconds, beyond `settle`, after which a file that is still growing is left for the next run."""
 
 
+@dataclass(frozen=True, eq=False)
+class SealedBronze(Bronze):
+    """A source that keeps to the deliveries on record, and never looks at its folder or its database."""
+
+
 @dataclass(frozen=True)
 class Landing(ABC):
     """Where a source's deliveries come from."""
@@ -32,6 +37,10 @@ class Landing(ABC):
 
     @staticmethod
     def of(table: Bronze, project_folder: Path) -> "Landing":
+        if isinstance(table, SealedBronze):
+            from dq_assets.ingest.sealed import SealedLanding
+
+            return SealedLanding(table, LocalFolder(project_folder))
         if table.source.database:
             from dq_assets.ingest.database.landing import DatabaseLanding
 

@@ -14,7 +14,7 @@ from dq_assets.core.errors import suggest
 from dq_assets.core.names import DAY, DELIVERY, FAILED_CHECKS, LOADED_AT, SOURCE_FILE
 from dq_assets.core.settings import Duration, Names
 from dq_assets.engines.types import TIMESTAMP
-from dq_assets.project.contract import Contract
+from dq_assets.project.contract import ABOUT_FILES, Contract
 from dq_assets.project.database import DatabaseSettings
 from dq_assets.project.table_settings import TableSettings
 from dq_assets.project.yaml_file import Problems
@@ -96,7 +96,7 @@ class SourceSettings(TableSettings, Contract):
                 yield ("files",), f"`files`: {fault}"
             return
         yield from ((("database", setting), fault) for setting, fault in self.database.problems())
-        for setting in sorted(self.model_fields_set & {"files", "settle", "marker", "encoding", "sheet"}):
+        for setting in sorted(self.model_fields_set & {"files", "settle", "marker", *ABOUT_FILES}):
             yield (setting,), f"`{setting}` is not for a source that has a `database`"
         if self.arrives and self.arrives.files > 1:
             yield ("arrives", "files"), "`files` is not for a source that has a `database`"

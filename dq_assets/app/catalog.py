@@ -20,8 +20,10 @@ from dq_assets.project.project import Project
 from dq_assets.state.store import Busy, State
 from dq_assets.storage.snapshot import Snapshot
 
-LAYOUT = 1
+LAYOUT = 2
 """Raise it when the catalog's own tables or views change, and every catalog is made again."""
+FILE_OPTIONS = Sql("storage_version 'v1.0.0'")
+"""Dashboards bring their own DuckDB, which is often older than dq's."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ def _update(project: Project, state: State, old: Stamp, new: Stamp, tables: list
         statements.append(catalog_results.VIEWS)
     with explained(), new_instance() as db:
         project.warehouse.folder.connect(db)
-        db.execute(sql("attach {file} as catalog (block_size 16384); use catalog", file=str(aside)))
+        db.execute(sql("attach {file} as catalog ({options}); use catalog", file=str(aside), options=FILE_OPTIONS))
         db.execute(join([Sql("begin"), *statements, Sql("commit"), Sql("checkpoint")], ";\n"))
     _wal(catalog).unlink(missing_ok=True)
     aside.replace(catalog)

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from dq_assets.app.catalog import repair_catalog
@@ -41,20 +43,32 @@ def stoppages(project: Project) -> list[Incident]:
 @contextmanager
 def query(project: Project, text: str) -> Iterator["duckdb.DuckDBPyConnection"]:
     """The result of a query on the catalog, to be fetched from."""
+    with open_state(project) as state:
+        repair_catalog(project, state)
+    with query_catalog(project, project.warehouse.catalog, text) as result:
+        yield result
+
+
+@contextmanager
+def query_catalog(project: Project, catalog: Path, text: str) -> Iterator["duckdb.DuckDBPyConnection"]:
     import duckdb
 
     from dq_assets.engines.duck_calls import configure, explained
+    from dq_assets.engines.read_only import what_it_does_besides_reading
 
-    with open_state(project) as state:
-        repair_catalog(project, state)
     with explained():
         db = duckdb.connect()
-    with db:
-        configure(db, project.settings.timezone, {"preserve_insertion_order": True})
+    with TemporaryDirectory(prefix="dq-") as spill, db:
+        configure(db, project.settings.timezone, {"preserve_insertion_order": True, "temp_directory": spill})
         project.warehouse.folder.connect(db)
         with explained():
-            db.execute(sql("attach {file} as dq (read_only); use dq", file=str(project.warehouse.catalog)))
+            db.execute(sql("attach {file} as dq (read_only); use dq", file=str(catalog)))
         try:
+            if action := what_it_does_besides_reading(text):
+                raise UsageError(
+                    f"dq query only reads, so it takes one SELECT and refuses {action}."
+                    " To save the rows, add --json and redirect the output."
+                )
             with explained():
                 yield db.execute(text)
         except QueryError as error:

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
 from decimal import Decimal
 
+from dq_assets.core import quoting
+
 
 def count(n: int, noun: str, plural: str | None = None) -> str:
     return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
@@ -28,13 +30,20 @@ def duration(length: timedelta) -> str:
 
 
 def value(cell: object) -> str:
+    """For what is known to be fit to show. A value from a row goes through `quote`."""
     text = "NULL" if cell is None else str(cell)
     return text if len(text) <= 80 else text[:79] + "…"
 
 
+def quote(column: str, cell: object) -> str:
+    """A value from a row, or what stands in for it if it is sensitive."""
+    rules = quoting.current()
+    return rules.stand_in(cell) if rules.hides(column, cell) else value(cell)
+
+
 def segment(columns: Iterable[str], values: Iterable[object]) -> str:
     """`channel=web, region=eu`. This text also identifies the segment in a release."""
-    return ", ".join(f"{column}={value(cell)}" for column, cell in zip(columns, values, strict=True))
+    return ", ".join(f"{column}={quote(column, cell)}" for column, cell in zip(columns, values, strict=True))
 
 
 def place(segment: str, day: date | None) -> str:

@@ -1,4 +1,4 @@
-"""The record of decisions. Later ones overrule earlier ones; none is ever changed."""
+"""The record of decisions. Later ones overrule earlier ones; none is ever taken out."""
 
 from collections.abc import Sequence
 
@@ -9,11 +9,17 @@ from dq_assets.state.encoding import from_json, to_json
 
 
 class Decisions(Part):
-    def add(self, decision: Decision) -> None:
-        self.db.execute(
-            "insert into decisions (table_name, kind, decision) values (?, ?, ?)",
+    def add(self, decision: Decision) -> int:
+        """Returns its place in the record."""
+        [(id_,)] = self.db.execute(
+            "insert into decisions (table_name, kind, decision) values (?, ?, ?) returning id",
             *(decision.table, decision.kind.value, to_json(decision)),
         )
+        return int(id_)
+
+    def conclude(self, id_: int, decision: Decision) -> None:
+        """For one that is recorded before it is carried out: say how it ended."""
+        self.db.execute("update decisions set decision = ? where id = ?", to_json(decision), id_)
 
     def about(self, table: TableName) -> list[Decision]:
         """Oldest first."""

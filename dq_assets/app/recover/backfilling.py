@@ -45,16 +45,23 @@ def backfill(
     following, rebuilt = project.downstream([chosen.name]), _built_from(chosen.name, project)
     summary = f"backfill of {chosen.name} from {days[0]} to {days[-1]}"
     decision = replace(decide(DecisionKind.BACKFILL, chosen.name, reason, who, now), summary=summary)
-    details = (f"{name}: {_work(project.tables[name], len(days) if name in rebuilt else 0)}" for name in following)
-    plan = Recovery(summary, (decision,), tuple(details))
+    work = {name: _work(project.tables[name], len(days) if name in rebuilt else 0) for name in following}
     if dry_run:
-        return plan
+        return Recovery(summary, (decision,), tuple(f"{name}: {work[name]}" for name in following))
     with open_run(project, now, Request(days=dict.fromkeys(rebuilt, frozenset(days))), listener, run_id, url) as run:
-        run.state.decisions.add(decision)
+        # This is what stays on record if the run is killed.
+        recorded = run.state.decisions.add(replace(decision, summary=f"{summary}, which has not finished"))
         results = tuple(build(project.tables[name], run) for name in following)
-    if all(result.status.ok for result in results):
-        return replace(plan, tables=results)
-    return replace(plan, tables=results, ok=False, next_step="Clear what stopped it, and run the backfill again.")
+        stopped = next((result for result in results if not result.status.ok), None)
+        if stopped:
+            decision = replace(decision, summary=f"{summary}, which failed: {stopped.table} is {stopped.status}")
+        run.state.decisions.conclude(recorded, decision)
+    details = tuple(
+        f"{result.table}: {work[result.table] if result.status.ok else f'not backfilled, since it is {result.status}'}"
+        for result in results
+    )
+    next_step = "Clear what stopped it, and run the backfill again." if stopped else ""
+    return Recovery(decision.summary, (decision,), details, next_step, results, ok=not stopped)
 
 
 def _days(table: Table, first: date, last: date, state: State) -> list[date]:

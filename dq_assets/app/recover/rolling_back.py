@@ -50,7 +50,8 @@ def rollback(
         plan = _plan(decision, run.served(name), earlier, project)
         results = [_restore(earlier, plan.decisions[0], run)]
         results += [build(project.tables[other], run) for other in project.downstream([name]) if other != name]
-    return replace(plan, tables=tuple(results), ok=not any(result.suspect for result in results))
+    stuck = tuple(f"{result.table} did not follow: {result.message}" for result in results if result.suspect)
+    return replace(plan, details=plan.details + stuck, tables=tuple(results), ok=not stuck)
 
 
 def _target(table: TableName, to: int | None, project: Project, state: State) -> Version:

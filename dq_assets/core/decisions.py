@@ -47,6 +47,8 @@ class Decision:
     """The version that a rollback took out of service."""
     restored: int = 0
     """The version that it served again, as the next one."""
+    findings: tuple[str, ...] = ()
+    """What a release accepted, as its maker was shown it."""
 
     def as_json(self) -> dict[str, str]:
         return {

@@ -34,6 +34,18 @@ class Failure:
 
 
 @dataclass(frozen=True)
+class Extent:
+    """How large a failure is, in whichever of these ways its check measures."""
+
+    rows: int | None = None
+    share: float | None = None
+    """Of the rows that were judged."""
+    gap: float | None = None
+    """Between a total and what was expected, as a share of that."""
+    causes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Incident:
     failure: Failure
     owner: str
@@ -53,10 +65,17 @@ class Incident:
     by_model: str = ""
     model_attempts: int = 0
     number: int = 0
+    told: Extent | None = None
+    """The largest that its owner has heard it to be."""
 
     @property
     def id(self) -> str:
         return f"INC-{self.number}"
+
+    @property
+    def thread(self) -> str:
+        """The same in every message about it."""
+        return f"{self.id} {self.opened_at.isoformat()}"
 
     @property
     def table(self) -> TableName | None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from dq_assets.checks.rows import RowCheck
 from dq_assets.core import phrases
+from dq_assets.core.decisions import Accepted
 from dq_assets.core.incidents import Failure, Incident
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Outcome, Status, TableResult
@@ -16,8 +17,12 @@ from dq_assets.state.results import Recorded
 NOT_DECLARED = ("build", "rollback")
 """Reported as checks, but only when they fail."""
 
-GRAIN = ("unique", "row_count", "conserved")
-"""One bad join fails several of these. The first that blocks speaks for the rest."""
+SPOKEN_FOR_BY = {
+    "row_count": ("unique",),
+    "conserved": ("unique", "row_count"),
+    "loss": ("unique", "row_count", "conserved", "volume"),
+}
+"""One bad join, or one short file, fails several checks. One of those listed has the incident, unless it is milder."""
 
 LATE, MISSING = ("late",), ("missing",)
 
@@ -33,6 +38,8 @@ def read_results(desk: Desk) -> None:
     for incident in desk.incidents.unresolved():
         if incident.table and not _still_exists(desk, incident.table, incident.check):
             incidents.resolve(desk, incident, "The check is no longer in the project.")
+        elif _is_released_warning(desk, incident):
+            incidents.resolve(desk, incident, "It has been released.")
 
 
 def read_arrivals(desk: Desk, arrivals: Mapping[TableName, CheckResult]) -> None:
@@ -50,15 +57,19 @@ def _read(desk: Desk, recorded: Recorded) -> None:
         if how := _cleared(incident, result):
             incidents.resolve(desk, incident, how + _left_in_quarantine(desk, result.table, incident.check))
     blocking = {check.kind for check in result.checks if check.blocks}
-    spoken_for = [kind for kind in GRAIN if kind in blocking][1:]
     # Arrival last, so that it can see whether a faulty file already explains it.
     for check in sorted(filter(_fails, result.checks), key=lambda check: check.kind == "arrival"):
-        if check.kind in spoken_for and check.check not in known:
+        if _is_spoken_for(check, result) and check.check not in known:
             continue
         if check.blocks and check.releasable and "unique" in blocking:
             check = replace(check, remedy="Clear the check `unique` first: until then the table cannot be released")
         holds = _downstream(desk, result.table) if check.blocks or check.waits else ()
         _report(desk, Failure(result.table, check, _causes(check), holds, recorded.run_id))
+
+
+def _is_spoken_for(check: CheckResult, result: TableResult) -> bool:
+    speakers = (other for other in result.checks if other.kind in SPOKEN_FOR_BY.get(check.kind, ()))
+    return any(speaker.outcome.rank >= check.outcome.rank for speaker in speakers)
 
 
 def _report(desk: Desk, failure: Failure) -> None:
@@ -81,6 +92,16 @@ def _cleared(incident: Incident, result: TableResult) -> str | None:
         return f"{check.message}. {table}"
     built = incident.check in NOT_DECLARED and result.status is Status.HELD
     return table if incident.blocks and (result.status.ok or built) else None
+
+
+def _is_released_warning(desk: Desk, incident: Incident) -> bool:
+    """A warning holds nothing up, so it need not wait for a run, which may have no reason to repeat the check."""
+    result = incident.failure.result
+    if not incident.table or result.blocks or not result.releasable or result.kind == "arrival":
+        return False
+    warned = {Accepted(result.check, *f.identity) for f in result.findings if f.outcome is Outcome.WARN}
+    released = {accepted for decision in desk.state.decisions.about(incident.table) for accepted in decision.accepted}
+    return bool(warned) and warned <= released
 
 
 def _left_in_quarantine(desk: Desk, table: TableName, check: str) -> str:

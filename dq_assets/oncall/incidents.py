@@ -12,10 +12,11 @@ from dq_assets.oncall import wording
 from dq_assets.oncall.clocks import acknowledge_by, fix_by
 from dq_assets.oncall.desk import Desk
 from dq_assets.oncall.diagnosis.rules import by_rules
+from dq_assets.oncall.growth import all_told, extent_of, growth
 
 
 def report(desk: Desk, failure: Failure, owner: str, channels: Iterable[str] | None = None) -> Incident:
-    """Opens an incident for the failure, unless there is one. Says nothing unless it is new, or has begun to block."""
+    """Opens an incident for the failure, unless there is one. Says nothing unless it is new, or worse."""
     known = desk.incidents.unresolved_on(failure.table).get(failure.result.check)
     if known and known.blocks and not failure.result.blocks:
         resolve(desk, known, "It no longer blocks. What is left is a warning, which gets an incident of its own.")
@@ -25,7 +26,12 @@ def report(desk: Desk, failure: Failure, owner: str, channels: Iterable[str] | N
         # The monitor sees the same missing file at every pass; only a run brings new evidence.
         diagnosis = by_rules(desk, failure) if failure.run_id else known.by_rules
         failure = replace(failure, run_id=failure.run_id or known.failure.run_id)
-        return desk.incidents.save(replace(known, failure=failure, owner=owner, by_rules=diagnosis))
+        told = known.told or extent_of(known.failure)
+        incident = replace(known, failure=failure, owner=owner, by_rules=diagnosis, told=told)
+        if not incident.blocks and (grown := growth(told, extent_of(failure))):
+            incident = replace(incident, told=all_told(told, extent_of(failure)))
+            desk.post(wording.alert(desk, incident, Kind.INCIDENT, owner, grown), channels)
+        return desk.incidents.save(incident)
     elif known:
         worse = replace(_new(desk, failure, owner), number=known.number, opened_at=known.opened_at, triage=known.triage)
         desk.post(wording.alert(desk, worse, Kind.INCIDENT, owner, "This was a warning, and now blocks."), channels)

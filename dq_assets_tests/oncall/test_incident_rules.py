@@ -10,7 +10,7 @@ from dq_assets.core.decisions import Decision, DecisionKind
 from dq_assets.core.errors import UsageError
 from dq_assets.core.incidents import Failure
 from dq_assets.core.names import TableName
-from dq_assets.core.results import CheckResult, Finding, Outcome, Status, TableResult
+from dq_assets.core.results import CheckResult, Finding, Numbers, Outcome, Status, TableResult
 from dq_assets.oncall import clocks, failures, incidents
 from dq_assets.oncall.desk import Desk
 from dq_assets.project.project import Project
@@ -60,10 +60,14 @@ def desk(kiosk_project, state, monkeypatch):
         yield Desk(kiosk_project, state, FRIDAY)
 
 
-def record(desk, *checks, table=SILVER, status=None, corrected=False):
+def recorded(desk, *checks, table=SILVER, status=None, corrected=False):
     status = Status(status or ("held" if any(check.blocks for check in checks) else "published"))
     result = TableResult(table, status, 1, None, checks=checks, corrected=corrected)
-    desk.state.results.add(Recorded("run", "prod", desk.business_day, desk.now, result))
+    return Recorded("run", "prod", desk.business_day, desk.now, result)
+
+
+def record(desk, *checks, **result):
+    desk.state.results.add(recorded(desk, *checks, **result))
     failures.read_results(desk)
 
 
@@ -141,6 +145,44 @@ def test_a_bad_join_is_one_incident_until_only_part_of_it_is_mended(desk):
 
     record(desk, conserved, row_count, check("unique", "pass"), table=GOLD)
     assert [(i.check, i.state) for i in desk.incidents.all()] == [("unique", "resolved"), ("row_count", "open")]
+
+
+@pytest.mark.parametrize("name", ["volume", "row_count", "conserved", "unique"])
+def test_rows_that_are_lost_through_one_fault_are_one_incident(desk, name):
+    table = SILVER if name == "volume" else GOLD
+    failures._read(desk, recorded(desk, check("loss", "block"), check(name, "block"), table=table))
+    assert only(desk).check == name
+
+    failures._read(desk, recorded(desk, check("loss", "block"), check(name, "warn"), table=table))
+    assert {i.check for i in desk.incidents.unresolved() if i.blocks} == {"loss"}
+
+
+def rows(failed, of):
+    return replace(WARN, failed_records=failed, passed_records=of - failed)
+
+
+def total(value):
+    return replace(WARN, numbers=Numbers(value, 100))
+
+
+@pytest.mark.parametrize(
+    ("nights", "messages"),
+    [
+        ([rows(1, 1000), rows(1000, 1000), rows(1000, 1000)], 2),
+        ([rows(200, 1000), rows(1000, 1000)], 2),
+        ([rows(1, 1000), rows(2, 1000), rows(9, 1000)], 1),
+        ([rows(failed, 1000) for failed in range(1, 30)], 2),
+        ([rows(1, 1000), rows(500, 1000), rows(1, 1000), rows(500, 1000)], 2),
+        ([total(97), total(94), total(47), total(40)], 2),
+        ([check("positive", "warn", *segments) for segments in ("a", "ab", "a", "ba")], 2),
+        ([replace(rows(failed, 1000), outcome=Outcome.BLOCK) for failed in (1, 1000)], 1),
+    ],
+)
+def test_a_warning_is_told_again_when_it_has_grown_well_past_what_was_told(desk, nights, messages):
+    for night in nights:
+        record(desk, night)
+
+    assert (states(desk), told(desk)) == (["open"], ["incident"] * messages)
 
 
 def test_no_release_is_offered_while_unique_forbids_it(desk):

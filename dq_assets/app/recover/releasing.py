@@ -1,4 +1,4 @@
-"""Accept the findings that hold a table, for as long as their values stand."""
+"""Accept the findings that hold a table or, if none do, its warnings, for as long as their values stand."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,14 +10,17 @@ from dq_assets.app.recover.recovery import Recovery, decide
 from dq_assets.core import phrases
 from dq_assets.core.decisions import Accepted, Decision, DecisionKind
 from dq_assets.core.errors import UsageError
-from dq_assets.core.results import CheckResult, Finding, Outcome, Status
+from dq_assets.core.results import CheckResult, Finding, Outcome, Status, TableResult
 from dq_assets.pipeline.arrivals import arrival_now
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Table
 from dq_assets.state.decisions import pinned_by
+from dq_assets.state.incidents import Incidents
 from dq_assets.state.store import State
 
 WITH_BASELINE = ("volume", "plausible", "share")
+FINDINGS_KEPT = 10
+"""In words. Every run reads a table's decisions, so they stay short."""
 
 Found = list[tuple[CheckResult, Finding]]
 
@@ -58,6 +61,8 @@ def _unpin(decision: Decision, rollback: Decision) -> Recovery:
 def _accept(decision: Decision, found: Found, earlier: Sequence[Decision]) -> Recovery:
     accepted = tuple(dict.fromkeys(Accepted(c.check, *f.identity) for c, f in found if c.kind != "rollback"))
     next_step = "The next run publishes it, if nothing else has gone wrong: dq run"
+    if not any(check.blocks or check.waits for check, _ in found):
+        next_step = "The table stays as it is, and the next run or monitor pass resolves the warning: dq run"
     if set(accepted) <= {a for d in earlier if d.new_normal or not decision.new_normal for a in d.accepted}:
         return Recovery(f"{decision.table} has been released already", next_step=next_step)
     checks = ", ".join(dict.fromkeys(finding.check for finding in accepted))
@@ -66,7 +71,8 @@ def _accept(decision: Decision, found: Found, earlier: Sequence[Decision]) -> Re
     if not decision.new_normal and any(c.kind == "volume" and f.segment and f.value == "0" for c, f in found):
         next_step += ". If a segment has ended for good, add --new-normal, or it is held again tomorrow."
     details = tuple(dict.fromkeys(f"{check.check}: {finding.message}" for check, finding in found))
-    return Recovery(summary, (replace(decision, summary=summary, accepted=accepted),), details, next_step)
+    decision = replace(decision, summary=summary, accepted=accepted, findings=details[:FINDINGS_KEPT])
+    return Recovery(summary, (decision,), details, next_step)
 
 
 def _to_accept(table: Table, project: Project, state: State, decision: Decision) -> Found:
@@ -85,14 +91,38 @@ def _to_accept(table: Table, project: Project, state: State, decision: Decision)
         found = _holding([arrival_now(table, project, state, decision.at)])
     elif not found:  # Someone knows before its deadline that a delivery will not come.
         found = [(check, f) for check in result.checks if check.waits for f in check.findings if f.day]
+    warnings = _warnings(result, state)
+    warned = [(c, f) for c in warnings if _can_accept(c) for f in c.findings if f.outcome is Outcome.WARN]
     if decision.new_normal:
-        baselines = [check for check in result.checks if check.kind in WITH_BASELINE and check.releasable]
-        found += [(check, f) for check in baselines for f in check.findings if f.outcome is Outcome.WARN]
-        if found and not any(check in baselines for check, _ in found):
-            raise UsageError(f"no check that holds {table.name} has a baseline. Leave out --new-normal.")
+        found += [(check, finding) for check, finding in warned if check.kind in WITH_BASELINE]
+        if (found or warned) and not any(check.kind in WITH_BASELINE for check, _ in found):
+            raise UsageError(f"no check that fails on {table.name} has a baseline. Leave out --new-normal.")
+    found = found or warned
+    if not found and warnings:
+        raise UsageError(
+            f"{table.name} is {result.status}, and its warning `{warnings[0].check}` cannot be released:"
+            f" {warnings[0].message.rstrip('.')}. {warnings[0].remedy}"
+        )
     if not found:
         raise UsageError(f"{table.name} is {result.status}, with nothing to release. {result.message}".strip())
     return found
+
+
+def _warnings(result: TableResult, state: State) -> list[CheckResult]:
+    """Also those that are still open from an earlier run, of checks that the last one had no reason to repeat."""
+    earlier = Incidents(state.db).unresolved_on(result.table)
+    checks = {name: incident.failure.result for name, incident in earlier.items()}
+    checks |= {check.check: check for check in result.checks if check.outcome is not Outcome.SKIP}
+    return [
+        check
+        for check in checks.values()
+        if not check.waits and any(finding.outcome is Outcome.WARN for finding in check.findings)
+    ]
+
+
+def _can_accept(warning: CheckResult) -> bool:
+    """To release `arrival` says that a day goes without its delivery, which is untrue of one that came late."""
+    return warning.releasable and warning.kind != "arrival"
 
 
 def _holding(checks: Sequence[CheckResult]) -> Found:

@@ -18,7 +18,7 @@ def command(
     now: NowOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Accept the findings that hold a table, so that the next run publishes it."""
+    """Accept the findings that hold a table, so that the next run publishes it; or else its warnings."""
     from dq_assets.app.recover import release
 
     loaded, at = opened(project, now)

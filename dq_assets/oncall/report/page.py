@@ -25,6 +25,7 @@ PLAINLY = {
     "schema": "A file is not laid out as agreed",
     "freshness": "The newest data is older than it should be",
     "volume": "The number of rows is far from the usual",
+    "loss": "Figures that were there before would have gone",
     "unique": "Some records are repeated, or cannot be told apart",
     "row_count": "Rows were lost or multiplied on the way",
     "conserved": "A total changed on the way",

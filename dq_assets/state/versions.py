@@ -47,6 +47,12 @@ class Basis:
     """Bronze: the fingerprint of its deadlines, and the date from which they count."""
     places: dict[str, int] = field(default_factory=dict)
     """Silver source: each load that it has taken in, with the place that the load then had."""
+    clock: datetime | None = None
+    """For a table whose code or checks read the clock: the moment that they read."""
+    shortcuts: dict[str, str] | None = None
+    """The settings that spared it work, such as `lookups`. None if it was built before these were recorded."""
+    whole_because: str = ""
+    """Why a model that has a `day` is not built by day."""
 
 
 @dataclass(frozen=True)

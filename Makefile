@@ -43,5 +43,5 @@ bench: install
 	@touch $@
 
 .venv/installed-extras: .venv/installed
-	$(INSTALL) --quiet --constraint constraints.txt --editable ".[dev,spark,s3,postgres]"
+	$(INSTALL) --quiet --constraint constraints.txt --editable ".[dev,spark,s3,postgres,mysql]"
 	@touch $@

@@ -18,8 +18,10 @@ from dq_assets.oncall.couriers import within
 from dq_assets.oncall.desk import Desk
 from dq_assets.oncall.diagnosis import model
 from dq_assets.oncall.report import daily
+from dq_assets.oncall.rewind import forget_the_future
 from dq_assets.oncall.sending import close_channel_incidents, send
 from dq_assets.pipeline.arrivals import arrival_now
+from dq_assets.pipeline.publishing import unreadable
 from dq_assets.project.project import Project
 from dq_assets.state.outbox import Queued
 from dq_assets.state.store import State
@@ -93,16 +95,19 @@ def _catch_up(desk: Desk) -> None:
     failures.read_results(desk)
     liveness.read_crashes(desk)
     close_channel_incidents(desk)
+    forget_the_future(desk)
 
 
 def _look(desk: Desk) -> None:
     last_result = desk.state.results.last_id()
     arrivals = _arrivals(desk)  # Before the transaction, since a landing folder may be slow to list.
+    lost = unreadable(desk.project.warehouse, desk.state)
     with desk.changing():
         if desk.state.results.last_id() != last_result:
             arrivals = {}  # A run is under way, and knows better.
         _catch_up(desk)
         failures.read_arrivals(desk, arrivals)
+        failures.read_lost_files(desk, lost)
         incidents.escalate(desk)
         liveness.listen_for_silence(desk)
     _tell_readers(desk, arrivals)

@@ -83,6 +83,10 @@ def open_run(
                     )
                 try:
                     claim_storage(project, state)
+                    if any(table.was for table in project.tables.values()):
+                        from dq_assets.pipeline.renaming import follow_renames
+
+                        follow_renames(project, state)
                     yield run
                 except BaseException as error:
                     with suppress(DqError):

@@ -7,6 +7,9 @@ from dq_assets.checks.subject import Subject
 from dq_assets.core import phrases
 from dq_assets.core.deadlines import Arrives, Deadline
 from dq_assets.core.results import Finding, Numbers, Outcome
+from dq_assets.core.rhythm import Pace
+
+BEHIND = "behind since"
 
 
 def lateness(arrives: Arrives, late: timedelta) -> Outcome:
@@ -41,6 +44,8 @@ class Arrival(Check):
         if not subject.arrivals and not subject.served and not (arrives and arrives.optional):
             nothing = Finding(Outcome.WARN, f"nothing has ever been delivered to {self.files}")
             return Verdict((nothing,), waits=True, remedy=remedy)
+        if standing and standing.pace:
+            return self._by_rhythm(standing.pace)
         if not arrives:
             return Verdict.skip("the source has no `arrives`")
         if not standing or not (met := standing.last_met) or not met.met_at:
@@ -58,6 +63,15 @@ class Arrival(Check):
             numbers=minutes_late(arrives, late),
             remedy="It ends when a delivery comes on time. If this hour is the usual one, change `arrives`",
         )
+
+    def _by_rhythm(self, pace: Pace) -> Verdict:
+        message = (
+            f"its rows reach {pace.reaches}, {phrases.count(pace.age, 'day')} ago;"
+            f" by its deliveries so far, up to {pace.allowed} is usual"
+        )
+        findings = (Finding(Outcome.WARN, message, value=f"{BEHIND} {pace.reaches}"),) if pace.behind else ()
+        remedy = f"Deliver to {self.files}, or say when it is due with `arrives`. If the feed has ended, release it"
+        return Verdict(findings, message, numbers=Numbers(pace.age, high=pace.allowed), remedy=remedy)
 
     def _unmet(self, subject: Subject, arrives: Arrives, deadline: Deadline) -> Finding:
         late = subject.now - deadline.at

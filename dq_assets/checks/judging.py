@@ -8,6 +8,7 @@ from typing import Any
 from dq_assets.checks.base import Check, Verdict
 from dq_assets.checks.rows import RowCheck, Tally, tally
 from dq_assets.checks.subject import Subject
+from dq_assets.checks.unmatched import watched
 from dq_assets.core import phrases
 from dq_assets.core.decisions import Accepted, Decision
 from dq_assets.core.errors import QueryError
@@ -17,6 +18,8 @@ from dq_assets.core.settings import fingerprint
 
 CEILING = {"warn": Outcome.WARN, "report": Outcome.NOTE}
 MILD_FINDINGS_KEPT = 50
+UNMATCHED = "unmatched nights"
+"""A key in the memory, which no check can have as its name."""
 RECENT = timedelta(days=7)
 """To a check that has been added or changed, days older than this are history."""
 
@@ -58,10 +61,12 @@ def judge(
             subject,
             days=subject.days | _more_days(check, subject, check.name in new),
             memory=judgement.memory.get(check.name),
+            released=released,
             new_normals=tuple(finding for finding in normals if finding.check == check.name),
         )
         for check in checks
     }
+    unmatched = {name: nights for name, nights in memory.get(UNMATCHED, {}).items() if name in subjects.keys() - new}
     due = [check for check in checks if check.is_due(subjects[check.name])]
     tallies = _tallies([check for check in due if isinstance(check, RowCheck)], subjects)
     news_from = subject.business_day - RECENT if subject.served else subject.business_day
@@ -72,6 +77,8 @@ def judge(
                 verdict = check.judge_tally(subjects[check.name], tallies[check.name])
             else:
                 verdict = check.judge(subjects[check.name])
+            nights = unmatched.get(check.name, [])
+            verdict, unmatched[check.name] = watched(check, subjects[check.name], verdict, nights)
         except QueryError as error:
             judgement.results.append(_broken(check, error))
             del judgement.fingerprints[check.name]
@@ -81,6 +88,8 @@ def judge(
         judgement.history += history
         if verdict.memory is not None:
             judgement.memory[check.name] = verdict.memory
+    if unmatched := {name: nights for name, nights in unmatched.items() if nights}:
+        judgement.memory[UNMATCHED] = unmatched
     return judgement
 
 
@@ -101,7 +110,7 @@ def conclude(check: Check, verdict: Verdict, table: TableName, terms: Terms) -> 
     findings.sort(key=lambda finding: -finding.outcome.rank)
     outcome = findings[0].outcome if findings else Outcome.SKIP if verdict.skipped else Outcome.PASS
     worst = [finding for finding in findings if finding.outcome is outcome]
-    kept = max(MILD_FINDINGS_KEPT, len(worst)) if outcome is Outcome.BLOCK else MILD_FINDINGS_KEPT
+    kept = max(MILD_FINDINGS_KEPT, len(worst)) if outcome.rank >= Outcome.WARN.rank else MILD_FINDINGS_KEPT
     result = CheckResult(
         check.name,
         check.kind,

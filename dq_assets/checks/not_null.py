@@ -6,6 +6,7 @@ from dq_assets.checks.rows import RowCheck
 from dq_assets.checks.subject import Subject
 from dq_assets.core.settings import Names
 from dq_assets.core.sql import Sql, all_of, name, sql
+from dq_assets.engines.types import FLOATS
 
 
 class NotNull(RowCheck):
@@ -14,7 +15,11 @@ class NotNull(RowCheck):
     not_null: Names = Field(min_length=1)
 
     def passes(self, subject: Subject) -> Sql:
-        return all_of(sql("{c} is not null", c=name(column)) for column in self.not_null)
+        floats = {column.lower() for column, kind in subject.rows.columns.items() if kind in FLOATS}
+        return all_of(
+            sql("{c} <> {nan}" if column.lower() in floats else "{c} is not null", c=name(column), nan=float("nan"))
+            for column in self.not_null
+        )
 
     def complaint(self) -> str:
         return f"have no {' or no '.join(self.not_null)}"

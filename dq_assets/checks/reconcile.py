@@ -14,16 +14,18 @@ from dq_assets.checks.subject import Subject
 from dq_assets.checks.timeline import Timeline, date_columns
 from dq_assets.core import phrases
 from dq_assets.core.calendar import ONE_DAY, days_between
+from dq_assets.core.decisions import Accepted
 from dq_assets.core.names import TableName
-from dq_assets.core.progress import earliest
-from dq_assets.core.results import Finding, Numbers
+from dq_assets.core.progress import Progress, earliest
+from dq_assets.core.results import Finding, Numbers, Outcome
 from dq_assets.core.settings import Names, Percent, Settings, fingerprint
 from dq_assets.core.sql import Sql
 from dq_assets.engines.base import cell
 from dq_assets.engines.dialect import expression
-from dq_assets.storage.snapshot import Day
 
 MOST_LISTED = 1000
+LONGEST_WAIT = 7
+"""The days that may go without being compared before it is a warning."""
 
 
 class Measure(Settings):
@@ -105,9 +107,33 @@ class Reconcile(Declared):
             older = self._changed(subject, ours, first)
         else:
             older = {day for day in ours.timeline.days() if day < first}
-        days: set[Day] = {None, *older, *days_between(first, last)} - other.excused
-        verdict = self.verdict(Comparison(ours, theirs, days), ours.groups)
-        return replace(verdict, memory={"through": last.isoformat()})
+        memory = subject.memory or {}
+        differing = map(date.fromisoformat, memory.get("differing", ()))
+        days = {*older, *differing, *days_between(first, last)} - other.excused
+        verdict = self.verdict(Comparison(ours, theirs, {None, *days}), ours.groups)
+        newest = max(days, default=date.min)
+        moved_on = memory and newest.isoformat() > memory.get("compared", memory["through"]) and not verdict.skipped
+        if not verdict.findings and not moved_on:
+            verdict = self._left_behind(subject, ours, other, newest) or verdict
+        unreleased = (f for f in verdict.findings if Accepted(self.name, *f.identity) not in subject.released)
+        still = sorted({f.day.isoformat() for f in unreleased if f.day}) if self.on_fail == "warn" and memory else []
+        return replace(
+            verdict, memory={"through": last.isoformat(), "compared": newest.isoformat(), "differing": still}
+        )
+
+    def _left_behind(self, subject: Subject, ours: Side, other: Progress, compared: date) -> Verdict | None:
+        """Old days that tie say nothing of the new ones that the other table has not reached."""
+        tie, finished = self.reconcile, subject.progress.finished or date.min
+        waiting = sorted(day for day in ours.timeline.days() if compared < day and (finished - day).days >= tie.settles)
+        if not waiting:
+            return None
+        days = phrases.count(len(waiting), "day")
+        message = f"{days} from {waiting[0]} on cannot be compared, since {tie.table} has nothing for them"
+        on_time = (other.complete or date.min) >= finished and other.excused.isdisjoint(waiting)
+        if on_time or len(waiting) <= max(tie.days, LONGEST_WAIT):
+            return Verdict.skip(message)
+        remedy = f"Bring {tie.table} up to date or, if it comes this seldom, say so in its source's `arrives`"
+        return Verdict((Finding(Outcome.WARN, message, value=f"since {waiting[0]}"),), remedy=remedy)
 
     def verdict(self, comparison: Comparison, groups: Sequence[str]) -> Verdict:
         tie, totals = self.reconcile, comparison.by_day()

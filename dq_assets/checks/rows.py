@@ -2,17 +2,19 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from dq_assets.checks.base import Declared, Verdict
 from dq_assets.checks.subject import Subject
 from dq_assets.core import phrases
+from dq_assets.core.decisions import Accepted
 from dq_assets.core.names import FAILED_CHECKS
 from dq_assets.core.results import Finding, Numbers, Outcome, Sample
 from dq_assets.core.settings import Percent
 from dq_assets.core.sql import Sql, day_in, join, name, names, sql
 from dq_assets.engines.dialect import expression
+from dq_assets.storage.snapshot import day_of, slice_of
 
 QUARANTINE_TOLERATES = 0.05
 RETURNING = "Correct the data, or the check. A row comes back from quarantine once it passes"
@@ -62,7 +64,38 @@ class RowCheck(Declared):
     def judge(self, subject: Subject) -> Verdict:
         return self.judge_tally(subject, tally([self], subject)[0])
 
+    def is_due(self, subject: Subject) -> bool:
+        return bool(subject.days or subject.memory)
+
     def judge_tally(self, subject: Subject, tally: Tally) -> Verdict:
+        verdict = self._of_written_rows(subject, tally)
+        return self._with_rows_still_served(subject, tally, verdict) if self.on_fail == "warn" else verdict
+
+    def _with_rows_still_served(self, subject: Subject, tally: Tally, verdict: Verdict) -> Verdict:
+        """A warning lets its rows be published, so it stands until they are corrected or released."""
+        values = {day_of(slice_): value for slice_, value in (subject.memory or {}).items()}
+        rewritten = subject.days.intersection(values)
+        values = {day: value for day, value in values.items() if day not in rewritten and day in subject.rows.counts}
+        if rewritten and tally.failed and not verdict.findings:
+            found = self._by_day(subject, self._failing(subject), Outcome.WARN, "")
+            values |= {finding.day: finding.value for finding in found if finding.day in rewritten}
+        earlier = {day: v for day, v in values.items() if Accepted(self.name, day, "", v) not in subject.released}
+        memory = {slice_of(day): value for day, value in earlier.items()}
+        verdict = replace(verdict, memory=memory | {slice_of(f.day): f.value for f in verdict.findings})
+        if not earlier:
+            return verdict
+        rows = sum(int(value.split()[0]) for value in earlier.values())
+        days = phrases.some(sorted(str(day) for day in earlier if day), separator=", ")
+        message = f"{phrases.count(rows, 'row')} still being served {self.complaint()}" + (days and f", on {days}")
+        findings = (*verdict.findings, *(Finding(Outcome.WARN, message, day, value=v) for day, v in earlier.items()))
+        if verdict.findings:
+            return replace(verdict, findings=findings)
+        return replace(verdict, findings=findings, skipped=False, passed_records=None, failed_records=None)
+
+    def _failing(self, subject: Subject) -> Sql:
+        return sql("(select * from {r} as {a} where {f})", r=self.judged_rows(subject), a=ROW, f=self.fails(subject))
+
+    def _of_written_rows(self, subject: Subject, tally: Tally) -> Verdict:
         if not tally.rows:
             return Verdict.skip("no row was written" + (" that meets its `where`" if self.where else ""))
         usual = QUARANTINE_TOLERATES if self.quarantines else 0
@@ -75,9 +108,7 @@ class RowCheck(Declared):
             allowed = f"; {phrases.percent(limit)} is tolerated" if limit else ""
             summary = f"{tally.failed:,} of {phrases.count(tally.rows, 'row')} ({share}{allowed}) {self.complaint()}"
         if outcome is not Outcome.PASS:
-            failing = sql(
-                "(select * from {r} as {a} where {f})", r=self.judged_rows(subject), a=ROW, f=self.fails(subject)
-            )
+            failing = self._failing(subject)
             findings = self._by_day(subject, failing, outcome, summary + self._naming(subject, failing))
             sample = self.sample(subject, failing)
         return Verdict(
@@ -103,7 +134,7 @@ class RowCheck(Declared):
         day = day_in(subject.day_column)
         query = "select {d}, count(*), {digest} from (select {c} from {f}) group by 1 order by 1"
         columns, digest = subject.rows.columns, subject.engine.lasting_digest(list(subject.rows.columns))
-        counts = subject.engine.rows(sql(query, d=day, digest=digest, c=_steady(columns), f=failing))
+        counts = subject.engine.rows(sql(query, d=day, digest=digest, c=steady(columns), f=failing))
         if days := [str(day) for day, _, _ in counts if day]:
             message += f", on {phrases.some(days, separator=', ')}"
         if self.quarantines and outcome is Outcome.WARN:
@@ -118,7 +149,7 @@ class RowCheck(Declared):
         return ": " + phrases.some([phrases.segment(columns, row[:-1]) for row in found], found[0][-1])
 
 
-def _steady(columns: Mapping[str, str]) -> Sql:
+def steady(columns: Mapping[str, str]) -> Sql:
     """Floats are summed in no fixed order, and their last digits must not undo a release."""
     return join(
         sql("try_cast({c} as float) as {c}", c=name(column)) if kind == "DOUBLE" else name(column)

@@ -5,6 +5,7 @@ from dq_assets.checks.rows import RowCheck
 from dq_assets.checks.subject import Subject
 from dq_assets.core.sql import Sql
 from dq_assets.engines.dialect import expression
+from dq_assets.engines.types import FLOATS
 
 
 class Rule(RowCheck):
@@ -13,7 +14,8 @@ class Rule(RowCheck):
     rule: Expression
 
     def passes(self, subject: Subject) -> Sql:
-        return expression(self.rule)
+        floats = frozenset(column.lower() for column, kind in subject.rows.columns.items() if kind in FLOATS)
+        return expression(self.rule, floats)
 
     def complaint(self) -> str:
         return f"break the rule `{' '.join(self.rule.split())}`"

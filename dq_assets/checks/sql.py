@@ -1,6 +1,5 @@
 """`sql: select ...`, which fails for each row that it returns."""
 
-import re
 from collections.abc import Iterable
 from typing import Annotated
 
@@ -13,9 +12,8 @@ from dq_assets.core.names import TableName
 from dq_assets.core.results import Numbers
 from dq_assets.core.settings import fingerprint
 from dq_assets.core.sql import sql
+from dq_assets.engines.clock import read_by
 from dq_assets.engines.dialect import Query
-
-_READS_THE_CLOCK = re.compile(r"\b(now|today|\w*current_(date|time|timestamp|local\w+)|localtime\w*)\b", re.IGNORECASE)
 
 
 def _reads_a_table(text: str) -> str:
@@ -34,7 +32,7 @@ class SqlCheck(Declared):
 
     def is_due(self, subject: Subject) -> bool:
         others = set(self.tables()) - {subject.table}
-        return bool(subject.days or others or _READS_THE_CLOCK.search(self.sql))
+        return bool(subject.days or others or read_by(self.sql) or read_by(self.where or ""))
 
     def judge(self, subject: Subject) -> Verdict:
         own = self.in_scope(subject.rows.all())

@@ -31,6 +31,37 @@ class Upstream:
 
 
 @dataclass(frozen=True)
+class Doubt:
+    path: str
+    message: str
+    remedy: str
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How the version on trial came to differ from the one being served."""
+
+    served_version: int = 0
+    edited: bool = False
+    correction: bool = False
+    """It only carries out a rejection or a rollback."""
+    changed_inputs: tuple[TableName, ...] = ()
+    """For a model: the inputs that have a new version."""
+    new_inputs: tuple[TableName, ...] = ()
+    """For a model: the inputs that the served version was not built from."""
+    removed_inputs: Mapping[TableName, int] = field(default_factory=dict)
+    """For a model: the rows of each table that it was built from, and that has left the project."""
+    without_the_clock: Callable[[], Mapping[Day, int]] | None = None
+    """For a model that reads the clock: the rows of each day, had the clock not moved."""
+    rejected: Mapping[Day, int] = field(default_factory=dict)
+    """For a source: the rows on each day of the deliveries that it had taken in, and that count no longer."""
+    left_out: Load | None = None
+    """For a snapshot: a delivery that looks like another part of it."""
+    doubts: tuple[Doubt, ...] = ()
+    """For a source: deliveries that can be read in two ways."""
+
+
+@dataclass(frozen=True)
 class Subject:
     table: TableName
     engine: Engine
@@ -49,10 +80,15 @@ class Subject:
     """What this check's verdict asked to remember, the last time that the table got through the gate."""
     new_normals: tuple[Accepted, ...] = ()
     """This check's findings that were released with --new-normal, oldest first."""
+    released: frozenset[Accepted] = frozenset()
+    """All of the table's findings that have been released."""
     loads: tuple[Load, ...] = ()
     """For a source: its deliveries' content, in the order they rank."""
+    counting: tuple[Load, ...] = ()
+    """For silver: those of the loads that no later one has replaced."""
+    origin: Origin = field(default_factory=Origin)
     delivered: Callable[[Collection[Day]], Sql] | None = None
-    """For an `append` source: the bronze rows of these days that count."""
+    """For a source: the bronze rows of these days that count."""
     arrivals: tuple[Arrival, ...] = ()
     """For bronze."""
     standing: Standing | None = None

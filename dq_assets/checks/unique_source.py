@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dq_assets.checks.base import Verdict, block
+from dq_assets.checks.overlaps import overlaps
 from dq_assets.checks.schema import replace_or_reject
 from dq_assets.checks.subject import Subject
 from dq_assets.checks.unique import Unique, null_key, repeated
 from dq_assets.core import phrases
-from dq_assets.core.deliveries import Fault, Load
+from dq_assets.core.deliveries import PULLED, Fault, Load
 from dq_assets.core.names import DELIVERY
 from dq_assets.core.results import Numbers
 from dq_assets.core.sql import Sql, name, names, sql, where, with_keys
@@ -18,9 +19,10 @@ from dq_assets.engines.base import Engine
 class SourceUnique(Unique):
     load: str
     latest_by: str | None = None
+    same_day: str | None = None
 
     def is_due(self, subject: Subject) -> bool:
-        return bool(subject.days or self._faulty(subject))
+        return bool(subject.days or subject.origin.doubts or self._faulty(subject))
 
     def judge(self, subject: Subject) -> Verdict:
         if faulty := self._faulty(subject):
@@ -34,9 +36,12 @@ class SourceUnique(Unique):
                 sample=faults[0].sample,
                 remedy=replace_or_reject(faulty[0].path),
             )
+        if doubts := subject.origin.doubts:
+            findings = tuple(block(doubt.message, segment=doubt.path) for doubt in doubts)
+            return Verdict(findings, numbers=Numbers(len(doubts), high=0), remedy=doubts[0].remedy)
         if self.load == "append" and not self.key:
-            return self._overlaps(subject)
-        if self.load == "append":
+            return Verdict.skip("no key is declared, and `same_day` is") if self.same_day else overlaps(subject)
+        if self.load == "append" or (self.load == "snapshot" and len(subject.counting) > 1):
             verdict = super().judge(subject)
             return self._naming_files(verdict, subject) if verdict.findings else verdict
         rows = sum(subject.rows.counts.get(day, 0) for day in subject.days)
@@ -72,7 +77,8 @@ class SourceUnique(Unique):
         return Fault(f"{path}: {problem} for {listed}", rows, engine.sample(clashing))
 
     def _faulty(self, subject: Subject) -> list[Load]:
-        return [load for load in subject.loads[-1 if self.load == "snapshot" else 0 :] if load.reading.key_fault]
+        loads = subject.counting if self.load == "snapshot" else subject.loads
+        return [load for load in loads if load.reading.key_fault]
 
     def _naming_files(self, verdict: Verdict, subject: Subject) -> Verdict:
         """Silver does not say where a row came from, so the repeated keys are looked up in bronze."""
@@ -86,35 +92,7 @@ class SourceUnique(Unique):
             return verdict
         [finding] = verdict.findings
         message = f"{finding.message}. The rows are in {phrases.some(paths, separator=', ')}"
-        return replace(verdict, findings=(replace(finding, message=message),), remedy=replace_or_reject(paths[0]))
-
-    def _overlaps(self, subject: Subject) -> Verdict:
-        """With no key, a file sent again under another name shows as two deliveries that share most of their rows."""
-        if subject.delivered is None or not any(subject.rows.counts.get(day) for day in subject.days):
-            return Verdict.skip("no row was written")
-        loads = {load.content: load for load in subject.loads}
-        on_day: dict[object, list[str]] = {}
-        for load in subject.loads:
-            for day in subject.days.intersection(load.reading.by_day):
-                on_day.setdefault(day, []).append(load.content)
-        rivals = {content for contents in on_day.values() if len(contents) > 1 for content in contents}
-        days = {day for content in rivals for day in loads[content].reading.days} | {None}
-        findings, later = [], ""
-        query = (
-            "with counted as (select {d} as d, hash({c}) as h, count(*) as n from {r} group by 1, 2)"
-            " select a.d, b.d, sum(least(a.n, b.n)) from counted as a join counted as b on a.h = b.h and a.d < b.d"
-            " group by 1, 2 order by 1, 2"
-        )
-        parts = {"d": name(DELIVERY), "c": names(subject.rows.columns)}
-        for one, other, shared in subject.engine.rows(sql(query, r=subject.delivered(days), **parts)) if rivals else ():
-            first, second = (load for load in subject.loads if load.content in (one, other))
-            smaller = min(first.reading.rows, second.reading.rows)
-            if shared * 2 > smaller:
-                later = second.path
-                findings.append(
-                    block(f"{second.path} repeats {first.path}: {shared:,} of {smaller:,} rows are in both")
-                )
-        summary = "no key is declared; no delivery repeats another"
-        return Verdict(
-            tuple(findings), summary, numbers=Numbers(len(findings), high=0), remedy=replace_or_reject(later)
-        )
+        remedy = replace_or_reject(paths[0])
+        if self.load == "append" and subject.day_column and len(paths) > 1 and not paths[0].startswith(PULLED):
+            remedy += ". If exports overlap by design, use `load: merge` or `same_day: replaces`"
+        return replace(verdict, findings=(replace(finding, message=message),), remedy=remedy)

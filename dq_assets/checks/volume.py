@@ -13,6 +13,7 @@ from dq_assets.checks.volume_days import DayJudge, history
 from dq_assets.checks.volume_deliveries import DeliveryJudge, Tally, identity
 from dq_assets.checks.volume_memory import Remembered, count_segments
 from dq_assets.core import phrases
+from dq_assets.core.deliveries import Load
 from dq_assets.core.results import Finding, Outcome
 
 __all__ = ["Volume", "VolumeSettings"]
@@ -29,6 +30,8 @@ class Volume(Check):
     settings: VolumeSettings
     load: str
     dated: bool
+    parts: int = 1
+    """Of a snapshot. Baselines start afresh when it changes."""
 
     @property
     def by_day(self) -> bool:
@@ -78,19 +81,20 @@ class Volume(Check):
     def _deliveries(self, subject: Subject) -> Verdict:
         if not subject.loads:
             return Verdict.skip("nothing has been delivered")
-        snapshot, calendar, newest = self.load == "snapshot", subject.calendar, subject.loads[-1]
+        snapshot, calendar = self.load == "snapshot", subject.calendar
+        newest = _as_one(subject.counting) if snapshot and subject.counting else subject.loads[-1]
+        earlier = [load for load in subject.loads if load.place != newest.place]
         memory = subject.memory or {"through": -1, "tallies": []}
         known = {tally["place"]: Tally(**tally) for tally in memory["tallies"]}
-        latest_at = {load.path: load.place for load in subject.loads}
-        standing = {newest.place} if snapshot else set(latest_at.values())
+        standing = {newest.place} if snapshot else {load.place for load in subject.counting}
         # A delivery that was replaced before it got through the gate is neither judged nor part of a baseline.
         loads = [
             load
-            for load in subject.loads
+            for load in (*earlier, newest)
             if load.place in known
             or load is newest
             or (load.place in standing and load.place > memory["through"])
-            or (subject.memory is None and calendar.day_of(load.landed) <= subject.business_day)
+            or (subject.memory is None and self.parts == 1 and calendar.day_of(load.landed) <= subject.business_day)
         ]
         tallies = [known.get(load.place) or Tally(load.place, {TOTAL: load.reading.rows}, {}) for load in loads]
         if snapshot and self.settings.by and newest.place not in known:
@@ -115,6 +119,12 @@ class Volume(Check):
         kept = [asdict(tally) for tally in tallies[-(SPREAD_OVER + LOOKBACK) :]]
         memory = {"through": max(load.place for load in subject.loads), "tallies": kept}
         return replace(_verdict(judged, judge.judge(TOTAL, len(loads) - 1), finding), memory=memory)
+
+
+def _as_one(parts: Sequence[Load]) -> Load:
+    last = max(parts, key=lambda part: part.place)
+    rows = sum(part.reading.rows for part in parts)
+    return replace(last, path=" and ".join(part.path for part in parts), reading=replace(last.reading, rows=rows))
 
 
 def _findings(judged: Sequence[Judged], finding: Callable[[Judged], Finding]) -> tuple[Finding, ...]:

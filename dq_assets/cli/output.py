@@ -97,4 +97,5 @@ def _remark(result: TableResult) -> str:
     if result.causes:
         return result.message
     counts = {outcome: sum(check.outcome is outcome for check in result.checks) for outcome in reversed(Outcome)}
-    return ", ".join(f"{n} {outcome}" for outcome, n in counts.items() if n)
+    counted = ", ".join(f"{n} {outcome}" for outcome, n in counts.items() if n)
+    return f"{counted}. {result.message}".lstrip(". ") if result.status.ok and result.message else counted

@@ -58,7 +58,7 @@ def _run(project: Project, now: datetime) -> bool:
     from dq_assets.orchestration.by_hand import run_nightly
 
     run_nightly(project, now)
-    results = [table.last.result for table in status(project)]
+    results = [table.last.result for table in status(project).tables]
     print_results(results)
     return all(result.status.ok for result in results)
 

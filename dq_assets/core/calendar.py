@@ -18,18 +18,27 @@ Closed = Annotated[tuple[Weekday | Literal["holidays"], ...], BeforeValidator(li
 
 @cache
 def public_holidays(code: str) -> Container[date]:
-    """`code` is a country, or a country and its subdivision: US, GB-ENG."""
+    """`code` is a country, or a country and its subdivision, in any case: US, GB-ENG, DE-Augsburg."""
     import holidays
 
-    country, _, subdivision = code.upper().partition("-")
-    return holidays.country_holidays(country, subdiv=subdivision or None)
+    country, _, subdivision = code.partition("-")
+    try:
+        national = holidays.country_holidays(country.upper())
+    except (NotImplementedError, TypeError):
+        raise ValueError("not a country code such as US or DE, or one with a subdivision such as GB-ENG") from None
+    choices = ", ".join(f"{national.country}-{name}" for name in national.subdivisions)
+    if not subdivision and national.country == "GB":
+        raise ValueError(f"each nation of the United Kingdom has its own bank holidays. Choose from: {choices}")
+    if not subdivision:
+        return national
+    for name in (*national.subdivisions, *national.subdivisions_aliases):
+        if name.casefold() == subdivision.casefold():
+            return holidays.country_holidays(national.country, subdiv=name)
+    raise ValueError(f"{national.country} has no such subdivision. Choose from: {choices or national.country}")
 
 
 def _known_holidays(code: str) -> str:
-    try:
-        public_holidays(code)
-    except NotImplementedError:
-        raise ValueError("not a country code such as US or DE, or one with a subdivision such as GB-ENG") from None
+    public_holidays(code)
     return code
 
 

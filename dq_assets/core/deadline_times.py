@@ -1,11 +1,10 @@
 """The moments at which a cron expression falls due."""
 
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 from itertools import pairwise, takewhile
 
-from cronsim import CronSim
-
 from dq_assets.core.calendar import Calendar
+from dq_assets.core.cron import ticks
 
 
 def deadline_times(cron: str, calendar: Calendar, since: date, now: datetime) -> list[datetime]:
@@ -16,9 +15,9 @@ def deadline_times(cron: str, calendar: Calendar, since: date, now: datetime) ->
     today = calendar.day_of(now)
     since = min(since, today)
     start = calendar.start_of(since)
-    earlier = (at.astimezone(UTC) for at in CronSim(cron, start.astimezone(calendar.zone), reverse=True))
-    later = CronSim(cron, (start - timedelta(seconds=1)).astimezone(calendar.zone))
-    times = [next(earlier), *(at.astimezone(UTC) for at in takewhile(lambda at: at.date() <= today, later))]
+    earlier = ticks(cron, calendar.zone, start, reverse=True)
+    later = ticks(cron, calendar.zone, start - timedelta(seconds=1))
+    times = [next(earlier), *takewhile(lambda at: calendar.day_of(at) <= today, later)]
     counted = [at for previous, at in pairwise(times) if at <= now or calendar.day_of(previous) < today]
     if counted and calendar.day_of(counted[0]) == since:
         return [times[0], *counted]

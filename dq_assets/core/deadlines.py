@@ -13,6 +13,7 @@ from dq_assets.core.deadline_times import deadline_times
 from dq_assets.core.landings import Arrival as Arrival
 from dq_assets.core.landings import Landings
 from dq_assets.core.progress import Progress
+from dq_assets.core.rhythm import Pace, Rhythm
 from dq_assets.core.settings import Cron, Duration, Settings
 
 REPLAYED_ANYWAY = timedelta(days=31)
@@ -55,6 +56,8 @@ class Standing:
     unmet: tuple[Deadline, ...] = ()
     """Oldest first."""
     last_met: Deadline | None = None
+    pace: Pace | None = None
+    """For a source that has no `arrives`."""
 
 
 @dataclass(frozen=True)
@@ -64,24 +67,25 @@ class Feed:
     arrives: Arrives | None
     calendar: Calendar
     has_event_time: bool
+    may_be_a_list: bool = False
+    """It need not have rows for every day."""
 
     def standing(
         self, arrivals: Sequence[Arrival], now: datetime, since: date, released: Collection[date] = ()
     ) -> Standing:
         """Deadlines count from the date `since`. Those for a `released` day need not be met."""
         if self.arrives is None:
-            return self._without_deadlines(arrivals, now)
+            return self._without_deadlines(arrivals, now, since)
         if self.arrives.every:
             return self._all_day(self.arrives.every, arrivals, now, since, released)
         return self._by_deadlines(self.arrives, arrivals, now, since, released)
 
-    def _without_deadlines(self, arrivals: Sequence[Arrival], now: datetime) -> Standing:
+    def _without_deadlines(self, arrivals: Sequence[Arrival], now: datetime, since: date) -> Standing:
         business_day = self.calendar.business_day(now)
         if not self.has_event_time:
             return Standing(Progress(business_day, business_day, business_day))
-        newest = _newest_day(arrivals, self.calendar.day_of(now))
-        through, finished = (min(newest, business_day), newest - ONE_DAY) if newest else (None, None)
-        return Standing(Progress(through, finished, business_day))
+        rhythm = Rhythm(arrivals, self.calendar, now, since)
+        return Standing(rhythm.progress(self.may_be_a_list), pace=rhythm.pace(self.may_be_a_list))
 
     def _all_day(
         self, every: timedelta, arrivals: Sequence[Arrival], now: datetime, since: date, released: Collection[date]

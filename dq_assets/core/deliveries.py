@@ -73,4 +73,16 @@ class Load:
     """When that delivery landed."""
     reading: Reading
     paths: tuple[str, ...] = ()
-    """Every path it has been delivered at, if there is more than one."""
+    """The paths at which it stood when it took its rank, unless that is only `path`."""
+
+
+@dataclass(frozen=True)
+class Succession:
+    """What one content takes over from another that was at its path. With neither `whole` nor `days`, both count."""
+
+    old: str
+    new: str
+    whole: bool = False
+    days: tuple[date | None, ...] = ()
+    inherited: bool = False
+    """It could be read in two ways, and this is how release 1.0 read it."""

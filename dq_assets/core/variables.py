@@ -36,7 +36,7 @@ def hide(text: str) -> str:
 
 def hide_in(value: T) -> T:
     """All the plain text in a structure. Names of tables and members of enums are not plain text."""
-    return _hidden(value) if _read else value  # type: ignore[no-any-return]
+    return _hidden(value) if _read else value
 
 
 def _hidden(value: Any) -> Any:

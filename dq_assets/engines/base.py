@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from datetime import datetime
 from decimal import Decimal
 from math import isfinite
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -90,6 +91,10 @@ class Engine(ABC):
         """A query for the values of `hash(key)` that more than one row of the files has."""
         query = "select hash({k}) from {r} group by 1 having count(*) > 1"
         return sql(query, k=names(key), r=self.scan(list(files), columns))
+
+    @abstractmethod
+    def set_clock(self, now: datetime) -> None:
+        """From here on `now()`, `current_date`, `business_day()` and their relatives give this moment."""
 
     def reach(self, connect: Callable[["duckdb.DuckDBPyConnection"], None]) -> None:  # noqa: B027
         """`connect` teaches a DuckDB connection to read and write the warehouse's files."""

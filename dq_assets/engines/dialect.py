@@ -14,6 +14,13 @@ from dq_assets.engines.parser import Node
 _IDENTIFIER = rb'(?:"(?:[^"]|"")+"|\w+)'
 _SCHEMA = re.compile(_IDENTIFIER + rb"\s*\.\s*")
 _TABLE = re.compile(_SCHEMA.pattern + _IDENTIFIER)
+_PATH = re.compile(r"\.\w|://")
+_GENERATORS = (
+    *("range", "generate_series", "unnest", "repeat", "repeat_row", "json_each", "json_tree"),
+    *("pg_timezone_names", "icu_calendar_names"),
+)
+"""The table functions whose rows come from their arguments alone."""
+MAKE_A_SOURCE = "Make what it reads a source, in sources/<name>.yaml, so that it is checked and its changes are seen"
 
 
 class BadSql(ValueError):
@@ -41,10 +48,11 @@ class Query:
     @cached_property
     def tables(self) -> dict[TableName, int]:
         """The tables that it reads, each with the line that first names it."""
+        self._refuse_other_inputs()
         found: dict[TableName, int] = {}
         for node in self._nodes("BASE_TABLE"):
             if "schema_name" in node:
-                line = self.text.encode()[: node["query_location"]].count(b"\n") + 1
+                line = self._line_of(node)
                 try:
                     found.setdefault(TableName(".".join(node["qualified_name"]["path"])), line)
                 except ValueError as error:
@@ -80,6 +88,23 @@ class Query:
             return {}
         return {output: column for output, column in found.items() if named.count(output) == 1}
 
+    def _refuse_other_inputs(self) -> None:
+        """What is not a table is neither checked nor watched for changes."""
+        own = {entry["key"].lower() for node in self.nodes for entry in node.get("cte_map", {}).get("map", ())}
+        for node in self.nodes:
+            kind = str(node.get("type"))
+            if kind.endswith("_QUERY_NODE"):
+                raise BadSql(f"write a SELECT that only reads, with no {kind.partition('_')[0]} in it")
+            if kind == "TABLE_FUNCTION" and (function := node["function"]["function_name"]).lower() not in _GENERATORS:
+                raise BadSql(f"{function}() reaches outside the project's tables. {MAKE_A_SOURCE}", self._line_of(node))
+            if kind == "BASE_TABLE" and _PATH.search(path := node["table_name"]):
+                raise BadSql(f"it reads the file or address '{path}'. {MAKE_A_SOURCE}", self._line_of(node))
+            if kind == "BASE_TABLE" and "schema_name" not in node and (table := node["table_name"]).lower() not in own:
+                raise BadSql(f"name `{table}` with its layer, as in silver.{table}", self._line_of(node))
+
+    def _line_of(self, node: Node) -> int:
+        return self.text.encode()[: node["query_location"]].count(b"\n") + 1
+
     @cached_property
     def _renamed(self) -> Sql:
         """The text as written, but for the names of tables, so that nothing is lost in translation."""
@@ -97,28 +122,50 @@ class Query:
         return Sql(re.sub(r";(?:\s|;|--[^\n']*|/\*[^']*?\*/)*\Z", "", text.decode()))
 
     def _nodes(self, kind: str) -> Iterator[Node]:
-        return (node for node in self._all_nodes if node.get("type") == kind)
+        return (node for node in self.nodes if node.get("type") == kind)
 
     @cached_property
-    def _all_nodes(self) -> list[Node]:
-        return list(_walk(self.tree))
+    def nodes(self) -> list[Node]:
+        return list(walk(self.tree))
 
 
 @cache
-def expression(text: str) -> Sql:
-    """One scalar expression, in which dividing by zero gives NULL rather than an infinity that could pass a check."""
+def expression(text: str, floats: frozenset[str] = frozenset()) -> Sql:
+    """One scalar expression, in which dividing by zero gives NULL rather than an infinity that could pass a check.
+
+    So do NaN and infinity in the columns `floats`, which SQL holds to be greater than any number.
+    """
     query = Query.parse(f"select (\n{text}\n)")
     if len(query.tree.get("select_list", ())) != 1 or query.tree["from_table"]["type"] != "EMPTY":
         raise BadSql("write one SQL expression")
     if query.tables:
         raise BadSql("an expression cannot read a table; use a `references` or `sql` check")
-    divisions = [node for node in _walk(query.tree) if node.get("function_name") in ("/", "//", "%")]
-    if not divisions:
+    divisions = [node for node in walk(query.tree) if node.get("function_name") in ("/", "//", "%")]
+    compared = _compared(query.tree, floats)
+    if not divisions and not compared:
         return Sql(f"({text}\n)")
+    for column in compared:
+        path = join(map(name, column["column_names"]), ".")
+        finite = Query.parse(f"select case when abs({path}) < cast('inf' as double) then {path} end")
+        column.clear()
+        column.update(finite.tree["select_list"][0])
     for division in divisions:
         guard = Query.parse("select nullif(divisor, 0)").tree["select_list"][0]
         guard["arguments"][0], division["arguments"][1] = division["arguments"][1], {"expression": guard}
     return Sql(f"({parser.written(query.tree).removeprefix('SELECT ')})")
+
+
+def _compared(tree: Node, columns: frozenset[str]) -> list[Node]:
+    """The uses of these columns, less those that ask whether the value is missing or finite."""
+    asking = [
+        node
+        for node in walk(tree)
+        if node.get("type") in ("OPERATOR_IS_NULL", "OPERATOR_IS_NOT_NULL")
+        or node.get("function_name") in ("isnan", "isinf", "isfinite")
+    ]
+    asked = {id(part) for node in asking for part in walk(node)}
+    uses = (node for node in walk(tree) if node.get("class") == "COLUMN_REF" and id(node) not in asked)
+    return [node for node in uses if node["column_names"][-1].lower() in columns]
 
 
 def _stand_in(table: Node) -> str:
@@ -126,7 +173,7 @@ def _stand_in(table: Node) -> str:
     return name(f"{table['schema_name']}__{table['table_name']}".lower()) + alias
 
 
-def _walk(node: Any) -> Iterator[Node]:
+def walk(node: Any) -> Iterator[Node]:
     stack = [node]
     while stack:
         node = stack.pop()

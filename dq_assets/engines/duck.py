@@ -4,15 +4,19 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from datetime import datetime
 from itertools import count
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import duckdb
 
 from dq_assets.core.sql import Sql, name, names, sql
 from dq_assets.engines.base import Answer, Columns, Engine, Files, Job, Written
+from dq_assets.engines.clock import BUSINESS_DAY, stopped_at
 from dq_assets.engines.duck_calls import configure, copy, explained, parquet
+from dq_assets.engines.frames import register, to_frame
 from dq_assets.engines.instances import new_instance
 from dq_assets.engines.key_index import KeyIndex
 from dq_assets.engines.types import stored_type
@@ -31,6 +35,9 @@ class DuckDBEngine(Engine):
         configure(
             self.db, timezone, {**({"temp_directory": str(cache / "spill")} if cache else {}), **(settings or {})}
         )
+        self.db.execute(BUSINESS_DAY)
+        self._zone = ZoneInfo(timezone)
+        self._now: datetime | None = None
         self._index = KeyIndex(cache / "keys", self) if cache else None
         self._threads = self.row(sql("select current_setting('threads')"))[0]
         self._kept: list[Sql] = []
@@ -67,8 +74,8 @@ class DuckDBEngine(Engine):
 
     def apply(self, function: Callable[..., Any], inputs: Mapping[str, Sql], day_columns: Mapping[str, str]) -> Sql:
         with explained():
-            frames = {key: self.db.execute(sql("select * from {r}", r=r)).df() for key, r in inputs.items()}
-            self.db.register("dq_frame", function(**frames))
+            frames = {key: to_frame(self.db, relation) for key, relation in inputs.items()}
+            register(self.db, "dq_frame", function(**frames))
         try:
             return self.keep(Sql("dq_frame"))
         finally:
@@ -109,6 +116,12 @@ class DuckDBEngine(Engine):
         # When nearly every value is its own group, sorting is quicker than grouping.
         query = "select h from {index} qualify h = lag(h) over (order by h)"
         return sql(query, index=parquet(list(self._index.segments(files, files.keys(), key))))
+
+    def set_clock(self, now: datetime) -> None:
+        if now != self._now:
+            with explained():
+                self.db.execute(stopped_at(now.astimezone(self._zone))).fetchall()
+            self._now = now
 
     def reach(self, connect: Callable[[duckdb.DuckDBPyConnection], None]) -> None:
         connect(self.db)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from dq_assets.core.messages import Message, new_id
 from dq_assets.core.names import TableName
@@ -15,6 +15,9 @@ from dq_assets.state.incidents import Incidents
 from dq_assets.state.outbox import Outbox
 from dq_assets.state.sla import SlaDays
 from dq_assets.state.store import State
+
+SKEW = timedelta(minutes=5)
+"""By which the clocks of two hosts may differ."""
 
 
 class Desk:
@@ -60,8 +63,23 @@ class Desk:
         return min([self.now, *noted, *(run.started_at for run in first_run)])
 
     def start_watching(self) -> None:
-        if not self.bookmarks.get("watching_since"):
+        noted = self.bookmarks.get("watching_since")
+        if not noted or datetime.fromisoformat(noted) > self.present():
             self.bookmarks.set("watching_since", self.now.isoformat())
+        if self._on_the_real_clock() and not self.bookmarks.get("real_clock"):
+            self.bookmarks.set("real_clock", "yes")
+
+    def present(self) -> datetime:
+        """The latest moment that can have come. Anything on record after it was written by a clock that was ahead.
+
+        Where runs go by the real clock, an earlier `--now` only looks back. Where none ever has, it is the clock.
+        """
+        if self._on_the_real_clock() or self.bookmarks.get("real_clock"):
+            return max(self.now, datetime.now(UTC) + SKEW)
+        return self.now
+
+    def _on_the_real_clock(self) -> bool:
+        return abs(self.now - datetime.now(UTC)) <= SKEW
 
     def clock(self, moment: datetime) -> str:
         """As the project's people read it: with the date, unless it is today."""

@@ -1,6 +1,6 @@
 """From what runs have recorded, and from what has not landed, to incidents. The pipeline knows nothing of this."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from dq_assets.checks.rows import RowCheck
@@ -11,10 +11,12 @@ from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Outcome, Status, TableResult
 from dq_assets.oncall import incidents
 from dq_assets.oncall.desk import Desk
+from dq_assets.pipeline.outcomes import STORAGE, files_missing
 from dq_assets.state.decisions import pinned_by
 from dq_assets.state.results import Recorded
+from dq_assets.state.versions import Version
 
-NOT_DECLARED = ("build", "rollback")
+NOT_DECLARED = ("build", "rollback", "storage")
 """Reported as checks, but only when they fail."""
 
 SPOKEN_FOR_BY = {
@@ -48,6 +50,12 @@ def read_arrivals(desk: Desk, arrivals: Mapping[TableName, CheckResult]) -> None
         known = desk.incidents.unresolved_on(table).get(result.check)
         if _fails(result) and _causes(result) == MISSING and (result.blocks or not (known and known.blocks)):
             _report(desk, Failure(table, result, MISSING, _downstream(desk, table) if result.waits else ()))
+
+
+def read_lost_files(desk: Desk, lost: Iterable[Version]) -> None:
+    for version in lost:
+        if version.table in desk.project.tables and desk.state.versions.latest(version.table).number == version.number:
+            _report(desk, Failure(version.table, files_missing(version)))
 
 
 def _read(desk: Desk, recorded: Recorded) -> None:
@@ -90,6 +98,8 @@ def _cleared(incident: Incident, result: TableResult) -> str | None:
         return f"{check.message}. {table}" if came else None
     if check and (check.outcome is not Outcome.SKIP or check.kind == "arrival"):
         return f"{check.message}. {table}"
+    if incident.check == STORAGE:
+        return table if result.status.ok else None
     built = incident.check in NOT_DECLARED and result.status is Status.HELD
     return table if incident.blocks and (result.status.ok or built) else None
 
@@ -148,5 +158,6 @@ def _downstream(desk: Desk, table: TableName) -> tuple[TableName, ...]:
 
 
 def _still_exists(desk: Desk, name: TableName, check: str) -> bool:
-    table = desk.project.tables.get(name)
+    renamed = (table for table in desk.project.tables.values() if table.was == name)
+    table = desk.project.tables.get(name) or next(renamed, None)
     return table is not None and check in (*NOT_DECLARED, *(declared.name for declared in table.checks))

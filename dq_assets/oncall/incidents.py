@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from datetime import timedelta
 
 from dq_assets.core import phrases
 from dq_assets.core.errors import UsageError
@@ -43,7 +44,8 @@ def report(desk: Desk, failure: Failure, owner: str, channels: Iterable[str] | N
 
 def resolve(desk: Desk, incident: Incident, how: str) -> None:
     incident = desk.incidents.save(replace(incident, resolved_at=desk.now))
-    title = f"resolved after {phrases.duration(desk.now - incident.opened_at)}: {wording.headline(incident)}"
+    lasted = max(desk.now - incident.opened_at, timedelta())
+    title = f"resolved after {phrases.duration(lasted)}: {wording.headline(incident)}"
     lines = [how, *map(wording.describe, wording.decisions_on(desk, incident))]
     desk.follow_up(wording.about(desk, incident, Kind.RESOLVED, title, lines))
 

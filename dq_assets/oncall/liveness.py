@@ -1,17 +1,18 @@
 """Failures that leave no result behind: a run that crashed, a run that never came, a project that cannot be read."""
 
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
-
-from cronsim import CronSim
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 from dq_assets.core import phrases
+from dq_assets.core.cron import ticks
 from dq_assets.core.incidents import Failure
 from dq_assets.core.messages import Kind, Message, new_id
 from dq_assets.core.results import CheckResult, Outcome
 from dq_assets.oncall import incidents
 from dq_assets.oncall.desk import Desk
 from dq_assets.oncall.wording import titled
+from dq_assets.state.encoding import moment
 from dq_assets.state.results import Recorded
 from dq_assets.state.store import Busy
 
@@ -41,26 +42,65 @@ def read_project(desk: Desk, fault: str | None) -> None:
         incidents.resolve(desk, incident, "The project can be read again.")
 
 
-def listen_for_silence(desk: Desk) -> None:
-    """One alert for each stretch of silence, however many scheduled runs it swallows."""
+@dataclass(frozen=True)
+class Tick:
+    """The last scheduled run that has had its time to report."""
+
+    due: datetime
+    quiet: list[Recorded]
+    """The last result of each table that has not answered it."""
+    tables: int
+    """How many have ever had a result."""
+
+    @property
+    def answered(self) -> bool:
+        return bool(self.tables) and not self.quiet
+
+
+def last_tick(desk: Desk) -> Tick | None:
     if not (schedule := desk.settings.schedule):
-        return
+        return None
     zone = desk.calendar.zone
     overdue_before = desk.now - desk.settings.clocks.silence + timedelta(seconds=1)
-    ticks = CronSim(schedule, overdue_before.astimezone(zone), reverse=True)
-    due, before = next(ticks).astimezone(UTC), next(ticks).astimezone(UTC)
-    latest = [recorded for table, recorded in desk.state.results.latest().items() if table in desk.project.tables]
-    quiet = [recorded for recorded in latest if not _answers(desk, recorded, due, before)]
-    thread = desk.bookmarks.get("silence")
-    if latest and not quiet and thread:
-        ended = Message(Kind.RESOLVED, titled(desk, "Runs are reporting again"), thread=thread)
-        desk.follow_up(ended, only_if_state_is_kept=True)
-        desk.bookmarks.set("silence", "")
+    earlier = ticks(schedule, zone, overdue_before, reverse=True)
+    due, before = next(earlier), next(earlier)
+    latest = _latest_so_far(desk)
+    return Tick(due, [recorded for recorded in latest if not _answers(desk, recorded, due, before)], len(latest))
+
+
+def listen_for_silence(desk: Desk) -> None:
+    """One alert for each stretch of silence, however many scheduled runs it swallows."""
+    if not (tick := last_tick(desk)):
+        return
+    if tick.answered:
+        _end_silence(desk, "Runs are reporting again")
+        return
     explained = RUN in desk.incidents.unresolved_on(None)
-    if (quiet or not latest) and due >= desk.watching_since() and not thread and not explained:
+    if tick.due >= desk.watching_since() and not desk.bookmarks.get("silence") and not explained:
         desk.bookmarks.set("silence", thread := new_id())
-        text = _silence(desk, due, quiet, everything=len(quiet) == len(latest))
+        text = _silence(desk, tick.due, tick.quiet, everything=len(tick.quiet) == tick.tables)
         desk.post(Message(Kind.SILENCE, text, desk.routing.pipeline_owner, urgent=True, thread=thread))
+
+
+def forget_silence_after(desk: Desk, present: datetime) -> None:
+    thread = desk.bookmarks.get("silence")
+    if thread and any(queued.queued_at > present for queued in desk.outbox.in_thread(thread)):
+        _end_silence(desk, "That silence was found as at a time that has not come")
+
+
+def _end_silence(desk: Desk, title: str) -> None:
+    if thread := desk.bookmarks.get("silence"):
+        desk.follow_up(Message(Kind.RESOLVED, titled(desk, title), thread=thread), only_if_state_is_kept=True)
+        desk.bookmarks.set("silence", "")
+
+
+def _latest_so_far(desk: Desk) -> list[Recorded]:
+    """A run that acted as at next year would otherwise answer every tick until then."""
+    latest, present = list(desk.state.results.latest().values()), desk.present()
+    if any(recorded.at > present for recorded in latest):
+        newest = "id in (select max(id) from table_results where checked_at <= ? group by table_name)"
+        latest = desk.state.results.where(newest, moment(present), checks=False)
+    return [recorded for recorded in latest if recorded.result.table in desk.project.tables]
 
 
 def _answers(desk: Desk, recorded: Recorded, due: datetime, due_before: datetime) -> bool:

@@ -8,13 +8,17 @@ from dq_assets.core import phrases
 from dq_assets.core.calendar import ONE_DAY, days_between
 from dq_assets.core.messages import Kind, Message
 from dq_assets.core.names import TableName
-from dq_assets.core.results import CheckResult, Status
+from dq_assets.core.results import CheckResult, Status, TableResult
 from dq_assets.oncall.clocks import is_working_day
 from dq_assets.oncall.desk import Desk
 from dq_assets.oncall.wording import serving, titled
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Model
+from dq_assets.project.tables import SourceTable
+from dq_assets.state.encoding import moment
 from dq_assets.state.sla import SlaDay
+
+WITHOUT_SLA = time(12)
+"""When a project with no SLA stops waiting for gold, and reports that it is not ready."""
 
 
 def promised_tables(project: Project) -> list[TableName]:
@@ -26,10 +30,15 @@ def morning_after(desk: Desk, business_day: date, at: time) -> datetime:
     return datetime.combine(business_day + ONE_DAY, at, desk.calendar.zone).astimezone(UTC)
 
 
+def last_call(desk: Desk, business_day: date) -> datetime:
+    """When the report goes out, if gold is still not ready."""
+    return morning_after(desk, business_day, desk.settings.sla.ready_by if desk.settings.sla else WITHOUT_SLA)
+
+
 def measure(desk: Desk, day: SlaDay) -> SlaDay:
     """The day as it stands now. A ready time, once known, never changes."""
     due_at, ready_at = day.due_at or _due_at(desk, day.business_day), day.ready_at or _ready_at(desk, day.business_day)
-    missed = due_at is not None and (ready_at > due_at if ready_at else desk.now >= due_at)
+    missed = due_at is not None and (ready_at > due_at if ready_at else day.missed or desk.now >= due_at)
     return replace(day, due_at=due_at, ready_at=ready_at, missed=missed)
 
 
@@ -52,6 +61,23 @@ def keep_track(desk: Desk, arrivals: Mapping[TableName, CheckResult]) -> SlaDay:
     return today
 
 
+def forget_after(desk: Desk, present: datetime) -> None:
+    """Later days go, and so does whatever this one was marked with ahead of its time."""
+    business_day = desk.calendar.business_day(present)
+    desk.sla_days.remove_after(business_day)
+    for day in desk.sla_days.through(business_day, most=1):
+        if day.business_day != business_day:
+            continue
+        sla = desk.settings.sla
+        ready_at = day.ready_at if day.ready_at and day.ready_at <= present else None
+        # A miss that was told went out with the report. One that a later pass filled in is still to be told.
+        missed = day.missed and day.reported and day.due_at is not None and day.due_at <= present
+        warn_from = morning_after(desk, business_day, sla.at_risk_at) if sla and sla.at_risk_at else present
+        reported = day.reported and (ready_at is not None or last_call(desk, business_day) <= present)
+        at_risk = day.at_risk and warn_from <= present
+        desk.sla_days.save(replace(day, ready_at=ready_at, missed=missed, at_risk=at_risk, reported=reported))
+
+
 def obstacles(desk: Desk, arrivals: Mapping[TableName, CheckResult]) -> list[str]:
     """The needed tables that are missing or held. `arrivals` is newer than what the last run saw of them."""
     latest, found = desk.last_results(), []
@@ -63,6 +89,9 @@ def obstacles(desk: Desk, arrivals: Mapping[TableName, CheckResult]) -> list[str
         if check := next((check for check in checks.values() if check.blocks or check.waits), None):
             state = "missing" if check.kind == "arrival" else "held"
             found.append(f"{table} is {state} (owner: {desk.project.tables[table].owner}): {check.message}")
+        elif result and table.layer == "bronze" and _falls_short(desk, result):
+            owner = desk.project.tables[table].owner
+            found.append(f"{table} has rows through {result.through} only (owner: {owner})")
     return found
 
 
@@ -76,17 +105,33 @@ def _due_at(desk: Desk, business_day: date) -> datetime | None:
 
 def _ready_at(desk: Desk, business_day: date) -> datetime | None:
     promised, ready = set(promised_tables(desk.project)), set[TableName]()
-    for recorded in desk.state.results.where("business_day = ?", business_day.isoformat(), checks=False):
+    so_far = business_day.isoformat(), moment(desk.present())
+    results = desk.state.results.where("business_day = ? and checked_at <= ?", *so_far, checks=False)
+    for recorded in sorted(results, key=lambda recorded: recorded.at):
         result = recorded.result
         # A source with a lag is up to date before its rows reach the day; a model's `through` allows for that.
         reaches = (result.through or date.min) >= business_day
-        if result.status.ok and (reaches or not isinstance(desk.project.tables.get(result.table), Model)):
+        if result.status.ok and (reaches or not _must_reach_the_day(desk, result.table)):
             ready.add(result.table)
         else:
             ready.discard(result.table)
         if promised <= ready:
             return recorded.at
     return None
+
+
+def _falls_short(desk: Desk, result: TableResult) -> bool:
+    return (result.through or date.min) < desk.business_day and _must_reach_the_day(desk, result.table)
+
+
+def _must_reach_the_day(desk: Desk, name: TableName) -> bool:
+    table = desk.project.tables.get(name)
+    if not isinstance(table, SourceTable):
+        return table is not None
+    if table.source.arrives or not table.source.event_time:
+        return False
+    progress = desk.state.versions.latest(name).basis.progress
+    return progress.complete == progress.through  # They differ for a list that seldom changes.
 
 
 def _time_to_warn(desk: Desk, day: SlaDay) -> bool:

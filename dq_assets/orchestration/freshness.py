@@ -10,6 +10,7 @@ from cronsim import CronSim
 from dq_assets.core.calendar import ONE_DAY
 from dq_assets.core.deadlines import Arrives, Feed
 from dq_assets.core.settings import WEEKDAYS
+from dq_assets.orchestration.cron import DagsterCron
 
 SHORTEST = timedelta(minutes=1)
 """Dagster takes no shorter window."""
@@ -22,16 +23,23 @@ def freshness_policy(feed: Feed) -> dg.FreshnessPolicy | None:
     if (arrives := feed.arrives) is None:
         return None
     if arrives.every:
-        warn = max(arrives.every + arrives.warn_after, SHORTEST)
-        fail = warn if arrives.error_after is None else max(arrives.every + arrives.error_after, SHORTEST)
-        return dg.FreshnessPolicy.time_window(fail, warn if warn < fail else None)
+        return _at_least_every(arrives.every, arrives)
     closed = frozenset(n for n, weekday in enumerate(WEEKDAYS) if weekday in feed.calendar.closed)
     cron = _on_open_days(arrives, closed)
     deadlines = _deadlines(cron)
-    window = min(later - earlier for earlier, later in pairwise(deadlines))
+    gaps = [later - earlier for earlier, later in pairwise(deadlines)]
+    if not (for_dagster := DagsterCron.of(cron)).exact:
+        return _at_least_every(max(gaps), arrives)
+    window = min(gaps)
     if feed.has_event_time:
         window = min(window, max(_since_its_day_ended(deadline, arrives.lag, closed) for deadline in deadlines))
-    return _cron_policy(cron, max(window, SHORTEST), feed.calendar.zone.key)
+    return _cron_policy(for_dagster.text, max(window, SHORTEST), feed.calendar.zone.key)
+
+
+def _at_least_every(gap: timedelta, arrives: Arrives) -> dg.FreshnessPolicy:
+    warn = max(gap + arrives.warn_after, SHORTEST)
+    fail = warn if arrives.error_after is None else max(gap + arrives.error_after, SHORTEST)
+    return dg.FreshnessPolicy.time_window(fail, warn if warn < fail else None)
 
 
 def _on_open_days(arrives: Arrives, closed: frozenset[int]) -> str:

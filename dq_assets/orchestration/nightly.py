@@ -5,13 +5,16 @@ skipped and to carry a rejection down to them; so one step walks them all, exact
 """
 
 from collections.abc import Iterator
+from datetime import UTC, timedelta
 from typing import Any
 
 import dagster as dg
 from pydantic import Field
 
 from dq_assets.app.run import open_run
+from dq_assets.core.cron import ticks
 from dq_assets.core.results import Status
+from dq_assets.orchestration.cron import DagsterCron
 from dq_assets.orchestration.events import Reporter
 from dq_assets.orchestration.naming import Naming
 from dq_assets.orchestration.project_files import ProjectFiles
@@ -71,9 +74,19 @@ def nightly_job(tables: dg.AssetsDefinition, naming: Naming) -> Any:
 
 
 def nightly_schedule(project: Project, job: Any) -> dg.ScheduleDefinition:
+    schedule = project.settings.schedule
+    assert schedule
+    cron = DagsterCron.of(schedule)
+
+    def is_a_tick(context: dg.ScheduleEvaluationContext) -> bool:
+        at = context.scheduled_execution_time.astimezone(UTC)
+        return next(ticks(schedule, project.calendar.zone, at - timedelta(seconds=1))) == at
+
     return dg.ScheduleDefinition(
         job=job,
-        cron_schedule=project.settings.schedule,
+        cron_schedule=cron.text,
+        should_execute=None if cron.exact else is_a_tick,
+        description=None if cron.exact else f"Runs at `{schedule}`, and skips its ticks on other days.",
         execution_timezone=project.settings.timezone,
         default_status=dg.DefaultScheduleStatus.RUNNING,
     )

@@ -25,6 +25,7 @@ STANDARD_CHECKS = {
     "unique": "No key is NULL or repeated.",
     "row_count": "The rows that come out account for the rows that went in.",
     "conserved": "Each conserved total is the same in and out.",
+    "loss": "No day that is being served vanishes or loses most of its rows.",
 }
 
 

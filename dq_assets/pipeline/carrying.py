@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -35,12 +36,11 @@ def carry(state: State, origin: Folder, warehouse: Warehouse) -> None:
     if available:
         what = phrases.count(len(available), "file")
         logging.getLogger(__name__).warning("Copying %s from %s to %s", what, origin.locate(""), target.locate(""))
-        with ThreadPoolExecutor(COPIES_AT_ONCE) as pool:
-            list(pool.map(lambda path: _copy(origin, target, path), sorted(available)))
+        copy_files(origin, target, {path: path for path in available})
     for table, number, _ in state.versions.proposed():
         state.versions.remove(table, number)
     for version in served:
-        _commit(warehouse, version)
+        commit_served(warehouse, version)
 
 
 def _wanted(state: State, warehouse: Warehouse) -> set[str]:
@@ -56,14 +56,19 @@ def _held(folder: Folder) -> set[str]:
     return {entry.path for top in (*LAYERS, "archive") for entry in folder.find(f"{top}/*/*")}
 
 
-def _copy(origin: Folder, target: Folder, path: str) -> None:
+def copy_files(origin: Folder, target: Folder, paths: Mapping[str, str]) -> None:
+    with ThreadPoolExecutor(COPIES_AT_ONCE) as pool:
+        list(pool.map(lambda path: _copy(origin, target, path, paths[path]), sorted(paths)))
+
+
+def _copy(origin: Folder, target: Folder, path: str, new_path: str) -> None:
     with TemporaryDirectory() as scratch, origin.open(path) as original:
         with (copy := Path(scratch, "copy")).open("wb") as file:
             shutil.copyfileobj(original, file)
-        target.put(copy, path)
+        target.put(copy, new_path)
 
 
-def _commit(warehouse: Warehouse, version: Version) -> None:
+def commit_served(warehouse: Warehouse, version: Version) -> None:
     DeltaLog(warehouse, version.table).commit(version.number, version.snapshots.rows, None)
     if quarantined := version.snapshots.quarantined:
         DeltaLog(warehouse, version.table.in_layer("quarantine")).commit(version.number, quarantined, None)

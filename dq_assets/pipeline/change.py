@@ -1,13 +1,20 @@
 """What a table has to catch up with."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 
 from dq_assets.checks.subject import Subject, Upstream
 from dq_assets.core.decisions import Decision
-from dq_assets.core.names import TableName
+from dq_assets.core.names import DAY, TableName
 from dq_assets.core.progress import Progress
+from dq_assets.core.sql import any_of, day_in, name, sql
+from dq_assets.engines.clock import Reads
+from dq_assets.engines.types import FLOATS
+from dq_assets.pipeline.clock_days import days_that_moved
+from dq_assets.pipeline.publishing import missing_files
 from dq_assets.pipeline.run import Run
+from dq_assets.project.clock_use import clock_sql
 from dq_assets.project.tables import Bronze, Silver, Table
 from dq_assets.state.decisions import pinned_by, rejected
 from dq_assets.state.versions import Snapshots, Version
@@ -80,12 +87,48 @@ class Change:
         return Stage(self.run.engine, self.run.project.warehouse, name, self.run.id)
 
     @property
+    def refreshes(self) -> bool:
+        return self.run.request.full_refresh and not self.only_correct
+
+    @property
     def from_scratch(self) -> bool:
-        return not self.served.number or (self.run.request.full_refresh and not self.only_correct)
+        return not self.served.number or self.lost or (self.refreshes and not self.keeps_history)
+
+    @cached_property
+    def lost(self) -> bool:
+        """Files of the served version are no longer in the storage."""
+        return bool(missing_files(self.run.project.warehouse, self.served))
+
+    @property
+    def keeps_history(self) -> bool:
+        same_days = (self.served.snapshots.rows.sliced_by or "").lower() == (self.table.day_column or "").lower()
+        return "history" in self.table.shortcuts and bool(self.served.number) and same_days and not self.lost
 
     @property
     def edited(self) -> bool:
-        return self.served.basis.fingerprint != self.table.fingerprint
+        return self.served.basis.fingerprint != self.table.fingerprint or self._dropped_a_shortcut
+
+    @property
+    def _dropped_a_shortcut(self) -> bool:
+        return not (self.served.basis.shortcuts or {}).items() <= self.table.shortcuts.items()
+
+    @property
+    def clock(self) -> datetime | None:
+        """The moment that the table's SQL reads, if it reads one. Moving it on would be taking in something new."""
+        if not self.table.clock:
+            return None
+        return (self.served.basis.clock if self.only_correct else None) or self.run.now
+
+    def set_clock(self) -> None:
+        if self.clock:
+            self.run.engine.set_clock(self.clock)
+
+    def clock_moved(self, reads: Reads) -> bool:
+        """Whether code that reads so much of it would now see something else than for the served version."""
+        then, now, day_of = self.served.basis.clock, self.clock, self.table.calendar.day_of
+        if not reads or not now:
+            return False
+        return then is None or (then != now if reads is Reads.TIME else day_of(then) != day_of(now))
 
     @property
     def asked_days(self) -> frozenset[Day]:
@@ -108,17 +151,39 @@ class Change:
             self.stage.contents(snapshots.rows),
             self.quarantine.contents(snapshots.quarantined) if snapshots.quarantined else None,
             days,
-            self.stage.contents(self.served.snapshots.rows) if self.served.number else None,
+            self.stage.contents(self.served.snapshots.rows) if self.served.number and not self.lost else None,
             progress,
             self.others,
         )
 
     def days_to_revisit(self) -> set[Day]:
-        """Days whose rows must go to quarantine, or come back from it, because another table changed."""
-        if not self.table.quarantines or self.from_scratch or self.edited:
+        """Days whose rows must be sorted and judged again, because another table changed or the clock moved."""
+        if self.from_scratch or self.edited or not (self.table.quarantines or self.clock):
             return set()
         subject = self.subject(self.served.snapshots, frozenset(), self.served.basis.progress)
-        return {day for check in self.table.quarantines for day in check.revisits(subject)}
+        days = {day for check in self.table.quarantines for day in check.revisits(subject)} | self._days_aged(subject)
+        return days | self._days_with_nan(subject) if self.served.basis.shortcuts is None else days
+
+    def _days_with_nan(self, served: Subject) -> set[Day]:
+        """Release 1.0 let NaN and infinity past a check that quarantines."""
+        floats = [column for column, kind in served.rows.columns.items() if kind in FLOATS]
+        odd = any_of(sql("abs({c}) >= {inf}", c=name(column), inf=float("inf")) for column in floats)
+        query = sql("select distinct {d} from {r} where {o}", d=day_in(served.day_column), r=served.rows.all(), o=odd)
+        return {day for (day,) in self.run.engine.rows(query)} if floats else set()
+
+    def _days_aged(self, served: Subject) -> set[Day]:
+        """Those on which a check, or `deleted_when`, now says something else of a row."""
+        if not self.clock or not self.clock_moved(self.table.clock):
+            return set()
+        held = set(served.counts_with_quarantined())
+        places = [(text, served.with_quarantined(held), served.day_column) for text in clock_sql(self.table.checks)]
+        if isinstance(self.table, Silver):
+            delivered = self.others[self.table.inputs[0]].rows.all()
+            places += [(text, delivered, DAY) for text in clock_sql(self.table.source.deleted_when)]
+        days: set[Day] = set()
+        for text, rows, day_column in places:
+            days |= days_that_moved(self.run.engine, text, rows, day_column, self.served.basis.clock, self.clock)
+        return days
 
     def working(self, doing: str, done: int = 0, total: int = 0) -> None:
         self.run.listener.working(self.table.name, doing, done, total)
@@ -131,7 +196,9 @@ class Change:
 
     def _as_used(self, name: TableName) -> Contents | None:
         version = self.run.state.versions.get(name, self.used(name))
-        return self.run.contents(name, version.snapshots.rows) if version else None
+        if version is None or missing_files(self.run.project.warehouse, version):
+            return None
+        return self.run.contents(name, version.snapshots.rows)
 
 
 def _corrected(table: TableName, used: int, run: Run) -> int:

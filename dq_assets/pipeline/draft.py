@@ -3,10 +3,11 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from dq_assets.checks.subject import Subject
+from dq_assets.checks.subject import Origin, Subject
 from dq_assets.core.sql import day_in, sql
 from dq_assets.pipeline.change import Change
 from dq_assets.pipeline.quarantine import set_aside
+from dq_assets.project.tables import Model
 from dq_assets.state.versions import Basis, Snapshots
 from dq_assets.storage.contents import Contents
 from dq_assets.storage.snapshot import Snapshot, day_of, slice_of
@@ -38,11 +39,14 @@ def draft(change: Change, built: Built | None, basis: Basis, correction: bool) -
     """For a table that is sliced by day."""
     old = change.served.snapshots
     basis = replace(basis, fingerprint=change.table.fingerprint, inputs={t: v.number for t, v in change.inputs.items()})
+    basis = replace(basis, clock=change.clock, shortcuts=change.table.shortcuts)
     if change.only_correct:
         basis = replace(basis, progress=basis.progress.no_later_than(change.served.basis.progress))
     correction = correction and not change.edited and not change.from_scratch
+    origin = _origin(change, correction)
     if built is None:
-        return Draft(old, basis, change.subject(old, frozenset(), basis.progress), correction=correction)
+        subject = replace(change.subject(old, frozenset(), basis.progress), origin=origin)
+        return Draft(old, basis, subject, correction=correction)
 
     old_quarantined = old.quarantined or Snapshot()
     had = old.rows.slices.keys() | old_quarantined.slices.keys()
@@ -54,7 +58,8 @@ def draft(change: Change, built: Built | None, basis: Basis, correction: bool) -
         old.changed_in,
     )
     subject = change.subject(new, frozenset(map(day_of, {*written, *built.slices} or [""])), basis.progress)
-    asked = change.from_scratch or bool(change.asked_days)
+    subject = replace(subject, origin=origin)
+    asked = change.from_scratch or change.refreshes or bool(change.asked_days)
     if change.from_scratch or not old.rows.same_shape(new.rows):
         changed, asked = old.rows.slices.keys() | new.rows.slices.keys(), True
     else:
@@ -66,6 +71,20 @@ def draft(change: Change, built: Built | None, basis: Basis, correction: bool) -
             differing(before, subject.quarantined, written)
         )
     return Draft(new, basis, subject, frozenset(changed), asked or bool(changed), len(written - {""}), correction)
+
+
+def _origin(change: Change, correction: bool) -> Origin:
+    origin = Origin(change.served.number, change.edited, correction)
+    if not isinstance(change.table, Model) or not change.served.number:
+        return origin
+    used, versions = change.served.basis.inputs, change.run.state.versions
+    removed = (versions.get(table, n) for table, n in used.items() if table not in change.run.project.tables)
+    return replace(
+        origin,
+        changed_inputs=tuple(table for table in change.table.inputs if change.others[table].changed),
+        new_inputs=tuple(table for table in change.table.inputs if table not in used),
+        removed_inputs={version.table: version.snapshots.rows.rows for version in removed if version},
+    )
 
 
 def differing(old: Contents, new: Contents, slices: Collection[str]) -> set[str]:

@@ -1,16 +1,16 @@
 """Run a model's code over given inputs, and settle the columns and types of what it gives."""
 
 import re
-import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from datetime import date
 
 from dq_assets.core.errors import BuildError, suggest
 from dq_assets.core.names import TableName
 from dq_assets.core.sql import Sql, join, name, sql
 from dq_assets.engines.base import Columns, Engine
-from dq_assets.engines.types import FLOATS, INTEGERS, TIMESTAMP
+from dq_assets.engines.types import FLOATS, INTEGERS, TIMESTAMP, is_number
+from dq_assets.pipeline.pandas_function import PandasFunction
 from dq_assets.project.contract import stored_as
 from dq_assets.project.tables import Model
 from dq_assets.storage.stage import conform
@@ -25,45 +25,31 @@ class Output:
 
 
 def evaluate(
-    model: Model, engine: Engine, reads: Sequence[Mapping[TableName, Sql]], known: Columns | None = None
+    model: Model,
+    engine: Engine,
+    reads: Sequence[Mapping[TableName, Sql]],
+    known: Columns | None = None,
+    apart: bool = True,
 ) -> Output:
-    """`known` are the columns of the model's other days, which a pandas model's must agree with."""
+    """`known` are the columns of the model's other days, which a pandas model's must agree with.
+
+    With `apart`, an engine may call a pandas model once for each day.
+    """
     if model.query:
         relations = [model.query.over(inputs) for inputs in reads]
         columns = engine.columns(relations[0])
     else:
-        function = PandasFunction(model.code, str(model.path), model.shown_path)
+        assert model.python
+        business_day = engine.row(sql("select business_day()"))[0] if model.code_clock else date.min
+        code = model.code, str(model.path), model.shown_path, model.python.package, model.python.modules
+        function = PandasFunction(*code, business_day)
         frames = [{argument: inputs[table] for argument, table in model.settings.inputs.items()} for inputs in reads]
-        relations = [engine.apply(function, inputs, _day_columns(model)) for inputs in frames]
+        relations = [engine.apply(function, inputs, _day_columns(model) if apart else {}) for inputs in frames]
         dates = {c for r in frames[0].values() for c, kind in engine.columns(r).items() if kind == "DATE"}
         dates |= {c for c, kind in model.settings.columns.items() if kind == "date"} | {model.day_column or ""}
         columns = _frame_columns(engine, relations, dates, known or {})
     columns = _pinned(model, columns) if model.settings.columns else columns
     return Output([conform(relation, columns, columns) for relation in relations], columns, _day(model, columns))
-
-
-@dataclass(frozen=True)
-class PandasFunction:
-    """A model's `build`, as its source text, so that it is never stale and can be sent to a worker."""
-
-    code: str
-    path: str
-    shown_path: str
-
-    def __call__(self, **frames: Any) -> Any:
-        import pandas as pd
-
-        module: dict[str, Any] = {"__name__": __name__, "__file__": self.path}
-        try:
-            exec(compile(self.code, self.path, "exec", dont_inherit=True), module)
-            frame = module["build"](**frames)
-        except (Exception, SystemExit) as error:
-            lines = [step.lineno for step in traceback.extract_tb(error.__traceback__) if step.filename == self.path]
-            at = f", line {lines[-1]}" if lines else ""
-            raise BuildError(f"{self.shown_path}{at}: {type(error).__name__}: {error}") from error
-        if not isinstance(frame, pd.DataFrame):
-            raise BuildError(f"{self.shown_path}: build() must return a DataFrame, not {type(frame).__name__}")
-        return frame.reset_index(drop=not any(frame.index.names))
 
 
 def _day_columns(model: Model) -> dict[str, str]:
@@ -81,16 +67,33 @@ def _frame_columns(engine: Engine, frames: Sequence[Sql], dates: set[str], known
             raise BuildError(f"its columns depend on the days it is given: {', '.join(types)}, or {', '.join(columns)}")
         counts = engine.row(sql("select {c} from {f}", c=join(sql("count({c})", c=name(c)) for c in types), f=frame))
         for (column, kind), values in zip(types.items(), counts, strict=True):
-            kind = "DATE" if column in dates and (kind == TIMESTAMP or not values) else kind
+            if column in dates and (not values or (kind == TIMESTAMP and _all_midnight(engine, frame, column))):
+                kind = "DATE"
             columns[column] = kind
             seen[column].update([kind] if values else ())
     for column, kinds in seen.items():
         if len(kinds) > 1 and kinds <= {*INTEGERS, *FLOATS}:
             kinds = {"BIGINT" if kinds <= set(INTEGERS) else "DOUBLE"}
+        elif len(kinds) > 1 and all(kind in INTEGERS or _scale(kind) is not None for kind in kinds):
+            kinds = {f"DECIMAL(38,{max(_scale(kind) or 0 for kind in kinds)})"}
+        elif kinds == {"DATE", TIMESTAMP}:
+            kinds = {TIMESTAMP}
+        elif len(kinds) > 1 and all(map(is_number, kinds)):
+            kinds = {"DOUBLE"}
         elif len(kinds) > 1:
             kinds = {max(kinds - {known.get(column, "")})}
         columns[column] = next(iter(kinds), columns[column])
     return columns
+
+
+def _all_midnight(engine: Engine, frame: Sql, column: str) -> bool:
+    query = "select 1 from {f} where cast({c} as timestamptz) <> cast(cast({c} as date) as timestamptz) limit 1"
+    return not engine.rows(sql(query, f=frame, c=name(column)))
+
+
+def _scale(kind: str) -> int | None:
+    decimal = re.fullmatch(r"DECIMAL\(\d+,(\d+)\)", kind)
+    return int(decimal[1]) if decimal else None
 
 
 def _pinned(model: Model, columns: Columns) -> Columns:
@@ -112,10 +115,10 @@ def _fits(actual: str, pinned: str, pandas: bool) -> bool:
         return True
     if pinned == "DOUBLE":
         return actual.startswith((*FLOATS, "DECIMAL"))
-    scales = [re.fullmatch(r"DECIMAL\(\d+,(\d+)\)", kind) for kind in (actual, pinned)]
-    if scales[0] and scales[1]:
-        return int(scales[0][1]) <= int(scales[1][1])
-    return pandas and actual in FLOATS and bool(scales[1])
+    given, promised = _scale(actual), _scale(pinned)
+    if promised is None:
+        return False
+    return pandas and actual in FLOATS if given is None else given <= promised
 
 
 def _day(model: Model, columns: Columns) -> str | None:

@@ -68,8 +68,10 @@ def _attempt(change: Change) -> TableResult:
 
 
 def _through_the_gate(change: Change) -> TableResult:
+    change.set_clock()
     draft = _stage(change)
     judgement = _check(change, draft)
+    judgement.results += outcomes.of_storage(change, judgement.results)
     if refusal := outcomes.refused(change, draft, judgement.results):
         return refusal
     return _accept(change, draft, judgement)

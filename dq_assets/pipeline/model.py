@@ -1,17 +1,19 @@
 """Stage a model: whole, or for the days that changed."""
 
-from collections.abc import Collection
 from dataclasses import replace
-from datetime import timedelta
 
 from dq_assets.core.errors import BuildError
 from dq_assets.core.names import TableName
 from dq_assets.core.phrases import some
 from dq_assets.core.progress import Progress, earliest
-from dq_assets.core.sql import Sql, name, names, one_of, sql, where
+from dq_assets.core.sql import Sql, day_in, name, names, one_of, sql, where
+from dq_assets.engines.base import Columns
+from dq_assets.engines.day_proof import is_looked_up
+from dq_assets.pipeline.by_day import reads_for, why_whole, within
 from dq_assets.pipeline.change import Change
 from dq_assets.pipeline.draft import Built, Draft, draft
-from dq_assets.pipeline.evaluate import evaluate
+from dq_assets.pipeline.evaluate import Output, evaluate
+from dq_assets.pipeline.kept_history import corrected_days, days_to_replace
 from dq_assets.project.tables import Model
 from dq_assets.storage.snapshot import Day, Snapshot, day_of, slice_of
 from dq_assets.storage.stage import batches
@@ -21,42 +23,60 @@ AGGREGATE_SCALE = 16
 
 
 def stage_model(model: Model, change: Change) -> Draft:
-    days = _days_to_build(model, change)
-    built = _build(model, change, days) if days is None or days else None
-    old = change.served.snapshots.rows
-    if built and not built.whole and not built.rows.same_shape(old) and not _keeps_history(model, change):
-        built = _build(model, change, None)
+    served, days = change.served, _days_to_build(model, change)
+    whole_because = "" if change.edited or change.from_scratch else served.basis.whole_because
+    unproven = change.edited or served.basis.shortcuts is None
+    if model.by_day and not whole_because and (days is None or days or unproven):
+        whole_because = why_whole(model, change, None if unproven else days)
+    if not change.keeps_history and ((whole_because and days) or _was_built_on_trust(model, change, whole_because)):
+        days = None
+
+    built = None
+    if days is None or days:
+        built = _build(model, change, days, apart=bool(model.by_day) and not whole_because)
+        if not built.whole and not built.rows.same_shape(served.snapshots.rows) and not change.keeps_history:
+            built = _build(model, change, None, apart=not whole_because)
+    elif change.refreshes:
+        built = Built(served.snapshots.rows.with_files(()), (), whole=False)
+
     moved = [version for table, version in change.inputs.items() if version.number != change.used(table)]
     follows = change.run.state.versions.corrections_after
     correction = bool(moved) and all(follows(v.table, change.used(v.table)) >= v.number for v in moved)
-    correction |= change.only_correct
-    return draft(change, built, replace(change.served.basis, progress=_progress(model, change)), correction)
+    basis = replace(served.basis, progress=_progress(model, change), whole_because=whole_because)
+    staged = draft(change, built, basis, correction or change.only_correct)
+    if change.clock_moved(model.code_clock) and served.basis.clock:
+        origin = replace(staged.subject.origin, without_the_clock=lambda: _at_the_served_moment(model, change))
+        staged = replace(staged, subject=replace(staged.subject, origin=origin))
+    return staged
 
 
-def _keeps_history(model: Model, change: Change) -> bool:
-    same_days = (change.served.snapshots.rows.sliced_by or "").lower() == (model.day_column or "").lower()
-    return model.settings.history == "keep" and same_days and not change.from_scratch
+def _was_built_on_trust(model: Model, change: Change, whole_because: str) -> bool:
+    """Release 1.0 took `day`, `lookups` and pandas' types as they came. It is built once to see if that was right."""
+    if change.served.basis.shortcuts is not None:
+        return False
+    query, lookups = model.query, model.settings.lookups.items()
+    return bool(whole_because) or not query or not all(is_looked_up(query, table, key) for table, key in lookups)
 
 
 def _days_to_build(model: Model, change: Change) -> set[Day] | None:
     """None for all of them."""
-    changed = [table for table in model.inputs if change.others[table].changed]
+    changed, keep = [table for table in model.inputs if change.others[table].changed], change.keeps_history
     if change.from_scratch:
         return None
-    if not model.by_day:
-        return None if changed or change.edited or change.asked_days or change.days_to_revisit() else set()
-    keep = _keeps_history(model, change)
-    if change.edited and not keep:
+    if (change.edited or change.clock_moved(model.code_clock)) and not (model.by_day and keep):
         return None
+    if not model.by_day:
+        return None if changed or change.asked_days or change.days_to_revisit() else set()
     days: set[Day] = set()
     for table in changed:
         if table in model.by_day:
-            days.update(map(day_of, change.inputs[table].snapshots.changed_since(change.used(table))))
+            written = map(day_of, change.inputs[table].snapshots.changed_since(change.used(table)))
+            days.update(corrected_days(change, table) if keep else written)
         elif not keep:
             if (holding := _days_holding_changed_keys(model, change, table)) is None:
                 return None
             days |= holding
-    return _within(days, model.settings.days_back) | change.asked_days | change.days_to_revisit()
+    return within(days, model.settings.days_back) | change.asked_days | change.days_to_revisit()
 
 
 def _days_holding_changed_keys(model: Model, change: Change, lookup: TableName) -> set[Day] | None:
@@ -65,6 +85,8 @@ def _days_holding_changed_keys(model: Model, change: Change, lookup: TableName) 
     holders = [change.others[table].rows for table in model.by_day if key and change.others[table].rows.has(key)]
     before = change.others[lookup].before() if holders else None
     if not key or before is None or not before.snapshot.same_shape(now.snapshot):
+        return None
+    if not model.query or not is_looked_up(model.query, lookup, key):
         return None
     keys = sql(
         "(select distinct {k} from ((select * from {a} except all select * from {b})"
@@ -76,30 +98,30 @@ def _days_holding_changed_keys(model: Model, change: Change, lookup: TableName) 
     return {day for rows in holders for day in rows.days_holding(key, keys)}
 
 
-def _within(days: Collection[Day], reach: int) -> set[Day]:
-    """The days, and those up to `reach` later; or earlier, if it is negative."""
-    steps = [timedelta(n) for n in range(min(reach, 0), max(reach, 0) + 1)]
-    return {day and day + step for day in days for step in steps}
+def _build(model: Model, change: Change, days: set[Day] | None, apart: bool) -> Built:
+    known = {} if not change.keeps_history and days is None else change.served.snapshots.rows.columns
+    if apart:
+        return _build_apart(model, change, days, {} if change.edited else known)
+    output = evaluate(model, change.run.engine, [reads_for(model, change, None)], known, apart=False)
+    if not change.keeps_history:
+        rows = _write(change, output, [None])
+        return Built(rows, rows.slices.keys(), whole=True)
+    days = days_to_replace(model, change, output) if days is None else days
+    rows = _write(change, output, [one_of(name(output.day_column or ""), sorted(days, key=str))])
+    return Built(rows, set(map(slice_of, days)), whole=False)
 
 
-def _build(model: Model, change: Change, days: set[Day] | None) -> Built:
-    inputs, back = {table: change.others[table].rows for table in model.inputs}, model.settings.days_back
-    if not model.by_day:
-        rows = _write(model, change, [{table: rows.all() for table, rows in inputs.items()}], [set()], whole=True)
-        return Built(rows, rows.slices.keys(), whole=not _keeps_history(model, change))
-
-    building = _within({day for t in model.by_day for day in inputs[t].counts}, back) if days is None else days
-    sizes = {slice_of(day): sum(inputs[table].counts.get(day, 0) for table in model.by_day) for day in building}
+def _build_apart(model: Model, change: Change, days: set[Day] | None, known: Columns) -> Built:
+    counts, back = [change.others[table].rows.counts for table in model.by_day], model.settings.days_back
+    building = within(set[Day]().union(*counts), back) if days is None else days
+    sizes = {slice_of(day): sum(rows.get(day, 0) for rows in counts) for day in building}
     scale = AGGREGATE_SCALE if model.settings.grain.aggregates else 1
     groups = [set(map(day_of, group)) for group in batches(dict(sorted(sizes.items())), scale)] or [set()]
-    reads = [
-        {
-            table: rows.on(_within(group, -back)) if table in model.by_day else rows.all()
-            for table, rows in inputs.items()
-        }
-        for group in groups
-    ]
-    rows = _write(model, change, reads, [_within(group, -back) - group for group in groups], whole=days is None)
+    output = evaluate(model, change.run.engine, [reads_for(model, change, group) for group in groups], known)
+    # Days that were read only to fill a rolling window give partial results, which are left out.
+    lead_in = [within(group, -back) - group for group in groups]
+    day = name(output.day_column or "")
+    rows = _write(change, output, [sql("not {c}", c=one_of(day, days)) if days else None for days in lead_in])
     if outside := sorted(slice_ or "NULL" for slice_ in rows.slices.keys() - sizes.keys()):
         raise BuildError(
             f"it gave rows with {model.day_column} = {some(outside, separator=', ')}, outside the days being built."
@@ -108,21 +130,25 @@ def _build(model: Model, change: Change, days: set[Day] | None) -> Built:
     return Built(rows, sizes.keys(), whole=days is None)
 
 
-def _write(
-    model: Model, change: Change, reads: list[dict[TableName, Sql]], lead_in: list[set[Day]], whole: bool
-) -> Snapshot:
-    """Days that were read only to fill a rolling window give partial results, which are left out."""
-    known = {} if whole or change.edited else change.served.snapshots.rows.columns
-    output = evaluate(model, change.run.engine, reads, known)
-    relations = [
-        where(relation, sql("not {c}", c=one_of(name(output.day_column), days)) if days and output.day_column else None)
-        for relation, days in zip(output.relations, lead_in, strict=True)
-    ]
+def _write(change: Change, output: Output, conditions: list[Sql | None]) -> Snapshot:
+    relations = [where(relation, condition) for relation, condition in zip(output.relations, conditions, strict=True)]
     files = change.stage.write(relations, output.day_column, change.working)
     return Snapshot(output.columns, output.day_column, tuple(files))
 
 
+def _at_the_served_moment(model: Model, change: Change) -> dict[Day, int]:
+    """The rows that each day would have, if the clock had stood still."""
+    engine = change.run.engine
+    engine.set_clock(change.served.basis.clock or change.run.now)
+    try:
+        output = evaluate(model, engine, [reads_for(model, change, None)], apart=False)
+        query = "select {day}, count(*) from {rows} group by 1"
+        return dict(engine.rows(sql(query, day=day_in(output.day_column), rows=output.relations[0])))
+    finally:
+        change.set_clock()
+
+
 def _progress(model: Model, change: Change) -> Progress:
-    complete = earliest([change.run.business_day, *(other.progress.complete for other in change.others.values())])
+    complete = earliest([change.run.business_day, *(change.others[table].progress.complete for table in model.inputs)])
     dated = [change.others[t] for t in model.settings.grain.parents if change.others[t].rows.day_column]
     return Progress(complete, earliest([complete, *(parent.progress.finished for parent in dated)]), complete)

@@ -11,11 +11,15 @@ from dq_assets.pipeline.run import Run
 from dq_assets.project.tables import Bronze, Table
 from dq_assets.state.versions import Version
 
+STORAGE = "storage"
+
 
 def of(served: Version, status: Status, checks: Sequence[CheckResult] = ()) -> TableResult:
     result = TableResult(
         served.table, status, served.number, served.basis.progress.through, served.snapshots.rows.rows, 0, tuple(checks)
     )
+    if status.ok and (reason := served.basis.whole_because):
+        return replace(result, message=f"It is built whole, since {reason}.")
     if status.ok or not (holding := [c for c in checks if c.blocks] or [c for c in checks if c.waits]):
         return result
     reasons = " ".join(f"{check.check}: {check.message.rstrip('.')}." for check in holding)
@@ -50,6 +54,24 @@ def refused(change: Change, draft: Draft, checks: Sequence[CheckResult]) -> Tabl
 def failed(served: Version, error: Exception) -> TableResult:
     remedy = "Mend that, and the next run tries again."
     return of(served, Status.FAILED, [_blocking("build", str(error), remedy, releasable=False)])
+
+
+def of_storage(change: Change, checks: Sequence[CheckResult]) -> list[CheckResult]:
+    """For a table whose files were deleted: that it is being built again, or that it cannot be."""
+    if not change.lost:
+        return []
+    if any(check.blocks or check.waits for check in checks):
+        return [files_missing(change.served)]
+    message = f"the files of version {change.served.number} had been deleted, so it was built again from its inputs"
+    if "history" in change.table.shortcuts:
+        message += ". The days that it kept are now as today's code gives them"
+    remedy = "Find out what deleted them. Nothing but dq may change the warehouse"
+    return [CheckResult(STORAGE, STORAGE, Outcome.WARN, message, (Finding(Outcome.WARN, message),), remedy=remedy)]
+
+
+def files_missing(served: Version) -> CheckResult:
+    message = f"files of version {served.number} have been deleted, so {served.table} cannot be read"
+    return _blocking(STORAGE, message, "dq run builds it again", releasable=False)
 
 
 def pinned(served: Version, rollback: Decision) -> TableResult:

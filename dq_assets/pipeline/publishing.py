@@ -23,6 +23,10 @@ _RESTORED = (
 def publish(project: Project, state: State, served: Version, version: Version, pending: Pending) -> Version:
     """Returns it as published, with its number. If this raises, `settle` finds out whether it happened."""
     warehouse, table = project.warehouse, version.table
+    if warehouse.scratch:
+        state.versions.propose(version, pending)
+        _record(state, version, pending)
+        return version
     log = DeltaLog(warehouse, table)
     if log.version > served.number:
         logging.getLogger(__name__).warning(_RESTORED, table, log.version, served.number)
@@ -56,6 +60,26 @@ def files_of(warehouse: Warehouse, version: Version) -> set[str]:
     return {f"{folder}/{file.name}" for folder, files in folders.items() for file in files}
 
 
+def missing_files(warehouse: Warehouse, version: Version) -> set[str]:
+    """Those that someone has deleted. A table whose Delta log is gone counts as missing that."""
+    wanted = files_of(warehouse, version)
+    if version.number and not warehouse.scratch:
+        wanted.add(warehouse.path_of(version.table, "_delta_log"))
+    folders = {path.rpartition("/")[0] for path in wanted}
+    missing = wanted - {f"{folder}/{name}" for folder in folders for name in warehouse.folder.names(folder)}
+    return {path for path in missing if not (path.endswith("/_delta_log") and warehouse.folder.names(path))}
+
+
+def unreadable(warehouse: Warehouse, state: State) -> list[Version]:
+    """The served versions that are short of files. A storage that is down is reported by the next run instead."""
+    served = [Version(t, n, state.versions.snapshots(t, n)) for t, n in state.versions.served().items()]
+    roster = state.roster.owners()
+    try:
+        return [version for version in served if version.table in roster and missing_files(warehouse, version)]
+    except (DqError, OSError):
+        return []
+
+
 def _committed(project: Project, state: State, version: Version) -> bool:
     """Whether the commit was made. If it was not, it never can be.
 
@@ -84,6 +108,10 @@ def _confirm(warehouse: Warehouse, state: State, version: Version, pending: Pend
         if log.version != version.number:
             state.db.still_connected()
             log.commit(version.number, quarantined, None)
+    _record(state, version, pending)
+
+
+def _record(state: State, version: Version, pending: Pending) -> None:
     with state.db.transaction():
         if state.versions.confirm(version.table, version.number):
             state.results.add(pending.recorded)

@@ -1,34 +1,19 @@
 """Stage a source's silver table: each of its records, once."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import replace
 
 from dq_assets.core.deliveries import Load
-from dq_assets.core.names import DAY, DELIVERY
-from dq_assets.core.sql import (
-    Sql,
-    all_of,
-    any_of,
-    join,
-    name,
-    names,
-    one_of,
-    sql,
-    union,
-    where,
-    with_keys,
-    without_keys,
-)
-from dq_assets.engines.dialect import expression
-from dq_assets.ingest.ranking import replaced_days
 from dq_assets.pipeline.change import Change
+from dq_assets.pipeline.counting import Counting
+from dq_assets.pipeline.counting.paths import Paths
+from dq_assets.pipeline.counting.snapshot import newest_snapshot
 from dq_assets.pipeline.draft import Built, Draft, draft
+from dq_assets.pipeline.records import Records
 from dq_assets.project.tables import Silver
 from dq_assets.storage.contents import Contents
-from dq_assets.storage.snapshot import Day, Snapshot, day_of, slice_of
-from dq_assets.storage.stage import batches
+from dq_assets.storage.snapshot import Day
 
 
 def stage_silver(table: Silver, change: Change) -> Draft:
@@ -36,127 +21,65 @@ def stage_silver(table: Silver, change: Change) -> Draft:
     loads = tuple(load for load in bronze.basis.loads if load.content in taken or not change.only_correct)
     fresh = [load for load in loads if taken.get(load.content) != load.place]
     removed = not taken.keys() <= {load.content for load in loads}
-    records = Records(table, change, change.others[bronze.table].rows, loads)
+    contents, served = change.others[bronze.table].rows, change.served.basis
+    counting = _counting(table, change, contents, loads)
+    records = Records(table, change, contents, loads, counting)
     again = change.asked_days | change.days_to_revisit()
 
     built: Built | None
-    if change.from_scratch or change.edited or removed or (fresh and (again or table.source.load == "snapshot")):
+    if counting.doubts:
+        built = None
+    elif change.from_scratch or change.edited or removed or (fresh and again) or _is_read_anew(change, counting, loads):
         built = records.from_bronze(None)
     elif again:
         built = records.from_bronze(again)
     else:
-        built = records.with_fresh(fresh) if fresh else None
-
-    places = {load.content: load.place for load in loads}
-    basis = replace(change.served.basis, places=places, progress=bronze.basis.progress)
+        moved = {one.old for one in set(counting.successions) ^ set(served.successions or ()) if one.whole or one.days}
+        moved |= {one.old for one in counting.successions if one.days and one.new in moved}
+        built = records.with_fresh([x for x in loads if x in fresh or x.content in moved]) if fresh else None
+    basis = replace(
+        served,
+        places={load.content: load.place for load in loads},
+        progress=bronze.basis.progress,
+        successions=counting.successions,
+        parts=tuple(load.content for load in counting.loads) if table.source.load == "snapshot" else (),
+    )
     staged = draft(change, built, basis, correction=change.only_correct or (removed and not fresh))
-    return replace(staged, subject=replace(staged.subject, loads=loads, delivered=records.delivered))
+    origin = replace(
+        staged.subject.origin,
+        rejected=_rejected_rows(change, loads) if removed else {},
+        left_out=counting.left_out if built else None,
+        doubts=counting.doubts,
+    )
+    subject = replace(staged.subject, loads=loads, counting=counting.loads, delivered=records.delivered, origin=origin)
+    return replace(staged, subject=subject, new=staged.new or bool(counting.doubts))
 
 
-@dataclass(frozen=True)
-class Records:
-    table: Silver
-    change: Change
-    bronze: Contents
-    loads: tuple[Load, ...]
+def _counting(table: Silver, change: Change, bronze: Contents, loads: Sequence[Load]) -> Counting:
+    if table.source.load == "snapshot":
+        return newest_snapshot(table.source, bronze, loads, table.calendar.day_of(change.run.now))
+    basis, afresh = change.served.basis, change.edited or change.from_scratch
+    known = {(one.old, one.new): one for one in basis.successions or () if one.inherited or not afresh}
+    return Paths(table.source, bronze, known, basis.places if basis.successions is None else ()).counting(loads)
 
-    def from_bronze(self, days: Collection[Day] | None) -> Built:
-        """These days, or all, from the deliveries alone."""
-        if self.table.source.load != "merge":
-            return self._write(days, self.delivered)
-        self.change.working("finding keys with several versions")
-        key = self.table.key
-        versions = self.bronze.engine.keep(self.bronze.contested(key))
 
-        def untouched(days: Collection[Day]) -> Sql:
-            return without_keys(self.delivered(days), key, where(versions, one_of(name(DAY), days)))
-
-        return self._merged(days, untouched, versions, self.loads)
-
-    def with_fresh(self, fresh: Sequence[Load]) -> Built:
-        """Only the days that these loads can change."""
-        days = {day for load in fresh for day in load.reading.by_day}
-        if self.table.source.load == "append":
-            return self.from_bronze(days | {None})
-        if sum(load.reading.rows for load in fresh) > max(self.bronze.snapshot.rows // 2, 1_000_000):
-            return self.from_bronze(None)
-        engine, key, window = self.bronze.engine, self.table.key, self.table.source.key_window
-        contents = {load.content for load in fresh}
-        keys = sql("(select {k} from {r})", k=names(key), r=self.bronze.of_slices(contents))
-        rivals = self.loads
-        if window and (start := min(filter(None, days), default=None)):
-            rivals = tuple(x for x in rivals if x in fresh or max(x.reading.days, default=start) >= start - window)
-        files = self.bronze.near(key, keys, self.bronze.snapshot.holding({load.content for load in rivals}))
-        near = {content for file in files for content in file.slices}
-        rivals = tuple(load for load in rivals if load.content in near)
-        versions = engine.keep(with_keys(self.bronze.of_slices({x.content for x in rivals}, files), key, keys))
-        days = {day for (day,) in engine.rows(sql("select distinct {d} from {v}", d=name(DAY), v=versions))}
-        served = self.change.subject(self.change.served.snapshots, frozenset(), self.change.served.basis.progress)
-        return self._merged(
-            days, lambda days: without_keys(served.with_quarantined(set(days)), key, versions), versions, rivals
+def _is_read_anew(change: Change, counting: Counting, loads: Sequence[Load]) -> bool:
+    """Another snapshot counts; or release 1.0, which went by times alone, took in several contents at one path."""
+    basis = change.served.basis
+    if isinstance(change.table, Silver) and change.table.source.load == "snapshot":
+        parts = basis.parts or [load.content for load in loads if load.content in basis.places][-1:]
+        return set(parts) != {load.content for load in counting.loads} or (
+            basis.successions is None and len({load.path for load in loads}) < len(loads)
         )
+    return basis.successions is None and bool(counting.successions)
 
-    def delivered(self, days: Collection[Day]) -> Sql:
-        """The bronze rows of these days that count."""
-        contents = {content for day in days for content in self._by_day.get(day, ())}
-        conditions = [one_of(name(DAY), sorted(days, key=str))]
-        for content in sorted(contents & self._replaced.keys()):
-            gone = one_of(name(DAY), sorted(self._replaced[content], key=str))
-            conditions.append(any_of([sql("{d} <> {c}", d=name(DELIVERY), c=content), sql("not {gone}", gone=gone)]))
-        return where(self.bronze.of_slices(contents), all_of(conditions))
 
-    def _merged(
-        self,
-        days: Collection[Day] | None,
-        untouched: Callable[[Collection[Day]], Sql],
-        versions: Sql,
-        loads: Sequence[Load],
-    ) -> Built:
-        """The `untouched` rows, and for each other key the latest of its `versions`."""
-        source, columns = self.table.source, names(self._columns)
-        ranks = join([sql("({c}, {n})", c=load.content, n=n) for n, load in enumerate(loads)] or [Sql("('', 0)")])
-        latest_first = [sql("{c} desc nulls last", c=name(source.latest_by))] if source.latest_by else []
-        winners = sql(
-            "(select {c} from {versions} as v join (values {ranks}) as ranks(dq_content, dq_rank) on {d} = dq_content"
-            " qualify row_number() over (partition by {k} order by {order}) = 1)",
-            c=columns,
-            versions=versions,
-            ranks=ranks,
-            d=name(DELIVERY),
-            k=names(source.key),
-            order=join([*latest_first, Sql("dq_rank desc")]),
-        )
-        winners = self.bronze.engine.keep(winners)
-        alive = sql("not coalesce({e}, false)", e=expression(source.deleted_when)) if source.deleted_when else None
-
-        def rows_on(days: Collection[Day]) -> Sql:
-            return where(union([untouched(days), where(winners, one_of(name(DAY), days))], self._columns), alive)
-
-        return self._write(days, rows_on)
-
-    def _write(self, days: Collection[Day] | None, rows_on: Callable[[Collection[Day]], Sql]) -> Built:
-        sizes: Counter[str] = Counter()
-        for day in self._by_day if days is None else days:
-            sizes[slice_of(day)] = sum(self._by_day.get(day, {}).values())
-        groups = batches(dict(sorted(sizes.items())))
-        relations: Iterable[Sql] = (union([rows_on([day_of(s) for s in group])], self._columns) for group in groups)
-        files = self.change.stage.write(relations, self.table.day_column, self.change.working)
-        return Built(Snapshot(self._columns, self.table.day_column, tuple(files)), set(sizes), whole=days is None)
-
-    @cached_property
-    def _columns(self) -> dict[str, str]:
-        return self.table.source.silver_columns
-
-    @cached_property
-    def _replaced(self) -> dict[str, set[Day]]:
-        return replaced_days(self.loads) if self.table.source.load == "append" else {}
-
-    @cached_property
-    def _by_day(self) -> dict[Day, dict[str, int]]:
-        """How many rows each load that counts has on each day."""
-        found: dict[Day, dict[str, int]] = {}
-        for load in self.loads[-1:] if self.table.source.load == "snapshot" else self.loads:
-            for day, rows in load.reading.by_day.items():
-                if day not in self._replaced.get(load.content, ()):
-                    found.setdefault(day, {})[load.content] = rows
-        return found
+def _rejected_rows(change: Change, loads: Sequence[Load]) -> dict[Day, int]:
+    bronze = change.table.inputs[0]
+    gone = change.served.basis.places.keys() - {load.content for load in loads}
+    before = change.run.state.versions.get(bronze, change.used(bronze))
+    rows: Counter[Day] = Counter()
+    for load in before.basis.loads if before else ():
+        if load.content in gone:
+            rows.update(load.reading.by_day)
+    return dict(rows)

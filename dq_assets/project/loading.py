@@ -95,6 +95,7 @@ def _model_at(path: Path, folder: Path, files: set[Path]) -> tuple[TableName, Ya
 def _dangling(tables: dict[TableName, Table], file: YamlFile, settings: ProjectSettings) -> Iterator[str]:
     """Names that refer to nothing, and quarantines that would share a name."""
     quarantines: dict[str, TableName] = {}
+    renamed: dict[TableName, TableName] = {}
     for table in tables.values():
         for name in (name for name in table.depends_on if name not in tables):
             message = f"there is no table {name}. {suggest(name, tables)}"
@@ -104,6 +105,11 @@ def _dangling(tables: dict[TableName, Table], file: YamlFile, settings: ProjectS
                 declared = [check for check in table.checks if isinstance(check, Declared)]
                 place = next((("checks", n) for n, c in enumerate(declared) if name in c.tables()), ("inputs",))
                 yield str(table.file.error(place, message))
+        if table.was and table.name.layer != "bronze":
+            if table.was in tables:
+                yield str(table.file.error(("was",), f"{table.was} is still in the project, so it was not renamed"))
+            elif (first := renamed.setdefault(table.was, table.name)) != table.name:
+                yield str(table.file.error(("was",), f"{first} also says that it was {table.was}"))
         if table.quarantines and (other := quarantines.setdefault(table.name.name, table.name)) != table.name:
             yield str(
                 table.file.error(("checks",), f"{other} already uses quarantine.{other.name}; rename one of them")

@@ -1,11 +1,11 @@
 """From a model's two files to its table."""
 
-import ast
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from dq_assets.checks.conserved import Conserved
+from dq_assets.checks.loss import LossCheck
 from dq_assets.checks.row_count import RowCount
 from dq_assets.checks.unique import Unique
 from dq_assets.core.calendar import Calendar
@@ -15,6 +15,7 @@ from dq_assets.core.settings import fingerprint
 from dq_assets.engines.dialect import BadSql, Query
 from dq_assets.project.meaning import of_python, of_sql
 from dq_assets.project.model import ModelSettings
+from dq_assets.project.python_code import PythonCode
 from dq_assets.project.settings import ProjectSettings
 from dq_assets.project.tables import Model, Table
 from dq_assets.project.yaml_file import YamlFile, read_text
@@ -23,10 +24,12 @@ from dq_assets.project.yaml_file import YamlFile, read_text
 def model_table(name: TableName, path: Path, file: YamlFile, project: ProjectSettings, calendar: Calendar) -> Model:
     """Not yet linked to the tables that it reads. `path` holds its code, and `file` its settings."""
     settings, shown = file.settings(ModelSettings), f"{file.shown.rpartition('/')[0]}/{path.name}"
-    code, query = read_text(path, shown), None
+    code, query, python = read_text(path, shown), None, None
     if path.suffix.lower() == ".py":
         inputs = tuple(dict.fromkeys(settings.inputs.values()))
-        meaning = of_python(_python(code, shown, settings, file))
+        python = PythonCode.read(code, path, path.parents[shown.count("/")])
+        python.check_signature(shown, settings, file)
+        meaning = of_python([python.tree, *python.imported_trees.values()] if python.modules else python.tree)
     elif settings.inputs:
         raise file.error(("inputs",), "`inputs` is for pandas models; those of a SQL model are read from its SQL")
     else:
@@ -47,10 +50,12 @@ def model_table(name: TableName, path: Path, file: YamlFile, project: ProjectSet
         key=settings.grain.key,
         day_column=settings.day,
         fingerprint=fingerprint(meaning, settings.deciding_rows, settings.quarantining(), project.timezone),
+        was=settings.old_name(name),
         settings=settings,
         path=path,
         code=code,
         query=query,
+        python=python,
         by_day={},
     )
 
@@ -71,10 +76,17 @@ def linked(model: Model, upstream: Mapping[TableName, Table]) -> Model:
         key_window=settings.key_window,
         days_apart=_days_apart(model, [upstream[table] for table in by_day]),
     )
+    loss = LossCheck(
+        key=grain.key,
+        may_roll=True,
+        conserved=tuple(grain.conserve),
+        days_back=settings.days_back,
+        on_fail=settings.loss.on_fail,
+    )
     events = {event: None for table in model.inputs for event in upstream[table].calendar.events}
     return replace(
         model,
-        checks=(unique, RowCount(grain=grain), Conserved(grain=grain), *settings.checks),
+        checks=(unique, RowCount(grain=grain), Conserved(grain=grain), loss, *settings.checks),
         by_day=by_day,
         calendar=replace(model.calendar, events=tuple(events) or model.calendar.events),
     )
@@ -97,19 +109,3 @@ def _days_apart(model: Model, by_day: list[Table]) -> bool:
         if proven and same_day and {column.lower() for column in parent.key} <= {copied.get(column) for column in key}:
             return True
     return False
-
-
-def _python(code: str, shown: str, settings: ModelSettings, file: YamlFile) -> ast.Module:
-    """Checks the model's signature without running it."""
-    try:
-        tree = ast.parse(code)
-    except SyntaxError as error:
-        raise UsageError(f"{shown}, line {error.lineno}: {error.msg}") from None
-    build = next((node for node in tree.body if isinstance(node, ast.FunctionDef) and node.name == "build"), None)
-    if build is None:
-        raise UsageError(f"{shown}: a pandas model needs a function `build`")
-    taken = [argument.arg for argument in (*build.args.args, *build.args.kwonlyargs)]
-    required = taken[: len(build.args.args) - len(build.args.defaults)]
-    if not set(required) <= set(settings.inputs) or not (build.args.kwarg or set(settings.inputs) <= set(taken)):
-        raise file.error(("inputs",), f"`inputs` must give a table for each argument of build({', '.join(taken)})")
-    return tree

@@ -32,6 +32,12 @@ class SourceSettings(TableSettings, Contract):
     event_time: str | None = None
     load: Literal["merge", "append", "snapshot"] = "merge"
     deleted_when: Expression | None = None
+    same_path: Literal["replaces", "adds"] | None = Field(
+        None, description="What new content at a known path does. Default: as its name, days and keys show."
+    )
+    same_day: Literal["replaces", "adds"] | None = Field(
+        None, description="For append: what a delivery does to the rows that earlier ones have for its days."
+    )
     arrives: Arrives | None = None
     closed: Closed = ()
     volume: VolumeSettings = VolumeSettings()
@@ -85,6 +91,10 @@ class SourceSettings(TableSettings, Contract):
         for setting in ("latest_by", "deleted_when"):
             if getattr(self, setting) and self.load != "merge":
                 yield (setting,), f"`{setting}` is only for `load: merge`"
+        if self.same_path and (self.load == "snapshot" or self.database):
+            yield ("same_path",), "`same_path` is for files that are merged or appended"
+        if self.same_day and (self.load != "append" or not self.event_time or self.database):
+            yield ("same_day",), "`same_day` is for files with an `event_time` and `load: append`"
         if self.key_window and (self.load == "snapshot" or not self.key or not self.event_time):
             yield ("key_window",), "`key_window` needs a `key` and an `event_time`, and is not for a snapshot"
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from dq_assets.checks.arrival import Arrival
 from dq_assets.checks.freshness import Freshness
+from dq_assets.checks.loss import LossCheck
 from dq_assets.checks.schema import Schema
 from dq_assets.checks.unique_source import SourceUnique
 from dq_assets.checks.volume import Volume
@@ -24,7 +25,9 @@ def source_tables(
     if "holidays" in source.closed and not calendar.holidays:
         raise file.error(("closed",), "say whose holidays in dq.yaml: `calendar: {holidays: US}`")
     events = tuple(event for event in project.calendar.events if not event.sources or name.name in event.sources)
-    dated = source.event_time is not None
+    dated, was = source.event_time is not None, source.old_name(name)
+    parts = source.arrives.files if source.arrives and source.load == "snapshot" else 1
+    counting = [(source.same_path, source.same_day, parts)] if source.same_path or source.same_day or parts > 1 else []
     bronze = Bronze(
         name=name,
         file=file,
@@ -36,17 +39,20 @@ def source_tables(
         key=(),
         day_column=None,
         fingerprint=_how_it_is_read(source, project.timezone),
+        was=was and was.in_layer("bronze"),
         source=source,
     )
     freshness = Freshness(arrives=source.arrives, event_time=source.event_time)
-    volume = Volume(settings=source.volume, load=source.load, dated=dated, on_fail=source.volume.on_fail)
+    volume = Volume(settings=source.volume, load=source.load, dated=dated, parts=parts, on_fail=source.volume.on_fail)
     unique = SourceUnique(
         key=source.key,
         nullable_key=source.nullable_key,
         key_window=source.key_window,
         load=source.load,
         latest_by=source.latest_by,
+        same_day=source.same_day,
     )
+    loss = LossCheck(key=source.key, may_roll=source.load == "snapshot", on_fail=source.loss.on_fail)
     silver = Silver(
         name=name.in_layer("silver"),
         file=file,
@@ -54,10 +60,11 @@ def source_tables(
         description=source.description,
         calendar=bronze.calendar,
         inputs=(name,),
-        checks=(freshness, volume, unique, *source.checks),
+        checks=(freshness, volume, unique, loss, *source.checks),
         key=source.key,
         day_column=DAY if dated else None,
-        fingerprint=fingerprint(bronze.fingerprint, source.deleted_when, source.quarantining()),
+        fingerprint=fingerprint(bronze.fingerprint, source.deleted_when, source.quarantining(), *counting),
+        was=was and was.in_layer("silver"),
         source=source,
     )
     return bronze, silver

@@ -3,15 +3,20 @@
 from collections.abc import Collection
 from typing import Annotated
 
-from pydantic import PlainValidator, SerializeAsAny
+from pydantic import Field, PlainValidator, SerializeAsAny
 
 from dq_assets.checks.base import Check, Declared
 from dq_assets.checks.kinds import declared_check
+from dq_assets.checks.loss import LossSettings
 from dq_assets.core.errors import suggest
+from dq_assets.core.names import TableName
 from dq_assets.core.settings import Duration, Settings
 from dq_assets.project.yaml_file import Problems, YamlFile
 
-BUILT_IN = ("schema", "arrival", "freshness", "volume", "unique", "row_count", "conserved", "rollback", "build")
+BUILT_IN = (
+    *("schema", "arrival", "freshness", "volume", "unique", "row_count", "conserved", "loss"),
+    *("rollback", "build", "storage"),
+)
 
 
 class TableSettings(Settings):
@@ -19,6 +24,14 @@ class TableSettings(Settings):
     description: str = ""
     checks: tuple[Annotated[SerializeAsAny[Declared], PlainValidator(declared_check)], ...] = ()
     key_window: Duration | None = None
+    loss: LossSettings = LossSettings()
+    was: str | None = Field(None, pattern=r"^((silver|gold)\.)?[A-Za-z_]\w*$", description="Its name before a rename.")
+
+    def old_name(self, name: TableName) -> TableName | None:
+        """A model may name the layer that it has left."""
+        if not self.was:
+            return None
+        return TableName(self.was if "." in self.was else f"{name.layer}.{self.was}")
 
     def clashing_checks(self) -> Problems:
         taken = set(BUILT_IN)

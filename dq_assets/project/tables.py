@@ -9,8 +9,11 @@ from dq_assets.checks.rows import RowCheck
 from dq_assets.core.calendar import Calendar
 from dq_assets.core.deadlines import Feed
 from dq_assets.core.names import TableName
+from dq_assets.engines.clock import Reads, read_by
 from dq_assets.engines.dialect import Query
+from dq_assets.project.clock_use import clock_sql
 from dq_assets.project.model import ModelSettings
+from dq_assets.project.python_code import PythonCode
 from dq_assets.project.source import SourceSettings
 from dq_assets.project.yaml_file import YamlFile
 
@@ -30,6 +33,8 @@ class Table:
     """None if it is built whole."""
     fingerprint: str
     """Of everything in the project that decides its rows."""
+    was: TableName | None
+    """Its name before it was renamed."""
 
     @cached_property
     def depends_on(self) -> tuple[TableName, ...]:
@@ -41,6 +46,20 @@ class Table:
     def quarantines(self) -> list[RowCheck]:
         return [check for check in self.checks if isinstance(check, RowCheck) and check.quarantines]
 
+    @cached_property
+    def clock(self) -> Reads:
+        """How much of the clock its code and its checks read."""
+        return max([self.code_clock, *map(read_by, clock_sql(self.checks))])
+
+    @property
+    def code_clock(self) -> Reads:
+        return Reads.NOTHING
+
+    @property
+    def shortcuts(self) -> dict[str, str]:
+        """The settings that spare it work. What they spared is made up for when one is removed or changed."""
+        return {}
+
 
 @dataclass(frozen=True, eq=False)
 class SourceTable(Table):
@@ -48,7 +67,9 @@ class SourceTable(Table):
 
     @property
     def feed(self) -> Feed:
-        return Feed(self.source.arrives, self.calendar, self.source.event_time is not None)
+        source = self.source
+        may_be_a_list = source.load == "snapshot" or source.volume.on_fail == "report"
+        return Feed(source.arrives, self.calendar, source.event_time is not None, may_be_a_list)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +81,15 @@ class Bronze(SourceTable):
 class Silver(SourceTable):
     """Each of a source's records, once."""
 
+    @property
+    def code_clock(self) -> Reads:
+        return read_by(self.source.deleted_when or "")
+
+    @property
+    def shortcuts(self) -> dict[str, str]:
+        window = self.source.key_window
+        return {"key_window": str(window)} if window and self.source.load == "merge" else {}
+
 
 @dataclass(frozen=True, eq=False)
 class Model(Table):
@@ -68,8 +98,18 @@ class Model(Table):
     code: str
     query: Query | None
     """None for a pandas model."""
+    python: PythonCode | None
     by_day: dict[TableName, str]
     """The inputs that are read for the days being built only, each with its day column."""
+
+    @property
+    def code_clock(self) -> Reads:
+        return self.python.clock if self.python else read_by(self.code)
+
+    @property
+    def shortcuts(self) -> dict[str, str]:
+        lookups = {f"lookups.{table}": ", ".join(key) for table, key in self.settings.lookups.items()}
+        return lookups | ({"history": "keep"} if self.settings.history == "keep" else {})
 
     @property
     def shown_path(self) -> str:

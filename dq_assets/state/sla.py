@@ -64,6 +64,9 @@ class SlaDays(Part):
             *(int(day.at_risk), int(day.missed), int(day.reported)),
         )
 
+    def remove_after(self, last: date) -> None:
+        self.db.execute("delete from sla_days where business_day > ?", last.isoformat())
+
     def through(self, last: date = date.max, most: int = 100_000) -> list[SlaDay]:
         """The last days up to this one, oldest first."""
         rows = self.db.execute(

@@ -7,7 +7,7 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from dq_assets.core.decisions import Decision
-from dq_assets.core.deliveries import Load
+from dq_assets.core.deliveries import Load, Succession
 from dq_assets.core.names import TableName
 from dq_assets.core.progress import Progress
 from dq_assets.state.database import Part
@@ -47,6 +47,10 @@ class Basis:
     """Bronze: the fingerprint of its deadlines, and the date from which they count."""
     places: dict[str, int] = field(default_factory=dict)
     """Silver source: each load that it has taken in, with the place that the load then had."""
+    successions: tuple[Succession, ...] | None = None
+    """Silver source: how the contents at each path follow one another. None if release 1.0 built it."""
+    parts: tuple[str, ...] = ()
+    """Silver snapshot: the contents that it is made of."""
     clock: datetime | None = None
     """For a table whose code or checks read the clock: the moment that they read."""
     shortcuts: dict[str, str] | None = None
@@ -146,6 +150,15 @@ class Versions(Part):
             "insert into versions values (?, ?, ?, ?, ?, ?, ?)",
             *(version.table, version.number, moment(pending.recorded.at), int(version.correction)),
             *(to_json(pending), to_json(version.snapshots), to_json(version.basis)),
+        )
+
+    def add(self, version: Version) -> None:
+        """One that has been published under another name."""
+        assert version.published_at
+        self.db.execute(
+            "insert into versions values (?, ?, ?, ?, null, ?, ?)",
+            *(version.table, version.number, moment(version.published_at), int(version.correction)),
+            *(to_json(version.snapshots), to_json(version.basis)),
         )
 
     def proposed(self) -> list[tuple[TableName, int, Pending]]:

@@ -20,6 +20,8 @@ class Warehouse:
     folder: Folder
     home: Path
     """The part that is on this machine."""
+    scratch: bool = False
+    """Nobody else reads it, so its tables need no Delta log."""
 
     @classmethod
     def at(cls, storage: str, project_folder: Path) -> "Warehouse":

@@ -36,6 +36,9 @@ class _Overlay(LocalFolder):
     def local(self, path: str) -> AbstractContextManager[Path]:  # type: ignore[override]
         return super().local(path) if (self.root / path).exists() else self.underneath.local(path)
 
+    def names(self, path: str) -> set[str]:
+        return super().names(path) | self.underneath.names(path)
+
     def found(self, located: str) -> str:
         return located if Path(located).exists() else self.underneath.locate(located.removeprefix(self.locate("")))
 
@@ -91,7 +94,7 @@ def open_scratch(project: Project, listener: Listener | None = None) -> Iterator
         folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="dq-"))).resolve()
         overlay = _Overlay(folder, project.warehouse.folder)
         engine = cleanup.enter_context(closing(_OverlayEngine(project, overlay)))
-        yield Scratch(Warehouse(overlay, folder), engine, listener or Listener(), cleanup)
+        yield Scratch(Warehouse(overlay, folder, scratch=True), engine, listener or Listener(), cleanup)
 
 
 @contextmanager

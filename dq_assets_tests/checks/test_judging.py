@@ -105,8 +105,8 @@ def test_the_worst_findings_lead_and_give_the_message():
     assert (result.outcome, result.message, result.findings[-1].message) == ("block", "bad; worse", "odd")
 
 
-@pytest.mark.parametrize(("on_fail", "kept"), [("block", 60), ("warn", 50)])
-def test_every_blocking_finding_is_kept_so_that_a_release_can_name_it(on_fail, kept):
+@pytest.mark.parametrize(("on_fail", "kept"), [("block", 60), ("warn", 60), ("report", 50)])
+def test_every_serious_finding_is_kept_so_that_a_release_can_name_it(on_fail, kept):
     verdict = Verdict(tuple(block("bad", value=n) for n in range(60)))
 
     assert len(result_of(Fussy(on_fail=on_fail), verdict).findings) == kept

@@ -80,8 +80,9 @@ def test_standing(arrives, landed, now, options, through, unmet):
     assert [deadline.day for deadline in found.unmet] == [june(day) for day in unmet]
 
 
-def test_without_deadlines_a_day_is_finished_once_a_later_one_has_rows():
-    assert standing(None, {"3 02:00": [1, 2]}, "6 04:00").progress.finished == june(1)
+@pytest.mark.parametrize(("landed", "finished"), [("3 02:00", 2), ("2 18:00", 1)])
+def test_without_deadlines_a_day_is_finished_by_a_delivery_made_after_it_ended(landed, finished):
+    assert standing(None, {landed: [1, 2]}, "6 04:00").progress.finished == june(finished)
 
 
 def test_today_is_not_finished_even_when_a_deadline_covers_it():

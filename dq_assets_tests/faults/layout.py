@@ -29,8 +29,8 @@ def text_of(file):
     return "\n".join([",".join(file.rows[0]._fields), *rows]).encode()
 
 
-def lay_out(story):
-    story.settings("retain: 1d")
+def write_sources(story, same_path):
+    """What the walk delivers to these two is neither a correction nor an export, so they say which it is."""
     story.source(
         "orders",
         f"""
@@ -39,10 +39,17 @@ def lay_out(story):
         latest_by: updated
         deleted_when: gone
         event_time: day
+        same_path: {same_path}
         checks: [{{name: positive, rule: amount > 0, {QUARANTINE}}}]
         """,
     )
-    story.source("fees", "load: append\ncolumns: {id: text, day: date, amount: integer}\nkey: [id]\nevent_time: day")
+    fees = "load: append\ncolumns: {id: text, day: date, amount: integer}\nkey: [id]\nevent_time: day"
+    story.source("fees", f"{fees}\nsame_path: {same_path}")
+
+
+def lay_out(story):
+    story.settings("retain: 1d")
+    write_sources(story, "adds")
     story.source("products", "load: snapshot\ncolumns: {sku: text, category: text}\nkey: [sku]")
     write_lines(story)
     story.model(

@@ -6,13 +6,18 @@ from datetime import datetime, timedelta
 from dq_assets.app.reading import query
 from dq_assets.project.project import Project
 from dq_assets_tests.faults import reference
+from dq_assets_tests.faults.exports import Exports
 from dq_assets_tests.faults.layout import COLUMNS, DAYS, PARENTS, ROWS, SKUS, lay_out, text_of
 from dq_assets_tests.faults.reference import Fee, Feed, File, Order, Product
 from dq_assets_tests.story import Story
 
 
+def _only_too_thin(night, table):
+    return bool(blocking := set(night.blocked_by(table))) and blocking <= {"volume", "loss"}
+
+
 class Mirror(Story):
-    def __init__(self, folder, always=""):
+    def __init__(self, folder, always="", load="key: [id]"):
         super().__init__(folder, always)
         self.clock = datetime(2025, 6, 6, 4)
         self.feeds = {name: Feed() for name in ROWS}
@@ -21,6 +26,7 @@ class Mirror(Story):
         self.taking_back = self.settled = self.crashed = self.in_step = False
         self.done = Counter()
         lay_out(self)
+        self.exports = Exports(self, load)
         orders = tuple(Order(f"first{n}", day, SKUS[n], n + 1, 0, False) for n, day in enumerate(DAYS))
         self._land("orders", "first", File(orders))
         self._land("fees", "first", File(tuple(Fee(f"first{day}", day, 1) for day in DAYS)))
@@ -32,15 +38,18 @@ class Mirror(Story):
         for feed in self.feeds.values():
             feed.take_in()
         before, night = self.served, self.run(self._now(), *flags)
-        # The reference has no opinion on how many rows a day should have.
-        if thin := [t for t in PARENTS if set(night.blocked_by(t)) == {"volume"}]:
+        # The reference has no opinion on how many rows a day should have, or may lose.
+        while thin := [t["table"] for t in night.json["tables"] if _only_too_thin(night, t["table"])]:
+            assert set(thin) <= self._with_an_incident()
             assert all(self._decide("release", table).code == 0 for table in thin)
-            night = self.run(self._now(), *flags)
+            night, self.taking_back = self.run(self._now(), *flags), True
+        self.exports.compare(night)
         self._observe()
         expected = reference.tables(self.feeds, self.factor)
         self.status = {table: night.status(table) for table in PARENTS}
         stopped = self._stopped(expected)
         assert {t: s for t, s in self.status.items() if s not in ("published", "unchanged")} == stopped, night.troubles
+        assert {table for table, status in stopped.items() if status != "skipped"} <= self._with_an_incident()
         for table, rows in self.served.items():
             owner = table.replace("quarantine", "silver")
             if owner not in stopped:
@@ -52,6 +61,9 @@ class Mirror(Story):
             self.done["tables compared" if owner not in stopped else "tables seen holding"] += 1
         self.in_step = "gold.daily" not in stopped
         self.settled, self.crashed, self.taking_back = not stopped, False, self.taking_back and bool(stopped)
+
+    def _with_an_incident(self):
+        return {table for (table,) in self.query("select table_name from dq_incidents where state <> 'resolved'")}
 
     def _stopped(self, expected):
         held = {f"{layer}.{n}" for n, feed in self.feeds.items() for layer in ("bronze", "silver") if feed.holds(layer)}
@@ -76,18 +88,19 @@ class Mirror(Story):
 
     def _observe(self):
         with query(Project.load(self.folder), "select table_name, version from dq_tables") as db:
-            versions = db.fetchall()
+            versions = [(table, version) for table, version in db.fetchall() if table in PARENTS]
             self.served = {
                 t: Counter(db.execute(f"select {', '.join(c)} from {t}").fetchall()) for t, c in COLUMNS.items()
             }
         for table, version in versions:
             assert self.history[table].setdefault(version, self.served[table]) == self.served[table], table
 
-    def _land(self, name, path, file):
+    def _land(self, name, path, file, earlier=timedelta()):
         self._settle_doubt(name, path)
         self._note("deliver", name, path, text_of(file))
-        self.deliver(f"{name}/{path}.csv", text_of(file), self._now())
-        self.feeds[name].deliver(path, file)
+        time = (datetime.fromisoformat(self._now()) - earlier).isoformat()
+        self.deliver(f"{name}/{path}.csv", text_of(file), time)
+        self.feeds[name].deliver(path, file, time)
         self.settled = False
 
     def _remove(self, name, path):

@@ -24,10 +24,13 @@ class Feed:
     unseen: list = field(default_factory=list)
     deliveries: list = field(default_factory=list)
     rejected: set = field(default_factory=set)
+    times: list = field(default_factory=list)
+    landed: dict = field(default_factory=dict)
+    same_path: str = "adds"
 
-    def deliver(self, path, file):
+    def deliver(self, path, file, time):
         self.remove(path)
-        self.landing[path] = file
+        self.landing[path], self.landed[path] = file, time
         self.unseen.append(path)
 
     def remove(self, path):
@@ -35,18 +38,33 @@ class Feed:
         self.unseen = [other for other in self.unseen if other != path]
 
     def take_in(self):
+        self.unseen.sort(key=self.landed.get)
         self.deliveries += [(path, self.landing[path]) for path in self.unseen]
+        self.times += [self.landed[path] for path in self.unseen]
         self.unseen = []
 
-    def files(self):
-        """Those that count, the winner last, each with the paths that it came to."""
-        ranked, at = {}, {}
-        for path, file in self.deliveries:
+    def sightings(self):
+        """In order of time, but new content at a path comes after the old."""
+        found, at = [], {}
+        for (path, file), time in zip(self.deliveries, self.times, strict=True):
             counts = file not in self.rejected and (not file.fault or self.landing.get(path) == file)
-            if counts and at.get(path) != file:
-                ranked[file] = ranked.pop(file, set()) | {path}
-                at[path] = file
-        return ranked
+            before, since = at.get(path, (None, time))
+            if counts and before != file:
+                at[path] = file, max(time, since)
+                found.append((at[path][1], path, file))
+        return [(path, file) for _, path, file in sorted(found, key=lambda sighting: sighting[:2])]
+
+    def files(self):
+        """Those that bronze has, the winner last."""
+        return list(reversed(dict.fromkeys(file for _, file in reversed(self.sightings()))))
+
+    def counting(self):
+        """With `same_path: replaces`, a file goes when another comes to a path of its, until it is sent again."""
+        gone, at = set(), {}
+        for path, file in self.sightings():
+            gone = (gone | {at.get(path)}) - {file}
+            at[path] = file
+        return [file for file in self.files() if self.same_path == "adds" or file not in gone]
 
     def holds(self, layer):
         return any(file.fault == layer for file in self.files())
@@ -58,18 +76,14 @@ def every_row(feed):
 
 def merged(feed):
     latest = {}
-    for row in every_row(feed):
+    for row in appended(feed):
         if row.id not in latest or row.updated >= latest[row.id].updated:
             latest[row.id] = row
     return [row for row in latest.values() if not row.gone]
 
 
 def appended(feed):
-    files, rows = list(feed.files().items()), []
-    for n, (file, paths) in enumerate(files):
-        replaced = {row.day for later, its_paths in files[n + 1 :] if paths & its_paths for row in later.rows}
-        rows += [row for row in file.rows if row.day not in replaced]
-    return rows
+    return [row for file in feed.counting() for row in file.rows]
 
 
 def lines(orders, products, factor):
@@ -98,7 +112,7 @@ def huge_days(rows):
 
 def tables(feeds, factor):
     orders, fees = merged(feeds["orders"]), appended(feeds["fees"])
-    good, products = [row for row in orders if row.amount > 0], list(feeds["products"].files())[-1].rows
+    good, products = [row for row in orders if row.amount > 0], feeds["products"].files()[-1].rows
     matched, orphans = lines(good, products, factor)
     return {f"bronze.{name}": every_row(feed) for name, feed in feeds.items()} | {
         "silver.orders": good,

@@ -7,19 +7,21 @@ from datetime import timedelta
 from itertools import count
 
 from dq_assets_tests.faults import child, reference
-from dq_assets_tests.faults.layout import DAYS, ROWS, SKUS, text_of, write_lines
+from dq_assets_tests.faults.exports import LOADS
+from dq_assets_tests.faults.layout import DAYS, ROWS, SKUS, text_of, write_lines, write_sources
 from dq_assets_tests.faults.mirror import Mirror
 from dq_assets_tests.faults.reference import HUGE, Fee, File, Order, Product
 
 
 class Walk(Mirror):
     def __init__(self, folder, seed, always=""):
-        super().__init__(folder, always)
+        super().__init__(folder, always, LOADS[seed % len(LOADS)])
         self.chance, self.numbers = random.Random(seed), count(1)
 
     def go(self, steps):
         moves = {self.deliver_new: 9, self.deliver_again: 2, self.remove: 1, self.edit_model: 1, self.reject: 3}
         moves |= {self.run_and_compare: 8, self.crash: 2, self.roll_back: 2, self.backfill: 1, self.mend: 4}
+        moves |= {self.edit_setting: 2, self.export: 7, self.rename: 2}
         for _ in range(steps):
             self.clock += timedelta(hours=self.chance.choice([0, 0, 0, 25]))
             [move] = self.chance.choices(list(moves), list(moves.values()))
@@ -44,7 +46,27 @@ class Walk(Mirror):
             rows = [Product(sku, pick("xyz")) for sku in sorted(self.chance.sample(SKUS, 3))]
         fault = pick([""] * 12 + ["bronze", "silver"])
         rows += [ROWS[name](None, *rows[0][1:])] * (fault == "silver")
-        self._land(name, "all" if name == "products" else pick("123"), File(tuple(rows), fault))
+        earlier = timedelta(minutes=pick([0, 0, 0, 90]), milliseconds=next(self.numbers))
+        self._land(name, "all" if name == "products" else pick("123"), File(tuple(rows), fault), earlier)
+
+    def edit_setting(self):
+        same_path = "replaces" if self.feeds["orders"].same_path == "adds" else "adds"
+        self._note("setting", same_path)
+        self.feeds["orders"].same_path = self.feeds["fees"].same_path = same_path
+        write_sources(self, same_path)
+        self.settled = self.in_step = False
+
+    def export(self):
+        if self.exports.unseen:  # Or the last export would never have been seen.
+            self.run_and_compare()
+        self._note("export", self.exports.send(self.chance))
+        self.settled = False
+
+    def rename(self):
+        if self.exports.unseen:
+            self.run_and_compare()
+        self._note("rename", self.exports.rename())
+        self.settled = False
 
     def deliver_again(self):
         name = self.chance.choice(list(ROWS))

@@ -118,7 +118,12 @@ def test_json_of_runs_and_decisions(story, ask):
     for day in (5, 6, 7):
         orders(story, day, f"{day}0,A,1,5000,1")
         assert_as_listed("dq run", ask("run", "--select", "silver.orders", at=f"0{day + 1}T04:00"))
-    assert_as_listed("dq report", good, ask("report", at="08T04:05"))
+    held = ask("report", at="08T04:05")
+    story.append("sources/visits.yaml", "checks: [{name: never, rule: 'false'}]")
+    ask("run", at="08T04:10")
+    ask("release", "silver.visits", *why, at="08T04:15")
+    ask("run", at="08T04:20")
+    assert_as_listed("dq report", good, held, ask("report", at="08T04:25"))
     assert_as_listed("dq triage", ask("triage", at="08T04:05"))
 
 

@@ -68,7 +68,7 @@ def test_another_cause_is_another_incident(kiosk):
     assert [("size" in i["message"], i["state"]) for i in schema] == [(False, "resolved"), (True, "open")]
 
 
-def test_a_warning_outlives_a_run_that_does_not_repeat_its_check(kiosk, receiver):
+def test_a_warning_stays_open_while_its_rows_are_served(kiosk, receiver):
     kiosk.night(4, amount=-1)
     assert [body["kind"] for body in receiver.taken("chat")] == ["incident", "report"]
 
@@ -77,6 +77,10 @@ def test_a_warning_outlives_a_run_that_does_not_repeat_its_check(kiosk, receiver
     assert kiosk.dq("incidents").code == 0
 
     kiosk.night(5)
+    assert [incident["id"] for incident in kiosk.incidents()] == ["INC-1"]
+
+    assert kiosk.dq("release", "silver.sales", "--reason", "a refund", "--now", at(5, "05:00")).code == 0
+    kiosk.night(6)
     assert kiosk.incidents() == []
 
 

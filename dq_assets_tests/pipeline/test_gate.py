@@ -137,7 +137,7 @@ def test_what_a_new_check_finds_in_history_is_recorded_though_no_row_changes(sal
         assert build(run).status == "unchanged"
         [decision] = run.state.decisions.about(GOLD)
 
-    assert (decision.kind, decision.accepted[0].day) == ("first_load", date(2025, 6, 1))
+    assert (decision.kind, decision.accepted[-1].day) == ("first_load", date(2025, 6, 1))
 
 
 def test_a_source_that_is_rolled_back_still_archives_what_lands(sales):

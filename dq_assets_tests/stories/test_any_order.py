@@ -18,7 +18,8 @@ def test_nights_end_in_what_a_full_refresh_gives(story, monkeypatch, load, seed)
     story.source(
         "s", f"columns: {{id: text, day: date, sku: text, n: integer, version: integer}}\nevent_time: day\n{load}"
     )
-    story.append("sources/s.yaml", "volume: {on_fail: report}")
+    counting = "same_day: replaces" if "append" in load and seed else f"same_path: {'replaces' if seed else 'adds'}"
+    story.append("sources/s.yaml", f"volume: {{on_fail: report}}\nloss: {{on_fail: report}}\n{counting}")
     story.source("p", "load: snapshot\ncolumns: {sku: text, rate: integer}\nkey: [sku]")
     story.model(
         "silver.lines",

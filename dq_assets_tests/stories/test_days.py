@@ -79,13 +79,14 @@ def test_an_aligned_input_is_read_by_day_too(week):
     assert week.rows("gold.g")[1] == (date(2025, 5, 22), 2, 9)
 
 
-def test_a_row_outside_the_days_being_built_fails_the_build(week):
+def test_a_row_must_stay_on_the_day_of_its_input(week):
     week.model("gold.g", "select id, day + 1 as day from silver.s", KEEPS)
+    code = "import pandas\ndef build(s):\n    return s.assign(day=s.day + pandas.Timedelta(days=1))"
+    week.model("gold.p", code, f"inputs: {{s: silver.s}}\n{KEEPS}")
 
     night = week.run()
 
-    assert (night.code, night.status("gold.g")) == (1, "failed")
-    assert "2025-05-28, outside the days being built" in night["gold.g"]["message"]
+    assert night.blocked_by("gold.g") == night.blocked_by("gold.p") == ["row_count"]
 
 
 def test_a_failed_build_holds_only_what_depends_on_it(week):

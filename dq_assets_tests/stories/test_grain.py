@@ -79,7 +79,7 @@ def test_an_aggregate_may_not_lose_a_day_unless_its_where_says_so(seller):
     assert "2025-06-02: 1 row in, 0 out" in seller.run().check("gold.daily", "row_count")["message"]
 
     seller.edit("models/gold/daily.yaml", "conserve:", "where: sku = 'X', conserve:")
-    assert seller.run().troubles == []
+    assert seller.run().blocked_by("gold.daily") == ["loss"]
 
 
 def test_an_exploded_parent_must_have_a_child_and_its_children_must_add_up(seller):

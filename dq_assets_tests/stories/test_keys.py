@@ -135,8 +135,8 @@ def test_a_deleted_key_is_not_brought_back_by_an_older_version(story):
     assert story.rows("silver.s", "id") == [("j",)]
 
 
-def test_append_replaces_a_paths_rows_only_for_the_days_that_it_covers(story):
-    story.source("s", EVENTS + "load: append")
+def test_same_day_replaces_only_the_days_that_a_delivery_covers(story):
+    story.source("s", EVENTS + "load: append\nsame_day: replaces")
     story.deliver("s/export.csv", f"{HEADER} / a,2025-06-01,1,1 / b,2025-06-02,1,1")
     story.run()
     story.deliver("s/export.csv", f"{HEADER} / c,2025-06-02,1,1", "2025-06-03T03:00")

@@ -153,5 +153,5 @@ def test_a_models_grain_counts_its_quarantined_rows_in(story):
 
     night = with_checks(story, rows=["bad,2025-06-02,Z,5,1"])
 
-    assert [check["outcome"] for check in night["gold.g"]["checks"]] == ["pass", "pass", "pass", "warn"]
+    assert [check["outcome"] for check in night["gold.g"]["checks"]] == ["pass", "pass", "pass", "skip", "warn"]
     assert len(story.rows("gold.g")) == 30

@@ -97,7 +97,7 @@ def test_a_snapshot_is_compared_with_those_that_were_served(story):
     for day in (4, 5, 6):
         assert "110 rows, expected 220" in said(products(story, day, toys=100, tools=10), "volume", "silver.products")
     assert said(products(story, 7, toys=200), "volume", "silver.products").startswith("block: category=tools in")
-    assert products(story, 8).blocked_by("silver.products") == ["volume"]
+    assert products(story, 8).blocked_by("silver.products") == ["volume", "loss"]
     assert products(story, 9, toys=201, tools=20).troubles == []
 
 

@@ -14,14 +14,9 @@ BUGS = {
         KEEPS,
         "unique",
     ),
-    "a running total": (
-        "select _day as day, sum(sum(net)) over (order by _day) as so_far from silver.orders group by _day",
-        BY_DAY,
-        "day_by_day",
-    ),
-    "a distinct count across days": (
-        "select distinct _day as day, count(distinct customer) over () as customers from silver.orders",
-        BY_DAY,
+    "a running total in pandas": (
+        "def build(orders):\n    return orders.groupby('_day')['net'].sum().cumsum().rename_axis('day').to_frame()",
+        f"inputs: {{orders: silver.orders}}\n{BY_DAY}",
         "day_by_day",
     ),
     "first row wins": (
@@ -153,13 +148,11 @@ def test_a_property_that_met_nothing_awkward_is_not_a_pass(story):
     assert {result["outcome"] for result in properties(story, "gold.m")[1].values()} == {"skip"}
 
 
-@pytest.mark.parametrize(("days_back", "verdict"), [(6, "pass"), (5, "fail")])
-def test_a_rolling_window_must_fit_in_days_back(story, days_back, verdict):
-    window = "sum(sum(net)) over (order by _day range interval 6 days preceding)"
-    code = f"select _day as day, {window} as week from silver.orders group by _day"
-    sources(story).model("gold.m", code, f"{BY_DAY}days_back: {days_back}")
+def test_sql_that_looks_across_days_is_no_fault(story):
+    code = "select _day as day, sum(sum(net)) over (order by _day) as so_far from silver.orders group by _day"
+    sources(story).model("gold.m", code, BY_DAY)
 
-    assert properties(story, "gold.m")[1]["day_by_day"]["outcome"] == verdict
+    assert properties(story, "gold.m")[1]["day_by_day"]["outcome"] == "pass"
 
 
 def test_an_input_that_would_only_hold_the_table_is_a_note(story):

@@ -7,6 +7,7 @@ from datetime import datetime
 from dq_assets.app.catalog import repair_catalog
 from dq_assets.app.opening import open_state
 from dq_assets.app.recover.recovery import Recovery, decide
+from dq_assets.checks.arrival import BEHIND
 from dq_assets.core import phrases
 from dq_assets.core.decisions import Accepted, Decision, DecisionKind
 from dq_assets.core.errors import UsageError
@@ -122,7 +123,8 @@ def _warnings(result: TableResult, state: State) -> list[CheckResult]:
 
 def _can_accept(warning: CheckResult) -> bool:
     """To release `arrival` says that a day goes without its delivery, which is untrue of one that came late."""
-    return warning.releasable and warning.kind != "arrival"
+    came_late = warning.kind == "arrival" and not any(f.value.startswith(BEHIND) for f in warning.findings)
+    return warning.releasable and not came_late
 
 
 def _holding(checks: Sequence[CheckResult]) -> Found:

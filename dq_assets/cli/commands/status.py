@@ -5,22 +5,27 @@ from dq_assets.cli.options import HERE, JsonOption, NowOption, ProjectOption, op
 
 def command(project: ProjectOption = HERE, now: NowOption = None, as_json: JsonOption = False) -> None:
     """Show what is being served, through which day, and why."""
-    from dq_assets.app.reading import status, stoppages
+    from dq_assets.app.reading import status
     from dq_assets.cli.output import print_json, print_paragraph, print_results, result_json
 
     loaded, _ = opened(project, now)
-    tables = status(loaded)
+    overview = status(loaded)
+    tables = overview.tables
     if as_json:
         extra = [{"owner": table.owner, "checked_at": table.last.at.isoformat(timespec="seconds")} for table in tables]
-        print_json(
-            {"tables": [result_json(table.last.result) | more for table, more in zip(tables, extra, strict=True)]}
-        )
+        shown = [result_json(table.last.result) | more for table, more in zip(tables, extra, strict=True)]
+        incidents = [incident.as_json() for incident in overview.incidents]
+        print_json({"ok": overview.ok, "problems": overview.problems, "incidents": incidents, "tables": shown})
     elif tables:
         print_results([table.last.result for table in tables])
         last = max(table.last.at for table in tables).astimezone(loaded.calendar.zone)
         typer.echo(f"\nAs of the run at {last:%Y-%m-%d %H:%M %Z}.")
-        for incident in stoppages(loaded):
-            print_paragraph(f"{incident.id} is open: {incident.failure.result.message}", 0)
     else:
         typer.echo("Nothing has been built yet. Start with: dq run")
-    raise typer.Exit(0 if all(table.last.result.status.ok for table in tables) else 1)
+    for problem in () if as_json else overview.problems:
+        print_paragraph(problem, 0)
+    if not as_json and overview.incidents:
+        print_paragraph(
+            f"Not resolved: {', '.join(incident.id for incident in overview.incidents)}. See dq incidents.", 0
+        )
+    raise typer.Exit(0 if overview.ok else 1)

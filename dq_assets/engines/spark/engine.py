@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 import duckdb
@@ -103,6 +104,9 @@ class SparkEngine(Engine):
 
     def digest(self, columns: Sequence[str]) -> Sql:
         return sql("sum(hash({any_hash}, {c}))", any_hash=DIGEST, c=names(columns))
+
+    def set_clock(self, now: datetime) -> None:
+        self._local.set_clock(now)  # Plans are bound there, so Spark is given the moment as a constant.
 
     def reach(self, connect: Callable[[duckdb.DuckDBPyConnection], None]) -> None:
         self._views.worker = replace(self._views.worker, connect=connect)

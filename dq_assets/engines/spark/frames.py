@@ -10,6 +10,7 @@ import pyarrow as pa
 from dq_assets.core.errors import BuildError, DqError
 from dq_assets.core.sql import Sql, day_in, empty, join, name, names, sql
 from dq_assets.engines.base import Columns
+from dq_assets.engines.frames import register, to_frame
 from dq_assets.engines.spark.workers import Worker, typed
 from dq_assets.engines.types import stored_type
 
@@ -49,8 +50,8 @@ def call(worker: Worker, function: Callable[..., Any], columns: Mapping[str, Col
             frames = {}
             for n, key in enumerate(columns, 1):
                 db.register("dq_rows", pa.Table.from_struct_array(rows.column(n).drop_null().combine_chunks()))
-                frames[key] = db.execute(sql("from {r}", r=typed(Sql("dq_rows"), columns[key]))).df()
-            db.register("dq_frame", function(**frames))
+                frames[key] = to_frame(db, typed(Sql("dq_rows"), columns[key]))
+            register(db, "dq_frame", function(**frames))
             given = db.sql("from dq_frame")
             stored = {c: stored_type(c, kind) for c, kind in zip(given.columns, given.types, strict=True)}
             casts = join(sql("cast({c} as {t}) as {c}", c=name(c), t=Sql(kind)) for c, kind in stored.items())

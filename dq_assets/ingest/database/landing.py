@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime, timedelta
-
-from cronsim import CronSim
+from datetime import date, datetime, timedelta
 
 from dq_assets.core.calendar import days_between
+from dq_assets.core.cron import ticks
 from dq_assets.core.deadlines import Arrival
 from dq_assets.ingest.landing import Landing
 from dq_assets.project.database import DatabaseSettings
@@ -81,8 +80,7 @@ class DatabaseLanding(Landing):
         """The last one at or before this moment."""
         if not (arrives := self.table.source.arrives) or not arrives.by:
             return None
-        start = (moment + timedelta(seconds=1)).astimezone(self.table.calendar.zone)
-        return next(CronSim(arrives.by, start, reverse=True)).astimezone(UTC)
+        return next(ticks(arrives.by, self.table.calendar.zone, moment + timedelta(seconds=1), reverse=True))
 
     def _last(self, state: State) -> Recorded | None:
         newest = "id = (select max(id) from table_results where table_name = ?)"

@@ -1,6 +1,7 @@
 """A diagnosis by a language model. It is given text and gives text back: it has no tools, and decides nothing."""
 
 import json
+import re
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -18,6 +19,8 @@ from dq_assets.project.oncall import DiagnosisSettings
 
 MOST_ATTEMPTS = 3
 MAX_BYTES = 1500
+_THOUGHTS_BEGIN = re.compile(r"\s*[<\[]think(ing)?[>\]]", re.IGNORECASE)
+_THOUGHTS_END = re.compile(r"[<\[]/think(?:ing)?[>\]]", re.IGNORECASE)
 
 INSTRUCTIONS = (
     "A data quality check has failed. From the JSON evidence alone, tell the engineer on call the most likely cause"
@@ -62,12 +65,20 @@ def _ask(settings: DiagnosisSettings, evidence: dict[str, Any], seconds: float) 
     headers = {"Authorization": f"Bearer {key}"} if key else {}
     body = within(seconds, lambda: request(url, {"model": settings.model, "messages": messages}, headers, seconds))
     try:
-        text = " ".join(json.loads(body)["choices"][0]["message"]["content"].split())
+        text = _without_thoughts(json.loads(body)["choices"][0]["message"]["content"])
     except (ValueError, LookupError, TypeError, AttributeError):
         text = ""
     if not text:
         raise Unavailable("its answer was not a chat completion with text in it")
     return f"{shortened(text.encode(errors='replace').decode(), MAX_BYTES)} (Written by {settings.model}.)"
+
+
+def _without_thoughts(content: str | list[dict[str, Any]]) -> str:
+    """A reasoning model thinks aloud first. The opening tag may have been in its prompt, and it may never finish."""
+    if isinstance(content, list):
+        content = " ".join(part["text"] for part in content if part["type"] == "text")
+    answer = _THOUGHTS_END.split(content)[-1]
+    return "" if _THOUGHTS_BEGIN.match(answer) else " ".join(answer.split())
 
 
 def _shown(desk: Desk, evidence: Evidence, share_rows: bool) -> dict[str, Any]:

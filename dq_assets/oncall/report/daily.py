@@ -1,7 +1,6 @@
 """The report as a message, sent once a day."""
 
 from dataclasses import replace
-from datetime import time
 from typing import Any
 
 from dq_assets.core import phrases
@@ -13,16 +12,11 @@ from dq_assets.oncall.desk import Desk
 from dq_assets.oncall.report.facts import Report, facts
 from dq_assets.state.sla import SlaDay
 
-WITHOUT_SLA = time(12)
-"""When a project with no SLA stops waiting for gold, and reports that it is not ready."""
-
 MOST_LISTED = 8
 
 
 def send_when_due(desk: Desk, day: SlaDay) -> None:
-    last_call = sla.morning_after(
-        desk, day.business_day, desk.settings.sla.ready_by if desk.settings.sla else WITHOUT_SLA
-    )
+    last_call = sla.last_call(desk, day.business_day)
     if not day.reported and (day.ready_at or day.missed or desk.watching_since() <= last_call <= desk.now):
         desk.post(Message(Kind.REPORT, as_text(desk, facts(desk))))
         desk.sla_days.save(replace(day, reported=True))
@@ -35,6 +29,7 @@ def as_text(desk: Desk, report: Report) -> str:
         f"{t}, {check.check}: {check.message}" for t, check in report.with_outcome(Outcome.WARN) if not check.waits
     ]
     lines = [wording.titled(desk, _headline(desk, report)), _tally(report)]
+    lines += [f"{acceptance}." for acceptance in report.accepted[:MOST_LISTED]]
     if report.in_doubt or not report.day.ready_at:
         lines.append(wording.serving(desk, list(report.served)))
     if attainment.days:
@@ -53,6 +48,10 @@ def as_json(report: Report) -> dict[str, Any]:
         "due_at": day.due_at and day.due_at.isoformat(timespec="seconds"),
         "ready_at": day.ready_at and day.ready_at.isoformat(timespec="seconds"),
         "met": day.met,
+        "in_doubt": report.in_doubt,
+        "accepted": [
+            {"table": a.table, "check": a.check, "message": a.message, "who": a.decision.who} for a in report.accepted
+        ],
         "checks": {outcome.value: len(report.with_outcome(outcome)) for outcome in Outcome},
         "warnings": [
             {"table": t, "check": c.check, "message": c.message} for t, c in report.with_outcome(Outcome.WARN)
@@ -69,20 +68,22 @@ def _headline(desk: Desk, report: Report) -> str:
     day = report.day
     state = f"ready {desk.clock(day.ready_at)}" if day.ready_at else "NOT ready"
     promise = f" (SLA {desk.clock(day.due_at)}{', missed' if day.missed else ''})" if day.due_at else ""
+    if report.accepted and day.ready_at:
+        promise += f", with {phrases.count(len(report.accepted), 'accepted failure')}"
     return f"Gold for {day.business_day} {state}{promise}" + (", and now in doubt" if report.in_doubt else "")
 
 
 def _tally(report: Report) -> str:
     if not report.checks:
         return "No check has run for this day."
-    counts = report.counts
+    counts, accepted = report.counts, report.checks_accepted
     parts = [
         f"{phrases.count(counts['passed'], 'check')} passed",
         phrases.count(counts["warnings"], "warning"),
-        phrases.count(counts["failures"], "failure"),
+        phrases.count(counts["failures"] + accepted, "failure") + (f" ({accepted:,} accepted)" if accepted else ""),
     ]
-    if counts["notes"]:
-        parts.append(phrases.count(counts["notes"], "note"))
+    if notes := counts["notes"] - accepted:
+        parts.append(phrases.count(notes, "note"))
     if counts["skipped"]:
         parts.append(f"{counts['skipped']:,} with nothing to judge")
     return " · ".join(parts)

@@ -3,13 +3,29 @@
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from dq_assets.core.decisions import Decision
+from dq_assets.core import phrases
+from dq_assets.core.decisions import Accepted, Decision
 from dq_assets.core.incidents import Incident
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Outcome, Status, TableResult
 from dq_assets.oncall import sla
 from dq_assets.oncall.desk import Desk
+from dq_assets.pipeline.outcomes import STORAGE
+from dq_assets.pipeline.withdrawn import taken_back
 from dq_assets.state.sla import Attainment, SlaDay, by_month, last_judged
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    """A failure that the day's tables have, and that someone released."""
+
+    table: TableName
+    check: str
+    message: str
+    decision: Decision
+
+    def __str__(self) -> str:
+        return f"{self.decision.who} accepted, in {self.table}: {self.message} ({self.decision.reason})"
 
 
 @dataclass(frozen=True)
@@ -26,6 +42,9 @@ class Report:
     decisions: list[Decision]
     history: list[SlaDay]
     """Every day on which the SLA was met or missed."""
+    accepted: list[Acceptance]
+    undermined: bool
+    """Since it was built, gold has lost its files, or rows that it has were taken back."""
 
     def with_outcome(self, *outcomes: Outcome) -> list[tuple[TableName, CheckResult]]:
         return [(table, check) for table, check in self.checks if check.outcome in outcomes]
@@ -36,11 +55,17 @@ class Report:
         return {name: len(self.with_outcome(outcome)) for name, outcome in (groups | {"skipped": Outcome.SKIP}).items()}
 
     @property
+    def checks_accepted(self) -> int:
+        """Those that count as notes only because they were released."""
+        notes = {(table, check.check) for table, check in self.with_outcome(Outcome.NOTE)}
+        return len(notes & {(acceptance.table, acceptance.check) for acceptance in self.accepted})
+
+    @property
     def in_doubt(self) -> bool:
         """Gold was ready, and has since failed a check, or lost the day to a rejection or a rollback."""
         stopped = [result for result in self.served.values() if result and not result.status.ok]
         lost = any(result.suspect or (result.through or date.min) < self.day.business_day for result in stopped)
-        return lost and self.day.ready_at is not None
+        return (lost or self.undermined) and self.day.ready_at is not None
 
     @property
     def attainment(self) -> Attainment:
@@ -59,15 +84,33 @@ def facts(desk: Desk) -> Report:
     stopped = (Status.WAITING, Status.HELD, Status.FAILED)
     # From the start of yesterday, since yesterday's report went out before most of yesterday's decisions were made.
     since = min(desk.calendar.start_of(desk.business_day), desk.now - timedelta(days=1))
+    checks, promised, unresolved = _last_words(desk), sla.promised_tables(desk.project), desk.incidents.unresolved()
+    undermined = any(i.blocks and i.check == STORAGE and i.table in promised for i in unresolved) or any(
+        taken_back(desk.state.versions.latest(table), desk.project, desk.state) for table in promised
+    )
     return Report(
         today,
-        _last_words(desk),
-        {table: latest.get(table) for table in sla.promised_tables(desk.project)},
+        checks,
+        {table: latest.get(table) for table in promised},
         [latest[table] for table in desk.project.tables if table in latest and latest[table].status in stopped],
-        sorted(desk.incidents.unresolved(), key=lambda incident: (not incident.blocks, incident.due_at)),
+        sorted(unresolved, key=lambda incident: (not incident.blocks, incident.due_at)),
         [decision for decision in desk.state.decisions.by_people() if since <= decision.at <= desk.now],
         [day for day in (*days, today) if day.met is not None],
+        _accepted(desk, checks),
+        undermined,
     )
+
+
+def _accepted(desk: Desk, checks: list[tuple[TableName, CheckResult]]) -> list[Acceptance]:
+    releases = {(d.table, accepted): d for d in desk.state.decisions.by_people() for accepted in d.accepted}
+    found = []
+    for table, check in checks:
+        messages: dict[Decision, dict[str, None]] = {}
+        for finding in check.findings:
+            if decision := releases.get((table, Accepted(check.check, *finding.identity))):
+                messages.setdefault(decision, {})[finding.message.removesuffix(" (released)")] = None
+        found += [Acceptance(table, check.check, phrases.some(list(said)), by) for by, said in messages.items()]
+    return found
 
 
 def _last_words(desk: Desk) -> list[tuple[TableName, CheckResult]]:

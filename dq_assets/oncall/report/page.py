@@ -36,6 +36,7 @@ PLAINLY = {
     "plausible": "A figure looks unusual",
     "share": "The mix has shifted",
     "build": "A table could not be built",
+    "storage": "A table's files were deleted",
     "rollback": "A table was put back to an earlier version",
     "run": "The run did not finish",
     "project": "The run cannot start",
@@ -97,11 +98,18 @@ def _verdict(desk: Desk, report: Report) -> Verdict:
             return Verdict("bad", f"{figures} are not ready", detail)
         return Verdict("warn", f"{figures} are not ready yet", detail)
     remarks = ["They have passed their checks, and can be used."]
+    if report.accepted:
+        remarks = ["They did not pass every check.", *(f"{acceptance}." for acceptance in report.accepted[:3])]
     if day.missed and day.due_at:
         remarks.append(f"They came {phrases.duration(day.ready_at - day.due_at)} late.")
     if warnings := report.counts["warnings"]:
         remarks.append(f"{phrases.count(warnings, 'warning is', 'warnings are')} listed below.")
-    return Verdict("warn" if day.missed else "good", f"{figures} are ready", " ".join(remarks))
+    headline = f"{figures} are ready" + (f", with {_exceptions(report)}" if report.accepted else "")
+    return Verdict("warn" if day.missed or report.accepted else "good", headline, " ".join(remarks))
+
+
+def _exceptions(report: Report) -> str:
+    return phrases.count(len(report.accepted), "accepted failure")
 
 
 def _check_history(desk: Desk, days: list[date]) -> dict[TableName, list[tuple[str, str]]]:

@@ -12,7 +12,7 @@ from dq_assets.core.names import TableName
 from dq_assets.core.results import Status
 from dq_assets.pipeline import outcomes
 from dq_assets.pipeline.gate import build
-from dq_assets.pipeline.run import Request, Run
+from dq_assets.pipeline.run import Run
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Model, Table
 from dq_assets.state.store import State
@@ -59,8 +59,8 @@ def _build(scratch: Scratch, side: Project, shared: State, base: Run, touched: C
     run = scratch.run(side, scratch.copy_of(shared), base.now)
     run.results.update(base.results)
     for table in (table for table in side.tables.values() if table.name in touched):
-        # Otherwise `history: keep` would leave the old days alone, and hide what the new code does.
-        run.request = Request(full_refresh=isinstance(table, Model) and table.settings.history == "keep")
+        if isinstance(table, Model):  # `history: keep` would leave the old days alone, and hide what the new code does.
+            table = replace(table, settings=table.settings.model_copy(update={"history": "rebuild"}))
         build(table, run)
     return run
 

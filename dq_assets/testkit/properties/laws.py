@@ -103,8 +103,8 @@ def day_by_day(trial: Trial) -> Judgement:
     reached = {later for day in days for later in _span(day, model.settings.days_back)}
     if strays := set(trial.output.values(column)) - reached:
         return _strayed(model, strays)
-    if len(days) < 2:
-        return False
+    if len(days) < 2 or model.query:  # SQL is built by day only where that is proven to give the same.
+        return len(days) > 1
     built: list[Row] = []
     for day in sorted(days | set(trial.output.values(column)), key=str):
         window = _span(day, -model.settings.days_back)

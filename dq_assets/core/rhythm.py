@@ -1,0 +1,102 @@
+"""What a dated source that has no `arrives` covers, and whether it keeps the rhythm that its deliveries have shown."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from itertools import pairwise
+from statistics import median
+
+from dq_assets.core.calendar import ONE_DAY, Calendar, days_between
+from dq_assets.core.landings import Arrival
+from dq_assets.core.progress import Progress
+
+REMEMBERED = 12
+"""How many deliveries the rhythm is learned from."""
+WEEK = 7
+
+
+@dataclass(frozen=True)
+class Advance:
+    """A delivery that took the source's rows to a later day."""
+
+    on: date
+    reaches: date
+
+
+@dataclass(frozen=True)
+class Pace:
+    reaches: date
+    age: int
+    """Of its newest rows, in days on which something could have come."""
+    allowed: int
+
+    @property
+    def behind(self) -> bool:
+        return self.age > self.allowed
+
+
+@dataclass(frozen=True)
+class Rhythm:
+    arrivals: Sequence[Arrival]
+    calendar: Calendar
+    now: datetime
+    first_load: date
+
+    def progress(self, may_be_a_list: bool) -> Progress:
+        business_day = self.calendar.business_day(self.now)
+        if not (advances := self._advances()):
+            return Progress(complete=business_day if may_be_a_list else None)
+        newest = advances[-1].reaches
+        ended = self.calendar.start_of(newest + ONE_DAY)
+        whole = any(arrival.landed >= ended and newest in arrival.days for arrival in self.arrivals)
+        through = min(newest, business_day)
+        while through < business_day and not self.calendar.is_open(through + ONE_DAY):
+            through += ONE_DAY
+        complete = business_day if may_be_a_list and self._seldom_changes(newest) else through
+        return Progress(through, newest if whole else newest - ONE_DAY, complete)
+
+    def pace(self, may_be_a_list: bool) -> Pace | None:
+        """None where nothing is expected: of a list that seldom changes, or of old files that are only history."""
+        advances = self._advances()[-REMEMBERED - 1 :]
+        if not advances or (may_be_a_list and self._seldom_changes(advances[-1].reaches)):
+            return None
+        last, allowed = advances[-1], self._allowed(advances)
+        if self._age(last.reaches, self.first_load) > allowed and last.on <= self.first_load:
+            return None
+        return Pace(last.reaches, self._age(last.reaches, self.calendar.day_of(self.now)), allowed)
+
+    def _allowed(self, advances: Sequence[Advance]) -> int:
+        """How old its newest rows usually get before the next come. An outage sets no example."""
+        ages = [self._age(before.reaches, after.on) for before, after in pairwise(advances)]
+        usual = [age for age in ages if age <= 2 * median(ages) + 3]
+        if len(usual) >= 3 and (advances[-1].on - advances[0].on).days >= WEEK:
+            return max(usual) + max(usual) // WEEK
+        days = sorted(self._days())[-REMEMBERED:]
+        gaps = [self._age(earlier, later) for earlier, later in pairwise(days) if later <= advances[-1].reaches]
+        lag = min(self._age(advances[-1].reaches, advances[-1].on), WEEK)
+        return max([*usual, lag + int(median(gaps or [1]))]) + WEEK
+
+    def _seldom_changes(self, newest: date) -> bool:
+        days = {day for day in self._days() if day <= newest}
+        if len(days) == 1:
+            return (self.first_load - newest).days > WEEK
+        recent = [day for day in days_between(newest - timedelta(2 * WEEK), newest) if day >= min(days)]
+        return len(days.intersection(recent)) * 2 < sum(map(self.calendar.is_open, recent))
+
+    def _advances(self) -> list[Advance]:
+        today, reached = self.calendar.day_of(self.now), dict[date, date]()
+        newest = date.min
+        for arrival in sorted(self.arrivals, key=lambda arrival: arrival.landed):
+            on = self.calendar.day_of(arrival.landed)
+            # A row dated after its file landed is a mistake or a plan, unless the file's own time is what is wrong.
+            limit = min(today, max(on, self.first_load))
+            if (day := max((day for day in arrival.days if day <= limit), default=date.min)) > newest:
+                reached[on] = newest = day
+        return [Advance(on, day) for on, day in reached.items()]
+
+    def _days(self) -> set[date]:
+        return {day for arrival in self.arrivals for day in arrival.days}
+
+    def _age(self, day: date, today: date) -> int:
+        recent = days_between(max(day, today - timedelta(400)) + ONE_DAY, today)
+        return (today - day).days - sum(not self.calendar.is_open(d) or self.calendar.is_holiday(d) for d in recent)

@@ -1,0 +1,107 @@
+"""For `merge` and `append`: follow what has come to each path, and see what each content takes over from the last."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from dq_assets.checks.subject import Doubt
+from dq_assets.core import phrases
+from dq_assets.core.deliveries import PULLED, Load, Succession
+from dq_assets.pipeline.counting import Counting
+from dq_assets.pipeline.counting.correction import Pair, by_name
+from dq_assets.pipeline.counting.overlap import Overlap, measure
+from dq_assets.project.source import SourceSettings
+from dq_assets.storage.contents import Contents
+from dq_assets.storage.snapshot import Day
+
+
+@dataclass
+class Paths:
+    source: SourceSettings
+    bronze: Contents
+    known: dict[tuple[str, str], Succession]
+    """What was found earlier, which need not be measured again."""
+    inherited: Collection[str]
+    """The content that release 1.0 took in."""
+    _found: dict[tuple[str, str], Succession] = field(default_factory=dict)
+    _doubts: dict[tuple[str, str], Doubt] = field(default_factory=dict)
+    _corrected: set[str] = field(default_factory=set)
+    _restated: dict[str, list[Succession]] = field(default_factory=dict)
+
+    def counting(self, loads: Sequence[Load]) -> Counting:
+        at_path: dict[str, list[Load]] = {}
+        for load in loads:
+            for path in load.paths or (load.path,):
+                if not path.startswith(PULLED):
+                    self._follow(path, at_path.setdefault(path, []), load)
+        counting = tuple(load for load in loads if load.content not in self._corrected)
+        replaced = {load.content: days for load in counting if (days := self._replaced_days(load))}
+        if self.source.same_day == "replaces":
+            replaced = _days_of_later_loads(counting)
+        doubts = tuple(doubt for pair, doubt in self._doubts.items() if self._corrected.isdisjoint(pair))
+        return Counting(counting, replaced, tuple(self._found.values()), doubts)
+
+    def _follow(self, path: str, earlier: list[Load], new: Load) -> None:
+        last = True
+        for position, old in reversed(list(enumerate(earlier))):
+            if old.content in self._corrected:
+                continue
+            if not last and (self.source.load == "merge" or not self.source.event_time):
+                break
+            if not last and not self._has_a_day_of(old, new):
+                continue
+            before = (x for x in earlier[:position] if x.content not in self._corrected and x.reading.rows)
+            if succession := self._succession(path, old, new, before):
+                self._found[old.content, new.content] = succession
+                if succession.whole:
+                    self._corrected.add(old.content)
+                    continue
+                self._restated.setdefault(old.content, []).append(succession)
+            last = last and not old.reading.rows
+        earlier.append(new)
+
+    def _has_a_day_of(self, old: Load, new: Load) -> bool:
+        shared = old.reading.days.keys() & new.reading.days.keys()
+        return bool(shared and shared - self._replaced_days(old))
+
+    def _succession(self, path: str, old: Load, new: Load, before: Iterable[Load]) -> Succession | None:
+        pair, source = (old.content, new.content), self.source
+        if source.same_path or by_name(path, old, new):
+            return Succession(*pair, whole=source.same_path != "adds")
+        if not old.reading.rows or not new.reading.rows or new.reading.key_fault:
+            return Succession(*pair)
+        if pair in self.known:
+            return self.known[pair]
+        overlap = measure(source, self.bronze, old, new)
+        if verdict := Pair(old, new, overlap, source.load == "merge", bool(source.key), list(before)).verdict():
+            return verdict
+        if source.same_day:
+            return Succession(*pair)
+        if old.content in self.inherited and new.content in self.inherited:
+            shared = old.reading.by_day.keys() & new.reading.by_day.keys() if source.load == "append" else ()
+            return Succession(*pair, days=tuple(sorted(shared, key=str)), inherited=True)
+        self._doubts[pair] = _doubt(source, path, overlap)
+        return None
+
+    def _replaced_days(self, load: Load) -> set[Day]:
+        standing = (one for one in self._restated.get(load.content, ()) if one.new not in self._corrected)
+        return {day for succession in standing for day in succession.days}
+
+
+def _days_of_later_loads(loads: Sequence[Load]) -> dict[str, set[Day]]:
+    later, replaced = set[Day](), {}
+    for load in reversed(loads):
+        replaced[load.content] = later.intersection(load.reading.days)
+        later.update(load.reading.days)
+    return {content: days for content, days in replaced.items() if days}
+
+
+def _doubt(source: SourceSettings, path: str, overlap: Overlap) -> Doubt:
+    total = overlap.total
+    message = (
+        f"{path} has new content, which may be a correction or the next export: it has {total.both:,} of the"
+        f" {phrases.count(total.old, 'record')} that were there, and {total.new - total.both:,} others"
+    )
+    remedy = "Say which in the source: `same_path: replaces` if the old rows no longer count, or `same_path: adds`"
+    if source.load == "append" and source.event_time:
+        remedy += ". If each export states its days in full, `same_day: replaces`"
+    return Doubt(path, message, remedy)

@@ -1,0 +1,70 @@
+"""Call a pandas model from its source text, so that it is never stale and can be sent to a worker."""
+
+import sys
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from threading import RLock
+from types import ModuleType
+from typing import Any
+
+from dq_assets.core.errors import BuildError
+from dq_assets.project.python_code import Module
+
+_ONE_AT_A_TIME = RLock()
+
+
+@dataclass(frozen=True)
+class PandasFunction(MetaPathFinder, Loader):
+    code: str
+    path: str
+    shown_path: str
+    package: str
+    modules: Mapping[str, Module]
+    business_day: date
+
+    def __call__(self, **frames: Any) -> Any:
+        import pandas as pd
+
+        module: dict[str, Any] = {"__name__": __name__, "__package__": self.package}
+        try:
+            with self._importing():
+                self._run(self.code, self.path, module)
+                frame = module["build"](**frames)
+        except (Exception, SystemExit) as error:
+            lines = [step.lineno for step in traceback.extract_tb(error.__traceback__) if step.filename == self.path]
+            at = f", line {lines[-1]}" if lines else ""
+            raise BuildError(f"{self.shown_path}{at}: {type(error).__name__}: {error}") from error
+        if not isinstance(frame, pd.DataFrame):
+            raise BuildError(f"{self.shown_path}: build() must return a DataFrame, not {type(frame).__name__}")
+        return frame.reset_index(drop=not any(frame.index.names))
+
+    def find_spec(self, fullname: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        module = self.modules.get(fullname)
+        return ModuleSpec(fullname, self, is_package=module.is_package) if module else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        source = self.modules[module.__name__]
+        self._run(source.code, source.path, vars(module))
+
+    def _run(self, code: str, path: str, scope: dict[str, Any]) -> None:
+        scope.update(__file__=path, business_day=lambda: self.business_day)
+        exec(compile(code, path, "exec", dont_inherit=True), scope)
+
+    @contextmanager
+    def _importing(self) -> Iterator[None]:
+        """Its modules come from their text too, and no other model's of the same name are seen."""
+        with _ONE_AT_A_TIME:
+            others = {name: sys.modules.pop(name) for name in self.modules if name in sys.modules}
+            sys.meta_path.insert(0, self)
+            try:
+                yield
+            finally:
+                sys.meta_path.remove(self)
+                for name in self.modules:
+                    sys.modules.pop(name, None)
+                sys.modules.update(others)

@@ -117,7 +117,7 @@ def _view(project: Project, table: TableName, snapshot: Snapshot) -> Sql:
     from dq_assets.engines.duck_calls import parquet
 
     folder = project.warehouse.locate(table)
-    paths = [f"{folder}/{file.name}" for file in snapshot.files]
+    paths = [project.warehouse.folder.found(f"{folder}/{file.name}") for file in snapshot.files]
     rows = parquet(paths) if paths else empty(snapshot.columns)
     if not {file.name for file in snapshot.files} <= project.warehouse.folder.names(project.warehouse.path_of(table)):
         rows = sql("(select error({e}))", e=f"files of {table} have been deleted. `dq run` builds it again")

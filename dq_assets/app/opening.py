@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from dq_assets.core.errors import UsageError
-from dq_assets.pipeline.placement import follow_storage
+from dq_assets.pipeline.storage_binding import require_environment, require_storage
 from dq_assets.project.project import Project
 from dq_assets.state.store import State
+from dq_assets.state.takeover import left_behind
 
 if TYPE_CHECKING:
     import duckdb
@@ -17,15 +18,26 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def open_state(project: Project) -> Iterator[State]:
-    settings, folder = project.settings, project.warehouse.private
-    if settings.state:
-        state = State.in_postgres(settings.state, settings.name, settings.environment, folder)
-    else:
-        state = State.in_folder(folder)
-    with closing(state):
-        follow_storage(project, state)
+def open_state(project: Project, any_environment: bool = False) -> Iterator[State]:
+    """Refuses settings that name another warehouse's state or tables. `any_environment` is for who changes nothing."""
+    with closing(connect_state(project)) as state:
+        if project.settings.state and left_behind(state.db, project.warehouse.private):
+            raise UsageError(
+                f"the warehouse has its state in {project.warehouse.private}, and `state` names {state.db.place},"
+                " which is empty. Give `storage` an empty place too or, to move the state for everyone: dq move"
+            )
+        if not any_environment:
+            require_environment(project, state)
+        require_storage(project, state)
+        project.warehouse.private.mkdir(parents=True, exist_ok=True)
         yield state
+
+
+def connect_state(project: Project) -> State:
+    settings = project.settings
+    if settings.state:
+        return State.in_postgres(settings.state, settings.name, settings.environment)
+    return State.in_folder(project.warehouse.private)
 
 
 @contextmanager

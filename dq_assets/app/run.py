@@ -11,14 +11,16 @@ from typing import TYPE_CHECKING
 from dq_assets.app.catalog import refresh_catalog
 from dq_assets.app.monitor import after_run
 from dq_assets.app.opening import open_engine, open_state
+from dq_assets.core import personal, variables
 from dq_assets.core.errors import DqError
 from dq_assets.core.names import TableName
+from dq_assets.core.quoting import HIDDEN
 from dq_assets.core.results import TableResult
 from dq_assets.pipeline.gate import build
-from dq_assets.pipeline.placement import claim_storage
 from dq_assets.pipeline.publishing import settle
 from dq_assets.pipeline.retention import retain_when_due
 from dq_assets.pipeline.run import Listener, Request, Run
+from dq_assets.pipeline.storage_binding import claim, require_environment
 from dq_assets.project.project import Project
 from dq_assets.state.runs import RunRecord
 
@@ -74,6 +76,7 @@ def open_run(
         try:
             with state.lock("writer", listener.waiting_for_turn), open_engine(project, connection) as engine:
                 run = Run(run_id or str(uuid.uuid4()), project, state, engine, clock, request or Request(), listener)
+                require_environment(project, state)  # Another may have made the first run while this one waited.
                 settle(project, state)
                 with state.db.transaction():
                     state.runs.close_crashed(run.now)
@@ -82,7 +85,7 @@ def open_run(
                         RunRecord(run.id, project.settings.environment, run.business_day, run.now, url=url)
                     )
                 try:
-                    claim_storage(project, state)
+                    claim(project, state)
                     if any(table.was for table in project.tables.values()):
                         from dq_assets.pipeline.renaming import follow_renames
 
@@ -90,7 +93,8 @@ def open_run(
                     yield run
                 except BaseException as error:
                     with suppress(DqError):
-                        state.runs.finish(run.id, clock(), f"{type(error).__name__}: {error}"[:1000].rstrip(": "))
+                        said = personal.masked(variables.hide(f"{type(error).__name__}: {error}"), HIDDEN)
+                        state.runs.finish(run.id, clock(), said[:1000].rstrip(": "))
                     raise
                 state.runs.finish(run.id, clock())
         except BaseException:

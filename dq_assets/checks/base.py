@@ -78,6 +78,10 @@ class Check(Settings):
         """Other tables that it reads, which become dependencies."""
         return ()
 
+    def segments(self) -> Iterable[str]:
+        """The columns by whose values it judges and remembers."""
+        return ()
+
     def is_due(self, subject: Subject) -> bool:
         """A check that depends on the clock or on another table is due even when no day was written."""
         return bool(subject.days)

@@ -7,7 +7,7 @@ from math import isfinite
 from dq_assets.checks.base import Check, Verdict, block
 from dq_assets.checks.grain import FLOW_DAY, Flow, Grain
 from dq_assets.checks.subject import Subject
-from dq_assets.core import phrases
+from dq_assets.core import phrases, quoting
 from dq_assets.core.results import Finding, Numbers, Sample
 from dq_assets.core.sql import Sql, join, name, names, sql
 from dq_assets.engines.base import as_sample
@@ -95,7 +95,8 @@ class Conserved(Check):
 
     def _differences(self, flow: Flow, column: str) -> Sample:
         """The keys at which one total differs most."""
-        if not (key := flow.parent_key() or flow.shared(self.grain.key)):
+        key = flow.parent_key() or flow.shared(self.grain.key)
+        if not key or quoting.current().names_sensitive(f"{column} {self.grain.conserve[column]}"):
             return ()
         keys = [name(part) for part in key]
         query = (

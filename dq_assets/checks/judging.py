@@ -9,7 +9,7 @@ from dq_assets.checks.base import Check, Verdict
 from dq_assets.checks.rows import RowCheck, Tally, tally
 from dq_assets.checks.subject import Subject
 from dq_assets.checks.unmatched import watched
-from dq_assets.core import phrases
+from dq_assets.core import phrases, quoting, variables
 from dq_assets.core.decisions import Accepted, Decision
 from dq_assets.core.errors import QueryError
 from dq_assets.core.names import TableName
@@ -51,7 +51,7 @@ def judge(
     correction: bool = False,
 ) -> Judgement:
     """`judged_by` and `memory` are the fingerprints and the memory of the last judgement that the table passed."""
-    judgement = Judgement(fingerprints={c.name: fingerprint(c.model_copy(update={"description": ""})) for c in checks})
+    judgement = Judgement(fingerprints={check.name: fingerprint_of(check) for check in checks})
     released = frozenset(finding for decision in decisions for finding in decision.accepted)
     normals = [finding for decision in decisions if decision.new_normal for finding in decision.accepted]
     new = {check.name for check in checks if judged_by.get(check.name) != judgement.fingerprints[check.name]}
@@ -83,7 +83,8 @@ def judge(
             judgement.results.append(_broken(check, error))
             del judgement.fingerprints[check.name]
             continue
-        result, history = conclude(check, verdict, subject.table, Terms(released, history_before, correction))
+        shown = variables.hide_in(replace(verdict, sample=quoting.current().sample(verdict.sample), memory=None))
+        result, history = conclude(check, shown, subject.table, Terms(released, history_before, correction))
         judgement.results.append(result)
         judgement.history += history
         if verdict.memory is not None:
@@ -91,6 +92,12 @@ def judge(
     if unmatched := {name: nights for name, nights in unmatched.items() if nights}:
         judgement.memory[UNMATCHED] = unmatched
     return judgement
+
+
+def fingerprint_of(check: Check) -> str:
+    """A check starts afresh when a segment becomes sensitive, since it remembers segments as it may quote them."""
+    hidden = [column for column in check.segments() if quoting.current().sensitive(column)]
+    return fingerprint(check.model_copy(update={"description": ""}), *hidden)
 
 
 def conclude(check: Check, verdict: Verdict, table: TableName, terms: Terms) -> tuple[CheckResult, list[Accepted]]:
@@ -164,5 +171,5 @@ def _tallies(checks: Sequence[RowCheck], subjects: Mapping[str, Subject]) -> dic
 
 def _broken(check: Check, error: QueryError) -> CheckResult:
     outcome = Outcome.WARN if check.on_fail in CEILING else Outcome.BLOCK
-    finding = Finding(outcome, f"the check could not run: {error}")
+    finding = Finding(outcome, f"the check could not run: {quoting.current().error(variables.hide(str(error)))}")
     return CheckResult(check.name, check.kind, outcome, finding.message, (finding,), remedy="Correct the check")

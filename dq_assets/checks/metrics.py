@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from math import isfinite
@@ -72,6 +72,9 @@ class MetricCheck(Declared):
     @abstractmethod
     def setting_for(self, strain: float) -> str:
         """The setting, as it is written, that would just allow a point of this strain."""
+
+    def segments(self) -> Iterable[str]:
+        return self.measured.by
 
     def is_due(self, subject: Subject) -> bool:
         return True

@@ -12,7 +12,7 @@ from dq_assets.checks.base import Declared, Expression, Verdict, block
 from dq_assets.checks.comparison import Amount, Comparison, Pair, Side, binds, total_of
 from dq_assets.checks.subject import Subject
 from dq_assets.checks.timeline import Timeline, date_columns
-from dq_assets.core import phrases
+from dq_assets.core import phrases, quoting
 from dq_assets.core.calendar import ONE_DAY, days_between
 from dq_assets.core.decisions import Accepted
 from dq_assets.core.names import TableName
@@ -140,8 +140,10 @@ class Reconcile(Declared):
         if not totals:
             return Verdict.skip(f"neither this table nor {tie.table} has rows to compare")
         failed = [pair for pair in comparison.unequal() if pair.gap > tie.tolerance * (1 + 1e-12)]
+        measures = f"{tie.measure.ours} {tie.measure.theirs}"
+        discreet = bool(failed and groups) and quoting.current().names_sensitive(measures)
         failed.sort(key=lambda pair: (pair.day or date.max, pair.gap, str(pair.group)), reverse=True)
-        findings = [self._finding(pair, groups) for pair in failed[:MOST_LISTED]]
+        findings = [self._finding(pair, groups, discreet) for pair in failed[:MOST_LISTED]]
         if rest := failed[MOST_LISTED:]:
             message = f"{phrases.count(len(rest), 'more total')} differ from {tie.table}"
             findings.append(block(message, rest[0].day, value=fingerprint(rest)))
@@ -156,7 +158,7 @@ class Reconcile(Declared):
             failed_records=len(failed),
             sample=tuple(
                 {"day": cell(p.day), **dict(zip(groups, p.group, strict=True))}
-                | {"ours": cell(p.ours), "theirs": cell(p.theirs)}
+                | ({} if discreet else {"ours": cell(p.ours), "theirs": cell(p.theirs)})
                 for p in failed[:10]
             ),
             remedy=f"Correct whichever is wrong, this table's input or {tie.table}",
@@ -179,7 +181,7 @@ class Reconcile(Declared):
         columns = {column: kind for column, kind in subject.rows.columns.items() if column.lower() in shared}
         return bool(columns) and binds(subject.engine, columns, condition)
 
-    def _finding(self, pair: Pair, groups: Sequence[str]) -> Finding:
+    def _finding(self, pair: Pair, groups: Sequence[str], discreet: bool) -> Finding:
         tie, segment = self.reconcile, phrases.segment(groups, pair.group)
         ours = f"{tie.measure.ours} is {phrases.number(pair.ours)}" if pair.in_ours else "no rows here"
         theirs = phrases.number(pair.theirs) if pair.in_theirs else "no rows"
@@ -188,6 +190,9 @@ class Reconcile(Declared):
             message += f" (off by {phrases.percent(pair.gap)}, allowed {phrases.percent(tie.tolerance)})"
         # Floats are summed in no fixed order, and their last digits must not undo a release.
         value = " against ".join(f"{n:.10g}" if isinstance(n, float) else str(n) for n in (pair.ours, pair.theirs))
+        if discreet:  # A group may be one person, and its total their own value.
+            message = f"{phrases.place(segment, pair.day)}: {tie.measure.ours} differs from {tie.table}"
+            value = quoting.current().stand_in(value)
         return block(message, pair.day, segment, value)
 
     def _numbers(self, ours: Amount, theirs: Amount) -> Numbers:

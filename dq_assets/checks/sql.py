@@ -7,7 +7,7 @@ from pydantic import AfterValidator
 
 from dq_assets.checks.base import Declared, Verdict, block
 from dq_assets.checks.subject import Subject
-from dq_assets.core import phrases
+from dq_assets.core import phrases, quoting
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Numbers
 from dq_assets.core.settings import fingerprint
@@ -40,10 +40,13 @@ class SqlCheck(Declared):
         offending = Query.parse(self.sql).over(relations)
         (failed,) = subject.engine.row(sql("select count(*) from {r}", r=offending))
         if failed:
-            sample = subject.engine.sample(offending)
-            first = phrases.segment(sample[0], sample[0].values())
-            message = f"the query gives {phrases.count(failed, 'row')} and should give none; the first is {first}"
-            finding = block(message, value=f"{failed} {fingerprint(sample)}")
+            rows, rules = subject.engine.sample(offending), quoting.current()
+            sample = (rules.of_query(self.sql) if rules.of_query else rules).sample(rows)
+            key = [column for column in sample[0] if column.lower() in map(str.lower, subject.key)]
+            message = f"the query gives {phrases.count(failed, 'row')} and should give none"
+            if key:
+                message += f"; the first is {phrases.segment(key, (sample[0][column] for column in key))}"
+            finding = block(message, value=f"{failed} {fingerprint(rows)}")
             return Verdict((finding,), numbers=Numbers(failed, high=0), failed_records=failed, sample=sample)
         if not subject.engine.rows(sql("select 1 from {own} limit 1", own=own)):
             return Verdict.skip("the table has no rows" + (" that meet its `where`" if self.where else ""))

@@ -76,6 +76,7 @@ class Subject:
     """The last published version, if there is one."""
     progress: Progress = field(default_factory=Progress)
     others: Mapping[TableName, Upstream] = field(default_factory=dict)
+    key: tuple[str, ...] = ()
     memory: Any = None
     """What this check's verdict asked to remember, the last time that the table got through the gate."""
     new_normals: tuple[Accepted, ...] = ()

@@ -1,6 +1,6 @@
 """Silver source: each finished day, in total and per segment, is near the same weekday of recent weeks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, replace
 from datetime import date
 
@@ -36,6 +36,9 @@ class Volume(Check):
     @property
     def by_day(self) -> bool:
         return self.dated and self.load != "snapshot"
+
+    def segments(self) -> Iterable[str]:
+        return self.settings.by
 
     def is_due(self, subject: Subject) -> bool:
         return True

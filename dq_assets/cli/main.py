@@ -14,6 +14,7 @@ import typer
 
 from dq_assets.cli import commands
 from dq_assets.core.errors import DqError, UsageError
+from dq_assets.core.variables import hide
 
 
 def command_names() -> list[str]:
@@ -39,7 +40,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         application([name for name in names if [name] == arguments[:1]] or names)(arguments, prog_name="dq")
     except (DqError, OSError) as error:
-        print(error, file=sys.stderr)
+        print(hide(str(error)), file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)
 
 

@@ -20,10 +20,10 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 HERE = Path()
 
 
-def opened(folder: Path, now: str | None) -> tuple["Project", datetime | None]:
+def opened(folder: Path, now: str | None, offline: bool = False) -> tuple["Project", datetime | None]:
     """The project, and the time that `--now` gives, if it does."""
     from dq_assets.app.opening import parse_now
     from dq_assets.project.project import Project
 
-    project = Project.load(folder)
+    project = Project.load(folder, offline)
     return project, parse_now(now, project)

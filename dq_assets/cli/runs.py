@@ -8,11 +8,16 @@ from dq_assets.app.run import RunReport
 from dq_assets.cli.output import print_json, print_results, result_json
 
 
-def finish(report: RunReport, as_json: bool) -> NoReturn:
+def finish(report: RunReport, as_json: bool, sandbox: str | None = None) -> NoReturn:
     if as_json:
         seconds = {"total": round(report.seconds, 3), "checks": round(report.check_seconds, 3)}
         tables = [result_json(result) for result in report.tables]
         print_json({"run_id": report.run_id, "business_day": report.business_day, "seconds": seconds, "tables": tables})
+    elif sandbox:
+        if report.tables:
+            print_results(report.tables)
+        built = "Production is as it was" if report.tables else "No table differs from production"
+        typer.echo(f'\n{built}. To look: dq query --sandbox {sandbox} "...". To drop it: dq sandbox --drop {sandbox}')
     else:
         print_results(report.tables)
         ending = (

@@ -31,10 +31,15 @@ class Quoting:
     """For `stand_in`. Without it, nobody can confirm a guess at a value."""
     error: Callable[[str], str] = lambda text: personal.masked(text, HIDDEN)
     """What is left of the words of an engine, or of a user's code, which may quote any value that it read."""
+    of_query: Callable[[str], "Quoting"] | None = None
+    """The rules for the columns that a query gives."""
+
+    def names_sensitive(self, expression: str) -> bool:
+        return any(self.sensitive(word) for word in re.findall(r"\w+", expression))
 
     def hides(self, column: str, cell: object) -> bool:
         """That a value is missing is no secret."""
-        if cell is None:
+        if cell is None or is_hidden(cell):
             return False
         sensitive = self.sensitive(column)
         return personal.is_in(str(cell)) if sensitive is None else sensitive

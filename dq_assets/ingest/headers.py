@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from dq_assets.core.phrases import some, value
 from dq_assets.ingest import limits
 from dq_assets.ingest.cells import Cells, Delivered
+from dq_assets.ingest.quoting import quote
 from dq_assets.project.contract import Contract, header_key
 
 Row = tuple[int, list[str]]
@@ -76,7 +77,10 @@ def bind(delivered: Delivered, cells: Cells) -> Binding:
     found, columns = bind_any(delivered, cells), delivered.contract.columns
     missing = [name for name, column in columns.items() if name not in found.positions and not column.optional]
     if missing or not found.positions:
-        cause = _missing(missing or list(columns), found.new_columns, found_any=bool(found.positions))
+        others = found.new_columns
+        if not found.positions:  # What was taken for the header may be somebody's row.
+            others = tuple(quote(delivered.contract, None, header) for header in others)
+        cause = _missing(missing or list(columns), others, found_any=bool(found.positions))
         raise delivered.refused(cause, cells.header_place)
     return Binding(found.positions, (*found.new_columns, *cells.unnamed))
 

@@ -10,6 +10,7 @@ from dq_assets.core.phrases import count, some, value
 from dq_assets.core.sql import Sql, any_of, join, sql
 from dq_assets.ingest import numbers
 from dq_assets.ingest.cells import BadDelivery, Cells, Delivered, cell
+from dq_assets.ingest.quoting import may_quote, quote
 from dq_assets.ingest.spellings import NULL_WORDS, NUMBER_MARKS, TOTALS_LABEL, date_formats
 from dq_assets.ingest.values import FALSE, TRUE, as_text
 from dq_assets.project.contract import Column, Contract
@@ -54,17 +55,20 @@ def explain(
     place, column, text = sample[0]
     header = cells.headers[positions[column]]
     what, remedy = _cause(db, text, delivered.contract.columns[column], delivered.contract)
+    if not may_quote(delivered.contract, column, text):
+        remedy = "" if text in remedy or "If it means" in remedy else remedy
     if text == header:
         what, remedy = "is the header again", "Deliver each file by itself."
     more = counts[columns.index(column)] - 1
     at_least = "at least " if rows == MOST_COUNTED else ""
     others = [f"{other} ({count(n, 'row')})" for other, n in zip(columns, counts, strict=True) if n and other != column]
     sentences = [
-        f'"{value(text)}" {what}' + (f" ({at_least}{count(more, 'more such row')})." if more else "."),
+        f'"{header if text == header else quote(delivered.contract, column, text)}" {what}'
+        + (f" ({at_least}{count(more, 'more such row')})." if more else "."),
         remedy,
         f"Values also do not fit in {some(others, separator=', ')}." if others and text != header else "",
     ]
-    shown = tuple({"place": place, "column": column, "value": value(text)} for place, column, text in sample)
+    shown = tuple({"place": at, "column": c, "value": quote(delivered.contract, c, text)} for at, c, text in sample)
     return delivered.refused(" ".join(filter(None, sentences)), place, f"column {column}", rows=rows, sample=shown)
 
 

@@ -7,6 +7,7 @@ from contextlib import closing
 import dagster as dg
 
 from dq_assets.checks.base import Check, Declared
+from dq_assets.core.variables import hide, hide_in
 from dq_assets.engines.base import Columns
 from dq_assets.orchestration.freshness import freshness_policy
 from dq_assets.orchestration.naming import LANDING, Naming
@@ -54,7 +55,7 @@ def table_specs(project: Project, naming: Naming) -> Iterator[dg.AssetSpec]:
             naming.table(table.name),
             deps=[*landing, *map(naming.table, table.depends_on)],
             group_name=naming.name(table.name.layer),
-            description=_description(table),
+            description=hide(_description(table)),
             owners=_owners(table, project),
             kinds={"pandas" if in_pandas else project.settings.engine.type, "deltalake"},
             code_version=table.fingerprint,
@@ -109,7 +110,8 @@ def _check_description(check: Check) -> str | None:
     if not isinstance(check, Declared):
         return STANDARD_CHECKS.get(check.kind)
     written = check.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude={"name", "description"})
-    return check.description or _fenced("\n".join(f"{key}: {value}" for key, value in written.items()), "yaml")
+    settings = "\n".join(f"{key}: {value}" for key, value in hide_in(written).items())
+    return hide(check.description) or _fenced(settings, "yaml")
 
 
 def _fenced(code: str, language: str) -> str:

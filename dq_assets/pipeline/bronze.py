@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dq_assets.checks.unique_source import SourceUnique
+from dq_assets.core import quoting
 from dq_assets.core.deliveries import Delivery, Reading
 from dq_assets.core.names import DELIVERY
 from dq_assets.ingest.landing import Landing
@@ -81,9 +82,9 @@ def _read(
         reading = loaded.reading
         if loaded.suspect_keys:
             rows = engine.scan([warehouse.locate(table.name, target)], table.source.bronze_columns)
-            reading = replace(
-                reading, key_fault=unique.fault_in(engine, rows, list(table.source.columns), delivery.path)
-            )
+            fault = unique.fault_in(engine, rows, list(table.source.columns), delivery.path)
+            sample = quoting.current().sample(fault.sample if fault else ())
+            reading = replace(reading, key_fault=fault and replace(fault, sample=sample))
         if reading.rows:
             files[delivery.content] = DataFile(target, loaded.size, {delivery.content: reading.rows})
         readings[delivery.content] = reading

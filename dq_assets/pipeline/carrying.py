@@ -1,6 +1,5 @@
 """Copy a warehouse's tables and archive to where `storage` now says. Cut short, it goes on from where it was."""
 
-import logging
 import shutil
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +22,14 @@ COPIES_AT_ONCE = 8
 
 def carry(state: State, origin: Folder, warehouse: Warehouse) -> None:
     """The origin is left as it is. Logs are not copied: each table gets one commit that lists what it serves."""
+    copy_files(origin, warehouse.folder, {path: path for path in files_to_copy(state, origin, warehouse)})
+    for table, number, _ in state.versions.proposed():
+        state.versions.remove(table, number)
+    for table in state.versions.served():
+        commit_served(warehouse, state.versions.latest(table))
+
+
+def files_to_copy(state: State, origin: Folder, warehouse: Warehouse) -> set[str]:
     target = warehouse.folder
     served = [state.versions.latest(table) for table in state.versions.served()]
     missing = _wanted(state, warehouse) - _held(target)
@@ -31,16 +38,9 @@ def carry(state: State, origin: Folder, warehouse: Warehouse) -> None:
         places = " or ".join(dict.fromkeys([target.locate(""), origin.locate("")]))
         raise UsageError(
             f"the tables' files are not in {places} on this machine: {phrases.some(sorted(lost), most=1)}."
-            " Run dq once, with these settings, on the machine that has them."
+            " Run dq move, with these settings, on the machine that has them."
         )
-    if available:
-        what = phrases.count(len(available), "file")
-        logging.getLogger(__name__).warning("Copying %s from %s to %s", what, origin.locate(""), target.locate(""))
-        copy_files(origin, target, {path: path for path in available})
-    for table, number, _ in state.versions.proposed():
-        state.versions.remove(table, number)
-    for version in served:
-        commit_served(warehouse, version)
+    return available
 
 
 def _wanted(state: State, warehouse: Warehouse) -> set[str]:

@@ -154,6 +154,7 @@ class Change:
             self.stage.contents(self.served.snapshots.rows) if self.served.number and not self.lost else None,
             progress,
             self.others,
+            self.table.key,
         )
 
     def days_to_revisit(self) -> set[Day]:

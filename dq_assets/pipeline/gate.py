@@ -4,6 +4,7 @@ import time
 from dataclasses import replace
 
 from dq_assets.checks.judging import Judgement, judge
+from dq_assets.core import quoting, variables
 from dq_assets.core.decisions import Decision, DecisionKind
 from dq_assets.core.errors import DqError
 from dq_assets.core.results import Status, TableResult
@@ -13,6 +14,7 @@ from dq_assets.pipeline.bronze import stage_bronze
 from dq_assets.pipeline.change import Change
 from dq_assets.pipeline.draft import Draft
 from dq_assets.pipeline.model import stage_model
+from dq_assets.pipeline.privacy import Privacy
 from dq_assets.pipeline.publishing import publish, settle
 from dq_assets.pipeline.run import Run
 from dq_assets.pipeline.silver import stage_silver
@@ -50,26 +52,27 @@ def _catch_up(table: Table, run: Run) -> TableResult:
 
 
 def _attempt(change: Change) -> TableResult:
-    run, name = change.run, change.table.name
+    run, name, privacy = change.run, change.table.name, Privacy(change.table, change.run)
     try:
-        with run.engine.scratch():
-            result = _through_the_gate(change)
+        with run.engine.scratch(), quoting.in_force(privacy.quoting()):
+            result = _through_the_gate(change, privacy)
     except (DqError, OSError) as error:
         settle(run.project, run.state)
         run.versions.pop(name, None)
         if run.served(name).number != change.served.number:  # The error came after the commit.
             result = run.state.results.latest()[name].result
         else:
-            result = outcomes.failed(change.served, error)
+            result = outcomes.failed(change.served, privacy.quoting().error(variables.hide(str(error))))
     served = run.served(name).snapshots
     change.stage.discard(but=served.rows.files)
     change.quarantine.discard(but=served.quarantined.files if served.quarantined else ())
     return result
 
 
-def _through_the_gate(change: Change) -> TableResult:
+def _through_the_gate(change: Change, privacy: Privacy) -> TableResult:
     change.set_clock()
     draft = _stage(change)
+    privacy.columns = draft.snapshots.rows.columns
     judgement = _check(change, draft)
     judgement.results += outcomes.of_storage(change, judgement.results)
     if refusal := outcomes.refused(change, draft, judgement.results):

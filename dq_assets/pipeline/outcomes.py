@@ -51,9 +51,9 @@ def refused(change: Change, draft: Draft, checks: Sequence[CheckResult]) -> Tabl
     return of(change.served, Status.WAITING, checks) if any(check.waits for check in counted) else None
 
 
-def failed(served: Version, error: Exception) -> TableResult:
+def failed(served: Version, error: str) -> TableResult:
     remedy = "Mend that, and the next run tries again."
-    return of(served, Status.FAILED, [_blocking("build", str(error), remedy, releasable=False)])
+    return of(served, Status.FAILED, [_blocking("build", error, remedy, releasable=False)])
 
 
 def of_storage(change: Change, checks: Sequence[CheckResult]) -> list[CheckResult]:

@@ -38,7 +38,8 @@ def load_tables(folder: Path, file: YamlFile, settings: ProjectSettings, calenda
 
     for path in _files(folder / "sources", YAML):
         with collected():
-            for of_source in source_tables(_name("bronze", path, folder), YamlFile(path, folder), settings, calendar):
+            source = _name("bronze", path, folder), YamlFile(path, folder, file.unset)
+            for of_source in source_tables(*source, settings, calendar):
                 add(of_source)
     models = _files(folder / "models", (".sql", ".py", *YAML))
     present = set(models)
@@ -46,7 +47,7 @@ def load_tables(folder: Path, file: YamlFile, settings: ProjectSettings, calenda
         read_ahead([read_text(path, path.name) for path in models if path.suffix.lower() == ".sql"])
     for path in models:
         with collected():
-            if found := _model_at(path, folder, present):
+            if found := _model_at(path, folder, present, file.unset):
                 name, its_settings = found
                 add(model_table(name, path, its_settings, settings, calendar))
     if not errors:
@@ -76,7 +77,7 @@ def _name(layer: str, path: Path, folder: Path) -> TableName:
         ) from None
 
 
-def _model_at(path: Path, folder: Path, files: set[Path]) -> tuple[TableName, YamlFile] | None:
+def _model_at(path: Path, folder: Path, files: set[Path], unset: set[str] | None) -> tuple[TableName, YamlFile] | None:
     """The name and the settings of the model whose code this is. None for a file of settings."""
     shown = path.relative_to(folder).as_posix()
     layer = shown.split("/")[1]
@@ -88,7 +89,7 @@ def _model_at(path: Path, folder: Path, files: set[Path]) -> tuple[TableName, Ya
         return None
     for ending in YAML:
         if path.with_suffix(ending) in files:
-            return _name(layer, path, folder), YamlFile(path.with_suffix(ending), folder)
+            return _name(layer, path, folder), YamlFile(path.with_suffix(ending), folder, unset)
     raise UsageError(f"{shown}: write {path.stem}.yaml beside it, with the model's `grain`")
 
 

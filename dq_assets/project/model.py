@@ -22,6 +22,8 @@ class ModelSettings(TableSettings):
     history: Literal["rebuild", "keep"] = "rebuild"
     columns: dict[str, ColumnType] = Field(default_factory=dict)
 
+    sensitive: dict[str, bool] = Field(default_factory=dict, description="Overrules what follows from its inputs.")
+
     @property
     def deciding_rows(self) -> tuple[object, ...]:
         """Part of its fingerprint, so their order is fixed."""

@@ -25,12 +25,15 @@ class Project:
     settings: ProjectSettings
 
     @classmethod
-    def load(cls, folder: Path | str) -> "Project":
-        """Reads dq.yaml. Sources and models are read when first asked for, which `dq status` never does."""
+    def load(cls, folder: Path | str, offline: bool = False) -> "Project":
+        """Reads dq.yaml. Sources and models are read when first asked for, which `dq status` never does.
+
+        `offline` is for what connects to nothing, and so can do without the variables that are not set.
+        """
         folder = Path(folder).resolve()
         if not (folder / "dq.yaml").is_file():
             raise UsageError(f"{folder} has no dq.yaml. Name a project with --project, or make one with `dq init`.")
-        file = YamlFile(folder / "dq.yaml", folder)
+        file = YamlFile(folder / "dq.yaml", folder, set() if offline else None)
         settings = file.settings(ProjectSettings)
         file.refuse(settings.problems())
         return cls(folder, file, settings)

@@ -13,6 +13,7 @@ from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
+from dq_assets.core import variables
 from dq_assets.core.errors import UsageError
 from dq_assets.project.complaints import complaint
 
@@ -25,6 +26,10 @@ Place = tuple[str | int, ...]
 Problems = Iterator[tuple[Place, str]]
 S = TypeVar("S", bound=BaseModel)
 
+_SHOWN_AS_THEY_ARE = ("name", "environment", "timezone", "schedule", "dagster_url", "owner", "pipeline_owner")
+"""Every alert has these, or links to them."""
+_STAND_INS = {"timezone": "UTC", "remote": "sc://unset.invalid", "memory": "1GB"}
+_STAND_INS |= dict.fromkeys(("email", "from", "to"), "unset@unset.invalid")
 _CREDENTIALS = re.compile(r"://.*[@?].*")
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
@@ -43,7 +48,10 @@ def read_text(file: Path, shown: str) -> str:
 class YamlFile:
     """`data` holds every scalar as the text that was written, so that `NO`, `007` and `17:00` stay what they are."""
 
-    def __init__(self, file: Path, project_folder: Path) -> None:
+    def __init__(self, file: Path, project_folder: Path, unset: set[str] | None = None) -> None:
+        """With `unset`, a variable that is not set gets a stand-in, and its name is added there."""
+        self.unset = unset
+        self._stand_ins: dict[Place, str] = {}
         self.shown = file.relative_to(project_folder).as_posix()
         self._lines: dict[Place, int] = {}
         self._written: dict[Place, str] = {}
@@ -78,7 +86,9 @@ class YamlFile:
             raise UsageError("\n".join(reversed(messages.values()))) from None
 
     def error(self, place: Place, message: str) -> UsageError:
-        return UsageError(f"{self.shown}, line {self._lines.get(self._known(place), 1)}: {message}")
+        if variable := self._stand_ins.get(place):
+            message = f"the environment variable {variable} is not set"
+        return UsageError(f"{self.shown}, line {self._lines.get(self._known(place), 1)}: {variables.hide(message)}")
 
     def refuse(self, problems: Iterable[tuple[Place, str]]) -> None:
         if messages := [str(self.error(place, message)) for place, message in problems]:
@@ -110,7 +120,11 @@ class YamlFile:
         if str(node.tag).endswith(":null") and place and (isinstance(place[-1], str) or not node.value):
             return None
         self._written[place] = _CREDENTIALS.sub("://…", " ".join(node.value.split()))[:80]
-        return _VARIABLE.sub(lambda match: self._variable(match, place), node.value)
+        text = _VARIABLE.sub(lambda match: self._variable(match, place), node.value)
+        read = {name: os.environ[name] for name, _ in _VARIABLE.findall(node.value) if name in os.environ}
+        if read and place and place[0] not in _SHOWN_AS_THEY_ARE:
+            variables.note(node.value, text, read)
+        return text
 
     def _mapping(self, node: MappingNode, place: Place) -> dict[str, Any]:
         merged: dict[str, Any] = {}
@@ -135,6 +149,19 @@ class YamlFile:
         return merged | own
 
     def _variable(self, match: re.Match[str], place: Place) -> str:
-        if (value := os.environ.get(match[1], match[2])) is None:
+        if (value := os.environ.get(match[1], match[2])) is not None:
+            return value
+        if self.unset is None:
             raise self.error(place, f"the environment variable {match[1]} is not set")
-        return value
+        self.unset.add(match[1])
+        self._stand_ins[place] = match[1]
+        return _stand_in(place) if match.start() == 0 else "1"
+
+
+def _stand_in(place: Place) -> str:
+    key = next((step for step in reversed(place) if isinstance(step, str)), "")
+    if key == "state" or place == ("database", "url"):
+        return "postgresql://unset.invalid/unset"
+    if key.endswith("url"):
+        return "https://unset.invalid"
+    return _STAND_INS.get(key, "1")

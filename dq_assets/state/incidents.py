@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from dq_assets.core.incidents import Incident
 from dq_assets.core.names import TableName
+from dq_assets.core.variables import hide_in
 from dq_assets.state.database import Part
 from dq_assets.state.encoding import from_json, moment, to_json
 
@@ -13,14 +14,14 @@ class Incidents(Part):
         """Gives it its number."""
         [(number,)] = self.db.execute(
             "insert into incidents (table_name, check_name, incident) values (?, ?, ?) returning id",
-            *(incident.table or "", incident.check, to_json(incident)),
+            *(incident.table or "", incident.check, to_json(hide_in(incident))),
         )
         return replace(incident, number=number)
 
     def save(self, incident: Incident) -> Incident:
         self.db.execute(
             "update incidents set resolved_at = ?, incident = ? where id = ?",
-            *(incident.resolved_at and moment(incident.resolved_at), to_json(incident), incident.number),
+            *(incident.resolved_at and moment(incident.resolved_at), to_json(hide_in(incident)), incident.number),
         )
         return incident
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from dq_assets.core.messages import Message
+from dq_assets.core.variables import hide_in
 from dq_assets.state.database import Part
 from dq_assets.state.encoding import from_json, moment, to_json
 
@@ -23,7 +24,7 @@ class Outbox(Part):
     def add(self, message: Message, channel: str, now: datetime) -> None:
         self.db.execute(
             "insert into outbox (message_id, channel, thread, message, queued_at) values (?, ?, ?, ?, ?)",
-            *(message.id, channel, message.thread, to_json(message), moment(now)),
+            *(message.id, channel, message.thread, to_json(hide_in(message)), moment(now)),
         )
 
     def waiting(self) -> list[Queued]:

@@ -37,18 +37,14 @@ class State:
         return cls(SQLite(folder))
 
     @classmethod
-    def in_postgres(cls, url: SecretStr, project: str, environment: str, folder: Path) -> "State":
-        """`folder` is where the embedded state would be. If it is there, a schema with no history takes it over."""
+    def in_postgres(cls, url: SecretStr, project: str, environment: str) -> "State":
         require("psycopg", "postgres", "`state: postgresql://`")
         from dq_assets.state.postgres import Postgres, schema_of
-        from dq_assets.state.takeover import take_over
 
-        folder.mkdir(parents=True, exist_ok=True)
         db = Postgres(url, schema_of(project, environment))
         with ExitStack() as on_failure:
             on_failure.callback(db.close)
             state = cls(db)
-            take_over(db, folder)
             on_failure.pop_all()
         return state
 

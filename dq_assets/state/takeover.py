@@ -1,6 +1,5 @@
 """An unused Postgres schema takes over the history of the embedded state."""
 
-import logging
 from contextlib import closing
 from pathlib import Path
 
@@ -10,6 +9,14 @@ from dq_assets.state.schema import has_history, migrate
 from dq_assets.state.sqlite import FILE, SQLite
 
 ROWS_AT_ONCE = 2000
+
+
+def left_behind(new: Database, folder: Path) -> bool:
+    """Whether the folder's embedded state has a history, and the new one none."""
+    if not (folder / FILE).exists() or has_history(new):
+        return False
+    with closing(SQLite(folder)) as old:
+        return old.has_table("versions") and has_history(old)
 
 
 def take_over(new: Database, folder: Path) -> None:
@@ -27,7 +34,6 @@ def take_over(new: Database, folder: Path) -> None:
             with old.transaction(), new.transaction():
                 _copy(old, new)
         file.replace(file.with_name(f"{FILE}.moved"))
-    logging.getLogger(__name__).warning("The state has moved from %s to %s.", file, new.place)
 
 
 def _copy(old: Database, new: Database) -> None:

@@ -34,6 +34,10 @@ class Folder(ABC):
     def find(self, pattern: str) -> list[Entry]:
         """Files that match a glob, in which `**` spans folders. Hidden files match only if asked for."""
 
+    def found(self, located: str) -> str:
+        """Where a file that `locate` named is to be read."""
+        return located
+
     def names(self, path: str) -> set[str]:
         """Of what is directly under this path. Quicker than `find`, where sizes and times cost a call each."""
         return {entry.path.rpartition("/")[2] for entry in self.find(f"{path}/*")}

@@ -57,7 +57,7 @@ class ProjectFile(pytest.File):
 
         opened = self.config.stash.setdefault(_OPENED, {})
         if self.folder not in opened:
-            project, stack = Project.load(self.folder), ExitStack()
+            project, stack = Project.load(self.folder, offline=True), ExitStack()
             self.config.add_cleanup(stack.close)
             opened[self.folder] = project, stack.enter_context(open_suite(project))
         return opened[self.folder]

@@ -7,16 +7,20 @@ through the gate directly, with no on-call pass after it, so nothing here can se
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
+from typing import BinaryIO
+
+import duckdb
 
 from dq_assets.app.opening import open_state
 from dq_assets.core.decisions import DecisionKind
 from dq_assets.core.sql import Sql
 from dq_assets.engines.base import Columns
 from dq_assets.engines.duck import DuckDBEngine
+from dq_assets.ingest.landing import SealedBronze
 from dq_assets.pipeline.run import Listener, Run
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Table
@@ -24,7 +28,7 @@ from dq_assets.state.store import State
 from dq_assets.storage.folder import Folder, LocalFolder
 from dq_assets.storage.warehouse import Warehouse
 
-_WHAT_THE_GATE_READS = ("deliveries", "content_days", "versions", "decisions")
+_WHAT_THE_GATE_READS = ("deliveries", "content_days", "versions", "decisions", "bookmarks")
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,12 @@ class _Overlay(LocalFolder):
 
     def local(self, path: str) -> AbstractContextManager[Path]:  # type: ignore[override]
         return super().local(path) if (self.root / path).exists() else self.underneath.local(path)
+
+    def open(self, path: str) -> BinaryIO:
+        return super().open(path) if (self.root / path).exists() else self.underneath.open(path)
+
+    def connect(self, db: "duckdb.DuckDBPyConnection") -> None:
+        self.underneath.connect(db)
 
     def names(self, path: str) -> set[str]:
         return super().names(path) | self.underneath.names(path)
@@ -89,9 +99,10 @@ class Scratch:
 
 
 @contextmanager
-def open_scratch(project: Project, listener: Listener | None = None) -> Iterator[Scratch]:
+def open_scratch(project: Project, listener: Listener | None = None, folder: Path | None = None) -> Iterator[Scratch]:
+    """With no `folder`, all is gone when it ends."""
     with ExitStack() as cleanup:
-        folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="dq-"))).resolve()
+        folder = folder or Path(cleanup.enter_context(TemporaryDirectory(prefix="dq-"))).resolve()
         overlay = _Overlay(folder, project.warehouse.folder)
         engine = cleanup.enter_context(closing(_OverlayEngine(project, overlay)))
         yield Scratch(Warehouse(overlay, folder, scratch=True), engine, listener or Listener(), cleanup)
@@ -101,16 +112,14 @@ def open_scratch(project: Project, listener: Listener | None = None) -> Iterator
 def existing_state(project: Project) -> Iterator[State | None]:
     """None for a project that has never run, which opening its state would give a warehouse."""
     if project.settings.state or project.warehouse.private.exists():
-        with open_state(project) as state:
+        with open_state(project, any_environment=True) as state:
             yield state
     else:
         yield None
 
 
 def sealed(table: Bronze) -> Bronze:
-    """The source, taking in no file: each waits for a marker that never comes, yet counts as present."""
-    settings = {"files": f"landing/{table.name.name}/*", "marker": ".never", "database": None}
-    return replace(table, source=table.source.model_copy(update=settings))
+    return SealedBronze(**{field.name: getattr(table, field.name) for field in fields(table)})
 
 
 def insert(state: State, table: str, rows: Sequence[Sequence[object]]) -> None:

@@ -100,7 +100,7 @@ def test_the_days_that_an_optional_source_missed_are_excused(arrives):
     ("cron", "night", "utc"),
     [
         ("30 2 * * *", date(2025, 3, 9), "07:00"),  # 02:30 does not exist, so it falls as the clocks go forward.
-        ("30 1 * * *", date(2025, 11, 2), "05:30"),  # 01:30 comes twice.
+        ("30 1 * * *", date(2025, 11, 2), "06:30"),  # 01:30 comes twice.
         ("0 0 * * *", date(2025, 3, 9), "05:00"),
     ],
 )

@@ -22,7 +22,7 @@ def test_a_right_project_is_valid_and_writes_nothing(shop):
     [
         ("dq.yaml", "timezone", "time_zone", "line 2: unknown key `time_zone`. Did you mean `timezone`?"),
         ("dq.yaml", "America/New_York", "Mars/Base", "line 2: `timezone: Mars/Base`: not a time zone"),
-        ("dq.yaml", "story", "${DQ_TEST_UNSET}", "line 1: the environment variable DQ_TEST_UNSET is not set"),
+        ("dq.yaml", "story", "s\nschedule: ${DQ_TEST_UNSET}", "line 2: the environment variable DQ_TEST_UNSET is not"),
         (ORDERS, "warn_after", "warn_afer", "line 13: unknown key `warn_afer`. Did you mean `warn_after`?"),
         (ORDERS, "15m", "15", "line 13: `warn_after: 15`: write a length of time"),
         (ORDERS, "12%", "0.12", "line 14: `warn: 0.12`: write a percentage"),

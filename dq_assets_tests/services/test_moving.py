@@ -1,9 +1,11 @@
-"""From the embedded defaults to servers, by changing settings and nothing else."""
+"""From the embedded defaults to servers, by changing settings and `dq move`."""
 
 import shutil
 
 import pytest
 
+from dq_assets.app.opening import open_state
+from dq_assets.project.project import Project
 from dq_assets_tests.services.interrupting import delta_rows
 from dq_assets_tests.services.stock import Stock
 
@@ -25,6 +27,9 @@ def test_postgres_takes_over_the_history(stock, postgres):
 
     stock.settings(f"state: {postgres.new_database()}")
     (stock.folder / "warehouse/catalog.duckdb").unlink()
+    assert "the state" in stock.dq("move", "--dry-run").out
+    assert stock.dq("status").code == 2
+    assert stock.dq("move").code == 0
 
     assert stock.dq("incidents", "--json").json == incidents
     assert stock.rows("dq_check_results") == results
@@ -39,6 +44,7 @@ def test_tables_follow_storage_there_and_back(stock, s3, postgres):
     state, place = f"state: {postgres.new_database()}", s3.new_place()
     stock.settings(f"{state}\nstorage: {place}")
     shutil.rmtree(stock.folder / "landing")
+    assert len(stock.dq("move", "--json").json["moves"]) == 2
 
     assert stock.rows("gold.stock") == [("A", 1)]
     for old in ("bronze", "silver", "gold", "archive"):
@@ -51,11 +57,14 @@ def test_tables_follow_storage_there_and_back(stock, s3, postgres):
 
     shutil.move(stock.folder / "old-gold", stock.folder / "warehouse/gold")
     stock.settings(state)
+    stock.dq("move")
     assert stock.rows("gold.stock") == delta_rows(stock, "gold.stock") == [("A", 2)]
 
 
 def test_storage_alone_can_move(stock, s3):
     stock.settings(f"storage: {s3.new_place()}")
+    assert stock.try_run().code == 2
+    stock.dq("move")
 
     assert stock.run().published == []
     assert delta_rows(stock, "gold.stock") == [("A", 1)]
@@ -64,11 +73,11 @@ def test_storage_alone_can_move(stock, s3):
 def test_a_host_that_lacks_the_files_is_refused(stock, postgres, tmp_path):
     state = f"state: {postgres.new_database()}"
     stock.settings(state)
-    stock.run()
+    stock.dq("move")
     other_host = Stock(tmp_path / "other", state)
     shutil.move(stock.folder / "warehouse", tmp_path / "out-of-reach")
 
-    refusal = other_host.try_run()
+    refusal = other_host.dq("move")
 
     assert refusal.code == 2 and "on the machine that has them" in refusal.err
     shutil.move(tmp_path / "out-of-reach", stock.folder / "warehouse")
@@ -78,7 +87,7 @@ def test_a_host_that_lacks_the_files_is_refused(stock, postgres, tmp_path):
 def test_tables_are_never_given_to_a_second_state(stock, postgres):
     url = postgres.new_database()
     stock.settings(f"state: {url}")
-    stock.run()
+    stock.dq("move")
 
     for settings in ("", f"state: {postgres.new_database()}", f"state: {url}\nenvironment: dev"):
         stock.settings(settings)
@@ -96,3 +105,41 @@ def test_two_hosts_on_one_bucket_need_one_state(s3, tmp_path):
     refusal = Stock(tmp_path / "other", storage).try_run()
 
     assert refusal.code == 2 and "belong to the state at" in refusal.err
+
+
+def test_a_developer_who_changes_only_storage_is_refused(postgres, s3, tmp_path):
+    state, place = f"state: {postgres.new_database()}", s3.new_place()
+    production = Stock(tmp_path / "production", f"{state}\nstorage: {place}")
+    production.run()
+    before = everything_of(production)
+    developer = Stock(tmp_path / "developer", f"{state}\nstorage: mine")
+    developer.count(7)
+
+    refusals = [developer.try_run(), developer.dq("status"), developer.dq("query", "from gold.stock")]
+
+    assert [(refusal.code, "--sandbox" in refusal.err) for refusal in refusals] == [(2, True)] * 3
+    assert production.dq("status").code == 0
+    assert everything_of(production) == before
+
+
+def test_a_sandbox_leaves_postgres_and_the_bucket_as_they_were(postgres, s3, tmp_path):
+    settings = f"state: {postgres.new_database()}\nstorage: {s3.new_place()}"
+    production, laptop = Stock(tmp_path / "production", settings), Stock(tmp_path / "laptop", settings)
+    production.run()
+    before = everything_of(production)
+    laptop.edit("models/gold/stock.sql", "units from", "units * 10 as units from")
+
+    assert laptop.dq("run", "--sandbox", "tens").code == 0
+    both = "select g.units as gold, s.units as silver from gold.stock g join silver.stock s using (sku)"
+    assert laptop.dq("query", "--sandbox", "tens", "--json", both).json == [{"gold": 10, "silver": 1}]
+    assert laptop.dq("sandbox", "--drop", "tens").code == 0
+
+    assert everything_of(production) == before
+
+
+def everything_of(story):
+    project = Project.load(story.folder)
+    with open_state(project) as state:
+        tables = state.db.execute("select tablename from pg_tables where schemaname = current_schema() order by 1")
+        records = {table: sorted(map(str, state.db.execute(f"select * from {table}"))) for (table,) in tables}
+    return records, sorted(map(str, project.warehouse.folder.find("**/*")))

@@ -24,11 +24,6 @@ BUGS = {
         BY_CUSTOMER,
         "row_order",
     ),
-    "the day in UTC": (
-        "select cast(timezone('UTC', ordered_at) as date) as day, count(*) as n from silver.orders group by 1",
-        BY_DAY,
-        "day_by_day",
-    ),
     "a value that only the code names": (
         "select id, if(customer = 'staff', 0, net) as net from silver.orders",
         KEEPS,

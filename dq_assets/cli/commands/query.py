@@ -10,6 +10,7 @@ ROWS_SHOWN = 1000
 
 def command(
     sql: Annotated[str, typer.Argument(help="For example: select * from dq_tables")],
+    sandbox: Annotated[str | None, typer.Option(metavar="NAME", help="Read this sandbox's tables.")] = None,
     project: ProjectOption = HERE,
     now: NowOption = None,
     as_json: JsonOption = False,
@@ -18,7 +19,13 @@ def command(
     from dq_assets.app.reading import query
     from dq_assets.cli.output import print_json, print_table
 
-    with query(opened(project, now)[0], sql) as result:
+    loaded, _ = opened(project, now)
+    reading = query(loaded, sql)
+    if sandbox is not None:
+        from dq_assets.testkit.sandbox import query as query_sandbox
+
+        reading = query_sandbox(loaded, sandbox, sql)
+    with reading as result:
         header = [column[0] for column in result.description or ()]
         rows = result.fetchall() if as_json else result.fetchmany(ROWS_SHOWN + 1)
     if as_json:

@@ -12,6 +12,10 @@ def command(
         list[str] | None, typer.Option(metavar="TABLE", help="Only this table and what it needs. May be repeated.")
     ] = None,
     full_refresh: Annotated[bool, typer.Option("--full-refresh", help="Build again from the archive.")] = False,
+    sandbox: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Build what has changed in a sandbox, and leave production alone."),
+    ] = None,
     project: ProjectOption = HERE,
     now: NowOption = None,
     as_json: JsonOption = False,
@@ -28,5 +32,10 @@ def command(
     loaded, at = opened(project, now)
     tables = loaded.upstream(loaded.table(name).name for name in select) if select else None
     with ProgressDisplay() as progress, redirect_stdout(sys.stderr):  # A model's print() must not spoil the JSON.
-        report = run_project(loaded, at, tables, Request(full_refresh), progress)
-    finish(report, as_json)
+        if sandbox is None:
+            report = run_project(loaded, at, tables, Request(full_refresh), progress)
+        else:
+            from dq_assets.testkit.sandbox import run
+
+            report = run(loaded, sandbox, at, tables, Request(full_refresh), progress)
+    finish(report, as_json, sandbox)

@@ -23,7 +23,7 @@ def command(
     from dq_assets.core.errors import UsageError
     from dq_assets.testkit.suite import models_of, open_suite
 
-    loaded, _ = opened(project, now)
+    loaded, _ = opened(project, now, offline=True)
     chosen = {loaded.table(name).name for name in select or ()}
     models = [model for model in models_of(loaded) if not chosen or model.name in chosen]
     if sources := chosen - {model.name for model in models}:

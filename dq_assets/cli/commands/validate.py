@@ -11,10 +11,12 @@ def command(project: ProjectOption = HERE, now: NowOption = None, as_json: JsonO
     from dq_assets.app.validate import validate
     from dq_assets.cli.output import plain, print_json
     from dq_assets.core.phrases import count, some
+    from dq_assets.project.sensitive import Sensitivity
 
-    loaded, _ = opened(project, now)
+    loaded, _ = opened(project, now, offline=True)
     columns = validate(loaded)
-    tables = loaded.tables.values()
+    tables, sensitivity = loaded.tables.values(), Sensitivity(loaded.tables, columns.get)
+    sensitive = {table.name: sensitivity.reasons(table.name) for table in tables}
     if as_json:
         described = [
             {
@@ -22,6 +24,7 @@ def command(project: ProjectOption = HERE, now: NowOption = None, as_json: JsonO
                 "depends_on": t.depends_on,
                 "checks": [c.name for c in t.checks],
                 "columns": columns.get(t.name),
+                "sensitive": list(sensitive[t.name]),
             }
             for t in tables
         ]
@@ -29,5 +32,10 @@ def command(project: ProjectOption = HERE, now: NowOption = None, as_json: JsonO
         return
     checks = count(sum(len(table.checks) for table in tables), "check")
     typer.echo(f"{plain(loaded.settings.name)} is valid: {count(len(tables), 'table')}, {checks}.")
+    for table, reasons in sensitive.items():
+        if reasons and table.layer != "bronze":
+            typer.echo(plain(f"Never quoted from {table}: {', '.join(f'{c} ({why})' for c, why in reasons.items())}."))
+    if unset := loaded.file.unset:
+        typer.echo(f"Not set, and so not checked: {', '.join(sorted(unset))}.")
     if unknown := [table.name for table in tables if table.name not in columns]:
         typer.echo(f"The columns of {some(unknown, separator=', ')} are unknown until a run; pandas can pin `columns`.")

@@ -7,6 +7,7 @@ from math import ceil
 from typing import Any
 
 from dq_assets.core.errors import BuildError
+from dq_assets.core.quoting import shape
 from dq_assets.state.pulls import Mark
 
 LOOKBACK = timedelta(hours=1)
@@ -57,7 +58,9 @@ class Cursor:
                 return (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
             return datetime.combine(value, time(), UTC).timestamp() if isinstance(value, date) else float(value)
         except (TypeError, ValueError):
-            problem = f'the cursor `{self.column}` holds "{str(value)[:80]}", which is no number, date or timestamp'
+            problem = (
+                f'the cursor `{self.column}` holds "{shape(str(value)[:80])}", which is no number, date or timestamp'
+            )
             raise BuildError(problem) from None
 
 

@@ -9,6 +9,7 @@ from pydantic import SecretStr
 
 from dq_assets.channels.base import NotSent, Unavailable, shortened
 from dq_assets.channels.web import request
+from dq_assets.core import variables
 from dq_assets.core.incidents import Incident
 from dq_assets.core.messages import Kind
 from dq_assets.oncall import wording
@@ -110,4 +111,4 @@ def _shown(desk: Desk, evidence: Evidence, share_rows: bool) -> dict[str, Any]:
     if share_rows:
         findings = [finding.message for finding in result.findings[:20]]
         shown |= {"message": result.message, "findings": findings, "failing_rows": result.sample}
-    return shown
+    return variables.hide_in(shown)

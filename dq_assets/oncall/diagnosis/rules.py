@@ -1,6 +1,7 @@
 """A diagnosis by rules. Each looks at the evidence, and says something or nothing."""
 
 import logging
+import re
 from collections.abc import Iterator
 from datetime import date, timedelta
 from math import isfinite, log10
@@ -78,13 +79,23 @@ def _failing_rows(evidence: Evidence, desk: Desk) -> Remarks:
     if len(rows := result.sample) < 2 or not result.failed_records:
         return
     alike = [column for column in rows[0] if all(row.get(column) == rows[0][column] for row in rows)]
-    if alike := [column for column in alike if not column.startswith("_")]:
-        shared = [phrases.segment([column], [rows[0][column]]) for column in alike]
+    if quotable := [column for column in alike if column.lower() in _named(evidence, desk)]:
+        shared = [f"{column}={phrases.value(rows[0][column])}" for column in quotable]
         of = f", of {result.failed_records:,}," if result.failed_records > len(rows) else ""
         yield f"The {len(rows)} sampled rows{of} all have {phrases.some(shared, most=6, separator=', ')}."
     differing = [column for column in rows[0] if column not in alike and not column.startswith("_")]
     if result.kind == "unique" and len(rows) == 2 and differing:
         yield f"They differ in {phrases.some(differing, most=6, separator=', ')}."
+
+
+def _named(evidence: Evidence, desk: Desk) -> set[str]:
+    """A message may quote the key, the segments, and the columns that a row check names."""
+    if not (name := evidence.failure.table) or not (table := desk.project.tables.get(name)):
+        return set()
+    own = [check for check in table.checks if check.name == evidence.failure.result.check and check.kind != "sql"]
+    settings = " ".join(str(check.model_dump(exclude_defaults=True, exclude={"name", "description"})) for check in own)
+    segments = [column for check in table.checks for column in check.segments()]
+    return {column.lower() for column in (*table.key, *segments, *re.findall(r"\w+", settings))}
 
 
 def _new_files(evidence: Evidence, desk: Desk) -> Remarks:

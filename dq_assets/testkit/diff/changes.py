@@ -1,12 +1,14 @@
 """For each table that a change touches: its figures before and after, and the rows that differ."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from decimal import Decimal
 
 from dq_assets.core.names import TableName
+from dq_assets.core.quoting import Quoting
 from dq_assets.core.sql import Sql, join, name, sql
 from dq_assets.engines.base import Columns
+from dq_assets.pipeline.privacy import Privacy
 from dq_assets.pipeline.run import Listener, Run
 from dq_assets.project.project import Project
 from dq_assets.storage.contents import Contents
@@ -14,6 +16,7 @@ from dq_assets.storage.snapshot import Snapshot
 from dq_assets.testkit.comparison import Comparison, compare, repeated_keys
 from dq_assets.testkit.diff.building import Builds, build_both, edited_tables
 from dq_assets.testkit.diff.git import project_at
+from dq_assets.testkit.rows import Row
 from dq_assets.testkit.scratch import open_scratch
 from dq_assets.testkit.values import is_number
 
@@ -78,7 +81,18 @@ def _table(builds: Builds, table: TableName, ref: str, most: int) -> TableDiff:
     old, new = (_contents(run, table, having_it) for run in runs)
     before, after = _figures(old, key) if was else None, _figures(new, key) if stays else None
     is_key = all(side.repeated_keys == 0 for side in (before, after) if side)
-    return TableDiff(table, why, key, before, after, compare(old, new, key if is_key else (), most))
+    rules = Privacy(having_it.project.tables[table], having_it).quoting()
+    return TableDiff(table, why, key, before, after, _discreet(compare(old, new, key if is_key else (), most), rules))
+
+
+def _discreet(rows: Comparison, rules: Quoting) -> Comparison:
+    """A diff is posted on pull requests, and kept in the logs of CI."""
+
+    def shown(row: Row) -> Row:
+        return {column: rules.stand_in(v) if rules.hides(column, v) else v for column, v in row.items()}
+
+    listed = (replace(c, before=c.before and shown(c.before), after=c.after and shown(c.after)) for c in rows.listed)
+    return replace(rows, in_common=shown(rows.in_common), listed=tuple(listed))
 
 
 def _contents(run: Run, table: TableName, having_it: Run) -> Contents:

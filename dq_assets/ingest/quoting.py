@@ -1,0 +1,33 @@
+"""What a refusal may quote of a file. Nothing has been loaded yet, so it goes by the contract and the cell itself."""
+
+import re
+
+from dq_assets.core import personal, phrases, variables
+from dq_assets.core.quoting import shape
+from dq_assets.ingest.spellings import NULL_WORDS, TOTALS_LABEL, date_formats
+from dq_assets.project.contract import Contract
+
+
+def quote(contract: Contract, column: str | None, text: str) -> str:
+    """`Aaaa Aaa` for a name. With no `column`, it is not known whose cell this is."""
+    return phrases.value(variables.hide(text) if may_quote(contract, column, text) else shape(text))
+
+
+def may_quote(contract: Contract, column: str | None, text: str) -> bool:
+    declared = contract.columns[column].sensitive if column else None
+    if text.strip() in NULL_WORDS:
+        return True
+    if column in (sensitive := _sensitive(contract)) or (declared is None and personal.is_in(text)):
+        return False
+    if not sensitive or re.match(TOTALS_LABEL, text):
+        return True
+    # In a row that has slipped, a bad cell is its neighbour's value.
+    return bool(column) and (not re.search(r"[^\W\d_]{2}|\d[\d -]{7}", text) or bool(date_formats(text)))
+
+
+def _sensitive(contract: Contract) -> set[str]:
+    return {
+        name
+        for name, column in contract.columns.items()
+        if column.sensitive or (column.sensitive is None and personal.by_name(name, beside=contract.columns))
+    }

@@ -1,0 +1,96 @@
+"""What may be quoted of one table: its sensitive columns, and those of the tables that it reads."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from dq_assets.core import personal
+from dq_assets.core.errors import DqError
+from dq_assets.core.names import TableName
+from dq_assets.core.quoting import HIDDEN, Quoting
+from dq_assets.core.sql import name, sql
+from dq_assets.engines.base import Columns
+from dq_assets.engines.dialect import Query
+from dq_assets.pipeline.run import Run
+from dq_assets.project.sensitive import Sensitivity, Values
+from dq_assets.project.tables import Model, Table
+from dq_assets.state.bookmarks import Bookmarks
+
+VALUES_LOOKED_AT = 200
+_QUOTED = re.compile(r"""'((?:[^']|'(?=\w))*)'|"([^"]*)\"""")
+
+
+@dataclass
+class Privacy:
+    table: Table
+    run: Run
+    columns: Columns | None = None
+    """Of the staged version, once there is one."""
+
+    def quoting(self) -> Quoting:
+        return Quoting(self._is_sensitive, self._key, self._without_values, self._of_query)
+
+    @cached_property
+    def _sensitivity(self) -> Sensitivity:
+        return Sensitivity(self.run.project.tables, self._columns_of, self._values_of)
+
+    def _is_sensitive(self, column: str) -> bool | None:
+        """A check may also quote a column that only an input has."""
+        for tables in ([self.table.name], self.table.depends_on):
+            having = [t for t in tables if column.lower() in map(str.lower, self._sensitivity.columns(t) or ())]
+            if having:
+                return self._sensitivity.verdict((table, column.lower()) for table in having)
+        return True if personal.by_name(column) else None
+
+    def _of_query(self, text: str) -> Quoting:
+        lineage = self._sensitivity.trace(Query.parse(text))
+        return replace(self.quoting(), sensitive=lambda column: self._sensitivity.verdict(lineage.of(column)))
+
+    def _key(self) -> bytes:
+        """Kept in the state, so that a release still names its segment tomorrow."""
+        bookmarks = Bookmarks(self.run.state.db)
+        if not bookmarks.get("stand-in key"):
+            bookmarks.set("stand-in key", os.urandom(16).hex())
+        return bookmarks.get("stand-in key").encode()
+
+    def _without_values(self, text: str) -> str:
+        """An error may have any value that was read, whole or in part."""
+        tables = dict.fromkeys([*self.table.depends_on, self.table.name])
+        sensitive = {table: self._sensitivity.reasons(table) for table in tables}
+        if any(sensitive.values()):
+            for value in sorted(self._values_in(text, sensitive.items()), key=len, reverse=True):
+                text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", HIDDEN, text, flags=re.IGNORECASE)
+            code = self.table.code if isinstance(self.table, Model) else ""
+            names = [column for table in tables for column in self._sensitivity.columns(table) or ()]
+            text = _QUOTED.sub(_unless_in(" ".join([code, repr(self.table.checks), *names]).lower()), text)
+        return personal.masked(text, HIDDEN)
+
+    def _values_in(self, text: str, sensitive: Iterable[tuple[TableName, Iterable[str]]]) -> Iterator[str]:
+        query = "select distinct v from (select cast({c} as varchar) as v from {r}) where contains({text}, lower(v))"
+        for table, columns in sensitive:
+            rows = self.run.contents(table, self.run.served(table).snapshots.rows)
+            for column in filter(lambda column: rows.has([column]), columns):
+                with suppress(DqError):
+                    found = rows.engine.rows(sql(query, c=name(column), r=rows.all(), text=text.lower()))
+                    yield from (value for (value,) in found if len(value.strip()) > 2)
+
+    def _columns_of(self, table: TableName) -> Columns | None:
+        staged = self.columns if table == self.table.name else None
+        return staged or self.run.served(table).snapshots.rows.columns or None
+
+    def _values_of(self, bronze: TableName) -> Values:
+        rows = self.run.contents(bronze, self.run.served(bronze).snapshots.rows)
+        if not rows.snapshot.files:
+            return {}
+        newest = rows.of_files(rows.snapshot.files[-1:])
+        with suppress(DqError):
+            found = rows.engine.rows(sql("select * from {r} limit {n}", r=newest, n=VALUES_LOOKED_AT))
+            return dict(zip(rows.columns, zip(*found, strict=True), strict=False))
+        return {}
+
+
+def _unless_in(known: str) -> Callable[[re.Match[str]], str]:
+    return lambda quoted: quoted[0] if (quoted[1] or quoted[2] or "").lower() in known else f"'{HIDDEN}'"

@@ -9,7 +9,7 @@ PYTEST := $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadgroup
 
 unexport PYTHONPATH VIRTUAL_ENV PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo install test test-all lint bench
+.PHONY: demo install test test-all test-lowest lint bench
 
 demo: install
 	$(BIN)/dq demo
@@ -21,6 +21,12 @@ test: install
 
 test-all: .venv/installed-extras
 	$(PYTEST) -m "" $(ARGS)
+
+# `make test` at the lowest version of each dependency that pyproject.toml allows. It needs uv.
+test-lowest:
+	uv venv --quiet --clear --python $(PYTHON) .venv-lowest
+	uv pip install --quiet --compile-bytecode --python .venv-lowest/bin/python --resolution lowest-direct --editable ".[dev]"
+	$(subst $(BIN),.venv-lowest/bin,$(PYTEST)) $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -26,6 +26,14 @@ class Unavailable(NotSent):
         self.retry_after = retry_after
 
 
+class PartlySent(NotSent):
+    """Some of its readers have it. The rest may get it later, or have been refused."""
+
+    def __init__(self, reason: str, later: tuple[str, ...], refused: bool) -> None:
+        super().__init__(reason)
+        self.later, self.refused = later, refused
+
+
 class Refused(NotSent):
     """This message will never get through."""
 

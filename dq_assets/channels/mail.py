@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 
-from dq_assets.channels.base import TIMEOUT, Channel, Envelope, Refused, Unavailable
+from dq_assets.channels.base import TIMEOUT, Channel, Envelope, PartlySent, Refused, Unavailable
 from dq_assets.channels.web import why_unreachable
 from dq_assets.core.settings import listed
 
@@ -51,7 +51,7 @@ class Email(Channel):
         if not self.audience(envelope.email):
             raise Refused("there is no address to send it to")
         try:
-            self._submit(self._compose(envelope))
+            left_out = self._submit(self._compose(envelope), envelope.message.only)
         except smtplib.SMTPRecipientsRefused as error:
             raise _by_code(min(code for code, _ in error.recipients.values())) from None
         except smtplib.SMTPResponseException as error:
@@ -60,6 +60,9 @@ class Email(Channel):
             raise Refused("the server does not offer the encryption or the login that is set") from None
         except OSError as error:
             raise Unavailable(why_unreachable(error)) from None
+        if left_out:
+            later = tuple(address for address, code in left_out.items() if code < 500)
+            raise PartlySent(f"SMTP {max(left_out.values())} for a recipient", later, len(later) < len(left_out))
 
     def _compose(self, envelope: Envelope) -> "EmailMessage":
         from email.message import EmailMessage
@@ -75,7 +78,8 @@ class Email(Channel):
         mail.set_content(message.text, cte="quoted-printable")
         return mail
 
-    def _submit(self, mail: "EmailMessage") -> None:
+    def _submit(self, mail: "EmailMessage", only: tuple[str, ...]) -> dict[str, int]:
+        """Returns the recipients that the server would not take, each with its code."""
         import smtplib
         import ssl
 
@@ -91,8 +95,8 @@ class Email(Channel):
                 server.starttls(context=ssl.create_default_context())
             if self.username and self.password:
                 server.login(self.username, self.password.get_secret_value())
-            if left_out := server.send_message(mail):
-                raise smtplib.SMTPRecipientsRefused(left_out)
+            left_out = server.send_message(mail, to_addrs=list(only) or None)
+        return {address: code for address, (code, _) in left_out.items()}
 
 
 def _by_code(code: int) -> Exception:

@@ -55,6 +55,8 @@ class Origin:
     """For a model that reads the clock: the rows of each day, had the clock not moved."""
     rejected: Mapping[Day, int] = field(default_factory=dict)
     """For a source: the rows on each day of the deliveries that it had taken in, and that count no longer."""
+    fresh: tuple[Load, ...] = ()
+    """For a source: the loads that the served version has not taken in."""
     left_out: Load | None = None
     """For a snapshot: a delivery that looks like another part of it."""
     doubts: tuple[Doubt, ...] = ()
@@ -86,7 +88,7 @@ class Subject:
     loads: tuple[Load, ...] = ()
     """For a source: its deliveries' content, in the order they rank."""
     counting: tuple[Load, ...] = ()
-    """For silver: those of the loads that no later one has replaced."""
+    """For a source: all the loads that count. In silver, that is less those that a later one has replaced."""
     origin: Origin = field(default_factory=Origin)
     delivered: Callable[[Collection[Day]], Sql] | None = None
     """For a source: the bronze rows of these days that count."""

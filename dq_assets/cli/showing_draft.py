@@ -12,16 +12,17 @@ from dq_assets.app.drafting.source import DraftedSource
 from dq_assets.app.drafting.texts import scalar
 from dq_assets.cli.output import plain, print_json, print_paragraph
 from dq_assets.core.phrases import count
+from dq_assets.project.contract import ABOUT_FILES
 
-_TOLD = ("key", "load", "latest_by", "event_time", "closed")
+_TOLD = ("key", "load", "latest_by", "event_time", "closed", *ABOUT_FILES)
 
 
 def as_text(folder: Path, draft: Draft) -> None:
     for source in draft.sources:
         _print_source(source)
     if draft.unreadable:
-        typer.secho(f"Left out: {count(len(draft.unreadable), 'file')} that could not be read", bold=True)
-        for cause in draft.unreadable[:5]:
+        typer.secho(f"Left out: {count(len(draft.unreadable), 'file')}", bold=True)
+        for cause in draft.unreadable:
             print_paragraph(cause)
         print_paragraph("One that matches a source's `files` will hold it.\n")
         typer.echo()
@@ -33,6 +34,10 @@ def as_text(folder: Path, draft: Draft) -> None:
 def _print_source(source: DraftedSource) -> None:
     sizes = count(source.files, "file"), count(source.rows, "row"), count(len(source.columns), "column")
     typer.secho(f"sources/{source.name}.yaml: {', '.join(sizes)}", bold=True)
+    if personal := [
+        c for c, guess in source.columns.items() if isinstance(guess.value, dict) and "sensitive" in guess.value
+    ]:
+        print_paragraph(f"These look personal, and will never be quoted: {', '.join(personal)}.")
     for key, guess in source.settings.items():
         if key in _TOLD and guess.evidence and not guess.undecided:
             print_paragraph(guess.evidence if guess.value is None else f"{_setting(key, guess)}. {guess.evidence}")

@@ -5,6 +5,8 @@ from datetime import date, datetime
 
 from dq_assets.core.results import Sample
 
+READER = 2
+
 PULLED = "pull:"
 """How the path of a delivery from a database begins."""
 
@@ -46,8 +48,18 @@ class Reading:
     new_columns: tuple[str, ...] = ()
     schema_fault: Fault | None = None
     key_fault: Fault | None = None
-    totals_row: str = ""
-    """Describes a row of totals that was read as data."""
+    left_out: tuple[str, ...] = ()
+    """Describes what was no data: rows of totals, other files in a zip."""
+    currencies: dict[str, str] = field(default_factory=dict)
+    """The sign that each column's numbers have, if they have one and the contract names none."""
+    line_break: bool | None = None
+    """Whether it ends with one. None unless it is delimited text."""
+    cut_short: str = ""
+    """Why its last row may not be whole."""
+    reader: int = 1
+    """The version of the reader that gave this, or that has since found it right."""
+    revised: bool = False
+    """An earlier reader gave other rows, so what was built from those must be built again."""
 
     @property
     def undated(self) -> int:

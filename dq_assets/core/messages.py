@@ -36,6 +36,8 @@ class Message:
     incident: dict[str, Any] | None = None
     link: str | None = None
     id: str = field(default_factory=new_id)
+    only: tuple[str, ...] = ()
+    """Those of its recipients who have not had it yet, if the others have."""
 
     @property
     def title(self) -> str:

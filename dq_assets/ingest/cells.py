@@ -1,6 +1,6 @@
 """What every format takes and gives: a delivered file, and its cells before they have a type."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,9 +13,10 @@ from dq_assets.project.contract import Contract
 class BadDelivery(Exception):
     """The file does not fit the contract. The fault's message names the file, the line, the column and the cause."""
 
-    def __init__(self, fault: Fault) -> None:
+    def __init__(self, fault: Fault, settings: Mapping[str, object] | None = None) -> None:
+        """`settings` are those that the message proposes, for `dq init` to draft."""
         super().__init__(fault)
-        self.fault = fault
+        self.fault, self.settings = fault, settings or {}
 
     def __str__(self) -> str:
         return self.fault.message
@@ -31,8 +32,10 @@ class Delivered:
     scratch: Callable[[], Path]
     """Names a new file, which is removed when the reading ends."""
 
-    def refused(self, cause: str, *place: str, rows: int | None = None, sample: Sample = ()) -> BadDelivery:
-        return BadDelivery(Fault(f"{', '.join(filter(None, (self.path, *place)))}: {cause}", rows, sample))
+    def refused(
+        self, cause: str, *place: str, rows: int | None = None, sample: Sample = (), **settings: object
+    ) -> BadDelivery:
+        return BadDelivery(Fault(f"{', '.join(filter(None, (self.path, *place)))}: {cause}", rows, sample), settings)
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,14 @@ class Cells:
     """The UTF-8 file that the relation reads, if it reads one."""
     carefully: "Callable[[], Cells] | None" = None
     """A slower reading, for when DuckDB cannot parse the relation. It succeeds or says exactly why not."""
+
+    ends: Sequence[list[str]] = ()
+    """Its first and last rows."""
+    ending: tuple[bool | None, str] = (None, "")
+    """Whether it ends with a line break, and where it may have been cut off."""
+    is_data: Sql | None = None
+    left_out: tuple[str, ...] = ()
+    """Describes the rows that `is_data` drops."""
 
     def type_of(self, index: int) -> str:
         return self.types[index] if self.types else "VARCHAR"

@@ -1,19 +1,17 @@
 """Read one archived delivery into a bronze file, and measure it on the way."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import duckdb
 
-from dq_assets.checks.rule import Rule
 from dq_assets.checks.unique import null_key
-from dq_assets.core.deliveries import Delivery, Reading
+from dq_assets.core.deliveries import READER, Delivery, Reading
 from dq_assets.core.names import DAY, DELIVERY, LOADED_AT, SOURCE_FILE
 from dq_assets.core.sql import Sql, literal, name, names, sql
 from dq_assets.engines.duck_calls import parquet
 from dq_assets.ingest.reader import BadDelivery, convert
-from dq_assets.ingest.totals import TotalsRow
 from dq_assets.project.source import SourceSettings
 from dq_assets.storage.archive import archive_path
 from dq_assets.storage.warehouse import Warehouse
@@ -54,28 +52,23 @@ def load(db: duckdb.DuckDBPyConnection, job: LoadJob) -> Loaded:
         try:
             converted = convert(db, file, delivery.path, source.contract, added, str(target))
         except BadDelivery as bad:
-            return Loaded(Reading(schema_fault=bad.fault))
+            return Loaded(Reading(schema_fault=bad.fault, reader=READER))
+        reading = Reading(
+            new_columns=converted.new_columns,
+            left_out=converted.left_out,
+            currencies=converted.currencies,
+            line_break=converted.line_break,
+            cut_short=converted.cut_short,
+            reader=READER,
+        )
         if converted.written is None:
-            return Loaded(Reading(new_columns=converted.new_columns))
+            return Loaded(reading)
         rows = parquet([str(target)])
         counts = db.execute(sql("select {d}, count(*) from {r} group by 1 order by 1", d=name(DAY), r=rows)).fetchall()
-        days, totals = {day: n for day, n in counts if day}, _unexpected(converted.totals_row, source)
-        reading = Reading(converted.written.rows, days, converted.new_columns, totals_row=totals)
+        reading = replace(reading, rows=converted.written.rows, days={day: n for day, n in counts if day})
         suspect = bool(source.key) and _suspect_keys(db, rows, source)
         warehouse.folder.put(target, job.target)
     return Loaded(reading, converted.written.size, suspect)
-
-
-def _unexpected(row: TotalsRow | None, source: SourceSettings) -> str:
-    """A source that names the label knows of the row."""
-    if row is None or row.label.strip().lower() in _texts_in_rules(source):
-        return ""
-    return f"{row.column}={row.label} is a row of totals: its {row.summed} is the sum of the other rows"
-
-
-def _texts_in_rules(source: SourceSettings) -> list[str]:
-    rules = [source.deleted_when or "", *(check.rule for check in source.checks if isinstance(check, Rule))]
-    return [text.strip().lower() for rule in rules for text in rule.split("'")[1::2]]
 
 
 def _suspect_keys(db: duckdb.DuckDBPyConnection, rows: Sql, source: SourceSettings) -> bool:

@@ -1,4 +1,4 @@
-"""The second pass over a file that failed: which values do not fit, where they are, and what would mend it."""
+"""The last pass over a file that failed: which values do not fit, where they are, and what would mend it."""
 
 import re
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from dq_assets.core.sql import Sql, any_of, join, sql
 from dq_assets.ingest import numbers
 from dq_assets.ingest.cells import BadDelivery, Cells, Delivered, cell
 from dq_assets.ingest.quoting import may_quote, quote
-from dq_assets.ingest.spellings import NULL_WORDS, NUMBER_MARKS, TOTALS_LABEL, date_formats
+from dq_assets.ingest.spellings import NULL_WORDS, NUMBER_MARKS, TOTALS_LABEL, date_formats, kinds
 from dq_assets.ingest.values import FALSE, TRUE, as_text
 from dq_assets.project.contract import Column, Contract
 
@@ -19,6 +19,7 @@ SAMPLE_ROWS = 5
 MOST_COUNTED = 100_000
 """Counting stops here, so that a huge file that is wrong throughout is refused at once."""
 MOST_MEANT_PLACES = 12
+MOST_COLUMNS = 50
 
 
 def explain(
@@ -30,6 +31,7 @@ def explain(
     counted: Sql,
 ) -> BadDelivery:
     """`misfits` is, for each column, the condition under which a row that is `counted` does not fit."""
+    misfits = dict(list(misfits.items())[:MOST_COLUMNS])
     columns = list(misfits)
     texts = join(_shown(cell(positions[column]), cells.type_of(positions[column])) for column in columns)
     query = sql(
@@ -59,6 +61,8 @@ def explain(
         remedy = "" if text in remedy or "If it means" in remedy else remedy
     if text == header:
         what, remedy = "is the header again", "Deliver each file by itself."
+    elif cells.grid and rows == 1 == found[0][0] and kinds([text]) == ["words"] and not remedy:
+        remedy = "If this row belongs to the header, as units do, set `header_rows: 2`."
     more = counts[columns.index(column)] - 1
     at_least = "at least " if rows == MOST_COUNTED else ""
     others = [f"{other} ({count(n, 'row')})" for other, n in zip(columns, counts, strict=True) if n and other != column]
@@ -80,9 +84,9 @@ def _cause(db: duckdb.DuckDBPyConnection, text: str, column: Column, contract: C
     what = {"integer": "is not an integer", "text": "is not UTF-8 text"}.get(column.type, f"is not a {column.type}")
     text = text.strip()
     if re.match(TOTALS_LABEL, text):
-        return what, "Have the file sent without its row of totals."
-    if text in NULL_WORDS or text.startswith("#"):
-        return what, f'If it stands for no value, add `null_values: ["{value(text)}"]`.'
+        return what, 'If it is a row of totals, add `skip_rows: ["' + value(text) + '"]`.'
+    if text in NULL_WORDS or text.startswith(("#", "infinity", "-infinity", "0000-00-00")):
+        return what, f'If it stands for no value, give the column `null_values: ["{value(text)}"]`.'
     if column.type == "text":
         return what, ""
     if column.type == "boolean":
@@ -96,8 +100,9 @@ def _date_remedy(text: str, column: Column, contract: Contract) -> str:
     if column.type == "date" and re.search(r"\d:\d\d", text) and not re.search(r"[ T]0?0:00(:00)?$", text):
         return "It has a time of day: make the column a timestamp."
     if re.fullmatch(r"\d{5}(\.\d+)?|\d{10}(\.\d+|\d{3})?", text):
-        count_of = "a spreadsheet's count of days" if len(text.partition(".")[0]) == 5 else "Unix time"
-        return f"It looks like {count_of}. Have it sent as a date, or read it as a number and convert it in a model."
+        if len(text.partition(".")[0]) == 5:
+            return "It looks like a spreadsheet's count of days: `formats: [excel]`."
+        return f"It looks like Unix time: `formats: [{'unix_ms' if text.isdigit() and len(text) == 13 else 'unix'}]`."
     declared = column.formats or contract.formats
     fitting = [f'`formats: ["{pattern}"]`' for pattern in date_formats(text) if pattern not in declared]
     expected = "Expected " + " or ".join([*declared, "ISO, as in 2025-06-02"]) + "."
@@ -112,9 +117,8 @@ def _number_remedy(db: duckdb.DuckDBPyConnection, text: str, column: Column, con
     if re.fullmatch(r"\d" + numbers.SHORTENED, text):
         return "A spreadsheet has shortened it, and digits may be lost. Have it exported in full."
     marks = [(contract.decimal, contract.thousands), *NUMBER_MARKS]
-    as_declared, *plain = db.execute(
-        sql("select {ways}", ways=join(numbers.plain(sql("{t}", t=text), *pair) for pair in marks))
-    ).fetchall()[0]
+    ways = join(numbers.plain(numbers.bare(sql("{t}", t=text), column.currency), *pair) for pair in marks)
+    as_declared, *plain = db.execute(sql("select {ways}", ways=ways)).fetchall()[0]
     if as_declared and re.fullmatch(numbers.DIGITS + r"([eE][+-]?\d{1,3})?", as_declared):
         places = len(f"{Decimal(as_declared):f}".partition(".")[2].rstrip("0"))
         if places > numbers.scale_of(column.type) and column.type != "float":
@@ -129,6 +133,6 @@ def _number_remedy(db: duckdb.DuckDBPyConnection, text: str, column: Column, con
             readings.setdefault(number, " and ".join(f'`{key}: "{mark}"`' for key, mark in needed.items() if mark))
     if readings:
         return " ".join(f"If it means {value(number)}, set {settings}." for number, settings in readings.items())
-    if re.search(r"\d", text) and re.search(r"[%$€£¥()−]|-$", text):
-        return "A number has only digits, a leading sign and its marks. Make the column text, and parse it in a model."
+    if re.search(r"\d", text) and re.search(r"[^\d\s.,+()-]", text):
+        return "A currency's sign goes in the column's `currency`. Otherwise make it text, and parse it in a model."
     return ""

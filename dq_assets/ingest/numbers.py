@@ -1,6 +1,10 @@
 """SQL that reads a number from text, and gives NULL where it would have to round or guess."""
 
+import re
+from collections.abc import Sequence
+
 from dq_assets.core.sql import Sql, all_of, sql
+from dq_assets.ingest.spellings import CURRENCY
 
 DIGITS = r"[+-]?(\d+\.?\d*|\.\d+)"
 SHORTENED = r"[.,]\d+E\+[1-9]\d"
@@ -12,6 +16,24 @@ _GROUP_MARKS = {" ": " \u00a0\u202f", "'": "'’"}
 def scale_of(kind: str) -> int:
     """The decimal places of a number's type: 2 for `decimal(18,2)`, and 0 for any type that is no decimal."""
     return int(kind.rstrip(")").partition(",")[2] or 0)
+
+
+def currency(text: Sql, signs: Sequence[str]) -> Sql:
+    """The sign before or after the number, or nothing."""
+    return sql("case when regexp_matches({t}, '[0-9]') then regexp_extract({t}, {p}) end", t=text, p=_any_of(signs))
+
+
+def bare(text: Sql, signs: Sequence[str]) -> Sql:
+    """`- $220.00`, `(5.00)` and `5.00-` with a leading minus and no currency. With no `signs`, any known one."""
+    sign, gap = _any_of(signs), "[ \u00a0\u202f]*"
+    before, after = rf"^([-+(−]?){gap}(?:{sign}){gap}([-+(.,\d])", rf"([\d)]){gap}(?:{sign})([-)]?)$"
+    unsigned = sql("regexp_replace({t}, {p}, '\\1\\2\\3\\4')", t=text, p=f"{before}|{after}")
+    return sql("regexp_replace({t}, {p}, '-\\1\\2\\3')", t=unsigned, p=rf"^(?:\((.*)\)|(.*\d)-|[-−]{gap}(.*))$")
+
+
+def _any_of(signs: Sequence[str]) -> str:
+    longest_first = sorted(signs, key=len, reverse=True)
+    return "|".join(re.sub(r"[.$^*?|\\\[\]{}]", r"\\\g<0>", sign) for sign in longest_first) or CURRENCY
 
 
 def plain(text: Sql, decimal: str, thousands: str | None) -> Sql:

@@ -1,25 +1,25 @@
-"""Read one file against a contract: one streaming pass if it fits, and a second to say where if it does not."""
+"""Read one file against a contract. A tidy file takes one streaming pass, and each further pass has a reason."""
 
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import duckdb
 
+from dq_assets.core.phrases import some
 from dq_assets.core.sql import Sql, all_of, join, name, sql
 from dq_assets.engines.base import Written
-from dq_assets.engines.duck_calls import copy
-from dq_assets.ingest import formats, values
+from dq_assets.engines.duck_calls import copy, parquet
+from dq_assets.ingest import dates, formats, numbers, values
 from dq_assets.ingest.cells import BadDelivery, Cells, Delivered, cell
-from dq_assets.ingest.headers import bind
-from dq_assets.ingest.totals import TotalsRow, find_totals_row
+from dq_assets.ingest.headers import Binding, bind
 from dq_assets.project.contract import Contract
 
 __all__ = ["BadDelivery", "Converted", "convert"]
-
-_MISFIT = "dq: a value does not fit column "
-_COLUMNS_EXPLAINED = 50
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,10 @@ class Converted:
     written: Written | None
     """None if the file has no rows."""
     new_columns: tuple[str, ...] = ()
-    totals_row: TotalsRow | None = None
+    left_out: tuple[str, ...] = ()
+    currencies: dict[str, str] = field(default_factory=dict)
+    line_break: bool | None = None
+    cut_short: str = ""
 
 
 def convert(
@@ -38,77 +41,150 @@ def convert(
     `file` holds the bytes; `path` is where they were delivered, which gives the format and is named in messages.
     `added` are expressions over the typed columns. Raises BadDelivery, and then leaves no `target`.
     """
+
+    def one(member: Delivered, to: str) -> Converted:
+        return formats.read(db, member, lambda delivered, cells: _Passes(db, delivered, cells, added, to).convert())
+
     try:
-        return formats.read(
-            db, file, path, contract, lambda delivered, cells: _write(db, delivered, cells, added, target)
-        )
+        with formats.opened(file, path, contract) as (members, passed_over):
+            if len(members) == 1:
+                converted = one(members[0], target)
+            else:
+                with TemporaryDirectory() as folder:
+                    parts = [one(member, f"{folder}/{n}.parquet") for n, member in enumerate(members)]
+                    converted = _joined(db, members, parts, target)
+            return replace(converted, left_out=(*converted.left_out, *passed_over))
     except BaseException:
         Path(target).unlink(missing_ok=True)
         raise
 
 
-def _write(
-    db: duckdb.DuckDBPyConnection, delivered: Delivered, cells: Cells, added: Mapping[str, Sql], target: str
-) -> Converted:
-    if not cells.headers:
-        return Converted(None)
-    binding = bind(delivered, cells)
-    counted = formats.has_values(cells)
-    lenient: set[str] = set()
-    while True:
-        columns, _ = _typed(delivered.contract, cells, binding.positions, lenient)
+@dataclass(frozen=True)
+class _Passes:
+    db: duckdb.DuckDBPyConnection
+    delivered: Delivered
+    cells: Cells
+    added: Mapping[str, Sql]
+    target: str
+
+    def convert(self) -> Converted:
+        if not self.cells.headers:
+            return Converted(None)
+        converted = Converted(None, self._binding.new_columns, self.cells.left_out, {}, *self.cells.ending)
+        with suppress(duckdb.InvalidInputException):
+            return replace(converted, written=self._write(lenient=()))
+        # A row that DuckDB cannot parse stops this pass too, and the file is then parsed carefully.
+        rare = self._with_rare_spellings()
+        with suppress(duckdb.InvalidInputException):
+            return replace(converted, written=self._write(lenient=rare), currencies=self._currencies(rare))
+        raise self._explain(rare)
+
+    def _write(self, lenient: Collection[str]) -> Written | None:
+        """Stops at the first value that does not fit."""
+        stop, misfits = Sql("error('a value does not fit')"), self._misfits(lenient)
+        columns = {
+            column: sql("cast(null as {t})", t=Sql(kind)) for column, kind in self._contract.stored_columns.items()
+        }
+        for column, typing in self._typings(lenient).items():
+            typed, null = typing.value, typing.is_null
+            if not values.always_fits(typing.held_as, typing.column):
+                typed = sql(
+                    "coalesce({typed}, case when not {null} then {stop} end)", typed=typed, null=null, stop=stop
+                )
+            elif column in misfits:
+                typed = sql("case when {bad} then {stop} else {typed} end", bad=misfits[column], stop=stop, typed=typed)
+            columns[column] = sql("case when not {n} then {t} end", n=null, t=typed) if typing.null_values else typed
         rows = sql(
             "(select {all} from (select {columns} from {cells} where {counted}))",
-            all=join([Sql("*"), *(sql("{e} as {c}", e=e, c=name(column)) for column, e in added.items())]),
+            all=join([Sql("*"), *(sql("{e} as {c}", e=e, c=name(column)) for column, e in self.added.items())]),
             columns=join(sql("{e} as {c}", e=e, c=name(column)) for column, e in columns.items()),
-            cells=cells.relation,
-            counted=counted,
+            cells=self.cells.relation,
+            counted=formats.has_values(self.cells),
         )
-        try:
-            written = copy(db, rows, target)
-            totals = find_totals_row(db, cells.text, delivered.contract, target) if written and cells.text else None
-            return Converted(written, binding.new_columns, totals)
-        except duckdb.InvalidInputException as error:
-            if not (stopped := re.fullmatch(rf"[\w ]+: {_MISFIT}(\d+)", str(error))):
-                raise
-            failed = list(columns)[int(stopped[1])]
-        if failed in lenient:
-            break
-        # One column with rare spellings is usual. After a second, a pass for each would cost more than it saves.
-        lenient = set(columns) if lenient else {failed}
-    from dq_assets.ingest.misfits import explain
+        return copy(self.db, rows, self.target)
 
-    _, misfits = _typed(delivered.contract, cells, binding.positions, set(columns))
-    explained = {column: misfits[column] for column in [*list(misfits)[:_COLUMNS_EXPLAINED], failed]}
-    raise explain(db, delivered, cells, binding.positions, explained, counted)
+    def _with_rare_spellings(self) -> list[str]:
+        """The columns that need the slower reading: spaces around a value, an exponent, a currency sign."""
+        misfits = self._misfits(lenient=())
+        found = self._measure([sql("bool_or({m})", m=misfit) for misfit in misfits.values()] or [Sql("count(*)")])
+        return [column for column, any_row in zip(misfits, found, strict=False) if any_row]
 
-
-def _typed(
-    contract: Contract, cells: Cells, positions: Mapping[str, int], lenient: set[str]
-) -> tuple[dict[str, Sql], dict[str, Sql]]:
-    """Each column's expression, which stops the query at a value that does not fit, and the condition for that."""
-    columns, misfits = {}, {}
-    stops = {column: sql("error({m})", m=f"{_MISFIT}{n}") for n, column in enumerate(contract.columns)}
-    for column, kind in contract.stored_columns.items():
-        stop = stops[column]
-        if column not in positions:
-            columns[column] = sql("cast(null as {t})", t=Sql(kind))
-            continue
-        held_as = cells.type_of(positions[column])
-        typing = values.Typing(cell(positions[column]), held_as, contract.columns[column], contract, column in lenient)
-        typed, null = typing.value, typing.is_null
-        if not values.always_fits(held_as, typing.column):
-            misfits[column] = sql("case when ({typed}) is null then not {null} else false end", typed=typed, null=null)
-            typed = sql("coalesce({typed}, case when not {null} then {stop} end)", typed=typed, null=null, stop=stop)
-        if contract.null_values:
-            typed = sql("case when not {null} then {typed} end", null=null, typed=typed)
-        columns[column] = typed
-    if cells.grid and not misfits and len(positions) > 1:
-        # Where all is text, no type would refuse the second header of two files that were joined.
-        again = all_of(sql("{c} = {header}", c=cell(i), header=cells.headers[i]) for i in positions.values())
-        first = next(iter(positions))
-        misfits[first] = sql("coalesce({again}, false)", again=again)
-        columns[first] = sql(
-            "case when {again} then {stop} else {c} end", again=again, stop=stops[first], c=columns[first]
+    def _currencies(self, lenient: Sequence[str]) -> dict[str, str]:
+        """Amounts in two currencies cannot be added up."""
+        typings = {c: t for c, t in self._typings(lenient).items() if c in lenient and t.may_have_any_currency}
+        signs = [
+            sql("nullif({s}, '')", s=numbers.currency(values.trimmed(typing.raw), ())) for typing in typings.values()
+        ]
+        found = (
+            self._measure([sql("list_sort(list_distinct(list(distinct {s})))", s=s) for s in signs]) if signs else ()
         )
-    return columns, misfits
+        for column, seen in zip(typings, found, strict=True):
+            if len(seen) > 1:
+                cause = (
+                    f"it has amounts in {some(seen, separator=' and ')}. If those are one currency, list them in the"
+                    " column's `currency`. Otherwise make it text, and convert it in a model."
+                )
+                raise self.delivered.refused(cause, f"column {column}")
+        return {column: seen[0] for column, seen in zip(typings, found, strict=True) if seen}
+
+    def _explain(self, rare: Sequence[str]) -> BadDelivery:
+        from dq_assets.ingest.misfits import explain
+
+        misfits = {column: misfit for column, misfit in self._misfits(rare).items() if column in rare}
+        counted = formats.has_values(self.cells)
+        return explain(self.db, self.delivered, self.cells, self._binding.positions, misfits, counted)
+
+    def _misfits(self, lenient: Collection[str]) -> dict[str, Sql]:
+        """For each column that can fail, the condition under which a row does."""
+        misfits = {
+            column: sql("case when ({v}) is null then not {null} else false end", v=typing.value, null=typing.is_null)
+            for column, typing in self._typings(lenient).items()
+            if not values.always_fits(typing.held_as, typing.column)
+        }
+        positions, headers = self._binding.positions, self.cells.headers
+        if self.cells.grid and not misfits and len(positions) > 1:
+            # Where all is text, no type would refuse the second header of two files that were joined.
+            again = all_of(sql("{c} = {header}", c=cell(at), header=headers[at]) for at in positions.values())
+            misfits[next(iter(positions))] = sql("coalesce({again}, false)", again=again)
+        return misfits
+
+    def _typings(self, lenient: Collection[str]) -> dict[str, values.Typing]:
+        typings = {}
+        for column, at in self._binding.positions.items():
+            settings = dates.with_stated_zone(self._contract.columns[column], self.cells.headers[at])
+            typings[column] = values.Typing(
+                cell(at), self.cells.type_of(at), settings, self._contract, column in lenient
+            )
+        return typings
+
+    def _measure(self, aggregates: Sequence[Sql]) -> Sequence[Any]:
+        query = "select {a} from {r} where {counted}"
+        text = sql(query, a=join(aggregates), r=self.cells.relation, counted=formats.has_values(self.cells))
+        return self.db.execute(text).fetchall()[0]
+
+    @cached_property
+    def _binding(self) -> Binding:
+        return bind(self.delivered, self.cells)
+
+    @property
+    def _contract(self) -> Contract:
+        return self.delivered.contract
+
+
+def _joined(
+    db: duckdb.DuckDBPyConnection, members: Sequence[Delivered], parts: Sequence[Converted], target: str
+) -> Converted:
+    currencies: dict[str, str] = {}
+    for member, part in zip(members, parts, strict=True):
+        for column, sign in part.currencies.items():
+            if currencies.setdefault(column, sign) != sign:
+                raise member.refused(
+                    f"it is in {sign}, and another file is in {currencies[column]}.", f"column {column}"
+                )
+    files = [part.written.path for part in parts if part.written]
+    return Converted(
+        copy(db, parquet(files), target) if files else None,
+        tuple(dict.fromkeys(column for part in parts for column in part.new_columns)),
+        tuple(what for part in parts for what in part.left_out),
+        currencies,
+    )

@@ -1,13 +1,43 @@
 """The ways in which people write dates and numbers: offered in messages, and tried by `dq init`."""
 
 import re
+from collections.abc import Iterable
 from datetime import datetime
 
-NULL_WORDS = ("NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", "\\N", "-", "?", ".")
+NULL_WORDS = ("NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", "\\N", "-", "--", "?", ".")
 NUMBER_MARKS = ((".", None), (",", None), (".", ","), (",", "."), (",", " "), (".", " "), (".", "'"))
 """Pairs of `decimal` and `thousands`."""
-TOTALS_LABEL = r"(?i)^\s*((grand )?totals?|sum):?\s*$"
-"""What a row of totals is called. Python and DuckDB read this pattern alike."""
+TOTALS_STEMS = ("total", "sum", "gesamt", "totaal", "totaux", "razem", "итого", "合計", "合计", "总计", "小計")
+_TOTAL = (
+    r"((grand|sub|overall)[ -]?)?(total[es]?|totaal|totaux|sum|summe|gesamt(summe|betrag)?|zwischensumme|razem|итого"
+)
+_TOTAL += "|合計|合计|总计|小計)"
+TOTALS_LABEL = rf"(?i)^\s*{_TOTAL}\s*(:.*)?$"
+"""What a row of totals is called. Python and DuckDB read these patterns alike."""
+TOTALS_PHRASE = rf"(?i)^(\s*{_TOTAL}([ :(-].{{0,60}})?|.{{1,60}} {_TOTAL}:?)$"
+"""What may be one, or a name: `Total for June`, `East Total`, `Total Energies`."""
+
+CURRENCY = (
+    r"[A-Z]{0,3}\$|[€£¥₹₩₽₺₪₫฿₴₦₱]|zł|Kč|kr\.?|Fr\.|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF"
+    "|RON|TRY|BRL|MXN|ZAR|SGD|HKD|KRW|ILS|AED"
+)
+
+_NUMBER = re.compile(rf"[-+(−]? ?({CURRENCY})? ?[-+(]?[.,]?\d[\d.,'’ \u00a0\u202f]*([eE][-+]?\d+)?({CURRENCY}|%)?[-)]?")
+_DATE = re.compile(
+    r"\d{1,4}([-/.])\d\d?\1\d{2,4}\b|\d{4}-\d\d-\d|\d\d?[ -][A-Za-z]{3,9}[ -]\d\d|[A-Za-z]{3,9} \d\d?, \d{4}"
+)
+
+
+def kinds(cells: Iterable[str]) -> list[str]:
+    """What each looks like: a `date`, a `number`, `null`, `words`, or nothing."""
+
+    def kind(text: str) -> str:
+        if not text or text in NULL_WORDS:
+            return text and "null"
+        return "date" if _DATE.match(text) else "number" if _NUMBER.fullmatch(text) else "words"
+
+    return [kind(text.strip()) for text in cells]
+
 
 _DAYS = [
     *(
@@ -28,6 +58,7 @@ _DAYS = [
     "%A, %B %d, %Y",
 ]
 _CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p", "%H:%M:%S%z", "%H:%M:%S %z")
+_ZONE = re.compile(r" ?\(?(UTC|GMT|[PMCE][SD]T|CES?T)\)?$")
 
 
 def date_formats(text: str) -> list[str]:
@@ -37,6 +68,8 @@ def date_formats(text: str) -> list[str]:
         return [f"%Y-%m-%d{fine[1]}%H:%M:%S.%n{'%z' if fine[2] else ''}"]
     if not 6 <= len(text) <= 50 or not re.search(r"\d\d", text):
         return []
+    if zone := _ZONE.search(text):
+        return [pattern + zone[0] for pattern in date_formats(text[: zone.start()]) if "%M" in pattern]
     clock = re.search(r"(T|,? |:)(\d\d?:\d\d.*)", text)
     days = [day for day in _DAYS if _reads(day, text[: clock.start()] if clock else text)]
     if not clock:

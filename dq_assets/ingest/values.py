@@ -41,8 +41,16 @@ class Typing:
     """Also take the rarer spellings: spaces around a value, exponents. DuckDB is several times slower to plan that."""
 
     @property
+    def null_values(self) -> tuple[str, ...]:
+        return (*self.contract.null_values, *self.column.null_values)
+
+    @property
+    def may_have_any_currency(self) -> bool:
+        return self.column.is_number and self.held_as == "VARCHAR" and not self.column.currency
+
+    @property
     def is_null(self) -> Sql:
-        text, blanks = as_text(self.raw, self.held_as), self.contract.null_values
+        text, blanks = as_text(self.raw, self.held_as), self.null_values
         if self.held_as in ("FLOAT", "DOUBLE") and "nan" in map(str.lower, blanks):
             blanks += ("nan", "-nan")
         if self.lenient and self.held_as == "VARCHAR" and self.column.type != "text":
@@ -63,11 +71,16 @@ class Typing:
             return sql("case when isfinite({r}) then {r} end", r=raw)
         if wanted == TIMESTAMP and held_as in ("TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", "DATE"):
             local = sql("cast({r} as timestamp)", r=raw)
-            return sql("case when isfinite({r}) then {t} end", r=raw, t=dates.instant(local, self.contract))
+            return sql(
+                "case when isfinite({r}) then {t} end", r=raw, t=dates.instant(local, self.column, self.contract)
+            )
         usual = self._parsed(text, exponents=False)
         if not self.lenient:
             return usual
-        return sql("coalesce({usual}, {rare})", usual=usual, rare=self._parsed(trimmed(text), exponents=True))
+        text = numbers.bare(trimmed(text), self.column.currency) if self.column.is_number else trimmed(text)
+        # Through a list, so that the expression is written once however often it is used.
+        rare = sql("list_transform([{t}], lambda dq_t: {p})[1]", t=text, p=self._parsed(Sql("dq_t"), exponents=True))
+        return sql("coalesce({usual}, {rare})", usual=usual, rare=rare)
 
     def _parsed(self, text: Sql, exponents: bool) -> Sql:
         wanted = stored_as(self.column.type)

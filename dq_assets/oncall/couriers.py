@@ -79,7 +79,7 @@ def _attempt(channel: Channel, envelope: Envelope, deadline: float, pauses: int 
             return problem
         time.sleep(pause)
         return _attempt(channel, envelope, deadline, pauses - 1)
-    except Refused as problem:
+    except NotSent as problem:
         return problem
     except Exception as error:  # Its text might quote an address.
         return Refused(f"an unexpected {type(error).__name__}")

@@ -3,11 +3,13 @@
 import time
 from collections import defaultdict
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import timedelta
 
-from dq_assets.channels.base import NotSent, Refused, Unavailable
+from dq_assets.channels.base import NotSent, PartlySent, Refused, Unavailable
 from dq_assets.core import phrases
 from dq_assets.core.incidents import Failure
+from dq_assets.core.messages import new_id
 from dq_assets.core.results import CheckResult, Outcome
 from dq_assets.oncall import incidents
 from dq_assets.oncall.couriers import Round, deliver
@@ -19,12 +21,15 @@ from dq_assets.state.store import Busy
 BACKOFF = [timedelta(minutes=minutes) for minutes in (0, 0.5, 1, 2, 4)]
 LONGEST_RETRY_AFTER = timedelta(hours=1)
 
+Line = tuple[str, tuple[str, ...]]
+"""A channel and its readers. Messages keep their order within one, and a full mailbox holds up no other."""
+
 
 def send(desk: Desk, seconds: float) -> int:
     """Returns how many messages went. What is not done within the time stays for the next pass."""
     if not desk.outbox.waiting():
         return 0
-    deadline, sent, unavailable = time.monotonic() + seconds, 0, set[str]()
+    deadline, sent, unavailable = time.monotonic() + seconds, 0, set[Line]()
     with ExitStack() as stack:
         if not _take_turn(desk, stack, deadline):
             return 0
@@ -37,7 +42,7 @@ def send(desk: Desk, seconds: float) -> int:
                 if problem is None:
                     sent += 1
                 elif isinstance(problem, Unavailable):
-                    unavailable.add(due[number][place].channel)
+                    unavailable.add(_line(desk, due[number][place]))
     return sent
 
 
@@ -62,16 +67,21 @@ def _take_turn(desk: Desk, stack: ExitStack, deadline: float) -> bool:
     return False
 
 
-def _due(desk: Desk, unavailable: set[str]) -> list[list[Queued]]:
+def _due(desk: Desk, unavailable: set[Line]) -> list[list[Queued]]:
     """The messages of each channel that may be tried now."""
     for queued in desk.outbox.waiting():
         if desk.settings.in_production and queued.channel not in desk.routing.channels:
             _record(desk, queued, Refused("it is no longer in dq.yaml"))
-    queues: dict[str, list[Queued]] = defaultdict(list)
+    queues: dict[Line, list[Queued]] = defaultdict(list)
     for queued in desk.outbox.waiting():
-        if queued.channel in desk.routing.channels and queued.channel not in unavailable:
-            queues[queued.channel].append(queued)
+        if queued.channel in desk.routing.channels and _line(desk, queued) not in unavailable:
+            queues[_line(desk, queued)].append(queued)
     return [queue for queue in queues.values() if (queue[0].retry_at or desk.now) <= desk.now]
+
+
+def _line(desk: Desk, queued: Queued) -> Line:
+    audience = desk.routing.channels[queued.channel].audience(desk.routing.envelope(queued.message).email)
+    return queued.channel, queued.message.only or audience
 
 
 def _record(desk: Desk, queued: Queued, problem: NotSent | None) -> None:
@@ -80,6 +90,12 @@ def _record(desk: Desk, queued: Queued, problem: NotSent | None) -> None:
             desk.outbox.sent(queued)
             if incident := desk.incidents.unresolved_on(None).get(f"channel {queued.channel}"):
                 incidents.resolve(desk, incident, "It is taking messages again.")
+        elif isinstance(problem, PartlySent):
+            desk.outbox.sent(queued)
+            for address in problem.later:
+                desk.post(replace(queued.message, id=new_id(), thread="", only=(address,)), [queued.channel])
+            if problem.refused:
+                _report(desk, queued, f"refused a message: {problem}")
         elif isinstance(problem, Unavailable):
             wait = min(problem.retry_after or BACKOFF[min(queued.attempts, len(BACKOFF) - 1)], LONGEST_RETRY_AFTER)
             desk.outbox.postpone(queued, str(problem), desk.now + wait if wait else None)

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 from dq_assets.checks.unique_source import SourceUnique
 from dq_assets.core import quoting
-from dq_assets.core.deliveries import Delivery, Reading
+from dq_assets.core.deliveries import READER, Delivery, Reading
 from dq_assets.core.names import DELIVERY
 from dq_assets.ingest.landing import Landing
 from dq_assets.ingest.ranking import arrivals, first_deliveries, rank
 from dq_assets.pipeline.arrivals import counting, deadlines_since, released_days
 from dq_assets.pipeline.change import Change
 from dq_assets.pipeline.draft import Draft
+from dq_assets.pipeline.rereading import may_have_been_misread, reads_differently
 from dq_assets.project.tables import Bronze
 from dq_assets.state.versions import Snapshots
 from dq_assets.storage.snapshot import DataFile, Snapshot
@@ -32,6 +33,15 @@ def stage_bronze(table: Bronze, change: Change) -> Draft:
     known = {content: reading for content, reading in known.items() if change.asked_days.isdisjoint(reading.days)}
     to_read = [first for content, first in first_deliveries(deliveries).items() if content not in known][::-1]
     read, files = _read(table, change, to_read)
+    if outdated := [d for c, d in first_deliveries(deliveries).items() if c in known and known[c].reader < READER]:
+        known |= {delivery.content: replace(known[delivery.content], reader=READER) for delivery in outdated}
+        again, its_files = _read(table, change, [d for d in outdated if may_have_been_misread(table, change, d)])
+        for content, reading in again.items():
+            if reads_differently(change, content, its_files.get(content)):
+                read[content] = replace(reading, revised=True)
+                files |= {content: its_files[content]} if content in its_files else {}
+            else:
+                known[content] = reading
     readings = known | read
     if not change.only_correct:
         deliveries = _dismiss_faulty(table, change, deliveries, readings, present)
@@ -54,6 +64,7 @@ def stage_bronze(table: Bronze, change: Change) -> Draft:
     subject = replace(
         change.subject(snapshots, frozenset(), progress),
         loads=tuple(load for load in loads if load.content in added),
+        counting=loads,
         arrivals=landed,
         standing=standing,
     )

@@ -1,6 +1,7 @@
 """The gate: stage a table, check it, and only then publish it."""
 
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 from dq_assets.checks.judging import Judgement, judge
@@ -10,6 +11,7 @@ from dq_assets.core.errors import DqError
 from dq_assets.core.results import Status, TableResult
 from dq_assets.ingest.landing import Landing
 from dq_assets.pipeline import outcomes
+from dq_assets.pipeline.adoption import adopt_compacted_files
 from dq_assets.pipeline.bronze import stage_bronze
 from dq_assets.pipeline.change import Change
 from dq_assets.pipeline.draft import Draft
@@ -26,6 +28,8 @@ from dq_assets.state.versions import Pending, Version
 
 def build(table: Table, run: Run) -> TableResult:
     """Bring a table up to date if it can be, and record what became of it."""
+    with suppress(DqError, OSError):  # The build meets the same fault, and reports it.
+        adopt_compacted_files(table.name, run)
     if rollback := pinned_by(run.state.decisions.about(table.name)):
         if isinstance(table, Bronze) and table.source.files:  # Files may be tidied away in the meantime.
             Landing.of(table, run.project.folder).take_in(run.state, run.project.warehouse, run.now)

@@ -48,6 +48,7 @@ def stage_silver(table: Silver, change: Change) -> Draft:
     origin = replace(
         staged.subject.origin,
         rejected=_rejected_rows(change, loads) if removed else {},
+        fresh=tuple(fresh),
         left_out=counting.left_out if built else None,
         doubts=counting.doubts,
     )
@@ -64,8 +65,10 @@ def _counting(table: Silver, change: Change, bronze: Contents, loads: Sequence[L
 
 
 def _is_read_anew(change: Change, counting: Counting, loads: Sequence[Load]) -> bool:
-    """Another snapshot counts; or release 1.0, which went by times alone, took in several contents at one path."""
+    """Another snapshot counts; or release 1.0 misread a file, or took in several contents at one path."""
     basis = change.served.basis
+    if basis.successions is None and any(load.reading.revised for load in loads):
+        return True
     if isinstance(change.table, Silver) and change.table.source.load == "snapshot":
         parts = basis.parts or [load.content for load in loads if load.content in basis.places][-1:]
         return set(parts) != {load.content for load in counting.loads} or (

@@ -189,7 +189,7 @@ class Contract(Settings):
                 raise ValueError("a column needs a name")
             if (other := names.setdefault(name.lower(), name)) != name:
                 raise ValueError(f"the columns `{other}` and `{name}` differ only in case, which SQL ignores")
-            for header in (name, *column.other_headers):
+            for header in () if column.position else (name, *column.other_headers):
                 if (other := headers.setdefault(header, name)) != name:
                     raise ValueError(f"the header `{header}` is given to both `{other}` and `{name}`")
         return self

@@ -11,6 +11,7 @@ from dq_assets.engines.settings import EngineSettings
 from dq_assets.project.oncall import OnCallSettings
 from dq_assets.project.yaml_file import Problems
 from dq_assets.storage import places
+from dq_assets.storage.log_copy import ESCAPE
 
 
 class ProjectSettings(OnCallSettings):
@@ -27,6 +28,8 @@ class ProjectSettings(OnCallSettings):
         yield from super().problems()
         if fault := places.fault_in(self.storage):
             yield ("storage",), f"`storage`: {fault}"
+        elif "://" in self.storage and ESCAPE.search(self.storage):
+            yield ("storage",), "`storage`: write the prefix as it is. Delta readers cannot open one that has %20 in it"
         if self.state is not None:
             if not self.state.get_secret_value().startswith(("postgresql://", "postgres://")):
                 yield ("state",), "`state`: write a URL such as postgresql://user:password@host:5432/database"

@@ -6,11 +6,14 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Any
+from urllib.parse import quote, unquote
 
 from dq_assets.core.errors import DqError
 from dq_assets.core.names import TableName
 from dq_assets.engines.types import delta_schema
+from dq_assets.storage.log_copy import ESCAPE, LogCopy
 from dq_assets.storage.snapshot import DataFile, Snapshot
 from dq_assets.storage.warehouse import Warehouse
 
@@ -30,16 +33,28 @@ class DeltaLog:
 
         self.table = table
         self._location, self._options = warehouse.locate(table), warehouse.folder.delta_options
+        self._copy = LogCopy(Path(self._location)) if warehouse.is_local and ESCAPE.search(self._location) else None
+        local = self._copy.table if self._copy else Path(self._location)
+        self._url = local.as_uri() if warehouse.is_local else quote(self._location, safe=":/")
         self._delta: DeltaTable | None = None
         warehouse.folder.prepare(warehouse.path_of(table))
         with self._explained("read"), suppress(TableNotFoundError):
-            self._delta = DeltaTable(self._location, storage_options=self._options)
+            self._delta = DeltaTable(self._url, storage_options=self._options)
 
     @cached_property
     def version(self) -> int:
         """dq's number for what readers see; 0 if there is nothing."""
         with self._explained("read"):
             return (self._delta and self._delta.transaction_version(APPLICATION)) or 0
+
+    def files(self) -> dict[str, int]:
+        """What readers see, with sizes. Others may have changed that, as OPTIMIZE does."""
+        if self._delta is None:
+            return {}
+        with self._explained("read"):
+            actions = self._delta.get_add_actions()
+            paths, sizes = (actions.column(name).to_pylist() for name in ("path", "size_bytes"))
+        return dict(zip(map(unquote, paths), sizes, strict=True))
 
     def fence(self) -> None:
         """Commit no change, so that whoever opened the log before now can no longer commit."""
@@ -51,7 +66,7 @@ class DeltaLog:
             self._delta.create_write_transaction([], "append", self._delta.schema(), commit_properties=properties)
 
     def commit(self, version: int, snapshot: Snapshot, before: Snapshot | None) -> None:
-        """`before` is what readers see now, if that is known; then the commit lists only the difference."""
+        """With `before`, files that readers see already are not listed again. No path is both added and removed."""
         from deltalake import Schema
         from deltalake.transaction import (
             AddAction,
@@ -64,16 +79,17 @@ class DeltaLog:
         now = int(time.time() * 1000)
         schema = Schema.from_json(json.dumps(delta_schema(snapshot.columns)))
         properties = CommitProperties(app_transactions=[Transaction(APPLICATION, version)], max_commit_retries=0)
-        patch = self._delta is not None and before is not None and before.same_shape(snapshot)
-        old = {file.name for file in before.files} if before and patch else set()
+        patch = self._delta is not None and self._delta.schema() == schema
+        seen = self.files().keys() if patch else set[str]()
+        old = seen if before else set[str]()
         added = [
             AddAction(f.name, f.size, {}, now, True, _stats(f, snapshot)) for f in snapshot.files if f.name not in old
         ]
-        removed = [RemoveAction(name, True, now) for name in old - {file.name for file in snapshot.files}]
+        removed = [RemoveAction(name, True, now) for name in seen - {file.name for file in snapshot.files}]
         with self._explained("committed"):
             if self._delta is None:
                 create_table_with_add_actions(
-                    self._location,
+                    self._url,
                     schema,
                     added,
                     configuration=_PROPERTIES,
@@ -90,6 +106,8 @@ class DeltaLog:
 
         try:
             yield
+            if self._copy and done == "committed":
+                self._copy.write_back()
         except (DeltaError, OSError) as error:
             # Delta draws its causes as a coloured tree.
             causes = " ".join(re.sub(r"\s*(\x1b\[\d+m)?↳(\x1b\[0m)?", ":", str(error)).split())

@@ -61,7 +61,8 @@ def test_types_fit_every_file(draft):
         "at": "timestamp",
         "zip": "text",
     }
-    assert (source.null_values, source.files, source.arrives) == (("NA",), "../inbox/sales_*.csv", None)
+    assert (source.null_values, source.files, source.arrives) == ((), "../inbox/sales_*.csv", None)
+    assert [column.null_values for column in source.columns.values() if column.null_values] == [("NA",)]
     assert 'leading zero of "007"' in text
 
 
@@ -86,14 +87,6 @@ def test_a_mark_that_could_mean_either_is_left_to_decide(draft):
     source, text = draft({"a.csv": table(id=[1, 2], net=["1,234", "7"])})["a"]
     assert (source.decimal, source.thousands, types(source)) == (".", None, {"id": "integer", "net": "text"})
     assert "for decimals or for thousands" in text
-
-
-@pytest.mark.parametrize(
-    ("content", "doubt"),
-    [("shop,net\na,1\nTotal,1\n", "marks a row of totals"), ("a,1.5\nb,2.5\n", 'The header "1.5" looks like a value')],
-)
-def test_rows_that_may_not_be_what_they_seem(draft, content, doubt):
-    assert doubt in draft({"a.csv": content})["a"][1]
 
 
 def test_headers_that_drift(draft):
@@ -186,7 +179,6 @@ def test_nothing_is_overwritten(draft, tmp_path):
     mine = tmp_path / "project" / "sources" / "a.yaml"
     mine.parent.mkdir(parents=True)
     mine.write_text("mine")
-    with pytest.raises(UsageError, match="already exists"):
-        draft({"a.csv": "id\n1\n"})
+
+    assert list(draft({"a.csv": "id\n1\n"})) == ["a_2"]
     assert mine.read_text() == "mine"
-    assert not (tmp_path / "project" / "dq.yaml").exists()

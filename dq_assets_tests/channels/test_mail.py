@@ -18,9 +18,15 @@ MESSAGE = Message(Kind.INCIDENT, "Café\rBcc: x@example.com\n<!channel> <script>
 
 class Mailbox:
     def __init__(self):
-        self.mail, self.answer = [], "250 OK"
+        self.mail, self.answer, self.full = [], "250 OK", set()
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if address in self.full:
+            return "452 The mailbox is full"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
 
     async def handle_DATA(self, server, session, envelope):
         self.mail.append(envelope)
@@ -115,4 +121,27 @@ def test_everyone_who_was_mailed_about_an_incident_is_mailed_its_end(mailbox, re
     kiosk.dq("monitor", "--now", at(3, "04:15"))
     kiosk.mend(3, "04:30")
 
-    assert [envelope.rcpt_tos for envelope in mailbox.mail] == [["sales@example.com"], ["lead@example.com"]] * 2
+    assert sorted(mail.rcpt_tos for mail in mailbox.mail) == [["lead@example.com"]] * 2 + [["sales@example.com"]] * 2
+
+
+def test_a_full_mailbox_neither_doubles_nor_holds_up_anothers_mail(story, mailbox):
+    channel = (
+        f"{{type: email, host: 127.0.0.1, port: {mailbox.port}, tls: none, from: dq@x.org, to: [a@x.org, b@x.org]}}"
+    )
+    story.settings(f"channels: {{mail: {channel}}}", "owners: {data-team: {page: [mail], notify: [mail]}}")
+    mailbox.full = {"b@x.org"}
+
+    def subjects(address):
+        found = (message_from_bytes(mail.content)["Subject"] for mail in mailbox.mail if address in mail.rcpt_tos)
+        return [subject.split()[1] for subject in found]
+
+    for name in ("one", "two"):
+        story.source(name, "columns: {n: integer}\nkey: [n]")
+        story.deliver(f"{name}/1.csv", "n / x")
+        story.run()
+        story.dq("monitor", "--now", "2025-06-03T04:01")
+    assert (subjects("a@x.org"), subjects("b@x.org")) == (["INC-1", "INC-2"], [])
+
+    mailbox.full = set()
+    story.dq("monitor", "--now", "2025-06-03T04:10")
+    assert subjects("a@x.org") == subjects("b@x.org") == ["INC-1", "INC-2"]

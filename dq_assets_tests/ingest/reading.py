@@ -1,6 +1,5 @@
 """Reads bytes as bronze would, with no project around them."""
 
-from dataclasses import astuple
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -37,11 +36,6 @@ def read(*args, **kwargs):
     """The rows, and the columns that the contract does not know."""
     found, converted = _convert(*args, **kwargs)
     return found, converted.new_columns
-
-
-def totals_row(*args, **kwargs):
-    row = _convert(*args, **kwargs)[1].totals_row
-    return row and astuple(row)
 
 
 def rows(*args, **kwargs):

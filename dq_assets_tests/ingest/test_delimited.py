@@ -47,7 +47,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(content):
         ("sku,qty\nA,1\nB", "a.csv, line 3: the row has 1 field and the header has 2"),
         ('sku,qty\nA,1\n"B,2\nC,3\n', "line 3: a quote is never closed"),
         ('sku,qty\n"A"x,1\n', "line 2: text follows a closing quote"),
-        ("sku,qty,Unit Price,unit_price\nA,1,2,3\n", '"Unit Price" and "unit_price" name the same column'),
+        ("sku,qty,SKU\nA,1,2,3\n", '"sku" and "SKU" name the same column'),
         ("sku,qty,QTY\nA,1,2\n", '"qty" and "QTY" name the same column, qty'),
         ("sku\nA\n", "line 1: the column qty is missing. If a file may lack a column, give it `optional: true`"),
         ("sku,Quantity\nA,1\n", '`from: ["Quantity"]`'),

@@ -58,7 +58,7 @@ def test_an_error_or_a_formula_without_a_result_is_not_null():
 
 
 def test_what_is_not_a_workbook():
-    assert "not an .xlsx workbook" in refusal("sku,qty\nA,1\n", path="a.xlsx")
+    assert "not a workbook" in refusal("sku,qty\nA,1\n", path="a.xlsx")
 
 
 def test_limits(monkeypatch):

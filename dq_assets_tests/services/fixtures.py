@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
-from dq_assets_tests.services.servers import S3, Postgres
+from dq_assets_tests.services.servers import S3, MySQL, Postgres
 
 
 @contextmanager
@@ -29,6 +29,13 @@ def postgres_server():
 @pytest.fixture(scope="session")
 def s3_server():
     with _serving(S3) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mysql():
+    with _serving(MySQL) as server:
+        server.start()
         yield server
 
 

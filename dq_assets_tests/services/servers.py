@@ -1,4 +1,4 @@
-"""A real Postgres and a real S3 server, on loopback, that tests can stop and start again."""
+"""A real Postgres, MySQL and S3 server, on loopback, that tests can stop and start again."""
 
 import json
 import os
@@ -68,6 +68,41 @@ def execute(url, statement, *parameters):
     with psycopg.connect(url, autocommit=True) as connection:
         cursor = connection.execute(statement, parameters or None)
         return cursor.fetchall() if cursor.description else None
+
+
+class MySQL:
+    def __init__(self, folder: Path):
+        self.folder, self._process = folder, None
+        [self.port] = free_ports(1)
+        self._line = [program("mysqld", "mysql-server from conda-forge"), "--no-defaults", f"--datadir={folder}/data"]
+        self._line += ["--user=root"] * (os.geteuid() == 0)
+        subprocess.run([*self._line, "--initialize-insecure"], check=True, capture_output=True)
+        self.url = f"mysql://root@{HOST}:{self.port}/shop"
+
+    def start(self):
+        import pymysql
+
+        options = [f"--bind-address={HOST}", f"--port={self.port}", f"--socket={self.folder}/socket", "--mysqlx=OFF"]
+        with (self.folder / "log").open("ab") as log:
+            self._process = subprocess.Popen([*self._line, *options, "--default-time-zone=+05:30"], stderr=log)
+        give_up = time.monotonic() + 120
+        while True:
+            try:
+                return self.execute("create database shop", database=None)
+            except pymysql.OperationalError:
+                assert self._process.poll() is None and time.monotonic() < give_up, (self.folder / "log").read_text()
+                time.sleep(0.2)
+
+    def stop(self):
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+
+    def execute(self, statement, database="shop"):
+        import pymysql
+
+        with pymysql.connect(host=HOST, port=self.port, user="root", database=database, autocommit=True) as connection:
+            connection.cursor().execute(statement)
 
 
 class S3:

@@ -113,3 +113,13 @@ def test_retention_deletes_the_files_of_old_versions_and_no_others(s3, tmp_path)
     left = [entry.path for entry in folder.find("gold/stock/*")]
     assert first.path not in left and "gold/stock/notes.txt" in left and len(left) == 3
     assert stock.rows("gold.stock") == delta_rows(stock, "gold.stock") == [("A", 3)]
+
+
+def test_places_with_marks_in_their_names_stay_apart(s3, tmp_path):
+    place = s3.new_place()
+    one, other = (Stock(tmp_path / name, f"storage: '{place}/a#{name} ?'") for name in ("b", "c"))
+    other.count(2)
+
+    assert one.run().troubles == other.run().troubles == []
+    assert (one.rows("gold.stock"), other.rows("gold.stock")) == ([("A", 1)], [("A", 2)])
+    assert Project.load(one.folder).warehouse.folder.find("gold/stock/_delta_log/*.json")

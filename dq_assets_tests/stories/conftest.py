@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from dq_assets_tests.delta_protocol import replay
 from dq_assets_tests.shop import Shop
 
 
@@ -26,3 +27,10 @@ def shop(tmp_path, tmp_path_factory, engine_settings, history, first_loads):
     shop = Shop(tmp_path / "shop", *key)
     shutil.copytree(first_loads[key], shop.folder, dirs_exist_ok=True)
     return shop
+
+
+@pytest.fixture(autouse=True)
+def _delta_logs_obey_the_protocol(tmp_path):
+    yield
+    for log in tmp_path.glob("**/_delta_log"):
+        replay(log)

@@ -1,8 +1,7 @@
 """Choose for each column a type that every value in every file fits."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import ValidationError
 
@@ -11,14 +10,15 @@ from dq_assets.app.drafting.distinct import PLAIN, Distinct
 from dq_assets.app.drafting.feeds import Feed, FeedColumn
 from dq_assets.app.drafting.guess import Guess
 from dq_assets.app.drafting.number_types import number_marks, number_type
-from dq_assets.core.phrases import some
-from dq_assets.core.sql import Sql, name
+from dq_assets.core.sql import Sql, name, sql
 from dq_assets.engines.base import Engine
 from dq_assets.engines.types import TIMESTAMP
-from dq_assets.ingest.spellings import TOTALS_LABEL, date_formats
+from dq_assets.ingest.spellings import date_formats
 from dq_assets.ingest.values import as_text
 from dq_assets.project.contract import Column, Contract
 
+_SERIAL = r"[34]\d{4}([.,]\d+)?"
+"""From 1982 to 2036."""
 _AS_HELD = {
     **dict.fromkeys(("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER"), "integer"),
     **dict.fromkeys(("TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", TIMESTAMP), "timestamp"),
@@ -31,7 +31,7 @@ _AS_HELD = {
 class Types:
     columns: dict[str, Guess[Column]]
     settings: dict[str, Guess[object]]
-    """Those of `decimal`, `thousands` and `null_values` that the files need."""
+    """Those of `decimal` and `thousands` that the files need."""
 
     @property
     def contract(self) -> Contract:
@@ -46,7 +46,7 @@ def choose_types(engine: Engine, feed: Feed, rows: Sql) -> Types:
         if not _as_held(column)
     }
     written = {c.name: texts[c.name] for c in feed.columns if c.held_as == "VARCHAR" and texts[c.name].example}
-    marks, settings, unclear = number_marks(written)
+    marks, settings, unclear = number_marks(written, any(file.is_text for file in feed.files))
     columns = {}
     for column in feed.columns:
         if kind := _as_held(column):
@@ -55,7 +55,7 @@ def choose_types(engine: Engine, feed: Feed, rows: Sql) -> Types:
             columns[column.name] = Guess(Column(type="text"), unclear[column.name], undecided=True)
         else:
             columns[column.name] = _type(column, texts[column.name], marks if column.name in written else PLAIN)
-    return Types(columns, settings | _null_values(texts, columns))
+    return Types({name: _with_null_values(guess, texts.get(name)) for name, guess in columns.items()}, settings)
 
 
 def _as_held(column: FeedColumn) -> str | None:
@@ -76,8 +76,10 @@ def _type(column: FeedColumn, values: Distinct, marks: Contract) -> Guess[Column
         return Guess(Column(type="boolean"))
     if (not values.example.isdigit() or meanings.DATE(column.name)) and (dated := _date_type(values)):
         return dated
-    if total := values.matching(TOTALS_LABEL):
-        return Guess(Column(type="text"), f'If "{total}" marks a row of totals, sums will count twice.', undecided=True)
+    if meanings.DATE(column.name) and not values.one_where(sql("not regexp_full_match(v, {p})", p=_SERIAL)):
+        kind = "timestamp" if values.matching(r"[.,]\d*[1-9]") else "date"
+        doubt = f'"{values.example}" is taken for a spreadsheet\'s count of days. If it is a number, make it one.'
+        return Guess(Column(type=kind, formats=("excel",)), doubt, undecided=True)
     return number_type(column.name, values, marks)
 
 
@@ -119,13 +121,8 @@ def _swapped(column: Column) -> Column:
     return column.model_copy(update={"formats": swapped})
 
 
-def _null_values(texts: Mapping[str, Distinct], columns: Mapping[str, Guess[Column]]) -> dict[str, Guess[object]]:
-    needing = [column for column, values in texts.items() if values.null_words and columns[column].value.type != "text"]
-    words = sorted({word for column in needing for word in texts[column].null_words})
-    if not words:
-        return {}
-    also = [column for column in texts if column not in needing and set(texts[column].null_words) & set(words)]
-    evidence = f"Found among the values of {some(needing, separator=', ')}."
-    if also:
-        evidence += f" It will also be NULL in {some(also, separator=', ')}, where it could be real text."
-    return {"null_values": Guess(words, evidence, undecided=bool(also))}
+def _with_null_values(guess: Guess[Column], values: Distinct | None) -> Guess[Column]:
+    """Among numbers or dates, a word such as NA can only stand for no value. Among text it may be Namibia."""
+    if not values or not values.null_words or guess.value.type == "text":
+        return guess
+    return replace(guess, value=guess.value.model_copy(update={"null_values": values.null_words}))

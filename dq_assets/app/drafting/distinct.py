@@ -1,11 +1,13 @@
 """The distinct values of a text column, and questions about them. They are judged by the reader's own SQL."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 from dq_assets.core.sql import Sql, join, sql
 from dq_assets.engines.base import Engine
-from dq_assets.ingest.spellings import NULL_WORDS
+from dq_assets.ingest import numbers
+from dq_assets.ingest.spellings import CURRENCY, NULL_WORDS
 from dq_assets.ingest.values import Typing, trimmed
 from dq_assets.project.contract import Column, Contract
 
@@ -42,3 +44,16 @@ class Distinct:
 
     def misfit(self, column: Column, contract: Contract = PLAIN) -> str | None:
         return self.one_where(sql("({v}) is null", v=Typing(VALUE, "VARCHAR", column, contract, lenient=False).value))
+
+    @cached_property
+    def currencies(self) -> list[str]:
+        query = sql("select distinct {s} from {r} order by 1 limit 4", s=numbers.currency(VALUE, ()), r=self.values)
+        return [sign for (sign,) in self.engine.rows(query) if sign]
+
+    @cached_property
+    def bare(self) -> "Distinct":
+        """Without currency signs, and with accounting's negatives as plain ones."""
+        if not self.matching(rf"{CURRENCY}|^\(|-$|^−|^- "):
+            return self
+        values = self.engine.keep(sql("(select {v} as v from {r})", v=numbers.bare(VALUE, ()), r=self.values))
+        return replace(self, values=values)

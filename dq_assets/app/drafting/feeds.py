@@ -75,8 +75,8 @@ def sort_into_feeds(files: Sequence[Surveyed]) -> list[Feed]:
         joined = [group for group in groups if any(_one_feed(file, other) for other in (group[-1], group[0]))]
         groups = [group for group in groups if not any(group is other for other in joined)]
         groups.append([*(member for group in joined for member in group), file])
-    order = {file.path: number for number, file in enumerate(files)}
-    ordered = (sorted(group, key=lambda file: order[file.path]) for group in groups)
+    order = {id(file): number for number, file in enumerate(files)}
+    ordered = (sorted(group, key=lambda file: order[id(file)]) for group in groups)
     return [feed for group in ordered if (feed := Feed(group, _columns(group))).columns]
 
 
@@ -84,9 +84,17 @@ def _one_feed(one: Surveyed, other: Surveyed) -> bool:
     """Files that are named alike may have drifted far apart. Others must have nearly the same columns."""
     ours, theirs = ({"".join(words(header)) for header in file.headers} - {""} for file in (one, other))
     shared = len(ours & theirs)
-    if re.sub(r"\d+", "#", str(one.path)) == re.sub(r"\d+", "#", str(other.path)):
+    if _layout(one) != _layout(other):
+        return False
+    if re.sub(r"\d+", "#", f"{one.path}{one.member}") == re.sub(r"\d+", "#", f"{other.path}{other.member}"):
         return 3 * shared >= min(len(ours), len(theirs))
     return shared > 2 and shared >= 0.8 * len(ours | theirs)
+
+
+def _layout(file: Surveyed) -> object:
+    """What one source cannot say in two ways."""
+    settings = {key: guess.value for key, guess in file.settings.items() if key not in ("footer", "totals")}
+    return settings, file.placed
 
 
 def _columns(files: Sequence[Surveyed]) -> list[FeedColumn]:

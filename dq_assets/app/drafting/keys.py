@@ -6,12 +6,13 @@ from itertools import combinations
 from math import prod
 
 from dq_assets.app.drafting import meanings
-from dq_assets.app.drafting.feeds import FILE
+from dq_assets.app.drafting.feeds import FILE, words
 from dq_assets.core.sql import Sql, join, name, names, sql
 from dq_assets.engines.base import Engine
 
 MOST_COLUMNS, MOST_CANDIDATES, MOST_TRIED = 4, 9, 6
 SAMPLE_ROWS = 100_000
+SOME_CHANCES = 9
 ENOUGH_ROWS = 30
 """With fewer, any column may be unique by chance."""
 
@@ -39,6 +40,12 @@ def find_key(engine: Engine, rows: Sql, types: Mapping[str, str], sizes: Mapping
     )
     sample = engine.keep(sql("({q})", q=join(parts, " union all ")))
     candidates = _candidates(types, few_rows=max(sizes.values()) < ENOUGH_ROWS)
+    # Each row after a file's first is a chance for a column to repeat. A wrong key would merge different records.
+    chances = sum(sizes.values()) - len(sizes)
+    if chances < SOME_CHANCES and (len(sizes) < 3 or chances < len(sizes)):
+        candidates = [column for column in candidates if chances and _is_the_id(column, list(types))]
+    elif chances < ENOUGH_ROWS - 1 and len(sizes) < 3:
+        candidates = [column for column in candidates if meanings.IDENTIFIER(column)]
     if not candidates or repeats(engine, sample, candidates):
         return None
     nulls = engine.row(
@@ -56,6 +63,11 @@ def find_key(engine: Engine, rows: Sql, types: Mapping[str, str], sizes: Mapping
     return best if best and len(best.repeated_in) * 10 <= len(files) else None
 
 
+def _is_the_id(column: str, columns: Sequence[str]) -> bool:
+    named = words(column)
+    return named == ["id"] or (column == columns[0] and meanings.IDENTIFIER(column))
+
+
 def _candidates(types: Mapping[str, str], few_rows: bool) -> list[str]:
     """Likeliest first. An amount or a count may be unique, but it identifies nothing."""
     first = next(iter(types))
@@ -65,6 +77,8 @@ def _candidates(types: Mapping[str, str], few_rows: bool) -> list[str]:
             return False
         if meanings.IDENTIFIER(column) or kind == "date":
             return True
+        if meanings.MONEY(column):
+            return False
         if kind == "integer":
             return meanings.PERIOD(column) or (column == first and not meanings.COUNT(column))
         return not meanings.PROSE(column) and (not few_rows or column in list(types)[:2])

@@ -8,7 +8,7 @@ from statistics import median
 from dq_assets.app.drafting import meanings
 from dq_assets.app.drafting.feeds import FILE, Feed
 from dq_assets.app.drafting.guess import Guess
-from dq_assets.app.drafting.keys import Key, find_key, repeats
+from dq_assets.app.drafting.keys import ENOUGH_ROWS, Key, find_key, repeats
 from dq_assets.core.phrases import count, percent, some
 from dq_assets.core.sql import Sql, name, names, sql
 from dq_assets.engines.base import Engine
@@ -56,6 +56,9 @@ class Loading:
     def _why_no_key(self) -> str:
         if copies := sum(repeats(self.engine, self.rows, list(self.types)).values()):
             return f"The data has no key: {count(copies, 'row is an exact copy', 'rows are exact copies')} of another."
+        if self._total < ENOUGH_ROWS:
+            rows = count(self._total, "row")
+            return f"The data has no key that {rows} can show: any column may be unique by chance. Name it, if it has."
         return "The data has no key that dq could find: no identifier, alone or with others, is unique in each file."
 
     def _load(self, key: Key, again: int) -> Guess[object]:

@@ -15,18 +15,20 @@ from dq_assets.project.contract import Column, Contract
 _TEXT, _FLOAT = Column(type="text"), Column(type="float")
 
 
-def number_marks(columns: Mapping[str, Distinct]) -> tuple[Contract, dict[str, Guess[object]], dict[str, str]]:
+def number_marks(
+    columns: Mapping[str, Distinct], for_people: bool
+) -> tuple[Contract, dict[str, Guess[object]], dict[str, str]]:
     """The marks under which most columns are numbers, as settings too; and why some columns could mean two things."""
     marked = {
-        column: values
+        column: values.bare
         for column, values in columns.items()
-        if not meanings.LABEL(column) and not values.matching(r"\pL{2}") and values.matching(r"\d[^\d]\d")
+        if not meanings.LABEL(column) and values.matching(r"\d[^\d]\d") and not values.bare.matching(r"\pL{2}")
     }
     choices = [PLAIN.model_copy(update={"decimal": d, "thousands": t}) for d, t in NUMBER_MARKS]
     read = [{column for column, values in marked.items() if not values.misfit(_FLOAT, marks)} for marks in choices]
     most = max(map(len, read))
     (marks, numeric), *rivals = [(c, found) for c, found in zip(choices, read, strict=True) if len(found) == most]
-    if marks == PLAIN:
+    if marks == PLAIN and not for_people:
         return PLAIN, {}, {}
     unclear = {}
     for rival, also in rivals:
@@ -34,7 +36,7 @@ def number_marks(columns: Mapping[str, Distinct]) -> tuple[Contract, dict[str, G
             if text := marked[column].one_where(sql("{a} <> {b}", a=_plain(marks), b=_plain(rival))):
                 unclear[column] = (
                     f'In "{text}" the mark could be for decimals or for thousands. '
-                    "Set `decimal` or `thousands`, and give it a number's type."
+                    "Give it a number's type, and set `decimal` and `thousands` as they are meant."
                 )
     needing = [(column, text) for column in sorted(numeric - set(unclear)) if (text := marked[column].misfit(_FLOAT))]
     if not needing:
@@ -53,8 +55,13 @@ def _plain(marks: Contract) -> Sql:
 
 
 def number_type(column: str, values: Distinct, marks: Contract) -> Guess[Column]:
-    if odd := values.misfit(_FLOAT, marks):
-        return _not_all_numbers(values, marks, odd)
+    if odd := values.bare.misfit(_FLOAT, marks):
+        return _not_all_numbers(values.bare, marks, odd)
+    if len(signs := values.currencies) > 1:
+        return Guess(_TEXT, f"It has amounts in {' and '.join(signs)}, which cannot be added up.", undecided=True)
+    if signs and (meanings.IDENTIFIER(column) or not values.matching(r"[^\w]")):
+        return Guess(_TEXT)  # Codes such as USD1 and EUR2.
+    values = values.bare
     if padded := values.matching(r"^0\d"):
         return Guess(_TEXT, f'A number would lose the leading zero of "{value(padded)}".')
     if meanings.LABEL(column) or values.matching(r"^\+\d{8,}$"):
@@ -67,7 +74,11 @@ def number_type(column: str, values: Distinct, marks: Contract) -> Guess[Column]
     )
     identifier = meanings.IDENTIFIER(column)
     counts = meanings.COUNT(column) and not written and not meanings.PRICE(column)
-    money = meanings.MONEY(column) and not identifier and not counts
+    money = bool(signs) or (meanings.MONEY(column) and not identifier and not counts)
+    if exponents and not values.matching(r"[.,]|[eE][+-]"):
+        return Guess(_TEXT, f'"{values.matching("[eE]")}" is more likely a code than a number with an exponent.')
+    if not money and scale and _has_two_spellings(values, marks):
+        return Guess(_TEXT, "As numbers, some different values would be equal, like 4000.1 and 4000.10.")
     if exponents:
         return Guess(_TEXT if identifier else _FLOAT, f'Some have an exponent: "{values.matching("[eE]")}".')
     if digits + scale > 36 or (not scale and digits > 18):
@@ -83,6 +94,12 @@ def number_type(column: str, values: Distinct, marks: Contract) -> Guess[Column]
         return Guess(Column(type=f"decimal({18 if digits + places <= 15 else 38},{places})"), evidence)
     doubt = " It is named like money: have it rounded, and make it a decimal." if money else ""
     return Guess(_FLOAT, f"Up to {count(scale, 'decimal place')}.{doubt}", undecided=money)
+
+
+def _has_two_spellings(values: Distinct, marks: Contract) -> bool:
+    fractions = sql("filter (regexp_matches({n}, {p}))", n=_plain(marks), p=r"\.\d*[1-9]")
+    template = "count(distinct {n}) {fractions} > count(distinct rtrim({n}, '0')) {fractions}"
+    return bool(values.measure(template, n=_plain(marks), fractions=fractions)[0])
 
 
 def _not_all_numbers(values: Distinct, marks: Contract, odd: str) -> Guess[Column]:

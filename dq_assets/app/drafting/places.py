@@ -35,7 +35,7 @@ def pattern_for(files: Sequence[Path], unreadable: Collection[Path], project: Pa
     folder = Path(os.path.commonpath([file.parent for file in files]))
     depths = {len(file.relative_to(folder).parts) - 1 for file in files}
     between = "*/" * min(depths) if len(depths) == 1 else "**/"
-    for name in _name_patterns([file.name for file in files]):
+    for name in name_patterns([file.name for file in files]):
         matches = {path for path in folder.glob(between + name) if path.is_file() and path.name[0] not in "._~"}
         if matches - set(unreadable) == set(files):
             relative = Path(os.path.relpath(folder, project))
@@ -44,7 +44,7 @@ def pattern_for(files: Sequence[Path], unreadable: Collection[Path], project: Pa
     return None
 
 
-def _name_patterns(names: Sequence[str]) -> Iterator[str]:
+def name_patterns(names: Sequence[str]) -> Iterator[str]:
     """Dates and numbers in a name will be different tomorrow."""
     shapes = {re.sub(r"\d+([-_.T ]\d+)*", "*", glob.escape(name)) for name in names}
     if len(names) == 1 and not re.search(r"\d\d", names[0]):

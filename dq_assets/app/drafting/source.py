@@ -10,9 +10,11 @@ from dq_assets.app.drafting.days import choose_days
 from dq_assets.app.drafting.feeds import FILE, Feed, FeedColumn
 from dq_assets.app.drafting.guess import Guess
 from dq_assets.app.drafting.loads import Loading
+from dq_assets.core import personal
 from dq_assets.core.phrases import count
-from dq_assets.core.sql import Sql, join, name, sql
+from dq_assets.core.sql import Sql, join, name, names, sql
 from dq_assets.engines.base import Engine
+from dq_assets.ingest.dates import with_stated_zone
 from dq_assets.ingest.values import Typing
 from dq_assets.project.contract import Column, Contract, header_key
 
@@ -28,7 +30,9 @@ class DraftedSource:
     """The files to write, by their path in the project."""
 
 
-def draft_source(engine: Engine, source: str, feed: Feed, opening: Mapping[str, Guess[object]]) -> DraftedSource:
+def draft_source(
+    engine: Engine, source: str, feed: Feed, opening: Mapping[str, Guess[object]], owner: str
+) -> DraftedSource:
     """`opening` has the settings that find and open its files."""
     with engine.scratch():
         chosen = choose_types(engine, feed, feed.rows())
@@ -37,22 +41,27 @@ def draft_source(engine: Engine, source: str, feed: Feed, opening: Mapping[str, 
         sizes = dict(engine.rows(sql("select {f}, count(*) from {r} group by 1", f=FILE, r=rows)))
         event_time, closed = choose_days(engine, rows, types)
         loading = Loading(engine, feed, rows, types, sizes).choose()
-        segment = None if event_time.value else _segment(engine, rows, types)
-    columns = {c.name: _declared(c, chosen.columns[c.name], len(feed.files)) for c in feed.columns}
+        sensitive = _personal(engine, source, feed)
+        segment = (
+            None if event_time.value else _segment(engine, rows, {c: types[c] for c in types if c not in sensitive})
+        )
+    columns = {c.name: _declared(c, chosen.columns[c.name], feed, sensitive.get(c.name)) for c in feed.columns}
     settings = {**chosen.settings, **loading, "event_time": event_time, "closed": closed}
-    measured = [column.headers[0].strip() for column in feed.columns if types[column.name] != "text"]
-    if measured and all(re.fullmatch(r"[-+]?\d[\d.,:/ TZ+-]*", header) for header in measured):
-        doubt = f'The header "{measured[0]}" looks like a value. If the files have no header, they need one.'
-        settings["header"] = Guess(None, doubt, undecided=True)
+    if len(feed.columns) == 1 and feed.files[0].is_text:
+        doubt = "Only one column was found. If there are more, give their `delimiter` or their `widths`."
+        settings["delimiter"] = Guess(None, doubt, undecided=True)
     written = {
-        f"sources/{source}.yaml": texts.source_text(opening, columns, settings),
-        **texts.model_texts(source, types, bool(event_time.value), segment),
+        f"sources/{source}.yaml": texts.source_text(owner, opening, columns, settings),
+        **texts.model_texts(source, owner, types, bool(event_time.value), segment),
     }
     return DraftedSource(source, len(feed.files), sum(sizes.values()), columns, {**opening, **settings}, written)
 
 
 def _typed(engine: Engine, feed: Feed, contract: Contract) -> Sql:
-    typings = {c.name: Typing(name(c.name), c.held_as, contract.columns[c.name], contract) for c in feed.columns}
+    typings = {
+        c.name: Typing(name(c.name), c.held_as, with_stated_zone(contract.columns[c.name], c.headers[0]), contract)
+        for c in feed.columns
+    }
     columns = join(
         sql("case when not {null} then {value} end as {c}", null=typing.is_null, value=typing.value, c=name(column))
         for column, typing in typings.items()
@@ -62,14 +71,32 @@ def _typed(engine: Engine, feed: Feed, contract: Contract) -> Sql:
     return engine.keep(rows) if parsed else rows
 
 
-def _declared(column: FeedColumn, guess: Guess[Column], files: int) -> Guess[object]:
+def _personal(engine: Engine, source: str, feed: Feed) -> dict[str, str]:
+    columns = [column.name for column in feed.columns]
+    top = engine.rows(sql("select {c} from {r} limit 200", c=names(columns), r=feed.rows()))
+    return personal.columns(source, {column: [row[n] for row in top] for n, column in enumerate(columns)})
+
+
+def _declared(column: FeedColumn, guess: Guess[Column], feed: Feed, personal: str | None) -> Guess[object]:
+    files, settings = len(feed.files), guess.value
     others = {header_key(header): header.strip() for header in column.headers}
     others.pop(header_key(column.name), None)
-    extras = {"from": list(others.values()), "optional": bool(column.absent_from), "formats": guess.value.formats}
+    position, header = feed.files[0].placed.get(column.headers[0], (None, ""))
+    extras = {
+        "position": position,
+        "from": [header] * bool(header) if position else list(others.values()),
+        "optional": bool(column.absent_from),
+        "formats": settings.formats,
+        "timezone": with_stated_zone(settings, column.headers[0]).timezone,
+        "null_values": settings.null_values,
+        "sensitive": bool(personal),
+    }
     given = {key: setting for key, setting in extras.items() if setting}
     renamed = len({header_key(header) for header in column.headers}) > 1
     evidence = [
-        guess.evidence,
+        f"Never quoted: it {'' if personal.startswith('holds') else 'is '}{personal}." if personal else "",
+        re.sub(r'"[^"%]*"', "a value", guess.evidence) if personal else guess.evidence,
+        "Its header states the zone." if extras["timezone"] else "",
         "Renamed: the headers are alike, and never meet." if renamed else "",
         f"Absent from {column.absent_from:,} of {count(files, 'file')}." if column.absent_from else "",
     ]

@@ -47,11 +47,14 @@ def project_text(project: str, timezone: Guess[object]) -> str:
 
 
 def source_text(
-    files: Mapping[str, Guess[object]], columns: Mapping[str, Guess[object]], rest: Mapping[str, Guess[object]]
+    owner: str,
+    files: Mapping[str, Guess[object]],
+    columns: Mapping[str, Guess[object]],
+    rest: Mapping[str, Guess[object]],
 ) -> str:
     return "".join(
         [
-            f"{schema_link('source', 1)}\nowner: {OWNER}\n",
+            f"{schema_link('source', 1)}\nowner: {scalar(owner)}\n",
             *(_setting(key, guess) for key, guess in files.items()),
             "columns:\n",
             *(_setting(column, guess, "  ") for column, guess in columns.items()),
@@ -62,7 +65,7 @@ def source_text(
     )
 
 
-def model_texts(source: str, types: Mapping[str, str], dated: bool, segment: str | None) -> dict[str, str]:
+def model_texts(source: str, owner: str, types: Mapping[str, str], dated: bool, segment: str | None) -> dict[str, str]:
     """A first gold model, by path: totals for each day if there are days, or else for each value of `segment`."""
     totals = _totals(types)
     group = {"day": Sql(DAY)} if dated else {segment: name(segment)} if segment else {}
@@ -73,7 +76,7 @@ def model_texts(source: str, types: Mapping[str, str], dated: bool, segment: str
     ]
     query = "select\n    " + ",\n    ".join(selected) + f"\nfrom silver.{source}\n"
     query += "".join(f"group by {column}\n" for column in group.values())
-    settings = [schema_link("model", 2), f"owner: {OWNER}", "grain:"]
+    settings = [schema_link("model", 2), f"owner: {scalar(owner)}", "grain:"]
     if group:
         settings.append(f"  key: {scalar(list(group))}")
     settings += [

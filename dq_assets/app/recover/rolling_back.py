@@ -11,6 +11,7 @@ from dq_assets.core.decisions import Decision, DecisionKind
 from dq_assets.core.errors import UsageError
 from dq_assets.core.names import TableName
 from dq_assets.core.results import TableResult
+from dq_assets.pipeline.publishing import missing_files, publish
 from dq_assets.pipeline.run import Listener, Run
 from dq_assets.pipeline.withdrawn import taken_back
 from dq_assets.project.project import Project
@@ -67,6 +68,8 @@ def _target(table: TableName, to: int | None, project: Project, state: State) ->
             )
         gone = "is the one being served" if number == served else "is not among those retained"
         raise UsageError(f"version {number} of {table} {gone}. {choices}".strip())
+    if missing_files(project.warehouse, earlier):
+        raise UsageError(f"files of version {number} of {table} have been deleted, as VACUUM does. Choose another.")
     if rejections := [d for d in taken_back(earlier, project, state) if d.kind is DecisionKind.REJECT]:
         raise UsageError(
             f"version {number} of {table} has rows of {rejections[0].path}, which is rejected."
@@ -99,7 +102,6 @@ def _describe(version: Version, project: Project) -> str:
 def _restore(earlier: Version, decision: Decision, run: Run) -> TableResult:
     """The earlier basis comes back with the files, so after a release the table catches up from there."""
     from dq_assets.pipeline import outcomes
-    from dq_assets.pipeline.publishing import publish
 
     served = run.served(earlier.table)
     number, now = served.number + 1, served.snapshots

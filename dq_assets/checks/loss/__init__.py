@@ -39,7 +39,7 @@ class LossCheck(Check):
 
     def judge(self, subject: Subject) -> Verdict:
         memory: dict[str, Any] = {**(subject.memory or {}), "day": subject.business_day.isoformat()}
-        findings = [*_parts_left_out(subject), *_inputs_renamed(subject)]
+        findings = [*_parts_left_out(subject), *_cut_short(subject), *_inputs_renamed(subject)]
         if subject.served is None or not subject.served.snapshot.rows:
             first = Verdict(tuple(findings), "no rows are being served yet", skipped=not findings, memory=memory)
             return replace(first, remedy=_remedy(subject))
@@ -98,6 +98,24 @@ def _parts_left_out(subject: Subject) -> list[Finding]:
     return [block(message, value=f"{newest.content} without {left_out.content}")]
 
 
+def _cut_short(subject: Subject) -> list[Finding]:
+    """A file that ends inside a number still fits its contract. Only the sender's habit shows it."""
+    fresh, last_at = subject.origin.fresh, {load.path: load for load in subject.counting}
+    suspects = [load for load in fresh if load.reading.cut_short and last_at.get(load.path) is load]
+    habit = {load.reading.line_break for load in subject.loads if load not in suspects and not load.reading.cut_short}
+    habit |= {False for load in subject.loads if load.reading.cut_short and load not in fresh}
+    if not suspects or habit - {None} != {True} or len(suspects) > 1:
+        return []
+    [load] = suspects
+    return [
+        block(
+            f"{load.path}: {load.reading.cut_short}. Earlier files ended with one",
+            segment=load.path,
+            value=load.content,
+        )
+    ]
+
+
 def _inputs_renamed(subject: Subject) -> list[Finding]:
     """Totals by channel have as many rows from one day of orders as from thirty, so the inputs are compared too."""
     new = {table: subject.others[table].rows.snapshot.rows for table in subject.origin.new_inputs}
@@ -115,6 +133,8 @@ def _inputs_renamed(subject: Subject) -> list[Finding]:
 
 def _remedy(subject: Subject) -> str:
     origin = subject.origin
+    if _cut_short(subject):
+        return "Deliver the file again, whole"
     if origin.left_out:
         return "If the snapshot comes in parts, say how many with `arrives.files`"
     if origin.removed_inputs and origin.new_inputs:

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from dq_assets.core import urls
 from dq_assets.core.errors import BuildError
-from dq_assets.core.extras import require
+from dq_assets.ingest.database import drivers
 from dq_assets.project.database import DatabaseSettings
 
 ROWS_AT_ONCE = 10_000
@@ -21,8 +21,13 @@ def selected(database: DatabaseSettings, since: object, folder: Path) -> Iterato
     """The names of the columns, and the rows in batches. One statement, so all are of one moment."""
     try:
         with _engine(database, folder).connect() as connection:
-            connection.execution_options(yield_per=ROWS_AT_ONCE, postgresql_readonly=True)
-            result = connection.execute(_statement(database, since))
+            connection.execution_options(postgresql_readonly=True)
+            statement = _everything(database)
+            if since is not None and database.cursor:
+                headers = connection.execute(statement.where(sa.false())).keys()
+                spelt = next((h for h in headers if h.lower() == database.cursor.lower()), database.cursor)
+                statement = statement.where(sa.or_(sa.column(spelt) >= since, sa.column(spelt).is_(None)))
+            result = connection.execute(statement.execution_options(yield_per=ROWS_AT_ONCE))
             yield list(result.keys()), result.partitions()
     except (sa.exc.SQLAlchemyError, ImportError) as error:
         cause = urls.scrubbed(getattr(error, "orig", None) or error, database.url)
@@ -30,7 +35,7 @@ def selected(database: DatabaseSettings, since: object, folder: Path) -> Iterato
         raise BuildError(f"{database.origin} could not be read: {cause}{remedy}") from None
 
 
-def _statement(database: DatabaseSettings, since: object) -> sa.Select[Any]:
+def _everything(database: DatabaseSettings) -> sa.Select[Any]:
     origin: sa.FromClause
     if database.query:
         # A colon would begin a parameter, and a closing comment would swallow the bracket.
@@ -38,21 +43,16 @@ def _statement(database: DatabaseSettings, since: object) -> sa.Select[Any]:
     else:
         schema, _, table = (database.table or "").rpartition(".")
         origin = sa.table(table, schema=schema or None)
-    everything: sa.Select[Any] = sa.select(sa.literal_column("*")).select_from(origin)
-    if since is None or not database.cursor:
-        return everything
-    cursor: sa.ColumnClause[Any] = sa.column(database.cursor)
-    return everything.where(sa.or_(cursor >= since, cursor.is_(None)))
+    return sa.select(sa.literal_column("*")).select_from(origin)
 
 
 def _engine(database: DatabaseSettings, folder: Path) -> sa.Engine:
     url = sa.make_url(database.url.get_secret_value())
     if url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
-        require("psycopg", "postgres", database.origin)
-        from dq_assets.state.postgres import CONNECTION_DEFAULTS
-
-        url = url.set(drivername="postgresql+psycopg", query={**CONNECTION_DEFAULTS, **url.query})
-    elif url.get_backend_name() == "sqlite":
+        return drivers.postgres(url, database.origin)
+    if url.drivername in ("mysql", "mysql+pymysql", "mariadb", "mariadb+pymysql"):
+        return drivers.mysql(url, database.origin)
+    if url.get_backend_name() == "sqlite":
         if not (file := folder / (url.database or "")).is_file():  # Connecting would create it.
             raise BuildError(f"{database.origin} could not be read: there is no file {file}")
         url = url.set(database=str(file))

@@ -38,7 +38,7 @@ class Cursor:
 
     def see(self, value: Any) -> float | None:
         """A row's position. The mark follows it, but not into the future, or one row dated 2099 would end all pulls."""
-        if value is None:
+        if value is None or value in ("infinity", "-infinity"):
             return None
         if (position := self.position(value)) > self._highest:
             if isinstance(value, date | str):

@@ -109,9 +109,16 @@ class Pulling:
         """Faulty, or never read. This pull replaces them, so mending the database mends the source."""
         latest = self.state.versions.latest
         faulty = {load.content for load in latest(self.table.name).basis.loads if load.reading.key_fault}
+        if self._repeats_a_key():
+            faulty = {load.content for load in latest(self.table.name).basis.loads}
         faulty -= latest(self.table.name.in_layer("silver")).basis.places.keys()
         settled = (self.state.deliveries.days(self._name).keys() - faulty) | self._rejected
         return [pull for pull in self._pulls if pull.content in self._deliveries and pull.content not in settled]
+
+    def _repeats_a_key(self) -> bool:
+        """Appended pulls that are each sound may still have a key between them."""
+        last = self.state.results.latest().get(self.table.name.in_layer("silver"))
+        return bool(last and any(check.kind == "unique" and check.blocks for check in last.result.checks))
 
     @cached_property
     def _sound(self) -> list[Pull]:

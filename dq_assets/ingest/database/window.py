@@ -7,7 +7,7 @@ and no instant moves, whatever the database's types are.
 import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import MAXYEAR, MINYEAR, UTC, datetime
 from decimal import Decimal
 from itertools import count, islice
 from pathlib import Path
@@ -62,11 +62,17 @@ def spool(
 
 
 def _nested(value: object) -> str:
-    return json.dumps(value, default=str, ensure_ascii=False)
+    """As `json.dumps` would write it, but with every digit of a decimal."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_nested(str(key))}: {_nested(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_nested, value))}]"
+    return f"{value:f}" if isinstance(value, Decimal) else json.dumps(value, default=str, ensure_ascii=False)
 
 
 def _instant(value: datetime) -> str:
-    return (value.astimezone(UTC) if value.tzinfo else value).isoformat(" ")
+    in_range = MINYEAR < value.year < MAXYEAR
+    return (value.astimezone(UTC) if value.tzinfo and in_range else value).isoformat(" ")
 
 
 _AS_TEXT: dict[type, Callable[[Any], str | None]] = {

@@ -1,7 +1,8 @@
 """A module for each format that dq reads. Each has `cells(db, delivered)`; a file's extension chooses among them."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
+import re
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path, PurePosixPath
@@ -12,15 +13,21 @@ import duckdb
 
 from dq_assets.core.sql import Sql, join, sql
 from dq_assets.ingest.cells import Cells, Delivered, cell
-from dq_assets.ingest.formats.compressed import gunzip
+from dq_assets.ingest.formats.compressed import gunzip, unzip
+from dq_assets.ingest.totals import without_totals
 from dq_assets.project.contract import Contract
 
 EXTENSIONS = {
-    **dict.fromkeys((".csv", ".tsv", ".psv", ".tab", ".txt"), "delimited"),
+    **dict.fromkeys((".csv", ".tsv", ".psv", ".tab", ".txt", ".dat", ".prn", ".fwf"), "delimited"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
-    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "json_lines"),
-    **dict.fromkeys((".xlsx", ".xlsm"), "workbook"),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "json_records"),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls"), "workbook"),
+    ".zip": "zip",
 }
+_ABOUT_THE_DATA = re.compile(
+    r"[._~].*|(readme|licen[cs]e|changelog|notes|requirements)\b.*\.txt|datapackage\.json", re.I
+)
+
 Result = TypeVar("Result")
 
 
@@ -28,34 +35,49 @@ def extension(path: str) -> str:
     return PurePosixPath(path.lower().removesuffix(".gz")).suffix
 
 
-def read(
-    db: duckdb.DuckDBPyConnection, file: Path, path: str, contract: Contract, use: Callable[[Delivered, Cells], Result]
-) -> Result:
-    """Give a file's cells to `use`, which is called again if the quick way of parsing them fails."""
+def holds_data(path: str) -> bool:
+    return extension(path) in EXTENSIONS and not _ABOUT_THE_DATA.fullmatch(PurePosixPath(path).name)
+
+
+@contextmanager
+def opened(file: Path, path: str, contract: Contract) -> Iterator[tuple[list[Delivered], list[str]]]:
+    """The file itself, or the files of a zip; and what was passed over in that."""
     with ExitStack() as folders:
         delivered = Delivered(file, path, contract, lambda: Path(folders.enter_context(TemporaryDirectory())) / "dq")
         if path.lower().endswith(".gz"):
             delivered = replace(delivered, file=gunzip(delivered))
-        module = import_module(f"{__name__}.{EXTENSIONS.get(extension(path), 'delimited')}")
+        if extension(path) == ".zip":
+            yield unzip(delivered, lambda member: holds_data(member) and not member.lower().endswith((".zip", ".gz")))
+        else:
+            yield [delivered], []
+
+
+def read(db: duckdb.DuckDBPyConnection, delivered: Delivered, use: Callable[[Delivered, Cells], Result]) -> Result:
+    """Give a file's cells, less its totals, to `use`, which is called again if the quick way of parsing them fails."""
+    kind = EXTENSIONS.get(extension(delivered.path), "delimited")
+    if kind == "zip":
+        raise delivered.refused("a zip inside a zip is not read.")
+    module = import_module(f"{__name__}.{'fixed_width' if kind == 'delimited' and delivered.contract.widths else kind}")
+    try:
+        cells: Cells = module.cells(db, delivered)
         try:
-            cells: Cells = module.cells(db, delivered)
-            try:
-                return use(delivered, cells)
-            except (duckdb.InvalidInputException, duckdb.NotImplementedException):
-                if not cells.carefully:
-                    raise
-            return use(delivered, cells.carefully())
-        except duckdb.Error as error:
-            # A full disk or too little memory is no fault of the file's.
-            if type(error) not in (duckdb.Error, duckdb.InvalidInputException, duckdb.NotImplementedException):
+            return use(delivered, without_totals(db, delivered, cells))
+        except (duckdb.InvalidInputException, duckdb.NotImplementedException):
+            if not cells.carefully:
                 raise
-            cause = str(error).splitlines()[0].replace(str(delivered.file), path)[:300]
-            raise delivered.refused(f"it is damaged, cut short or not what its name says ({cause}).") from error
+        return use(delivered, without_totals(db, delivered, cells.carefully()))
+    except duckdb.Error as error:
+        # A full disk or too little memory is no fault of the file's.
+        if type(error) not in (duckdb.Error, duckdb.InvalidInputException, duckdb.NotImplementedException):
+            raise
+        cause = str(error).splitlines()[0].replace(str(delivered.file), delivered.path)[:300]
+        raise delivered.refused(f"it is damaged, cut short or not what its name says ({cause}).") from error
 
 
 def has_values(cells: Cells) -> Sql:
-    """False for the empty rows that spreadsheets leave."""
+    """False for the empty rows that spreadsheets leave, and for totals."""
     if not cells.grid:
         return Sql("true")
     joined = sql("trim(concat({cells}), {blanks})", cells=join(map(cell, range(len(cells.headers)))), blanks=" \t")
-    return sql("case when {first} >= '!' then true else {joined} <> '' end", first=cell(0), joined=joined)
+    filled = sql("case when {first} >= '!' then true else {joined} <> '' end", first=cell(0), joined=joined)
+    return sql("{a} and {b}", a=filled, b=cells.is_data) if cells.is_data else filled

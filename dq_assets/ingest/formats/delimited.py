@@ -1,20 +1,24 @@
 """CSV and its kin. DuckDB parses a regular file; Python's reader finds the header, and takes over if DuckDB stops."""
 
 import csv
+import json
+import re
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, takewhile
 
 import duckdb
 
-from dq_assets.core.phrases import count
 from dq_assets.core.sql import sql
 from dq_assets.ingest import limits
 from dq_assets.ingest.cells import Cells, Delivered, cell
-from dq_assets.ingest.formats.spool import read_csv, spool
+from dq_assets.ingest.formats.ending import last_rows, may_be_cut
+from dq_assets.ingest.formats.fixed_width import widths_of
+from dq_assets.ingest.formats.spool import read_csv, spool_table
 from dq_assets.ingest.formats.text import is_utf8, lines, too_long
-from dq_assets.ingest.headers import EMPTY, Header, Row, find_header, refuse_too_wide, unnamed
+from dq_assets.ingest.headers import EMPTY, Header, Row, find_header, require_sound, unnamed
+from dq_assets.ingest.rows import has_rules, is_bare
 
 DELIMITERS = ",;\t|"
 
@@ -22,13 +26,21 @@ csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_LENGTH))
 
 
 def cells(db: duckdb.DuckDBPyConnection, delivered: Delivered) -> Cells:
-    delimiter, header = _layout(delivered)
-    header, place = _without_margin(header), f"line {header.line}"
-    refuse_too_wide(delivered, len(header.names), place)
+    delimiter, header, first_row = _layout(delivered)
+    header, file = _without_margin(header, delivered), delivered.file
+    require_sound(delivered, header, "line")
+    if header.index or not is_utf8(delivered):
+        # The two parsers need not agree on how many rows a title takes, so DuckDB is not shown one.
+        file = delivered.scratch()
+        with file.open("w", encoding="utf-8", newline="") as out:
+            out.writelines(islice(lines(delivered), header.line - 1, None))
+    last, character = last_rows(file, delimiter)
+    cut = may_be_cut(last, character) and not delivered.contract.footer
+    ending = character in "\r\n", "its last line has no line break, and its last value may be cut off" * cut
 
     def carefully() -> Cells:
-        spooled = spool(db, delivered, header.names, _checked(delivered, delimiter, header))
-        return replace(spooled, header_place=place, grid=True, unnamed=header.unnamed)
+        rows = _checked(delivered, delimiter, header)
+        return replace(spool_table(db, delivered, header, rows, "line", delimiter), ending=ending)
 
     def places(numbers: Sequence[int]) -> list[str]:
         with closing(_rows(delivered, delimiter, strict=False)) as rows:
@@ -36,43 +48,59 @@ def cells(db: duckdb.DuckDBPyConnection, delivered: Delivered) -> Cells:
             return [f"line {line}" for n, line in enumerate(islice(starts, numbers[-1]), 1) if n in numbers]
 
     # DuckDB takes the first line break that it meets, quoted or not, for the file's kind of line end.
-    if _padded(header) or any("\n" in name or "\r" in name for name in header.names):
+    irregular = _padded(header) or any("\n" in name or "\r" in name for name in header.names)
+    if irregular or has_rules(delivered) or (last and is_bare(last[-1], len(header.names))):
         return carefully()
-    file = delivered.file
-    if header.index or not is_utf8(delivered):
-        # The two parsers need not agree on how many rows a title takes, so DuckDB is not shown one.
-        file = delivered.scratch()
-        with file.open("w", encoding="utf-8", newline="") as out:
-            out.writelines(islice(lines(delivered), header.line - 1, None))
     options = sql("delim = {d}, max_line_size = {most}", d=delimiter, most=limits.LINE_LENGTH)
     relation = read_csv(file, map(cell, range(len(header.names))), options)
-    return Cells(
-        header.names, relation, places, place, grid=True, unnamed=header.unnamed, text=file, carefully=carefully
-    )
+    quick = Cells(header.names, relation, places, f"line {header.line}", grid=True, unnamed=header.unnamed, text=file)
+    return replace(quick, carefully=carefully, ends=[first_row, *last[-1:]], ending=ending)
 
 
-def _layout(delivered: Delivered) -> tuple[str, Header]:
-    """The delimiter is the one under which a row names the most columns of the contract."""
+def _layout(delivered: Delivered) -> tuple[str, Header, list[str]]:
+    """The delimiter, the header and the first row. The delimiter is the one under which the most columns are named."""
+    contract = delivered.contract
     with closing(lines(delivered)) as text:
-        top = list(islice(text, limits.ROWS_ABOVE_HEADER + 1))
+        top = list(islice(text, limits.rows_to_search(contract.header_line)))
     found = []
-    for delimiter in sorted(DELIMITERS, key=lambda mark: mark == delivered.contract.decimal):
+    for delimiter in sorted(contract.delimiter or DELIMITERS, key=lambda mark: mark == contract.decimal):
         rows = list(_parse(delivered, iter(top), delimiter, strict=False))
-        if header := find_header(rows, delivered.contract):
-            if header.score == len(delivered.contract.columns) > 1:
-                return delimiter, header
-            regular = sum(len(cells) == len(header.names) > 1 for _, cells in rows[header.index :])
-            found.append(((header.score, len(header.names) > 1, regular, len(header.names)), delimiter, header))
+        if header := find_header(rows, contract):
+            table = [cells for _, cells in rows[header.index :] if cells]
+            fits = header.is_data and len(header.names) == len(contract.columns)
+            width = max(n for n, name in enumerate(header.names, 1) if name.strip())
+            regular = sum(1 < width <= len(cells) <= len(header.names) + 1 for cells in table)
+            clean = not any(mark in name for name in header.names for mark in ";\t|")
+            merit = header.score, fits, width > 1, clean, header.rows > 0 and regular > 1, regular, width
+            found.append((merit, delimiter, header, table[1] if len(table) > 1 else []))
+            if header.score == len(contract.columns) > 1:
+                break
     if not found:
         raise delivered.refused(EMPTY)
-    _, delimiter, header = max(found, key=lambda candidate: candidate[0])
-    return delimiter, header
+    (score, _, several, _, _, regular, _), delimiter, header, first_row = max(found, key=lambda candidate: candidate[0])
+    if not score and not contract.delimiter and (not several or regular * 2 < len(top)) and len(contract.columns) != 1:
+        _refuse_other_layouts(delivered, top)
+    return delimiter, header, first_row
 
 
-def _without_margin(header: Header) -> Header:
+def _refuse_other_layouts(delivered: Delivered, top: list[str]) -> None:
+    filled = [line.strip() for line in top if line.strip()]
+    if widths := widths_of(top):
+        raise delivered.refused(f"its columns stand at fixed places: `widths: {widths}`.", widths=widths)
+    for mark in "~^:\x01\x1f¦ ":
+        counts = {line.count(mark) for line in filled}
+        if len(filled) > 2 and len(counts) == 1 and counts != {0} and (mark not in ": " or min(counts) > 1):
+            named = "space" if mark == " " else mark
+            raise delivered.refused(
+                f"its values are parted by {mark!r}: `delimiter: {json.dumps(named)}`.", delimiter=named
+            )
+
+
+def _without_margin(header: Header, delivered: Delivered) -> Header:
     """Spreadsheets save empty columns on the right. They are no columns, so a row that spills into them is too long."""
     names = list(header.names)
-    while not names[-1].strip() and unnamed(len(names) - 1) not in header.unnamed:
+    placed = delivered.contract.positions.values()
+    while not names[-1].strip() and unnamed(len(names) - 1) not in header.unnamed and len(names) - 1 not in placed:
         names.pop()
     return replace(header, names=names)
 
@@ -107,18 +135,15 @@ def _parse(
 
 
 def _checked(delivered: Delivered, delimiter: str, header: Header) -> Iterator[Row]:
-    width = len(header.names)
+    footer = delivered.contract.footer
     with closing(lines(delivered)) as text:
-        table = islice(text, header.line - 1, None)
+        table: Iterator[str] = islice(text, header.line - 1, None)
+        if delimiter != "\t":  # Some put a tab after a value, to keep a spreadsheet from taking it for a number.
+            table = (re.sub(rf'(?<!")"\t(?={re.escape(delimiter)}|\r?$)', '"', x) if "\t" in x else x for x in table)
+        if isinstance(footer, str):  # What follows need not be well-formed.
+            table = takewhile(lambda line: not line.lstrip(f'" {delimiter}').startswith(footer), table)
         rows = _parse(delivered, table, delimiter, strict=True, line=header.line, padded=_padded(header))
-        for line, cells in islice(rows, 1, None):
-            joined = "".join(cells)
-            if not joined.strip():
-                continue
-            if len(joined) > limits.LINE_LENGTH:
+        for line, cells in islice(rows, 0 if header.is_data else 1, None):
+            if sum(map(len, cells)) > limits.LINE_LENGTH:
                 raise too_long(delivered, line)
-            if len(cells) < width or "".join(cells[width:]).strip():
-                hint = "Was it cut short?" if len(cells) < width else f"A value with {delimiter!r} in it needs quotes."
-                cause = f"the row has {count(len(cells), 'field')} and the header has {width}. {hint}"
-                raise delivered.refused(cause, f"line {line}")
-            yield line, cells[:width]
+            yield line, cells

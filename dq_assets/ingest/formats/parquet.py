@@ -2,11 +2,13 @@
 
 import glob
 import re
+from pathlib import Path
 
 import duckdb
 
 from dq_assets.core.sql import join, name, sql
 from dq_assets.engines.duck_calls import parquet
+from dq_assets.engines.types import TIMESTAMP
 from dq_assets.ingest.cells import Cells, Delivered, cell
 from dq_assets.ingest.headers import refuse_too_wide
 
@@ -16,13 +18,22 @@ def cells(db: duckdb.DuckDBPyConnection, delivered: Delivered) -> Cells:
     bound = db.sql(sql("select * from {file}", file=file))
     headers = bound.columns
     refuse_too_wide(delivered, len(headers))
-    columns = join(sql("{h} as {c}", h=name(header), c=cell(i)) for i, header in enumerate(headers))
+    types = [str(kind) for kind in bound.types]
+    instants = int96_columns(db, delivered.file) if any(kind.startswith("TIMESTAMP") for kind in types) else set()
+    read = [sql("timezone('UTC', cast({h} as timestamp))" if h in instants else "{h}", h=name(h)) for h in headers]
+    columns = join(sql("{h} as {c}", h=column, c=cell(i)) for i, column in enumerate(read))
     return Cells(
         _as_written(db, delivered, headers),
         sql("(select {columns} from {file})", columns=columns, file=file),
         lambda numbers: [f"row {number}" for number in numbers],
-        types=[str(kind) for kind in bound.types],
+        types=[TIMESTAMP if header in instants else kind for header, kind in zip(headers, types, strict=True)],
     )
+
+
+def int96_columns(db: duckdb.DuckDBPyConnection, file: Path) -> set[str]:
+    """Spark and Hive write instants so, in UTC, with nothing that says that they are."""
+    query = sql("select name from parquet_schema({f}) where type = 'INT96'", f=glob.escape(str(file)))
+    return {header for (header,) in db.execute(query).fetchall()}
 
 
 def _as_written(db: duckdb.DuckDBPyConnection, delivered: Delivered, headers: list[str]) -> list[str]:

@@ -2,7 +2,8 @@
 
 import csv
 import glob
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
@@ -10,7 +11,8 @@ import duckdb
 from dq_assets.core.sql import Sql, join, name, sql
 from dq_assets.ingest import limits
 from dq_assets.ingest.cells import Cells, Delivered, cell
-from dq_assets.ingest.headers import Names, Row
+from dq_assets.ingest.headers import Header, Names, Row, require_sound
+from dq_assets.ingest.rows import data_rows
 
 
 def read_csv(file: Path, columns: Iterable[Sql], options: Sql) -> Sql:
@@ -46,7 +48,28 @@ def spool(
     return Cells(headers, relation, places, text=file)
 
 
-def column_types(delivered: Delivered) -> Callable[[str], str]:
+def spool_table(
+    db: duckdb.DuckDBPyConnection,
+    delivered: Delivered,
+    header: Header,
+    rows: Iterable[Row],
+    unit: str,
+    separator: str = "",
+) -> Cells:
+    """`rows` follow the header, and may end in a footer."""
+    require_sound(delivered, header, unit)
+    ends: list[list[str]] = []
+
+    def noting_the_ends() -> Iterator[Row]:
+        for row in data_rows(delivered, rows, len(header.names), unit, separator):
+            ends[1:] = [row[1]]
+            yield row
+
+    spooled = spool(db, delivered, header.names, noting_the_ends(), unit)
+    return replace(spooled, header_place=f"{unit} {header.line}", grid=True, unnamed=header.unnamed, ends=ends)
+
+
+def column_types(delivered: Delivered) -> Callable[..., str]:
     """The contract's type for a header, so that a cell that holds a true number can be spelled as the source's are."""
     names, columns = Names(delivered.contract), delivered.contract.columns
-    return lambda header: columns[column].type if (column := names.column(header)) else "text"
+    return lambda header, at=-1: columns[column].type if (column := names.column(header, at)) else "text"

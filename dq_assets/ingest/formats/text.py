@@ -11,14 +11,14 @@ def is_utf8(delivered: Delivered) -> bool:
     return codecs.lookup(delivered.contract.encoding).name in ("utf-8", "utf-8-sig")
 
 
-def lines(delivered: Delivered) -> Generator[str]:
+def lines(delivered: Delivered, longest: int = 0) -> Generator[str]:
     """Each with its line end, whichever kind that is."""
-    number = 0
+    number, longest = 0, longest or limits.LINE_LENGTH
     with delivered.file.open(encoding=delivered.contract.encoding, newline="") as file:
         try:
-            while line := file.readline(limits.LINE_LENGTH + 1):
+            while line := file.readline(longest + 1):
                 number += 1
-                if len(line) > limits.LINE_LENGTH:
+                if len(line) > longest:
                     raise too_long(delivered, number)
                 yield line.removeprefix("\ufeff") if number == 1 else line
         except UnicodeError as error:
@@ -34,6 +34,6 @@ def too_long(delivered: Delivered, line: int) -> BadDelivery:
 def _not_text(delivered: Delivered, line: int) -> BadDelivery:
     return delivered.refused(
         f"it is not {delivered.contract.encoding} text. Set the source's `encoding`, such as cp1252 (Excel's CSV on "
-        "Windows) or utf-16 (its Unicode text). Parquet, .xlsx and .gz files are known by their extension.",
+        "Windows) or utf-16 (its Unicode text). Other formats are known by their extension.",
         f"line {line}",
     )

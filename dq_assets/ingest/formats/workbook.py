@@ -2,7 +2,6 @@
 
 import zlib
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
 from itertools import islice
@@ -16,27 +15,30 @@ from dq_assets.core.errors import suggest
 from dq_assets.core.phrases import some
 from dq_assets.ingest import limits
 from dq_assets.ingest.cells import Cells, Delivered
-from dq_assets.ingest.formats.spool import column_types, spool
-from dq_assets.ingest.formats.workbook_parts import Unread, unread_cells
-from dq_assets.ingest.headers import EMPTY, Header, Names, Row, find_header, refuse_too_wide
+from dq_assets.ingest.formats.spool import column_types, spool_table
+from dq_assets.ingest.formats.workbook_parts import Unread, old_error_cells, unread_cells
+from dq_assets.ingest.headers import EMPTY, Header, Names, Row, find_header
 
 
 def cells(db: duckdb.DuckDBPyConnection, delivered: Delivered) -> Cells:
     try:
-        unread = unread_cells(delivered)
+        unread = old_error_cells(delivered) if _is_old_format(delivered) else unread_cells(delivered)
         with delivered.file.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             sheet, header = _choose(delivered, book)
     except (CalamineError, BadZipFile, ParseError, zlib.error, KeyError, EOFError, NotImplementedError) as error:
-        cause = f"it is damaged, locked with a password, or not an .xlsx workbook ({error})."
+        cause = f"it is damaged, locked with a password, or not a workbook ({error}). If it is text, name it .csv."
         raise delivered.refused(cause) from error
     unit = f'sheet "{sheet.name}", row'
-    refuse_too_wide(delivered, len(header.names), f"{unit} {header.line}")
-    types = list(map(column_types(delivered), header.names))
-    rows = islice(_rows(sheet, types, delivered.contract.decimal), header.index + 1, None)
-    spooled = spool(
-        db, delivered, header.names, _restored(delivered, rows, unread.get(sheet.name, {}), header, unit), unit
+    types = [column_types(delivered)(name, at) for at, name in enumerate(header.names)]
+    rows = islice(_rows(sheet, types, delivered.contract.decimal), header.rows_before_data, None)
+    return spool_table(
+        db, delivered, header, _restored(delivered, rows, unread.get(sheet.name, {}), header, unit), unit
     )
-    return replace(spooled, header_place=f"{unit} {header.line}", grid=True, unnamed=header.unnamed)
+
+
+def _is_old_format(delivered: Delivered) -> bool:
+    with delivered.file.open("rb") as file:
+        return delivered.path.lower().removesuffix(".gz").endswith(".xls") and file.read(2) != b"PK"
 
 
 def _choose(delivered: Delivered, book: CalamineWorkbook) -> tuple[CalamineSheet, Header]:
@@ -53,7 +55,7 @@ def _choose(delivered: Delivered, book: CalamineWorkbook) -> tuple[CalamineSheet
             )
     found = []
     for sheet in map(book.get_sheet_by_name, names):
-        top = list(islice(_rows(sheet, [], "."), limits.ROWS_ABOVE_HEADER + 1))
+        top = list(islice(_rows(sheet, [], "."), limits.rows_to_search(contract.header_line)))
         if header := find_header(top, contract):
             found.append((sheet, header))
     if not found:
@@ -88,10 +90,11 @@ def _restored(
     names = Names(delivered.contract)
     for number, cells in unread.items():
         for at, error in cells.items():
-            column = names.column(header.names[at]) if at < len(header.names) else None
-            if error is None and column and number > header.line:
+            column = names.column(header.names[at], at) if at < len(header.names) else None
+            wanted = column or not delivered.contract.columns
+            if error is None and wanted and number > header.rows_before_data:
                 cause = "the formula has never been calculated. Open the workbook in a spreadsheet and save it."
-                raise delivered.refused(cause, f"{unit} {number}", f"column {column}")
+                raise delivered.refused(cause, f"{unit} {number}", f"column {column or at + 1}")
     for number, texts in rows:
         errors = unread.get(number)
         yield number, [errors.get(at) or text for at, text in enumerate(texts)] if errors else texts

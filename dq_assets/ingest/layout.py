@@ -1,0 +1,95 @@
+"""For `dq init`, which has no contract to go by: tell a header from titles and from data by the look of the rows."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dq_assets.ingest.spellings import kinds
+
+_VALUES = {"number", "date"}
+_LABEL_AND_VALUE = re.compile(r"\w\s?:(\s|$)")
+
+
+@dataclass(frozen=True)
+class Layout:
+    index: int
+    header_rows: int = 1
+
+
+def layout_of(rows: Sequence[list[str]]) -> Layout:
+    """`rows` are the top of a file, and at least one has a value."""
+    filled = [n for n, row in enumerate(rows) if _filled(row)]
+    reach = [max(n for n, text in enumerate(rows[at]) if text.strip()) + 1 for at in filled]
+    lengths = Counter(len(rows[at]) for at in reversed(filled) if len(rows[at]) > 1 or max(reach) == 1)
+    width = lengths.most_common(1)[0][0] if lengths else 1
+    table = [at for at in filled if len(rows[at]) == width]
+    usual = Counter(_filled(rows[at]) for at in reversed(table)).most_common(1)[0][0]
+    wide = [
+        at for at in filled if abs(len(rows[at]) - width) <= 1 and _filled(rows[at]) >= max(usual * 0.7, min(width, 2))
+    ]
+    wide = [at for at in wide if not _is_a_title(rows[at])] or wide or filled
+    first = next((at for at in wide if len(rows[at]) >= width or not _is_before_a_header(rows, at, wide)), wide[0])
+    below = [rows[at] for at in filled if at > first]
+
+    if _is_like(rows[first], below[0]) if below else not _is_wordy(rows[first]):
+        above = [at for at in filled if at < first and _filled(rows[at]) > 1 and _is_wordy(rows[at])]
+        if above and above[-1] + 1 < first and _is_like(rows[first - 1], rows[first]):
+            return Layout(above[-1])  # The table began earlier, and these rows are too long for it.
+        if above and _filled(rows[above[-1]]) * 2 >= width:
+            return Layout(above[-1])
+        is_data = _is_data(rows[first], below) if below else len(set(kinds(rows[first])) & _VALUES) > 1
+        return Layout(first, header_rows=0 if is_data else 1)
+    if len(below) > 1 and _is_wordy(below[0]) and _has_words_over_values(below[0], below[1:]):
+        return Layout(filled[filled.index(first) + 1]) if _names_more(below[0], rows[first]) else Layout(first, 2)
+    return Layout(first)
+
+
+def _is_a_title(row: list[str]) -> bool:
+    return sum(bool(_LABEL_AND_VALUE.search(text)) for text in row) * 2 >= _filled(row)
+
+
+def _is_before_a_header(rows: Sequence[list[str]], at: int, wide: Sequence[int]) -> bool:
+    """A row that is a cell short is the header if the rows end in a delimiter, and else may be a title."""
+    wider = [other for other in wide if other > at and len(rows[other]) > len(rows[at])]
+    following = [other for other in wide if other > wider[0]] if wider else []
+    return bool(following) and _is_wordy(rows[wider[0]]) and bool(set(kinds(rows[following[0]])) & _VALUES)
+
+
+def _is_like(row: list[str], other: list[str]) -> bool:
+    """They have digits in the same column, written in the same way."""
+    pairs = zip(row, other, strict=False)
+    return any(
+        re.search(r"\d", a) and (_form(a) == _form(b) or kinds([a]) == kinds([b]) != ["words"]) for a, b in pairs
+    )
+
+
+def _is_data(row: list[str], below: Sequence[list[str]]) -> bool:
+    """Unless it has words where the rows below have values, or is a run of years."""
+    years = [text for text in row if re.fullmatch(r"(19|20)\d\d", text.strip())]
+    pairs = list(zip(kinds(row), kinds(below[0]), strict=False))
+    differs = any(ours in ("words", "date") and theirs in _VALUES - {ours} for ours, theirs in pairs)
+    return not differs and len(years) < 2 and bool(set(kinds(row)) & _VALUES)
+
+
+def _has_words_over_values(row: list[str], below: Sequence[list[str]]) -> bool:
+    columns = [set(kinds([r[n] for r in below if n < len(r)])) - {"", "null"} for n in range(len(row))]
+    over_values = [kind for kind, column in zip(kinds(row), columns, strict=True) if column and column <= _VALUES]
+    return over_values.count("words") > 0 and over_values.count("words") * 2 >= len(over_values) - 1
+
+
+def _names_more(second: list[str], first: list[str]) -> bool:
+    """Of two rows of words, the second is the header if the first only groups it. Otherwise it has units."""
+    return len({text for text in second if text.strip()}) > len({text for text in first if text.strip()})
+
+
+def _is_wordy(row: list[str]) -> bool:
+    return not set(kinds(row)) & _VALUES
+
+
+def _form(text: str) -> str:
+    return re.sub(r"\d+", "9", text.strip())
+
+
+def _filled(row: list[str]) -> int:
+    return sum(1 for text in row if text.strip())

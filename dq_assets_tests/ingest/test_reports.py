@@ -1,0 +1,104 @@
+"""Files that are laid out for people: titles, totals, units, footers and columns that no header finds."""
+
+import pytest
+
+from dq_assets_tests.ingest.reading import read, refusal, rows
+from dq_assets_tests.ingest.test_workbook import workbook
+
+ADS = {"status": "text", "campaign": "text", "cost": "decimal(9,2)"}
+CAMPAIGNS = "status,campaign,cost\nOn,Spring,30.00\nOn,Autumn,20.00\n"
+
+
+def cost(content, **settings):
+    return rows(content, ADS, select="count(*), sum(cost)", **settings)[0]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CAMPAIGNS + "Total: Campaigns,,50.00\nTotal: Account,,71.00\n",
+        CAMPAIGNS + ",,50.00\n",
+        CAMPAIGNS + "Gesamt,--,50.00\n,,\n",
+        CAMPAIGNS.replace("cost\n", "cost\n,,50.00\n"),
+        "status,campaign,cost\nOn,Spring,30.00\nOn Total,,30.00\nOff,Autumn,20.00\nOff Total,,20.00\nGrand Total,,50\n",
+    ],
+)
+def test_totals_are_left_out(content):
+    assert cost(content) == (2, 50)
+    assert cost(workbook(Data=[line.split(",") for line in content.splitlines()]), path="a.xlsx") == (2, 50)
+
+
+@pytest.mark.parametrize("row", ["On,Total Energies,7.00", "On,Winter,50.00", ",,7.00", "On,Summer,1\nOn,Consumer,1"])
+def test_a_row_that_only_resembles_one_is_data(row):
+    assert cost(f"{CAMPAIGNS}{row}\n")[0] > 2
+
+
+def test_a_row_that_may_be_a_total_is_held_until_the_source_says():
+    content = CAMPAIGNS + "On,Total,49.00\n"
+
+    assert "line 4: it may be a total" in refusal(content, ADS)
+    assert (cost(content, totals="drop"), cost(content, totals="keep")) == ((2, 50), (3, 99))
+
+
+def test_a_bad_value_after_a_total_is_found_on_its_own_line():
+    assert "line 5, column cost" in refusal(CAMPAIGNS + "Subtotal,,50.00\nOn,Winter,x\n", ADS)
+
+
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [("id,units\n1,5\n2,6\nid,units,coupon\n3,7,X\n", "line 4"), ("1,5\n2,6\nid,units\n3,7\n", "line 1")],
+)
+def test_data_is_never_dropped_as_a_title(content, line):
+    columns = {"id": "text", "units": "integer", "coupon": {"type": "text", "optional": True}}
+
+    assert line in refusal(content, columns)
+
+
+def test_a_row_of_units_is_no_data():
+    content = "sku,qty\n,pcs\nA,1\n"
+
+    assert "header_rows: 2" in refusal(content)
+    assert rows(content, header_rows=2) == [("A", 1)]
+    assert "looks like data" in refusal("sku,qty\nA,1\n", header_rows=2)
+
+
+@pytest.mark.parametrize("footer", ['\n"Confidential"\n', "\nConfidential,,\n", "Confidential: do not share\nPage 1\n"])
+def test_a_footer_is_named_and_then_left_out(footer):
+    said = refusal(CAMPAIGNS + footer, ADS)
+
+    assert "footer" in said and "cut short" not in said
+    assert cost(CAMPAIGNS + footer, footer="Confidential") == cost(CAMPAIGNS, footer="Confidential") == (2, 50)
+
+
+def test_a_footer_by_count_never_takes_a_row_of_data():
+    assert cost(CAMPAIGNS + "2 rows\n", footer=1) == (2, 50)
+    assert "looks like data" in refusal(CAMPAIGNS, ADS, footer=1)
+
+
+def test_a_heading_between_rows_is_skipped_by_name():
+    content = "sku,qty\nA,1\nPosted in June 2025\nB,2\n"
+
+    assert 'skip_rows: ["Posted in June *"]' in refusal(content)
+    assert rows(content, skip_rows=["Posted in *"]) == [("A", 1), ("B", 2)]
+
+
+def test_columns_by_position():
+    twice = {"a": {"type": "text", "position": 1, "from": "Code"}, "b": {"type": "text", "position": 3}}
+
+    assert rows("A;1\nB;2\n", header_rows=0) == [("A", 1), ("B", 2)]
+    assert read("Code,Code,\nx,y,z\n", twice) == ([("x", "z")], ("Code",))
+    assert "position: 1" in refusal("New,Code,Code,\nw,x,y,z\n", twice)
+
+
+def test_a_declared_delimiter_and_fixed_widths():
+    fixed = "sku   qty\n----- ---\nA 1     5\nB      12\n"
+
+    assert 'delimiter: "~"' in refusal("sku~qty\nA~1\nB~2\n")
+    assert rows("sku~qty\nA,B~1\n", delimiter="~") == [("A,B", 1)]
+    assert "widths: [6," in refusal(fixed)
+    assert rows(fixed, widths=[6, 3]) == [("A 1", 5), ("B", 12)]
+    assert "line 3" in refusal("sku   qty\nA       5\nTOOLONG12\nB       1\n", widths=[6, 3])
+
+
+def test_a_tab_after_a_quoted_value():
+    assert rows('sku,qty\n"007"\t,"1"\t\n') == [("007", 1)]

@@ -1,5 +1,8 @@
 """What release 1.0 read is read once more, if it may have been misread: totals, stated zones, INT96 timestamps."""
 
+import os
+import re
+
 from dq_assets.core.deliveries import Delivery
 from dq_assets.core.sql import sql
 from dq_assets.pipeline.change import Change
@@ -8,7 +11,8 @@ from dq_assets.storage.archive import archive_path
 from dq_assets.storage.snapshot import DataFile
 
 REPORT_BYTES = 2_000_000
-"""Files that are laid out for people are small."""
+"""Files that are laid out for people are small. Of a larger one, only the end is searched for totals."""
+ENDING_BYTES = 64_000
 
 
 def may_have_been_misread(table: Bronze, change: Change, delivery: Delivery) -> bool:
@@ -17,16 +21,20 @@ def may_have_been_misread(table: Bronze, change: Change, delivery: Delivery) -> 
     from dq_assets.ingest.formats.parquet import int96_columns
 
     source = table.source
+    archived = change.run.project.warehouse.folder.local(archive_path(table.name.name, delivery.content))
     times = {name: column for name, column in source.columns.items() if column.type == "timestamp"}
     for name, column in times.items():
         stated = any(dates.with_stated_zone(column, header).timezone for header in (name, *column.other_headers))
         if stated or any(dates.zone_in_format(f) or "%Z" in f for f in column.formats or source.formats):
             return True
     if formats.EXTENSIONS.get(formats.extension(delivery.path)) != "parquet":
-        return delivery.size <= REPORT_BYTES
+        if delivery.size <= REPORT_BYTES:
+            return True
+        with archived as file, file.open("rb") as stream:
+            stream.seek(-ENDING_BYTES, os.SEEK_END)
+            return bool(re.search(rb"(total|totals|sum)\b", stream.read().lower()))
     if not times or delivery.pulled or delivery.path.lower().endswith(".gz"):
         return bool(times) and not delivery.pulled
-    archived = change.run.project.warehouse.folder.local(archive_path(table.name.name, delivery.content))
     with archived as file, new_instance() as db:
         return bool(int96_columns(db, file))
 

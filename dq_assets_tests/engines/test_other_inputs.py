@@ -51,7 +51,7 @@ def test_generated_rows_and_the_querys_own_names_are_no_inputs():
     [
         ("from silver.t where d > business_day() - 30", Reads.DATE),
         ("age(born) > interval 18 year", Reads.DATE),
-        ("d = CURRENT_DATE or at < ago(interval 1 hour)", Reads.TIME),
+        ("d = CURRENT_DATE or due < ago(interval 1 hour)", Reads.TIME),
         ("due < current_timestamp", Reads.TIME),
         ("age(a, b) > interval 1 day and now = today and note = 'now()' -- today()", Reads.NOTHING),
         ("not sql, now", Reads.NOTHING),

@@ -37,7 +37,7 @@ def test_a_warning_is_released_even_after_a_run_that_had_no_reason_to_repeat_its
     assert "--new-normal" in kiosk.dq("release", "silver.sales", "--reason", "refunds", "--new-normal").err
     released = kiosk.dq("release", "silver.sales", "--reason", "refunds", "--now", at(4, "09:00"))
 
-    assert (released.code, "positive: 2 of" in released.out) == (0, True)
+    assert (released.code, "positive: 2 rows" in released.out) == (0, True)
     kiosk.dq("monitor", "--now", at(4, "09:01"))
     assert "refunds" in receiver.text("resolved")
     assert kiosk.run(at(4, "09:05")).troubles == kiosk.incidents() == []

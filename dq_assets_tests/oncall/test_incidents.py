@@ -140,6 +140,7 @@ def test_triage_labels_an_incident_and_lists_what_keeps_failing(kiosk):
 
 def test_outside_production_only_files_are_told(kiosk, receiver):
     kiosk.configure(f"environment: dev\nheartbeat_url: {receiver.url('ping')}")
+    kiosk.dq("move", "--from-environment", "prod")
 
     kiosk.night(4, till="side")
     kiosk.dq("monitor", "--now", at(4, "04:05"))

@@ -117,6 +117,7 @@ def test_a_day_that_is_asked_for_is_published_and_the_others_keep_their_quaranti
 
 
 def test_a_day_that_an_edit_leaves_out_goes_with_its_quarantine_and_is_news_downstream(sales):
+    sales.append("models/gold/t.yaml", "loss: {on_fail: report}")
     sales.edit("models/gold/t.sql", "silver.sales", "silver.sales where id = 'a'")
     sales.edit(
         "models/gold/t.yaml", ", keeps: silver.sales}\nday: day", ", keeps: silver.sales, where: id = 'a'}\nday: day"

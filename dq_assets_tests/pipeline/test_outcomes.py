@@ -65,7 +65,7 @@ def test_the_message_names_all_that_holds_and_the_remedy_that_no_release_replace
 
 
 def test_a_rollback_can_be_released_and_a_failed_build_cannot():
-    pinned, failed = outcomes.pinned(SERVED, ROLLBACK), outcomes.failed(SERVED, OSError("disk full"))
+    pinned, failed = outcomes.pinned(SERVED, ROLLBACK), outcomes.failed(SERVED, "disk full")
 
     assert [(r.status, r.checks[0].releasable) for r in (pinned, failed)] == [("held", True), ("failed", False)]
 

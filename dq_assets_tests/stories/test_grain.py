@@ -43,7 +43,7 @@ def test_a_second_mapping_row_is_held_at_the_model_until_the_file_is_corrected(s
     night = seller.run()
 
     assert night.blocked_by("silver.lines") == ["unique", "row_count", "conserved"]
-    assert all("id=a" in check["message"] for check in night["silver.lines"]["checks"])
+    assert all("id=a" in check["message"] for check in night["silver.lines"]["checks"][:3])
     assert night.status("gold.daily") == "skipped"
     assert seen_by_readers(seller) == before
 

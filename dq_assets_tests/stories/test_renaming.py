@@ -50,7 +50,7 @@ def test_it_carries_incidents_versions_and_the_delta_table(story, sales):
 
     assert (night.published, night["silver.orders"]["version"]) == ([], before["silver.sales"]["version"])
     assert story.rows("dq_incidents", "id, table_name, state") == [("INC-1", "silver.orders", "open")]
-    assert len(DeltaTable(story.folder / "warehouse/silver/orders").to_pandas()) == 3100
+    assert DeltaTable(story.folder / "warehouse/silver/orders").count() == 3100
     assert story.dq("rollback", "silver.orders", "--reason", "to see").code == 0
     assert story.rows("gold.daily", "count(*)") == [(30,)]
 

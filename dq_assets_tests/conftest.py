@@ -7,7 +7,7 @@ from dq_assets_tests.engines.spark.local import ON_BOTH, SETTINGS
 from dq_assets_tests.shop import Shop
 from dq_assets_tests.story import Story
 
-collect_ignore = ["bench"]  # Or dq's own plugin would test the benchmark's project.
+collect_ignore = ["bench", "released/misbuilt"]  # Or dq's own plugin would test the projects in them.
 
 
 def pytest_addoption(parser):

@@ -55,9 +55,6 @@ class Quoting:
         return tuple({column: shown(column, cell) for column, cell in row.items()} for row in rows)
 
 
-EVERYTHING = Quoting(sensitive=lambda column: False, error=lambda text: text)
-"""For rows that were made up, such as those of a test."""
-
 _in_force: ContextVar[Quoting] = ContextVar("quoting", default=Quoting())  # noqa: B039 (it is frozen)
 
 

@@ -85,7 +85,7 @@ def _cause(db: duckdb.DuckDBPyConnection, text: str, column: Column, contract: C
     text = text.strip()
     if re.match(TOTALS_LABEL, text):
         return what, 'If it is a row of totals, add `skip_rows: ["' + value(text) + '"]`.'
-    if text in NULL_WORDS or text.startswith(("#", "infinity", "-infinity", "0000-00-00")):
+    if text in NULL_WORDS or re.match(r"(?i)#|[+-]?inf(inity)?$|0000-00-00", text):
         return what, f'If it stands for no value, give the column `null_values: ["{value(text)}"]`.'
     if column.type == "text":
         return what, ""

@@ -132,3 +132,13 @@ def test_nothing_names_the_machine_that_wrote_it(release):
     for path in (HERE / str(release)).rglob("*"):
         if path.is_file():
             assert not any(sign in path.read_bytes() for sign in (b"file:/", b"/tmp", b"/home/", b"/Users/")), path
+
+
+def test_what_the_first_release_built_wrongly_is_corrected(tmp_path):
+    story = copy_of("misbuilt", tmp_path)
+    assert (story.rows("silver.ads", "sum(cost)"), story.rows("gold.running", "n")) == ([(100,)], [(5,), (1000,)])
+
+    assert story.run("2025-06-03T05:00").troubles == []
+
+    assert (story.rows("silver.ads", "sum(cost)"), story.rows("gold.running", "n")) == ([(50,)], [(10,), (15,)])
+    assert story.run("2025-06-03T06:00").published == []

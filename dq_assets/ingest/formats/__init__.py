@@ -55,8 +55,6 @@ def opened(file: Path, path: str, contract: Contract) -> Iterator[tuple[list[Del
 def read(db: duckdb.DuckDBPyConnection, delivered: Delivered, use: Callable[[Delivered, Cells], Result]) -> Result:
     """Give a file's cells, less its totals, to `use`, which is called again if the quick way of parsing them fails."""
     kind = EXTENSIONS.get(extension(delivered.path), "delimited")
-    if kind == "zip":
-        raise delivered.refused("a zip inside a zip is not read.")
     module = import_module(f"{__name__}.{'fixed_width' if kind == 'delimited' and delivered.contract.widths else kind}")
     try:
         cells: Cells = module.cells(db, delivered)

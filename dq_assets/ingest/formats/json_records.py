@@ -53,6 +53,9 @@ def _is_one_document(delivered: Delivered) -> bool:
 
 def _of_lines(delivered: Delivered) -> Iterator[tuple[int, Any]]:
     for number, line in enumerate(lines(delivered), 1):
+        if line.lstrip().startswith("[") and not delivered.contract.records:
+            cause = "it is not a JSON object. A file that is one array is read when it is named .json."
+            raise delivered.refused(cause, f"line {number}")
         if line.strip():
             value = _parsed(delivered, line, number)
             yield from ((number, r) for r in (_under_key(delivered, value) if delivered.contract.records else [value]))

@@ -1,0 +1,1 @@
+select d, sum(n) over (order by d) as n from silver.sales

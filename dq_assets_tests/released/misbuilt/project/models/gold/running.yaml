@@ -1,0 +1,2 @@
+grain: {key: [d], aggregates: silver.sales}
+day: d

@@ -1,0 +1,3 @@
+files: landing/ads/*
+load: append
+columns: {campaign: text, cost: integer}

@@ -30,6 +30,7 @@ def test_no_lines_is_an_empty_delivery():
         ('{"sku": "B", "qty": true}', ', column qty: "true" is not an integer'),
         ('{"sku": "B", "qty', ": it is not valid JSON"),
         ("[1]", ": it is not a JSON object"),
+        ("[\n", ": it is not a JSON object. A file that is one array"),
         ('{"qty": 1, "qty": 2}', ': the key "qty" is there twice'),
         ('{"sku": "\\ud83d"}', ": it has half of a"),
         ('{"sku": ' + "[" * 64 + "]" * 64 + "}", ": it is nested deeper than the limit of 64"),

@@ -53,7 +53,7 @@ def _is_one_document(delivered: Delivered) -> bool:
 
 def _of_lines(delivered: Delivered) -> Iterator[tuple[int, Any]]:
     for number, line in enumerate(lines(delivered), 1):
-        if line.lstrip().startswith("[") and not delivered.contract.records:
+        if line.strip() == "[" or line.lstrip().startswith("[{"):
             cause = "it is not a JSON object. A file that is one array is read when it is named .json."
             raise delivered.refused(cause, f"line {number}")
         if line.strip():

@@ -12,9 +12,11 @@ from dq_assets.checks.base import Check
 from dq_assets.checks.metrics import MetricCheck
 from dq_assets.checks.subject import Subject
 from dq_assets.checks.volume import Volume
+from dq_assets.core import quoting
 from dq_assets.core.errors import QueryError
 from dq_assets.core.names import TableName
 from dq_assets.pipeline.gate import build
+from dq_assets.pipeline.privacy import Privacy
 from dq_assets.pipeline.run import Run
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Silver, Table
@@ -42,7 +44,11 @@ def backtest(project: Project, now: datetime | None = None, only: Collection[Tab
             for name in project.upstream(unbuilt):
                 build(_without_history_or_clock(project.tables[name]), run)
             runs |= dict.fromkeys(unbuilt, run)
-        return [replay for table in tables for replay in _replays(table, runs[table.name])]
+        replays: list[Replay] = []
+        for table in tables:
+            with quoting.in_force(Privacy(table, runs[table.name]).quoting()):
+                replays += _replays(table, runs[table.name])
+        return replays
 
 
 def _statistical(table: Table) -> Sequence[Volume | MetricCheck]:
@@ -85,4 +91,6 @@ def _replays(table: Table, run: Run) -> Iterator[Replay]:
             else:
                 yield replay_days(check, seen) if check.by_day else replay_deliveries(check, seen)
         except QueryError as error:
-            yield Replay(table.name, check.name, problem=f"the check could not run: {error}")
+            yield Replay(
+                table.name, check.name, problem=f"the check could not run: {quoting.current().error(str(error))}"
+            )

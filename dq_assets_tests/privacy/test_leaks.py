@@ -142,3 +142,18 @@ def test_scrub_clears_what_was_stored_before_a_column_was_marked(story):
     assert [file.name for file in files if MARK.search(file.read_bytes())] == []
     assert len(story.dq("incidents", "--json").json) == 2
     assert not MARK.search(repr(story.rows("dq_check_results") + story.rows("dq_incidents")).encode())
+
+
+@pytest.mark.parametrize("command", ["drill", "backtest"])
+def test_a_rehearsal_hides_a_segment_that_is_marked(story, command):
+    columns = "columns: {id: text, day: date, team: {type: text, sensitive: true}}"
+    story.source("s", f"{columns}\nkey: [id]\nevent_time: day\nvolume: {{by: [team], min_rows: 1, on_fail: warn}}")
+    days_and_teams = [(n, team) for n in range(-40, 1) for team in ("zzqa", "zzqb") if (n, team) != (-3, "zzqb")]
+    lines = [f"{n}{team[-1]},{day(n)},{team}" for n, team in days_and_teams]
+    story.deliver("s/1.csv", " / ".join(["id,day,team", *lines[:-2]]), f"{day(0)}T02:00")
+    story.deliver("s/2.csv", " / ".join(["id,day,team", *lines[-2:]]), f"{day(1)}T02:00")
+    story.run(f"{day(1)}T04:00")
+
+    said = story.dq(command, "--now", f"{day(1)}T04:00").out
+
+    assert "team=***" in said and "zzq" not in said

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from enum import StrEnum
 
+from dq_assets.core import quoting
 from dq_assets.core.errors import UsageError
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Outcome
 from dq_assets.oncall.rehearsal import Reach, who_would_hear
+from dq_assets.pipeline.privacy import Privacy
 from dq_assets.pipeline.run import Listener, Run
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze
@@ -70,7 +72,8 @@ def _drill_source(project: Project, replay: Replay, source: Bronze, listener: Li
     target, clean = replay.night.targets[source.name], replay.clean
     bronze = clean.contents(source.name, clean.served(source.name).snapshots.rows)
     faults = Faults(project, source, target, bronze, replay.is_due(source.name, target.deliveries[-1]))
-    planted = list(faults)
+    with quoting.in_force(Privacy(source, clean).quoting()):
+        planted = list(faults)
     for done, fault in enumerate(planted):
         listener.working(source.name, f"planting {fault.description}", done, len(planted))
         faulty = {delivery: fault.plant(faults.rows_of(delivery.content)) for delivery in target.deliveries}

@@ -56,16 +56,18 @@ def test_a_pandas_model_runs_on_the_workers_a_day_at_a_time(tmp_path):
         def build(sales, rates):
             sales["net"] = sales.price * rates.rate[0]
             sales["note"] = ["big" if price > 10 else None for price in sales.price]
-            return sales.assign(days=sales.sold_on.nunique(), process=os.getpid())
+            print(sales.sold_on.nunique(), file=open(__file__ + ".days", "a"), flush=True)
+            return sales.assign(process=os.getpid())
     """
     on_spark, on_duckdb = sales(tmp_path / "spark", SPARK, code), sales(tmp_path / "duckdb", "", code)
 
     assert on_spark.run().troubles == on_duckdb.run().troubles == []
 
-    same = "* exclude (days, process)"
+    same = "* exclude (process)"
     assert on_spark.rows("gold.priced", same) == on_duckdb.rows("gold.priced", same)
     assert on_spark.query("describe gold.priced") == on_duckdb.query("describe gold.priced")
-    assert on_spark.rows("gold.priced", "distinct days") == [(1,)]
+    assert (on_spark.folder / "models/gold/priced.py.days").read_text().split()[-2:] == ["1", "1"]
+    (on_spark.folder / "models/gold/priced.py.days").unlink()
     assert on_duckdb.rows("gold.priced", "distinct process")[0] not in on_spark.rows("gold.priced", "process")
 
     on_spark.edit("models/gold/priced.py", "rates.rate[0]", "rates.nope")

@@ -5,18 +5,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from dq_assets.app.catalog import repair_catalog
 from dq_assets.app.monitor import BRIEFLY
-from dq_assets.app.opening import open_state
 from dq_assets.app.who import named_or_os_user
+from dq_assets.catalog.refresh import repair_catalog
 from dq_assets.core.decisions import Decision
 from dq_assets.core.incidents import Incident, Triage
 from dq_assets.core.results import Sample
-from dq_assets.oncall import incidents, wording
-from dq_assets.oncall.desk import Desk
+from dq_assets.oncall import alert_messages, incidents
+from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.diagnosis import model
 from dq_assets.oncall.diagnosis.rules import by_rules
 from dq_assets.oncall.sending import send
+from dq_assets.pipeline.opening import open_state
 from dq_assets.project.project import Project
 
 MODEL_SECONDS = 120
@@ -32,34 +32,34 @@ class Diagnosis:
 
 
 @contextmanager
-def open_desk(project: Project, now: datetime | None) -> Iterator[Desk]:
+def open_oncall(project: Project, now: datetime | None) -> Iterator[OnCallContext]:
     with open_state(project) as state:
-        yield Desk(project, state, now or datetime.now(UTC))
+        yield OnCallContext(project, state, now or datetime.now(UTC))
         repair_catalog(project, state)
 
 
-def acknowledge(desk: Desk, typed_id: str, who: str = "") -> Incident:
-    with desk.changing():
-        incident = incidents.acknowledge(desk, incidents.find(desk, typed_id), named_or_os_user(who))
-    send(desk, BRIEFLY)
+def acknowledge(oncall: OnCallContext, typed_id: str, who: str = "") -> Incident:
+    with oncall.changing():
+        incident = incidents.acknowledge(oncall, incidents.find(oncall, typed_id), named_or_os_user(who))
+    send(oncall, BRIEFLY)
     return incident
 
 
-def triage(desk: Desk, typed_id: str, group: Triage) -> Incident:
+def triage(oncall: OnCallContext, typed_id: str, group: Triage) -> Incident:
     """A label, and no more: only a check that passes ends an incident."""
-    with desk.changing():
-        return desk.incidents.save(replace(incidents.find(desk, typed_id), triage=group))
+    with oncall.changing():
+        return oncall.incidents.save(replace(incidents.find(oncall, typed_id), triage=group))
 
 
-def diagnose(desk: Desk, typed_id: str) -> Diagnosis:
+def diagnose(oncall: OnCallContext, typed_id: str) -> Diagnosis:
     """Looks at the evidence afresh. A resolved incident keeps the diagnosis it had, since its evidence has moved on."""
-    incident, problem = incidents.find(desk, typed_id), None
+    incident, problem = incidents.find(oncall, typed_id), None
     if not incident.resolved_at:
-        remarks = by_rules(desk, incident.failure)
-        with desk.changing():
-            incident = desk.incidents.save(replace(incidents.find(desk, typed_id), by_rules=remarks))
-        if desk.settings.diagnosis:
-            problem = model.explain(desk, desk.settings.diagnosis, incident, MODEL_SECONDS)
-            send(desk, BRIEFLY)
-            incident = incidents.find(desk, typed_id)
-    return Diagnosis(incident, incident.failure.result.sample, wording.decisions_on(desk, incident), problem)
+        remarks = by_rules(oncall, incident.failure)
+        with oncall.changing():
+            incident = oncall.incidents.save(replace(incidents.find(oncall, typed_id), by_rules=remarks))
+        if oncall.settings.diagnosis:
+            problem = model.explain(oncall, oncall.settings.diagnosis, incident, MODEL_SECONDS)
+            send(oncall, BRIEFLY)
+            incident = incidents.find(oncall, typed_id)
+    return Diagnosis(incident, incident.failure.result.sample, alert_messages.decisions_on(oncall, incident), problem)

@@ -5,8 +5,7 @@ import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from dq_assets.app.catalog import repair_catalog
-from dq_assets.app.opening import open_state
+from dq_assets.catalog.refresh import repair_catalog
 from dq_assets.channels.base import NotSent
 from dq_assets.channels.web import request
 from dq_assets.core.errors import DqError, UsageError
@@ -14,13 +13,14 @@ from dq_assets.core.incidents import Incident
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Outcome
 from dq_assets.oncall import failures, incidents, liveness, sla
-from dq_assets.oncall.couriers import within
-from dq_assets.oncall.desk import Desk
+from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.diagnosis import model
+from dq_assets.oncall.dispatch import within
 from dq_assets.oncall.report import daily
 from dq_assets.oncall.rewind import forget_the_future
 from dq_assets.oncall.sending import close_channel_incidents, send
 from dq_assets.pipeline.arrivals import arrival_now
+from dq_assets.pipeline.opening import open_state
 from dq_assets.pipeline.publishing import unreadable
 from dq_assets.project.project import Project
 from dq_assets.state.outbox import Queued
@@ -52,14 +52,14 @@ class Pass:
 
 def after_run(project: Project, state: State, now: datetime) -> None:
     """Called when a run has ended, however it ended. Whatever is left undone here, the next monitor pass does."""
-    desk = Desk(project, state, now)
+    oncall = OnCallContext(project, state, now)
     try:
         try:
-            with desk.changing():
-                _catch_up(desk)
-            _tell_readers(desk, {})
+            with oncall.changing():
+                _catch_up(oncall)
+            _tell_readers(oncall, {})
         finally:
-            send(desk, BRIEFLY)
+            send(oncall, BRIEFLY)
     except Exception as error:
         logging.getLogger(__name__).error("Not everyone was told of this run; dq monitor will try again: %r", error)
 
@@ -67,63 +67,63 @@ def after_run(project: Project, state: State, now: datetime) -> None:
 def monitor(project: Project, now: datetime | None = None) -> Pass:
     """One pass over arrivals, the SLA, the report, escalations, silence and unsent messages."""
     with open_state(project) as state:
-        desk = Desk(project, state, now or datetime.now(UTC))
+        oncall = OnCallContext(project, state, now or datetime.now(UTC))
         try:
-            _require_readable(desk)
-            _look(desk)
+            _require_readable(oncall)
+            _look(oncall)
         finally:
-            sent = send(desk, SENDING)
-        problems = _ping(project) + _diagnose(desk)
-        sent += send(desk, BRIEFLY) if project.settings.diagnosis else 0
+            sent = send(oncall, SENDING)
+        problems = _ping(project) + _diagnose(oncall)
+        sent += send(oncall, BRIEFLY) if project.settings.diagnosis else 0
         repair_catalog(project, state)
-        return Pass(sent, desk.outbox.waiting(), desk.incidents.unresolved(), problems)
+        return Pass(sent, oncall.outbox.waiting(), oncall.incidents.unresolved(), problems)
 
 
-def _require_readable(desk: Desk) -> None:
+def _require_readable(oncall: OnCallContext) -> None:
     try:
-        desk.project.tables  # noqa: B018
+        oncall.project.tables  # noqa: B018
     except UsageError as fault:
-        with desk.changing():
-            liveness.read_project(desk, str(fault))
-            incidents.escalate(desk)
+        with oncall.changing():
+            liveness.read_project(oncall, str(fault))
+            incidents.escalate(oncall)
         raise
 
 
-def _catch_up(desk: Desk) -> None:
-    desk.start_watching()
-    liveness.read_project(desk, None)
-    failures.read_results(desk)
-    liveness.read_crashes(desk)
-    close_channel_incidents(desk)
-    forget_the_future(desk)
+def _catch_up(oncall: OnCallContext) -> None:
+    oncall.start_watching()
+    liveness.read_project(oncall, None)
+    failures.read_results(oncall)
+    liveness.read_crashes(oncall)
+    close_channel_incidents(oncall)
+    forget_the_future(oncall)
 
 
-def _look(desk: Desk) -> None:
-    last_result = desk.state.results.last_id()
-    arrivals = _arrivals(desk)  # Before the transaction, since a landing folder may be slow to list.
-    lost = unreadable(desk.project.warehouse, desk.state)
-    with desk.changing():
-        if desk.state.results.last_id() != last_result:
+def _look(oncall: OnCallContext) -> None:
+    last_result = oncall.state.results.last_id()
+    arrivals = _arrivals(oncall)  # Before the transaction, since a landing folder may be slow to list.
+    lost = unreadable(oncall.project.warehouse, oncall.state)
+    with oncall.changing():
+        if oncall.state.results.last_id() != last_result:
             arrivals = {}  # A run is under way, and knows better.
-        _catch_up(desk)
-        failures.read_arrivals(desk, arrivals)
-        failures.read_lost_files(desk, lost)
-        incidents.escalate(desk)
-        liveness.listen_for_silence(desk)
-    _tell_readers(desk, arrivals)
+        _catch_up(oncall)
+        failures.read_arrivals(oncall, arrivals)
+        failures.read_lost_files(oncall, lost)
+        incidents.escalate(oncall)
+        liveness.listen_for_silence(oncall)
+    _tell_readers(oncall, arrivals)
 
 
-def _tell_readers(desk: Desk, arrivals: dict[TableName, CheckResult]) -> None:
+def _tell_readers(oncall: OnCallContext, arrivals: dict[TableName, CheckResult]) -> None:
     """In a transaction of its own, so that nothing that goes wrong with a report can take an alert with it."""
-    with desk.changing():
-        daily.send_when_due(desk, sla.keep_track(desk, arrivals))
+    with oncall.changing():
+        daily.send_when_due(oncall, sla.keep_track(oncall, arrivals))
 
 
-def _arrivals(desk: Desk) -> dict[TableName, CheckResult]:
+def _arrivals(oncall: OnCallContext) -> dict[TableName, CheckResult]:
     found = {}
-    for source in desk.project.sources:
+    for source in oncall.project.sources:
         try:
-            found[source.name] = arrival_now(source, desk.project, desk.state, desk.now)
+            found[source.name] = arrival_now(source, oncall.project, oncall.state, oncall.now)
         except (DqError, OSError) as error:
             message = f"{source.source.origin} cannot be looked at: {error}"
             found[source.name] = CheckResult("arrival", "arrival", Outcome.WARN, message, waits=True)
@@ -140,11 +140,11 @@ def _ping(project: Project) -> list[str]:
     return []
 
 
-def _diagnose(desk: Desk) -> list[str]:
-    if not (settings := desk.settings.diagnosis):
+def _diagnose(oncall: OnCallContext) -> list[str]:
+    if not (settings := oncall.settings.diagnosis):
         return []
     deadline = time.monotonic() + DIAGNOSING
-    while (left := deadline - time.monotonic()) > DIAGNOSING / 2 and (incident := model.next_to_explain(desk)):
-        if problem := model.explain(desk, settings, incident, left):
+    while (left := deadline - time.monotonic()) > DIAGNOSING / 2 and (incident := model.next_to_explain(oncall)):
+        if problem := model.explain(oncall, settings, incident, left):
             return [f"The language model gave no diagnosis of {incident.id}: {problem}."]
     return []

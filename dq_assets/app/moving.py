@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-from dq_assets.app.catalog import repair_catalog
-from dq_assets.app.opening import connect_state
+from dq_assets.catalog.refresh import repair_catalog
 from dq_assets.core import phrases
+from dq_assets.maintenance.relocate import files_to_copy, relocate
 from dq_assets.pipeline import storage_binding
-from dq_assets.pipeline.carrying import carry, files_to_copy
+from dq_assets.pipeline.opening import connect_state
 from dq_assets.project.project import Project
+from dq_assets.state.sqlite_to_postgres import left_behind, take_over
 from dq_assets.state.store import State
-from dq_assets.state.takeover import left_behind, take_over
 from dq_assets.storage.folder import LocalFolder
 
 
@@ -25,7 +25,7 @@ def move(project: Project, dry_run: bool = False, from_environment: str | None =
                 storage_binding.require_environment(project, history)
             origin = storage_binding.storage_left_behind(project, history)
             storage_binding.require_unclaimed(target, history)
-            steps = [f"the state, from {history.db.place} to {state.db.place}"] if takes_over else []
+            steps = [f"the state, from {history.db.location} to {state.db.location}"] if takes_over else []
             if origin:
                 files = phrases.count(len(files_to_copy(history, origin, project.warehouse)), "file")
                 steps.append(f"the tables and the archive, {files}, from {origin.locate('')} to {target.locate('')}")
@@ -37,7 +37,7 @@ def move(project: Project, dry_run: bool = False, from_environment: str | None =
             take_over(state.db, private)
         with state.lock("writer", on_wait=lambda: None):
             if origin:
-                carry(state, origin, project.warehouse)
+                relocate(state, origin, project.warehouse)
                 if isinstance(origin, LocalFolder) and origin.root == project.warehouse.home:
                     storage_binding.mark(origin, state)  # Or a new embedded state could be started over its tables.
             storage_binding.claim(project, state)

@@ -7,12 +7,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from dq_assets.app.catalog import repair_catalog
-from dq_assets.app.opening import open_state
+from dq_assets.catalog.refresh import repair_catalog
 from dq_assets.core.decisions import DecisionKind
 from dq_assets.core.errors import QueryError, UsageError
 from dq_assets.core.incidents import Incident
 from dq_assets.core.sql import sql
+from dq_assets.pipeline.opening import open_state
 from dq_assets.project.project import Project
 from dq_assets.state.bookmarks import Bookmarks
 from dq_assets.state.decisions import rejected
@@ -68,7 +68,7 @@ def _problems(project: Project, state: State, incidents: list[Incident]) -> list
     for decision in decisions:
         if decision.kind is DecisionKind.REJECT and decision.content in rejected(decisions):
             silver = state.versions.latest(decision.table.in_layer("silver"))
-            if decision.content in silver.basis.places and silver.table in state.roster.owners():
+            if decision.content in silver.provenance.taken_in and silver.table in state.roster.owners():
                 problems.append(f"{decision.path} is rejected, and its rows are served until the next `dq run`.")
     if Bookmarks(state.db).get("silence") and not _run_since_the_silence(state):
         problems.append("A scheduled run has not reported.")

@@ -8,17 +8,17 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import TYPE_CHECKING
 
-from dq_assets.app.catalog import refresh_catalog
 from dq_assets.app.monitor import after_run
-from dq_assets.app.opening import open_engine, open_state
+from dq_assets.catalog.refresh import refresh_catalog
 from dq_assets.core import personal, variables
 from dq_assets.core.errors import DqError
 from dq_assets.core.names import TableName
 from dq_assets.core.quoting import HIDDEN
 from dq_assets.core.results import TableResult
+from dq_assets.maintenance.retention import retain_when_due
 from dq_assets.pipeline.gate import build
-from dq_assets.pipeline.publishing import settle
-from dq_assets.pipeline.retention import retain_when_due
+from dq_assets.pipeline.opening import open_engine, open_state
+from dq_assets.pipeline.publishing import recover_pending
 from dq_assets.pipeline.run import Listener, Request, Run
 from dq_assets.pipeline.storage_binding import claim, require_environment
 from dq_assets.project.project import Project
@@ -77,7 +77,7 @@ def open_run(
             with state.lock("writer", listener.waiting_for_turn), open_engine(project, connection) as engine:
                 run = Run(run_id or str(uuid.uuid4()), project, state, engine, clock, request or Request(), listener)
                 require_environment(project, state)  # Another may have made the first run while this one waited.
-                settle(project, state)
+                recover_pending(project, state)
                 with state.db.transaction():
                     state.runs.close_crashed(run.now)
                     state.roster.set(owners)
@@ -87,7 +87,7 @@ def open_run(
                 try:
                     claim(project, state)
                     if any(table.was for table in project.tables.values()):
-                        from dq_assets.pipeline.renaming import follow_renames
+                        from dq_assets.maintenance.rename import follow_renames
 
                         follow_renames(project, state)
                     yield run

@@ -5,12 +5,12 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from dq_assets.app.catalog import refresh_catalog
-from dq_assets.app.opening import open_state
 from dq_assets.app.validate import validate
+from dq_assets.catalog.refresh import refresh_catalog
 from dq_assets.core import personal, variables
 from dq_assets.core.quoting import HIDDEN
 from dq_assets.oncall.routing import LAST_RESORT
+from dq_assets.pipeline.opening import open_state
 from dq_assets.project.project import Project
 from dq_assets.project.sensitive import Sensitivity
 
@@ -37,8 +37,8 @@ def scrub(project: Project) -> int:
                         changed += 1
             for id_, text in db.execute("select id, message from table_results where message <> ''"):
                 db.execute("update table_results set message = ? where id = ?", _text(text, sensitive), id_)
-            for name, number, basis in db.execute("select table_name, version, basis from versions"):
-                stored = json.loads(basis)
+            for name, number, provenance in db.execute("select table_name, version, basis from versions"):
+                stored = json.loads(provenance)
                 if (loads := _record(stored.get("loads"), sensitive)) != stored.get("loads"):
                     update = "update versions set basis = ? where table_name = ? and version = ?"
                     db.execute(update, json.dumps(stored | {"loads": loads}), name, number)

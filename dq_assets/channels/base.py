@@ -7,7 +7,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import ClassVar
 
-from dq_assets.core.messages import Kind, Message
+from dq_assets.core.messages import Message, MessageKind
 from dq_assets.core.settings import Settings
 
 TIMEOUT = 10
@@ -54,8 +54,8 @@ class Channel(Settings):
 
     type: str
 
-    def carries(self, kind: Kind) -> bool:
-        return kind is not Kind.ACKNOWLEDGED
+    def carries(self, kind: MessageKind) -> bool:
+        return kind is not MessageKind.ACKNOWLEDGED
 
     def audience(self, email: str | None) -> tuple[str, ...]:
         """Who reads what is sent for an owner with this address. Empty if nobody would."""

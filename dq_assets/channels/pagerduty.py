@@ -8,9 +8,9 @@ from pydantic import SecretStr
 
 from dq_assets.channels.base import Envelope, shortened
 from dq_assets.channels.web import WebChannel, request
-from dq_assets.core.messages import Kind
+from dq_assets.core.messages import MessageKind
 
-_ACTIONS = {Kind.ACKNOWLEDGED: "acknowledge", Kind.RESOLVED: "resolve"}
+_ACTIONS = {MessageKind.ACKNOWLEDGED: "acknowledge", MessageKind.RESOLVED: "resolve"}
 
 
 class PagerDuty(WebChannel):
@@ -20,8 +20,8 @@ class PagerDuty(WebChannel):
     routing_key: SecretStr
     url: SecretStr = SecretStr("https://events.pagerduty.com/v2/enqueue")
 
-    def carries(self, kind: Kind) -> bool:
-        return kind in (Kind.INCIDENT, Kind.ESCALATION, Kind.SILENCE, *_ACTIONS)
+    def carries(self, kind: MessageKind) -> bool:
+        return kind in (MessageKind.INCIDENT, MessageKind.ESCALATION, MessageKind.SILENCE, *_ACTIONS)
 
     def problems(self) -> Iterator[tuple[str, str]]:
         yield from super().problems()

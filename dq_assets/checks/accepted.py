@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
+from dq_assets.checks.context import CheckContext
 from dq_assets.checks.rows import RowCheck
-from dq_assets.checks.subject import Subject
 from dq_assets.core import phrases
 from dq_assets.core.settings import Names, Settings
 from dq_assets.core.sql import Sql, join, name, sql
@@ -16,12 +16,12 @@ class AcceptedValues(Settings):
     values: Names = Field(min_length=1)
 
 
-class Accepted(RowCheck):
+class AcceptedCheck(RowCheck):
     kind = "accepted"
 
     accepted: AcceptedValues
 
-    def passes(self, subject: Subject) -> Sql:
+    def passes(self, context: CheckContext) -> Sql:
         return sql("{c} in ({values})", c=name(self.accepted.column), values=join(self.accepted.values))
 
     def complaint(self) -> str:

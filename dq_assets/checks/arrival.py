@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from dq_assets.checks.base import Check, Verdict
-from dq_assets.checks.subject import Subject
+from dq_assets.checks.context import CheckContext
 from dq_assets.core import phrases
 from dq_assets.core.deadlines import Arrives, Deadline
 from dq_assets.core.results import Finding, Numbers, Outcome
@@ -23,7 +23,7 @@ def minutes_late(arrives: Arrives, late: timedelta) -> Numbers:
     return Numbers(round(late / minute, 1), 0, high=(arrives.error_after or arrives.warn_after) / minute)
 
 
-class Arrival(Check):
+class ArrivalCheck(Check):
     kind = "arrival"
 
     name: str = "arrival"
@@ -31,17 +31,17 @@ class Arrival(Check):
     files: str
     dated: bool
 
-    def is_due(self, subject: Subject) -> bool:
+    def is_due(self, context: CheckContext) -> bool:
         return True
 
-    def judge(self, subject: Subject) -> Verdict:
-        standing, arrives = subject.standing, self.arrives
+    def judge(self, context: CheckContext) -> Verdict:
+        standing, arrives = context.standing, self.arrives
         remedy = f"Deliver it to {self.files}"
         if arrives and standing and standing.unmet:
-            findings = tuple(self._unmet(subject, arrives, deadline) for deadline in standing.unmet)
-            numbers = minutes_late(arrives, subject.now - standing.unmet[0].at)
+            findings = tuple(self._unmet(context, arrives, deadline) for deadline in standing.unmet)
+            numbers = minutes_late(arrives, context.now - standing.unmet[0].at)
             return Verdict(findings, numbers=numbers, waits=not arrives.optional, remedy=remedy)
-        if not subject.arrivals and not subject.served and not (arrives and arrives.optional):
+        if not context.arrivals and not context.served and not (arrives and arrives.optional):
             nothing = Finding(Outcome.WARN, f"nothing has ever been delivered to {self.files}")
             return Verdict((nothing,), waits=True, remedy=remedy)
         if standing and standing.pace:
@@ -50,14 +50,14 @@ class Arrival(Check):
             return Verdict.skip("the source has no `arrives`")
         if not standing or not (met := standing.last_met) or not met.met_at:
             return Verdict.skip("no delivery has fallen due on an open day")
-        landed, late = f"landed {_clock(subject, met.met_at)}", met.met_at - met.at
-        if lateness(arrives, late) is Outcome.NOTE or subject.calendar.day_of(met.met_at) <= subject.business_day:
-            due = f"due by {_clock(subject, met.at)}"
+        landed, late = f"landed {_clock(context, met.met_at)}", met.met_at - met.at
+        if lateness(arrives, late) is Outcome.NOTE or context.calendar.day_of(met.met_at) <= context.business_day:
+            due = f"due by {_clock(context, met.at)}"
             summary = f"{self._wanted(arrives, met)} {landed}; it was {due}"
             if arrives.every:
                 summary = f"{landed}; the next is {due}"
             return Verdict(summary=summary, numbers=minutes_late(arrives, late))
-        message = f"{self._wanted(arrives, met)} {landed}, {phrases.duration(late)} after {_clock(subject, met.at)}"
+        message = f"{self._wanted(arrives, met)} {landed}, {phrases.duration(late)} after {_clock(context, met.at)}"
         return Verdict(
             (Finding(Outcome.WARN, message, met.day, value="late"),),
             numbers=minutes_late(arrives, late),
@@ -73,19 +73,19 @@ class Arrival(Check):
         remedy = f"Deliver to {self.files}, or say when it is due with `arrives`. If the feed has ended, release it"
         return Verdict(findings, message, numbers=Numbers(pace.age, high=pace.allowed), remedy=remedy)
 
-    def _unmet(self, subject: Subject, arrives: Arrives, deadline: Deadline) -> Finding:
-        late = subject.now - deadline.at
-        due = _clock(subject, deadline.at)
+    def _unmet(self, context: CheckContext, arrives: Arrives, deadline: Deadline) -> Finding:
+        late = context.now - deadline.at
+        due = _clock(context, deadline.at)
         when = f"was due by {due} and is {phrases.duration(late)} late" if late > timedelta() else f"is due by {due}"
         message = f"{self._wanted(arrives, deadline)} {when}"
         if arrives.error_after is not None:
             message += f" (held after {phrases.duration(arrives.error_after)})"
-        newest = max(subject.arrivals, key=lambda arrival: arrival.landed, default=None)
+        newest = max(context.arrivals, key=lambda arrival: arrival.landed, default=None)
         if newest is None:
             message += f"; nothing has landed at {self.files}"
         else:
             reach = max((day for day in newest.days if day <= deadline.day), default=None)
-            message += f"; the last file, {newest.path}, landed {_clock(subject, newest.landed)}"
+            message += f"; the last file, {newest.path}, landed {_clock(context, newest.landed)}"
             if self.dated:
                 message += f" with rows up to {reach}" if reach else " with no usable rows of that day"
         return Finding(lateness(arrives, late), message, deadline.day)
@@ -97,5 +97,5 @@ class Arrival(Check):
         return f"the delivery{several} for {deadline.day}"
 
 
-def _clock(subject: Subject, moment: datetime) -> str:
-    return f"{moment.astimezone(subject.calendar.zone):%Y-%m-%d %H:%M}"
+def _clock(context: CheckContext, moment: datetime) -> str:
+    return f"{moment.astimezone(context.calendar.zone):%Y-%m-%d %H:%M}"

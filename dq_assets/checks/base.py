@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator
 
-from dq_assets.checks.subject import Subject
+from dq_assets.checks.context import CheckContext
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Finding, Numbers, Outcome, Sample
 from dq_assets.core.settings import Settings
@@ -51,7 +51,7 @@ class Verdict:
     waits: bool = False
     remedy: str = ""
     memory: Any = None
-    """JSON for `Subject.memory`; None keeps what is there. Saved only if the table gets through the gate."""
+    """JSON for `CheckContext.memory`; None keeps what is there. Saved only if the table gets through the gate."""
 
     @classmethod
     def skip(cls, reason: str) -> "Verdict":
@@ -82,20 +82,20 @@ class Check(Settings):
         """The columns by whose values it judges and remembers."""
         return ()
 
-    def is_due(self, subject: Subject) -> bool:
+    def is_due(self, context: CheckContext) -> bool:
         """A check that depends on the clock or on another table is due even when no day was written."""
-        return bool(subject.days)
+        return bool(context.days)
 
-    def revisits(self, subject: Subject) -> Iterable[Day]:
+    def revisits(self, context: CheckContext) -> Iterable[Day]:
         """Published days that it must see again because another table changed."""
         return ()
 
-    def try_out(self, subject: Subject) -> None:
+    def try_out(self, context: CheckContext) -> None:
         """For `dq validate`: on tables with no rows, raise QueryError if the check names a column that is not there."""
-        self.judge(subject)
+        self.judge(context)
 
     @abstractmethod
-    def judge(self, subject: Subject) -> Verdict: ...
+    def judge(self, context: CheckContext) -> Verdict: ...
 
 
 class Declared(Check):

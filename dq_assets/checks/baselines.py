@@ -25,7 +25,7 @@ Counts = dict[str, dict[int, int]]
 """Segment, position, rows. Zeros are left out."""
 
 
-class Mark(StrEnum):
+class DayOutcome(StrEnum):
     WARNED = "warned"
     BLOCKED = "blocked"
     SHIFTED = "shifted"
@@ -38,11 +38,11 @@ class Baselines:
     step: int
     learned: bool
     is_ordinary: Callable[[int], bool] = lambda _: True
-    marks: dict[tuple[str, int], Mark] = field(default_factory=dict)
+    marks: dict[tuple[str, int], DayOutcome] = field(default_factory=dict)
     new_normals: Sequence[tuple[str, int]] = ()
 
     def __post_init__(self) -> None:
-        self._blocks = Counter(at for (_, at), mark in self.marks.items() if mark is Mark.BLOCKED)
+        self._blocks = Counter(at for (_, at), mark in self.marks.items() if mark is DayOutcome.BLOCKED)
         self._deviations: dict[tuple[str, int], float | None] = {}
 
     @cached_property
@@ -61,8 +61,8 @@ class Baselines:
     def rows(self, segment: str, at: int) -> int:
         return self.counts[segment].get(at, 0)
 
-    def mark(self, segment: str, at: int, mark: Mark | None) -> None:
-        self._blocks[at] += (mark is Mark.BLOCKED) - (self.marks.pop((segment, at), None) is Mark.BLOCKED)
+    def mark(self, segment: str, at: int, mark: DayOutcome | None) -> None:
+        self._blocks[at] += (mark is DayOutcome.BLOCKED) - (self.marks.pop((segment, at), None) is DayOutcome.BLOCKED)
         if mark:
             self.marks[segment, at] = mark
 
@@ -77,7 +77,7 @@ class Baselines:
         for peer in peers:
             if peer == restart or not self._alarmed(segment, peer):
                 clean.append(peer)
-            if self.marks.get((segment, peer)) is Mark.SHIFTED:
+            if self.marks.get((segment, peer)) is DayOutcome.SHIFTED:
                 return [self.rows(segment, p) for p in [*clean, *islice(peers, self.patience)][:PEERS]]
             if len(clean) == PEERS + 2:
                 break
@@ -113,4 +113,4 @@ class Baselines:
 
     def _alarmed(self, segment: str, at: int) -> bool:
         mark = self.marks.get((segment, at))
-        return mark is Mark.BLOCKED or (mark is Mark.WARNED and self.learned)
+        return mark is DayOutcome.BLOCKED or (mark is DayOutcome.WARNED and self.learned)

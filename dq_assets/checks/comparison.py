@@ -10,7 +10,7 @@ from dq_assets.core.errors import QueryError
 from dq_assets.core.sql import Sql, empty, join, name, sql, where
 from dq_assets.engines.base import Engine
 from dq_assets.engines.dialect import expression
-from dq_assets.storage.contents import Contents
+from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.storage.snapshot import Day
 
 Amount = int | float | Decimal | None
@@ -27,7 +27,7 @@ def binds(engine: Engine, columns: dict[str, str], condition: Sql) -> bool:
     return True
 
 
-def total_of(measure: str, rows: Contents) -> Sql:
+def total_of(measure: str, rows: ParquetRelation) -> Sql:
     """A measure that is not an aggregate already is summed."""
     amount = expression(measure)
     per_row = rows.has([measure]) or binds(rows.engine, rows.columns, sql("{a} is null", a=amount))
@@ -87,7 +87,7 @@ class Comparison:
             "(select {keys}, max(dq_ours) as dq_ours, max(dq_theirs) as dq_theirs, sum(dq_side) as dq_sides"
             " from ({ours} union all {theirs}) group by {keys})"
         )
-        self._pairs = self._engine.keep(
+        self._pairs = self._engine.materialize(
             sql(query, keys=keys, ours=ours.totals(days, ours=True), theirs=theirs.totals(days, ours=False))
         )
 

@@ -5,8 +5,8 @@ from decimal import Decimal
 from math import isfinite
 
 from dq_assets.checks.base import Check, Verdict, block
+from dq_assets.checks.context import CheckContext
 from dq_assets.checks.grain import FLOW_DAY, Flow, Grain
-from dq_assets.checks.subject import Subject
 from dq_assets.core import phrases, quoting
 from dq_assets.core.results import Finding, Numbers, Sample
 from dq_assets.core.sql import Sql, join, name, names, sql
@@ -37,21 +37,21 @@ class Conserved(Check):
     name: str = "conserved"
     grain: Grain
 
-    def try_out(self, subject: Subject) -> None:
+    def try_out(self, context: CheckContext) -> None:
         """Columns that are numbers on every side need no query to show that they can be summed."""
         conserve = self.grain.conserve
-        sides = [subject.rows, *(subject.others[parent].rows for parent in self.grain.parents)]
+        sides = [context.rows, *(context.others[parent].rows for parent in self.grain.parents)]
         as_they_are = all(amount == name(column) for column, amount in conserve.items())
         if not as_they_are or not all(is_number(side.columns.get(c, "")) for side in sides for c in conserve):
-            self.judge(subject)
+            self.judge(context)
 
-    def judge(self, subject: Subject) -> Verdict:
+    def judge(self, context: CheckContext) -> Verdict:
         if not self.grain.conserve:
             return Verdict.skip("the grain has no `conserve`")
-        flow = Flow(self.grain, subject)
+        flow = Flow(self.grain, context)
         columns = list(self.grain.conserve)
-        going_in = self._totals(subject, flow.rows_in(self._amounts(columns, going_in=True)))
-        coming_out = self._totals(subject, flow.rows_out(self._amounts(columns, going_in=False)))
+        going_in = self._totals(context, flow.rows_in(self._amounts(columns, going_in=True)))
+        coming_out = self._totals(context, flow.rows_out(self._amounts(columns, going_in=False)))
         if not going_in and not coming_out:
             return Verdict.skip("no amounts went in or came out")
         findings: list[Finding] = []
@@ -59,7 +59,7 @@ class Conserved(Check):
             before, after = going_in.get((day, column), Total()), coming_out.get((day, column), Total())
             if not before.equals(after):
                 amounts = f"{phrases.number(before.sum)} in, {phrases.number(after.sum)} out"
-                findings.append(block(f"{phrases.place(column, day)}: {amounts}", day, column, amounts))
+                findings.append(block(f"{phrases.scope(column, day)}: {amounts}", day, column, amounts))
         sample = self._differences(flow, findings[0].segment) if findings else ()
         if sample:
             listed = [phrases.segment(list(row)[:-2], list(row.values())[:-2]) for row in sample]
@@ -82,10 +82,10 @@ class Conserved(Check):
         amounts = (expression(self.grain.conserve[c]) if going_in else name(c) for c in columns)
         return [sql("{a} as {n}", a=amount, n=name(f"dq_{n}")) for n, amount in enumerate(amounts)]
 
-    def _totals(self, subject: Subject, rows: Sql) -> dict[tuple[Day, str], Total]:
+    def _totals(self, context: CheckContext, rows: Sql) -> dict[tuple[Day, str], Total]:
         columns = list(self.grain.conserve)
         sums = join(sql("sum({a}), sum(abs(cast({a} as double)))", a=name(f"dq_{n}")) for n in range(len(columns)))
-        found = subject.engine.rows(sql("select {d}, {sums} from {r} group by 1", d=name(FLOW_DAY), sums=sums, r=rows))
+        found = context.engine.rows(sql("select {d}, {sums} from {r} group by 1", d=name(FLOW_DAY), sums=sums, r=rows))
         return {
             (day, column): Total(values[2 * n], values[2 * n + 1])
             for day, *values in found
@@ -107,5 +107,5 @@ class Conserved(Check):
         rows_in = flow.rows_in([*keys, *self._amounts([column], going_in=True)])
         rows_out = flow.rows_out([*keys, *self._amounts([column], going_in=False)])
         gap = Sql("abs(coalesce(sum(i), 0) - coalesce(sum(o), 0))")
-        found = flow.subject.engine.rows(sql(query, k=names(key), rows_in=rows_in, rows_out=rows_out, gap=gap))
+        found = flow.context.engine.rows(sql(query, k=names(key), rows_in=rows_in, rows_out=rows_out, gap=gap))
         return as_sample([*key, "total_in", "total_out"], found)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from statistics import median
 
 from dq_assets.checks.bands import LEAST_BLOCK, LEAST_WARN, Band, VolumeSettings, robust_sigma
-from dq_assets.checks.baselines import TOTAL, Baselines, Mark
+from dq_assets.checks.baselines import TOTAL, Baselines, DayOutcome
 from dq_assets.core import phrases
 from dq_assets.core.results import Numbers, Outcome
 
@@ -24,16 +24,16 @@ class Judged:
 
     @property
     def found(self) -> bool:
-        return self.outcome.rank >= Outcome.NOTE.rank
+        return self.outcome.severity >= Outcome.NOTE.severity
 
     @property
-    def mark(self) -> Mark | None:
-        marks = {Outcome.WARN: Mark.WARNED, Outcome.BLOCK: Mark.BLOCKED}
-        return Mark.SHIFTED if self.shifted else marks.get(self.outcome)
+    def mark(self) -> DayOutcome | None:
+        marks = {Outcome.WARN: DayOutcome.WARNED, Outcome.BLOCK: DayOutcome.BLOCKED}
+        return DayOutcome.SHIFTED if self.shifted else marks.get(self.outcome)
 
     @property
     def gravity(self) -> tuple[int, int, bool, bool]:
-        return self.outcome.rank, self.at, not self.rows, self.segment == TOTAL
+        return self.outcome.severity, self.at, not self.rows, self.segment == TOTAL
 
     @property
     def numbers(self) -> Numbers:

@@ -4,8 +4,8 @@ from datetime import timedelta
 
 from dq_assets.checks.arrival import lateness, minutes_late
 from dq_assets.checks.base import Check, Verdict, block
+from dq_assets.checks.context import CheckContext
 from dq_assets.checks.schema import replace_or_reject
-from dq_assets.checks.subject import Subject
 from dq_assets.core import phrases
 from dq_assets.core.deadlines import Arrives
 from dq_assets.core.results import Finding, Numbers, Outcome
@@ -21,22 +21,22 @@ class Freshness(Check):
     arrives: Arrives | None
     event_time: str | None
 
-    def is_due(self, subject: Subject) -> bool:
+    def is_due(self, context: CheckContext) -> bool:
         return True
 
-    def judge(self, subject: Subject) -> Verdict:
+    def judge(self, context: CheckContext) -> Verdict:
         if self.event_time is None:
             return Verdict.skip("the source has no `event_time`")
-        if undated := subject.rows.counts.get(None, 0):
-            files = [load.path for load in reversed(subject.loads) if load.reading.undated]
+        if undated := context.rows.counts.get(None, 0):
+            files = [load.path for load in reversed(context.loads) if load.stats.undated]
             message = f"{phrases.count(undated, 'row')} with no {self.event_time}, from {phrases.some(files)}"
-            sample = subject.engine.sample(subject.rows.on([None]))
+            sample = context.engine.sample(context.rows.on([None]))
             remedy = replace_or_reject(files[0]) if files else ""
             finding = block(message, value=f"{undated} {fingerprint(sample)}")
             return Verdict((finding,), failed_records=undated, sample=sample, remedy=remedy)
         failure = Outcome.WARN if self.arrives and self.arrives.optional else Outcome.BLOCK
-        counts = subject.counts_with_quarantined()
-        today = subject.calendar.day_of(subject.now)
+        counts = context.counts_with_quarantined()
+        today = context.calendar.day_of(context.now)
         newest = max((day for day in counts if day and day <= today), default=None)
         if newest is None:
             message = "every row is dated in the future" if counts else "the table has no rows"
@@ -44,8 +44,8 @@ class Freshness(Check):
         if self.arrives is None:
             return Verdict.skip(f"the source has no `arrives`; its rows reach {newest}")
         if self.arrives.every:
-            return self._all_day(subject, self.arrives, self.arrives.every, self.event_time)
-        if (due := subject.progress.due) is None:
+            return self._all_day(context, self.arrives, self.arrives.every, self.event_time)
+        if (due := context.watermarks.due) is None:
             return Verdict.skip(f"no open day is due; its rows reach {newest}")
         numbers = Numbers(max((due - newest).days, 0), 0, high=0)
         if newest < due:
@@ -54,18 +54,18 @@ class Freshness(Check):
             )
         return Verdict(summary=f"rows reach {newest}; {due} is due", numbers=numbers)
 
-    def _all_day(self, subject: Subject, arrives: Arrives, every: timedelta, event_time: str) -> Verdict:
-        today = subject.calendar.day_of(subject.now)
-        days = sorted(day for day in subject.counts_with_quarantined() if day and day <= today)[-2:]
+    def _all_day(self, context: CheckContext, arrives: Arrives, every: timedelta, event_time: str) -> Verdict:
+        today = context.calendar.day_of(context.now)
+        days = sorted(day for day in context.counts_with_quarantined() if day and day <= today)[-2:]
         query = "select max(cast({t} as timestamptz)) from {r} where {t} <= {now}"
-        (newest,) = subject.engine.row(
-            sql(query, t=name(event_time), r=subject.with_quarantined(set(days)), now=subject.now)
+        (newest,) = context.engine.row(
+            sql(query, t=name(event_time), r=context.with_quarantined(set(days)), now=context.now)
         )
         if newest is None:
             return Verdict((block("every row is dated in the future", today),))
-        late = subject.now - subject.calendar.open_time_after(newest, every)
+        late = context.now - context.calendar.open_time_after(newest, every)
         message = (
-            f"the newest event is {phrases.duration(subject.now - newest)} old; expected {phrases.duration(every)}"
+            f"the newest event is {phrases.duration(context.now - newest)} old; expected {phrases.duration(every)}"
         )
         if (outcome := lateness(arrives, late)) is Outcome.NOTE:
             return Verdict(summary=message, numbers=minutes_late(arrives, late))

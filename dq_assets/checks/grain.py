@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, model_validator
 
 from dq_assets.checks.base import Expression
-from dq_assets.checks.subject import Subject, Upstream
+from dq_assets.checks.context import CheckContext, Upstream
 from dq_assets.core.names import TableName
 from dq_assets.core.settings import Names, Settings, listed
 from dq_assets.core.sql import Sql, day_in, join, name, sql, where
@@ -56,19 +56,19 @@ class Grain(Settings):
 class Flow:
     """Both sides of a model over the days being judged, each with its day in the column `dq_day`."""
 
-    def __init__(self, grain: Grain, subject: Subject) -> None:
-        self.grain, self.subject = grain, subject
-        self.parents: dict[TableName, Upstream] = {parent: subject.others[parent] for parent in grain.parents}
-        self.by_day = bool(subject.day_column) and all(parent.rows.day_column for parent in self.parents.values())
+    def __init__(self, grain: Grain, context: CheckContext) -> None:
+        self.grain, self.context = grain, context
+        self.parents: dict[TableName, Upstream] = {parent: context.others[parent] for parent in grain.parents}
+        self.by_day = bool(context.day_column) and all(parent.rows.day_column for parent in self.parents.values())
 
     def rows_out(self, columns: Sequence[Sql]) -> Sql:
-        days = self.subject.days if self.by_day else set(self.subject.counts_with_quarantined())
-        return sql("({q})", q=self._select(self.subject.with_quarantined(days), self.subject.day_column, columns))
+        days = self.context.days if self.by_day else set(self.context.counts_with_quarantined())
+        return sql("({q})", q=self._select(self.context.with_quarantined(days), self.context.day_column, columns))
 
     def rows_in(self, columns: Sequence[Sql]) -> Sql:
         selects = []
         for table, parent in self.parents.items():
-            rows = parent.rows.on(self.subject.days) if self.by_day else parent.rows.all()
+            rows = parent.rows.on(self.context.days) if self.by_day else parent.rows.all()
             condition = self.grain.filter_for(table)
             rows = where(rows, expression(condition) if condition else None)
             selects.append(self._select(rows, parent.rows.day_column, columns))
@@ -76,7 +76,7 @@ class Flow:
 
     def shared(self, columns: Sequence[str]) -> list[str]:
         """Those of the columns that are on both sides, with one type."""
-        sides = [self.subject.rows, *(parent.rows for parent in self.parents.values())]
+        sides = [self.context.rows, *(parent.rows for parent in self.parents.values())]
         types = [{column.lower(): kind for column, kind in side.columns.items()} for side in sides]
         return [c for c in columns if c.lower() in types[0] and len({side.get(c.lower()) for side in types}) == 1]
 

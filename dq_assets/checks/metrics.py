@@ -8,11 +8,11 @@ from datetime import date, timedelta
 from math import isfinite
 
 from dq_assets.checks.base import Declared, Expression, OnFail, Verdict
-from dq_assets.checks.subject import Subject
+from dq_assets.checks.context import CheckContext
 from dq_assets.checks.timeline import Timeline, date_columns
 from dq_assets.core import phrases
 from dq_assets.core.calendar import ONE_DAY, Calendar, days_between
-from dq_assets.core.decisions import Accepted
+from dq_assets.core.decisions import ReleasedFinding
 from dq_assets.core.results import Finding, Numbers, Outcome
 from dq_assets.core.settings import Names, Settings
 from dq_assets.core.sql import Sql, join, name, sql
@@ -43,7 +43,7 @@ class Point:
     @property
     def finding(self) -> Finding:
         value = "NULL" if self.numbers.value is None else f"{self.numbers.value:.6g}"
-        message = f"{phrases.place(self.segment, self.day)}: {self.text}"
+        message = f"{phrases.scope(self.segment, self.day)}: {self.text}"
         return Finding(self.outcome, message, self.day, self.segment, value)
 
 
@@ -62,7 +62,7 @@ class MetricCheck(Declared):
 
     @abstractmethod
     def compare(
-        self, day: date, values: Values, earlier: Mapping[date, Values], new_normals: Sequence[Accepted]
+        self, day: date, values: Values, earlier: Mapping[date, Values], new_normals: Sequence[ReleasedFinding]
     ) -> Iterator[Point]:
         """Pure. `earlier` holds the ordinary days among the `days_back` before, oldest first."""
 
@@ -76,15 +76,15 @@ class MetricCheck(Declared):
     def segments(self) -> Iterable[str]:
         return self.measured.by
 
-    def is_due(self, subject: Subject) -> bool:
+    def is_due(self, context: CheckContext) -> bool:
         return True
 
-    def try_out(self, subject: Subject) -> None:
-        subject.engine.rows(self._query(self.timeline(subject), ()))
+    def try_out(self, context: CheckContext) -> None:
+        context.engine.rows(self._query(self.timeline(context), ()))
 
-    def timeline(self, subject: Subject) -> Timeline:
+    def timeline(self, context: CheckContext) -> Timeline:
         """A table that is built whole has its days in the date column of `by`, or in its only one."""
-        rows = subject.rows
+        rows = context.rows
         dates = date_columns(rows, self.measured.by) or date_columns(rows, rows.columns)
         return Timeline(rows, rows.day_column or (dates[0] if len(dates) == 1 else None))
 
@@ -99,7 +99,7 @@ class MetricCheck(Declared):
         days: Collection[date],
         values: Mapping[date, Values],
         calendar: Calendar,
-        normals: Sequence[Accepted] = (),
+        normals: Sequence[ReleasedFinding] = (),
     ) -> Iterator[Point]:
         """Pure."""
         ordinary = {day: values[day] for day in values if calendar.is_ordinary(day)}
@@ -110,29 +110,29 @@ class MetricCheck(Declared):
                 excused = occasion and point.numbers.value is not None
                 yield Point(day, point.segment, Outcome.SKIP, f"not judged on {occasion}") if excused else point
 
-    def judge(self, subject: Subject) -> Verdict:
-        timeline, finished = self.timeline(subject), subject.progress.finished
+    def judge(self, context: CheckContext) -> Verdict:
+        timeline, finished = self.timeline(context), context.watermarks.finished
         if timeline.column is None:
             return Verdict.skip("the table has no days: it needs an `event_time`, a `day` or one date column")
         present = {day for day in timeline.days() if finished and day <= finished}
         if finished is None or not present:
             return Verdict.skip("no finished day has rows")
-        memory = subject.memory or {"through": date.min.isoformat(), "values": {}}
+        memory = context.memory or {"through": date.min.isoformat(), "values": {}}
         through, newest = date.fromisoformat(memory["through"]), max(present)
         known: dict[date, Values] = {date.fromisoformat(day): values for day, values in memory["values"].items()}
-        written = timeline.days(subject.days) & present
+        written = timeline.days(context.days) & present
         due = written | {day for day in present if day > through} | {newest}
         needed = present if len(due) == len(present) else present & due.union(*map(self._before, due))
         values = {day: known[day] for day in (present - written) & known.keys()}
         values |= self.measure(timeline, needed - values.keys())
-        if served := timeline.of(subject.served):
+        if served := timeline.of(context.served):
             known |= self.measure(served, {day for day in written - known.keys() if day <= through})
 
         def is_news(point: Point) -> bool:
             unseen = point.day > through or point.day == finished or point.day not in known
             return unseen or self.has_moved(known[point.day], values[point.day], point.segment)
 
-        points = list(self.replay(due, values, subject.calendar, subject.new_normals))
+        points = list(self.replay(due, values, context.calendar, context.new_normals))
         failed = [point for point in points if point.outcome is Outcome.BLOCK and is_news(point)]
         failed.sort(key=lambda point: (point.day, point.strain), reverse=True)
         since = newest - timedelta(self.days_back + REVISED_WITHIN)

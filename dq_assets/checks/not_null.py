@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
+from dq_assets.checks.context import CheckContext
 from dq_assets.checks.rows import RowCheck
-from dq_assets.checks.subject import Subject
 from dq_assets.core.settings import Names
 from dq_assets.core.sql import Sql, all_of, name, sql
 from dq_assets.engines.types import FLOATS
@@ -14,8 +14,8 @@ class NotNull(RowCheck):
 
     not_null: Names = Field(min_length=1)
 
-    def passes(self, subject: Subject) -> Sql:
-        floats = {column.lower() for column, kind in subject.rows.columns.items() if kind in FLOATS}
+    def passes(self, context: CheckContext) -> Sql:
+        floats = {column.lower() for column, kind in context.rows.columns.items() if kind in FLOATS}
         return all_of(
             sql("{c} <> {nan}" if column.lower() in floats else "{c} is not null", c=name(column), nan=float("nan"))
             for column in self.not_null

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from dq_assets.checks.base import Verdict, block
+from dq_assets.checks.context import CheckContext
 from dq_assets.checks.schema import replace_or_reject
-from dq_assets.checks.subject import Subject
 from dq_assets.core.deliveries import PULLED, Load
 from dq_assets.core.names import DAY, DELIVERY
 from dq_assets.core.results import Numbers
@@ -16,41 +16,43 @@ BY_CHANCE = 4
 """Up to this many late rows may happen to equal rows that came before."""
 
 
-def overlaps(subject: Subject) -> Verdict:
-    if subject.delivered is None or not any(subject.rows.counts.get(day) for day in subject.days):
+def overlaps(context: CheckContext) -> Verdict:
+    if context.delivered is None or not any(context.rows.counts.get(day) for day in context.days):
         return Verdict.skip("no row was written")
-    days = {day for day in subject.days if sum(day in load.reading.by_day for load in subject.counting) > 1}
+    days = {day for day in context.days if sum(day in load.stats.by_day for load in context.counting) > 1}
     found: dict[tuple[str, str], str] = {}
-    for first, second, day, shared in _in_both(subject, days, list(subject.rows.columns)):
-        fewer, more = sorted(load.reading.by_day[day] for load in (first, second))
-        is_most_of_a_file = shared * 2 > min(first.reading.rows, second.reading.rows)
+    for first, second, day, shared in _in_both(context, days, list(context.rows.columns)):
+        fewer, more = sorted(load.stats.by_day[day] for load in (first, second))
+        is_most_of_a_file = shared * 2 > min(first.stats.rows, second.stats.rows)
         if shared * 2 > more or (shared * 2 > fewer and (shared > BY_CHANCE or is_most_of_a_file)):
             said = f"{shared:,} of {fewer:,} rows{f' of {day}' if day else ''} are in both"
             found.setdefault((second.path, first.path), said)
-    labels = [column for column, kind in subject.rows.columns.items() if not is_number(kind)]
-    for first, second, day, shared in () if found else _in_both(subject, days - {None}, labels):
-        fewer, more = sorted(load.reading.by_day[day] for load in (first, second))
-        rolled_on = max(first.reading.days) < max(second.reading.days) and day != max(second.reading.days)
+    labels = [column for column, kind in context.rows.columns.items() if not is_number(kind)]
+    for first, second, day, shared in () if found else _in_both(context, days - {None}, labels):
+        fewer, more = sorted(load.stats.by_day[day] for load in (first, second))
+        rolled_on = max(first.stats.days) < max(second.stats.days) and day != max(second.stats.days)
         if rolled_on and shared * 5 >= more * 4 and not second.path.startswith(PULLED):
             found.setdefault((second.path, first.path), f"{shared:,} rows of {day} differ only in amounts")
     findings = tuple(block(f"{later} repeats {earlier}: {said}") for (later, earlier), said in found.items())
     remedy = replace_or_reject(list(found)[-1][0]) if found else ""
-    if subject.day_column:
+    if context.day_column:
         remedy += ". If each export states its days in full, say `same_day: replaces`; if all rows count, `adds`"
     summary = "no key is declared; no delivery repeats another"
     return Verdict(findings, summary, numbers=Numbers(len(findings), high=0), remedy=remedy)
 
 
-def _in_both(subject: Subject, days: Collection[Day], columns: Sequence[str]) -> Iterator[tuple[Load, Load, Day, int]]:
+def _in_both(
+    context: CheckContext, days: Collection[Day], columns: Sequence[str]
+) -> Iterator[tuple[Load, Load, Day, int]]:
     """For two deliveries and a day, how many rows agree in these columns."""
-    assert subject.delivered
+    assert context.delivered
     query = (
         "with counted as (select {d} as d, {day} as day, hash({c}) as h, count(*) as n from {r} group by 1, 2, 3)"
         " select a.d, b.d, a.day, sum(least(a.n, b.n)) from counted as a join counted as b on a.h = b.h and a.d < b.d"
         " group by 1, 2, 3 order by 3, 1, 2"
     )
-    rank = {load.content: n for n, load in enumerate(subject.counting)}
-    text = sql(query, d=name(DELIVERY), day=name(DAY), c=names(columns), r=subject.delivered(days))
-    for *contents, day, shared in subject.engine.rows(text) if days else ():
-        first, second = (subject.counting[n] for n in sorted(rank[content] for content in contents))
+    rank = {load.content: n for n, load in enumerate(context.counting)}
+    text = sql(query, d=name(DELIVERY), day=name(DAY), c=names(columns), r=context.delivered(days))
+    for *contents, day, shared in context.engine.rows(text) if days else ():
+        first, second = (context.counting[n] for n in sorted(rank[content] for content in contents))
         yield first, second, day, int(shared)

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from dq_assets.checks.metrics import Metric, MetricCheck, Point, Values
 from dq_assets.core import phrases
-from dq_assets.core.decisions import Accepted
+from dq_assets.core.decisions import ReleasedFinding
 from dq_assets.core.results import Numbers, Outcome
 from dq_assets.core.settings import Percent
 
@@ -33,7 +33,7 @@ class Plausible(MetricCheck):
         return 7 * self.plausible.weeks
 
     def compare(
-        self, day: date, values: Values, earlier: Mapping[date, Values], new_normals: Sequence[Accepted]
+        self, day: date, values: Values, earlier: Mapping[date, Values], new_normals: Sequence[ReleasedFinding]
     ) -> Iterator[Point]:
         for segment, value in sorted(values.items()):
             restart = max((n.day for n in new_normals if n.segment == segment and n.day and n.day < day), default=None)

@@ -10,16 +10,16 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from dq_assets.checks.base import Declared, Expression, Verdict, block
 from dq_assets.checks.comparison import Amount, Comparison, Pair, Side, binds, total_of
-from dq_assets.checks.subject import Subject
+from dq_assets.checks.context import CheckContext
 from dq_assets.checks.timeline import Timeline, date_columns
 from dq_assets.core import phrases, quoting
 from dq_assets.core.calendar import ONE_DAY, days_between
-from dq_assets.core.decisions import Accepted
+from dq_assets.core.decisions import ReleasedFinding
 from dq_assets.core.names import TableName
-from dq_assets.core.progress import Progress, earliest
 from dq_assets.core.results import Finding, Numbers, Outcome
 from dq_assets.core.settings import Names, Percent, Settings, fingerprint
 from dq_assets.core.sql import Sql
+from dq_assets.core.watermarks import Watermarks, earliest
 from dq_assets.engines.base import cell
 from dq_assets.engines.dialect import expression
 
@@ -65,16 +65,16 @@ class Reconcile(Declared):
     def tables(self) -> Iterable[TableName]:
         return [self.reconcile.table]
 
-    def is_due(self, subject: Subject) -> bool:
+    def is_due(self, context: CheckContext) -> bool:
         return True
 
-    def try_out(self, subject: Subject) -> None:
-        Comparison(*self.sides(subject), days=()).by_day()
+    def try_out(self, context: CheckContext) -> None:
+        Comparison(*self.sides(context), days=()).by_day()
 
-    def sides(self, subject: Subject) -> tuple[Side, Side]:
+    def sides(self, context: CheckContext) -> tuple[Side, Side]:
         """Days come from the date in `by`, or else from the tables' own. Without any, whole tables are compared."""
-        tie, ours = self.reconcile, subject.rows
-        theirs = ours if tie.table == subject.table else subject.others[tie.table].rows
+        tie, ours = self.reconcile, context.rows
+        theirs = ours if tie.table == context.table else context.others[tie.table].rows
         pairs = dict(zip(tie.by, tie.to or tie.by, strict=True))
         dates = sorted(date_columns(ours, pairs), key=lambda c: c.lower() != (ours.day_column or "").lower())
         our_day, their_day = (dates[0], pairs.pop(dates[0])) if dates else (ours.day_column, theirs.day_column)
@@ -87,43 +87,43 @@ class Reconcile(Declared):
                 Timeline(theirs, their_day),
                 list(pairs.values()),
                 total_of(tie.measure.theirs, theirs),
-                condition if condition and self._is_about_groups(subject, condition) else None,
+                condition if condition and self._is_about_groups(context, condition) else None,
             ),
         )
 
-    def judge(self, subject: Subject) -> Verdict:
-        tie, (ours, theirs) = self.reconcile, self.sides(subject)
+    def judge(self, context: CheckContext) -> Verdict:
+        tie, (ours, theirs) = self.reconcile, self.sides(context)
         if ours.timeline.column is None:
             return self.verdict(Comparison(ours, theirs, [None]), ours.groups)
-        other = subject.progress if tie.table == subject.table else subject.others[tie.table].progress
-        if (end := earliest([subject.progress.finished, other.through])) is None:
+        other = context.watermarks if tie.table == context.table else context.others[tie.table].watermarks
+        if (end := earliest([context.watermarks.finished, other.through])) is None:
             skip = Verdict.skip(f"no day is both finished here and covered by {tie.table}")
             # Otherwise the other table's first rows would be held against all of this one's history.
-            return replace(skip, memory=subject.memory or {"through": subject.business_day.isoformat()})
+            return replace(skip, memory=context.memory or {"through": context.business_day.isoformat()})
         first, last = end - timedelta(tie.days - 1), end - timedelta(tie.settles)
-        if subject.memory:
+        if context.memory:
             # Days that the window has jumped over, as after an outage, are not let off.
-            first = min(first, date.fromisoformat(subject.memory["through"]) + ONE_DAY)
-            older = self._changed(subject, ours, first)
+            first = min(first, date.fromisoformat(context.memory["through"]) + ONE_DAY)
+            older = self._changed(context, ours, first)
         else:
             older = {day for day in ours.timeline.days() if day < first}
-        memory = subject.memory or {}
+        memory = context.memory or {}
         differing = map(date.fromisoformat, memory.get("differing", ()))
         days = {*older, *differing, *days_between(first, last)} - other.excused
         verdict = self.verdict(Comparison(ours, theirs, {None, *days}), ours.groups)
         newest = max(days, default=date.min)
         moved_on = memory and newest.isoformat() > memory.get("compared", memory["through"]) and not verdict.skipped
         if not verdict.findings and not moved_on:
-            verdict = self._left_behind(subject, ours, other, newest) or verdict
-        unreleased = (f for f in verdict.findings if Accepted(self.name, *f.identity) not in subject.released)
+            verdict = self._left_behind(context, ours, other, newest) or verdict
+        unreleased = (f for f in verdict.findings if ReleasedFinding(self.name, *f.identity) not in context.released)
         still = sorted({f.day.isoformat() for f in unreleased if f.day}) if self.on_fail == "warn" and memory else []
         return replace(
             verdict, memory={"through": last.isoformat(), "compared": newest.isoformat(), "differing": still}
         )
 
-    def _left_behind(self, subject: Subject, ours: Side, other: Progress, compared: date) -> Verdict | None:
+    def _left_behind(self, context: CheckContext, ours: Side, other: Watermarks, compared: date) -> Verdict | None:
         """Old days that tie say nothing of the new ones that the other table has not reached."""
-        tie, finished = self.reconcile, subject.progress.finished or date.min
+        tie, finished = self.reconcile, context.watermarks.finished or date.min
         waiting = sorted(day for day in ours.timeline.days() if compared < day and (finished - day).days >= tie.settles)
         if not waiting:
             return None
@@ -164,34 +164,34 @@ class Reconcile(Declared):
             remedy=f"Correct whichever is wrong, this table's input or {tie.table}",
         )
 
-    def _changed(self, subject: Subject, ours: Side, before: date) -> set[date]:
+    def _changed(self, context: CheckContext, ours: Side, before: date) -> set[date]:
         """The days before the window whose totals this run changes."""
-        served = ours.timeline.of(subject.served)
-        written = ours.timeline.days(subject.days) | (served.days(subject.days) if served else set())
+        served = ours.timeline.of(context.served)
+        written = ours.timeline.days(context.days) | (served.days(context.days) if served else set())
         written = {day for day in written if day < before}
         if not written or not served:
             return written
         comparison = Comparison(ours, replace(ours, timeline=served), written)
         return {pair.day for pair in comparison.unequal() if pair.day and pair.gap}
 
-    def _is_about_groups(self, subject: Subject, condition: Sql) -> bool:
+    def _is_about_groups(self, context: CheckContext, condition: Sql) -> bool:
         """A `where` that names only columns that both sides are grouped by holds for both."""
         tie = self.reconcile
         shared = {c.lower() for c, to in zip(tie.by, tie.to or tie.by, strict=True) if c.lower() == to.lower()}
-        columns = {column: kind for column, kind in subject.rows.columns.items() if column.lower() in shared}
-        return bool(columns) and binds(subject.engine, columns, condition)
+        columns = {column: kind for column, kind in context.rows.columns.items() if column.lower() in shared}
+        return bool(columns) and binds(context.engine, columns, condition)
 
     def _finding(self, pair: Pair, groups: Sequence[str], discreet: bool) -> Finding:
         tie, segment = self.reconcile, phrases.segment(groups, pair.group)
         ours = f"{tie.measure.ours} is {phrases.number(pair.ours)}" if pair.in_ours else "no rows here"
         theirs = phrases.number(pair.theirs) if pair.in_theirs else "no rows"
-        message = f"{phrases.place(segment, pair.day)}: {ours}, and {tie.table} has {theirs}"
+        message = f"{phrases.scope(segment, pair.day)}: {ours}, and {tie.table} has {theirs}"
         if isfinite(pair.gap):
             message += f" (off by {phrases.percent(pair.gap)}, allowed {phrases.percent(tie.tolerance)})"
         # Floats are summed in no fixed order, and their last digits must not undo a release.
         value = " against ".join(f"{n:.10g}" if isinstance(n, float) else str(n) for n in (pair.ours, pair.theirs))
         if discreet:  # A group may be one person, and its total their own value.
-            message = f"{phrases.place(segment, pair.day)}: {tie.measure.ours} differs from {tie.table}"
+            message = f"{phrases.scope(segment, pair.day)}: {tie.measure.ours} differs from {tie.table}"
             value = quoting.current().stand_in(value)
         return block(message, pair.day, segment, value)
 

@@ -5,14 +5,14 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from dq_assets.checks.context import CheckContext
 from dq_assets.checks.rows import ROW, RowCheck
-from dq_assets.checks.subject import Subject
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Sample
 from dq_assets.core.settings import Names, Settings
 from dq_assets.core.sql import Sql, all_of, join, name, names, sql
 from dq_assets.engines.base import as_sample
-from dq_assets.storage.contents import Contents
+from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.storage.snapshot import Day
 
 ORPHANS_KEPT = 1000
@@ -39,25 +39,25 @@ class References(RowCheck):
     def tables(self) -> Iterable[TableName]:
         return [self.references.table]
 
-    def passes(self, subject: Subject) -> Sql:
+    def passes(self, context: CheckContext) -> Sql:
         columns = self.references.columns
         match = all_of(sql("dq_target.{c} = {row}.{c}", c=name(column), row=ROW) for column in columns)
-        targets = self._keys(subject.others[self.references.table].rows if self._other(subject) else subject.rows)
+        targets = self._keys(context.others[self.references.table].rows if self._other(context) else context.rows)
         return sql("exists (select 1 from {targets} as dq_target where {match})", targets=targets, match=match)
 
-    def revisits(self, subject: Subject) -> Iterable[Day]:
+    def revisits(self, context: CheckContext) -> Iterable[Day]:
         """Days with a row whose target went away, or with a quarantined row whose target has come."""
-        if not self._other(subject):
-            return subject.counts_with_quarantined() if subject.days else ()
-        target = subject.others[self.references.table]
+        if not self._other(context):
+            return context.counts_with_quarantined() if context.days else ()
+        target = context.others[self.references.table]
         if not target.changed:
             return ()
         if (then := target.before()) is None or not then.has(self.references.to or self.references.columns):
-            return subject.counts_with_quarantined()
+            return context.counts_with_quarantined()
         before, now = self._keys(then), self._keys(target.rows)
-        days = subject.rows.days_holding(self.references.columns, _except(before, now))
-        if self.quarantines and subject.quarantined:
-            days |= subject.quarantined.days_holding(self.references.columns, _except(now, before))
+        days = context.rows.days_holding(self.references.columns, _except(before, now))
+        if self.quarantines and context.quarantined:
+            days |= context.quarantined.days_holding(self.references.columns, _except(now, before))
         return days
 
     def complaint(self) -> str:
@@ -66,17 +66,17 @@ class References(RowCheck):
     def culprits(self) -> Sequence[str]:
         return self.references.columns
 
-    def sample(self, subject: Subject, failing: Sql) -> Sample:
+    def sample(self, context: CheckContext, failing: Sql) -> Sample:
         """Each unmatched key with its number of rows: the catalog's `dq_orphans`."""
         columns = self.references.columns
         query = "select {c}, count(*) from {f} group by {c} order by count(*) desc, {c} limit {n}"
-        found = subject.engine.rows(sql(query, c=names(columns), f=failing, n=ORPHANS_KEPT))
+        found = context.engine.rows(sql(query, c=names(columns), f=failing, n=ORPHANS_KEPT))
         return as_sample([*columns, "_rows"], found)
 
-    def _other(self, subject: Subject) -> bool:
-        return self.references.table != subject.table
+    def _other(self, context: CheckContext) -> bool:
+        return self.references.table != context.table
 
-    def _keys(self, target: Contents) -> Sql:
+    def _keys(self, target: ParquetRelation) -> Sql:
         pairs = zip(self.references.to or self.references.columns, self.references.columns, strict=True)
         chosen = join(sql("dq_keys.{theirs} as {ours}", theirs=name(theirs), ours=name(ours)) for theirs, ours in pairs)
         return sql("(select {chosen} from {t} as dq_keys)", chosen=chosen, t=target.all())

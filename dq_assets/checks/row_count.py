@@ -3,8 +3,8 @@
 from collections import Counter
 
 from dq_assets.checks.base import Check, Verdict, block
+from dq_assets.checks.context import CheckContext
 from dq_assets.checks.grain import FLOW_DAY, Flow, Grain
-from dq_assets.checks.subject import Subject
 from dq_assets.core import phrases
 from dq_assets.core.names import DAY
 from dq_assets.core.results import Finding, Numbers, Sample
@@ -20,7 +20,7 @@ def compare(rows_in: dict[Day, int], rows_out: dict[Day, int], keeps: bool) -> l
     for day in sorted(rows_in.keys() | rows_out.keys(), key=str):
         before, after = rows_in.get(day, 0), rows_out.get(day, 0)
         if before != after and (keeps or not after):
-            message = f"{phrases.place('', day)}: {phrases.count(before, 'row')} in, {after:,} out"
+            message = f"{phrases.scope('', day)}: {phrases.count(before, 'row')} in, {after:,} out"
             findings.append(block(message, day, value=f"{before} {after}"))
     return findings
 
@@ -31,11 +31,11 @@ class RowCount(Check):
     name: str = "row_count"
     grain: Grain
 
-    def judge(self, subject: Subject) -> Verdict:
+    def judge(self, context: CheckContext) -> Verdict:
         if not self.grain.parents:
             return Verdict.skip("the grain names no parent")
-        flow = Flow(self.grain, subject)
-        rows_in, rows_out = self._count_in(flow), self._among_judged(flow, subject.counts_with_quarantined())
+        flow = Flow(self.grain, context)
+        rows_in, rows_out = self._count_in(flow), self._among_judged(flow, context.counts_with_quarantined())
         total_in, total_out = sum(rows_in.values()), sum(rows_out.values())
         if not total_in and not total_out:
             return Verdict.skip("no rows went in or came out")
@@ -55,7 +55,7 @@ class RowCount(Check):
     def _count_in(self, flow: Flow) -> dict[Day, int]:
         if self.grain.where:
             query = sql("select {d}, count(*) from {r} group by 1", d=name(FLOW_DAY), r=flow.rows_in([]))
-            return dict(flow.subject.engine.rows(query))
+            return dict(flow.context.engine.rows(query))
         total: Counter[Day] = Counter()
         for parent in flow.parents.values():
             total.update(self._among_judged(flow, parent.rows.counts))
@@ -63,7 +63,7 @@ class RowCount(Check):
 
     def _among_judged(self, flow: Flow, counts: dict[Day, int]) -> dict[Day, int]:
         if flow.by_day:
-            return {day: rows for day, rows in counts.items() if day in flow.subject.days}
+            return {day: rows for day, rows in counts.items() if day in flow.context.days}
         return {None: sum(counts.values())}
 
     def _strays(self, flow: Flow) -> tuple[list[Finding], Sample]:
@@ -81,7 +81,7 @@ class RowCount(Check):
             rows_out=flow.rows_out(columns),
             wrong=Sql("sum(i) <> sum(o)" if self.grain.keeps else "sum(o) = 0"),
         )
-        engine = flow.subject.engine
+        engine = flow.context.engine
         total, lost = engine.row(sql("select count(*), count_if(rows_out = 0) from {s}", s=strays))
         if not total:
             return [], ()
@@ -95,13 +95,13 @@ class RowCount(Check):
     def _in_common(self, flow: Flow, key: list[str], strays: Sql) -> str:
         """The lost rows' values that another input lacks: usually what is missing from a mapping."""
         hints = []
-        for table, other in flow.subject.others.items():
+        for table, other in flow.context.others.items():
             joined = [c for c in other.key or other.rows.columns if all(p.rows.has([c]) for p in flow.parents.values())]
             if table not in flow.parents and (joined := [column for column in joined if column != DAY]):
                 rows = with_keys(flow.rows_in([name(c) for c in dict.fromkeys([*key, *joined])]), key, strays)
                 query = "select *, count(*) over () from (select {k} from {r} except select {k} from {t})"
                 query += " order by {k} limit 3"
-                if found := flow.subject.engine.rows(sql(query, k=names(joined), r=rows, t=other.rows.all())):
+                if found := flow.context.engine.rows(sql(query, k=names(joined), r=rows, t=other.rows.all())):
                     listed = phrases.some([phrases.segment(joined, row[:-1]) for row in found], found[0][-1])
                     hints.append(f". {table} has no {listed}")
         return "".join(hints)

@@ -1,8 +1,8 @@
 """`rule: units > 0`"""
 
 from dq_assets.checks.base import Expression
+from dq_assets.checks.context import CheckContext
 from dq_assets.checks.rows import RowCheck
-from dq_assets.checks.subject import Subject
 from dq_assets.core.sql import Sql
 from dq_assets.engines.dialect import expression
 from dq_assets.engines.types import FLOATS
@@ -13,8 +13,8 @@ class Rule(RowCheck):
 
     rule: Expression
 
-    def passes(self, subject: Subject) -> Sql:
-        floats = frozenset(column.lower() for column, kind in subject.rows.columns.items() if kind in FLOATS)
+    def passes(self, context: CheckContext) -> Sql:
+        floats = frozenset(column.lower() for column, kind in context.rows.columns.items() if kind in FLOATS)
         return expression(self.rule, floats)
 
     def complaint(self) -> str:

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 
 from dq_assets.checks.base import Check, Verdict, block
-from dq_assets.checks.subject import Subject
+from dq_assets.checks.context import CheckContext
 from dq_assets.core import phrases
 from dq_assets.core.deliveries import PULLED, Fault
 from dq_assets.core.results import Finding, Numbers, Outcome
@@ -17,46 +17,46 @@ def replace_or_reject(path: str) -> str:
     return f'{mend}, or: dq reject {shlex.quote(path)} --reason "..."'
 
 
-def _other_currencies(subject: Subject) -> Iterator[tuple[str, Fault]]:
+def _other_currencies(context: CheckContext) -> Iterator[tuple[str, Fault]]:
     """Amounts in another currency than earlier files had would be added to theirs."""
     first: dict[str, str] = {}
-    for load in subject.counting:
-        for column, sign in load.reading.currencies.items():
-            if first.setdefault(column, sign) != sign and load in subject.loads:
+    for load in context.counting:
+        for column, sign in load.stats.currencies.items():
+            if first.setdefault(column, sign) != sign and load in context.loads:
                 cause = f"it is in {sign}, and earlier files are in {first[column]}. List the signs in its `currency`"
                 yield load.path, Fault(f"{load.path}, column {column}: {cause} if they are one.")
 
 
 class Schema(Check):
-    """Its measuring is done as each delivery is read; `Subject.loads` are those read in this run."""
+    """Its measuring is done as each delivery is read; `CheckContext.loads` are those read in this run."""
 
     kind = "schema"
     releasable = False
 
     name: str = "schema"
 
-    def is_due(self, subject: Subject) -> bool:
-        return bool(subject.loads)
+    def is_due(self, context: CheckContext) -> bool:
+        return bool(context.loads)
 
-    def judge(self, subject: Subject) -> Verdict:
-        faults = [(load.path, load.reading.schema_fault) for load in subject.loads if load.reading.schema_fault]
-        faults += _other_currencies(subject)
+    def judge(self, context: CheckContext) -> Verdict:
+        faults = [(load.path, load.stats.schema_fault) for load in context.loads if load.stats.schema_fault]
+        faults += _other_currencies(context)
         findings = [block(fault.message, segment=path) for path, fault in faults]
-        first_seen_in = {c: load.path for load in reversed(subject.loads) for c in load.reading.new_columns}
+        first_seen_in = {c: load.path for load in reversed(context.loads) for c in load.stats.new_columns}
         findings += [
             Finding(Outcome.WARN, f"{path}: column `{column}` is not in the contract, and was left out", segment=column)
             for column, path in sorted(first_seen_in.items())
         ]
         findings += [
             Finding(Outcome.NOTE, f"{load.path}: left out {what}")
-            for load in subject.loads
-            for what in load.reading.left_out
+            for load in context.loads
+            for what in load.stats.left_out
         ]
-        rows = sum(load.reading.rows for load in subject.loads)
+        rows = sum(load.stats.rows for load in context.loads)
         failed = sum(fault.rows or 0 for _, fault in faults)
         return Verdict(
             tuple(findings),
-            f"{phrases.count(len(subject.loads), 'file')}, {phrases.count(rows, 'row')}: all fit the contract",
+            f"{phrases.count(len(context.loads), 'file')}, {phrases.count(rows, 'row')}: all fit the contract",
             numbers=Numbers(len(faults), high=0),
             passed_records=rows,
             failed_records=failed if failed or not faults else None,

@@ -8,7 +8,7 @@ from statistics import median
 from pydantic import Field
 
 from dq_assets.checks.metrics import Metric, MetricCheck, Point, Values
-from dq_assets.core.decisions import Accepted
+from dq_assets.core.decisions import ReleasedFinding
 from dq_assets.core.results import Numbers, Outcome
 from dq_assets.core.settings import Names
 
@@ -35,7 +35,7 @@ class Share(MetricCheck):
         return 35
 
     def compare(
-        self, day: date, values: Values, earlier: Mapping[date, Values], new_normals: Sequence[Accepted]
+        self, day: date, values: Values, earlier: Mapping[date, Values], new_normals: Sequence[ReleasedFinding]
     ) -> Iterator[Point]:
         metric, most = self.share.metric, self.share.max_move
         if not (now := _shares(values)):

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator
 
 from dq_assets.checks.base import Declared, Verdict, block
-from dq_assets.checks.subject import Subject
+from dq_assets.checks.context import CheckContext
 from dq_assets.core import phrases, quoting
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Numbers
@@ -30,24 +30,24 @@ class SqlCheck(Declared):
     def tables(self) -> Iterable[TableName]:
         return Query.parse(self.sql).tables
 
-    def is_due(self, subject: Subject) -> bool:
-        others = set(self.tables()) - {subject.table}
-        return bool(subject.days or others or read_by(self.sql) or read_by(self.where or ""))
+    def is_due(self, context: CheckContext) -> bool:
+        others = set(self.tables()) - {context.table}
+        return bool(context.days or others or read_by(self.sql) or read_by(self.where or ""))
 
-    def judge(self, subject: Subject) -> Verdict:
-        own = self.in_scope(subject.rows.all())
-        relations = {table: other.rows.all() for table, other in subject.others.items()} | {subject.table: own}
+    def judge(self, context: CheckContext) -> Verdict:
+        own = self.in_scope(context.rows.all())
+        relations = {table: other.rows.all() for table, other in context.others.items()} | {context.table: own}
         offending = Query.parse(self.sql).over(relations)
-        (failed,) = subject.engine.row(sql("select count(*) from {r}", r=offending))
+        (failed,) = context.engine.row(sql("select count(*) from {r}", r=offending))
         if failed:
-            rows, rules = subject.engine.sample(offending), quoting.current()
+            rows, rules = context.engine.sample(offending), quoting.current()
             sample = (rules.of_query(self.sql) if rules.of_query else rules).sample(rows)
-            key = [column for column in sample[0] if column.lower() in map(str.lower, subject.key)]
+            key = [column for column in sample[0] if column.lower() in map(str.lower, context.key)]
             message = f"the query gives {phrases.count(failed, 'row')} and should give none"
             if key:
                 message += f"; the first is {phrases.segment(key, (sample[0][column] for column in key))}"
             finding = block(message, value=f"{failed} {fingerprint(rows)}")
             return Verdict((finding,), numbers=Numbers(failed, high=0), failed_records=failed, sample=sample)
-        if not subject.engine.rows(sql("select 1 from {own} limit 1", own=own)):
+        if not context.engine.rows(sql("select 1 from {own} limit 1", own=own)):
             return Verdict.skip("the table has no rows" + (" that meet its `where`" if self.where else ""))
         return Verdict(summary="the query gives no rows", numbers=Numbers(0, high=0), failed_records=0)

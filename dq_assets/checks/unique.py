@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from dq_assets.checks.base import Check, Verdict, block
-from dq_assets.checks.subject import Subject
+from dq_assets.checks.context import CheckContext
 from dq_assets.core import phrases
 from dq_assets.core.deliveries import Fault
 from dq_assets.core.results import Numbers
@@ -54,10 +54,10 @@ class Unique(Check):
     days_apart: bool = False
     """It is proven that rows of different days cannot share a key."""
 
-    def judge(self, subject: Subject) -> Verdict:
+    def judge(self, context: CheckContext) -> Verdict:
         if not self.key:
             return Verdict.skip("no key is declared")
-        engine, written = subject.engine, subject.written()
+        engine, written = context.engine, context.written()
         query = "select count(*), count_if({null}), count(distinct hash({k})) from {r}"
         rows, nulls, hashes = engine.row(sql(query, null=self._null(), k=names(self.key), r=written))
         if not rows:
@@ -65,29 +65,29 @@ class Unique(Check):
         if nulls:
             message = f"{nulls:,} of {phrases.count(rows, 'row')} have NULL in the key ({', '.join(self.key)})"
             return self._failure(Fault(message, nulls, engine.sample(where(written, self._null()))), rows)
-        older = self._older_rows(subject)
+        older = self._older_rows(context)
         if older or hashes < rows:
-            both = union([written, older], subject.rows.columns) if older else written
-            keys = engine.keep(repeated(both, self.key))
+            both = union([written, older], context.rows.columns) if older else written
+            keys = engine.materialize(repeated(both, self.key))
             if engine.rows(sql("select 1 from {k} limit 1", k=keys)):
-                return self._failure(describe_repeats(engine, both, self.key, keys, subject.day_column), rows)
+                return self._failure(describe_repeats(engine, both, self.key, keys, context.day_column), rows)
         summary = f"{phrases.count(rows, 'row')}, each with its own {', '.join(self.key)}"
         return Verdict(summary=summary, numbers=Numbers(0, high=0), passed_records=rows, failed_records=0)
 
     def _null(self) -> Sql:
         return null_key(self.key, self.nullable_key)
 
-    def _older_rows(self, subject: Subject) -> Sql | None:
+    def _older_rows(self, context: CheckContext) -> Sql | None:
         """Rows of other days, from the files that may share a key with the written ones."""
-        if self.days_apart or subject.day_column is None:
+        if self.days_apart or context.day_column is None:
             return None
-        others = subject.rows.counts.keys() - subject.days
+        others = context.rows.counts.keys() - context.days
         if self.key_window:
-            start = min(filter(None, subject.days), default=subject.business_day) - self.key_window
+            start = min(filter(None, context.days), default=context.business_day) - self.key_window
             others = {day for day in others if day is None or day >= start}
         slices = set(map(slice_of, others))
-        files = subject.rows.near(self.key, subject.written(), subject.rows.snapshot.holding(slices))
-        return subject.rows.of_slices(slices, files) if files else None
+        files = context.rows.near(self.key, context.written(), context.rows.snapshot.holding(slices))
+        return context.rows.of_slices(slices, files) if files else None
 
     def _failure(self, fault: Fault, rows: int) -> Verdict:
         failed = min(fault.rows or 0, rows)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dq_assets.checks.base import Verdict, block
+from dq_assets.checks.context import CheckContext
 from dq_assets.checks.overlaps import overlaps
 from dq_assets.checks.schema import replace_or_reject
-from dq_assets.checks.subject import Subject
 from dq_assets.checks.unique import Unique, null_key, repeated
 from dq_assets.core import phrases
 from dq_assets.core.deliveries import PULLED, Fault, Load
@@ -21,30 +21,30 @@ class SourceUnique(Unique):
     latest_by: str | None = None
     same_day: str | None = None
 
-    def is_due(self, subject: Subject) -> bool:
-        return bool(subject.days or subject.origin.doubts or self._faulty(subject))
+    def is_due(self, context: CheckContext) -> bool:
+        return bool(context.days or context.origin.ambiguities or self._faulty(context))
 
-    def judge(self, subject: Subject) -> Verdict:
-        if faulty := self._faulty(subject):
-            faults = [load.reading.key_fault for load in faulty if load.reading.key_fault]
+    def judge(self, context: CheckContext) -> Verdict:
+        if faulty := self._faulty(context):
+            faults = [load.stats.key_fault for load in faulty if load.stats.key_fault]
             failed = sum(fault.rows or 0 for fault in faults)
             return Verdict(
                 tuple(block(fault.message, segment=load.path) for load, fault in zip(faulty, faults, strict=True)),
                 numbers=Numbers(failed, high=0),
-                passed_records=sum(load.reading.rows for load in faulty) - failed,
+                passed_records=sum(load.stats.rows for load in faulty) - failed,
                 failed_records=failed,
                 sample=faults[0].sample,
                 remedy=replace_or_reject(faulty[0].path),
             )
-        if doubts := subject.origin.doubts:
-            findings = tuple(block(doubt.message, segment=doubt.path) for doubt in doubts)
-            return Verdict(findings, numbers=Numbers(len(doubts), high=0), remedy=doubts[0].remedy)
+        if ambiguities := context.origin.ambiguities:
+            findings = tuple(block(ambiguity.message, segment=ambiguity.path) for ambiguity in ambiguities)
+            return Verdict(findings, numbers=Numbers(len(ambiguities), high=0), remedy=ambiguities[0].remedy)
         if self.load == "append" and not self.key:
-            return Verdict.skip("no key is declared, and `same_day` is") if self.same_day else overlaps(subject)
-        if self.load == "append" or (self.load == "snapshot" and len(subject.counting) > 1):
-            verdict = super().judge(subject)
-            return self._naming_files(verdict, subject) if verdict.findings else verdict
-        rows = sum(subject.rows.counts.get(day, 0) for day in subject.days)
+            return Verdict.skip("no key is declared, and `same_day` is") if self.same_day else overlaps(context)
+        if self.load == "append" or (self.load == "snapshot" and len(context.counting) > 1):
+            verdict = super().judge(context)
+            return self._naming_files(verdict, context) if verdict.findings else verdict
+        rows = sum(context.rows.counts.get(day, 0) for day in context.days)
         if not self.key or not rows:
             return Verdict.skip("no row was written" if self.key else "no key is declared")
         summary = f"no delivery has a NULL or ambiguous {', '.join(self.key)}"
@@ -76,23 +76,23 @@ class SourceUnique(Unique):
         (rows,) = engine.row(sql("select count(*) from {r}", r=clashing))
         return Fault(f"{path}: {problem} for {listed}", rows, engine.sample(clashing))
 
-    def _faulty(self, subject: Subject) -> list[Load]:
-        loads = subject.counting if self.load == "snapshot" else subject.loads
-        return [load for load in loads if load.reading.key_fault]
+    def _faulty(self, context: CheckContext) -> list[Load]:
+        loads = context.counting if self.load == "snapshot" else context.loads
+        return [load for load in loads if load.stats.key_fault]
 
-    def _naming_files(self, verdict: Verdict, subject: Subject) -> Verdict:
+    def _naming_files(self, verdict: Verdict, context: CheckContext) -> Verdict:
         """Silver does not say where a row came from, so the repeated keys are looked up in bronze."""
-        assert subject.delivered
-        written = with_keys(subject.delivered(subject.rows.counts.keys()), self.key, subject.written())
+        assert context.delivered
+        written = with_keys(context.delivered(context.rows.counts.keys()), self.key, context.written())
         repeats = with_keys(written, self.key, repeated(written, self.key))
         found = {
-            row[0] for row in subject.engine.rows(sql("select distinct {d} from {r}", d=name(DELIVERY), r=repeats))
+            row[0] for row in context.engine.rows(sql("select distinct {d} from {r}", d=name(DELIVERY), r=repeats))
         }
-        if not (paths := [load.path for load in reversed(subject.loads) if load.content in found]):
+        if not (paths := [load.path for load in reversed(context.loads) if load.content in found]):
             return verdict
         [finding] = verdict.findings
         message = f"{finding.message}. The rows are in {phrases.some(paths, separator=', ')}"
         remedy = replace_or_reject(paths[0])
-        if self.load == "append" and subject.day_column and len(paths) > 1 and not paths[0].startswith(PULLED):
+        if self.load == "append" and context.day_column and len(paths) > 1 and not paths[0].startswith(PULLED):
             remedy += ". If exports overlap by design, use `load: merge` or `same_day: replaces`"
         return replace(verdict, findings=(replace(finding, message=message),), remedy=remedy)

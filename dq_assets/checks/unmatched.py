@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from itertools import groupby
 
 from dq_assets.checks.base import Check, Declared, Verdict
-from dq_assets.checks.subject import Subject
+from dq_assets.checks.context import CheckContext
 from dq_assets.core.results import Finding, Outcome
 from dq_assets.core.sql import day_in, sql
 
@@ -13,28 +13,28 @@ NIGHTS = 3
 LOOKED_BACK = timedelta(days=90)
 
 
-def watched(check: Check, subject: Subject, verdict: Verdict, nights: list[str]) -> tuple[Verdict, list[str]]:
+def watched(check: Check, context: CheckContext, verdict: Verdict, nights: list[str]) -> tuple[Verdict, list[str]]:
     """`nights` are the last few business days, in a row, on which rows were written and none matched."""
     if not isinstance(check, Declared) or not check.where or check.on_fail in ("warn", "report"):
         return verdict, []
     if not verdict.skipped:
         return verdict, []
-    if any(subject.rows.counts.get(day) for day in subject.days):
-        if subject.engine.rows(sql("select 1 from {r} limit 1", r=check.in_scope(subject.written()))):
+    if any(context.rows.counts.get(day) for day in context.days):
+        if context.engine.rows(sql("select 1 from {r} limit 1", r=check.in_scope(context.written()))):
             return verdict, []
-        nights = sorted({*nights, subject.business_day.isoformat()})[-NIGHTS:]
-    if len(nights) < NIGHTS or _is_rare(check, subject):
+        nights = sorted({*nights, context.business_day.isoformat()})[-NIGHTS:]
+    if len(nights) < NIGHTS or _is_rare(check, context):
         return verdict, nights
     message = f"its `where` has matched no row on {NIGHTS} nights in a row, so it guards nothing"
     remedy = "Correct the `where`, or the values that it should match. If no such rows are expected, release it"
     return replace(verdict, findings=(Finding(Outcome.WARN, message, value="unmatched"),), remedy=remedy), nights
 
 
-def _is_rare(check: Declared, subject: Subject) -> bool:
+def _is_rare(check: Declared, context: CheckContext) -> bool:
     """It has gone about as long without a match before."""
-    newest = max(filter(None, subject.rows.counts), default=date.max)
-    days = sorted(day for day in subject.rows.counts if day and newest - day <= LOOKED_BACK)
-    query = sql("select distinct {d} from {r}", d=day_in(subject.day_column), r=check.in_scope(subject.rows.on(days)))
-    matched = {day for (day,) in subject.engine.rows(query)}
+    newest = max(filter(None, context.rows.counts), default=date.max)
+    days = sorted(day for day in context.rows.counts if day and newest - day <= LOOKED_BACK)
+    query = sql("select distinct {d} from {r}", d=day_in(context.day_column), r=check.in_scope(context.rows.on(days)))
+    matched = {day for (day,) in context.engine.rows(query)}
     *earlier, current = [len(list(run)) for hit, run in groupby(days, matched.__contains__) if not hit] or [0]
     return current <= 2 * max(earlier, default=0) and bool(matched)

@@ -1,16 +1,16 @@
 """Silver source: each finished day, in total and per segment, is near the same weekday of recent weeks."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import date
 
 from dq_assets.checks.bands import VolumeSettings
 from dq_assets.checks.base import Check, Verdict
-from dq_assets.checks.baselines import LOOKBACK, SPREAD_OVER, TOTAL, Mark
+from dq_assets.checks.baselines import LOOKBACK, SPREAD_OVER, TOTAL, DayOutcome
+from dq_assets.checks.context import CheckContext
 from dq_assets.checks.counts import Judged
-from dq_assets.checks.subject import Subject
 from dq_assets.checks.volume_days import DayJudge, history
-from dq_assets.checks.volume_deliveries import DeliveryJudge, Tally, identity
+from dq_assets.checks.volume_deliveries import DeliveryCount, DeliveryJudge, identity
 from dq_assets.checks.volume_memory import Remembered, count_segments
 from dq_assets.core import phrases
 from dq_assets.core.deliveries import Load
@@ -40,37 +40,37 @@ class Volume(Check):
     def segments(self) -> Iterable[str]:
         return self.settings.by
 
-    def is_due(self, subject: Subject) -> bool:
+    def is_due(self, context: CheckContext) -> bool:
         return True
 
-    def judge(self, subject: Subject) -> Verdict:
-        return self._days(subject) if self.by_day else self._deliveries(subject)
+    def judge(self, context: CheckContext) -> Verdict:
+        return self._days(context) if self.by_day else self._deliveries(context)
 
-    def _days(self, subject: Subject) -> Verdict:
-        if (finished := subject.progress.finished) is None:
+    def _days(self, context: CheckContext) -> Verdict:
+        if (finished := context.watermarks.finished) is None:
             return Verdict.skip("no day is finished yet")
         last = finished.toordinal()
-        totals = {day.toordinal(): rows for day, rows in subject.counts_with_quarantined().items() if day}
+        totals = {day.toordinal(): rows for day, rows in context.counts_with_quarantined().items() if day}
         days = history(totals, last)
-        known = Remembered.read(subject.memory) if subject.memory else Remembered(days.start, days.start - 1)
+        known = Remembered.read(context.memory) if context.memory else Remembered(days.start, days.start - 1)
         if last < known.start:
             return Verdict.skip("no day with rows is finished yet")
-        window = range(min(last, known.through if subject.memory else last) - SEGMENT_DAYS, last + 1)
-        counts = {TOTAL: totals} | known.segments_now(subject, self.settings.by, totals, window)
-        excused = subject.progress.excused
-        judge = DayJudge.over(counts, self.settings, subject.calendar, excused, known.marks, subject.new_normals)
+        window = range(min(last, known.through if context.memory else last) - SEGMENT_DAYS, last + 1)
+        counts = {TOTAL: totals} | known.segments_now(context, self.settings.by, totals, window)
+        excused = context.watermarks.excused
+        judge = DayJudge.over(counts, self.settings, context.calendar, excused, known.marks, context.new_normals)
 
         judged: list[Judged] = []
-        touched = {day.toordinal() for day in subject.days if day} | {last}
+        touched = {day.toordinal() for day in context.days if day} | {last}
         if old := sorted(at for at in touched if known.start <= at <= min(known.through, last)):
-            before = known.counts_before(subject, old)
+            before = known.counts_before(context, old)
             judged += [one for at in old for one in judge.revisit(at, before, newest=at == last)]
         judged += judge.replay(range(known.through + 1, last + 1))
         memory = Remembered(known.start, last, counts, judge.baselines.marks).write(last - SEGMENT_DAYS)
 
         def finding(one: Judged) -> Finding:
             day = date.fromordinal(one.at)
-            return Finding(one.outcome, f"{phrases.place(one.segment, day)}: {one}", day, one.segment, str(one.rows))
+            return Finding(one.outcome, f"{phrases.scope(one.segment, day)}: {one}", day, one.segment, str(one.rows))
 
         totals_judged = [one for one in judged if one.segment == TOTAL]
         headline = totals_judged[-1] if totals_judged else None
@@ -81,53 +81,58 @@ class Volume(Check):
             return Verdict(_findings(judged, finding), f"{finished} {why}", skipped=True, memory=memory)
         return replace(_verdict(judged, headline, finding), memory=memory)
 
-    def _deliveries(self, subject: Subject) -> Verdict:
-        if not subject.loads:
+    def _deliveries(self, context: CheckContext) -> Verdict:
+        if not context.loads:
             return Verdict.skip("nothing has been delivered")
-        snapshot, calendar = self.load == "snapshot", subject.calendar
-        newest = _as_one(subject.counting) if snapshot and subject.counting else subject.loads[-1]
-        earlier = [load for load in subject.loads if load.place != newest.place]
-        memory = subject.memory or {"through": -1, "tallies": []}
-        known = {tally["place"]: Tally(**tally) for tally in memory["tallies"]}
-        standing = {newest.place} if snapshot else {load.place for load in subject.counting}
+        snapshot, calendar = self.load == "snapshot", context.calendar
+        newest = _as_one(context.counting) if snapshot and context.counting else context.loads[-1]
+        earlier = [load for load in context.loads if load.rank != newest.rank]
+        memory = context.memory or {"through": -1, "tallies": []}
+        known = {
+            tally["place"]: DeliveryCount(tally["place"], tally["rows"], tally["marks"]) for tally in memory["tallies"]
+        }
+        standing = {newest.rank} if snapshot else {load.rank for load in context.counting}
         # A delivery that was replaced before it got through the gate is neither judged nor part of a baseline.
         loads = [
             load
             for load in (*earlier, newest)
-            if load.place in known
+            if load.rank in known
             or load is newest
-            or (load.place in standing and load.place > memory["through"])
-            or (subject.memory is None and self.parts == 1 and calendar.day_of(load.landed) <= subject.business_day)
+            or (load.rank in standing and load.rank > memory["through"])
+            or (context.memory is None and self.parts == 1 and calendar.day_of(load.landed) <= context.business_day)
         ]
-        tallies = [known.get(load.place) or Tally(load.place, {TOTAL: load.reading.rows}, {}) for load in loads]
-        if snapshot and self.settings.by and newest.place not in known:
-            rows = subject.with_quarantined(set(subject.counts_with_quarantined()))
-            tallies[-1].rows.update(count_segments(subject.engine, rows, self.settings.by).get(None, {}))
-        judge = DeliveryJudge.over(tallies, self.settings, snapshot, subject.new_normals)
+        tallies = [known.get(load.rank) or DeliveryCount(load.rank, {TOTAL: load.stats.rows}, {}) for load in loads]
+        if snapshot and self.settings.by and newest.rank not in known:
+            rows = context.with_quarantined(set(context.counts_with_quarantined()))
+            tallies[-1].rows.update(count_segments(context.engine, rows, self.settings.by).get(None, {}))
+        judge = DeliveryJudge.over(tallies, self.settings, snapshot, context.new_normals)
 
         judged: list[Judged] = []
         for at, load in enumerate(loads):
-            is_news = load is newest and calendar.day_of(load.landed) > subject.business_day
-            if load.place not in known or (is_news and Mark.WARNED in tallies[at].marks.values()):
+            is_news = load is newest and calendar.day_of(load.landed) > context.business_day
+            if load.rank not in known or (is_news and DayOutcome.WARNED in tallies[at].marks.values()):
                 verdicts = judge.delivery(at)
                 tallies[at] = replace(tallies[at], marks={one.segment: one.mark for one in verdicts if one.mark})
-                judged += verdicts if load.place in standing else []
+                judged += verdicts if load.rank in standing else []
 
         def finding(one: Judged) -> Finding:
             load = loads[one.at]
             day = None if snapshot else calendar.business_day(load.landed)  # A snapshot is never mere history.
             message = f"{one.segment} in {load.path}: {one}" if one.segment else f"{load.path}: {one}"
-            return Finding(one.outcome, message, day, one.segment, identity(load.place))
+            return Finding(one.outcome, message, day, one.segment, identity(load.rank))
 
-        kept = [asdict(tally) for tally in tallies[-(SPREAD_OVER + LOOKBACK) :]]
-        memory = {"through": max(load.place for load in subject.loads), "tallies": kept}
+        kept = [
+            {"place": tally.rank, "rows": tally.rows, "marks": tally.marks}
+            for tally in tallies[-(SPREAD_OVER + LOOKBACK) :]
+        ]
+        memory = {"through": max(load.rank for load in context.loads), "tallies": kept}
         return replace(_verdict(judged, judge.judge(TOTAL, len(loads) - 1), finding), memory=memory)
 
 
 def _as_one(parts: Sequence[Load]) -> Load:
-    last = max(parts, key=lambda part: part.place)
-    rows = sum(part.reading.rows for part in parts)
-    return replace(last, path=" and ".join(part.path for part in parts), reading=replace(last.reading, rows=rows))
+    last = max(parts, key=lambda part: part.rank)
+    rows = sum(part.stats.rows for part in parts)
+    return replace(last, path=" and ".join(part.path for part in parts), stats=replace(last.stats, rows=rows))
 
 
 def _findings(judged: Sequence[Judged], finding: Callable[[Judged], Finding]) -> tuple[Finding, ...]:

@@ -6,11 +6,11 @@ from datetime import date
 from functools import cache
 
 from dq_assets.checks.bands import LEAST_NEAR_HOLIDAYS, LEAST_WARN, VolumeSettings
-from dq_assets.checks.baselines import Baselines, Counts, Mark
+from dq_assets.checks.baselines import Baselines, Counts, DayOutcome
 from dq_assets.checks.counts import FEWEST_PEERS, CountJudge, Judged
 from dq_assets.core import phrases
 from dq_assets.core.calendar import ONE_DAY, Calendar
-from dq_assets.core.decisions import Accepted
+from dq_assets.core.decisions import ReleasedFinding
 
 LONGEST_HISTORY = 3660
 """In days. A stray row from 1970 does not make every day since then an empty one."""
@@ -28,8 +28,8 @@ class DayJudge(CountJudge):
         settings: VolumeSettings,
         calendar: Calendar,
         excused: Collection[date] = (),
-        marks: dict[tuple[str, int], Mark] | None = None,
-        new_normals: Sequence[Accepted] = (),
+        marks: dict[tuple[str, int], DayOutcome] | None = None,
+        new_normals: Sequence[ReleasedFinding] = (),
     ) -> "DayJudge":
         @cache
         def is_ordinary(at: int) -> bool:
@@ -54,7 +54,7 @@ class DayJudge(CountJudge):
         """A day that has been through the gate is left alone, unless it has moved or its warning is still news."""
         for segment in self.segments(at) if self.is_judged(at) else ():
             was, rows = before.get(segment, {}).get(at, 0), self.baselines.rows(segment, at)
-            still_warns = newest and self.baselines.marks.get((segment, at)) is Mark.WARNED
+            still_warns = newest and self.baselines.marks.get((segment, at)) is DayOutcome.WARNED
             if rows != was or still_warns:
                 judged = self.judge(segment, at)
                 allowed = judged.band.warn.loss if judged.band else LEAST_WARN

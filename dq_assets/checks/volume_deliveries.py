@@ -5,23 +5,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dq_assets.checks.bands import LEAST_UNTRIED, LEAST_WARN, Band, VolumeSettings
-from dq_assets.checks.baselines import TOTAL, Baselines, Counts, Mark
+from dq_assets.checks.baselines import TOTAL, Baselines, Counts, DayOutcome
 from dq_assets.checks.counts import CountJudge, Judged
-from dq_assets.core.decisions import Accepted
+from dq_assets.core.decisions import ReleasedFinding
 
 
 @dataclass(frozen=True)
-class Tally:
+class DeliveryCount:
     """One delivery's rows, in total and per segment, and what became of each."""
 
-    place: int
+    rank: int
     rows: dict[str, int]
     marks: dict[str, str]
 
 
-def identity(place: int) -> str:
+def identity(rank: int) -> str:
     """A release is for one delivery, not for every later one with as few rows."""
-    return f"delivery {place}"
+    return f"delivery {rank}"
 
 
 @dataclass
@@ -30,14 +30,18 @@ class DeliveryJudge(CountJudge):
 
     @classmethod
     def over(
-        cls, tallies: Sequence[Tally], settings: VolumeSettings, snapshot: bool, new_normals: Sequence[Accepted] = ()
+        cls,
+        tallies: Sequence[DeliveryCount],
+        settings: VolumeSettings,
+        snapshot: bool,
+        new_normals: Sequence[ReleasedFinding] = (),
     ) -> "DeliveryJudge":
         counts: Counts = defaultdict(dict, {TOTAL: {}})
         for at, tally in enumerate(tallies):
             for segment, rows in tally.rows.items():
                 counts[segment].update({at: rows} if rows else {})
-        marks = {(s, at): Mark(mark) for at, tally in enumerate(tallies) for s, mark in tally.marks.items()}
-        turns = {identity(tally.place): at for at, tally in enumerate(tallies)}
+        marks = {(s, at): DayOutcome(mark) for at, tally in enumerate(tallies) for s, mark in tally.marks.items()}
+        turns = {identity(tally.rank): at for at, tally in enumerate(tallies)}
         restarts = [(accepted.segment, turns[accepted.value]) for accepted in new_normals if accepted.value in turns]
         return cls(settings, Baselines(counts, 1, settings.learned, marks=marks, new_normals=restarts), snapshot)
 

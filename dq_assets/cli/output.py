@@ -58,7 +58,7 @@ def print_results(results: Sequence[TableResult]) -> None:
     ]
     print_table(("table", "status", "version", "through", "rows", "checks"), rows, right=(2, 4))
     for result in results:
-        shown = [check for check in result.checks if check.outcome.rank >= Outcome.WARN.rank or check.waits]
+        shown = [check for check in result.checks if check.outcome.severity >= Outcome.WARN.severity or check.waits]
         if shown:
             typer.secho(f"\n{result.table} is {result.status}", bold=True)
         for check in shown:

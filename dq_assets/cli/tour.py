@@ -9,13 +9,13 @@ from pathlib import Path
 
 import typer
 
-from dq_assets.app.opening import parse_now
 from dq_assets.app.reading import query, status
 from dq_assets.cli.output import print_paragraph, print_results, print_table
 from dq_assets.core.errors import DqError
 from dq_assets.example.copies import HOME, fresh_copy
 from dq_assets.example.deliver import deliver
 from dq_assets.orchestration.instance import own_home
+from dq_assets.pipeline.opening import parse_now
 from dq_assets.project.project import Project
 
 GOLD = "gold.channel_daily"
@@ -55,7 +55,7 @@ def show_two_nights(folder: Path, at: str | None) -> None:
 
 
 def _run(project: Project, now: datetime) -> bool:
-    from dq_assets.orchestration.by_hand import run_nightly
+    from dq_assets.orchestration.in_process import run_nightly
 
     run_nightly(project, now)
     results = [table.last.result for table in status(project).tables]

@@ -10,11 +10,10 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from dq_assets.core.calendar import ONE_DAY, Calendar, days_between
 from dq_assets.core.deadline_times import deadline_times
-from dq_assets.core.landings import Arrival as Arrival
-from dq_assets.core.landings import Landings
-from dq_assets.core.progress import Progress
+from dq_assets.core.landings import Arrival, Landings
 from dq_assets.core.rhythm import Pace, Rhythm
 from dq_assets.core.settings import Cron, Duration, Settings
+from dq_assets.core.watermarks import Watermarks
 
 REPLAYED_ANYWAY = timedelta(days=31)
 EXCUSED_FOR = timedelta(days=400)
@@ -52,7 +51,7 @@ class Deadline:
 
 @dataclass(frozen=True)
 class Standing:
-    progress: Progress
+    watermarks: Watermarks
     unmet: tuple[Deadline, ...] = ()
     """Oldest first."""
     last_met: Deadline | None = None
@@ -83,9 +82,9 @@ class Feed:
     def _without_deadlines(self, arrivals: Sequence[Arrival], now: datetime, since: date) -> Standing:
         business_day = self.calendar.business_day(now)
         if not self.has_event_time:
-            return Standing(Progress(business_day, business_day, business_day))
+            return Standing(Watermarks(business_day, business_day, business_day))
         rhythm = Rhythm(arrivals, self.calendar, now, since)
-        return Standing(rhythm.progress(self.may_be_a_list), pace=rhythm.pace(self.may_be_a_list))
+        return Standing(rhythm.watermarks(self.may_be_a_list), pace=rhythm.pace(self.may_be_a_list))
 
     def _all_day(
         self, every: timedelta, arrivals: Sequence[Arrival], now: datetime, since: date, released: Collection[date]
@@ -102,7 +101,9 @@ class Feed:
         deadline = Deadline(due_at, day)
         forgiven = optional or business_day + ONE_DAY in released
         if newest is None:
-            return Standing(Progress(complete=business_day if forgiven else None), (deadline,) if now >= due_at else ())
+            return Standing(
+                Watermarks(complete=business_day if forgiven else None), (deadline,) if now >= due_at else ()
+            )
 
         through = calendar.day_of(newest) - ONE_DAY
         if day > through + ONE_DAY and not calendar.is_open(through + 2 * ONE_DAY):
@@ -113,8 +114,8 @@ class Feed:
         excused = set(released)
         if optional:
             excused |= set(days_between(since, through)).difference(*(arrival.days for arrival in arrivals))
-        progress = Progress(through, through, business_day if forgiven else through, excused=frozenset(excused))
-        return Standing(progress, (deadline,) if now > due_at else (), replace(deadline, met_at=newest))
+        watermarks = Watermarks(through, through, business_day if forgiven else through, excused=frozenset(excused))
+        return Standing(watermarks, (deadline,) if now > due_at else (), replace(deadline, met_at=newest))
 
     def _by_deadlines(
         self, arrives: Arrives, arrivals: Sequence[Arrival], now: datetime, since: date, released: Collection[date]
@@ -155,7 +156,7 @@ class Feed:
         if unmet and not arrives.optional:
             complete = self.calendar.day_of(unmet[0].at) - 2 * ONE_DAY
         finished = through and min(through, business_day)
-        return Standing(Progress(through, finished, complete, due, frozenset(excused)), tuple(unmet), last_met)
+        return Standing(Watermarks(through, finished, complete, due, frozenset(excused)), tuple(unmet), last_met)
 
     def _first_doubt(
         self, arrives: Arrives, landings: Landings, now: datetime, since: date, released: Collection[date]

@@ -18,7 +18,7 @@ class DecisionKind(StrEnum):
 
 
 @dataclass(frozen=True)
-class Accepted:
+class ReleasedFinding:
     """A released finding."""
 
     check: str
@@ -37,7 +37,7 @@ class Decision:
     reason: str
     summary: str = ""
     """What it did, in a line."""
-    accepted: tuple[Accepted, ...] = ()
+    accepted: tuple[ReleasedFinding, ...] = ()
     new_normal: bool = False
     content: str = ""
     """The content that was rejected."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import date, datetime
 
+from dq_assets.core.names import stored_name
 from dq_assets.core.results import Sample
 
 READER = 2
@@ -40,7 +41,7 @@ class Fault:
 
 
 @dataclass(frozen=True)
-class Reading:
+class LoadStats:
     """What some content gave when it was read against the contract."""
 
     rows: int = 0
@@ -79,17 +80,17 @@ class Load:
     content: str
     path: str
     """Where it was first delivered."""
-    place: int
+    rank: int = field(metadata=stored_name("place"))
     """The id of the delivery that gives it its rank."""
     landed: datetime
     """When that delivery landed."""
-    reading: Reading
+    stats: LoadStats = field(metadata=stored_name("reading"))
     paths: tuple[str, ...] = ()
     """The paths at which it stood when it took its rank, unless that is only `path`."""
 
 
 @dataclass(frozen=True)
-class Succession:
+class Replacement:
     """What one content takes over from another that was at its path. With neither `whole` nor `days`, both count."""
 
     old: str

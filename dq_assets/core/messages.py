@@ -6,7 +6,7 @@ from typing import Any
 from uuid import uuid4
 
 
-class Kind(StrEnum):
+class MessageKind(StrEnum):
     INCIDENT = "incident"
     ESCALATION = "escalation"
     DIAGNOSIS = "diagnosis"
@@ -25,7 +25,7 @@ def new_id() -> str:
 
 @dataclass(frozen=True)
 class Message:
-    kind: Kind
+    kind: MessageKind
     text: str
     """Plain text. Its first line is its title, and holds nothing that came from a delivery."""
     to: str | None = None

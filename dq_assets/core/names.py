@@ -1,4 +1,4 @@
-"""The names of tables, and of the columns that dq adds to them."""
+"""The names of tables, of the columns that dq adds to them, and of stored fields."""
 
 import re
 from typing import Any, Self
@@ -40,3 +40,8 @@ class TableName(str):
         from pydantic_core import core_schema
 
         return core_schema.no_info_after_validator_function(cls, core_schema.str_schema())
+
+
+def stored_name(name: str) -> dict[str, str]:
+    """Metadata for a dataclass field whose key in stored JSON is another than its name."""
+    return {"alias": name}

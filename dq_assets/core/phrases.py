@@ -1,4 +1,4 @@
-"""How numbers, lengths of time and places read in a message."""
+"""How numbers, lengths of time and segments read in a message."""
 
 from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
@@ -46,7 +46,7 @@ def segment(columns: Iterable[str], values: Iterable[object]) -> str:
     return ", ".join(f"{column}={quote(column, cell)}" for column, cell in zip(columns, values, strict=True))
 
 
-def place(segment: str, day: date | None) -> str:
+def scope(segment: str, day: date | None) -> str:
     """`channel=web on 2025-06-02`, or as much of it as is known."""
     return " on ".join(str(part) for part in (segment, day) if part) or "the whole table"
 

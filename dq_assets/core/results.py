@@ -20,7 +20,7 @@ class Outcome(StrEnum):
     BLOCK = "block"
 
     @property
-    def rank(self) -> int:
+    def severity(self) -> int:
         return list(Outcome).index(self)
 
 

@@ -8,7 +8,7 @@ from statistics import median
 
 from dq_assets.core.calendar import ONE_DAY, Calendar, days_between
 from dq_assets.core.landings import Arrival
-from dq_assets.core.progress import Progress
+from dq_assets.core.watermarks import Watermarks
 
 REMEMBERED = 12
 """How many deliveries the rhythm is learned from."""
@@ -42,10 +42,10 @@ class Rhythm:
     now: datetime
     first_load: date
 
-    def progress(self, may_be_a_list: bool) -> Progress:
+    def watermarks(self, may_be_a_list: bool) -> Watermarks:
         business_day = self.calendar.business_day(self.now)
         if not (advances := self._advances()):
-            return Progress(complete=business_day if may_be_a_list else None)
+            return Watermarks(complete=business_day if may_be_a_list else None)
         newest = advances[-1].reaches
         ended = self.calendar.start_of(newest + ONE_DAY)
         whole = any(arrival.landed >= ended and newest in arrival.days for arrival in self.arrivals)
@@ -53,7 +53,7 @@ class Rhythm:
         while through < business_day and not self.calendar.is_open(through + ONE_DAY):
             through += ONE_DAY
         complete = business_day if may_be_a_list and self._seldom_changes(newest) else through
-        return Progress(through, newest if whole else newest - ONE_DAY, complete)
+        return Watermarks(through, newest if whole else newest - ONE_DAY, complete)
 
     def pace(self, may_be_a_list: bool) -> Pace | None:
         """None where nothing is expected: of a list that seldom changes, or of old files that are only history."""

@@ -55,12 +55,12 @@ class Engine(ABC):
         """For each file, the number of rows for each value of a column, as text; NULL is ""."""
 
     @abstractmethod
-    def keep(self, relation: Sql) -> Sql:
+    def materialize(self, relation: Sql) -> Sql:
         """Compute a relation once, for use until the enclosing `scratch` ends."""
 
     @abstractmethod
     def apply(self, function: Callable[..., Any], inputs: Mapping[str, Sql], day_columns: Mapping[str, str]) -> Sql:
-        """Call a pandas model; its result lasts as long as `keep`'s.
+        """Call a pandas model; its result lasts as long as `materialize`'s.
 
         `day_columns` names the day column of each input that may be given to it a day at a time.
         """
@@ -96,7 +96,7 @@ class Engine(ABC):
     def set_clock(self, now: datetime) -> None:
         """From here on `now()`, `current_date`, `business_day()` and their relatives give this moment."""
 
-    def reach(self, connect: Callable[["duckdb.DuckDBPyConnection"], None]) -> None:  # noqa: B027
+    def attach_storage(self, connect: Callable[["duckdb.DuckDBPyConnection"], None]) -> None:  # noqa: B027
         """`connect` teaches a DuckDB connection to read and write the warehouse's files."""
 
     def row(self, query: Sql) -> tuple[Any, ...]:

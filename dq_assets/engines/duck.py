@@ -66,7 +66,7 @@ class DuckDBEngine(Engine):
             counts[paths[file]]["" if value is None else str(value)] = rows
         return counts
 
-    def keep(self, relation: Sql) -> Sql:
+    def materialize(self, relation: Sql) -> Sql:
         table = name(f"dq_kept_{next(self._numbers)}")
         self.rows(sql("create table {t} as select * from {r}", t=table, r=relation))
         self._kept.append(table)
@@ -77,7 +77,7 @@ class DuckDBEngine(Engine):
             frames = {key: to_frame(self.db, relation) for key, relation in inputs.items()}
             register(self.db, "dq_frame", function(**frames))
         try:
-            return self.keep(Sql("dq_frame"))
+            return self.materialize(Sql("dq_frame"))
         finally:
             self.db.unregister("dq_frame")
 
@@ -123,7 +123,7 @@ class DuckDBEngine(Engine):
                 self.db.execute(stopped_at(now.astimezone(self._zone))).fetchall()
             self._now = now
 
-    def reach(self, connect: Callable[[duckdb.DuckDBPyConnection], None]) -> None:
+    def attach_storage(self, connect: Callable[[duckdb.DuckDBPyConnection], None]) -> None:
         connect(self.db)
 
     def close(self) -> None:

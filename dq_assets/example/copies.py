@@ -8,9 +8,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from dq_assets.app.opening import parse_now
 from dq_assets.core.errors import UsageError
 from dq_assets.example.deliver import deliver
+from dq_assets.pipeline.opening import parse_now
 from dq_assets.project.project import Project
 
 HOME = Path(__file__).parent

@@ -10,12 +10,12 @@ from fnmatch import translate
 from glob import escape
 from pathlib import Path, PurePosixPath
 
-from dq_assets.core.deadlines import Arrival
+from dq_assets.core.landings import Arrival
 from dq_assets.project.tables import Bronze
 from dq_assets.state.store import State
 from dq_assets.storage.archive import archive
 from dq_assets.storage.folder import Entry, Folder, LocalFolder
-from dq_assets.storage.places import landing
+from dq_assets.storage.locations import landing
 from dq_assets.storage.warehouse import Warehouse
 
 NEVER_DATA = ("~$*", "_SUCCESS", "*.tmp", "*.part", "*.partial", "*.filepart", "*.crdownload")

@@ -7,11 +7,12 @@ from tempfile import TemporaryDirectory
 import duckdb
 
 from dq_assets.checks.unique import null_key
-from dq_assets.core.deliveries import READER, Delivery, Reading
+from dq_assets.core.deliveries import READER, Delivery, LoadStats
 from dq_assets.core.names import DAY, DELIVERY, LOADED_AT, SOURCE_FILE
 from dq_assets.core.sql import Sql, literal, name, names, sql
 from dq_assets.engines.duck_calls import parquet
-from dq_assets.ingest.reader import BadDelivery, convert
+from dq_assets.ingest.cells import BadDelivery
+from dq_assets.ingest.reader import convert
 from dq_assets.project.source import SourceSettings
 from dq_assets.storage.archive import archive_path
 from dq_assets.storage.warehouse import Warehouse
@@ -29,7 +30,7 @@ class LoadJob:
 
 @dataclass(frozen=True)
 class Loaded:
-    reading: Reading
+    stats: LoadStats
     size: int = 0
     suspect_keys: bool = False
     """Some key is NULL, or two rows' keys hash alike."""
@@ -52,8 +53,8 @@ def load(db: duckdb.DuckDBPyConnection, job: LoadJob) -> Loaded:
         try:
             converted = convert(db, file, delivery.path, source.contract, added, str(target))
         except BadDelivery as bad:
-            return Loaded(Reading(schema_fault=bad.fault, reader=READER))
-        reading = Reading(
+            return Loaded(LoadStats(schema_fault=bad.fault, reader=READER))
+        stats = LoadStats(
             new_columns=converted.new_columns,
             left_out=converted.left_out,
             currencies=converted.currencies,
@@ -62,13 +63,13 @@ def load(db: duckdb.DuckDBPyConnection, job: LoadJob) -> Loaded:
             reader=READER,
         )
         if converted.written is None:
-            return Loaded(reading)
+            return Loaded(stats)
         rows = parquet([str(target)])
         counts = db.execute(sql("select {d}, count(*) from {r} group by 1 order by 1", d=name(DAY), r=rows)).fetchall()
-        reading = replace(reading, rows=converted.written.rows, days={day: n for day, n in counts if day})
+        stats = replace(stats, rows=converted.written.rows, days={day: n for day, n in counts if day})
         suspect = bool(source.key) and _suspect_keys(db, rows, source)
         warehouse.folder.put(target, job.target)
-    return Loaded(reading, converted.written.size, suspect)
+    return Loaded(stats, converted.written.size, suspect)
 
 
 def _suspect_keys(db: duckdb.DuckDBPyConnection, rows: Sql, source: SourceSettings) -> bool:

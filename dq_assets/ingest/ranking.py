@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
-from dq_assets.core.deadlines import Arrival
-from dq_assets.core.deliveries import Delivery, Load, Reading
+from dq_assets.core.deliveries import Delivery, Load, LoadStats
+from dq_assets.core.landings import Arrival
 
 _DAWN = (datetime.min.replace(tzinfo=UTC), 0)
 
@@ -14,7 +14,7 @@ def first_deliveries(deliveries: Sequence[Delivery]) -> dict[str, Delivery]:
     return {delivery.content: delivery for delivery in reversed(deliveries)}
 
 
-def rank(deliveries: Sequence[Delivery], readings: Mapping[str, Reading]) -> tuple[Load, ...]:
+def rank_loads(deliveries: Sequence[Delivery], stats_by_content: Mapping[str, LoadStats]) -> tuple[Load, ...]:
     """By time, but new content at a path always follows the old.
 
     Bytes seen before take the later place, unless they are unchanged at their own path.
@@ -36,10 +36,10 @@ def rank(deliveries: Sequence[Delivery], readings: Mapping[str, Reading]) -> tup
         there = (s.path for s in sightings if order[followed_by.get(s.id, last.id)] >= order[last.id])
         paths = tuple(dict.fromkeys(there))
         others = () if paths == (first.path,) else paths
-        loads.append(Load(last.content, first.path, last.id, last.landed, readings[last.content], others))
-    return tuple(sorted(loads, key=lambda load: order[load.place]))
+        loads.append(Load(last.content, first.path, last.id, last.landed, stats_by_content[last.content], others))
+    return tuple(sorted(loads, key=lambda load: order[load.rank]))
 
 
-def arrivals(deliveries: Sequence[Delivery], readings: Mapping[str, Reading]) -> tuple[Arrival, ...]:
+def arrivals(deliveries: Sequence[Delivery], stats_by_content: Mapping[str, LoadStats]) -> tuple[Arrival, ...]:
     """Every delivery is one, whether or not its bytes are new."""
-    return tuple(Arrival(d.landed, readings[d.content].days.keys(), d.content, d.path) for d in deliveries)
+    return tuple(Arrival(d.landed, stats_by_content[d.content].days.keys(), d.content, d.path) for d in deliveries)

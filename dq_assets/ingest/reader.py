@@ -81,7 +81,7 @@ class _Passes:
 
     def _write(self, lenient: Collection[str]) -> Written | None:
         """Stops at the first value that does not fit."""
-        stop, misfits = Sql("error('a value does not fit')"), self._misfits(lenient)
+        stop, invalid = Sql("error('a value does not fit')"), self._invalid(lenient)
         columns = {
             column: sql("cast(null as {t})", t=Sql(kind)) for column, kind in self._contract.stored_columns.items()
         }
@@ -91,8 +91,8 @@ class _Passes:
                 typed = sql(
                     "coalesce({typed}, case when not {null} then {stop} end)", typed=typed, null=null, stop=stop
                 )
-            elif column in misfits:
-                typed = sql("case when {bad} then {stop} else {typed} end", bad=misfits[column], stop=stop, typed=typed)
+            elif column in invalid:
+                typed = sql("case when {bad} then {stop} else {typed} end", bad=invalid[column], stop=stop, typed=typed)
             columns[column] = sql("case when not {n} then {t} end", n=null, t=typed) if typing.null_values else typed
         rows = sql(
             "(select {all} from (select {columns} from {cells} where {counted}))",
@@ -105,9 +105,11 @@ class _Passes:
 
     def _with_rare_spellings(self) -> list[str]:
         """The columns that need the slower reading: spaces around a value, an exponent, a currency sign."""
-        misfits = self._misfits(lenient=())
-        found = self._measure([sql("bool_or({m})", m=misfit) for misfit in misfits.values()] or [Sql("count(*)")])
-        return [column for column, any_row in zip(misfits, found, strict=False) if any_row]
+        invalid = self._invalid(lenient=())
+        found = self._measure(
+            [sql("bool_or({m})", m=invalid_cell) for invalid_cell in invalid.values()] or [Sql("count(*)")]
+        )
+        return [column for column, any_row in zip(invalid, found, strict=False) if any_row]
 
     def _currencies(self, lenient: Sequence[str]) -> dict[str, str]:
         """Amounts in two currencies cannot be added up."""
@@ -128,25 +130,25 @@ class _Passes:
         return {column: seen[0] for column, seen in zip(typings, found, strict=True) if seen}
 
     def _explain(self, rare: Sequence[str]) -> BadDelivery:
-        from dq_assets.ingest.misfits import explain
+        from dq_assets.ingest.type_errors import explain
 
-        misfits = {column: misfit for column, misfit in self._misfits(rare).items() if column in rare}
+        invalid = {column: invalid_cell for column, invalid_cell in self._invalid(rare).items() if column in rare}
         counted = formats.has_values(self.cells)
-        return explain(self.db, self.delivered, self.cells, self._binding.positions, misfits, counted)
+        return explain(self.db, self.delivered, self.cells, self._binding.positions, invalid, counted)
 
-    def _misfits(self, lenient: Collection[str]) -> dict[str, Sql]:
+    def _invalid(self, lenient: Collection[str]) -> dict[str, Sql]:
         """For each column that can fail, the condition under which a row does."""
-        misfits = {
+        invalid = {
             column: sql("case when ({v}) is null then not {null} else false end", v=typing.value, null=typing.is_null)
             for column, typing in self._typings(lenient).items()
             if not values.always_fits(typing.held_as, typing.column)
         }
         positions, headers = self._binding.positions, self.cells.headers
-        if self.cells.grid and not misfits and len(positions) > 1:
+        if self.cells.grid and not invalid and len(positions) > 1:
             # Where all is text, no type would refuse the second header of two files that were joined.
             again = all_of(sql("{c} = {header}", c=cell(at), header=headers[at]) for at in positions.values())
-            misfits[next(iter(positions))] = sql("coalesce({again}, false)", again=again)
-        return misfits
+            invalid[next(iter(positions))] = sql("coalesce({again}, false)", again=again)
+        return invalid
 
     def _typings(self, lenient: Collection[str]) -> dict[str, values.Typing]:
         typings = {}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from dq_assets.core.deadlines import Arrival
+from dq_assets.core.landings import Arrival
 from dq_assets.ingest.landing import Landing
 from dq_assets.state.store import State
 from dq_assets.storage.folder import Entry, LocalFolder

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from dq_assets.core.names import TableName
-from dq_assets.oncall.desk import Desk
+from dq_assets.oncall.context import OnCallContext
 from dq_assets.state.history import History
 
 WINDOW_DAYS = 30
@@ -23,11 +23,11 @@ class Chronic:
     """How many of its incidents were put in each group."""
 
 
-def chronic_checks(desk: Desk) -> list[Chronic]:
+def chronic_checks(oncall: OnCallContext) -> list[Chronic]:
     """The worst first."""
-    first = desk.business_day - timedelta(WINDOW_DAYS - 1)
-    incidents, found = desk.incidents.all(), []
-    for (table, check), days in History(desk.state.db).outcomes(first, desk.business_day).items():
+    first = oncall.business_day - timedelta(WINDOW_DAYS - 1)
+    incidents, found = oncall.incidents.all(), []
+    for (table, check), days in History(oncall.state.db).outcomes(first, oncall.business_day).items():
         failed = sum(outcome.value in ("warn", "block") for outcome in days.values())
         if failed >= CHRONIC_FROM:
             groups = Counter(i.triage.value for i in incidents if i.triage and (i.table, i.check) == (table, check))

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from dq_assets.checks.rows import RowCheck
 from dq_assets.core import phrases
-from dq_assets.core.decisions import Accepted
+from dq_assets.core.decisions import ReleasedFinding
 from dq_assets.core.incidents import Failure, Incident
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Outcome, Status, TableResult
 from dq_assets.oncall import incidents
-from dq_assets.oncall.desk import Desk
+from dq_assets.oncall.context import OnCallContext
 from dq_assets.pipeline.outcomes import STORAGE, files_missing
 from dq_assets.state.decisions import pinned_by
 from dq_assets.state.results import Recorded
@@ -29,41 +29,44 @@ SPOKEN_FOR_BY = {
 LATE, MISSING = ("late",), ("missing",)
 
 
-def read_results(desk: Desk) -> None:
+def read_results(oncall: OnCallContext) -> None:
     """Every result since the last time, in order."""
-    for recorded in desk.state.results.after(int(desk.bookmarks.get("results") or 0)):
+    for recorded in oncall.state.results.after(int(oncall.bookmarks.get("results") or 0)):
         # A correction published on the way says nothing of the hold: the table's own result follows it.
         on_the_way = recorded.result.corrected and recorded.result.status is Status.PUBLISHED
-        if recorded.result.table in desk.project.tables and not on_the_way:
-            _read(desk, recorded)
-        desk.bookmarks.set("results", recorded.id)
-    for incident in desk.incidents.unresolved():
-        if incident.table and not _still_exists(desk, incident.table, incident.check):
-            incidents.resolve(desk, incident, "The check is no longer in the project.")
-        elif _is_released_warning(desk, incident):
-            incidents.resolve(desk, incident, "It has been released.")
+        if recorded.result.table in oncall.project.tables and not on_the_way:
+            _read(oncall, recorded)
+        oncall.bookmarks.set("results", recorded.id)
+    for incident in oncall.incidents.unresolved():
+        if incident.table and not _still_exists(oncall, incident.table, incident.check):
+            incidents.resolve(oncall, incident, "The check is no longer in the project.")
+        elif _is_released_warning(oncall, incident):
+            incidents.resolve(oncall, incident, "It has been released.")
 
 
-def read_arrivals(desk: Desk, arrivals: Mapping[TableName, CheckResult]) -> None:
+def read_arrivals(oncall: OnCallContext, arrivals: Mapping[TableName, CheckResult]) -> None:
     """What is overdue now. This resolves nothing: a file that has landed helps nobody until a run has passed it."""
     for table, result in arrivals.items():
-        known = desk.incidents.unresolved_on(table).get(result.check)
+        known = oncall.incidents.unresolved_on(table).get(result.check)
         if _fails(result) and _causes(result) == MISSING and (result.blocks or not (known and known.blocks)):
-            _report(desk, Failure(table, result, MISSING, _downstream(desk, table) if result.waits else ()))
+            _report(oncall, Failure(table, result, MISSING, _downstream(oncall, table) if result.waits else ()))
 
 
-def read_lost_files(desk: Desk, lost: Iterable[Version]) -> None:
+def read_lost_files(oncall: OnCallContext, lost: Iterable[Version]) -> None:
     for version in lost:
-        if version.table in desk.project.tables and desk.state.versions.latest(version.table).number == version.number:
-            _report(desk, Failure(version.table, files_missing(version)))
+        if (
+            version.table in oncall.project.tables
+            and oncall.state.versions.latest(version.table).number == version.number
+        ):
+            _report(oncall, Failure(version.table, files_missing(version)))
 
 
-def _read(desk: Desk, recorded: Recorded) -> None:
+def _read(oncall: OnCallContext, recorded: Recorded) -> None:
     result = recorded.result
-    known = desk.incidents.unresolved_on(result.table)
+    known = oncall.incidents.unresolved_on(result.table)
     for incident in known.values():
         if how := _cleared(incident, result):
-            incidents.resolve(desk, incident, how + _left_in_quarantine(desk, result.table, incident.check))
+            incidents.resolve(oncall, incident, how + _left_in_quarantine(oncall, result.table, incident.check))
     blocking = {check.kind for check in result.checks if check.blocks}
     # Arrival last, so that it can see whether a faulty file already explains it.
     for check in sorted(filter(_fails, result.checks), key=lambda check: check.kind == "arrival"):
@@ -71,22 +74,22 @@ def _read(desk: Desk, recorded: Recorded) -> None:
             continue
         if check.blocks and check.releasable and "unique" in blocking:
             check = replace(check, remedy="Clear the check `unique` first: until then the table cannot be released")
-        holds = _downstream(desk, result.table) if check.blocks or check.waits else ()
-        _report(desk, Failure(result.table, check, _causes(check), holds, recorded.run_id))
+        holds = _downstream(oncall, result.table) if check.blocks or check.waits else ()
+        _report(oncall, Failure(result.table, check, _causes(check), holds, recorded.run_id))
 
 
 def _is_spoken_for(check: CheckResult, result: TableResult) -> bool:
     speakers = (other for other in result.checks if other.kind in SPOKEN_FOR_BY.get(check.kind, ()))
-    return any(speaker.outcome.rank >= check.outcome.rank for speaker in speakers)
+    return any(speaker.outcome.severity >= check.outcome.severity for speaker in speakers)
 
 
-def _report(desk: Desk, failure: Failure) -> None:
+def _report(oncall: OnCallContext, failure: Failure) -> None:
     assert failure.table
-    if failure.result.kind == "arrival" and _already_told(desk, failure.table, failure):
+    if failure.result.kind == "arrival" and _already_told(oncall, failure.table, failure):
         return
-    incident = incidents.report(desk, failure, desk.project.tables[failure.table].owner)
-    if incident.check == "rollback" and (rollback := pinned_by(desk.state.decisions.about(failure.table))):
-        incidents.acknowledge(desk, incident, rollback.who)
+    incident = incidents.report(oncall, failure, oncall.project.tables[failure.table].owner)
+    if incident.check == "rollback" and (rollback := pinned_by(oncall.state.decisions.about(failure.table))):
+        incidents.acknowledge(oncall, incident, rollback.who)
 
 
 def _cleared(incident: Incident, result: TableResult) -> str | None:
@@ -104,36 +107,36 @@ def _cleared(incident: Incident, result: TableResult) -> str | None:
     return table if incident.blocks and (result.status.ok or built) else None
 
 
-def _is_released_warning(desk: Desk, incident: Incident) -> bool:
+def _is_released_warning(oncall: OnCallContext, incident: Incident) -> bool:
     """A warning holds nothing up, so it need not wait for a run, which may have no reason to repeat the check."""
     result = incident.failure.result
     if not incident.table or result.blocks or not result.releasable or result.kind == "arrival":
         return False
-    warned = {Accepted(result.check, *f.identity) for f in result.findings if f.outcome is Outcome.WARN}
-    released = {accepted for decision in desk.state.decisions.about(incident.table) for accepted in decision.accepted}
+    warned = {ReleasedFinding(result.check, *f.identity) for f in result.findings if f.outcome is Outcome.WARN}
+    released = {accepted for decision in oncall.state.decisions.about(incident.table) for accepted in decision.accepted}
     return bool(warned) and warned <= released
 
 
-def _left_in_quarantine(desk: Desk, table: TableName, check: str) -> str:
+def _left_in_quarantine(oncall: OnCallContext, table: TableName, check: str) -> str:
     """A row check judges only the days written, so it can pass while older rows stay set aside."""
-    row_checks = [declared for declared in desk.project.tables[table].checks if isinstance(declared, RowCheck)]
+    row_checks = [declared for declared in oncall.project.tables[table].checks if isinstance(declared, RowCheck)]
     if not any(declared.name == check and declared.quarantines for declared in row_checks):
         return ""
-    left = desk.state.versions.latest(table).snapshots.quarantined
+    left = oncall.state.versions.latest(table).snapshots.quarantined
     if not left or not left.rows:
         return ""
     return f" quarantine.{table.name} still has {phrases.count(left.rows, 'row')}: see dq_quarantine_summary."
 
 
-def _already_told(desk: Desk, bronze: TableName, failure: Failure) -> bool:
+def _already_told(oncall: OnCallContext, bronze: TableName, failure: Failure) -> bool:
     """One outage is one incident: not a second when the missing file comes late, or when a faulty one is no arrival."""
-    last = desk.incidents.last(bronze, failure.result.check)
+    last = oncall.incidents.last(bronze, failure.result.check)
     if failure.causes == LATE:
         ended = last.resolved_at if last and last.failure.causes == MISSING else None
-        return ended is not None and desk.calendar.day_of(ended) == desk.calendar.day_of(desk.now)
+        return ended is not None and oncall.calendar.day_of(ended) == oncall.calendar.day_of(oncall.now)
     faulty = [
-        desk.incidents.unresolved_on(bronze).get("schema"),
-        desk.incidents.unresolved_on(bronze.in_layer("silver")).get("unique"),
+        oncall.incidents.unresolved_on(bronze).get("schema"),
+        oncall.incidents.unresolved_on(bronze.in_layer("silver")).get("unique"),
     ]
     return any(incident and incident.blocks for incident in faulty)
 
@@ -153,11 +156,11 @@ def _fails(result: CheckResult) -> bool:
     return result.outcome in (Outcome.WARN, Outcome.BLOCK)
 
 
-def _downstream(desk: Desk, table: TableName) -> tuple[TableName, ...]:
-    return tuple(name for name in desk.project.downstream([table]) if name != table)
+def _downstream(oncall: OnCallContext, table: TableName) -> tuple[TableName, ...]:
+    return tuple(name for name in oncall.project.downstream([table]) if name != table)
 
 
-def _still_exists(desk: Desk, name: TableName, check: str) -> bool:
-    renamed = (table for table in desk.project.tables.values() if table.was == name)
-    table = desk.project.tables.get(name) or next(renamed, None)
+def _still_exists(oncall: OnCallContext, name: TableName, check: str) -> bool:
+    renamed = (table for table in oncall.project.tables.values() if table.was == name)
+    table = oncall.project.tables.get(name) or next(renamed, None)
     return table is not None and check in (*NOT_DECLARED, *(declared.name for declared in table.checks))

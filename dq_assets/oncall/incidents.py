@@ -8,63 +8,70 @@ from datetime import timedelta
 from dq_assets.core import phrases
 from dq_assets.core.errors import UsageError
 from dq_assets.core.incidents import Failure, Incident
-from dq_assets.core.messages import Kind
-from dq_assets.oncall import wording
+from dq_assets.core.messages import MessageKind
+from dq_assets.oncall import alert_messages
 from dq_assets.oncall.clocks import acknowledge_by, fix_by
-from dq_assets.oncall.desk import Desk
+from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.diagnosis.rules import by_rules
 from dq_assets.oncall.growth import all_told, extent_of, growth
 
 
-def report(desk: Desk, failure: Failure, owner: str, channels: Iterable[str] | None = None) -> Incident:
+def report(oncall: OnCallContext, failure: Failure, owner: str, channels: Iterable[str] | None = None) -> Incident:
     """Opens an incident for the failure, unless there is one. Says nothing unless it is new, or worse."""
-    known = desk.incidents.unresolved_on(failure.table).get(failure.result.check)
+    known = oncall.incidents.unresolved_on(failure.table).get(failure.result.check)
     if known and known.blocks and not failure.result.blocks:
-        resolve(desk, known, "It no longer blocks. What is left is a warning, which gets an incident of its own.")
+        resolve(oncall, known, "It no longer blocks. What is left is a warning, which gets an incident of its own.")
     elif known and not failure.continues(known.failure):
-        resolve(desk, known, "That cause has gone. The check now fails for another, which gets an incident of its own.")
+        resolve(
+            oncall, known, "That cause has gone. The check now fails for another, which gets an incident of its own."
+        )
     elif known and known.blocks == failure.result.blocks:
         # The monitor sees the same missing file at every pass; only a run brings new evidence.
-        diagnosis = by_rules(desk, failure) if failure.run_id else known.by_rules
+        diagnosis = by_rules(oncall, failure) if failure.run_id else known.by_rules
         failure = replace(failure, run_id=failure.run_id or known.failure.run_id)
         told = known.told or extent_of(known.failure)
         incident = replace(known, failure=failure, owner=owner, by_rules=diagnosis, told=told)
         if not incident.blocks and (grown := growth(told, extent_of(failure))):
             incident = replace(incident, told=all_told(told, extent_of(failure)))
-            desk.post(wording.alert(desk, incident, Kind.INCIDENT, owner, grown), channels)
-        return desk.incidents.save(incident)
+            oncall.post(alert_messages.alert(oncall, incident, MessageKind.INCIDENT, owner, grown), channels)
+        return oncall.incidents.save(incident)
     elif known:
-        worse = replace(_new(desk, failure, owner), number=known.number, opened_at=known.opened_at, triage=known.triage)
-        desk.post(wording.alert(desk, worse, Kind.INCIDENT, owner, "This was a warning, and now blocks."), channels)
-        return desk.incidents.save(worse)
-    incident = desk.incidents.add(_new(desk, failure, owner))
-    desk.post(wording.alert(desk, incident, Kind.INCIDENT, owner), channels)
+        worse = replace(
+            _new(oncall, failure, owner), number=known.number, opened_at=known.opened_at, triage=known.triage
+        )
+        oncall.post(
+            alert_messages.alert(oncall, worse, MessageKind.INCIDENT, owner, "This was a warning, and now blocks."),
+            channels,
+        )
+        return oncall.incidents.save(worse)
+    incident = oncall.incidents.add(_new(oncall, failure, owner))
+    oncall.post(alert_messages.alert(oncall, incident, MessageKind.INCIDENT, owner), channels)
     return incident
 
 
-def resolve(desk: Desk, incident: Incident, how: str) -> None:
-    incident = desk.incidents.save(replace(incident, resolved_at=desk.now))
-    lasted = max(desk.now - incident.opened_at, timedelta())
-    title = f"resolved after {phrases.duration(lasted)}: {wording.headline(incident)}"
-    lines = [how, *map(wording.describe, wording.decisions_on(desk, incident))]
-    desk.follow_up(wording.about(desk, incident, Kind.RESOLVED, title, lines))
+def resolve(oncall: OnCallContext, incident: Incident, how: str) -> None:
+    incident = oncall.incidents.save(replace(incident, resolved_at=oncall.now))
+    lasted = max(oncall.now - incident.opened_at, timedelta())
+    title = f"resolved after {phrases.duration(lasted)}: {alert_messages.headline(incident)}"
+    lines = [how, *map(alert_messages.describe, alert_messages.decisions_on(oncall, incident))]
+    oncall.follow_up(alert_messages.about(oncall, incident, MessageKind.RESOLVED, title, lines))
 
 
-def acknowledge(desk: Desk, incident: Incident, who: str) -> Incident:
+def acknowledge(oncall: OnCallContext, incident: Incident, who: str) -> Incident:
     """Stops the first clock only."""
     if incident.acknowledged_at or incident.resolved_at:
         return incident
-    incident = replace(incident, acknowledged_at=desk.now, acknowledged_by=who, acknowledge_clock=None)
-    desk.follow_up(wording.about(desk, incident, Kind.ACKNOWLEDGED, f"acknowledged by {who}", []))
-    return desk.incidents.save(incident)
+    incident = replace(incident, acknowledged_at=oncall.now, acknowledged_by=who, acknowledge_clock=None)
+    oncall.follow_up(alert_messages.about(oncall, incident, MessageKind.ACKNOWLEDGED, f"acknowledged by {who}", []))
+    return oncall.incidents.save(incident)
 
 
-def escalate(desk: Desk) -> None:
+def escalate(oncall: OnCallContext) -> None:
     """One step a pass, with the clock started afresh, so that whoever is called has their full time to answer."""
-    for incident in desk.incidents.unresolved():
-        unanswered = incident.acknowledge_clock is not None and incident.acknowledge_clock <= desk.now
-        unfixed = incident.fix_clock <= desk.now
-        owner = desk.settings.owners.get(incident.owner)
+    for incident in oncall.incidents.unresolved():
+        unanswered = incident.acknowledge_clock is not None and incident.acknowledge_clock <= oncall.now
+        unfixed = incident.fix_clock <= oncall.now
+        owner = oncall.settings.owners.get(incident.owner)
         left = [name for name in owner.escalate_to if name not in incident.escalated_to] if owner else []
         if not left or not (unanswered or unfixed):
             continue
@@ -72,25 +79,27 @@ def escalate(desk: Desk) -> None:
         incident = replace(
             incident,
             escalated_to=(*incident.escalated_to, left[0]),
-            acknowledge_clock=incident.acknowledge_clock and acknowledge_by(desk.project, result, desk.now),
-            fix_clock=fix_by(desk.project, result, desk.now) if unfixed else incident.fix_clock,
+            acknowledge_clock=incident.acknowledge_clock and acknowledge_by(oncall.project, result, oncall.now),
+            fix_clock=fix_by(oncall.project, result, oncall.now) if unfixed else incident.fix_clock,
         )
-        why = f"it was to be fixed by {desk.clock(incident.due_at)}" if unfixed else "nobody has acknowledged it"
-        desk.post(
-            wording.alert(desk, desk.incidents.save(incident), Kind.ESCALATION, left[0], f"For {left[0]}: {why}.")
+        why = f"it was to be fixed by {oncall.clock(incident.due_at)}" if unfixed else "nobody has acknowledged it"
+        oncall.post(
+            alert_messages.alert(
+                oncall, oncall.incidents.save(incident), MessageKind.ESCALATION, left[0], f"For {left[0]}: {why}."
+            )
         )
 
 
-def find(desk: Desk, typed: str) -> Incident:
+def find(oncall: OnCallContext, typed: str) -> Incident:
     """`INC-7`, `inc-7` and `7` are the same."""
     match = re.fullmatch(r"(?:inc-?|#)?([0-9]{1,9})", typed.strip().lower())
-    if not match or not (incident := desk.incidents.get(int(match[1]))):
-        unresolved = phrases.some([incident.id for incident in desk.incidents.unresolved()], most=10, separator=", ")
+    if not match or not (incident := oncall.incidents.get(int(match[1]))):
+        unresolved = phrases.some([incident.id for incident in oncall.incidents.unresolved()], most=10, separator=", ")
         raise UsageError(f"there is no incident `{typed}`. Not yet resolved: {unresolved or 'none'}.")
     return incident
 
 
-def _new(desk: Desk, failure: Failure, owner: str) -> Incident:
-    due_at = fix_by(desk.project, failure.result, desk.now)
-    answer_by = acknowledge_by(desk.project, failure.result, desk.now)
-    return Incident(failure, owner, desk.now, due_at, due_at, answer_by, by_rules=by_rules(desk, failure))
+def _new(oncall: OnCallContext, failure: Failure, owner: str) -> Incident:
+    due_at = fix_by(oncall.project, failure.result, oncall.now)
+    answer_by = acknowledge_by(oncall.project, failure.result, oncall.now)
+    return Incident(failure, owner, oncall.now, due_at, due_at, answer_by, by_rules=by_rules(oncall, failure))

@@ -6,12 +6,12 @@ from datetime import UTC, date, datetime, time
 
 from dq_assets.core import phrases
 from dq_assets.core.calendar import ONE_DAY, days_between
-from dq_assets.core.messages import Kind, Message
+from dq_assets.core.messages import Message, MessageKind
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Status, TableResult
+from dq_assets.oncall.alert_messages import serving, titled
 from dq_assets.oncall.clocks import is_working_day
-from dq_assets.oncall.desk import Desk
-from dq_assets.oncall.wording import serving, titled
+from dq_assets.oncall.context import OnCallContext
 from dq_assets.project.project import Project
 from dq_assets.project.tables import SourceTable
 from dq_assets.state.encoding import moment
@@ -26,92 +26,100 @@ def promised_tables(project: Project) -> list[TableName]:
     return named or [name for name in project.tables if name.layer == "gold"] or list(project.tables)
 
 
-def morning_after(desk: Desk, business_day: date, at: time) -> datetime:
-    return datetime.combine(business_day + ONE_DAY, at, desk.calendar.zone).astimezone(UTC)
+def morning_after(oncall: OnCallContext, business_day: date, at: time) -> datetime:
+    return datetime.combine(business_day + ONE_DAY, at, oncall.calendar.zone).astimezone(UTC)
 
 
-def last_call(desk: Desk, business_day: date) -> datetime:
+def last_call(oncall: OnCallContext, business_day: date) -> datetime:
     """When the report goes out, if gold is still not ready."""
-    return morning_after(desk, business_day, desk.settings.sla.ready_by if desk.settings.sla else WITHOUT_SLA)
+    return morning_after(oncall, business_day, oncall.settings.sla.ready_by if oncall.settings.sla else WITHOUT_SLA)
 
 
-def measure(desk: Desk, day: SlaDay) -> SlaDay:
+def measure(oncall: OnCallContext, day: SlaDay) -> SlaDay:
     """The day as it stands now. A ready time, once known, never changes."""
-    due_at, ready_at = day.due_at or _due_at(desk, day.business_day), day.ready_at or _ready_at(desk, day.business_day)
-    missed = due_at is not None and (ready_at > due_at if ready_at else day.missed or desk.now >= due_at)
+    due_at, ready_at = (
+        day.due_at or _due_at(oncall, day.business_day),
+        day.ready_at or _ready_at(oncall, day.business_day),
+    )
+    missed = due_at is not None and (ready_at > due_at if ready_at else day.missed or oncall.now >= due_at)
     return replace(day, due_at=due_at, ready_at=ready_at, missed=missed)
 
 
-def keep_track(desk: Desk, arrivals: Mapping[TableName, CheckResult]) -> SlaDay:
+def keep_track(oncall: OnCallContext, arrivals: Mapping[TableName, CheckResult]) -> SlaDay:
     """Brings the record up to the business day, which it returns, and sends that day's notices."""
-    [before] = desk.sla_days.through(desk.business_day, most=1) or [
-        SlaDay(min(desk.calendar.business_day(desk.watching_since()), desk.business_day))
+    [before] = oncall.sla_days.through(oncall.business_day, most=1) or [
+        SlaDay(min(oncall.calendar.business_day(oncall.watching_since()), oncall.business_day))
     ]
-    for day in days_between(before.business_day, desk.business_day - ONE_DAY):
-        desk.sla_days.save(measure(desk, before if day == before.business_day else SlaDay(day)))
-    before = before if before.business_day == desk.business_day else SlaDay(desk.business_day)
-    today = measure(desk, before)
+    for day in days_between(before.business_day, oncall.business_day - ONE_DAY):
+        oncall.sla_days.save(measure(oncall, before if day == before.business_day else SlaDay(day)))
+    before = before if before.business_day == oncall.business_day else SlaDay(oncall.business_day)
+    today = measure(oncall, before)
     if today.missed and not before.missed:
-        late = f"It was ready at {desk.clock(today.ready_at)}." if today.ready_at else ""
-        _notice(desk, today, Kind.SLA_MISSED, [late] if late else obstacles(desk, arrivals) or ["No run has built it."])
-    elif _time_to_warn(desk, today) and (in_the_way := obstacles(desk, arrivals)):
+        late = f"It was ready at {oncall.clock(today.ready_at)}." if today.ready_at else ""
+        _notice(
+            oncall,
+            today,
+            MessageKind.SLA_MISSED,
+            [late] if late else obstacles(oncall, arrivals) or ["No run has built it."],
+        )
+    elif _time_to_warn(oncall, today) and (in_the_way := obstacles(oncall, arrivals)):
         today = replace(today, at_risk=True)
-        _notice(desk, today, Kind.AT_RISK, in_the_way)
-    desk.sla_days.save(today)
+        _notice(oncall, today, MessageKind.AT_RISK, in_the_way)
+    oncall.sla_days.save(today)
     return today
 
 
-def forget_after(desk: Desk, present: datetime) -> None:
+def forget_after(oncall: OnCallContext, present: datetime) -> None:
     """Later days go, and so does whatever this one was marked with ahead of its time."""
-    business_day = desk.calendar.business_day(present)
-    desk.sla_days.remove_after(business_day)
-    for day in desk.sla_days.through(business_day, most=1):
+    business_day = oncall.calendar.business_day(present)
+    oncall.sla_days.remove_after(business_day)
+    for day in oncall.sla_days.through(business_day, most=1):
         if day.business_day != business_day:
             continue
-        sla = desk.settings.sla
+        sla = oncall.settings.sla
         ready_at = day.ready_at if day.ready_at and day.ready_at <= present else None
         # A miss that was told went out with the report. One that a later pass filled in is still to be told.
         missed = day.missed and day.reported and day.due_at is not None and day.due_at <= present
-        warn_from = morning_after(desk, business_day, sla.at_risk_at) if sla and sla.at_risk_at else present
-        reported = day.reported and (ready_at is not None or last_call(desk, business_day) <= present)
+        warn_from = morning_after(oncall, business_day, sla.at_risk_at) if sla and sla.at_risk_at else present
+        reported = day.reported and (ready_at is not None or last_call(oncall, business_day) <= present)
         at_risk = day.at_risk and warn_from <= present
-        desk.sla_days.save(replace(day, ready_at=ready_at, missed=missed, at_risk=at_risk, reported=reported))
+        oncall.sla_days.save(replace(day, ready_at=ready_at, missed=missed, at_risk=at_risk, reported=reported))
 
 
-def obstacles(desk: Desk, arrivals: Mapping[TableName, CheckResult]) -> list[str]:
+def obstacles(oncall: OnCallContext, arrivals: Mapping[TableName, CheckResult]) -> list[str]:
     """The needed tables that are missing or held. `arrivals` is newer than what the last run saw of them."""
-    latest, found = desk.last_results(), []
-    for table in desk.project.upstream(promised_tables(desk.project)):
+    latest, found = oncall.last_results(), []
+    for table in oncall.project.upstream(promised_tables(oncall.project)):
         result = latest.get(table)
         stopped = result and result.status in (Status.WAITING, Status.HELD, Status.FAILED)
         checks = {check.check: check for check in result.checks} if result and stopped else {}
         checks |= {"arrival": arrivals[table]} if table in arrivals else {}
         if check := next((check for check in checks.values() if check.blocks or check.waits), None):
             state = "missing" if check.kind == "arrival" else "held"
-            found.append(f"{table} is {state} (owner: {desk.project.tables[table].owner}): {check.message}")
-        elif result and table.layer == "bronze" and _falls_short(desk, result):
-            owner = desk.project.tables[table].owner
+            found.append(f"{table} is {state} (owner: {oncall.project.tables[table].owner}): {check.message}")
+        elif result and table.layer == "bronze" and _falls_short(oncall, result):
+            owner = oncall.project.tables[table].owner
             found.append(f"{table} has rows through {result.through} only (owner: {owner})")
     return found
 
 
-def _due_at(desk: Desk, business_day: date) -> datetime | None:
-    sla = desk.settings.sla
-    if not sla or not is_working_day(desk.project, business_day + ONE_DAY):
+def _due_at(oncall: OnCallContext, business_day: date) -> datetime | None:
+    sla = oncall.settings.sla
+    if not sla or not is_working_day(oncall.project, business_day + ONE_DAY):
         return None
-    due_at = morning_after(desk, business_day, sla.ready_by)
-    return due_at if due_at >= desk.watching_since() else None
+    due_at = morning_after(oncall, business_day, sla.ready_by)
+    return due_at if due_at >= oncall.watching_since() else None
 
 
-def _ready_at(desk: Desk, business_day: date) -> datetime | None:
-    promised, ready = set(promised_tables(desk.project)), set[TableName]()
-    so_far = business_day.isoformat(), moment(desk.present())
-    results = desk.state.results.where("business_day = ? and checked_at <= ?", *so_far, checks=False)
+def _ready_at(oncall: OnCallContext, business_day: date) -> datetime | None:
+    promised, ready = set(promised_tables(oncall.project)), set[TableName]()
+    so_far = business_day.isoformat(), moment(oncall.present())
+    results = oncall.state.results.where("business_day = ? and checked_at <= ?", *so_far, checks=False)
     for recorded in sorted(results, key=lambda recorded: recorded.at):
         result = recorded.result
         # A source with a lag is up to date before its rows reach the day; a model's `through` allows for that.
         reaches = (result.through or date.min) >= business_day
-        if result.status.ok and (reaches or not _must_reach_the_day(desk, result.table)):
+        if result.status.ok and (reaches or not _must_reach_the_day(oncall, result.table)):
             ready.add(result.table)
         else:
             ready.discard(result.table)
@@ -120,30 +128,30 @@ def _ready_at(desk: Desk, business_day: date) -> datetime | None:
     return None
 
 
-def _falls_short(desk: Desk, result: TableResult) -> bool:
-    return (result.through or date.min) < desk.business_day and _must_reach_the_day(desk, result.table)
+def _falls_short(oncall: OnCallContext, result: TableResult) -> bool:
+    return (result.through or date.min) < oncall.business_day and _must_reach_the_day(oncall, result.table)
 
 
-def _must_reach_the_day(desk: Desk, name: TableName) -> bool:
-    table = desk.project.tables.get(name)
+def _must_reach_the_day(oncall: OnCallContext, name: TableName) -> bool:
+    table = oncall.project.tables.get(name)
     if not isinstance(table, SourceTable):
         return table is not None
     if table.source.arrives or not table.source.event_time:
         return False
-    progress = desk.state.versions.latest(name).basis.progress
-    return progress.complete == progress.through  # They differ for a list that seldom changes.
+    watermarks = oncall.state.versions.latest(name).provenance.watermarks
+    return watermarks.complete == watermarks.through  # They differ for a list that seldom changes.
 
 
-def _time_to_warn(desk: Desk, day: SlaDay) -> bool:
-    sla = desk.settings.sla
+def _time_to_warn(oncall: OnCallContext, day: SlaDay) -> bool:
+    sla = oncall.settings.sla
     if not sla or not sla.at_risk_at or not day.due_at or day.ready_at or day.missed or day.at_risk:
         return False
-    return desk.now >= morning_after(desk, day.business_day, sla.at_risk_at)
+    return oncall.now >= morning_after(oncall, day.business_day, sla.at_risk_at)
 
 
-def _notice(desk: Desk, day: SlaDay, kind: Kind, reasons: list[str]) -> None:
+def _notice(oncall: OnCallContext, day: SlaDay, kind: MessageKind, reasons: list[str]) -> None:
     assert day.due_at
-    label, verb = ("SLA MISSED", "was not") if kind is Kind.SLA_MISSED else ("SLA at risk", "may not be")
-    title = titled(desk, f"{label}: gold for {day.business_day} {verb} ready by {desk.clock(day.due_at)}")
-    lines = [title, serving(desk, promised_tables(desk.project)), phrases.some(reasons, most=10, separator="\n")]
-    desk.post(Message(kind, "\n".join(lines), urgent=kind is Kind.SLA_MISSED))
+    label, verb = ("SLA MISSED", "was not") if kind is MessageKind.SLA_MISSED else ("SLA at risk", "may not be")
+    title = titled(oncall, f"{label}: gold for {day.business_day} {verb} ready by {oncall.clock(day.due_at)}")
+    lines = [title, serving(oncall, promised_tables(oncall.project)), phrases.some(reasons, most=10, separator="\n")]
+    oncall.post(Message(kind, "\n".join(lines), urgent=kind is MessageKind.SLA_MISSED))

@@ -10,7 +10,8 @@ from dq_assets.core.settings import fingerprint
 from dq_assets.ingest.landing import Landing
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze
-from dq_assets.state.store import Busy, State
+from dq_assets.state.database import Busy
+from dq_assets.state.store import State
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,17 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from dq_assets.app.opening import open_state
-from dq_assets.app.recover import Recovery, backfill, reject, release, rollback
+from dq_assets.app.recover.backfilling import backfill
+from dq_assets.app.recover.recovery import Recovery
+from dq_assets.app.recover.rejecting import reject
+from dq_assets.app.recover.releasing import release
+from dq_assets.app.recover.rolling_back import rollback
 from dq_assets.core.errors import UsageError
 from dq_assets.orchestration.events import Reporter
 from dq_assets.orchestration.naming import Naming
 from dq_assets.orchestration.project_files import ProjectFiles
 from dq_assets.orchestration.steps import JOB_TAGS, RunLog, errors_as_failures, failure_of, pretended_time, run_url
+from dq_assets.pipeline.opening import open_state
 from dq_assets.project.project import Project
 
 

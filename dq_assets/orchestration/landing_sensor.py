@@ -9,7 +9,6 @@ from typing import Any
 
 import dagster as dg
 
-from dq_assets.app.opening import open_state
 from dq_assets.core.errors import DqError
 from dq_assets.core.phrases import count
 from dq_assets.core.settings import fingerprint
@@ -19,6 +18,7 @@ from dq_assets.orchestration.events import DATA_VERSION
 from dq_assets.orchestration.naming import Naming
 from dq_assets.orchestration.project_files import ProjectFiles
 from dq_assets.orchestration.steps import pretended_time
+from dq_assets.pipeline.opening import open_state
 from dq_assets.project.project import Project
 from dq_assets.state.store import State
 
@@ -28,7 +28,7 @@ NOT_BEGUN = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING]
 
 
 @dataclass
-class Cursor:
+class SensorCursor:
     announced: dict[str, tuple[int, str]] = field(default_factory=dict)
     """For each source, the count and the digest of its deliveries."""
     asked_for: str = ""
@@ -66,7 +66,7 @@ def landing_sensor(files: ProjectFiles, naming: Naming, job: Any) -> dg.SensorDe
         description="Runs the job after a delivery, a decision, a killed run, or an edit while a table is held.",
     )
     def landing(context: dg.SensorEvaluationContext) -> dg.SensorResult:
-        project, cursor = files.current(), Cursor(**json.loads(context.cursor or "{}"))
+        project, cursor = files.current(), SensorCursor(**json.loads(context.cursor or "{}"))
         with open_state(project) as state:
             busy, decisions = backlog.run_under_way(state), backlog.decisions_waiting(state)
             landed, cut_short = list(_look(project, state, context.log)), backlog.run_cut_short(project, state)

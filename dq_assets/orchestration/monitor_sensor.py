@@ -7,12 +7,13 @@ from contextlib import suppress
 import dagster as dg
 
 from dq_assets.app.monitor import monitor
-from dq_assets.app.opening import open_state
 from dq_assets.orchestration.naming import Naming
 from dq_assets.orchestration.project_files import ProjectFiles
 from dq_assets.orchestration.steps import pretended_time
+from dq_assets.pipeline.opening import open_state
+from dq_assets.state.database import Busy
 from dq_assets.state.runs import CRASHED
-from dq_assets.state.store import Busy, State
+from dq_assets.state.store import State
 
 QUIET = 600
 """Seconds for which one of our jobs may neither hold the writer's lock nor log anything."""

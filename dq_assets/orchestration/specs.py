@@ -11,7 +11,7 @@ from dq_assets.core.variables import hide, hide_in
 from dq_assets.engines.base import Columns
 from dq_assets.orchestration.freshness import freshness_policy
 from dq_assets.orchestration.naming import LANDING, Naming
-from dq_assets.pipeline.shapes import Shapes
+from dq_assets.pipeline.schema_inference import InferredSchemas
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Model, Silver, SourceTable, Table
 
@@ -44,7 +44,7 @@ def landing_spec(source: Bronze, project: Project, naming: Naming) -> dg.AssetSp
 
 def table_specs(project: Project, naming: Naming) -> Iterator[dg.AssetSpec]:
     with closing(project.settings.engine.rehearse(project.settings.timezone)) as engine:
-        shapes = Shapes(project, engine).columns
+        shapes = InferredSchemas(project, engine).columns
     for table in project.tables.values():
         metadata: dict[str, object] = {"dagster/table_name": str(table.name)}
         if table.name in shapes:

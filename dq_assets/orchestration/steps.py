@@ -9,10 +9,10 @@ from typing import Any
 
 import dagster as dg
 
-from dq_assets.app.opening import parse_now
 from dq_assets.core.errors import DqError
 from dq_assets.core.results import TableResult
 from dq_assets.orchestration.instance import ADDRESS_VARIABLE
+from dq_assets.pipeline.opening import parse_now
 from dq_assets.pipeline.run import Listener
 from dq_assets.project.project import Project
 

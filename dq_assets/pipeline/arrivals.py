@@ -5,23 +5,23 @@ from dataclasses import replace
 from datetime import UTC, date, datetime
 from typing import cast
 
-from dq_assets.checks.arrival import Arrival as ArrivalCheck
-from dq_assets.checks.judging import Terms, conclude
-from dq_assets.checks.subject import Subject
+from dq_assets.checks.arrival import ArrivalCheck
+from dq_assets.checks.context import CheckContext
+from dq_assets.checks.runner import Terms, conclude
 from dq_assets.core.calendar import days_between
-from dq_assets.core.deadlines import Arrival
 from dq_assets.core.decisions import Decision
 from dq_assets.core.deliveries import Delivery
+from dq_assets.core.landings import Arrival
 from dq_assets.core.results import CheckResult
 from dq_assets.core.settings import fingerprint
 from dq_assets.engines.base import Engine
 from dq_assets.ingest.landing import Landing
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze
+from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.state.decisions import rejected
 from dq_assets.state.store import State
-from dq_assets.state.versions import Basis
-from dq_assets.storage.contents import Contents
+from dq_assets.state.versions import Provenance
 
 
 def counting(table: Bronze, state: State, decisions: Sequence[Decision]) -> list[Delivery]:
@@ -29,12 +29,12 @@ def counting(table: Bronze, state: State, decisions: Sequence[Decision]) -> list
     return [d for d in state.deliveries.of(table.name.name) if not d.dismissed and d.content not in withdrawn]
 
 
-def deadlines_since(table: Bronze, basis: Basis, now: datetime) -> tuple[str, date]:
+def deadlines_since(table: Bronze, provenance: Provenance, now: datetime) -> tuple[str, date]:
     """Deadlines count from the first load, and afresh when they are changed: no old file could have met new ones."""
     arrives = table.source.arrives
     rhythm = fingerprint(arrives and (arrives.by, arrives.every, arrives.lag, arrives.files), table.source.event_time)
-    if basis.deadlines_since and basis.deadlines_since[0] == rhythm:
-        return basis.deadlines_since
+    if provenance.deadlines_since and provenance.deadlines_since[0] == rhythm:
+        return provenance.deadlines_since
     return rhythm, table.calendar.day_of(now)
 
 
@@ -63,11 +63,11 @@ def arrival_now(table: Bronze, project: Project, state: State, now: datetime) ->
     arrivals = list(landing.credited(arrivals))
     for entry in landing.presumed(state, now):
         arrivals.append(trusted(min(datetime.fromtimestamp(entry.modified_ns / 1e9, UTC), now), entry.path, entry.path))
-    since = deadlines_since(table, served.basis, now)[1]
+    since = deadlines_since(table, served.provenance, now)[1]
     standing = table.feed.standing(arrivals, now, since, released_days(decisions))
     no_engine = cast(Engine, None)
-    rows = Contents(no_engine, "", served.snapshots.rows)
-    subject = Subject(table.name, no_engine, now, table.calendar, rows, served=rows if served.number else None)
-    subject = replace(subject, arrivals=tuple(arrivals), standing=standing)
+    rows = ParquetRelation(no_engine, "", served.snapshots.rows)
+    context = CheckContext(table.name, no_engine, now, table.calendar, rows, served=rows if served.number else None)
+    context = replace(context, arrivals=tuple(arrivals), standing=standing)
     check = next(check for check in table.checks if isinstance(check, ArrivalCheck))
-    return conclude(check, check.judge(subject), table.name, Terms())[0]
+    return conclude(check, check.judge(context), table.name, Terms())[0]

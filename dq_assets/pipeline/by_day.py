@@ -12,7 +12,7 @@ from dq_assets.engines.types import TIMESTAMP
 from dq_assets.pipeline.change import Change
 from dq_assets.pipeline.evaluate import evaluate
 from dq_assets.project.tables import Model, SourceTable
-from dq_assets.storage.contents import Contents
+from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.storage.snapshot import Day
 
 TRIAL_ROWS = 100_000
@@ -66,7 +66,7 @@ def _not_proven(model: Model, change: Change, days: Collection[Day] | None) -> s
     return problem(known) and problem({table: _on_their_day(inputs[table], days) for table in known})
 
 
-def _on_their_day(rows: Contents, days: Collection[Day] | None) -> list[str]:
+def _on_their_day(rows: ParquetRelation, days: Collection[Day] | None) -> list[str]:
     """The columns whose every value falls on its row's day."""
     times = [column for column, kind in rows.columns.items() if kind in ("DATE", TIMESTAMP)]
     day = name(rows.day_column or "")

@@ -3,21 +3,21 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from dq_assets.checks.subject import Origin, Subject
+from dq_assets.checks.context import CheckContext, Origin
 from dq_assets.core.sql import day_in, sql
 from dq_assets.pipeline.change import Change
 from dq_assets.pipeline.quarantine import set_aside
 from dq_assets.project.tables import Model
-from dq_assets.state.versions import Basis, Snapshots
-from dq_assets.storage.contents import Contents
+from dq_assets.relations.parquet import ParquetRelation
+from dq_assets.state.versions import Provenance, Snapshots
 from dq_assets.storage.snapshot import Snapshot, day_of, slice_of
 
 
 @dataclass(frozen=True)
-class Draft:
+class StagedVersion:
     snapshots: Snapshots
-    basis: Basis
-    subject: Subject
+    provenance: Provenance
+    context: CheckContext
     changed: frozenset[str] = frozenset()
     """The slices whose rows differ from those being served."""
     new: bool = False
@@ -27,7 +27,7 @@ class Draft:
 
 
 @dataclass(frozen=True)
-class Built:
+class BuiltRows:
     rows: Snapshot
     slices: Collection[str]
     """Those that were built. One that gave no rows is judged like any other: its rows may have been lost."""
@@ -35,49 +35,55 @@ class Built:
     """It replaces the table, and not only these slices."""
 
 
-def draft(change: Change, built: Built | None, basis: Basis, correction: bool) -> Draft:
+def draft(change: Change, built: BuiltRows | None, provenance: Provenance, correction: bool) -> StagedVersion:
     """For a table that is sliced by day."""
     old = change.served.snapshots
-    basis = replace(basis, fingerprint=change.table.fingerprint, inputs={t: v.number for t, v in change.inputs.items()})
-    basis = replace(basis, clock=change.clock, shortcuts=change.table.shortcuts)
+    provenance = replace(
+        provenance, fingerprint=change.table.fingerprint, inputs={t: v.number for t, v in change.inputs.items()}
+    )
+    provenance = replace(provenance, clock=change.clock, shortcuts=change.table.shortcuts)
     if change.only_correct:
-        basis = replace(basis, progress=basis.progress.no_later_than(change.served.basis.progress))
+        provenance = replace(
+            provenance, watermarks=provenance.watermarks.no_later_than(change.served.provenance.watermarks)
+        )
     correction = correction and not change.edited and not change.from_scratch
     origin = _origin(change, correction)
     if built is None:
-        subject = replace(change.subject(old, frozenset(), basis.progress), origin=origin)
-        return Draft(old, basis, subject, correction=correction)
+        context = replace(change.context(old, frozenset(), provenance.watermarks), origin=origin)
+        return StagedVersion(old, provenance, context, correction=correction)
 
     old_quarantined = old.quarantined or Snapshot()
     had = old.rows.slices.keys() | old_quarantined.slices.keys()
     written = built.rows.slices.keys() | (had if built.whole else had.intersection(built.slices))
-    kept, quarantined = set_aside(change, built.rows, basis.progress)
+    kept, quarantined = set_aside(change, built.rows, provenance.watermarks)
     new = Snapshots(
         change.stage.merge_small(change.stage.replace(old.rows, written, kept)),
         quarantined and change.quarantine.replace(old_quarantined, written, quarantined),
         old.changed_in,
     )
-    subject = change.subject(new, frozenset(map(day_of, {*written, *built.slices} or [""])), basis.progress)
-    subject = replace(subject, origin=origin)
+    context = change.context(new, frozenset(map(day_of, {*written, *built.slices} or [""])), provenance.watermarks)
+    context = replace(context, origin=origin)
     asked = change.from_scratch or change.refreshes or bool(change.asked_days)
     if change.from_scratch or not old.rows.same_shape(new.rows):
         changed, asked = old.rows.slices.keys() | new.rows.slices.keys(), True
     else:
-        changed = differing(change.stage.contents(old.rows), subject.rows, written)
+        changed = differing(change.stage.contents(old.rows), context.rows, written)
         changed |= written & set(map(slice_of, change.asked_days))
-    if subject.quarantined and not changed and not asked:
+    if context.quarantined and not changed and not asked:
         before = change.quarantine.contents(old_quarantined)
-        asked = not old_quarantined.same_shape(subject.quarantined.snapshot) or bool(
-            differing(before, subject.quarantined, written)
+        asked = not old_quarantined.same_shape(context.quarantined.snapshot) or bool(
+            differing(before, context.quarantined, written)
         )
-    return Draft(new, basis, subject, frozenset(changed), asked or bool(changed), len(written - {""}), correction)
+    return StagedVersion(
+        new, provenance, context, frozenset(changed), asked or bool(changed), len(written - {""}), correction
+    )
 
 
 def _origin(change: Change, correction: bool) -> Origin:
     origin = Origin(change.served.number, change.edited, correction)
     if not isinstance(change.table, Model) or not change.served.number:
         return origin
-    used, versions = change.served.basis.inputs, change.run.state.versions
+    used, versions = change.served.provenance.inputs, change.run.state.versions
     removed = (versions.get(table, n) for table, n in used.items() if table not in change.run.project.tables)
     return replace(
         origin,
@@ -87,7 +93,7 @@ def _origin(change: Change, correction: bool) -> Origin:
     )
 
 
-def differing(old: Contents, new: Contents, slices: Collection[str]) -> set[str]:
+def differing(old: ParquetRelation, new: ParquetRelation, slices: Collection[str]) -> set[str]:
     """Changed days come from the rows: a day that was built again with the same result has not changed."""
     before, after = old.snapshot.slices, new.snapshot.slices
     alike = {slice_ for slice_ in slices if slice_ in before and before[slice_] == after.get(slice_)}

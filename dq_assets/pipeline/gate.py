@@ -4,20 +4,20 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 
-from dq_assets.checks.judging import Judgement, judge
+from dq_assets.checks.runner import Judgement, judge
 from dq_assets.core import quoting, variables
 from dq_assets.core.decisions import Decision, DecisionKind
 from dq_assets.core.errors import DqError
 from dq_assets.core.results import Status, TableResult
 from dq_assets.ingest.landing import Landing
 from dq_assets.pipeline import outcomes
-from dq_assets.pipeline.adoption import adopt_compacted_files
 from dq_assets.pipeline.bronze import stage_bronze
 from dq_assets.pipeline.change import Change
-from dq_assets.pipeline.draft import Draft
+from dq_assets.pipeline.draft import StagedVersion
+from dq_assets.pipeline.external_compaction import adopt_compacted_files
 from dq_assets.pipeline.model import stage_model
 from dq_assets.pipeline.privacy import Privacy
-from dq_assets.pipeline.publishing import publish, settle
+from dq_assets.pipeline.publishing import publish, recover_pending
 from dq_assets.pipeline.run import Run
 from dq_assets.pipeline.silver import stage_silver
 from dq_assets.pipeline.withdrawn import taken_back
@@ -61,7 +61,7 @@ def _attempt(change: Change) -> TableResult:
         with run.engine.scratch(), quoting.in_force(privacy.quoting()):
             result = _through_the_gate(change, privacy)
     except (DqError, OSError) as error:
-        settle(run.project, run.state)
+        recover_pending(run.project, run.state)
         run.versions.pop(name, None)
         if run.served(name).number != change.served.number:  # The error came after the commit.
             result = run.state.results.latest()[name].result
@@ -84,7 +84,7 @@ def _through_the_gate(change: Change, privacy: Privacy) -> TableResult:
     return _accept(change, draft, judgement)
 
 
-def _stage(change: Change) -> Draft:
+def _stage(change: Change) -> StagedVersion:
     match table := change.table:
         case Bronze():
             return stage_bronze(table, change)
@@ -95,35 +95,37 @@ def _stage(change: Change) -> Draft:
     raise TypeError(table)
 
 
-def _check(change: Change, draft: Draft) -> Judgement:
+def _check(change: Change, draft: StagedVersion) -> Judgement:
     change.working("checking")
-    started, before = time.perf_counter(), change.served.basis
+    started, before = time.perf_counter(), change.served.provenance
     judgement = judge(
-        change.table.checks, draft.subject, before.checks, before.memory, change.decisions, draft.correction
+        change.table.checks, draft.context, before.checks, before.memory, change.decisions, draft.correction
     )
     change.run.check_seconds += time.perf_counter() - started
     return judgement
 
 
-def _accept(change: Change, draft: Draft, judgement: Judgement) -> TableResult:
+def _accept(change: Change, draft: StagedVersion, judgement: Judgement) -> TableResult:
     """Publish the draft or, if its rows are those being served, only note what they now account for."""
     run, served, name = change.run, change.served, change.table.name
-    basis = replace(draft.basis, checks=judgement.fingerprints, memory=judgement.memory)
+    provenance = replace(draft.provenance, checks=judgement.fingerprints, memory=judgement.memory)
     history = None
     if judgement.history:
         history = Decision(DecisionKind.FIRST_LOAD, name, "dq", run.now, "history", accepted=tuple(judgement.history))
     if not draft.new:
-        if basis != served.basis or history:
+        if provenance != served.provenance or history:
             with run.state.db.transaction():
-                run.state.versions.rebase(name, served.number, basis)
+                run.state.versions.rebase(name, served.number, provenance)
                 if history:
                     run.state.decisions.add(history)
-        run.versions[name] = replace(served, basis=basis)
+        run.versions[name] = replace(served, provenance=provenance)
         return outcomes.of(run.versions[name], Status.UNCHANGED, judgement.results)
 
     change.working("publishing")
     changed_in = draft.snapshots.changed_in | dict.fromkeys(draft.changed, served.number + 1)
-    version = Version(name, served.number + 1, replace(draft.snapshots, changed_in=changed_in), basis, draft.correction)
+    version = Version(
+        name, served.number + 1, replace(draft.snapshots, changed_in=changed_in), provenance, draft.correction
+    )
     result = outcomes.of(version, Status.PUBLISHED, judgement.results)
     result = replace(result, days_written=draft.days_written, corrected=change.only_correct)
     run.versions[name] = publish(run.project, run.state, served, version, Pending(run.recorded(result), history))

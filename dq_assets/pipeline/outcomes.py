@@ -6,7 +6,7 @@ from dataclasses import replace
 from dq_assets.core.decisions import Decision
 from dq_assets.core.results import CheckResult, Finding, Outcome, Status, TableResult
 from dq_assets.pipeline.change import Change
-from dq_assets.pipeline.draft import Draft
+from dq_assets.pipeline.draft import StagedVersion
 from dq_assets.pipeline.run import Run
 from dq_assets.project.tables import Bronze, Table
 from dq_assets.state.versions import Version
@@ -16,9 +16,15 @@ STORAGE = "storage"
 
 def of(served: Version, status: Status, checks: Sequence[CheckResult] = ()) -> TableResult:
     result = TableResult(
-        served.table, status, served.number, served.basis.progress.through, served.snapshots.rows.rows, 0, tuple(checks)
+        served.table,
+        status,
+        served.number,
+        served.provenance.watermarks.through,
+        served.snapshots.rows.rows,
+        0,
+        tuple(checks),
     )
-    if status.ok and (reason := served.basis.whole_because):
+    if status.ok and (reason := served.provenance.whole_because):
         return replace(result, message=f"It is built whole, since {reason}.")
     if status.ok or not (holding := [c for c in checks if c.blocks] or [c for c in checks if c.waits]):
         return result
@@ -41,7 +47,7 @@ def skipped(table: Table, run: Run) -> TableResult | None:
     return replace(of(run.served(table.name), Status.SKIPPED), message=message, causes=tuple(causes))
 
 
-def refused(change: Change, draft: Draft, checks: Sequence[CheckResult]) -> TableResult | None:
+def refused(change: Change, draft: StagedVersion, checks: Sequence[CheckResult]) -> TableResult | None:
     """If the checks do not let the draft through. Taking rows out of bronze never waits for others to come."""
     bronze = isinstance(change.table, Bronze)
     counted = [check for check in checks if not (change.only_correct and check.kind == "arrival")]

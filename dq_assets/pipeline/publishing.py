@@ -21,7 +21,7 @@ _RESTORED = (
 
 
 def publish(project: Project, state: State, served: Version, version: Version, pending: Pending) -> Version:
-    """Returns it as published, with its number. If this raises, `settle` finds out whether it happened."""
+    """Returns it as published, with its number. If this raises, `recover_pending` finds out whether it happened."""
     warehouse, table = project.warehouse, version.table
     if warehouse.scratch:
         state.versions.propose(version, pending)
@@ -44,7 +44,7 @@ def publish(project: Project, state: State, served: Version, version: Version, p
     return version
 
 
-def settle(project: Project, state: State) -> None:
+def recover_pending(project: Project, state: State) -> None:
     """Finish or withdraw each publish that was cut short. Only for whoever holds the writer's lock."""
     for table, number, pending in state.versions.proposed():
         version = state.versions.get(table, number)

@@ -2,24 +2,24 @@
 
 from dq_assets.checks.rows import tagged
 from dq_assets.core.names import FAILED_CHECKS
-from dq_assets.core.progress import Progress
 from dq_assets.core.sql import Sql, name, names, sql
+from dq_assets.core.watermarks import Watermarks
 from dq_assets.pipeline.change import Change
 from dq_assets.state.versions import Snapshots
 from dq_assets.storage.snapshot import Snapshot
 
 
-def set_aside(change: Change, built: Snapshot, progress: Progress) -> tuple[Snapshot, Snapshot | None]:
+def set_aside(change: Change, built: Snapshot, watermarks: Watermarks) -> tuple[Snapshot, Snapshot | None]:
     """The rows that stay, and those that go, tagged. A file with no bad row is left as it is."""
     checks = change.table.quarantines
     if not checks and change.served.snapshots.quarantined is None:
         return built, None
-    subject = change.subject(Snapshots(built), frozenset(), progress)
+    context = change.context(Snapshots(built), frozenset(), watermarks)
     columns = built.columns | {FAILED_CHECKS: "VARCHAR"}
     clean, stay, go = [], [], []
     for file in built.files:
-        rows = tagged(subject.rows.of_files([file]), checks, subject) if checks else None
-        if rows and subject.engine.rows(sql("select 1 from {r} limit 1", r=_having(rows, columns, tags=True))):
+        rows = tagged(context.rows.of_files([file]), checks, context) if checks else None
+        if rows and context.engine.rows(sql("select 1 from {r} limit 1", r=_having(rows, columns, tags=True))):
             stay.append(_having(rows, built.columns, tags=False))
             go.append(_having(rows, columns, tags=True))
         else:

@@ -9,10 +9,10 @@ from dq_assets.core.names import TableName
 from dq_assets.core.results import TableResult
 from dq_assets.engines.base import Engine
 from dq_assets.project.project import Project
+from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.state.results import Recorded
 from dq_assets.state.store import State
 from dq_assets.state.versions import Version
-from dq_assets.storage.contents import Contents
 from dq_assets.storage.snapshot import Snapshot
 
 Clock = Callable[[], datetime]
@@ -70,8 +70,8 @@ class Run:
             return self.results[table]
         return recorded.result if (recorded := self._earlier.get(table)) else None
 
-    def contents(self, table: TableName, snapshot: Snapshot) -> Contents:
-        return Contents(self.engine, self.project.warehouse.locate(table), snapshot)
+    def contents(self, table: TableName, snapshot: Snapshot) -> ParquetRelation:
+        return ParquetRelation(self.engine, self.project.warehouse.locate(table), snapshot)
 
     def recorded(self, result: TableResult) -> Recorded:
         return Recorded(self.id, self.project.settings.environment, self.business_day, self.clock(), result)

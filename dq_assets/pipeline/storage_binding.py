@@ -15,7 +15,7 @@ from dq_assets.state.schema import has_history
 from dq_assets.state.sqlite import FILE
 from dq_assets.state.store import State
 from dq_assets.storage.folder import Folder, LocalFolder
-from dq_assets.storage.places import folder_at
+from dq_assets.storage.locations import folder_at
 
 MARK = "_dq/belongs-to"
 _IDENTITY, _STORAGE, _ENVIRONMENT = "identity", "storage", "environment"
@@ -42,7 +42,7 @@ def require_storage(project: Project, state: State) -> None:
     """It asks nothing of a storage that is as noted, so that the monitor can still report that it is down."""
     if origin := storage_left_behind(project, state):
         raise UsageError(
-            f"the tables of the state at {state.db.place} are in {origin.locate('')}, and `storage` says"
+            f"the tables of the state at {state.db.location} are in {origin.locate('')}, and `storage` says"
             f" {project.warehouse.folder.locate('')}. For a copy of your own, use dq run --sandbox NAME, or another"
             " `environment` too. To move the warehouse for everyone: dq move"
         )
@@ -77,12 +77,12 @@ def require_unclaimed(folder: Folder, state: State) -> bool:
         if identity == Bookmarks(state.db).get(_IDENTITY):
             return True
     elif folder.find(embedded := f"_dq/{FILE}") and folder.find("*/*/_delta_log/*.json"):
-        if Path(place := folder.locate(embedded)) == Path(state.db.place):
+        if Path(place := folder.locate(embedded)) == Path(state.db.location):
             return False
     else:
         return False
     raise UsageError(
-        f"the tables in {folder.locate('')} belong to the state at {place.strip()}, and {state.db.place} is not"
+        f"the tables in {folder.locate('')} belong to the state at {place.strip()}, and {state.db.location} is not"
         " that state. Set `state`, `name` and `environment` as they were, or restore that state from a backup."
         " To start afresh, give `storage` an empty place."
     )
@@ -94,5 +94,5 @@ def mark(folder: Folder, state: State) -> None:
         bookmarks.set(_IDENTITY, uuid.uuid4())
     with TemporaryDirectory() as scratch:
         file = Path(scratch, "mark")
-        file.write_bytes(f"{bookmarks.get(_IDENTITY)}\n{state.db.place}\n".encode())
+        file.write_bytes(f"{bookmarks.get(_IDENTITY)}\n{state.db.location}\n".encode())
         folder.put(file, MARK)

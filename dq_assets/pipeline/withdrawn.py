@@ -25,16 +25,16 @@ def _undoes(decision: Decision, version: Version) -> bool:
     if decision.kind is DecisionKind.ROLLBACK:
         return version.table == decision.table and decision.restored < version.number <= decision.replaced
     if version.table == decision.table:
-        return any(load.content == decision.content for load in version.basis.loads)
-    return version.table == decision.table.in_layer("silver") and decision.content in version.basis.places
+        return any(load.content == decision.content for load in version.provenance.loads)
+    return version.table == decision.table.in_layer("silver") and decision.content in version.provenance.taken_in
 
 
 def _lineage(version: Version, project: Project, state: State) -> list[Version]:
     """It stops at a source's silver table, which need not have taken in all that its bronze holds."""
     found = {(version.table, version.number): version}
     for table in reversed(project.tables.values()):
-        for built in [v for v in found.values() if v.table == table.name and not v.basis.places]:
-            for used in built.basis.inputs.items():
+        for built in [v for v in found.values() if v.table == table.name and not v.provenance.taken_in]:
+            for used in built.provenance.inputs.items():
                 if used[0] in table.inputs and used not in found and (parent := state.versions.get(*used)):
                     found[used] = parent
     return list(found.values())

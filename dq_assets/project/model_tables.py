@@ -13,7 +13,7 @@ from dq_assets.core.errors import UsageError
 from dq_assets.core.names import TableName
 from dq_assets.core.settings import fingerprint
 from dq_assets.engines.dialect import BadSql, Query
-from dq_assets.project.meaning import of_python, of_sql
+from dq_assets.project.code_fingerprint import of_python, of_sql
 from dq_assets.project.model import ModelSettings
 from dq_assets.project.python_code import PythonCode
 from dq_assets.project.settings import ProjectSettings

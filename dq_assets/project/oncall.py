@@ -12,7 +12,7 @@ from dq_assets.channels.kinds import declared_channel
 from dq_assets.channels.mail import Address
 from dq_assets.channels.web import url_problem
 from dq_assets.core.errors import suggest
-from dq_assets.core.messages import Kind
+from dq_assets.core.messages import MessageKind
 from dq_assets.core.names import TableName
 from dq_assets.core.settings import WEEKDAYS, Duration, Names, Settings, Weekday, listed
 from dq_assets.project.yaml_file import Place, Problems
@@ -95,7 +95,7 @@ class OnCallSettings(Settings):
         yield from self._unknown_owners(("pipeline_owner",), [self.pipeline_owner] if self.pipeline_owner else [])
         yield from self._unreachable(("report", "notify"), self.report.notify, None)
         for name in self.report.notify:
-            if name in self.channels and not self.channels[name].carries(Kind.REPORT):
+            if name in self.channels and not self.channels[name].carries(MessageKind.REPORT):
                 yield ("report", "notify"), f"`{name}` takes only alerts, so the daily report cannot go there"
         if self.sla and self.sla.at_risk_at and self.sla.at_risk_at >= self.sla.ready_by:
             yield ("sla", "at_risk_at"), "`at_risk_at` must be earlier than `ready_by`"

@@ -10,7 +10,7 @@ from dq_assets.core.settings import Cron, Duration, Zone
 from dq_assets.engines.settings import EngineSettings
 from dq_assets.project.oncall import OnCallSettings
 from dq_assets.project.yaml_file import Problems
-from dq_assets.storage import places
+from dq_assets.storage import locations
 from dq_assets.storage.log_copy import ESCAPE
 
 
@@ -26,7 +26,7 @@ class ProjectSettings(OnCallSettings):
 
     def problems(self) -> Problems:
         yield from super().problems()
-        if fault := places.fault_in(self.storage):
+        if fault := locations.fault_in(self.storage):
             yield ("storage",), f"`storage`: {fault}"
         elif "://" in self.storage and ESCAPE.search(self.storage):
             yield ("storage",), "`storage`: write the prefix as it is. Delta readers cannot open one that has %20 in it"

@@ -6,8 +6,8 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field
 
+from dq_assets.checks.bands import VolumeSettings
 from dq_assets.checks.base import Expression
-from dq_assets.checks.volume import VolumeSettings
 from dq_assets.core.calendar import Closed
 from dq_assets.core.deadlines import Arrives
 from dq_assets.core.errors import suggest
@@ -18,7 +18,7 @@ from dq_assets.project.contract import ABOUT_FILES, Contract
 from dq_assets.project.database import DatabaseSettings
 from dq_assets.project.table_settings import TableSettings
 from dq_assets.project.yaml_file import Problems
-from dq_assets.storage import places
+from dq_assets.storage import locations
 
 
 class SourceSettings(TableSettings, Contract):
@@ -102,7 +102,7 @@ class SourceSettings(TableSettings, Contract):
         if not self.database:
             if not self.files:
                 yield ("files",), "`files` is required, or `database` in its place"
-            elif fault := places.fault_in(self.files):
+            elif fault := locations.fault_in(self.files):
                 yield ("files",), f"`files`: {fault}"
             return
         yield from ((("database", setting), fault) for setting, fault in self.database.problems())

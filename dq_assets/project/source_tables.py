@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from dq_assets.checks.arrival import Arrival
+from dq_assets.checks.arrival import ArrivalCheck
 from dq_assets.checks.freshness import Freshness
 from dq_assets.checks.loss import LossCheck
 from dq_assets.checks.schema import Schema
@@ -35,7 +35,7 @@ def source_tables(
         description=source.description,
         calendar=replace(calendar, events=events, closed=source.closed),
         inputs=(),
-        checks=(Schema(), Arrival(arrives=source.arrives, files=source.origin, dated=dated)),
+        checks=(Schema(), ArrivalCheck(arrives=source.arrives, files=source.origin, dated=dated)),
         key=(),
         day_column=None,
         fingerprint=_how_it_is_read(source, project.timezone),

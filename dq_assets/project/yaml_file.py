@@ -15,7 +15,7 @@ from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from dq_assets.core import variables
 from dq_assets.core.errors import UsageError
-from dq_assets.project.complaints import complaint
+from dq_assets.project.validation_errors import complaint
 
 MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000

@@ -15,7 +15,7 @@ class Database(ABC):
 
     serial: str
     """The type of a primary key that counts up."""
-    place: str
+    location: str
     """Where it is, in words fit for a message."""
     _depth = 0
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime
 
-from dq_assets.core.deliveries import Delivery, Reading
+from dq_assets.core.deliveries import Delivery, LoadStats
 from dq_assets.state.database import Part
 from dq_assets.state.encoding import moment
 from dq_assets.storage.folder import Entry
@@ -47,9 +47,13 @@ class Deliveries(Part):
     def dismiss(self, deliveries: Iterable[Delivery]) -> None:
         self.db.execute_many("update deliveries set dismissed = 1 where id = ?", [(d.id,) for d in deliveries])
 
-    def note_days(self, source: str, readings: Mapping[str, Reading]) -> None:
+    def note_days(self, source: str, stats_by_content: Mapping[str, LoadStats]) -> None:
         """So that the monitor can tell a file that lacks the day that is due from one that no run has read."""
-        rows = [(source, content, " ".join(map(str, r.days))) for content, r in readings.items() if not r.schema_fault]
+        rows = [
+            (source, content, " ".join(map(str, r.days)))
+            for content, r in stats_by_content.items()
+            if not r.schema_fault
+        ]
         upsert = (
             "insert into content_days values (?, ?, ?) on conflict (source, content) do update set days = excluded.days"
         )

@@ -21,7 +21,7 @@ def day(text: str | None) -> date | None:
 def to_json(value: object) -> str:
     """For a dataclass. A field added later must have a default, so that what is stored still reads."""
     kind: type = type(value)
-    return _adapter(kind).dump_json(value, exclude_defaults=True).decode()
+    return _adapter(kind).dump_json(value, exclude_defaults=True, by_alias=True).decode()
 
 
 def from_json(kind: type[T], text: str) -> T:

@@ -20,7 +20,7 @@ class History(Part):
             " where t.business_day between ? and ?",
             *(first.isoformat(), last.isoformat()),
         )
-        for table, check, day, outcome in sorted(rows, key=lambda row: (row[3] != "skip", Outcome(row[3]).rank)):
+        for table, check, day, outcome in sorted(rows, key=lambda row: (row[3] != "skip", Outcome(row[3]).severity)):
             found[TableName(table), check][date.fromisoformat(day)] = Outcome(outcome)
         return dict(found)
 

@@ -55,7 +55,7 @@ class Postgres(Database):
 
     def __init__(self, url: SecretStr, schema: str) -> None:
         self._url, self._schema, self._held = url, schema, set[str]()
-        self.place = f"{urls.shown(url)}, schema {schema}"
+        self.location = f"{urls.shown(url)}, schema {schema}"
         with self._explained():
             options = CONNECTION_DEFAULTS | conninfo_to_dict(url.get_secret_value()) | {"client_encoding": "utf8"}
             self._connection = psycopg.connect(**options, autocommit=True, cursor_factory=psycopg.RawCursor)
@@ -124,7 +124,9 @@ class Postgres(Database):
         try:
             yield
         except psycopg.Error as error:
-            raise DqError(f"the state at {self.place} could not be used: {urls.scrubbed(error, self._url)}") from None
+            raise DqError(
+                f"the state at {self.location} could not be used: {urls.scrubbed(error, self._url)}"
+            ) from None
 
 
 @lru_cache(256)

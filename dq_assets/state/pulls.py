@@ -8,7 +8,7 @@ from dq_assets.state.encoding import from_json, to_json
 
 
 @dataclass(frozen=True)
-class Mark:
+class CursorValue:
     """A value of a cursor, such that it can be given back to the database as the type it was."""
 
     kind: Literal["integer", "decimal", "date", "timestamp", "text"]
@@ -22,9 +22,9 @@ class Pull:
     """The fingerprint of what was asked for. A mark means nothing under another."""
     digest: str
     """Of its rows, in whatever order."""
-    since: Mark | None = None
+    since: CursorValue | None = None
     """None if everything was asked for."""
-    mark: Mark | None = None
+    mark: CursorValue | None = None
     """How far this pull and those before it have got."""
     reach: float | None = None
     """The highest position of the cursor among its rows. None if some have no cursor, and so are in every pull."""

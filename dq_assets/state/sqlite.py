@@ -16,7 +16,7 @@ class SQLite(Database):
     serial = "integer primary key autoincrement"
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.place = folder, str(folder / FILE)
+        self.folder, self.location = folder, str(folder / FILE)
         with self._explained():
             self._connection = sqlite3.connect(folder / FILE, timeout=60, isolation_level=None, check_same_thread=False)
 

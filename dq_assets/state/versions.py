@@ -7,9 +7,9 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from dq_assets.core.decisions import Decision
-from dq_assets.core.deliveries import Load, Succession
-from dq_assets.core.names import TableName
-from dq_assets.core.progress import Progress
+from dq_assets.core.deliveries import Load, Replacement
+from dq_assets.core.names import TableName, stored_name
+from dq_assets.core.watermarks import Watermarks
 from dq_assets.state.database import Part
 from dq_assets.state.encoding import from_json, moment, to_json
 from dq_assets.state.results import Recorded
@@ -29,7 +29,7 @@ class Snapshots:
 
 
 @dataclass(frozen=True)
-class Basis:
+class Provenance:
     """What a version accounts for. It moves on, with no new version, when new inputs give the same rows."""
 
     fingerprint: str = ""
@@ -40,14 +40,14 @@ class Basis:
     """The fingerprint of each check that has judged it."""
     memory: dict[str, Any] = field(default_factory=dict)
     """What each check asked to be reminded of."""
-    progress: Progress = field(default_factory=Progress)
+    watermarks: Watermarks = field(default_factory=Watermarks, metadata=stored_name("progress"))
     loads: tuple[Load, ...] = ()
     """Bronze: what it holds."""
     deadlines_since: tuple[str, date] | None = None
     """Bronze: the fingerprint of its deadlines, and the date from which they count."""
-    places: dict[str, int] = field(default_factory=dict)
-    """Silver source: each load that it has taken in, with the place that the load then had."""
-    successions: tuple[Succession, ...] | None = None
+    taken_in: dict[str, int] = field(default_factory=dict, metadata=stored_name("places"))
+    """Silver source: each load that it has taken in, with the rank that the load then had."""
+    replacements: tuple[Replacement, ...] | None = field(default=None, metadata=stored_name("successions"))
     """Silver source: how the contents at each path follow one another. None if release 1.0 built it."""
     parts: tuple[str, ...] = ()
     """Silver snapshot: the contents that it is made of."""
@@ -66,7 +66,7 @@ class Version:
     table: TableName
     number: int = 0
     snapshots: Snapshots = field(default_factory=Snapshots)
-    basis: Basis = field(default_factory=Basis)
+    provenance: Provenance = field(default_factory=Provenance)
     correction: bool = False
     """It only takes something back, after a rejection or a rollback, so what depends on it must follow."""
     published_at: datetime | None = None
@@ -122,7 +122,7 @@ class Versions(Part):
         return {of: {file["name"] for file in part.get("files", ())} for of, part in parts.items() if part is not None}
 
     def inputs(self, table: TableName, number: int) -> dict[TableName, int]:
-        """Of its basis, the rest of which is long to decode."""
+        """Of its provenance, the rest of which is long to decode."""
         if table.layer == "bronze":
             return {}
         return from_json(_Inputs, self._text("basis", table, number)).get("inputs", {})
@@ -149,7 +149,7 @@ class Versions(Part):
         self.db.execute(
             "insert into versions values (?, ?, ?, ?, ?, ?, ?)",
             *(version.table, version.number, moment(pending.recorded.at), int(version.correction)),
-            *(to_json(pending), to_json(version.snapshots), to_json(version.basis)),
+            *(to_json(pending), to_json(version.snapshots), to_json(version.provenance)),
         )
 
     def add(self, version: Version) -> None:
@@ -158,7 +158,7 @@ class Versions(Part):
         self.db.execute(
             "insert into versions values (?, ?, ?, ?, null, ?, ?)",
             *(version.table, version.number, moment(version.published_at), int(version.correction)),
-            *(to_json(version.snapshots), to_json(version.basis)),
+            *(to_json(version.snapshots), to_json(version.provenance)),
         )
 
     def proposed(self) -> list[tuple[TableName, int, Pending]]:
@@ -173,9 +173,9 @@ class Versions(Part):
     def remove(self, table: TableName, number: int) -> None:
         self.db.execute("delete from versions where table_name = ? and version = ?", table, number)
 
-    def rebase(self, table: TableName, number: int, basis: Basis) -> None:
+    def rebase(self, table: TableName, number: int, provenance: Provenance) -> None:
         self.db.execute(
-            "update versions set basis = ? where table_name = ? and version = ?", to_json(basis), table, number
+            "update versions set basis = ? where table_name = ? and version = ?", to_json(provenance), table, number
         )
 
     def _text(self, column: str, table: TableName, number: int) -> str:
@@ -186,9 +186,14 @@ class Versions(Part):
 
     def _one(self, table: TableName, condition: str, *parameters: object) -> Version | None:
         select = "select version, snapshots, basis, correction, published_at from versions where table_name = ? and "
-        for number, snapshots, basis, correction, at in self.db.execute(select + condition, table, *parameters):
+        for number, snapshots, provenance, correction, at in self.db.execute(select + condition, table, *parameters):
             published_at = datetime.fromisoformat(at)
             return Version(
-                table, number, from_json(Snapshots, snapshots), from_json(Basis, basis), bool(correction), published_at
+                table,
+                number,
+                from_json(Snapshots, snapshots),
+                from_json(Provenance, provenance),
+                bool(correction),
+                published_at,
             )
         return None

@@ -7,7 +7,7 @@ from secrets import token_hex
 from dq_assets.core.names import TableName
 from dq_assets.core.sql import Sql, join, name, sql
 from dq_assets.engines.base import Columns, Engine
-from dq_assets.storage.contents import Contents
+from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.storage.snapshot import DataFile, Snapshot
 from dq_assets.storage.warehouse import Warehouse
 
@@ -42,8 +42,8 @@ class Stage:
         self._numbers = count(1)
         self._used = False
 
-    def contents(self, snapshot: Snapshot) -> Contents:
-        return Contents(self.engine, self.warehouse.locate(self.table), snapshot)
+    def contents(self, snapshot: Snapshot) -> ParquetRelation:
+        return ParquetRelation(self.engine, self.warehouse.locate(self.table), snapshot)
 
     def new_name(self) -> str:
         """For a file of this stage, without its ending."""

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from dq_assets.core.names import TableName
 from dq_assets.storage.folder import Folder, LocalFolder
-from dq_assets.storage.places import folder_at
+from dq_assets.storage.locations import folder_at
 
 
 @dataclass(frozen=True)

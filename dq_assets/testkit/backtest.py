@@ -7,24 +7,24 @@ from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from dq_assets.app.opening import open_engine, open_state
 from dq_assets.checks.base import Check
+from dq_assets.checks.context import CheckContext
 from dq_assets.checks.metrics import MetricCheck
-from dq_assets.checks.subject import Subject
 from dq_assets.checks.volume import Volume
 from dq_assets.core import quoting
 from dq_assets.core.errors import QueryError
 from dq_assets.core.names import TableName
 from dq_assets.pipeline.gate import build
+from dq_assets.pipeline.opening import open_engine, open_state
 from dq_assets.pipeline.privacy import Privacy
 from dq_assets.pipeline.run import Run
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Silver, Table
 from dq_assets.state.store import State
-from dq_assets.testkit.replays import Replay, replay_days, replay_deliveries, replay_metric
+from dq_assets.testkit.replays import Backtest, replay_days, replay_deliveries, replay_metric
 
 
-def backtest(project: Project, now: datetime | None = None, only: Collection[TableName] = ()) -> list[Replay]:
+def backtest(project: Project, now: datetime | None = None, only: Collection[TableName] = ()) -> list[Backtest]:
     """Reads the versions being served. A table that has none is built aside, since its band may be what holds it."""
     moment = now or datetime.now(UTC)
     tables = [table for table in project.tables.values() if (not only or table.name in only) and _statistical(table)]
@@ -44,7 +44,7 @@ def backtest(project: Project, now: datetime | None = None, only: Collection[Tab
             for name in project.upstream(unbuilt):
                 build(_without_history_or_clock(project.tables[name]), run)
             runs |= dict.fromkeys(unbuilt, run)
-        replays: list[Replay] = []
+        replays: list[Backtest] = []
         for table in tables:
             with quoting.in_force(Privacy(table, runs[table.name]).quoting()):
                 replays += _replays(table, runs[table.name])
@@ -62,28 +62,28 @@ def _without_history_or_clock(table: Table) -> Table:
     return replace(table, checks=tuple(filter(stays, table.checks)))
 
 
-def _replays(table: Table, run: Run) -> Iterator[Replay]:
+def _replays(table: Table, run: Run) -> Iterator[Backtest]:
     version = run.served(table.name)
     rows, quarantined = version.snapshots.rows, version.snapshots.quarantined
-    subject = Subject(
+    context = CheckContext(
         table.name,
         run.engine,
         run.now,
         table.calendar,
         run.contents(table.name, rows),
         run.contents(table.name.in_layer("quarantine"), quarantined) if quarantined else None,
-        progress=version.basis.progress,
-        loads=run.served(table.inputs[0]).basis.loads if isinstance(table, Silver) else (),
+        watermarks=version.provenance.watermarks,
+        loads=run.served(table.inputs[0]).provenance.loads if isinstance(table, Silver) else (),
     )
     normals = [
         a for decision in run.state.decisions.about(table.name) if decision.new_normal for a in decision.accepted
     ]
     for check in _statistical(table):
-        seen = replace(subject, new_normals=tuple(normal for normal in normals if normal.check == check.name))
+        seen = replace(context, new_normals=tuple(normal for normal in normals if normal.check == check.name))
         if not version.number:
             result = run.results[table.name]
             cause = run.results[result.causes[0]] if result.causes else result
-            yield Replay(table.name, check.name, problem=f"{cause.table} could not be built: {cause.message}")
+            yield Backtest(table.name, check.name, problem=f"{cause.table} could not be built: {cause.message}")
             continue
         try:
             if isinstance(check, MetricCheck):
@@ -91,6 +91,6 @@ def _replays(table: Table, run: Run) -> Iterator[Replay]:
             else:
                 yield replay_days(check, seen) if check.by_day else replay_deliveries(check, seen)
         except QueryError as error:
-            yield Replay(
+            yield Backtest(
                 table.name, check.name, problem=f"the check could not run: {quoting.current().error(str(error))}"
             )

@@ -7,7 +7,7 @@ from dq_assets.checks.unique import repeated
 from dq_assets.core.sql import Sql, any_of, join, name, names, same, sql
 from dq_assets.ingest.numbers import scale_of
 from dq_assets.pipeline.draft import differing
-from dq_assets.storage.contents import Contents
+from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.testkit.rows import Row
 from dq_assets.testkit.values import FLOATS, ROUNDING, is_number
 
@@ -21,7 +21,7 @@ class RowChange:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class RowDiff:
     added: int = 0
     removed: int = 0
     changed: int = 0
@@ -36,23 +36,23 @@ class Comparison:
         return self.added + self.removed + self.changed
 
 
-def repeated_keys(rows: Contents, key: Sequence[str]) -> int | None:
+def repeated_keys(rows: ParquetRelation, key: Sequence[str]) -> int | None:
     if not key or not rows.has(key):
         return None
     return int(rows.engine.row(sql("select count(*) from {r}", r=repeated(rows.all(), key)))[0])
 
 
-def compare(before: Contents, after: Contents, key: Sequence[str], most: int) -> Comparison:
+def compare(before: ParquetRelation, after: ParquetRelation, key: Sequence[str], most: int) -> RowDiff:
     """On the columns that both have. `key` is unique on both sides; with none, a changed row is removed and added."""
     slices = before.snapshot.slices.keys() | after.snapshot.slices.keys()
     if before.snapshot.same_shape(after.snapshot):
         slices = differing(before, after, slices)
     pairs = _Pairs(before, after, slices, {column.lower() for column in key})
-    return pairs.compare(most) if slices else Comparison()
+    return pairs.compare(most) if slices else RowDiff()
 
 
 class _Pairs:
-    def __init__(self, before: Contents, after: Contents, slices: set[str], key: set[str]) -> None:
+    def __init__(self, before: ParquetRelation, after: ParquetRelation, slices: set[str], key: set[str]) -> None:
         self.engine = after.engine
         theirs = {column.lower(): kind for column, kind in before.columns.items()}
         self.kinds = {c: _common(kind, theirs[c.lower()]) for c, kind in after.columns.items() if c.lower() in theirs}
@@ -67,7 +67,7 @@ class _Pairs:
             differs=any_of(self.differs),
         )
 
-    def compare(self, most: int) -> Comparison:
+    def compare(self, most: int) -> RowDiff:
         texts = [column for column, kind in self.kinds.items() if kind in ("VARCHAR", "DATE")]
         counts = [Sql("true"), Sql("a.dq_nth is null"), Sql("b.dq_nth is null")]
         counts += [sql("a.dq_nth = b.dq_nth and {d}", d=differs) for differs in self.differs]
@@ -75,7 +75,7 @@ class _Pairs:
         measures = [sql("count(*) filter ({c})", c=c) for c in counts] + [sql(shared, v=_either(c)) for c in texts]
         found = self.engine.row(sql("select {m} from {r}", m=join(measures), r=self.relation))
         rows, added, removed, *by_column = found[: len(counts)]
-        return Comparison(
+        return RowDiff(
             added,
             removed,
             rows - added - removed,

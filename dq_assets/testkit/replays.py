@@ -9,13 +9,13 @@ from statistics import fmean, median
 
 from dq_assets.checks.bands import VolumeSettings
 from dq_assets.checks.baselines import TOTAL
+from dq_assets.checks.context import CheckContext
 from dq_assets.checks.counts import Judged
-from dq_assets.checks.judging import CEILING
 from dq_assets.checks.metrics import MetricCheck
-from dq_assets.checks.subject import Subject
+from dq_assets.checks.runner import CEILING
 from dq_assets.checks.volume import Volume
 from dq_assets.checks.volume_days import DayJudge, history
-from dq_assets.checks.volume_deliveries import DeliveryJudge, Tally
+from dq_assets.checks.volume_deliveries import DeliveryCount, DeliveryJudge
 from dq_assets.checks.volume_memory import segments_by_day
 from dq_assets.core import phrases
 from dq_assets.core.names import TableName
@@ -36,7 +36,7 @@ class Alarm:
 
 
 @dataclass(frozen=True)
-class Replay:
+class Backtest:
     table: TableName
     check: str
     judged: int = 0
@@ -52,44 +52,44 @@ class Replay:
     """Why it could not be replayed."""
 
 
-def replay_days(check: Volume, subject: Subject) -> Replay:
-    if (finished := subject.progress.finished) is None:
-        return Replay(subject.table, check.name)
-    totals = {day.toordinal(): rows for day, rows in subject.counts_with_quarantined().items() if day}
+def replay_days(check: Volume, context: CheckContext) -> Backtest:
+    if (finished := context.watermarks.finished) is None:
+        return Backtest(context.table, check.name)
+    totals = {day.toordinal(): rows for day, rows in context.counts_with_quarantined().items() if day}
     days = history(totals, finished.toordinal())
-    counts = {TOTAL: totals} | segments_by_day(subject, check.settings.by, days)
+    counts = {TOTAL: totals} | segments_by_day(context, check.settings.by, days)
 
     def under(settings: VolumeSettings) -> list[Judged]:
-        excused, normals = subject.progress.excused, subject.new_normals
-        return list(DayJudge.over(counts, settings, subject.calendar, excused, None, normals).replay(days))
+        excused, normals = context.watermarks.excused, context.new_normals
+        return list(DayJudge.over(counts, settings, context.calendar, excused, None, normals).replay(days))
 
-    replay = _volume(check, subject, under, lambda one: (date.fromordinal(one.at), ""))
+    replay = _volume(check, context, under, lambda one: (date.fromordinal(one.at), ""))
     weekdays = {WEEKDAYS[date.fromordinal(at).weekday()] for at in days if at in totals}
-    never = [day for day in WEEKDAYS if day not in weekdays and day not in subject.calendar.closed]
+    never = [day for day in WEEKDAYS if day not in weekdays and day not in context.calendar.closed]
     if never and len(days) >= FEWEST_DAYS:
-        closed = ", ".join([*subject.calendar.closed, *never])
+        closed = ", ".join([*context.calendar.closed, *never])
         return replace(replay, suggestion=f"Set `closed: [{closed}]`: those days never have rows. {replay.suggestion}")
     return replay
 
 
-def replay_deliveries(check: Volume, subject: Subject) -> Replay:
+def replay_deliveries(check: Volume, context: CheckContext) -> Backtest:
     """In total only: the segments of a snapshot are gone once the next has replaced it."""
-    loads = subject.loads
-    tallies = [Tally(load.place, {TOTAL: load.reading.rows}, {}) for load in loads]
+    loads = context.loads
+    tallies = [DeliveryCount(load.rank, {TOTAL: load.stats.rows}, {}) for load in loads]
 
     def under(settings: VolumeSettings) -> list[Judged]:
-        judge = DeliveryJudge.over(tallies, settings, check.load == "snapshot", subject.new_normals)
+        judge = DeliveryJudge.over(tallies, settings, check.load == "snapshot", context.new_normals)
         return [one for at in range(len(loads)) for one in judge.delivery(at)]
 
     return _volume(
-        check, subject, under, lambda one: (subject.calendar.day_of(loads[one.at].landed), loads[one.at].path)
+        check, context, under, lambda one: (context.calendar.day_of(loads[one.at].landed), loads[one.at].path)
     )
 
 
-def replay_metric(check: MetricCheck, subject: Subject) -> Replay:
-    timeline, finished = check.timeline(subject), subject.progress.finished
+def replay_metric(check: MetricCheck, context: CheckContext) -> Backtest:
+    timeline, finished = check.timeline(context), context.watermarks.finished
     days = {day for day in timeline.days() if finished and day <= finished}
-    points = check.replay(days, check.measure(timeline, days), subject.calendar, subject.new_normals)
+    points = check.replay(days, check.measure(timeline, days), context.calendar, context.new_normals)
     judged = sorted((point for point in points if point.outcome is not Outcome.SKIP), key=lambda p: (p.day, p.strain))
     worst = {point.day: point for point in judged}.values()
     outcome = CEILING.get(check.on_fail, Outcome.BLOCK)
@@ -98,27 +98,27 @@ def replay_metric(check: MetricCheck, subject: Subject) -> Replay:
     suggestion = ""
     if len(strains) >= FEWEST_DAYS:
         suggestion = f"`{check.setting_for(_quantile(strains, QUIET))}` would have been quiet on {QUIET:.0%} of days."
-    return Replay(subject.table, check.name, len(worst), alarms, suggestion=suggestion)
+    return Backtest(context.table, check.name, len(worst), alarms, suggestion=suggestion)
 
 
 def _volume(
     check: Volume,
-    subject: Subject,
+    context: CheckContext,
     under: Callable[[VolumeSettings], list[Judged]],
     when: Callable[[Judged], tuple[date, str]],
-) -> Replay:
+) -> Backtest:
     judged = under(check.settings)
     alarms = []
     for one in _fired(judged):
         day, path = when(one)
-        alarms.append(Alarm(day, one.outcome, f"{path or phrases.place(one.segment, day)}: {one}"))
+        alarms.append(Alarm(day, one.outcome, f"{path or phrases.scope(one.segment, day)}: {one}"))
     bands = [(one.rows, one.band) for one in judged if one.segment == TOTAL and one.band and one.rows]
     loss = halves = None
     if bands:
         loss = round(min(median(band.warn.loss for _, band in bands), 1), 3)
         halves = round(fmean(band.outcome(rows // 2) is not Outcome.PASS for rows, band in bands), 3)
     suggestion = _volume_suggestion(check.settings, under)
-    return Replay(subject.table, check.name, len(_worst(judged)), tuple(alarms), loss, halves, suggestion)
+    return Backtest(context.table, check.name, len(_worst(judged)), tuple(alarms), loss, halves, suggestion)
 
 
 def _volume_suggestion(settings: VolumeSettings, under: Callable[[VolumeSettings], list[Judged]]) -> str:

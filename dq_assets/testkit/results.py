@@ -9,7 +9,7 @@ from dq_assets.testkit.properties.laws import Breach
 from dq_assets.testkit.rows import Rows
 
 
-class Verdict(StrEnum):
+class Grade(StrEnum):
     PASS = "pass"
     NOTE = "note"
     SKIP = "skip"
@@ -19,7 +19,7 @@ class Verdict(StrEnum):
 
     @property
     def ok(self) -> bool:
-        return self in (Verdict.PASS, Verdict.NOTE, Verdict.SKIP)
+        return self in (Grade.PASS, Grade.NOTE, Grade.SKIP)
 
 
 @dataclass(frozen=True)
@@ -28,14 +28,14 @@ class CaseResult:
     model: TableName
     place: str
     """Its file and line."""
-    verdict: Verdict
+    verdict: Grade
     breaches: tuple[Breach, ...] = ()
 
 
 @dataclass(frozen=True)
 class PropertyResult:
     name: str
-    verdict: Verdict
+    verdict: Grade
     message: str
     inputs: int
     """How many of the inputs could have broken it."""

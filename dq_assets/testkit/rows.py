@@ -13,7 +13,7 @@ from dq_assets.core.sql import Sql, empty, join, name, names, sql
 from dq_assets.engines.base import Columns, Engine
 from dq_assets.pipeline.evaluate import evaluate
 from dq_assets.project.tables import Model
-from dq_assets.storage.contents import Contents
+from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.storage.snapshot import DataFile, Snapshot, slice_of
 from dq_assets.testkit.values import as_sql
 
@@ -69,14 +69,14 @@ class Rows:
             names=names(self.columns),
         )
 
-    def contents(self, engine: Engine, day_column: str | None) -> Contents:
+    def contents(self, engine: Engine, day_column: str | None) -> ParquetRelation:
         slices = Counter(map(slice_of, self.values(day_column)))
         files = (DataFile("", 0, dict(slices)),) if slices else ()
         return _InMemory(engine, "", Snapshot(self.columns, self.spelled(day_column), files), self.relation)
 
 
 @dataclass(frozen=True)
-class _InMemory(Contents):
+class _InMemory(ParquetRelation):
     relation: Sql
 
     def of_files(self, files: Sequence[DataFile]) -> Sql:

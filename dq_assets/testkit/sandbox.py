@@ -10,19 +10,19 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dq_assets.app.catalog import refresh_catalog
 from dq_assets.app.reading import query_catalog
 from dq_assets.app.run import RunReport
-from dq_assets.checks.judging import fingerprint_of
+from dq_assets.catalog.refresh import refresh_catalog
+from dq_assets.checks.runner import fingerprint_of
 from dq_assets.core import quoting
 from dq_assets.core.errors import UsageError, suggest
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Status
+from dq_assets.maintenance.rename import follow_renames
 from dq_assets.pipeline import outcomes
 from dq_assets.pipeline.change import Change
 from dq_assets.pipeline.gate import build
 from dq_assets.pipeline.privacy import Privacy
-from dq_assets.pipeline.renaming import follow_renames
 from dq_assets.pipeline.run import Listener, Request, Run
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Table
@@ -89,7 +89,7 @@ def _differs(table: Table, trial: Run) -> bool:
     change = Change.to_latest(table, trial)
     with quoting.in_force(Privacy(table, trial).quoting()):
         checks = {check.name: fingerprint_of(check) for check in table.checks}
-    return change.edited or checks != change.served.basis.checks
+    return change.edited or checks != change.served.provenance.checks
 
 
 def _existing(project: Project, name: str) -> Path:

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from dq_assets.app.opening import open_engine
 from dq_assets.app.validate import validate
 from dq_assets.core.names import TableName
 from dq_assets.engines.settings import EngineSettings
+from dq_assets.pipeline.opening import open_engine
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Model, SourceTable
 from dq_assets.testkit.cases.fixtures import Fixture

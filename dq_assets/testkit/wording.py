@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 from dq_assets.core import phrases
 from dq_assets.testkit.matching import Mismatch
 from dq_assets.testkit.properties.laws import Breach
-from dq_assets.testkit.results import CaseResult, ModelResult, PropertyResult, Verdict
+from dq_assets.testkit.results import CaseResult, Grade, ModelResult, PropertyResult
 from dq_assets.testkit.values import as_text
 
 MOST_SHOWN = 20
@@ -26,7 +26,7 @@ def explain_model(result: ModelResult, zone: ZoneInfo) -> Iterator[str]:
             groups.setdefault(found.case.partition("\n")[2] if found.case else found.message, []).append(found)
     for group in groups.values():
         first = group[0]
-        if first.verdict is Verdict.UNTESTED:
+        if first.verdict is Grade.UNTESTED:
             yield f"{', '.join(found.name for found in group)}: {first.message}"
         for found in group:
             if found.breach:

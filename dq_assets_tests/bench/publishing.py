@@ -6,8 +6,8 @@ import time
 
 import deltalake  # noqa: F401 (or the first table to publish would pay for it)
 
-from dq_assets.app.opening import parse_now
 from dq_assets.app.run import run_project
+from dq_assets.pipeline.opening import parse_now
 from dq_assets.pipeline.run import Listener
 from dq_assets.project.project import Project
 

@@ -10,10 +10,10 @@ from aiosmtpd.smtp import AuthResult
 
 from dq_assets.channels.base import Envelope, Refused, Unavailable
 from dq_assets.channels.kinds import declared_channel
-from dq_assets.core.messages import Kind, Message
+from dq_assets.core.messages import Message, MessageKind
 from dq_assets_tests.oncall.kiosk import Kiosk, at
 
-MESSAGE = Message(Kind.INCIDENT, "Café\rBcc: x@example.com\n<!channel> <script>\n.\nBcc: y@example.com")
+MESSAGE = Message(MessageKind.INCIDENT, "Café\rBcc: x@example.com\n<!channel> <script>\n.\nBcc: y@example.com")
 
 
 class Mailbox:
@@ -53,7 +53,7 @@ def test_mail_goes_to_the_owner_alone_as_plain_text(mailbox):
     [envelope] = mailbox.mail
     mail = message_from_bytes(envelope.content, policy=policy.default)
     assert envelope.rcpt_tos == ["orders@example.com"]
-    assert (mail["Subject"], mail["Bcc"]) == ("Café Bcc: x@example.com", None)
+    assert (mail["CheckContext"], mail["Bcc"]) == ("Café Bcc: x@example.com", None)
     assert mail["Message-ID"] == f"<{MESSAGE.id}@example.com>"
     assert mail.get_content_type() == "text/plain"
     assert mail.get_content().splitlines() == MESSAGE.text.splitlines()
@@ -132,7 +132,7 @@ def test_a_full_mailbox_neither_doubles_nor_holds_up_anothers_mail(story, mailbo
     mailbox.full = {"b@x.org"}
 
     def subjects(address):
-        found = (message_from_bytes(mail.content)["Subject"] for mail in mailbox.mail if address in mail.rcpt_tos)
+        found = (message_from_bytes(mail.content)["CheckContext"] for mail in mailbox.mail if address in mail.rcpt_tos)
         return [subject.split()[1] for subject in found]
 
     for name in ("one", "two"):

@@ -5,7 +5,7 @@ import pytest
 
 from dq_assets.channels.base import Envelope, Refused, Unavailable
 from dq_assets.channels.kinds import declared_channel
-from dq_assets.core.messages import Kind, Message
+from dq_assets.core.messages import Message, MessageKind
 
 HOSTILE = "<!channel> <script> & [a link](https://example.com) *é*"
 ENORMOUS = "<é>\n" * 200_000
@@ -15,7 +15,9 @@ ENORMOUS = "<é>\n" * 200_000
 def send(receiver, tmp_path):
     def send(kind, body=HOSTILE, **settings):
         channel = declared_channel({"type": kind, "url": receiver.url("hook"), **settings})
-        message = Message(Kind.INCIDENT, f"Title\n{body}", "team", urgent=True, link="https://example.com/runs/1")
+        message = Message(
+            MessageKind.INCIDENT, f"Title\n{body}", "team", urgent=True, link="https://example.com/runs/1"
+        )
         channel.send(Envelope(message, "shop", tmp_path))
         return receiver.requests[-1].body
 

@@ -9,7 +9,7 @@ import pytest
 from dq_assets.checks.bands import Band, Limits, VolumeSettings, robust_sigma
 from dq_assets.checks.baselines import TOTAL
 from dq_assets.checks.counts import Judged
-from dq_assets.checks.volume_deliveries import DeliveryJudge, Tally
+from dq_assets.checks.volume_deliveries import DeliveryCount, DeliveryJudge
 from dq_assets.core.results import Numbers, Outcome
 from dq_assets_tests.checks.test_volume import WEEK, found, replay
 
@@ -91,7 +91,7 @@ def test_a_segment_is_judged_once_it_exists_if_it_has_always_had_enough_rows():
 
 
 def test_a_segment_that_is_sometimes_empty_is_not_judged():
-    tallies = [Tally(at, {TOTAL: 900, "web": rows}, {}) for at, rows in enumerate([90, 90, 0, 90, 0])]
+    tallies = [DeliveryCount(at, {TOTAL: 900, "web": rows}, {}) for at, rows in enumerate([90, 90, 0, 90, 0])]
 
     assert DeliveryJudge.over(tallies, VolumeSettings(), True).judge("web", 4).outcome == "skip"
 

@@ -8,20 +8,20 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from dq_assets.checks.base import Check, Verdict, block
-from dq_assets.checks.judging import Terms, conclude, judge
-from dq_assets.checks.subject import Subject
+from dq_assets.checks.context import CheckContext
+from dq_assets.checks.runner import Terms, conclude, judge
 from dq_assets.core.calendar import Calendar
-from dq_assets.core.decisions import Accepted, Decision, DecisionKind
+from dq_assets.core.decisions import Decision, DecisionKind, ReleasedFinding
 from dq_assets.core.errors import QueryError
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Finding, Outcome
-from dq_assets.storage.contents import Contents
+from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.storage.snapshot import DataFile, Snapshot
 
 TABLE, NOW = TableName("silver.sales"), datetime(2025, 6, 21, 4, tzinfo=UTC)
 OLD, EDGE, TODAY = date(2025, 6, 12), date(2025, 6, 13), date(2025, 6, 20)
-ROWS = Contents(None, "", Snapshot(files=(DataFile("a", 1, {str(day): 1 for day in (OLD, EDGE, TODAY)}),)))
-FIRST = Subject(TABLE, None, NOW, Calendar(ZoneInfo("UTC")), ROWS, days=frozenset({TODAY}))
+ROWS = ParquetRelation(None, "", Snapshot(files=(DataFile("a", 1, {str(day): 1 for day in (OLD, EDGE, TODAY)}),)))
+FIRST = CheckContext(TABLE, None, NOW, Calendar(ZoneInfo("UTC")), ROWS, days=frozenset({TODAY}))
 LATER = replace(FIRST, served=ROWS)
 BAD = Verdict((block("bad", TODAY, "web", 7),))
 
@@ -34,12 +34,12 @@ class Fussy(Check):
     remembers: Any = None
     again: tuple[date, ...] = ()
 
-    def revisits(self, subject):
+    def revisits(self, context):
         return self.again
 
-    def judge(self, subject):
-        told = {"memory": subject.memory, "normals": subject.new_normals}
-        return Verdict(tuple(block("bad", day) for day in sorted(subject.days)), sample=(told,), memory=self.remembers)
+    def judge(self, context):
+        told = {"memory": context.memory, "normals": context.new_normals}
+        return Verdict(tuple(block("bad", day) for day in sorted(context.days)), sample=(told,), memory=self.remembers)
 
 
 class OverTime(Fussy):
@@ -55,7 +55,7 @@ class Strict(Fussy):
 
 
 class Broken(Fussy):
-    def revisits(self, subject):
+    def revisits(self, context):
         raise QueryError("no such column")
 
     judge = revisits
@@ -65,9 +65,9 @@ def result_of(check, verdict=BAD, **terms):
     return conclude(check, verdict, TABLE, Terms(**terms))[0]
 
 
-def unchanged(check, subject=LATER, memory=None, decisions=()):
+def unchanged(check, context=LATER, memory=None, decisions=()):
     """As judged by a check that the table has passed before."""
-    return judge([check], subject, judge([check], LATER, {}, {}, []).fingerprints, memory or {}, decisions)
+    return judge([check], context, judge([check], LATER, {}, {}, []).fingerprints, memory or {}, decisions)
 
 
 def days(judgement, outcome="block"):
@@ -114,7 +114,7 @@ def test_every_serious_finding_is_kept_so_that_a_release_can_name_it(on_fail, ke
 
 @pytest.mark.parametrize("other", [{"check": "other"}, {"day": OLD}, {"segment": "shop"}, {"value": "8"}])
 def test_a_release_covers_one_finding_of_a_check_that_may_be_released(other):
-    accepted = Accepted("fussy", TODAY, "web", "7")
+    accepted = ReleasedFinding("fussy", TODAY, "web", "7")
 
     assert result_of(Fussy(), released={accepted}).message == "bad (released)"
     assert result_of(Fussy(), released={replace(accepted, **other)}).blocks
@@ -124,7 +124,7 @@ def test_a_release_covers_one_finding_of_a_check_that_may_be_released(other):
 def test_a_note_needs_no_excuse():
     note = Verdict((Finding(Outcome.NOTE, "new", OLD),))
 
-    assert result_of(OverTime(), note, released={Accepted("fussy", OLD)}, history_before=TODAY).message == "new"
+    assert result_of(OverTime(), note, released={ReleasedFinding("fussy", OLD)}, history_before=TODAY).message == "new"
 
 
 def test_the_remedy_offers_a_release_only_if_one_would_work():
@@ -133,10 +133,10 @@ def test_the_remedy_offers_a_release_only_if_one_would_work():
 
 
 def test_history_is_all_but_the_business_day_on_a_first_load_and_all_but_a_week_for_a_new_check():
-    first, added = (judge([OverTime()], subject, {}, {}, []) for subject in (FIRST, LATER))
+    first, added = (judge([OverTime()], context, {}, {}, []) for context in (FIRST, LATER))
 
     assert (days(first), days(added)) == ([TODAY], [EDGE, TODAY])
-    assert added.history == [Accepted("fussy", OLD)]
+    assert added.history == [ReleasedFinding("fussy", OLD)]
 
 
 def test_nothing_else_is_history():
@@ -154,7 +154,7 @@ def test_a_check_is_due_for_the_days_written_and_those_it_revisits():
 
 
 def test_a_new_check_judges_an_empty_table_but_no_days_of_bronze():
-    empty = replace(FIRST, rows=Contents(None, "", Snapshot()), days=frozenset())
+    empty = replace(FIRST, rows=ParquetRelation(None, "", Snapshot()), days=frozenset())
 
     assert days(judge([Fussy()], empty, {}, {}, [])) == [None]
     assert days(judge([Fussy()], replace(LATER, standing="of bronze"), {}, {}, [])) == [TODAY]
@@ -171,8 +171,10 @@ def test_memory_lasts_until_the_check_replaces_it_or_changes():
 
 @pytest.mark.parametrize("new_normal", [True, False])
 def test_a_check_hears_only_of_its_own_new_normals(new_normal):
-    own = Accepted("fussy", TODAY)
-    release = Decision(DecisionKind.RELEASE, TABLE, "", NOW, "", accepted=(own, Accepted("x")), new_normal=new_normal)
+    own = ReleasedFinding("fussy", TODAY)
+    release = Decision(
+        DecisionKind.RELEASE, TABLE, "", NOW, "", accepted=(own, ReleasedFinding("x")), new_normal=new_normal
+    )
 
     [result] = unchanged(Fussy(), decisions=[release]).results
 

@@ -9,9 +9,9 @@ import pytest
 from dq_assets.checks.bands import VolumeSettings
 from dq_assets.checks.baselines import TOTAL
 from dq_assets.checks.volume_days import DayJudge, history
-from dq_assets.checks.volume_deliveries import DeliveryJudge, Tally
+from dq_assets.checks.volume_deliveries import DeliveryCount, DeliveryJudge
 from dq_assets.core.calendar import Calendar, Event
-from dq_assets.core.decisions import Accepted
+from dq_assets.core.decisions import ReleasedFinding
 
 MONDAY = date(2025, 2, 3)
 STATED = {"warn": "12%", "block": "40%"}
@@ -24,7 +24,7 @@ def replay(totals=None, settings=STATED, normals=(), calendar=None, first=MONDAY
     segments[TOTAL] = totals or [sum(rows) for rows in zip(*segments.values(), strict=True)]
     start = first.toordinal()
     counts = {s: {at: n for at, n in enumerate(rows, start) if n} for s, rows in segments.items()}
-    accepted = [Accepted("volume", first + timedelta(n), segment) for segment, n in normals]
+    accepted = [ReleasedFinding("volume", first + timedelta(n), segment) for segment, n in normals]
     calendar = calendar or Calendar(ZoneInfo("UTC"))
     judge = DayJudge.over(counts, VolumeSettings(**settings), calendar, new_normals=accepted)
     days = history(counts[TOTAL], start + len(segments[TOTAL]) - 1)
@@ -164,7 +164,7 @@ def test_a_stray_row_from_long_ago_does_not_open_years_of_empty_days():
 )
 def test_a_delivery_is_compared_with_those_before_it(rows, snapshot, outcome):
     judge = DeliveryJudge.over(
-        [Tally(n, {TOTAL: count}, {}) for n, count in enumerate(rows)], VolumeSettings(), snapshot
+        [DeliveryCount(n, {TOTAL: count}, {}) for n, count in enumerate(rows)], VolumeSettings(), snapshot
     )
 
     assert [judge.delivery(at)[0].outcome for at in range(len(rows))][-1] == outcome

@@ -5,7 +5,8 @@ import pytest
 
 from dq_assets.core.calendar import Calendar, Event, days_between
 from dq_assets.core.deadline_times import deadline_times
-from dq_assets.core.deadlines import Arrival, Arrives, Feed
+from dq_assets.core.deadlines import Arrives, Feed
+from dq_assets.core.landings import Arrival
 
 ZONE = ZoneInfo("America/New_York")
 DAILY, WEEKLY, HOURLY = {"by": "0 3 * * *"}, {"by": "0 6 * * 1"}, {"every": "1h"}
@@ -76,24 +77,24 @@ CASES = {
 def test_standing(arrives, landed, now, options, through, unmet):
     found = standing(arrives, landed, now, **options)
 
-    assert found.progress.through == june(through)
+    assert found.watermarks.through == june(through)
     assert [deadline.day for deadline in found.unmet] == [june(day) for day in unmet]
 
 
 @pytest.mark.parametrize(("landed", "finished"), [("3 02:00", 2), ("2 18:00", 1)])
 def test_without_deadlines_a_day_is_finished_by_a_delivery_made_after_it_ended(landed, finished):
-    assert standing(None, {landed: [1, 2]}, "6 04:00").progress.finished == june(finished)
+    assert standing(None, {landed: [1, 2]}, "6 04:00").watermarks.finished == june(finished)
 
 
 def test_today_is_not_finished_even_when_a_deadline_covers_it():
-    assert standing({"by": "0 18 * * *", "lag": 0}, {"3 17:00": [3]}, "3 19:00").progress.finished == june(2)
+    assert standing({"by": "0 18 * * *", "lag": 0}, {"3 17:00": [3]}, "3 19:00").watermarks.finished == june(2)
 
 
 @pytest.mark.parametrize("arrives", [DAILY, HOURLY])
 def test_the_days_that_an_optional_source_missed_are_excused(arrives):
-    progress = standing(arrives | OPTIONAL, {"3 02:00": [2], "5 02:00": [4]}, "5 02:30").progress
+    watermarks = standing(arrives | OPTIONAL, {"3 02:00": [2], "5 02:00": [4]}, "5 02:30").watermarks
 
-    assert (progress.excused, progress.complete) == ({june(3)}, june(4))
+    assert (watermarks.excused, watermarks.complete) == ({june(3)}, june(4))
 
 
 @pytest.mark.parametrize(
@@ -142,7 +143,7 @@ def test_a_gap_is_found_however_old_it_is(arrives):
     assert feed.standing(arrivals, now, june(3)).unmet == ()
     without = feed.standing([arrival for arrival in arrivals if june(71) not in arrival.days], now, june(3))
     assert [deadline.day for deadline in without.unmet] == [june(71)]
-    assert june(64) <= without.progress.through < june(71)
+    assert june(64) <= without.watermarks.through < june(71)
 
 
 def test_an_undated_source_that_fell_silent_long_ago_is_late_since_then():

@@ -8,7 +8,8 @@ import pytest
 
 from dq_assets.core.sql import Sql
 from dq_assets.engines.duck_calls import configure
-from dq_assets.ingest.reader import BadDelivery, convert
+from dq_assets.ingest.cells import BadDelivery
+from dq_assets.ingest.reader import convert
 from dq_assets.project.contract import Contract
 
 DB = duckdb.connect()

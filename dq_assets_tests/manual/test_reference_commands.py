@@ -8,10 +8,10 @@ import typer
 from dq_assets.cli.main import application, command_names
 from dq_assets.core.decisions import DecisionKind
 from dq_assets.core.incidents import Triage
-from dq_assets.core.messages import Kind
+from dq_assets.core.messages import MessageKind
 from dq_assets.core.results import Outcome, Status
 from dq_assets.testkit.drill.drilling import Fate
-from dq_assets.testkit.results import Verdict
+from dq_assets.testkit.results import Grade
 from dq_assets_tests.manual.pages import REFERENCE, ROOT, spans
 
 COMMANDS = typer.main.get_command(application(command_names())).commands
@@ -67,8 +67,8 @@ def test_environment_variables():
         ("A check's outcome", {*Outcome}),
         ("An incident's triage", {*Triage}),
         ("A decision's kind", {*DecisionKind} - {DecisionKind.FIRST_LOAD}),
-        ("A message's kind", {*Kind} - {Kind.ACKNOWLEDGED}),
-        ("A test's outcome", {*Verdict}),
+        ("A message's kind", {*MessageKind} - {MessageKind.ACKNOWLEDGED}),
+        ("A test's outcome", {*Grade}),
         ("A fault's outcome", {*Fate}),
     ],
 )

@@ -26,9 +26,9 @@ def test_the_rules_name_what_is_at_fault(shop, fault, named):
 
 
 def test_the_rules_name_the_commit_since_the_check_last_passed(kiosk):
-    def commit(subject, when):
+    def commit(context, when):
         who = ["-c", "user.name=analyst", "-c", "user.email=analyst@example.com"]
-        for arguments in (["init"], ["add", "models", "sources"], [*who, "commit", "-m", subject]):
+        for arguments in (["init"], ["add", "models", "sources"], [*who, "commit", "-m", context]):
             environment = os.environ | {"GIT_COMMITTER_DATE": when}
             subprocess.run(["git", *arguments], cwd=kiosk.folder, env=environment, check=True, capture_output=True)
 

@@ -12,7 +12,7 @@ from dq_assets.core.incidents import Failure
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Finding, Numbers, Outcome, Status, TableResult
 from dq_assets.oncall import clocks, failures, incidents
-from dq_assets.oncall.desk import Desk
+from dq_assets.oncall.context import OnCallContext
 from dq_assets.project.project import Project
 from dq_assets.state.results import Recorded
 from dq_assets.state.store import State
@@ -52,42 +52,42 @@ def state(tmp_path_factory):
 
 
 @pytest.fixture
-def desk(kiosk_project, state, monkeypatch):
-    monkeypatch.setattr(incidents, "by_rules", lambda desk, failure: f"as of {desk.now:%H:%M}")
+def oncall(kiosk_project, state, monkeypatch):
+    monkeypatch.setattr(incidents, "by_rules", lambda oncall, failure: f"as of {oncall.now:%H:%M}")
     with state.db.transaction():
         for table in ("incidents", "outbox", "check_results", "table_results", "decisions", "bookmarks"):
             state.db.execute(f"delete from {table}")
-        yield Desk(kiosk_project, state, FRIDAY)
+        yield OnCallContext(kiosk_project, state, FRIDAY)
 
 
-def recorded(desk, *checks, table=SILVER, status=None, corrected=False):
+def recorded(oncall, *checks, table=SILVER, status=None, corrected=False):
     status = Status(status or ("held" if any(check.blocks for check in checks) else "published"))
     result = TableResult(table, status, 1, None, checks=checks, corrected=corrected)
-    return Recorded("run", "prod", desk.business_day, desk.now, result)
+    return Recorded("run", "prod", oncall.business_day, oncall.now, result)
 
 
-def record(desk, *checks, **result):
-    desk.state.results.add(recorded(desk, *checks, **result))
-    failures.read_results(desk)
+def record(oncall, *checks, **result):
+    oncall.state.results.add(recorded(oncall, *checks, **result))
+    failures.read_results(oncall)
 
 
-def states(desk):
-    return [incident.state for incident in desk.incidents.all()]
+def states(oncall):
+    return [incident.state for incident in oncall.incidents.all()]
 
 
-def only(desk):
-    [incident] = desk.incidents.all()
+def only(oncall):
+    [incident] = oncall.incidents.all()
     return incident
 
 
-def told(desk):
-    return [message.kind for message in {q.message.id: q.message for q in desk.outbox.waiting()}.values()]
+def told(oncall):
+    return [message.kind for message in {q.message.id: q.message for q in oncall.outbox.waiting()}.values()]
 
 
-def after(desk, **time):
-    desk.now = FRIDAY + timedelta(**time)
-    incidents.escalate(desk)
-    return only(desk).escalated_to
+def after(oncall, **time):
+    oncall.now = FRIDAY + timedelta(**time)
+    incidents.escalate(oncall)
+    return only(oncall).escalated_to
 
 
 @pytest.mark.parametrize(
@@ -103,11 +103,11 @@ def after(desk, **time):
         (WARN, check("unique", "pass"), ["open"], "incident"),
     ],
 )
-def test_what_the_next_result_does_to_an_incident(desk, first, then, expected, messages):
-    record(desk, first)
-    record(desk, then)
+def test_what_the_next_result_does_to_an_incident(oncall, first, then, expected, messages):
+    record(oncall, first)
+    record(oncall, then)
 
-    assert (states(desk), told(desk)) == (expected, messages.split())
+    assert (states(oncall), told(oncall)) == (expected, messages.split())
 
 
 @pytest.mark.parametrize(
@@ -120,41 +120,41 @@ def test_what_the_next_result_does_to_an_incident(desk, first, then, expected, m
         ("unique", "warn", ["c"], 2),
     ],
 )
-def test_an_incident_lasts_while_one_of_its_causes_does(desk, name, outcome, segments, count):
-    record(desk, check(name, outcome, "a", "b"))
-    record(desk, check(name, outcome, *segments))
+def test_an_incident_lasts_while_one_of_its_causes_does(oncall, name, outcome, segments, count):
+    record(oncall, check(name, outcome, "a", "b"))
+    record(oncall, check(name, outcome, *segments))
 
-    assert states(desk) == ["resolved"] * (count - 1) + ["open"]
+    assert states(oncall) == ["resolved"] * (count - 1) + ["open"]
 
 
 @pytest.mark.parametrize(
     ("name", "status", "state_then"),
     [("build", "held", "resolved"), ("build", "skipped", "open"), ("positive", "held", "open")],
 )
-def test_a_hold_shows_that_the_table_builds_and_no_more(desk, name, status, state_then):
-    record(desk, check(name, "block"))
-    record(desk, status=status)
+def test_a_hold_shows_that_the_table_builds_and_no_more(oncall, name, status, state_then):
+    record(oncall, check(name, "block"))
+    record(oncall, status=status)
 
-    assert states(desk) == [state_then]
+    assert states(oncall) == [state_then]
 
 
-def test_a_bad_join_is_one_incident_until_only_part_of_it_is_mended(desk):
+def test_a_bad_join_is_one_incident_until_only_part_of_it_is_mended(oncall):
     conserved, row_count, unique = (check(name, "block") for name in ("conserved", "row_count", "unique"))
-    record(desk, row_count, unique, table=GOLD)
-    assert only(desk).check == "unique"
+    record(oncall, row_count, unique, table=GOLD)
+    assert only(oncall).check == "unique"
 
-    record(desk, conserved, row_count, check("unique", "pass"), table=GOLD)
-    assert [(i.check, i.state) for i in desk.incidents.all()] == [("unique", "resolved"), ("row_count", "open")]
+    record(oncall, conserved, row_count, check("unique", "pass"), table=GOLD)
+    assert [(i.check, i.state) for i in oncall.incidents.all()] == [("unique", "resolved"), ("row_count", "open")]
 
 
 @pytest.mark.parametrize("name", ["volume", "row_count", "conserved", "unique"])
-def test_rows_that_are_lost_through_one_fault_are_one_incident(desk, name):
+def test_rows_that_are_lost_through_one_fault_are_one_incident(oncall, name):
     table = SILVER if name == "volume" else GOLD
-    failures._read(desk, recorded(desk, check("loss", "block"), check(name, "block"), table=table))
-    assert only(desk).check == name
+    failures._read(oncall, recorded(oncall, check("loss", "block"), check(name, "block"), table=table))
+    assert only(oncall).check == name
 
-    failures._read(desk, recorded(desk, check("loss", "block"), check(name, "warn"), table=table))
-    assert {i.check for i in desk.incidents.unresolved() if i.blocks} == {"loss"}
+    failures._read(oncall, recorded(oncall, check("loss", "block"), check(name, "warn"), table=table))
+    assert {i.check for i in oncall.incidents.unresolved() if i.blocks} == {"loss"}
 
 
 def rows(failed, of):
@@ -178,143 +178,143 @@ def total(value):
         ([replace(rows(failed, 1000), outcome=Outcome.BLOCK) for failed in (1, 1000)], 1),
     ],
 )
-def test_a_warning_is_told_again_when_it_has_grown_well_past_what_was_told(desk, nights, messages):
+def test_a_warning_is_told_again_when_it_has_grown_well_past_what_was_told(oncall, nights, messages):
     for night in nights:
-        record(desk, night)
+        record(oncall, night)
 
-    assert (states(desk), told(desk)) == (["open"], ["incident"] * messages)
+    assert (states(oncall), told(oncall)) == (["open"], ["incident"] * messages)
 
 
-def test_no_release_is_offered_while_unique_forbids_it(desk):
+def test_no_release_is_offered_while_unique_forbids_it(oncall):
     releasable = replace(BLOCK, releasable=True, remedy="dq release")
-    record(desk, releasable, check("unique", "block"))
-    assert "Clear the check `unique` first" in desk.incidents.all()[0].failure.result.remedy
+    record(oncall, releasable, check("unique", "block"))
+    assert "Clear the check `unique` first" in oncall.incidents.all()[0].failure.result.remedy
 
-    record(desk, releasable, check("unique", "pass"))
-    assert desk.incidents.all()[0].failure.result.remedy == "dq release"
-
-
-def test_a_correction_on_the_way_ends_nothing_but_a_held_result_after_one_counts(desk):
-    record(desk, BLOCK, corrected=True)
-    record(desk, corrected=True)
-
-    assert states(desk) == ["open"]
+    record(oncall, releasable, check("unique", "pass"))
+    assert oncall.incidents.all()[0].failure.result.remedy == "dq release"
 
 
-def test_a_table_or_check_that_has_left_the_project_has_no_incident(desk):
-    record(desk, BLOCK, table=TableName("gold.gone"))
-    assert states(desk) == []
+def test_a_correction_on_the_way_ends_nothing_but_a_held_result_after_one_counts(oncall):
+    record(oncall, BLOCK, corrected=True)
+    record(oncall, corrected=True)
+
+    assert states(oncall) == ["open"]
+
+
+def test_a_table_or_check_that_has_left_the_project_has_no_incident(oncall):
+    record(oncall, BLOCK, table=TableName("gold.gone"))
+    assert states(oncall) == []
 
     for table, name in ((TableName("gold.gone"), "unique"), (SILVER, "gone"), (None, "crashed")):
-        incidents.report(desk, Failure(table, check(name, "block")), "data-lead")
-    failures.read_results(desk)
-    assert states(desk) == ["resolved", "resolved", "open"]
+        incidents.report(oncall, Failure(table, check(name, "block")), "data-lead")
+    failures.read_results(oncall)
+    assert states(oncall) == ["resolved", "resolved", "open"]
 
 
 @pytest.mark.parametrize(("result", "holds"), [(OVERDUE, (SILVER, GOLD)), (check("arrival", "warn"), ())])
-def test_a_warning_holds_up_other_tables_only_if_they_wait(desk, result, holds):
-    failures.read_arrivals(desk, {BRONZE: result})
-    assert only(desk).failure.holds == holds
+def test_a_warning_holds_up_other_tables_only_if_they_wait(oncall, result, holds):
+    failures.read_arrivals(oncall, {BRONZE: result})
+    assert only(oncall).failure.holds == holds
 
-    record(desk, result, table=BRONZE)
-    assert only(desk).failure.holds == holds
-
-
-def test_only_a_run_brings_a_new_diagnosis(desk):
-    record(desk, MISSING, table=BRONZE)
-    desk.now += timedelta(minutes=5)
-
-    failures.read_arrivals(desk, {BRONZE: MISSING})
-    assert (only(desk).by_rules, only(desk).failure.run_id) == ("as of 08:00", "run")
-    record(desk, MISSING, table=BRONZE)
-    assert only(desk).by_rules == "as of 08:05"
+    record(oncall, result, table=BRONZE)
+    assert only(oncall).failure.holds == holds
 
 
-def test_the_monitor_makes_an_incident_worse_but_never_better(desk):
+def test_only_a_run_brings_a_new_diagnosis(oncall):
+    record(oncall, MISSING, table=BRONZE)
+    oncall.now += timedelta(minutes=5)
+
+    failures.read_arrivals(oncall, {BRONZE: MISSING})
+    assert (only(oncall).by_rules, only(oncall).failure.run_id) == ("as of 08:00", "run")
+    record(oncall, MISSING, table=BRONZE)
+    assert only(oncall).by_rules == "as of 08:05"
+
+
+def test_the_monitor_makes_an_incident_worse_but_never_better(oncall):
     for result in (LATE, check("arrival", "note", waits=True)):
-        failures.read_arrivals(desk, {BRONZE: result})
-    assert states(desk) == []
+        failures.read_arrivals(oncall, {BRONZE: result})
+    assert states(oncall) == []
 
     for result in (OVERDUE, MISSING, OVERDUE, LATE):
-        failures.read_arrivals(desk, {BRONZE: result})
-    assert (only(desk).state, only(desk).blocks) == ("open", True)
+        failures.read_arrivals(oncall, {BRONZE: result})
+    assert (only(oncall).state, only(oncall).blocks) == ("open", True)
 
 
 @pytest.mark.parametrize("then", [LATE, check("arrival", "skip")])
-def test_one_outage_is_one_incident_and_a_late_file_the_next_day_is_another(desk, then):
+def test_one_outage_is_one_incident_and_a_late_file_the_next_day_is_another(oncall, then):
     for result in (OVERDUE, then, LATE):
-        record(desk, result, table=BRONZE)
-    assert states(desk) == ["resolved"]
+        record(oncall, result, table=BRONZE)
+    assert states(oncall) == ["resolved"]
 
-    desk.now += timedelta(days=1)
+    oncall.now += timedelta(days=1)
     for _ in range(2):
-        record(desk, LATE, table=BRONZE)
-    assert states(desk) == ["resolved", "open"]
+        record(oncall, LATE, table=BRONZE)
+    assert states(oncall) == ["resolved", "open"]
 
 
-def test_a_file_that_is_late_again_on_the_same_day_is_told_again(desk):
+def test_a_file_that_is_late_again_on_the_same_day_is_told_again(oncall):
     for result in (LATE, check("arrival", "pass"), LATE):
-        record(desk, result, table=BRONZE)
+        record(oncall, result, table=BRONZE)
 
-    assert states(desk) == ["resolved", "open"]
+    assert states(oncall) == ["resolved", "open"]
 
 
-def test_a_late_file_does_not_hide_a_missing_one(desk):
-    record(desk, replace(OVERDUE, findings=LATE.findings + OVERDUE.findings), table=BRONZE)
+def test_a_late_file_does_not_hide_a_missing_one(oncall):
+    record(oncall, replace(OVERDUE, findings=LATE.findings + OVERDUE.findings), table=BRONZE)
 
-    assert only(desk).failure.causes == failures.MISSING
+    assert only(oncall).failure.causes == failures.MISSING
 
 
 @pytest.mark.parametrize(("outcome", "checks"), [("block", ["schema"]), ("warn", ["schema", "arrival"])])
-def test_only_a_file_that_was_refused_explains_a_missing_one(desk, outcome, checks):
-    record(desk, MISSING, check("schema", outcome), table=BRONZE)
+def test_only_a_file_that_was_refused_explains_a_missing_one(oncall, outcome, checks):
+    record(oncall, MISSING, check("schema", outcome), table=BRONZE)
 
-    assert [incident.check for incident in desk.incidents.all()] == checks
-
-
-def test_whoever_rolled_back_has_acknowledged_that_and_nothing_else(desk):
-    desk.state.decisions.add(Decision(DecisionKind.ROLLBACK, SILVER, "night shift", FRIDAY, "wrong"))
-    record(desk, check("rollback", "block"), BLOCK)
-
-    assert [incident.acknowledged_by for incident in desk.incidents.all()] == ["night shift", None]
+    assert [incident.check for incident in oncall.incidents.all()] == checks
 
 
-def test_an_unanswered_page_goes_up_a_step_every_quarter_hour_and_keeps_its_time_to_fix(desk):
-    record(desk, BLOCK)
+def test_whoever_rolled_back_has_acknowledged_that_and_nothing_else(oncall):
+    oncall.state.decisions.add(Decision(DecisionKind.ROLLBACK, SILVER, "night shift", FRIDAY, "wrong"))
+    record(oncall, check("rollback", "block"), BLOCK)
 
-    assert [len(after(desk, minutes=minutes)) for minutes in (14, 15, 29, 30, 45)] == [0, 1, 1, 2, 2]
-    assert (only(desk).escalated_to, only(desk).fix_clock) == (("data-oncall", "data-lead"), only(desk).due_at)
-    assert "For data-lead: nobody has acknowledged it" in desk.outbox.waiting()[-1].message.text
+    assert [incident.acknowledged_by for incident in oncall.incidents.all()] == ["night shift", None]
 
 
-def test_an_acknowledgement_counts_once_and_leaves_the_time_to_fix(desk):
-    record(desk, BLOCK)
+def test_an_unanswered_page_goes_up_a_step_every_quarter_hour_and_keeps_its_time_to_fix(oncall):
+    record(oncall, BLOCK)
+
+    assert [len(after(oncall, minutes=minutes)) for minutes in (14, 15, 29, 30, 45)] == [0, 1, 1, 2, 2]
+    assert (only(oncall).escalated_to, only(oncall).fix_clock) == (("data-oncall", "data-lead"), only(oncall).due_at)
+    assert "For data-lead: nobody has acknowledged it" in oncall.outbox.waiting()[-1].message.text
+
+
+def test_an_acknowledgement_counts_once_and_leaves_the_time_to_fix(oncall):
+    record(oncall, BLOCK)
     for who in ("first", "second"):
-        incidents.acknowledge(desk, only(desk), who)
+        incidents.acknowledge(oncall, only(oncall), who)
 
-    assert (only(desk).acknowledged_by, told(desk).count("acknowledged")) == ("first", 1)
-    assert [len(after(desk, minutes=minutes)) for minutes in (239, 240, 479, 480)] == [0, 1, 1, 2]
-    assert "For data-lead: it was to be fixed by 08:00" in desk.outbox.waiting()[-1].message.text
+    assert (only(oncall).acknowledged_by, told(oncall).count("acknowledged")) == ("first", 1)
+    assert [len(after(oncall, minutes=minutes)) for minutes in (239, 240, 479, 480)] == [0, 1, 1, 2]
+    assert "For data-lead: it was to be fixed by 08:00" in oncall.outbox.waiting()[-1].message.text
 
 
-def test_an_incident_whose_owner_has_gone_does_not_stop_the_others(desk):
+def test_an_incident_whose_owner_has_gone_does_not_stop_the_others(oncall):
     for name, owner in (("one", "disbanded"), ("other", "sales-oncall")):
-        incidents.report(desk, Failure(None, check(name, "block")), owner)
-    desk.now += timedelta(minutes=15)
+        incidents.report(oncall, Failure(None, check(name, "block")), owner)
+    oncall.now += timedelta(minutes=15)
 
-    incidents.escalate(desk)
+    incidents.escalate(oncall)
 
-    assert [incident.escalated_to for incident in desk.incidents.all()] == [(), ("data-oncall",)]
+    assert [incident.escalated_to for incident in oncall.incidents.all()] == [(), ("data-oncall",)]
 
 
-def test_an_incident_is_found_however_its_number_is_typed(desk):
-    record(desk, BLOCK)
-    incident = only(desk)
+def test_an_incident_is_found_however_its_number_is_typed(oncall):
+    record(oncall, BLOCK)
+    incident = only(oncall)
 
-    assert incidents.find(desk, f" {incident.id} ") == incidents.find(desk, f"#{incident.number}") == incident
+    assert incidents.find(oncall, f" {incident.id} ") == incidents.find(oncall, f"#{incident.number}") == incident
     for typed in ("x", "0"):
         with pytest.raises(UsageError, match=incident.id):
-            incidents.find(desk, typed)
+            incidents.find(oncall, typed)
 
 
 @pytest.mark.parametrize(("name", "days"), [("positive", 3), ("unique", 3), ("volume", 5), ("arrival", 5)])

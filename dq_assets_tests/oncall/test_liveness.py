@@ -2,8 +2,8 @@ from datetime import datetime
 
 import pytest
 
-from dq_assets.app.opening import open_state, parse_now
 from dq_assets.app.run import open_run
+from dq_assets.pipeline.opening import open_state, parse_now
 from dq_assets.project.project import Project
 from dq_assets.state.runs import RunRecord
 from dq_assets_tests.oncall.kiosk import at

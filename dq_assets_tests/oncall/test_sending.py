@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from dq_assets.oncall import wording
-from dq_assets.oncall.rehearsal import send_test_alert, who_would_hear
+from dq_assets.oncall import alert_messages
+from dq_assets.oncall.drill_alerts import send_test_alert, who_would_hear
 from dq_assets.project.project import Project
 from dq_assets_tests.oncall.kiosk import at
 from dq_assets_tests.receiver import HANG, SECRET
@@ -73,7 +73,7 @@ def test_a_sender_that_is_killed_mid_send_loses_nothing(kiosk, receiver):
 
 def test_a_fault_in_composing_an_alert_fails_no_run_and_loses_no_incident(kiosk, receiver, monkeypatch):
     with monkeypatch.context() as broken:
-        broken.setattr(wording, "alert", lambda *_: 1 / 0)
+        broken.setattr(alert_messages, "alert", lambda *_: 1 / 0)
         assert kiosk.night(4, amount=-1).code == 0
     assert kiosk.incidents() == []
 

@@ -3,9 +3,9 @@ import time
 import dagster as dg
 import pytest
 
-from dq_assets.app.opening import open_state
 from dq_assets.app.run import open_run
 from dq_assets.pipeline.gate import build
+from dq_assets.pipeline.opening import open_state
 from dq_assets.project.project import Project
 from dq_assets_tests.orchestration.location import Location, announced
 

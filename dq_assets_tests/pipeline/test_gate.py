@@ -11,10 +11,10 @@ from dq_assets.app.run import open_run
 from dq_assets.core.decisions import Decision, DecisionKind
 from dq_assets.core.errors import DqError
 from dq_assets.core.names import TableName
-from dq_assets.core.progress import Progress
+from dq_assets.core.watermarks import Watermarks
 from dq_assets.pipeline import gate, publishing
 from dq_assets.pipeline.change import Change
-from dq_assets.pipeline.draft import Built, draft
+from dq_assets.pipeline.draft import BuiltRows, draft
 from dq_assets.pipeline.run import Listener, Request
 from dq_assets.project.project import Project
 from dq_assets.state.versions import Snapshots, Version
@@ -56,7 +56,7 @@ def build(run):
     result = gate.build(run.project.tables[GOLD], run)
 
     assert [recorded.result for recorded in run.state.results.after(last)] == [result] == [run.results[GOLD]]
-    assert run.served(GOLD).basis == run.state.versions.latest(GOLD).basis
+    assert run.served(GOLD).provenance == run.state.versions.latest(GOLD).provenance
     versions = [run.state.versions.get(GOLD, number + 1) for number in range(result.version)]
     on_disk = {str(file.relative_to(warehouse.home)) for file in warehouse.home.glob("*/t/*.parquet")}
     assert on_disk == {file for version in versions for file in publishing.files_of(warehouse, version)}
@@ -79,7 +79,7 @@ def test_a_version_is_made_only_for_rows_that_differ_and_pass(sales, formula, st
 
         assert (result.status, result.version, served.number) == (status, version, version)
         assert (result.days_written, served.snapshots.changed_since(1)) == (2 * (status == "published"), changed)
-        assert (served.basis.fingerprint == run.project.tables[GOLD].fingerprint) == (status != "held")
+        assert (served.provenance.fingerprint == run.project.tables[GOLD].fingerprint) == (status != "held")
         assert not served.correction
 
 
@@ -156,18 +156,18 @@ def test_a_source_that_is_rolled_back_still_archives_what_lands(sales):
 def test_a_draft_with_no_new_rows_may_empty_the_table_or_be_asked_for_but_a_correction_moves_nothing_on(sales):
     with opened(sales) as run:
         table, served = run.project.tables[GOLD], run.served(GOLD)
-        nothing, basis = served.snapshots.rows.with_files(()), served.basis
+        nothing, provenance = served.snapshots.rows.with_files(()), served.provenance
 
-        def drafted(built, basis=basis, only_correct=False):
-            return draft(replace(Change.to_latest(table, run), only_correct=only_correct), built, basis, False)
+        def drafted(built, provenance=provenance, only_correct=False):
+            return draft(replace(Change.to_latest(table, run), only_correct=only_correct), built, provenance, False)
 
-        assert drafted(Built(nothing, (), whole=True)).snapshots.rows.rows == 0
-        ahead = replace(basis, progress=Progress(*[date(2025, 7, 1)] * 3))
-        assert drafted(None, ahead, only_correct=True).basis.progress == basis.progress
+        assert drafted(BuiltRows(nothing, (), whole=True)).snapshots.rows.rows == 0
+        ahead = replace(provenance, watermarks=Watermarks(*[date(2025, 7, 1)] * 3))
+        assert drafted(None, ahead, only_correct=True).provenance.watermarks == provenance.watermarks
 
-        assert not drafted(Built(nothing, (), whole=False)).new
+        assert not drafted(BuiltRows(nothing, (), whole=False)).new
         run.request = Request(days={GOLD: frozenset({date(2025, 5, 1)})})
-        assert drafted(Built(nothing, ["2025-05-01"], whole=False)).new
+        assert drafted(BuiltRows(nothing, ["2025-05-01"], whole=False)).new
 
 
 def test_an_empty_table_is_published_again_when_its_columns_change(sales):
@@ -175,4 +175,4 @@ def test_an_empty_table_is_published_again_when_its_columns_change(sales):
         run.versions[GOLD] = Version(GOLD, 1, Snapshots(Snapshot({"n": "BIGINT"})))
         change = Change.to_latest(replace(run.project.tables[GOLD], checks=()), run)
 
-        assert draft(change, Built(Snapshot({"n": "DOUBLE"}), (), whole=True), change.served.basis, False).new
+        assert draft(change, BuiltRows(Snapshot({"n": "DOUBLE"}), (), whole=True), change.served.provenance, False).new

@@ -10,7 +10,7 @@ from dq_assets.core.decisions import Decision, DecisionKind
 from dq_assets.core.errors import DqError
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Status, TableResult
-from dq_assets.pipeline.publishing import files_of, publish, settle
+from dq_assets.pipeline.publishing import files_of, publish, recover_pending
 from dq_assets.state.results import Recorded
 from dq_assets.state.store import State
 from dq_assets.state.versions import Pending, Snapshots, Version
@@ -97,7 +97,7 @@ def test_a_proposed_version_counts_if_and_only_if_it_is_in_the_log(
         log(project).commit(in_the_log, EMPTY, None)
     state.versions.propose(version(proposed), replace(PENDING, decision=None))
 
-    settle(project, state)
+    recover_pending(project, state)
 
     assert served(project, state) == ((proposed, proposed) if counts else (0, in_the_log))
     assert len(state.results.after(0)) == counts
@@ -109,7 +109,7 @@ def test_a_writer_elsewhere_cannot_commit_what_has_been_withdrawn(project, state
     state.versions.propose(version(2), PENDING)
     slow_writer = log(project)
 
-    settle(project, state)
+    recover_pending(project, state)
 
     with pytest.raises(DqError, match="could not be committed"):
         slow_writer.commit(2, EMPTY, EMPTY)
@@ -128,11 +128,11 @@ def test_a_fence_that_fails_withdraws_nothing(project, state, monkeypatch, it_co
     monkeypatch.setattr(DeltaLog, "fence", fence)
 
     if it_committed:
-        settle(project, state)
+        recover_pending(project, state)
         assert served(project, state) == (2, 2)
     else:
         with pytest.raises(DqError):
-            settle(project, state)
+            recover_pending(project, state)
         assert len(state.versions.proposed()) == 1
 
 
@@ -148,6 +148,6 @@ def test_a_writer_that_has_lost_its_lock_commits_nothing(project, state, monkeyp
     monkeypatch.setattr(type(state.db), "still_connected", lost)
 
     with pytest.raises(DqError, match="lost"):
-        settle(project, state)
+        recover_pending(project, state)
 
     assert (log(project).version, log(project, TABLE.in_layer("quarantine")).version) == (in_the_log, 0)

@@ -3,7 +3,7 @@ import ast
 import pytest
 
 from dq_assets.core.settings import fingerprint
-from dq_assets.project.meaning import of_python, of_sql
+from dq_assets.project.code_fingerprint import of_python, of_sql
 
 # Python 3.11, 3.12 and 3.13 each print this back differently, and give it different trees.
 CHANGEABLE = """

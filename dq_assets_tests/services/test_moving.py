@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from dq_assets.app.opening import open_state
+from dq_assets.pipeline.opening import open_state
 from dq_assets.project.project import Project
 from dq_assets_tests.services.interrupting import delta_rows
 from dq_assets_tests.services.stock import Stock

@@ -1,10 +1,10 @@
 import pytest
 
-from dq_assets.app.opening import open_state
 from dq_assets.core.errors import DqError
+from dq_assets.pipeline.opening import open_state
 from dq_assets.project.project import Project
 from dq_assets.state.bookmarks import Bookmarks
-from dq_assets.state.store import Busy
+from dq_assets.state.database import Busy
 from dq_assets_tests.oncall.conftest import receiver  # noqa: F401
 from dq_assets_tests.oncall.kiosk import Kiosk, at
 from dq_assets_tests.services.interrupting import before_commit, delta, delta_rows, while_checking

@@ -10,7 +10,7 @@ from dq_assets.core.names import TableName
 from dq_assets.project.project import Project
 from dq_assets.storage.delta import DeltaLog
 from dq_assets.storage.folder import LocalFolder
-from dq_assets.storage.places import folder_at
+from dq_assets.storage.locations import folder_at
 from dq_assets.storage.snapshot import Snapshot
 from dq_assets_tests.services.interrupting import delta_rows
 from dq_assets_tests.services.servers import SECRET_KEY

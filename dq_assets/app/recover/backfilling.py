@@ -3,14 +3,14 @@
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 
-from dq_assets.app.catalog import repair_catalog
-from dq_assets.app.opening import open_state
 from dq_assets.app.recover.recovery import Recovery, decide
+from dq_assets.catalog.refresh import repair_catalog
 from dq_assets.core import phrases
 from dq_assets.core.calendar import days_between
 from dq_assets.core.decisions import DecisionKind
 from dq_assets.core.errors import UsageError
 from dq_assets.core.names import TableName
+from dq_assets.pipeline.opening import open_state
 from dq_assets.pipeline.run import Listener, Request
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Model, Table
@@ -70,7 +70,7 @@ def _days(table: Table, first: date, last: date, state: State) -> list[date]:
         raise UsageError(f"{table.name} has never been published. `dq run` builds all of its days.")
     known: set[date] = set()
     for version in map(state.versions.latest, (table.name, *table.inputs)):
-        known.update(day for load in version.basis.loads for day in load.reading.days)
+        known.update(day for load in version.provenance.loads for day in load.stats.days)
         if version.table.layer != "bronze":
             known.update(filter(None, map(day_of, version.snapshots.rows.slices)))
     if not known:

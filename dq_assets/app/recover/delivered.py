@@ -15,7 +15,7 @@ from dq_assets.storage.archive import content_of
 
 
 @dataclass(frozen=True)
-class Delivered:
+class DeliveredContent:
     table: TableName
     path: str
     content: str
@@ -25,7 +25,7 @@ class Delivered:
     """A run has taken it in."""
 
 
-def delivered_at(typed: str, project: Project, state: State) -> list[list[Delivered]]:
+def delivered_at(typed: str, project: Project, state: State) -> list[list[DeliveredContent]]:
     """For each source that reads this file, every content that it has had, the newest last."""
     known = {table: _paths(table, project, state) for table in project.sources}
     everywhere = [(table, path, place) for table, paths in known.items() for path, place in paths.items()]
@@ -59,11 +59,11 @@ def _real(location: str) -> str:
     return location if "://" in location else str(path.parent.resolve() / path.name)
 
 
-def _contents(table: Bronze, path: str, project: Project, state: State) -> list[Delivered]:
+def _contents(table: Bronze, path: str, project: Project, state: State) -> list[DeliveredContent]:
     decided = (decision for decision in state.decisions.about(table.name) if decision.path == path)
-    found = [Delivered(table.name, path, decision.content, 0, decision.at, seen=False) for decision in decided]
+    found = [DeliveredContent(table.name, path, decision.content, 0, decision.at, seen=False) for decision in decided]
     found += [
-        Delivered(table.name, path, d.content, d.size, d.landed)
+        DeliveredContent(table.name, path, d.content, d.size, d.landed)
         for d in state.deliveries.of(table.name.name)
         if d.path == path
     ]
@@ -74,6 +74,6 @@ def _contents(table: Bronze, path: str, project: Project, state: State) -> list[
                 content = content_of(stream)
             seen = any(earlier.seen and earlier.content == content for earlier in found)
             modified = datetime.fromtimestamp(entry.modified_ns / 1e9, UTC)
-            found.append(Delivered(table.name, path, content, entry.size, modified, seen))
+            found.append(DeliveredContent(table.name, path, content, entry.size, modified, seen))
     last = {one.content: one for one in found}
     return [one for one in found if one is last[one.content]]

@@ -4,13 +4,13 @@ import shlex
 from dataclasses import replace
 from datetime import datetime
 
-from dq_assets.app.catalog import repair_catalog
-from dq_assets.app.opening import open_state
-from dq_assets.app.recover.delivered import Delivered, delivered_at
+from dq_assets.app.recover.delivered import DeliveredContent, delivered_at
 from dq_assets.app.recover.recovery import Recovery, decide
+from dq_assets.catalog.refresh import repair_catalog
 from dq_assets.core import phrases
 from dq_assets.core.decisions import DecisionKind
 from dq_assets.core.errors import UsageError
+from dq_assets.pipeline.opening import open_state
 from dq_assets.project.project import Project
 from dq_assets.state.decisions import rejected
 from dq_assets.state.store import State
@@ -57,8 +57,8 @@ def reject(
 
 
 def _choose(
-    history: list[Delivered], withdrawn: set[str], digest: str | None, undo: bool, project: Project, state: State
-) -> Delivered:
+    history: list[DeliveredContent], withdrawn: set[str], digest: str | None, undo: bool, project: Project, state: State
+) -> DeliveredContent:
     newest = history[-1]
     if digest is not None:
         if len(named := [one for one in history if one.content.startswith(digest.lower())]) != 1:
@@ -78,16 +78,16 @@ def _choose(
     return newest
 
 
-def _got_through(one: Delivered, state: State) -> bool:
-    return one.content in state.versions.latest(one.table.in_layer("silver")).basis.places
+def _got_through(one: DeliveredContent, state: State) -> bool:
+    return one.content in state.versions.latest(one.table.in_layer("silver")).provenance.taken_in
 
 
-def _details(one: Delivered, others: list[Delivered], project: Project, state: State) -> list[str]:
-    loads = state.versions.latest(one.table).basis.loads
+def _details(one: DeliveredContent, others: list[DeliveredContent], project: Project, state: State) -> list[str]:
+    loads = state.versions.latest(one.table).provenance.loads
     line = f"{one.table}: {_describe(one, project)}"
     if load := next((load for load in loads if load.content == one.content), None):
-        days = sorted(load.reading.days)
-        line += f" has {phrases.count(load.reading.rows, 'row')}"
+        days = sorted(load.stats.days)
+        line += f" has {phrases.count(load.stats.rows, 'row')}"
         if days:
             line += f" of {days[0]} to {days[-1]}" if len(days) > 1 else f" of {days[0]}"
     lines = [line if one.seen else f"{line} has not been read by any run"]
@@ -102,6 +102,6 @@ def _details(one: Delivered, others: list[Delivered], project: Project, state: S
     ]
 
 
-def _describe(one: Delivered, project: Project) -> str:
+def _describe(one: DeliveredContent, project: Project) -> str:
     size = f"{phrases.count(one.size, 'byte')}, " if one.size else ""
     return f"content {one.content[:SHORT]} ({size}{one.modified.astimezone(project.calendar.zone):%Y-%m-%d %H:%M})"

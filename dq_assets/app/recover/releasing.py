@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from dq_assets.app.catalog import repair_catalog
-from dq_assets.app.opening import open_state
 from dq_assets.app.recover.recovery import Recovery, decide
+from dq_assets.catalog.refresh import repair_catalog
 from dq_assets.checks.arrival import BEHIND
 from dq_assets.core import phrases
-from dq_assets.core.decisions import Accepted, Decision, DecisionKind
+from dq_assets.core.decisions import Decision, DecisionKind, ReleasedFinding
 from dq_assets.core.errors import UsageError
 from dq_assets.core.results import CheckResult, Finding, Outcome, Status, TableResult
 from dq_assets.pipeline.arrivals import arrival_now
+from dq_assets.pipeline.opening import open_state
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Table
 from dq_assets.state.decisions import pinned_by
@@ -60,7 +60,7 @@ def _unpin(decision: Decision, rollback: Decision) -> Recovery:
 
 
 def _accept(decision: Decision, found: Found, earlier: Sequence[Decision]) -> Recovery:
-    accepted = tuple(dict.fromkeys(Accepted(c.check, *f.identity) for c, f in found if c.kind != "rollback"))
+    accepted = tuple(dict.fromkeys(ReleasedFinding(c.check, *f.identity) for c, f in found if c.kind != "rollback"))
     next_step = "The next run publishes it, if nothing else has gone wrong: dq run"
     if not any(check.blocks or check.waits for check, _ in found):
         next_step = "The table stays as it is, and the next run or monitor pass resolves the warning: dq run"

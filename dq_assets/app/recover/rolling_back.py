@@ -3,14 +3,14 @@
 from dataclasses import replace
 from datetime import datetime
 
-from dq_assets.app.catalog import repair_catalog
-from dq_assets.app.opening import open_state
 from dq_assets.app.recover.recovery import Recovery, decide
+from dq_assets.catalog.refresh import repair_catalog
 from dq_assets.core import phrases
 from dq_assets.core.decisions import Decision, DecisionKind
 from dq_assets.core.errors import UsageError
 from dq_assets.core.names import TableName
 from dq_assets.core.results import TableResult
+from dq_assets.pipeline.opening import open_state
 from dq_assets.pipeline.publishing import missing_files, publish
 from dq_assets.pipeline.run import Listener, Run
 from dq_assets.pipeline.withdrawn import taken_back
@@ -92,7 +92,7 @@ def _plan(decision: Decision, served: Version, earlier: Version, project: Projec
 
 def _describe(version: Version, project: Project) -> str:
     facts = [phrases.count(version.snapshots.rows.rows, "row")]
-    if through := version.basis.progress.through:
+    if through := version.provenance.watermarks.through:
         facts.append(f"through {through}")
     if version.published_at:
         facts.append(f"published {version.published_at.astimezone(project.calendar.zone):%Y-%m-%d %H:%M}")
@@ -100,7 +100,7 @@ def _describe(version: Version, project: Project) -> str:
 
 
 def _restore(earlier: Version, decision: Decision, run: Run) -> TableResult:
-    """The earlier basis comes back with the files, so after a release the table catches up from there."""
+    """The earlier provenance comes back with the files, so after a release the table catches up from there."""
     from dq_assets.pipeline import outcomes
 
     served = run.served(earlier.table)
@@ -110,7 +110,7 @@ def _restore(earlier: Version, decision: Decision, run: Run) -> TableResult:
         quarantined=earlier.snapshots.quarantined or (now.quarantined and now.quarantined.with_files(())),
         changed_in=now.changed_in | dict.fromkeys(now.changed_since(earlier.number), number),
     )
-    version = Version(earlier.table, number, snapshots, earlier.basis, correction=True)
+    version = Version(earlier.table, number, snapshots, earlier.provenance, correction=True)
     result = replace(outcomes.pinned(version, decision), corrected=True)
     version = publish(run.project, run.state, served, version, Pending(run.recorded(result), decision))
     run.versions[version.table], run.results[version.table] = version, replace(result, version=version.number)

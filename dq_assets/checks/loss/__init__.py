@@ -5,9 +5,9 @@ from datetime import date
 from typing import Any
 
 from dq_assets.checks.base import Check, OnFail, Verdict, block
+from dq_assets.checks.context import CheckContext
 from dq_assets.checks.loss.causes import Loss, unexplained
 from dq_assets.checks.loss.window import left_the_window
-from dq_assets.checks.subject import Subject
 from dq_assets.core import phrases
 from dq_assets.core.results import Finding, Numbers
 from dq_assets.core.settings import Settings
@@ -31,41 +31,41 @@ class LossCheck(Check):
     conserved: tuple[str, ...] = ()
     days_back: int = 0
 
-    def is_due(self, subject: Subject) -> bool:
-        return bool(subject.days or subject.origin.left_out)
+    def is_due(self, context: CheckContext) -> bool:
+        return bool(context.days or context.origin.left_out)
 
-    def try_out(self, subject: Subject) -> None:
+    def try_out(self, context: CheckContext) -> None:
         """It names no column of its own."""
 
-    def judge(self, subject: Subject) -> Verdict:
-        memory: dict[str, Any] = {**(subject.memory or {}), "day": subject.business_day.isoformat()}
-        findings = [*_parts_left_out(subject), *_cut_short(subject), *_inputs_renamed(subject)]
-        if subject.served is None or not subject.served.snapshot.rows:
+    def judge(self, context: CheckContext) -> Verdict:
+        memory: dict[str, Any] = {**(context.memory or {}), "day": context.business_day.isoformat()}
+        findings = [*_parts_left_out(context), *_cut_short(context), *_inputs_renamed(context)]
+        if context.served is None or not context.served.snapshot.rows:
             first = Verdict(tuple(findings), "no rows are being served yet", skipped=not findings, memory=memory)
-            return replace(first, remedy=_remedy(subject))
+            return replace(first, remedy=_remedy(context))
 
-        loss = Loss.between(subject, self.key, self.conserved, self.days_back)
-        days = set() if subject.origin.correction else _shrunk(loss)
-        if days and self.may_roll and not subject.origin.removed_inputs:
+        loss = Loss.between(context, self.key, self.conserved, self.days_back)
+        days = set() if context.origin.correction else _shrunk(loss)
+        if days and self.may_roll and not context.origin.removed_inputs:
             if rolled := left_the_window(
-                loss.before, loss.after, days, subject.business_day, self._days_passed(subject)
+                loss.before, loss.after, days, context.business_day, self._days_passed(context)
             ):
                 memory["rolls"] = True
             days -= rolled
         if days := unexplained(loss, days):
             findings += _findings(loss, days)
 
-        before, after = subject.served.snapshot.rows, sum(loss.after.values())
+        before, after = context.served.snapshot.rows, sum(loss.after.values())
         summary = f"{phrases.count(before, 'row')} served, {after:,} staged; no loss is unaccounted for"
         verdict = Verdict(tuple(findings), summary, numbers=Numbers(after, before), memory=memory)
-        return replace(verdict, remedy=_remedy(subject))
+        return replace(verdict, remedy=_remedy(context))
 
-    def _days_passed(self, subject: Subject) -> int:
+    def _days_passed(self, context: CheckContext) -> int:
         """A window that has been seen to move also moves on days that bring no rows."""
-        memory = subject.memory or {}
+        memory = context.memory or {}
         if not memory.get("rolls"):
             return 0
-        return max((subject.business_day - date.fromisoformat(memory["day"])).days, 0)
+        return max((context.business_day - date.fromisoformat(memory["day"])).days, 0)
 
 
 def _shrunk(loss: Loss) -> set[Day]:
@@ -86,40 +86,40 @@ def _findings(loss: Loss, days: set[Day]) -> list[Finding]:
         message = f"{len(days):,} of {phrases.count(len(loss.before), 'served day')} would {what}: {listed}"
     else:
         message = f"the table would go from {changes[None]}"
-    version = loss.subject.origin.served_version
+    version = loss.context.origin.served_version
     return [block(message, day, value=f"version {version}: {change}") for day, change in changes.items()]
 
 
-def _parts_left_out(subject: Subject) -> list[Finding]:
-    if not (left_out := subject.origin.left_out):
+def _parts_left_out(context: CheckContext) -> list[Finding]:
+    if not (left_out := context.origin.left_out):
         return []
-    newest = subject.counting[-1]
+    newest = context.counting[-1]
     message = f"{newest.path} would be served without {left_out.path}, which came with it and has none of its keys"
     return [block(message, value=f"{newest.content} without {left_out.content}")]
 
 
-def _cut_short(subject: Subject) -> list[Finding]:
+def _cut_short(context: CheckContext) -> list[Finding]:
     """A file that ends inside a number still fits its contract. Only the sender's habit shows it."""
-    fresh, last_at = subject.origin.fresh, {load.path: load for load in subject.counting}
-    suspects = [load for load in fresh if load.reading.cut_short and last_at.get(load.path) is load]
-    habit = {load.reading.line_break for load in subject.loads if load not in suspects and not load.reading.cut_short}
-    habit |= {False for load in subject.loads if load.reading.cut_short and load not in fresh}
+    fresh, last_at = context.origin.fresh, {load.path: load for load in context.counting}
+    suspects = [load for load in fresh if load.stats.cut_short and last_at.get(load.path) is load]
+    habit = {load.stats.line_break for load in context.loads if load not in suspects and not load.stats.cut_short}
+    habit |= {False for load in context.loads if load.stats.cut_short and load not in fresh}
     if not suspects or habit - {None} != {True} or len(suspects) > 1:
         return []
     [load] = suspects
     return [
         block(
-            f"{load.path}: {load.reading.cut_short}. Earlier files ended with one",
+            f"{load.path}: {load.stats.cut_short}. Earlier files ended with one",
             segment=load.path,
             value=load.content,
         )
     ]
 
 
-def _inputs_renamed(subject: Subject) -> list[Finding]:
+def _inputs_renamed(context: CheckContext) -> list[Finding]:
     """Totals by channel have as many rows from one day of orders as from thirty, so the inputs are compared too."""
-    new = {table: subject.others[table].rows.snapshot.rows for table in subject.origin.new_inputs}
-    removed = subject.origin.removed_inputs
+    new = {table: context.others[table].rows.snapshot.rows for table in context.origin.new_inputs}
+    removed = context.origin.removed_inputs
     before, after = sum(removed.values()), sum(new.values())
     same_grain = all(table.layer == "silver" for table in (*new, *removed)) and len(new) == len(removed)
     if not same_grain or after * 2 >= before:
@@ -128,12 +128,12 @@ def _inputs_renamed(subject: Subject) -> list[Finding]:
         f"it was built from {phrases.count(before, 'row')} of {', '.join(removed)}, which has left the project,"
         f" and would be from {after:,} of {', '.join(new)}"
     )
-    return [block(message, segment="inputs", value=f"version {subject.origin.served_version}")]
+    return [block(message, segment="inputs", value=f"version {context.origin.served_version}")]
 
 
-def _remedy(subject: Subject) -> str:
-    origin = subject.origin
-    if _cut_short(subject):
+def _remedy(context: CheckContext) -> str:
+    origin = context.origin
+    if _cut_short(context):
         return "Deliver the file again, whole"
     if origin.left_out:
         return "If the snapshot comes in parts, say how many with `arrives.files`"

@@ -13,16 +13,16 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Say that you are on an incident. Nobody else is called unless its time to be fixed runs out."""
-    from dq_assets.app.incidents import acknowledge, open_desk
+    from dq_assets.app.incidents import acknowledge, open_oncall
     from dq_assets.cli.output import print_json
 
-    with open_desk(*opened(project, now)) as desk:
-        incident = acknowledge(desk, incident_id, who)
+    with open_oncall(*opened(project, now)) as oncall:
+        incident = acknowledge(oncall, incident_id, who)
     if as_json:
         print_json(incident.as_json())
     elif incident.resolved_at:
-        typer.echo(f"{incident.id} was resolved at {desk.clock(incident.resolved_at)}.")
+        typer.echo(f"{incident.id} was resolved at {oncall.clock(incident.resolved_at)}.")
     else:
         typer.echo(
-            f"{incident.id} is acknowledged by {incident.acknowledged_by}. Fix by {desk.clock(incident.due_at)}."
+            f"{incident.id} is acknowledged by {incident.acknowledged_by}. Fix by {oncall.clock(incident.due_at)}."
         )

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from dq_assets.cli.deciding import DryRunOption, ReasonOption, TableArgument, WhoOption, finish
 from dq_assets.cli.options import HERE, JsonOption, NowOption, ProjectOption, opened
+from dq_assets.cli.render.decisions import DryRunOption, ReasonOption, TableArgument, WhoOption, finish
 
 ISO_DAY = ["%Y-%m-%d"]
 
@@ -23,7 +23,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Build a range of days again, and what follows from them, through the gate."""
-    from dq_assets.app.recover import backfill
+    from dq_assets.app.recover.backfilling import backfill
     from dq_assets.cli.progress import ProgressDisplay
 
     loaded, at = opened(project, now)

@@ -14,11 +14,11 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Replay history through the volume, plausible and share checks: when would they have fired?"""
-    from dq_assets.cli import showing_backtest
+    from dq_assets.cli.render import backtest as render
     from dq_assets.testkit.backtest import backtest
 
     loaded, at = opened(project, now)
     with redirect_stdout(sys.stderr):  # A model's print() must not spoil the JSON.
         replays = backtest(loaded, at, [loaded.table(name).name for name in select or ()])
-    (showing_backtest.as_json if as_json else showing_backtest.as_text)(replays)
+    (render.as_json if as_json else render.as_text)(replays)
     raise typer.Exit(1 if any(replay.alarms or replay.problem for replay in replays) else 0)

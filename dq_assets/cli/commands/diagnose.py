@@ -12,13 +12,13 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Look again at why an incident's check fails, and show some of the failing rows."""
-    from dq_assets.app.incidents import diagnose, open_desk
+    from dq_assets.app.incidents import diagnose, open_oncall
     from dq_assets.cli.output import plain, print_json, print_paragraph, print_table
     from dq_assets.core import phrases
-    from dq_assets.oncall.wording import describe, headline
+    from dq_assets.oncall.alert_messages import describe, headline
 
-    with open_desk(*opened(project, now)) as desk:
-        found = diagnose(desk, incident_id)
+    with open_oncall(*opened(project, now)) as oncall:
+        found = diagnose(oncall, incident_id)
     incident, rows = found.incident, found.failing_rows
     if found.problem:
         typer.echo(f"The language model gave no diagnosis: {found.problem}.", err=True)

@@ -20,8 +20,8 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Show what the working tree's changes do to the tables, row by row."""
-    from dq_assets.cli import showing_diff
     from dq_assets.cli.progress import ProgressDisplay
+    from dq_assets.cli.render import diff as render
     from dq_assets.core.errors import UsageError
     from dq_assets.testkit.diff.changes import diff
 
@@ -31,6 +31,6 @@ def command(
     most = limit if limit is not None else 1000 if as_json else 20
     with ProgressDisplay() as progress, redirect_stdout(sys.stderr):
         tables = diff(loaded, against, at or datetime.now(UTC), most, progress)
-    show = showing_diff.as_json if as_json else showing_diff.as_markdown if markdown else showing_diff.as_text
+    show = render.as_json if as_json else render.as_markdown if markdown else render.as_text
     show(tables, against, loaded.calendar.zone)
     raise typer.Exit(int(any(table.differs for table in tables)))

@@ -12,19 +12,19 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """List the incidents that are not resolved."""
-    from dq_assets.app.incidents import open_desk
+    from dq_assets.app.incidents import open_oncall
     from dq_assets.cli.output import print_json, print_paragraph, print_table
-    from dq_assets.oncall.wording import decisions_on, describe
+    from dq_assets.oncall.alert_messages import decisions_on, describe
 
-    with open_desk(*opened(project, now)) as desk:
-        listed = desk.incidents.all() if everything else desk.incidents.unresolved()
-        decisions = {incident.id: decisions_on(desk, incident) for incident in listed}
+    with open_oncall(*opened(project, now)) as oncall:
+        listed = oncall.incidents.all() if everything else oncall.incidents.unresolved()
+        decisions = {incident.id: decisions_on(oncall, incident) for incident in listed}
     unresolved = [incident for incident in listed if not incident.resolved_at]
     if as_json:
         print_json([i.as_json() | {"decisions": [d.as_json() for d in decisions[i.id]]} for i in listed])
     elif listed:
         rows = [
-            (i.id, i.table or "-", i.check, i.failure.result.outcome, i.state, i.owner, desk.clock(i.due_at))
+            (i.id, i.table or "-", i.check, i.failure.result.outcome, i.state, i.owner, oncall.clock(i.due_at))
             for i in listed
         ]
         print_table(("id", "table", "check", "severity", "state", "owner", "due"), rows)

@@ -22,12 +22,12 @@ def command(
     from rich.console import Console
     from rich.text import Text
 
-    from dq_assets.app.drafting.project import draft_project
-    from dq_assets.cli import showing_draft
+    from dq_assets.cli.render import init
+    from dq_assets.scaffold.project import draft_project
 
     folder = folder or project
     options = {"timezone": timezone, "encoding": encoding, "sheet": sheet}
     given = {key: value for key, value in options.items() if value is not None}
     with Console(stderr=True).status("Finding files") as status:
         draft = draft_project(folder, [*files, *(more_files or ())], given, lambda doing: status.update(Text(doing)))
-    (showing_draft.as_json if as_json else showing_draft.as_text)(folder, draft)
+    (init.as_json if as_json else init.as_text)(folder, draft)

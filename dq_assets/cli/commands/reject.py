@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
-from dq_assets.cli.deciding import DryRunOption, ReasonOption, WhoOption, finish
 from dq_assets.cli.options import HERE, JsonOption, NowOption, ProjectOption, opened
+from dq_assets.cli.render.decisions import DryRunOption, ReasonOption, WhoOption, finish
 
 
 def command(
@@ -20,7 +20,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Withdraw a delivered file, so that the next run takes it out of every table."""
-    from dq_assets.app.recover import reject
+    from dq_assets.app.recover.rejecting import reject
 
     loaded, at = opened(project, now)
     finish(reject(loaded, file, reason, undo=undo, content=content, who=who, now=at, dry_run=dry_run), dry_run, as_json)

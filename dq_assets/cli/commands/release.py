@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
-from dq_assets.cli.deciding import DryRunOption, ReasonOption, TableArgument, WhoOption, finish
 from dq_assets.cli.options import HERE, JsonOption, NowOption, ProjectOption, opened
+from dq_assets.cli.render.decisions import DryRunOption, ReasonOption, TableArgument, WhoOption, finish
 
 
 def command(
@@ -19,7 +19,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Accept the findings that hold a table, so that the next run publishes it; or else its warnings."""
-    from dq_assets.app.recover import release
+    from dq_assets.app.recover.releasing import release
 
     loaded, at = opened(project, now)
     finish(release(loaded, table, reason, new_normal=new_normal, who=who, now=at, dry_run=dry_run), dry_run, as_json)

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from dq_assets.cli.deciding import DryRunOption, ReasonOption, TableArgument, WhoOption, finish
 from dq_assets.cli.options import HERE, JsonOption, NowOption, ProjectOption, opened
+from dq_assets.cli.render.decisions import DryRunOption, ReasonOption, TableArgument, WhoOption, finish
 
 
 def command(
@@ -21,7 +21,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Serve an earlier version of a table, bring what depends on it in line, and hold it until it is released."""
-    from dq_assets.app.recover import rollback
+    from dq_assets.app.recover.rolling_back import rollback
     from dq_assets.cli.progress import ProgressDisplay
 
     loaded, at = opened(project, now)

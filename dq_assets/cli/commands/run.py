@@ -26,7 +26,7 @@ def command(
     start_ahead(3)  # The SQL parser's, the engine's and the catalog's, while the rest is imported.
     from dq_assets.app.run import run_project
     from dq_assets.cli.progress import ProgressDisplay
-    from dq_assets.cli.runs import finish
+    from dq_assets.cli.render.run import finish
     from dq_assets.pipeline.run import Request
 
     loaded, at = opened(project, now)

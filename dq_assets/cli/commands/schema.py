@@ -7,14 +7,14 @@ from dq_assets.cli.options import HERE, NowOption, ProjectOption
 from dq_assets.core.errors import UsageError
 
 
-class Kind(StrEnum):
+class FileKind(StrEnum):
     PROJECT = "project"
     SOURCE = "source"
     MODEL = "model"
 
 
 def command(
-    kind: Annotated[Kind | None, typer.Argument(help="The kind of file. Default: any.")] = None,
+    kind: Annotated[FileKind | None, typer.Argument(help="The kind of file. Default: any.")] = None,
     write: Annotated[bool, typer.Option("--write", help="Write all three to the project's .schemas/.")] = False,
     project: ProjectOption = HERE,
     now: NowOption = None,

@@ -18,8 +18,8 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Test the models: the cases in tests/, and their properties on generated inputs."""
-    from dq_assets.cli import showing_tests
     from dq_assets.cli.progress import ProgressDisplay
+    from dq_assets.cli.render import tests
     from dq_assets.core.errors import UsageError
     from dq_assets.testkit.suite import models_of, open_suite
 
@@ -34,5 +34,5 @@ def command(
         for done, model in enumerate(models):
             progress.working(model.name, "trying generated inputs", done, len(models))
             results.append(suite.run_properties(model, examples, seed))
-    (showing_tests.as_json if as_json else showing_tests.as_text)(cases, results, loaded.calendar.zone)
+    (tests.as_json if as_json else tests.as_text)(cases, results, loaded.calendar.zone)
     raise typer.Exit(0 if all(case.verdict.ok for case in cases) and all(result.ok for result in results) else 1)

@@ -16,13 +16,13 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Say what an incident turned out to be. With no ID, list the checks that keep failing."""
-    from dq_assets.app.incidents import open_desk, triage
+    from dq_assets.app.incidents import open_oncall, triage
     from dq_assets.cli.output import print_json, print_table
     from dq_assets.oncall.chronic import CHRONIC_FROM, WINDOW_DAYS, chronic_checks
 
-    with open_desk(*opened(project, now)) as desk:
-        incident = triage(desk, incident_id, _group(group)) if incident_id else None
-        chronic = [] if incident else chronic_checks(desk)
+    with open_oncall(*opened(project, now)) as oncall:
+        incident = triage(oncall, incident_id, _group(group)) if incident_id else None
+        chronic = [] if incident else chronic_checks(oncall)
     if as_json:
         print_json(incident.as_json() if incident else [asdict(check) for check in chronic])
     elif incident:

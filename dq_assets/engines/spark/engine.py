@@ -63,7 +63,7 @@ class SparkEngine(Engine):
     def count_by(self, paths: Sequence[str], column: str) -> dict[str, dict[str, int]]:
         return dict(zip(paths, self.each(_count, [(path, column) for path in paths]), strict=True))
 
-    def keep(self, relation: Sql) -> Sql:
+    def materialize(self, relation: Sql) -> Sql:
         frame, _ = self._views.frame(sql("from {r}", r=relation))
         table = self._binder.stand_in(relation)
         with explained():
@@ -108,7 +108,7 @@ class SparkEngine(Engine):
     def set_clock(self, now: datetime) -> None:
         self._local.set_clock(now)  # Plans are bound there, so Spark is given the moment as a constant.
 
-    def reach(self, connect: Callable[[duckdb.DuckDBPyConnection], None]) -> None:
+    def attach_storage(self, connect: Callable[[duckdb.DuckDBPyConnection], None]) -> None:
         self._views.worker = replace(self._views.worker, connect=connect)
 
     def close(self) -> None:

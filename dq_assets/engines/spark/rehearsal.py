@@ -19,6 +19,6 @@ class Rehearsal(DuckDBEngine):
         translate(sql("from {r}", r=relation), Binder(self.db))
         return super().columns(relation)
 
-    def keep(self, relation: Sql) -> Sql:
+    def materialize(self, relation: Sql) -> Sql:
         translate(sql("from {r}", r=relation), Binder(self.db))
-        return super().keep(relation)
+        return super().materialize(relation)

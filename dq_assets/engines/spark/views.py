@@ -13,7 +13,7 @@ from dq_assets.core.sql import Sql, empty
 from dq_assets.engines.base import Columns
 from dq_assets.engines.spark.session import Cluster, explained
 from dq_assets.engines.spark.translation.binder import Binder
-from dq_assets.engines.spark.translation.kinds import Kind, quoted
+from dq_assets.engines.spark.translation.kinds import DataType, quoted
 from dq_assets.engines.spark.translation.plans import Scan, translate
 from dq_assets.engines.spark.translation.scalars import WorkerFunction
 from dq_assets.engines.spark.workers import Worker
@@ -43,7 +43,7 @@ class Views:
             self._unread[self._scans[key]] = paths
         return self._scans[key]
 
-    def frame(self, query: Sql) -> tuple[DataFrame, list[Kind]]:
+    def frame(self, query: Sql) -> tuple[DataFrame, list[DataType]]:
         translation = translate(query, self._binder)
         with explained():
             for table in translation.tables.keys() & self._unread.keys():
@@ -91,7 +91,7 @@ class Views:
                 frame.unpersist()
 
 
-def schema(columns: Mapping[str, Kind]) -> str:
+def schema(columns: Mapping[str, DataType]) -> str:
     return ", ".join(f"{quoted(column)} {kind.spark}" for column, kind in columns.items())
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from dq_assets.core.errors import BuildError
 from dq_assets.core.quoting import shape
-from dq_assets.state.pulls import Mark
+from dq_assets.state.pulls import CursorValue
 
 LOOKBACK = timedelta(hours=1)
 """The default. A transaction stamps its rows before it commits them, so they appear behind the mark."""
@@ -21,19 +21,19 @@ class Cursor:
     lookback: timedelta | None
     now: datetime
     """In the source's zone."""
-    mark: Mark | None = None
+    mark: CursorValue | None = None
 
     def __post_init__(self) -> None:
         self._highest = self.position(value_of(self.mark)) if self.mark else float("-inf")
         self._instant, self._on_the_wall = self.now.timestamp(), self.position(self.now.replace(tzinfo=None))
 
-    def since(self) -> Mark | None:
+    def since(self) -> CursorValue | None:
         """Where a pull that follows the mark begins."""
         if self.mark is None or self.mark.kind in ("integer", "decimal"):
             return self.mark
         lookback, value = LOOKBACK if self.lookback is None else self.lookback, value_of(self.mark)
         if self.mark.kind == "text":  # Whole days, since text does not compare as time does past the date.
-            return Mark("text", str((datetime.fromisoformat(value) - lookback - _DAY).date()))
+            return CursorValue("text", str((datetime.fromisoformat(value) - lookback - _DAY).date()))
         return _mark(value - (lookback if self.mark.kind == "timestamp" else _DAY * ceil(lookback / _DAY)))
 
     def see(self, value: Any) -> float | None:
@@ -64,17 +64,17 @@ class Cursor:
             raise BuildError(problem) from None
 
 
-def value_of(mark: Mark) -> Any:
+def value_of(mark: CursorValue) -> Any:
     readers = {"integer": int, "decimal": Decimal, "date": date.fromisoformat, "timestamp": datetime.fromisoformat}
     return readers.get(mark.kind, str)(mark.text)  # type: ignore[operator]
 
 
-def _mark(value: object) -> Mark:
+def _mark(value: object) -> CursorValue:
     match value:
         case datetime():
-            return Mark("timestamp", value.isoformat())
+            return CursorValue("timestamp", value.isoformat())
         case date():
-            return Mark("date", value.isoformat())
+            return CursorValue("date", value.isoformat())
         case str():
-            return Mark("text", value)
-    return Mark("integer" if isinstance(value, int) else "decimal", str(value))
+            return CursorValue("text", value)
+    return CursorValue("integer" if isinstance(value, int) else "decimal", str(value))

@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta
 
 from dq_assets.core.calendar import days_between
 from dq_assets.core.cron import ticks
-from dq_assets.core.deadlines import Arrival
+from dq_assets.core.landings import Arrival
 from dq_assets.ingest.landing import Landing
 from dq_assets.project.database import DatabaseSettings
 from dq_assets.state.results import Recorded

@@ -13,14 +13,14 @@ import duckdb
 from dq_assets.core.deliveries import PULLED, Delivery
 from dq_assets.core.settings import fingerprint
 from dq_assets.engines.duck_calls import configure, explained
+from dq_assets.ingest.database.changed_rows import ChangedRows
 from dq_assets.ingest.database.connecting import selected
 from dq_assets.ingest.database.cursor import Cursor, value_of
-from dq_assets.ingest.database.news import News
 from dq_assets.ingest.database.window import spool
 from dq_assets.project.database import DatabaseSettings
 from dq_assets.project.tables import Bronze
 from dq_assets.state.decisions import rejected
-from dq_assets.state.pulls import Mark, Pull, Pulls
+from dq_assets.state.pulls import CursorValue, Pull, Pulls
 from dq_assets.state.store import State
 from dq_assets.storage.archive import archive, archive_path
 from dq_assets.storage.folder import Entry
@@ -50,18 +50,18 @@ class Pulling:
                 window = spool(db, headers, batches, cursor, scratch)
             overlapping = self._overlapping(cursor.position(value_of(since)) if cursor and since else None)
             local = (self.warehouse.folder.local(archive_path(self._name, pull.content)) for pull in overlapping)
-            news = News.find(db, self.table.source, window, [stack.enter_context(file) for file in local])
-            if same := self._repeats(news):
+            changed = ChangedRows.find(db, self.table.source, window, [stack.enter_context(file) for file in local])
+            if same := self._repeats(changed):
                 delivery = self._deliveries[same.content]
                 self._record(delivery.path, delivery.size, same.content)
                 return
             path, file = f"{PULLED}{self._name}/{len(self._pulls) + 1:06}.parquet", scratch / "news.parquet"
-            news.write(file, path)
+            changed.write(file, path)
             with file.open("rb") as stream:
                 content = archive(self.warehouse, self._name, stream)
-            reach = news.reach if news.rows else NOWHERE
+            reach = changed.reach if changed.rows else NOWHERE
             with self.state.db.transaction():
-                pull = Pull(content, self._request, news.digest, since, cursor.mark if cursor else None, reach)
+                pull = Pull(content, self._request, changed.digest, since, cursor.mark if cursor else None, reach)
                 Pulls(self.state.db).add(self._name, pull)
                 self._record(path, file.stat().st_size, content)
 
@@ -72,7 +72,7 @@ class Pulling:
         mark = next((pull.mark for pull in reversed(self._sound) if pull.request == self._request), None)
         return Cursor(self.database.cursor, self.database.lookback, self.now.astimezone(zone), mark)
 
-    def _since(self, cursor: Cursor) -> Mark | None:
+    def _since(self, cursor: Cursor) -> CursorValue | None:
         """Early enough to bring again whatever a doubtful pull brought."""
         starts = [cursor.since(), *(pull.since if pull.request == self._request else None for pull in self._doubtful)]
         marks = list(filter(None, starts))
@@ -87,14 +87,14 @@ class Pulling:
             if start is None or pull.reach is None or pull.reach >= start or pull.request != self._request
         ]
 
-    def _repeats(self, news: News) -> Pull | None:
+    def _repeats(self, changed: ChangedRows) -> Pull | None:
         """The pull that is delivered again, unchanged at its own path, to show that the database was looked at."""
-        if [pull.digest for pull in self._doubtful] == [news.digest]:
+        if [pull.digest for pull in self._doubtful] == [changed.digest]:
             return self._doubtful[0]
         if self.table.source.load == "snapshot":
-            return next((pull for pull in self._sound[-1:] if pull.digest == news.digest), None)
+            return next((pull for pull in self._sound[-1:] if pull.digest == changed.digest), None)
         counting = (p for p in reversed(self._sound) if p.request == self._request and p.content not in self._rejected)
-        return None if news.rows else next(counting, None)
+        return None if changed.rows else next(counting, None)
 
     def _record(self, path: str, size: int, content: str) -> None:
         delivered = self.state.deliveries.of(self._name)
@@ -108,10 +108,10 @@ class Pulling:
     def _doubtful(self) -> list[Pull]:
         """Faulty, or never read. This pull replaces them, so mending the database mends the source."""
         latest = self.state.versions.latest
-        faulty = {load.content for load in latest(self.table.name).basis.loads if load.reading.key_fault}
+        faulty = {load.content for load in latest(self.table.name).provenance.loads if load.stats.key_fault}
         if self._repeats_a_key():
-            faulty = {load.content for load in latest(self.table.name).basis.loads}
-        faulty -= latest(self.table.name.in_layer("silver")).basis.places.keys()
+            faulty = {load.content for load in latest(self.table.name).provenance.loads}
+        faulty -= latest(self.table.name.in_layer("silver")).provenance.taken_in.keys()
         settled = (self.state.deliveries.days(self._name).keys() - faulty) | self._rejected
         return [pull for pull in self._pulls if pull.content in self._deliveries and pull.content not in settled]
 

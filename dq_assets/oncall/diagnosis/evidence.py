@@ -8,7 +8,7 @@ from statistics import median
 from dq_assets.core.incidents import Failure
 from dq_assets.core.names import TableName
 from dq_assets.core.results import TableResult
-from dq_assets.oncall.desk import Desk
+from dq_assets.oncall.context import OnCallContext
 from dq_assets.state.history import History
 
 GIT_SECONDS = 1
@@ -37,29 +37,29 @@ class Evidence:
     """Those that touched these tables since it last passed. None if that cannot be known."""
 
 
-def gather(desk: Desk, failure: Failure) -> Evidence:
-    if failure.table is None or failure.table not in desk.project.tables:
-        run = desk.state.results.where("run_id = ?", failure.run_id or "")
+def gather(oncall: OnCallContext, failure: Failure) -> Evidence:
+    if failure.table is None or failure.table not in oncall.project.tables:
+        run = oncall.state.results.where("run_id = ?", failure.run_id or "")
         return Evidence(failure, None, (), (), tuple(recorded.result for recorded in run), None)
-    since = History(desk.state.db).last_passed(failure.table, failure.result.check)
-    lineage = desk.project.upstream([failure.table])
-    files = [file for table in lineage if table.layer == "bronze" for file in _new_files(desk, table, since)]
+    since = History(oncall.state.db).last_passed(failure.table, failure.result.check)
+    lineage = oncall.project.upstream([failure.table])
+    files = [file for table in lineage if table.layer == "bronze" for file in _new_files(oncall, table, since)]
     of_the_day = "business_day = (select business_day from runs where run_id = ?) and run_id = ?"
-    run = desk.state.results.where(of_the_day, failure.run_id or "", failure.run_id or "")
+    run = oncall.state.results.where(of_the_day, failure.run_id or "", failure.run_id or "")
     # A table's settings and its code differ only in their endings.
-    stems = {str(Path(desk.project.tables[table].file.shown).with_suffix(".*")) for table in lineage}
+    stems = {str(Path(oncall.project.tables[table].file.shown).with_suffix(".*")) for table in lineage}
     return Evidence(
         failure,
         since,
         tuple(table for table in lineage if table != failure.table),
         tuple(sorted(files, key=lambda file: file.landed, reverse=True)),
         tuple(recorded.result for recorded in run if recorded.result.table in lineage),
-        _commits(desk.project.folder, ["dq.yaml", *sorted(stems)], since) if since else None,
+        _commits(oncall.project.folder, ["dq.yaml", *sorted(stems)], since) if since else None,
     )
 
 
-def _new_files(desk: Desk, bronze: TableName, since: datetime | None) -> list[NewFile]:
-    deliveries = desk.state.deliveries.of(bronze.name)
+def _new_files(oncall: OnCallContext, bronze: TableName, since: datetime | None) -> list[NewFile]:
+    deliveries = oncall.state.deliveries.of(bronze.name)
     old = [delivery for delivery in deliveries if since and delivery.seen <= since]
     unchanged = {(delivery.path, delivery.content) for delivery in old}
     new = {delivery.path: delivery for delivery in deliveries if (delivery.path, delivery.content) not in unchanged}

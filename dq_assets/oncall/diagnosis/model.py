@@ -11,11 +11,11 @@ from dq_assets.channels.base import NotSent, Unavailable, shortened
 from dq_assets.channels.web import request
 from dq_assets.core import variables
 from dq_assets.core.incidents import Incident
-from dq_assets.core.messages import Kind
-from dq_assets.oncall import wording
-from dq_assets.oncall.couriers import within
-from dq_assets.oncall.desk import Desk
+from dq_assets.core.messages import MessageKind
+from dq_assets.oncall import alert_messages
+from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.diagnosis.evidence import Evidence, gather
+from dq_assets.oncall.dispatch import within
 from dq_assets.project.oncall import DiagnosisSettings
 
 MOST_ATTEMPTS = 3
@@ -30,28 +30,28 @@ INSTRUCTIONS = (
 )
 
 
-def next_to_explain(desk: Desk) -> Incident | None:
+def next_to_explain(oncall: OnCallContext) -> Incident | None:
     waiting = [
-        i for i in desk.incidents.unresolved() if i.table and not i.by_model and i.model_attempts < MOST_ATTEMPTS
+        i for i in oncall.incidents.unresolved() if i.table and not i.by_model and i.model_attempts < MOST_ATTEMPTS
     ]
     return min(waiting, key=lambda incident: (incident.model_attempts, not incident.blocks), default=None)
 
 
-def explain(desk: Desk, settings: DiagnosisSettings, incident: Incident, seconds: float) -> str | None:
+def explain(oncall: OnCallContext, settings: DiagnosisSettings, incident: Incident, seconds: float) -> str | None:
     """Attaches the model's answer to the incident. Returns what went wrong, if anything did."""
-    shown = _shown(desk, gather(desk, incident.failure), settings.share_rows)
+    shown = _shown(oncall, gather(oncall, incident.failure), settings.share_rows)
     answer, problem = "", None
     try:
         answer = _ask(settings, shown, seconds)
     except NotSent as error:
         problem = str(error)
-    with desk.changing():
-        before = desk.incidents.get(incident.number) or incident  # It may have moved on while the model thought.
+    with oncall.changing():
+        before = oncall.incidents.get(incident.number) or incident  # It may have moved on while the model thought.
         incident = replace(before, by_model=answer or before.by_model, model_attempts=before.model_attempts + 1)
-        desk.incidents.save(incident)
+        oncall.incidents.save(incident)
         if answer and not before.by_model and not incident.resolved_at:
-            title = f"diagnosis: {wording.headline(incident)}"
-            desk.follow_up(wording.about(desk, incident, Kind.DIAGNOSIS, title, [answer]))
+            title = f"diagnosis: {alert_messages.headline(incident)}"
+            oncall.follow_up(alert_messages.about(oncall, incident, MessageKind.DIAGNOSIS, title, [answer]))
     return problem
 
 
@@ -82,10 +82,10 @@ def _without_thoughts(content: str | list[dict[str, Any]]) -> str:
     return "" if _THOUGHTS_BEGIN.match(answer) else " ".join(answer.split())
 
 
-def _shown(desk: Desk, evidence: Evidence, share_rows: bool) -> dict[str, Any]:
+def _shown(oncall: OnCallContext, evidence: Evidence, share_rows: bool) -> dict[str, Any]:
     """Messages and segments quote keys and cells, so they count as row values too."""
     failure, result = evidence.failure, evidence.failure.result
-    table = desk.project.tables.get(failure.table) if failure.table else None
+    table = oncall.project.tables.get(failure.table) if failure.table else None
     declared = [check for check in table.checks if check.name == result.check] if table else []
     shown: dict[str, Any] = {
         "table": failure.table,

@@ -15,7 +15,7 @@ TONES = {Outcome.WARN: "warn", Outcome.BLOCK: "bad"}
 
 
 @dataclass(frozen=True)
-class Mark:
+class ChartPoint:
     x: float
     y: float
     tone: str
@@ -27,7 +27,7 @@ class Chart:
     first: date
     last: date
     ticks: list[tuple[float, str]]
-    marks: list[Mark]
+    marks: list[ChartPoint]
     bands: Sequence[str] = ()
     """The points of a polygon for each stretch of days that has a band."""
     limit: tuple[float, str] | None = None
@@ -54,7 +54,9 @@ def volume_chart(counts: Mapping[date, Count], days: Sequence[date]) -> Chart:
         if banded:
             bands.append(" ".join(outline))
     marks = [
-        Mark(x(day), y(count.numbers.value), TONES.get(count.outcome, "plain"), f"{short(day)}: {in_words(count)}")
+        ChartPoint(
+            x(day), y(count.numbers.value), TONES.get(count.outcome, "plain"), f"{short(day)}: {in_words(count)}"
+        )
         for day, count in counts.items()
     ]
     return Chart(days[0], days[-1], [(y(rows), _compact(rows)) for rows in (0, top / 2, top)], marks, bands)
@@ -80,7 +82,7 @@ def readiness_chart(days: Sequence[SlaDay], zone: ZoneInfo) -> Chart:
     for n, day in enumerate(days):
         ready = f"ready at {day.ready_at.astimezone(zone):%H:%M}" if day.ready_at else "not ready that day"
         height, tone = (y(hour(day.ready_at)), "good" if day.met else "bad") if day.ready_at else (0, "bad never")
-        marks.append(Mark(_across(n, len(days)), height, tone, f"{short(day.business_day)}: {ready}"))
+        marks.append(ChartPoint(_across(n, len(days)), height, tone, f"{short(day.business_day)}: {ready}"))
     ticks = [(y(at), f"{at % 24:02}:00") for at in (low, (low + high) // 2, high)]
     limit = y(hour(deadline)), f"due {deadline.astimezone(zone):%H:%M}"
     return Chart(days[0].business_day, days[-1].business_day, ticks, marks, limit=limit)

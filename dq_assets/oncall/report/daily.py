@@ -5,40 +5,40 @@ from typing import Any
 
 from dq_assets.core import phrases
 from dq_assets.core.incidents import Incident
-from dq_assets.core.messages import Kind, Message
+from dq_assets.core.messages import Message, MessageKind
 from dq_assets.core.results import Outcome
-from dq_assets.oncall import sla, wording
-from dq_assets.oncall.desk import Desk
+from dq_assets.oncall import alert_messages, sla
+from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.report.facts import Report, facts
 from dq_assets.state.sla import SlaDay
 
 MOST_LISTED = 8
 
 
-def send_when_due(desk: Desk, day: SlaDay) -> None:
-    last_call = sla.last_call(desk, day.business_day)
-    if not day.reported and (day.ready_at or day.missed or desk.watching_since() <= last_call <= desk.now):
-        desk.post(Message(Kind.REPORT, as_text(desk, facts(desk))))
-        desk.sla_days.save(replace(day, reported=True))
+def send_when_due(oncall: OnCallContext, day: SlaDay) -> None:
+    last_call = sla.last_call(oncall, day.business_day)
+    if not day.reported and (day.ready_at or day.missed or oncall.watching_since() <= last_call <= oncall.now):
+        oncall.post(Message(MessageKind.REPORT, as_text(oncall, facts(oncall))))
+        oncall.sla_days.save(replace(day, reported=True))
 
 
-def as_text(desk: Desk, report: Report) -> str:
+def as_text(oncall: OnCallContext, report: Report) -> str:
     attainment = report.attainment
     # What is still awaited has an incident, whose message is newer than the run's.
     warnings = [
         f"{t}, {check.check}: {check.message}" for t, check in report.with_outcome(Outcome.WARN) if not check.waits
     ]
-    lines = [wording.titled(desk, _headline(desk, report)), _tally(report)]
+    lines = [alert_messages.titled(oncall, _headline(oncall, report)), _tally(report)]
     lines += [f"{acceptance}." for acceptance in report.accepted[:MOST_LISTED]]
     if report.in_doubt or not report.day.ready_at:
-        lines.append(wording.serving(desk, list(report.served)))
+        lines.append(alert_messages.serving(oncall, list(report.served)))
     if attainment.days:
         lines.append(f"On time on {attainment.met} of the last {phrases.count(attainment.days, 'business day')}.")
     lines.append(_listed("Held", [f"{result.table} is {result.status}" for result in report.held]))
-    lines.append(_listed("Open incidents", [_incident(desk, incident) for incident in report.incidents]))
+    lines.append(_listed("Open incidents", [_incident(oncall, incident) for incident in report.incidents]))
     if warnings:
         lines.append(_listed("Warnings", warnings))
-    return "\n".join([*lines, *map(wording.describe, report.decisions[-MOST_LISTED:])])
+    return "\n".join([*lines, *map(alert_messages.describe, report.decisions[-MOST_LISTED:])])
 
 
 def as_json(report: Report) -> dict[str, Any]:
@@ -64,10 +64,10 @@ def as_json(report: Report) -> dict[str, Any]:
     }
 
 
-def _headline(desk: Desk, report: Report) -> str:
+def _headline(oncall: OnCallContext, report: Report) -> str:
     day = report.day
-    state = f"ready {desk.clock(day.ready_at)}" if day.ready_at else "NOT ready"
-    promise = f" (SLA {desk.clock(day.due_at)}{', missed' if day.missed else ''})" if day.due_at else ""
+    state = f"ready {oncall.clock(day.ready_at)}" if day.ready_at else "NOT ready"
+    promise = f" (SLA {oncall.clock(day.due_at)}{', missed' if day.missed else ''})" if day.due_at else ""
     if report.accepted and day.ready_at:
         promise += f", with {phrases.count(len(report.accepted), 'accepted failure')}"
     return f"Gold for {day.business_day} {state}{promise}" + (", and now in doubt" if report.in_doubt else "")
@@ -89,9 +89,9 @@ def _tally(report: Report) -> str:
     return " · ".join(parts)
 
 
-def _incident(desk: Desk, incident: Incident) -> str:
-    standing = f"owner: {incident.owner}, due {desk.clock(incident.due_at)}, {incident.state}"
-    line, result = f"{incident.id} {wording.headline(incident)} ({standing})", incident.failure.result
+def _incident(oncall: OnCallContext, incident: Incident) -> str:
+    standing = f"owner: {incident.owner}, due {oncall.clock(incident.due_at)}, {incident.state}"
+    line, result = f"{incident.id} {alert_messages.headline(incident)} ({standing})", incident.failure.result
     return f"{line}: {result.message}" if result.blocks or result.waits else line
 
 

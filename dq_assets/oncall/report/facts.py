@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from dq_assets.core import phrases
-from dq_assets.core.decisions import Accepted, Decision
+from dq_assets.core.decisions import Decision, ReleasedFinding
 from dq_assets.core.incidents import Incident
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Outcome, Status, TableResult
 from dq_assets.oncall import sla
-from dq_assets.oncall.desk import Desk
+from dq_assets.oncall.context import OnCallContext
 from dq_assets.pipeline.outcomes import STORAGE
 from dq_assets.pipeline.withdrawn import taken_back
 from dq_assets.state.sla import Attainment, SlaDay, by_month, last_judged
@@ -76,47 +76,51 @@ class Report:
         return by_month(self.history)
 
 
-def facts(desk: Desk) -> Report:
-    days = desk.sla_days.through(desk.business_day)
-    known = days.pop() if days and days[-1].business_day == desk.business_day else SlaDay(desk.business_day)
-    today = sla.measure(desk, known)
-    latest = desk.last_results()
+def facts(oncall: OnCallContext) -> Report:
+    days = oncall.sla_days.through(oncall.business_day)
+    known = days.pop() if days and days[-1].business_day == oncall.business_day else SlaDay(oncall.business_day)
+    today = sla.measure(oncall, known)
+    latest = oncall.last_results()
     stopped = (Status.WAITING, Status.HELD, Status.FAILED)
     # From the start of yesterday, since yesterday's report went out before most of yesterday's decisions were made.
-    since = min(desk.calendar.start_of(desk.business_day), desk.now - timedelta(days=1))
-    checks, promised, unresolved = _last_words(desk), sla.promised_tables(desk.project), desk.incidents.unresolved()
+    since = min(oncall.calendar.start_of(oncall.business_day), oncall.now - timedelta(days=1))
+    checks, promised, unresolved = (
+        _last_words(oncall),
+        sla.promised_tables(oncall.project),
+        oncall.incidents.unresolved(),
+    )
     undermined = any(i.blocks and i.check == STORAGE and i.table in promised for i in unresolved) or any(
-        taken_back(desk.state.versions.latest(table), desk.project, desk.state) for table in promised
+        taken_back(oncall.state.versions.latest(table), oncall.project, oncall.state) for table in promised
     )
     return Report(
         today,
         checks,
         {table: latest.get(table) for table in promised},
-        [latest[table] for table in desk.project.tables if table in latest and latest[table].status in stopped],
+        [latest[table] for table in oncall.project.tables if table in latest and latest[table].status in stopped],
         sorted(unresolved, key=lambda incident: (not incident.blocks, incident.due_at)),
-        [decision for decision in desk.state.decisions.by_people() if since <= decision.at <= desk.now],
+        [decision for decision in oncall.state.decisions.by_people() if since <= decision.at <= oncall.now],
         [day for day in (*days, today) if day.met is not None],
-        _accepted(desk, checks),
+        _accepted(oncall, checks),
         undermined,
     )
 
 
-def _accepted(desk: Desk, checks: list[tuple[TableName, CheckResult]]) -> list[Acceptance]:
-    releases = {(d.table, accepted): d for d in desk.state.decisions.by_people() for accepted in d.accepted}
+def _accepted(oncall: OnCallContext, checks: list[tuple[TableName, CheckResult]]) -> list[Acceptance]:
+    releases = {(d.table, accepted): d for d in oncall.state.decisions.by_people() for accepted in d.accepted}
     found = []
     for table, check in checks:
         messages: dict[Decision, dict[str, None]] = {}
         for finding in check.findings:
-            if decision := releases.get((table, Accepted(check.check, *finding.identity))):
+            if decision := releases.get((table, ReleasedFinding(check.check, *finding.identity))):
                 messages.setdefault(decision, {})[finding.message.removesuffix(" (released)")] = None
         found += [Acceptance(table, check.check, phrases.some(list(said)), by) for by, said in messages.items()]
     return found
 
 
-def _last_words(desk: Desk) -> list[tuple[TableName, CheckResult]]:
+def _last_words(oncall: OnCallContext) -> list[tuple[TableName, CheckResult]]:
     """A later run repeats only the checks that are due, so the day's runs are read together."""
     tables: dict[TableName, dict[str, CheckResult]] = {}
-    for recorded in desk.state.results.where("business_day = ?", desk.business_day.isoformat()):
+    for recorded in oncall.state.results.where("business_day = ?", oncall.business_day.isoformat()):
         result = recorded.result
         checks = {name: c for name, c in tables.get(result.table, {}).items() if not (c.blocks and result.status.ok)}
         checks |= {c.check: c for c in result.checks if c.outcome is not Outcome.SKIP or c.check not in checks}

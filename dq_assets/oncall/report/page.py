@@ -10,8 +10,8 @@ from dq_assets.core import phrases
 from dq_assets.core.calendar import days_between
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Outcome
-from dq_assets.oncall import wording
-from dq_assets.oncall.desk import Desk
+from dq_assets.oncall import alert_messages
+from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.report import charts
 from dq_assets.oncall.report.facts import Report
 from dq_assets.oncall.report.volumes import volumes
@@ -46,14 +46,14 @@ PLAINLY = {
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Headline:
     tone: str
     headline: str
     detail: str
 
 
-def as_html(desk: Desk, report: Report) -> str:
-    days = days_between(desk.business_day - timedelta(DAYS_SHOWN - 1), desk.business_day)
+def as_html(oncall: OnCallContext, report: Report) -> str:
+    days = days_between(oncall.business_day - timedelta(DAYS_SHOWN - 1), oncall.business_day)
     judged = last_judged(report.history)
     templates = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
@@ -62,41 +62,41 @@ def as_html(desk: Desk, report: Report) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"clock": desk.clock, "long": _long, "short": charts.short, "counted": phrases.count}
+    templates.filters |= {"clock": oncall.clock, "long": _long, "short": charts.short, "counted": phrases.count}
     templates.filters |= {"month": lambda month: f"{date.fromisoformat(month + '-01'):%B %Y}"}
-    templates.filters |= {"in_words": charts.in_words, "described": wording.describe}
+    templates.filters |= {"in_words": charts.in_words, "described": alert_messages.describe}
     templates.filters |= {"plainly": lambda result: PLAINLY.get(result.kind, "Some rows break a business rule")}
     tracked = {(incident.table, incident.check) for incident in report.incidents}
     return templates.get_template("page.html").render(
-        settings=desk.settings,
-        now=desk.now.astimezone(desk.calendar.zone),
+        settings=oncall.settings,
+        now=oncall.now.astimezone(oncall.calendar.zone),
         report=report,
-        verdict=_verdict(desk, report),
+        verdict=_verdict(oncall, report),
         other_warnings=[
             (t, check) for t, check in report.with_outcome(Outcome.WARN) if (t, check.check) not in tracked
         ],
-        readiness=charts.readiness_chart(judged, desk.calendar.zone) if judged else None,
+        readiness=charts.readiness_chart(judged, oncall.calendar.zone) if judged else None,
         volumes=[
-            (t, max(counts.items()), charts.volume_chart(counts, days)) for t, counts in volumes(desk, days).items()
+            (t, max(counts.items()), charts.volume_chart(counts, days)) for t, counts in volumes(oncall, days).items()
         ],
         days=days,
-        check_history=_check_history(desk, days),
+        check_history=_check_history(oncall, days),
     )
 
 
-def _verdict(desk: Desk, report: Report) -> Verdict:
+def _verdict(oncall: OnCallContext, report: Report) -> Headline:
     day, figures = report.day, f"The figures for {_long(report.day.business_day)}"
     if report.in_doubt:
         detail = "They were published, and something found since has put them on hold. Do not rely on them yet."
-        return Verdict("bad", f"{figures} are in doubt", detail)
+        return Headline("bad", f"{figures} are in doubt", detail)
     if not day.ready_at:
         throughs = [result.through if result else None for result in report.served.values()]
         detail = "Nothing has been published yet."
         if known := [through for through in throughs if through]:
             detail = f"Reports still show the last figures that passed their checks, through {_long(min(known))}."
         if day.missed or report.held:
-            return Verdict("bad", f"{figures} are not ready", detail)
-        return Verdict("warn", f"{figures} are not ready yet", detail)
+            return Headline("bad", f"{figures} are not ready", detail)
+        return Headline("warn", f"{figures} are not ready yet", detail)
     remarks = ["They have passed their checks, and can be used."]
     if report.accepted:
         remarks = ["They did not pass every check.", *(f"{acceptance}." for acceptance in report.accepted[:3])]
@@ -105,16 +105,16 @@ def _verdict(desk: Desk, report: Report) -> Verdict:
     if warnings := report.counts["warnings"]:
         remarks.append(f"{phrases.count(warnings, 'warning is', 'warnings are')} listed below.")
     headline = f"{figures} are ready" + (f", with {_exceptions(report)}" if report.accepted else "")
-    return Verdict("warn" if day.missed or report.accepted else "good", headline, " ".join(remarks))
+    return Headline("warn" if day.missed or report.accepted else "good", headline, " ".join(remarks))
 
 
 def _exceptions(report: Report) -> str:
     return phrases.count(len(report.accepted), "accepted failure")
 
 
-def _check_history(desk: Desk, days: list[date]) -> dict[TableName, list[tuple[str, str]]]:
+def _check_history(oncall: OnCallContext, days: list[date]) -> dict[TableName, list[tuple[str, str]]]:
     """For each table, gold first: a tone and a tip for each day."""
-    outcomes = History(desk.state.db).outcomes(days[0], days[-1])
+    outcomes = History(oncall.state.db).outcomes(days[0], days[-1])
 
     def cell(checks: dict[str, dict[date, Outcome]], day: date) -> tuple[str, str]:
         seen = {check: by_day[day] for check, by_day in checks.items() if by_day.get(day, Outcome.SKIP) != Outcome.SKIP}
@@ -126,7 +126,7 @@ def _check_history(desk: Desk, days: list[date]) -> dict[TableName, list[tuple[s
         )
 
     history = {}
-    for table in sorted(desk.project.tables, key=lambda name: (("gold", "silver", "bronze").index(name.layer), name)):
+    for table in sorted(oncall.project.tables, key=lambda name: (("gold", "silver", "bronze").index(name.layer), name)):
         checks = {check: by_day for (of, check), by_day in outcomes.items() if of == table}
         history[table] = [cell(checks, day) for day in days]
     return history

@@ -8,7 +8,7 @@ from dq_assets.core.names import DAY
 from dq_assets.core.sql import Sql, name, names, sql
 from dq_assets.engines.types import TIMESTAMP, is_number
 from dq_assets.project.source import SourceSettings
-from dq_assets.storage.contents import Contents
+from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.storage.snapshot import Day
 
 
@@ -35,7 +35,7 @@ class Overlap:
     """All of its events are."""
 
 
-def measure(source: SourceSettings, bronze: Contents, old: Load, new: Load) -> Overlap:
+def measure(source: SourceSettings, bronze: ParquetRelation, old: Load, new: Load) -> Overlap:
     engine, sides = bronze.engine, [bronze.of_slices({load.content}) for load in (old, new)]
     columns = list(source.columns)
     identity = list(source.key) or _likely_key(source, bronze, sides) or columns
@@ -65,7 +65,7 @@ def measure(source: SourceSettings, bronze: Contents, old: Load, new: Load) -> O
     )
 
 
-def shares_a_key(source: SourceSettings, bronze: Contents, one: Load, other: Load) -> bool:
+def shares_a_key(source: SourceSettings, bronze: ParquetRelation, one: Load, other: Load) -> bool:
     """Whatever the day or time in the key, which each snapshot may have afresh. True if that cannot be told."""
     key = [column for column in source.key if source.stored_columns[column] not in ("DATE", TIMESTAMP)]
     sides = {side: bronze.of_slices({load.content}) for side, load in (("a", one), ("b", other))}
@@ -73,7 +73,7 @@ def shares_a_key(source: SourceSettings, bronze: Contents, one: Load, other: Loa
     return not key or bool(bronze.engine.rows(sql(query, k=names(key), **sides)))
 
 
-def _likely_key(source: SourceSettings, bronze: Contents, sides: Sequence[Sql]) -> list[str]:
+def _likely_key(source: SourceSettings, bronze: ParquetRelation, sides: Sequence[Sql]) -> list[str]:
     """All that is not an amount, if that tells each delivery's rows apart. A first column may be a numeric id."""
     columns = source.stored_columns
     labels = [column for column, kind in columns.items() if not is_number(kind)]

@@ -3,31 +3,31 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from dq_assets.checks.subject import Doubt
+from dq_assets.checks.context import Ambiguity
 from dq_assets.core import phrases
-from dq_assets.core.deliveries import PULLED, Load, Succession
-from dq_assets.pipeline.counting import Counting
-from dq_assets.pipeline.counting.correction import Pair, by_name
+from dq_assets.core.deliveries import PULLED, Load, Replacement
+from dq_assets.pipeline.counting import ActiveLoads
+from dq_assets.pipeline.counting.correction import SamePath, by_name
 from dq_assets.pipeline.counting.overlap import Overlap, measure
 from dq_assets.project.source import SourceSettings
-from dq_assets.storage.contents import Contents
+from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.storage.snapshot import Day
 
 
 @dataclass
 class Paths:
     source: SourceSettings
-    bronze: Contents
-    known: dict[tuple[str, str], Succession]
+    bronze: ParquetRelation
+    known: dict[tuple[str, str], Replacement]
     """What was found earlier, which need not be measured again."""
     inherited: Collection[str]
     """The content that release 1.0 took in."""
-    _found: dict[tuple[str, str], Succession] = field(default_factory=dict)
-    _doubts: dict[tuple[str, str], Doubt] = field(default_factory=dict)
+    _found: dict[tuple[str, str], Replacement] = field(default_factory=dict)
+    _ambiguities: dict[tuple[str, str], Ambiguity] = field(default_factory=dict)
     _corrected: set[str] = field(default_factory=set)
-    _restated: dict[str, list[Succession]] = field(default_factory=dict)
+    _restated: dict[str, list[Replacement]] = field(default_factory=dict)
 
-    def counting(self, loads: Sequence[Load]) -> Counting:
+    def counting(self, loads: Sequence[Load]) -> ActiveLoads:
         at_path: dict[str, list[Load]] = {}
         for load in loads:
             for path in load.paths or (load.path,):
@@ -37,8 +37,10 @@ class Paths:
         replaced = {load.content: days for load in counting if (days := self._replaced_days(load))}
         if self.source.same_day == "replaces":
             replaced = _days_of_later_loads(counting)
-        doubts = tuple(doubt for pair, doubt in self._doubts.items() if self._corrected.isdisjoint(pair))
-        return Counting(counting, replaced, tuple(self._found.values()), doubts)
+        ambiguities = tuple(
+            ambiguity for pair, ambiguity in self._ambiguities.items() if self._corrected.isdisjoint(pair)
+        )
+        return ActiveLoads(counting, replaced, tuple(self._found.values()), ambiguities)
 
     def _follow(self, path: str, earlier: list[Load], new: Load) -> None:
         last = True
@@ -49,53 +51,53 @@ class Paths:
                 break
             if not last and not self._has_a_day_of(old, new):
                 continue
-            before = (x for x in earlier[:position] if x.content not in self._corrected and x.reading.rows)
-            if succession := self._succession(path, old, new, before):
-                self._found[old.content, new.content] = succession
-                if succession.whole:
+            before = (x for x in earlier[:position] if x.content not in self._corrected and x.stats.rows)
+            if replacement := self._replacement(path, old, new, before):
+                self._found[old.content, new.content] = replacement
+                if replacement.whole:
                     self._corrected.add(old.content)
                     continue
-                self._restated.setdefault(old.content, []).append(succession)
-            last = last and not old.reading.rows
+                self._restated.setdefault(old.content, []).append(replacement)
+            last = last and not old.stats.rows
         earlier.append(new)
 
     def _has_a_day_of(self, old: Load, new: Load) -> bool:
-        shared = old.reading.days.keys() & new.reading.days.keys()
+        shared = old.stats.days.keys() & new.stats.days.keys()
         return bool(shared and shared - self._replaced_days(old))
 
-    def _succession(self, path: str, old: Load, new: Load, before: Iterable[Load]) -> Succession | None:
+    def _replacement(self, path: str, old: Load, new: Load, before: Iterable[Load]) -> Replacement | None:
         pair, source = (old.content, new.content), self.source
         if source.same_path or by_name(path, old, new):
-            return Succession(*pair, whole=source.same_path != "adds")
-        if not old.reading.rows or not new.reading.rows or new.reading.key_fault:
-            return Succession(*pair)
+            return Replacement(*pair, whole=source.same_path != "adds")
+        if not old.stats.rows or not new.stats.rows or new.stats.key_fault:
+            return Replacement(*pair)
         if pair in self.known:
             return self.known[pair]
         overlap = measure(source, self.bronze, old, new)
-        if verdict := Pair(old, new, overlap, source.load == "merge", bool(source.key), list(before)).verdict():
+        if verdict := SamePath(old, new, overlap, source.load == "merge", bool(source.key), list(before)).verdict():
             return verdict
         if source.same_day:
-            return Succession(*pair)
+            return Replacement(*pair)
         if old.content in self.inherited and new.content in self.inherited:
-            shared = old.reading.by_day.keys() & new.reading.by_day.keys() if source.load == "append" else ()
-            return Succession(*pair, days=tuple(sorted(shared, key=str)), inherited=True)
-        self._doubts[pair] = _doubt(source, path, overlap)
+            shared = old.stats.by_day.keys() & new.stats.by_day.keys() if source.load == "append" else ()
+            return Replacement(*pair, days=tuple(sorted(shared, key=str)), inherited=True)
+        self._ambiguities[pair] = _ambiguity(source, path, overlap)
         return None
 
     def _replaced_days(self, load: Load) -> set[Day]:
         standing = (one for one in self._restated.get(load.content, ()) if one.new not in self._corrected)
-        return {day for succession in standing for day in succession.days}
+        return {day for replacement in standing for day in replacement.days}
 
 
 def _days_of_later_loads(loads: Sequence[Load]) -> dict[str, set[Day]]:
     later, replaced = set[Day](), {}
     for load in reversed(loads):
-        replaced[load.content] = later.intersection(load.reading.days)
-        later.update(load.reading.days)
+        replaced[load.content] = later.intersection(load.stats.days)
+        later.update(load.stats.days)
     return {content: days for content, days in replaced.items() if days}
 
 
-def _doubt(source: SourceSettings, path: str, overlap: Overlap) -> Doubt:
+def _ambiguity(source: SourceSettings, path: str, overlap: Overlap) -> Ambiguity:
     total = overlap.total
     message = (
         f"{path} has new content, which may be a correction or the next export: it has {total.both:,} of the"
@@ -104,4 +106,4 @@ def _doubt(source: SourceSettings, path: str, overlap: Overlap) -> Doubt:
     remedy = "Say which in the source: `same_path: replaces` if the old rows no longer count, or `same_path: adds`"
     if source.load == "append" and source.event_time:
         remedy += ". If each export states its days in full, `same_day: replaces`"
-    return Doubt(path, message, remedy)
+    return Ambiguity(path, message, remedy)

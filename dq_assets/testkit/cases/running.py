@@ -15,7 +15,7 @@ from dq_assets.testkit.generator.generator import Admitted, Generator
 from dq_assets.testkit.generator.guarantees import Refusal, screen
 from dq_assets.testkit.matching import mismatches
 from dq_assets.testkit.properties.laws import Breach, Trial, judge, laws_for
-from dq_assets.testkit.results import CaseResult, Verdict
+from dq_assets.testkit.results import CaseResult, Grade
 from dq_assets.testkit.rows import Rows, run_model
 
 
@@ -37,7 +37,7 @@ class CaseRunner:
             breaches = [] if fixture.drift else self._breaches(fixture, tables)
         except DqError as error:
             breaches = [Breach(f"the model failed: {error}")]
-        verdict = Verdict.DRIFTED if fixture.drift else Verdict.FAIL if breaches else Verdict.PASS
+        verdict = Grade.DRIFTED if fixture.drift else Grade.FAIL if breaches else Grade.PASS
         found = tuple(map(Breach, fixture.drift)) or tuple(breaches)
         return CaseResult(case.settings.name, case.model.name, case.place, verdict, found)
 

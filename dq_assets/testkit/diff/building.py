@@ -47,7 +47,7 @@ def build_both(scratch: Scratch, old: Project, new: Project, now: datetime) -> B
     needed = {name for side in sides for name in side.upstream(touched)} - set(touched)
     for table in (table for table in sides[1].tables.values() if table.name in needed):
         version = base.served(table.name)
-        if not isinstance(table, Model) and version.basis.fingerprint == table.fingerprint:
+        if not isinstance(table, Model) and version.provenance.fingerprint == table.fingerprint:
             base.results[table.name] = outcomes.of(version, Status.UNCHANGED)
         elif not (result := build(table, base)).status.ok:
             raise DqError(f"{table.name}, which the change reads, cannot be built: {result.message}")

@@ -11,9 +11,9 @@ from dq_assets.engines.base import Columns
 from dq_assets.pipeline.privacy import Privacy
 from dq_assets.pipeline.run import Listener, Run
 from dq_assets.project.project import Project
-from dq_assets.storage.contents import Contents
+from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.storage.snapshot import Snapshot
-from dq_assets.testkit.comparison import Comparison, compare, repeated_keys
+from dq_assets.testkit.comparison import RowDiff, compare, repeated_keys
 from dq_assets.testkit.diff.building import Builds, build_both, edited_tables
 from dq_assets.testkit.diff.git import project_at
 from dq_assets.testkit.rows import Row
@@ -38,7 +38,7 @@ class TableDiff:
     key: tuple[str, ...] = ()
     before: Figures | None = None
     after: Figures | None = None
-    rows: Comparison = field(default_factory=Comparison)
+    rows: RowDiff = field(default_factory=RowDiff)
     error: str = ""
 
     @property
@@ -85,7 +85,7 @@ def _table(builds: Builds, table: TableName, ref: str, most: int) -> TableDiff:
     return TableDiff(table, why, key, before, after, _discreet(compare(old, new, key if is_key else (), most), rules))
 
 
-def _discreet(rows: Comparison, rules: Quoting) -> Comparison:
+def _discreet(rows: RowDiff, rules: Quoting) -> RowDiff:
     """A diff is posted on pull requests, and kept in the logs of CI."""
 
     def shown(row: Row) -> Row:
@@ -95,14 +95,14 @@ def _discreet(rows: Comparison, rules: Quoting) -> Comparison:
     return replace(rows, in_common=shown(rows.in_common), listed=tuple(listed))
 
 
-def _contents(run: Run, table: TableName, having_it: Run) -> Contents:
+def _contents(run: Run, table: TableName, having_it: Run) -> ParquetRelation:
     if table in run.project.tables:
         return run.contents(table, run.served(table).snapshots.rows)
     other = having_it.served(table).snapshots.rows
     return run.contents(table, Snapshot(other.columns, other.sliced_by))
 
 
-def _figures(rows: Contents, key: tuple[str, ...]) -> Figures:
+def _figures(rows: ParquetRelation, key: tuple[str, ...]) -> Figures:
     amounts = [c for c, kind in rows.columns.items() if is_number(kind) and c.lower() not in map(str.lower, key)]
     amounts = [column for column in amounts if not f"_{column}".lower().endswith("_id")]
     sums = join([Sql("count(*)"), *(sql("sum({c})", c=name(column)) for column in amounts)])

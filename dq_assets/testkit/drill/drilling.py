@@ -9,7 +9,7 @@ from dq_assets.core import quoting
 from dq_assets.core.errors import UsageError
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Outcome
-from dq_assets.oncall.rehearsal import Reach, who_would_hear
+from dq_assets.oncall.drill_alerts import Reach, who_would_hear
 from dq_assets.pipeline.privacy import Privacy
 from dq_assets.pipeline.run import Listener, Run
 from dq_assets.project.project import Project
@@ -18,7 +18,7 @@ from dq_assets.testkit.comparison import compare
 from dq_assets.testkit.drill.advice import Remedy
 from dq_assets.testkit.drill.faults import Faults
 from dq_assets.testkit.drill.nights import NEVER_RUN, nights_to_rehearse
-from dq_assets.testkit.drill.replay import Replay
+from dq_assets.testkit.drill.replay import NightReplay
 from dq_assets.testkit.scratch import existing_state, open_scratch
 
 
@@ -30,7 +30,7 @@ class Fate(StrEnum):
 
 
 @dataclass(frozen=True)
-class Alarm:
+class FiredCheck:
     table: TableName
     check: str
     holds: bool
@@ -45,7 +45,7 @@ class Drilled:
     fault: str
     description: str
     fate: Fate
-    alarms: tuple[Alarm, ...]
+    alarms: tuple[FiredCheck, ...]
     """Those that hold a table come first."""
     wrong: Mapping[TableName, int]
     """The gold tables that were served as up to date, with how many of their rows are wrong or missing."""
@@ -63,12 +63,12 @@ def drill(project: Project, now: datetime | None, sources: list[Bronze], listene
         for night in nights:
             if chosen := [source for source in sources if source.name in night.targets]:
                 listener.working(chosen[0].name, "replaying the night as it was")
-                replay = Replay(scratch, project, state, night)
+                replay = NightReplay(scratch, project, state, night)
                 found += [drilled for source in chosen for drilled in _drill_source(project, replay, source, listener)]
     return found
 
 
-def _drill_source(project: Project, replay: Replay, source: Bronze, listener: Listener) -> Iterator[Drilled]:
+def _drill_source(project: Project, replay: NightReplay, source: Bronze, listener: Listener) -> Iterator[Drilled]:
     target, clean = replay.night.targets[source.name], replay.clean
     bronze = clean.contents(source.name, clean.served(source.name).snapshots.rows)
     faults = Faults(project, source, target, bronze, replay.is_due(source.name, target.deliveries[-1]))
@@ -87,7 +87,7 @@ def _drill_source(project: Project, replay: Replay, source: Bronze, listener: Li
         )
 
 
-def _alarms(project: Project, clean: Run, run: Run, real_names: Mapping[str, str]) -> Iterator[Alarm]:
+def _alarms(project: Project, clean: Run, run: Run, real_names: Mapping[str, str]) -> Iterator[FiredCheck]:
     """A warning that the clean night had too says nothing of the fault."""
 
     def warns(check: CheckResult) -> bool:
@@ -101,7 +101,7 @@ def _alarms(project: Project, clean: Run, run: Run, real_names: Mapping[str, str
                 message = check.message
                 for forged, real in real_names.items():
                     message = message.replace(forged, real)
-                yield Alarm(table, check.check, holds, message, who_would_hear(project, table, holds))
+                yield FiredCheck(table, check.check, holds, message, who_would_hear(project, table, holds))
 
 
 def _wrong_gold(project: Project, clean: Run, run: Run) -> dict[TableName, int]:
@@ -115,7 +115,7 @@ def _wrong_gold(project: Project, clean: Run, run: Run) -> dict[TableName, int]:
     return {table: rows for table, rows in wrong.items() if rows}
 
 
-def _hardened(project: Project, alarms: list[Alarm], wrong: Collection[TableName]) -> Iterator[Remedy]:
+def _hardened(project: Project, alarms: list[FiredCheck], wrong: Collection[TableName]) -> Iterator[Remedy]:
     """Checks that only warned, on a table whose hold would have spared all of the wrong ones."""
     for alarm in alarms:
         table = project.tables[alarm.table]

@@ -10,9 +10,9 @@ from dq_assets.core.names import DAY
 from dq_assets.core.sql import Sql, join, name, names, sql, union, where
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Model
-from dq_assets.storage.contents import Contents
+from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.testkit.drill import advice
-from dq_assets.testkit.drill.nights import Target
+from dq_assets.testkit.drill.nights import DrillTarget
 from dq_assets.testkit.generator.code import words
 from dq_assets.testkit.values import INTEGER_BITS, is_number
 
@@ -22,7 +22,7 @@ MOST_SEGMENTS = 50
 
 
 @dataclass(frozen=True)
-class Fault:
+class PlantedFault:
     name: str
     description: str
     plant: Callable[[Sql], Sql | None]
@@ -36,20 +36,22 @@ class Faults:
 
     project: Project
     table: Bronze
-    target: Target
-    bronze: Contents
+    target: DrillTarget
+    bronze: ParquetRelation
     due: bool
     """The night really had a delivery of it."""
 
-    def __iter__(self) -> Iterator[Fault]:
+    def __iter__(self) -> Iterator[PlantedFault]:
         table, key, landed = self.table, self.table.source.key, self.target.deliveries[-1].landed
         if self.due:
-            yield Fault("missing_file", "a missing file", lambda rows: None, advice.deadline(table, landed))
-        yield Fault("half_file", "half a file", self._tonight(self._halved), advice.band(table, landed, self._amounts))
+            yield PlantedFault("missing_file", "a missing file", lambda rows: None, advice.deadline(table, landed))
+        yield PlantedFault(
+            "half_file", "half a file", self._tonight(self._halved), advice.band(table, landed, self._amounts)
+        )
         if segment := self._segment():
             column, value = segment
             without = "(select * from {r} where {c} <> {v} or {c} is null)"
-            yield Fault(
+            yield PlantedFault(
                 "lost_segment",
                 f"no rows for {phrases.segment([column], [value])}",
                 self._tonight(lambda rows: sql(without, r=rows, c=name(column), v=value)),
@@ -58,31 +60,31 @@ class Faults:
         repeat = (
             ("second_mapping_row", "a second mapping row") if self._is_mapping else ("repeated_keys", "repeated keys")
         )
-        yield Fault(*repeat, self._repeated, advice.key(table))
+        yield PlantedFault(*repeat, self._repeated, advice.key(table))
         if required := [column for column in key if column not in table.source.nullable_key]:
             nulled = "(select * replace (if({few}, null, {c}) as {c}) from {r})"
-            yield Fault(
+            yield PlantedFault(
                 "null_keys",
                 "null keys",
                 lambda rows: sql(nulled, few=self._every(FEW), c=name(required[-1]), r=rows),
                 advice.filled_in(table, required[-1]),
             )
         if dropped := min(reversed(self._values), key=lambda c: table.source.columns[c].optional, default=None):
-            yield Fault(
+            yield PlantedFault(
                 "dropped_column",
                 f"no column {dropped}",
                 lambda rows: sql("(select * exclude ({c}) from {r})", c=name(dropped), r=rows),
                 advice.filled_in(table, dropped),
             )
         if self._amounts:
-            yield Fault(
+            yield PlantedFault(
                 "amounts_times_100",
                 "amounts times 100",
                 self._tonight(self._in_cents),
                 advice.level(table, self._amounts[0]),
             )
         if self.target.day:
-            yield Fault("stale_rows", "only stale rows", self._stale, advice.deadline(table, landed))
+            yield PlantedFault("stale_rows", "only stale rows", self._stale, advice.deadline(table, landed))
 
     def rows_of(self, *contents: str) -> Sql:
         return sql("(select {c} from {r})", c=names(self._columns), r=self.bronze.of_slices(contents))

@@ -17,7 +17,7 @@ NEVER_RUN = "there is no night to rehearse: no run has left every table up to da
 
 
 @dataclass(frozen=True)
-class Target:
+class DrillTarget:
     """The deliveries of one source that a fault is planted in."""
 
     deliveries: tuple[Delivery, ...]
@@ -34,7 +34,7 @@ class Night:
     """What was seen or published from this moment on belongs to it."""
     run_before: datetime | None
     """The last good run before it began. None for a first load."""
-    targets: Mapping[TableName, Target]
+    targets: Mapping[TableName, DrillTarget]
 
 
 def nights_to_rehearse(project: Project, state: State, now: datetime | None) -> list[Night]:
@@ -43,7 +43,7 @@ def nights_to_rehearse(project: Project, state: State, now: datetime | None) -> 
     if not runs:
         raise UsageError(NEVER_RUN)
     business_day = project.calendar.business_day
-    by_night: dict[datetime, dict[TableName, Target]] = {}
+    by_night: dict[datetime, dict[TableName, DrillTarget]] = {}
     for source in project.sources:
         if target := _target(source, state, runs[-1]):
             taken_in = next(at for at in runs if at >= target.deliveries[-1].seen) if target.day else runs[-1]
@@ -52,7 +52,7 @@ def nights_to_rehearse(project: Project, state: State, now: datetime | None) -> 
     return [_night(at, by_night[at], runs) for at in sorted(by_night, reverse=True)]
 
 
-def _night(at: datetime, targets: Mapping[TableName, Target], runs: Sequence[datetime]) -> Night:
+def _night(at: datetime, targets: Mapping[TableName, DrillTarget], runs: Sequence[datetime]) -> Night:
     """A snapshot that was last sent long ago is sent again, rather than going back to its night."""
     seen = (d.seen for target in targets.values() for d in target.deliveries if target.day or d.seen > at - ONE_DAY)
     began = min(seen, default=at + timedelta(microseconds=1))
@@ -69,14 +69,14 @@ def _good_runs(state: State) -> list[datetime]:
     return sorted(datetime.fromisoformat(at) for at, tables in runs if tables >= whole)
 
 
-def _target(source: Bronze, state: State, latest: datetime) -> Target | None:
+def _target(source: Bronze, state: State, latest: datetime) -> DrillTarget | None:
     days = state.deliveries.days(source.name.name)
     counted = [d for d in counting(source, state, state.decisions.about(source.name)) if d.seen <= latest]
     counted.sort(key=lambda delivery: (delivery.landed, delivery.id))
     business_day = source.calendar.business_day(latest)
     newest = max((day for d in counted for day in days.get(d.content, ()) if day <= business_day), default=None)
     if newest is None or source.source.load == "snapshot":
-        return Target((counted[-1],), None, counted[-2] if counted[1:] else None) if counted else None
+        return DrillTarget((counted[-1],), None, counted[-2] if counted[1:] else None) if counted else None
     holding = sorted((d for d in counted if newest in days.get(d.content, ())), key=lambda delivery: delivery.seen)
     older = [d for d in counted if max(days.get(d.content, ()), default=newest) < newest]
-    return Target(tuple(holding), newest, older[-1] if older else None)
+    return DrillTarget(tuple(holding), newest, older[-1] if older else None)

@@ -23,7 +23,7 @@ from dq_assets.testkit.scratch import Scratch, insert, sealed
 _A_DAY_IN_NS = 86_400 * 10**9
 
 
-class Replay:
+class NightReplay:
     def __init__(self, scratch: Scratch, project: Project, state: State, night: Night) -> None:
         tables = (sealed(table) if isinstance(table, Bronze) else table for table in project.tables.values())
         self.scratch, self.night = scratch, night
@@ -96,8 +96,8 @@ class Replay:
         served = versions.served()
         for version in map(versions.latest, served):
             # A version that the night left as it was has been noted as accounting for the night's inputs.
-            inputs = {table: min(number, served.get(table, 0)) for table, number in version.basis.inputs.items()}
-            versions.rebase(version.table, version.number, replace(version.basis, inputs=inputs))
+            inputs = {table: min(number, served.get(table, 0)) for table, number in version.provenance.inputs.items()}
+            versions.rebase(version.table, version.number, replace(version.provenance, inputs=inputs))
 
     def _forge(self, state: State, source: TableName, real: Delivery, rows: Sql) -> Delivery:
         """A Parquet file in the scratch landing folder. Whatever had the real one's path now has its path."""
@@ -109,7 +109,7 @@ class Replay:
         with file.open("rb") as stream:
             content = archive(self.scratch.warehouse, source.name, stream)
         rename = "update deliveries set path = ? where source = ? and path = ? and content = ?"
-        loads = state.versions.latest(source).basis.loads
+        loads = state.versions.latest(source).provenance.loads
         state.db.execute_many(rename, [(path, source.name, real.path, load.content) for load in loads])
         if self.is_due(source, real):
             return replace(real, path=path, content=content)

@@ -12,7 +12,7 @@ from dq_assets.project.tables import Bronze, Model, Silver, Table
 from dq_assets.testkit.generator.code import mentioned_by
 from dq_assets.testkit.generator.domain import Domain
 from dq_assets.testkit.generator.filters import filters_of
-from dq_assets.testkit.generator.guarantees import Refusal, keys_of, needs, screen, subject_of
+from dq_assets.testkit.generator.guarantees import Refusal, context_of, keys_of, needs, screen
 from dq_assets.testkit.generator.sources import Sources
 from dq_assets.testkit.generator.worlds import World, mixtures, sweeps
 from dq_assets.testkit.rows import Row, Rows, run_model
@@ -126,9 +126,9 @@ class Generator:
             if times[repr(key)] > 1 or any(v is None and c not in nullable for c, v in zip(model.key, key, strict=True))
         ):
             return Refusal(model.name, "its check unique fails", at_fault)
-        subject = subject_of(self.project, self.engine, model, output, tables)
+        context = context_of(self.project, self.engine, model, output, tables)
         for check in model.checks:
-            if check.kind in ("row_count", "conserved") and (verdict := check.judge(subject)).findings:
+            if check.kind in ("row_count", "conserved") and (verdict := check.judge(context)).findings:
                 return Refusal(model.name, f"its check {check.name} fails", verdict.sample)
         return kept
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from dq_assets.checks.base import Check
+from dq_assets.checks.context import CheckContext, Upstream
 from dq_assets.checks.rows import RowCheck, tagged
 from dq_assets.checks.sql import SqlCheck
-from dq_assets.checks.subject import Subject, Upstream
 from dq_assets.core.names import FAILED_CHECKS, TableName
-from dq_assets.core.progress import Progress
+from dq_assets.core.watermarks import Watermarks
 from dq_assets.engines.base import Engine
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Table
@@ -42,14 +42,16 @@ def needs(table: Table) -> set[TableName]:
     return {*table.inputs, *(other for check in guarantees(table) for other in check.tables())} - {table.name}
 
 
-def subject_of(project: Project, engine: Engine, table: Table, rows: Rows, others: Mapping[TableName, Rows]) -> Subject:
+def context_of(
+    project: Project, engine: Engine, table: Table, rows: Rows, others: Mapping[TableName, Rows]
+) -> CheckContext:
     contents = rows.contents(engine, table.day_column)
     upstream = {
-        other.name: Upstream(others[other.name].contents(engine, other.day_column), Progress(), other.key)
+        other.name: Upstream(others[other.name].contents(engine, other.day_column), Watermarks(), other.key)
         for other in (project.tables[name] for name in table.depends_on if name in others)
     }
     days = frozenset(contents.counts).union(*(other.rows.counts for other in upstream.values())) | {None}
-    return Subject(table.name, engine, datetime.now(UTC), table.calendar, contents, days=days, others=upstream)
+    return CheckContext(table.name, engine, datetime.now(UTC), table.calendar, contents, days=days, others=upstream)
 
 
 def screen(
@@ -58,7 +60,7 @@ def screen(
     """The rows that stay out of quarantine. A check that names a table which is not among `others` is left out."""
     checks = [check for check in guarantees(table) if others.keys() | {table.name} >= set(check.tables())]
     if rows and (row_checks := [check for check in checks if isinstance(check, RowCheck)]):
-        marked = tagged(rows.relation, row_checks, subject_of(project, engine, table, rows, others))
+        marked = tagged(rows.relation, row_checks, context_of(project, engine, table, rows, others))
         quarantining = {check.name for check in row_checks if check.quarantines}
         kept, broken = [], set[str]()
         at_fault = []
@@ -74,7 +76,7 @@ def screen(
         rows = rows if len(kept) == len(rows) else rows.having(kept)
     for check in checks:
         if isinstance(check, SqlCheck):
-            verdict = check.judge(subject_of(project, engine, table, rows, others))
+            verdict = check.judge(context_of(project, engine, table, rows, others))
             if verdict.findings:
                 return Refusal(table.name, f"its check {check.name} fails", verdict.sample)
     return rows

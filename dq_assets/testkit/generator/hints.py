@@ -12,7 +12,7 @@ from string import ascii_lowercase
 
 from sqlglot import exp
 
-from dq_assets.checks.accepted import Accepted
+from dq_assets.checks.accepted import AcceptedCheck
 from dq_assets.checks.references import References
 from dq_assets.checks.rule import Rule
 from dq_assets.checks.sql import SqlCheck
@@ -54,7 +54,7 @@ class Hints:
         if isinstance(table, Model) and not table.query:
             self._read_python(table.code)
         for check in table.checks:
-            if isinstance(check, Accepted):
+            if isinstance(check, AcceptedCheck):
                 self._constants[check.accepted.column.lower()] += check.accepted.values
             elif isinstance(check, References):
                 for ours, theirs in zip(check.references.columns, check.references.to, strict=False):

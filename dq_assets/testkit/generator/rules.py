@@ -9,7 +9,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from dq_assets.checks.accepted import Accepted
+from dq_assets.checks.accepted import AcceptedCheck
 from dq_assets.checks.rows import ROW, RowCheck
 from dq_assets.checks.rule import Rule
 from dq_assets.core.errors import QueryError
@@ -20,7 +20,7 @@ from dq_assets.engines.dialect import expression
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Silver
 from dq_assets.testkit.generator.code import columns_in, parsed
-from dq_assets.testkit.generator.guarantees import guarantees, subject_of
+from dq_assets.testkit.generator.guarantees import context_of, guarantees
 from dq_assets.testkit.rows import Row, Rows
 
 
@@ -43,9 +43,9 @@ class Rules:
     def passing(self, records: Iterable[Row], checks: Sequence[RowCheck] | None = None) -> tuple[Row, ...]:
         rows = Rows(self.table.source.silver_columns, tuple(map(self.dated, records)))
         relation = self._solved(rows) if checks is None else rows.relation
-        subject = subject_of(self.project, self.engine, self.table, rows, {})
+        context = context_of(self.project, self.engine, self.table, rows, {})
         # try(): a check that cannot be worked out for a row holds the table, just as one that fails does.
-        fails = (check.fails(subject) for check in (self._checks if checks is None else checks))
+        fails = (check.fails(context) for check in (self._checks if checks is None else checks))
         passes = all_of(sql("try(not {f})", f=failure) for failure in fails)
         with suppress(QueryError):
             chosen = sql("(select * from {r} as {a} where {p})", r=relation, a=ROW, p=passes)
@@ -98,5 +98,5 @@ def _concerns_only(check: RowCheck, column: str) -> bool:
     if isinstance(check, Rule):
         named = columns_in(parsed(check.rule))
     else:
-        named = {check.accepted.column.lower()} if isinstance(check, Accepted) else set()
+        named = {check.accepted.column.lower()} if isinstance(check, AcceptedCheck) else set()
     return not check.where and named == {column.lower()}

@@ -12,7 +12,7 @@ from dq_assets.core.names import TableName
 from dq_assets.engines.base import Engine
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Model
-from dq_assets.testkit.generator.guarantees import keys_of, subject_of
+from dq_assets.testkit.generator.guarantees import context_of, keys_of
 from dq_assets.testkit.matching import Mismatch, mismatches
 from dq_assets.testkit.rows import Row, Rows, run_model
 
@@ -139,7 +139,7 @@ def judge(law: Callable[[Trial], Judgement], trial: Trial) -> Judgement:
 
 def _by_the_gates_check(trial: Trial, kind: str) -> Judgement:
     check = next(check for check in trial.model.checks if check.kind == kind)
-    verdict = check.judge(subject_of(trial.project, trial.engine, trial.model, trial.output, trial.tables))
+    verdict = check.judge(context_of(trial.project, trial.engine, trial.model, trial.output, trial.tables))
     return Breach(verdict.findings[0].message) if verdict.findings else not verdict.skipped
 
 

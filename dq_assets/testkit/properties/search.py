@@ -15,12 +15,12 @@ from dq_assets.testkit.generator.worlds import World
 from dq_assets.testkit.properties.laws import BUILDS, Breach, Judgement, Trial, cannot_build, judge, laws_for
 from dq_assets.testkit.properties.shrinking import shrink
 from dq_assets.testkit.properties.situations import SITUATIONS, Situations
-from dq_assets.testkit.results import ModelResult, PropertyResult, Verdict
+from dq_assets.testkit.results import Grade, ModelResult, PropertyResult
 from dq_assets.testkit.rows import Rows, TooManyRows
 
 
 @dataclass
-class Evidence:
+class Coverage:
     inputs: int = 0
     met: set[str] = field(default_factory=set)
     breaches: list[tuple[Breach, Admitted]] = field(default_factory=list)
@@ -34,7 +34,7 @@ class Search:
     def run(self, drawn: int, seed: int) -> ModelResult:
         generator, model = self.generator, self.model
         situations = Situations(generator.project, model, generator.sources.hints)
-        evidence: dict[str, Evidence] = defaultdict(Evidence)
+        evidence: dict[str, Coverage] = defaultdict(Coverage)
         names, tried = [BUILDS, *laws_for(model)], set[tuple[str, ...]]()
         reached, refusals, gave_rows = Counter[str](), Counter[str](), False
         for world in generator.worlds(model, drawn, seed):
@@ -75,21 +75,21 @@ class Search:
         trial = Trial(generator.project, generator.engine, model, tables, output, kept)
         return {BUILDS: True} | {name: judge(law, trial) for name, law in laws_for(model).items() if name in names}
 
-    def _conclude(self, name: str, evidence: Evidence, obstacle: str | None) -> PropertyResult:
+    def _conclude(self, name: str, evidence: Coverage, obstacle: str | None) -> PropertyResult:
         met = tuple(situation for situation in SITUATIONS if situation in evidence.met)
         if evidence.breaches:
             breach, admitted = min(evidence.breaches, key=lambda found: (found[0].only_a_note, self._size(found[1])))
             if not breach.only_a_note:
                 breach, given = self._counterexample(name, breach, admitted)
                 case = as_case(f"{name} holds", self.model.name, given, self.generator.project.calendar.zone)
-                return PropertyResult(name, Verdict.FAIL, breach.message, evidence.inputs, met, breach, given, case)
-            return PropertyResult(name, Verdict.NOTE, breach.message, evidence.inputs, met)
+                return PropertyResult(name, Grade.FAIL, breach.message, evidence.inputs, met, breach, given, case)
+            return PropertyResult(name, Grade.NOTE, breach.message, evidence.inputs, met)
         if obstacle:
             advice = "Write a case whose `given` has a valid row of each source, and its values will be used"
-            return PropertyResult(name, Verdict.UNTESTED, f"{obstacle}. {advice}.", evidence.inputs, met)
+            return PropertyResult(name, Grade.UNTESTED, f"{obstacle}. {advice}.", evidence.inputs, met)
         if not met:
-            return PropertyResult(name, Verdict.SKIP, "no input that it could judge was awkward", evidence.inputs, met)
-        return PropertyResult(name, Verdict.PASS, "", evidence.inputs, met)
+            return PropertyResult(name, Grade.SKIP, "no input that it could judge was awkward", evidence.inputs, met)
+        return PropertyResult(name, Grade.PASS, "", evidence.inputs, met)
 
     def _counterexample(self, name: str, breach: Breach, admitted: Admitted) -> tuple[Breach, dict[TableName, Rows]]:
         smallest = [(breach, admitted)]

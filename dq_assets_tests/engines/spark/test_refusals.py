@@ -9,7 +9,7 @@ import pytest
 from dq_assets.core.sql import Sql, sql
 from dq_assets.engines.duck import DuckDBEngine
 from dq_assets.engines.spark.translation.binder import Binder
-from dq_assets.engines.spark.translation.kinds import Refusal
+from dq_assets.engines.spark.translation.kinds import NotTranslatable
 from dq_assets.engines.spark.translation.plans import translate
 from dq_assets_tests.engines.spark.cases import AGGREGATES, NATIVE, TABLES
 from dq_assets_tests.shop import Shop
@@ -55,7 +55,7 @@ def test_the_native_cases_do_test_sparks_own_functions(binder, listed):
     ],
 )
 def test_refuses_what_would_differ(binder, query, named):
-    with pytest.raises(Refusal) as raised:
+    with pytest.raises(NotTranslatable) as raised:
         translate(Sql(query), binder)
 
     assert named in str(raised.value)

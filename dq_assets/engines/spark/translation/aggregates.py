@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dq_assets.core.sql import Sql, join, name, sql
-from dq_assets.engines.spark.translation.kinds import BIGINT, BOOLEAN, EXACT, INTEGERS, Kind, Node
+from dq_assets.engines.spark.translation.kinds import BIGINT, BOOLEAN, EXACT, INTEGERS, DataType, Node
 from dq_assets.engines.spark.translation.relations import Builder, Relation, direction, keys
 from dq_assets.engines.spark.translation.terms import Term, constant
 
@@ -14,7 +14,7 @@ _ORDER_IS_NOTHING_TO = ("count", "count_star", "count_if", "sum", "avg", "min", 
 @dataclass(frozen=True)
 class Aggregate:
     function: str
-    kind: Kind
+    kind: DataType
     args: tuple[Term, ...]
     distinct: bool
     only_where: Term | None
@@ -35,19 +35,19 @@ class Aggregate:
         only_where, arity = terms.pop() if filters else None, len(args)
         return relation, cls(
             node["qname"]["path"][-1],
-            Kind.of(node["return_type"]),
+            DataType.of(node["return_type"]),
             tuple(terms[:arity]),
             bool(node.get("distinct")) or node.get("aggregate_type") == "DISTINCT",
             only_where,
             tuple(zip(terms[arity:], map(direction, orders), strict=True)),
         )
 
-    def measure(self, builder: Builder, over: str = "") -> tuple[str, Kind]:
+    def measure(self, builder: Builder, over: str = "") -> tuple[str, DataType]:
         """Spark SQL for a group, or with `over` for a window. `finish` makes the result of what it gives."""
         if native := self._native(builder, over):
             return f"cast({native} as {self.kind.spark})", self.kind
         members = ", ".join(f"{builder.scalars.spark(term)} as m{n}" for n, term in enumerate(self._members))
-        kind = Kind("STRUCT", parts=tuple((f"m{n}", term.kind) for n, term in enumerate(self._members)))
+        kind = DataType("STRUCT", parts=tuple((f"m{n}", term.kind) for n, term in enumerate(self._members)))
         return f"collect_list({self._kept(builder, f'struct({members})')}){over}", kind.listed
 
     def finish(self, measured: Term) -> Term:

@@ -9,7 +9,7 @@ import duckdb
 from dq_assets.core.errors import QueryError
 from dq_assets.core.sql import Sql, empty, name, sql
 from dq_assets.engines.duck_calls import explained
-from dq_assets.engines.spark.translation.kinds import Node, Refusal
+from dq_assets.engines.spark.translation.kinds import Node, NotTranslatable
 
 
 class Binder:
@@ -34,7 +34,7 @@ class Binder:
             answer = json.loads(text)
             if answer["error"]:
                 self.db.sql(sql("from ({q})", q=query))  # A mistake in the query is told in DuckDB's own words.
-                raise Refusal(f"this query ({answer['error_message']})")
+                raise NotTranslatable(f"this query ({answer['error_message']})")
         plan: Node = answer["plans"][0]
         return plan
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from dq_assets.engines.spark.translation.kinds import BIGINT, BOOLEAN, Node, Refusal
+from dq_assets.engines.spark.translation.kinds import BIGINT, BOOLEAN, Node, NotTranslatable
 from dq_assets.engines.spark.translation.relations import Builder, Relation, clause, keys
 from dq_assets.engines.spark.translation.terms import Term, call
 
@@ -40,7 +40,7 @@ def join(node: Node, left: Relation, right: Relation, builder: Builder) -> Relat
         right, [b] = builder.compute(right, [builder.read(condition["right"], right.columns)])
         op = _COMPARISONS[condition["comparison"]]
         if a.kind.parts and op not in ("<=>", "is distinct from") and (op != "=" or how == "MARK"):
-            raise Refusal("matching rows by a list or a struct", "Match on its members")
+            raise NotTranslatable("matching rows by a list or a struct", "Match on its members")
         matches.append(Match(keys([a])[0], op, b.text))
     if how != "INNER":
         left, right, others = _one_sided(left, right, others, builder)
@@ -62,7 +62,7 @@ def join(node: Node, left: Relation, right: Relation, builder: Builder) -> Relat
     if how == "SINGLE":
         return _single(left, right, matches, others, builder).showing(shown)
     if how not in _KEYWORDS:
-        raise Refusal(f"a {how} join")
+        raise NotTranslatable(f"a {how} join")
     on = " and ".join(conditions) or "true"
     return Relation(f"(select * from {left.source} {_KEYWORDS[how]} join {right.source} on {on})", shown)
 
@@ -83,7 +83,9 @@ def _one_sided(
                 return column
         whole = call(term.op, term.kind, [ahead(arg) for arg in term.args])
         if not builder.scalars.is_native(whole):
-            raise Refusal(f"`{term.op}` over both sides of an outer join", "Make it an inner join, or move it to WHERE")
+            raise NotTranslatable(
+                f"`{term.op}` over both sides of an outer join", "Make it an inner join, or move it to WHERE"
+            )
         return whole
 
     terms = [ahead(term) for term in terms]
@@ -132,7 +134,7 @@ def _nearest(right: Relation, matches: list[Match], others: list[Term], builder:
     """For ASOF: a row of the right is the nearest if the next one along does not match."""
     [along] = [match for match in matches if match.op[0] in "<>" and match.op != "<=>"]
     if others or any(match.op not in ("=", "<=>") for match in matches if match is not along):
-        raise Refusal("an ASOF join on more than equalities and one inequality")
+        raise NotTranslatable("an ASOF join on more than equalities and one inequality")
     parts = ", ".join(match.right for match in matches if match is not along) or "true"
     way = "asc" if along.op[0] == ">" else "desc"
     lead = f"lead({along.right}) over (partition by {parts} order by {along.right} {way} nulls last)"
@@ -143,7 +145,7 @@ def _nearest(right: Relation, matches: list[Match], others: list[Term], builder:
 def _single(left: Relation, right: Relation, matches: list[Match], others: list[Term], builder: Builder) -> Relation:
     """A subquery that is used as a value."""
     if others or any(match.op not in ("=", "<=>") for match in matches):
-        raise Refusal("this subquery", "Write it as a join")
+        raise NotTranslatable("this subquery", "Write it as a join")
     parts = ", ".join(match.right for match in matches) or "true"
     right, [rows] = builder.add(right, [(f"count(*) over (partition by {parts})", BIGINT)])
     on = " and ".join(map(str, matches)) or "true"

@@ -28,26 +28,26 @@ _CARRIED_AS = {
 }
 
 
-class Refusal(QueryError):
+class NotTranslatable(QueryError):
     def __init__(self, what: str, instead: str = "Rewrite it") -> None:
         super().__init__(f"on Spark, {what} cannot be made to give DuckDB's result. {instead}, or run on DuckDB.")
 
 
 @dataclass(frozen=True)
-class Kind:
+class DataType:
     id: str
     width: int = 38
     scale: int = 0
-    parts: tuple[tuple[str, "Kind"], ...] = ()
+    parts: tuple[tuple[str, "DataType"], ...] = ()
     """The named members of a struct; the element of a list; the key and value of a map."""
 
     @classmethod
-    def of(cls, node: Node) -> "Kind":
+    def of(cls, node: Node) -> "DataType":
         id_, info = node["id"], node.get("type_info", {})
         if info.get("collation"):
-            raise Refusal("COLLATE", "Compare lower(...) instead")
+            raise NotTranslatable("COLLATE", "Compare lower(...) instead")
         if id_ in ("ENUM", "UNION", "ARRAY"):
-            raise Refusal(f"the type {id_}", "Use text or a list")
+            raise NotTranslatable(f"the type {id_}", "Use text or a list")
         if id_ == "DECIMAL":
             return cls(id_, info["width"], info.get("scale", 0))
         if id_ == "MAP":
@@ -59,8 +59,8 @@ class Kind:
         return cls(info.get("alias", id_), parts=parts)
 
     @property
-    def listed(self) -> "Kind":
-        return Kind("LIST", parts=(("", self),))
+    def listed(self) -> "DataType":
+        return DataType("LIST", parts=(("", self),))
 
     @property
     def duck(self) -> Sql:
@@ -77,17 +77,17 @@ class Kind:
         return name(self.id) if self.id == "NULL" else Sql(self.id)
 
     @property
-    def carrier(self) -> "Kind":
+    def carrier(self) -> "DataType":
         """The DuckDB type that is laid out in Arrow as the Spark type is."""
         if self.parts:
             parts = tuple((member, kind.carrier) for member, kind in self.parts)
-            return Kind("STRUCT" if self.id == "TUPLE" else self.id, parts=parts)
+            return DataType("STRUCT" if self.id == "TUPLE" else self.id, parts=parts)
         if self.id in _CARRIED_AS:
-            return Kind(_CARRIED_AS[self.id])
+            return DataType(_CARRIED_AS[self.id])
         if self.id in (*_SAME_NAME, *_RENAMED, "DECIMAL"):
             return self
         instead = "Turn it into a number with epoch() or date_diff()" if self.id == "INTERVAL" else "Cast it"
-        raise Refusal(f"a column of type {self.id}", instead)
+        raise NotTranslatable(f"a column of type {self.id}", instead)
 
     @property
     def spark(self) -> str:
@@ -107,7 +107,7 @@ class Kind:
         return self.id == "MAP" or any(kind.has_map for _, kind in self.parts)
 
 
-BIGINT, BOOLEAN, BLOB = Kind("BIGINT"), Kind("BOOLEAN"), Kind("BLOB")
+BIGINT, BOOLEAN, BLOB = DataType("BIGINT"), DataType("BOOLEAN"), DataType("BLOB")
 
 
 def quoted(identifier: str) -> str:

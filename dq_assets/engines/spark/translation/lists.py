@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from dq_assets.engines.spark.translation.kinds import BIGINT, Kind, Node, Refusal
+from dq_assets.engines.spark.translation.kinds import BIGINT, DataType, Node, NotTranslatable
 from dq_assets.engines.spark.translation.relations import Builder, Relation
 from dq_assets.engines.spark.translation.terms import Term, call, read_value
 
@@ -17,10 +17,10 @@ def table_function(node: Node, relation: Relation, builder: Builder) -> Relation
     """`relation` holds its arguments, unless they are constants."""
     function = node["qname"]["path"][-1]
     if function not in ("unnest", "range", "generate_series"):
-        raise Refusal(f"the table function {function}", "Load that data as a source")
-    args = [read_value(value, Kind.of(value["type"])) for value in node.get("parameters", ())]
+        raise NotTranslatable(f"the table function {function}", "Load that data as a source")
+    args = [read_value(value, DataType.of(value["type"])) for value in node.get("parameters", ())]
     args = args or list(relation.columns[: len(node["input_table_types"])])
-    values = args[0] if function == "unnest" else call(function, Kind.of(node["returned_types"][0]).listed, args)
+    values = args[0] if function == "unnest" else call(function, DataType.of(node["returned_types"][0]).listed, args)
     exploded, [position, element] = _explode(relation, [values], builder)
     exploded, [ordinal] = builder.add(exploded, [(f"{position.text} + 1L", BIGINT)])
     given = [element if column["index"] == 0 else ordinal for column in node["column_indexes"]]
@@ -30,7 +30,7 @@ def table_function(node: Node, relation: Relation, builder: Builder) -> Relation
 def _explode(relation: Relation, lists: Sequence[Term], builder: Builder) -> tuple[Relation, list[Term]]:
     """The position, and each list's element there. Shorter lists are made up with NULL."""
     if any(values.kind.id != "LIST" for values in lists):
-        raise Refusal("unnesting what is not a list")
+        raise NotTranslatable("unnesting what is not a list")
     relation, lists = builder.compute(relation, lists)
     position, row = builder.column(BIGINT), builder.column(BIGINT)
     zipped = f"arrays_zip({', '.join(f'coalesce({values.text}, array())' for values in lists)})"

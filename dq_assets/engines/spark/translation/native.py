@@ -3,7 +3,7 @@
 Anything else is still right, only slower, so a doubtful case stays out of this list.
 """
 
-from dq_assets.engines.spark.translation.kinds import EXACT, FLOATS, INSTANT, INTEGERS, TIMES, Kind, string
+from dq_assets.engines.spark.translation.kinds import EXACT, FLOATS, INSTANT, INTEGERS, TIMES, DataType, string
 from dq_assets.engines.spark.translation.terms import Term, keyword_form
 
 DIGEST = "dq digest"
@@ -88,7 +88,7 @@ def template(term: Term) -> str | None:
     return None
 
 
-def _cast(source: Kind, target: Kind, may_fail: bool) -> str | None:
+def _cast(source: DataType, target: DataType, may_fail: bool) -> str | None:
     plainly = f"cast({{0}} as {target.spark})" if target.id in (*_COMPARABLE, "NULL") else None
     match source.id, target.id:
         case _ if source == target and target.id != "INTERVAL":
@@ -111,5 +111,5 @@ def _cast(source: Kind, target: Kind, may_fail: bool) -> str | None:
     return None
 
 
-def _whole(kind: Kind) -> int:
+def _whole(kind: DataType) -> int:
     return _DIGITS.get(kind.id, kind.width - kind.scale)

@@ -9,7 +9,7 @@ from dq_assets.core.sql import Sql
 from dq_assets.engines.spark.translation.aggregates import group
 from dq_assets.engines.spark.translation.binder import Binder
 from dq_assets.engines.spark.translation.joins import join
-from dq_assets.engines.spark.translation.kinds import BIGINT, Kind, Node, Refusal
+from dq_assets.engines.spark.translation.kinds import BIGINT, DataType, Node, NotTranslatable
 from dq_assets.engines.spark.translation.lists import table_function, unnest
 from dq_assets.engines.spark.translation.relations import Builder, Relation, clause, keys
 from dq_assets.engines.spark.translation.scalars import WorkerFunction
@@ -22,7 +22,7 @@ _shared_numbers = count()
 
 @dataclass(frozen=True)
 class Scan:
-    columns: dict[str, Kind]
+    columns: dict[str, DataType]
     used: set[str]
 
 
@@ -31,7 +31,7 @@ class Translation:
     """Columns go by position, as `fields` names them: in the result, and in each view that it reads."""
 
     query: str
-    kinds: list[Kind]
+    kinds: list[DataType]
     tables: dict[str, Scan]
     """The stand-ins that it reads."""
     shared: dict[str, str]
@@ -58,21 +58,21 @@ class _Walk:
         self.tables: dict[str, Scan] = {}
         self.shared: dict[str, str] = {}
         self._uses = Counter(node["cte_index"] for node in _operators(plan) if "cte_index" in node)
-        self._named: dict[int, Node | tuple[str, list[Kind]]] = {}
+        self._named: dict[int, Node | tuple[str, list[DataType]]] = {}
 
     def relation(self, node: Node) -> Relation:
         operator, builder = node["type"].removeprefix("LOGICAL_"), self.builder
         if operator == "MATERIALIZED_CTE":
             return self._with(node)
         if operator == "RECURSIVE_CTE":
-            raise Refusal("WITH RECURSIVE")
+            raise NotTranslatable("WITH RECURSIVE")
         inputs = [self.relation(child) for child in node.get("children", ())]
         first = inputs[0] if inputs else _ONE_ROW
         match operator:
             case "DUMMY_SCAN":  # It has a column, which shifts those of whatever it is joined to.
                 return builder.project(first, [constant(0, BIGINT)])
             case "EMPTY_RESULT":
-                nulls = [constant(None, Kind.of(kind)) for kind in node["return_types"]]
+                nulls = [constant(None, DataType.of(kind)) for kind in node["return_types"]]
                 return builder.project(first, nulls).where("false")
             case "GET" if node["qname"]["path"] == ["seq_scan"]:
                 return self._scan(node)
@@ -107,17 +107,19 @@ class _Walk:
                 return windows(node, first, builder)
             case "UNNEST":
                 return unnest(node, first, builder)
-        raise Refusal("VALUES that read another table" if operator == "EXPRESSION_GET" else operator.replace("_", " "))
+        raise NotTranslatable(
+            "VALUES that read another table" if operator == "EXPRESSION_GET" else operator.replace("_", " ")
+        )
 
     def _scan(self, node: Node) -> Relation:
-        table, kinds = node["function_data"]["table"], [Kind.of(kind) for kind in node["returned_types"]]
+        table, kinds = node["function_data"]["table"], [DataType.of(kind) for kind in node["returned_types"]]
         # A scan that needs no column lists a row id, which nothing reads.
         used = [min(column["index"], len(kinds) - 1) for column in node["column_indexes"]]
         scan = self.tables.setdefault(table, Scan(dict(zip(node["names"], kinds, strict=True)), set()))
         scan.used.update(node["names"][n] for n in used)
         return self._view(table, kinds).mapped(used)
 
-    def _view(self, view: str, kinds: Sequence[Kind]) -> Relation:
+    def _view(self, view: str, kinds: Sequence[DataType]) -> Relation:
         columns = tuple(map(self.builder.column, kinds))
         return Relation(f"{view} as t({', '.join(column.text for column in columns)})", columns)
 
@@ -138,7 +140,7 @@ class _Walk:
             source = "(values " + ", ".join(f"({row})" for row in written) + ")"
         else:
             source = "(" + " union all ".join(f"select {row}" for row in written) + ")"
-        return self._view(source, [Kind.of(kind) for kind in node["expr_types"]])
+        return self._view(source, [DataType.of(kind) for kind in node["expr_types"]])
 
     def _distinct(self, node: Node, relation: Relation) -> Relation:
         targets = [self.builder.read(target, relation.columns) for target in node["distinct_targets"]]
@@ -163,7 +165,7 @@ def _limit(node: Node, relation: Relation) -> Relation:
         if (given := node[f"{word}_val"])["type"] == "CONSTANT_VALUE":
             clauses += f" {word} {given['constant_integer']}"
         elif given["type"] != "UNSET":
-            raise Refusal(f"{word.upper()} with anything but a number of rows")
+            raise NotTranslatable(f"{word.upper()} with anything but a number of rows")
     return replace(relation, source=f"(select * from {relation.source}{clauses})")
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 from dq_assets.engines.spark.translation.binder import Binder
-from dq_assets.engines.spark.translation.kinds import BLOB, Kind, Node, Refusal
+from dq_assets.engines.spark.translation.kinds import BLOB, DataType, Node, NotTranslatable
 from dq_assets.engines.spark.translation.scalars import Scalars
 from dq_assets.engines.spark.translation.terms import Term, call, constant, read
 
@@ -38,13 +38,13 @@ class Builder:
         self.scalars = Scalars(binder)
         self._numbers = count()
 
-    def column(self, kind: Kind) -> Term:
+    def column(self, kind: DataType) -> Term:
         return Term("column", kind, text=f"c{next(self._numbers)}")
 
     def read(self, node: Node, columns: Sequence[Term]) -> Term:
         return read(node, columns, self.scalars.binder.evaluate)
 
-    def add(self, relation: Relation, expressions: Sequence[tuple[str, Kind]]) -> tuple[Relation, list[Term]]:
+    def add(self, relation: Relation, expressions: Sequence[tuple[str, DataType]]) -> tuple[Relation, list[Term]]:
         """The relation with more columns in its source, each given as Spark SQL."""
         if not expressions:
             return relation, []
@@ -83,7 +83,7 @@ def keys(columns: Iterable[Term]) -> list[str]:
     """The names of columns that rows are to be matched or grouped by."""
     columns = list(columns)
     if any(column.kind.has_map for column in columns):
-        raise Refusal("matching or grouping rows by a MAP", "Use map_entries(...)")
+        raise NotTranslatable("matching or grouping rows by a MAP", "Use map_entries(...)")
     return [column.text for column in columns]
 
 
@@ -91,5 +91,5 @@ def _sortable(term: Term) -> Term:
     """Within a list or a struct, Spark puts NULL first and DuckDB last."""
     if not term.kind.parts:
         return term
-    key = call("create_sort_key", BLOB, [term, constant("asc nulls last", Kind("VARCHAR"))])
-    return call("case", BLOB, [call("is null", Kind("BOOLEAN"), [term]), constant(None, BLOB), key])
+    key = call("create_sort_key", BLOB, [term, constant("asc nulls last", DataType("VARCHAR"))])
+    return call("case", BLOB, [call("is null", DataType("BOOLEAN"), [term]), constant(None, BLOB), key])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from dq_assets.core.errors import QueryError
 from dq_assets.core.sql import Sql, name, sql
 from dq_assets.engines.spark.translation.binder import Binder
-from dq_assets.engines.spark.translation.kinds import EXACT, INSTANT, TIMES, Kind, Refusal, string
+from dq_assets.engines.spark.translation.kinds import EXACT, INSTANT, TIMES, DataType, NotTranslatable, string
 from dq_assets.engines.spark.translation.native import CONDITIONAL, template
 from dq_assets.engines.spark.translation.terms import Term, in_duckdb
 
@@ -20,7 +20,7 @@ class WorkerFunction:
     """
 
     expression: Sql
-    returns: Kind
+    returns: DataType
 
     @property
     def name(self) -> str:
@@ -66,7 +66,7 @@ class Scalars:
         if kind.parts:
             return None
         if kind.id in TIMES and value.endswith("infinity"):
-            raise Refusal("an infinite date", "Use 9999-12-31")
+            raise NotTranslatable("an infinite date", "Use 9999-12-31")
         if kind.id == INSTANT:
             return f"timestamp_micros({self.binder.evaluate(sql('epoch_us({t})', t=text))}L)"
         if kind.id == "BLOB":
@@ -78,7 +78,7 @@ class Scalars:
         given = {c: sql("cast({a} as {t})", a=name(f"a{n}"), t=c.kind.duck) for n, c in enumerate(columns)}
         expression = sql("cast({e} as {t})", e=in_duckdb(term, given), t=term.kind.carrier.duck)
         if not self.binder.binds(expression, {f"a{n}": c.kind.carrier.duck for n, c in enumerate(columns)}):
-            raise Refusal(f"this use of {term.op}")
+            raise NotTranslatable(f"this use of {term.op}")
         function = WorkerFunction(expression, term.kind)
         self.functions.add(function)
         answer = f"{function.name}({', '.join(column.text for column in columns) or '0'})"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from dq_assets.core.sql import Sql, join, literal, name, sql
-from dq_assets.engines.spark.translation.kinds import INSTANT, INTEGERS, Kind, Node, Refusal
+from dq_assets.engines.spark.translation.kinds import INSTANT, INTEGERS, DataType, Node, NotTranslatable
 
 Evaluate = Callable[[Sql], str | None]
 """Gives the value of a constant expression, as text."""
@@ -27,7 +27,7 @@ _OPERATORS = {
 class Term:
     op: str
     """`column`, `constant`, `sql`, an operator or a function's name."""
-    kind: Kind
+    kind: DataType
     args: tuple["Term", ...] = ()
     text: str = ""
     """A column's name in Spark; a constant in DuckDB's dialect; for `sql`, a template over the arguments."""
@@ -40,11 +40,11 @@ class Term:
             yield from arg.walk()
 
 
-def constant(value: str | int | None, kind: Kind) -> Term:
+def constant(value: str | int | None, kind: DataType) -> Term:
     return Term("constant", kind, text=sql("cast({v} as {t})", v=value, t=kind.duck), value=value)
 
 
-def call(op: str, kind: Kind, args: Sequence[Term]) -> Term:
+def call(op: str, kind: DataType, args: Sequence[Term]) -> Term:
     """Constant if its arguments are."""
     if op == "cast" and args[0].op == "error":
         return replace(args[0], kind=kind)
@@ -65,19 +65,21 @@ def read(node: Node, columns: Sequence[Term], evaluate: Evaluate) -> Term:
         case "BOUND_COLUMN_REF":  # Left below a table function, whose input is one relation.
             return columns[int(node["binding"]["column_index"])]
         case "BOUND_CONSTANT":
-            return read_value(node["value"], Kind.of(node["value"]["type"]))
+            return read_value(node["value"], DataType.of(node["value"]["type"]))
         case "BOUND_CASE":
             steps = [check[part] for check in node["case_checks"] for part in ("when_expr", "then_expr")]
-            return call("case", Kind.of(node["return_type"]), each([*steps, node["else_expr"]]))
+            return call("case", DataType.of(node["return_type"]), each([*steps, node["else_expr"]]))
         case "BOUND_CONJUNCTION" | "BOUND_OPERATOR" if node["type"] in _OPERATORS:
-            kind = Kind.of(node.get("return_type", {"id": "BOOLEAN"}))
+            kind = DataType.of(node.get("return_type", {"id": "BOOLEAN"}))
             return call(_OPERATORS[node["type"]], kind, each(node["children"]))
         case "BOUND_FUNCTION":
-            function, kind = node["qname"]["path"][-1], Kind.of(node["return_type"])
+            function, kind = node["qname"]["path"][-1], DataType.of(node["return_type"])
             if function in _RANDOM:
-                raise Refusal(f"{function}(), which would differ each time a task is retried,", "Derive it from a key")
+                raise NotTranslatable(
+                    f"{function}(), which would differ each time a task is retried,", "Derive it from a key"
+                )
             if function == "alias":
-                raise Refusal("alias()", "Write the name as text")
+                raise NotTranslatable("alias()", "Write the name as text")
             if function == "__cast":
                 function = "try_cast" if node["function_data"]["try_cast"] else "cast"
             if node["type"] == "COMPARE_BETWEEN":
@@ -86,10 +88,10 @@ def read(node: Node, columns: Sequence[Term], evaluate: Evaluate) -> Term:
             term = call(function, kind, each(node.get("children", ())))
             # The clock is read once, here, and not by each worker.
             return term if node.get("children") or kind.parts else constant(evaluate(Sql(term.text)), kind)
-    raise Refusal("a lambda" if "LAMBDA" in node["type"] else node["type"].lower().replace("_", " "))
+    raise NotTranslatable("a lambda" if "LAMBDA" in node["type"] else node["type"].lower().replace("_", " "))
 
 
-def read_value(node: Node, kind: Kind) -> Term:
+def read_value(node: Node, kind: DataType) -> Term:
     if node.get("is_null"):
         return constant(None, kind)
     value = node.get("value", "")
@@ -119,7 +121,7 @@ def read_value(node: Node, kind: Kind) -> Term:
         case _ if kind.id in (*INTEGERS, "VARCHAR", "JSON") or kind.id.endswith(INTEGERS):
             return constant(value, kind)
         case _:
-            raise Refusal(f"a constant of type {kind.id}")
+            raise NotTranslatable(f"a constant of type {kind.id}")
     return Term("constant", kind, text=sql("cast({v} as {t})", v=text, t=kind.duck))
 
 

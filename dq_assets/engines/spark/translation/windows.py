@@ -2,7 +2,7 @@
 
 from dq_assets.core.sql import Sql
 from dq_assets.engines.spark.translation.aggregates import Aggregate
-from dq_assets.engines.spark.translation.kinds import EXACT, Kind, Node, Refusal
+from dq_assets.engines.spark.translation.kinds import EXACT, DataType, Node, NotTranslatable
 from dq_assets.engines.spark.translation.relations import Builder, Relation, clause, direction, keys
 from dq_assets.engines.spark.translation.terms import Term
 
@@ -21,10 +21,10 @@ def windows(node: Node, relation: Relation, builder: Builder) -> Relation:
 def _window(node: Node, relation: Relation, builder: Builder) -> tuple[Relation, Term]:
     function = node["type"].removeprefix("WINDOW_").lower().replace("rank_dense", "dense_rank")
     if node["exclude_clause"] != "NO_OTHER" or "GROUPS" in node["start"] + node["end"]:
-        raise Refusal("a window frame with EXCLUDE or GROUPS")
+        raise NotTranslatable("a window frame with EXCLUDE or GROUPS")
     if function != "aggregate" and (function not in (*_RANKS, *_VALUES, "lag", "lead") or node.get("arg_orders")):
         how = " with an ORDER BY of its own" if "arg_orders" in node else ""
-        raise Refusal(f"the window function {function}{how}")
+        raise NotTranslatable(f"the window function {function}{how}")
     relation, parts = builder.compute(relation, [builder.read(p, relation.columns) for p in node.get("partitions", ())])
     relation, order = _order(node, relation, builder)
     if function == "row_number" and not order:  # So that a task that is retried gives the same numbers.
@@ -37,7 +37,10 @@ def _window(node: Node, relation: Relation, builder: Builder) -> tuple[Relation,
         relation, [measured] = builder.add(relation, [aggregate.measure(builder, over)])
         return relation, aggregate.finish(measured)
 
-    kind, terms = Kind.of(node["return_type"]), [builder.read(c, relation.columns) for c in node.get("children", ())]
+    kind, terms = (
+        DataType.of(node["return_type"]),
+        [builder.read(c, relation.columns) for c in node.get("children", ())],
+    )
     counts = {"ntile": 0, "nth_value": 1, "lag": 1, "lead": 1}
     relation, columns = builder.compute(relation, terms)
     args = [
@@ -59,7 +62,7 @@ def _order(node: Node, relation: Relation, builder: Builder) -> tuple[Relation, 
     if key.op == "cast" and key.args[0].kind.id == "DATE":  # DuckDB takes an interval from a date as a timestamp.
         key = key.args[0]
     if key.kind.id not in (*EXACT, "DATE"):
-        raise Refusal(
+        raise NotTranslatable(
             f"a RANGE frame over {key.kind.id}", "Order it by a date or a whole number, such as epoch_ms(...)"
         )
     relation, [column] = builder.compute(relation, [key])
@@ -92,5 +95,5 @@ def _number(term: Term, builder: Builder) -> str:
     if text and term.kind.id == "INTERVAL":
         text = "0" if text == "00:00:00" else text.removesuffix("s").removesuffix(" day")
     if not text or not text.removeprefix("-").isdigit():
-        raise Refusal("a window whose size or offset is not a fixed whole number of rows, units or days")
+        raise NotTranslatable("a window whose size or offset is not a fixed whole number of rows, units or days")
     return text

@@ -1,0 +1,143 @@
+"""catalog.duckdb: a view of every table, and the record of results.
+
+It holds nothing of its own. It is brought up to date in a copy that is renamed into place, so a reader never stops a
+run, and a stamp beside the state says what it holds, so that finding it current does not mean opening it.
+"""
+
+import json
+import shutil
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+from dq_assets.catalog import result_tables
+from dq_assets.catalog.oncall_tables import oncall_tables
+from dq_assets.catalog.table import CatalogTable
+from dq_assets.core.names import LAYERS, TableName
+from dq_assets.core.settings import fingerprint
+from dq_assets.core.sql import Sql, empty, join, name, sql
+from dq_assets.project.project import Project
+from dq_assets.state.database import Busy
+from dq_assets.state.store import State
+from dq_assets.storage.snapshot import Snapshot
+
+LAYOUT = 2
+"""Raise it when the catalog's own tables or views change, and every catalog is made again."""
+FILE_OPTIONS = Sql("storage_version 'v1.0.0'")
+"""Dashboards bring their own DuckDB, which is often older than dq's."""
+
+
+@dataclass(frozen=True)
+class Stamp:
+    file: str = ""
+    versions: dict[str, int] = field(default_factory=dict)
+    tables: dict[str, str] = field(default_factory=dict)
+    last_result: int = 0
+    quarantines: dict[str, str | None] = field(default_factory=dict)
+
+
+def repair_catalog(project: Project, state: State) -> None:
+    """For a command that is not a run: catch up with whatever a crashed one left behind."""
+    if state.versions.proposed():
+        from dq_assets.pipeline.publishing import recover_pending
+
+        with suppress(Busy), state.lock("writer"):
+            recover_pending(project, state)
+    refresh_catalog(project, state)
+
+
+def refresh_catalog(project: Project, state: State) -> None:
+    if _stale(project, state):
+        with state.lock("catalog", on_wait=lambda: None):
+            if stale := _stale(project, state):
+                _update(project, state, *stale)
+
+
+def _stale(project: Project, state: State) -> tuple[Stamp, Stamp, list[CatalogTable]] | None:
+    """If the catalog is behind: what it holds, what it should hold, and the tables for that."""
+    old = Stamp()
+    with suppress(OSError, ValueError, TypeError):
+        stored = Stamp(**json.loads(_stamp_file(project).read_text()))
+        old = stored if stored.file == _identity(project) and stored.last_result <= state.results.last_id() else old
+    roster, last_result = state.roster.owners(), state.results.last_id()
+    versions: dict[str, int] = {table: number for table, number in state.versions.served().items() if table in roster}
+    tables = [result_tables.tables(state), *oncall_tables(state)]
+    new = replace(old, versions=versions, tables={t.name: fingerprint(t.rows) for t in tables}, last_result=last_result)
+    return (old, new, tables) if new != old or not old.file else None
+
+
+def _update(project: Project, state: State, old: Stamp, new: Stamp, tables: list[CatalogTable]) -> None:
+    from dq_assets.engines.duck_calls import explained
+    from dq_assets.engines.instances import new_instance
+
+    catalog, aside = project.warehouse.catalog, project.warehouse.private / "catalog.aside"
+    for leftover in (aside, _wal(aside)):
+        leftover.unlink(missing_ok=True)
+    results = result_tables.check_results(state.results.where("id > ? and id <= ?", old.last_result, new.last_result))
+    statements = []
+    if old.file:
+        shutil.copyfile(catalog, aside)
+    else:
+        statements += [sql("create schema {s}", s=name(layer)) for layer in LAYERS] + [results.create()]
+    for table in tables:
+        if old.tables.get(table.name) != new.tables[table.name]:
+            statements += [table.create(), table.insert()]
+    views, quarantines = _views(project, state, old, new)
+    statements += [results.insert(), *views]
+    if not old.file:
+        statements.append(result_tables.VIEWS)
+    with explained(), new_instance() as db:
+        project.warehouse.folder.connect(db)
+        db.execute(sql("attach {file} as catalog ({options}); use catalog", file=str(aside), options=FILE_OPTIONS))
+        db.execute(join([Sql("begin"), *statements, Sql("commit"), Sql("checkpoint")], ";\n"))
+    _wal(catalog).unlink(missing_ok=True)
+    aside.replace(catalog)
+    _stamp_file(project).write_text(json.dumps(asdict(replace(new, file=_identity(project), quarantines=quarantines))))
+
+
+def _views(project: Project, state: State, old: Stamp, new: Stamp) -> tuple[list[Sql], dict[str, str | None]]:
+    statements, quarantines = [], dict(old.quarantines)
+    for table in map(TableName, old.versions.keys() - new.versions.keys()):
+        statements.append(sql("drop view {t}", t=_qualified(table)))
+        if table in quarantines:
+            del quarantines[table]
+            statements.append(sql("drop view {t}", t=_qualified(table.in_layer("quarantine"))))
+    for table in map(TableName, new.versions):
+        if old.versions.get(table) != new.versions[table]:
+            snapshots = state.versions.snapshots(table, new.versions[table])
+            statements.append(_view(project, table, snapshots.rows))
+            if snapshots.quarantined:
+                statements.append(_view(project, table.in_layer("quarantine"), snapshots.quarantined))
+                quarantines[table] = snapshots.quarantined.sliced_by
+    if quarantines != old.quarantines or not old.file:
+        statements.append(result_tables.quarantine_summary({TableName(t): day for t, day in quarantines.items()}))
+    return statements, quarantines
+
+
+def _view(project: Project, table: TableName, snapshot: Snapshot) -> Sql:
+    from dq_assets.engines.duck_calls import parquet
+
+    folder = project.warehouse.locate(table)
+    paths = [project.warehouse.folder.found(f"{folder}/{file.name}") for file in snapshot.files]
+    rows = parquet(paths) if paths else empty(snapshot.columns)
+    if not {file.name for file in snapshot.files} <= project.warehouse.folder.names(project.warehouse.path_of(table)):
+        rows = sql("(select error({e}))", e=f"files of {table} have been deleted. `dq run` builds it again")
+    return sql("create or replace view {t} as select * from {rows}", t=_qualified(table), rows=rows)
+
+
+def _qualified(table: TableName) -> Sql:
+    return sql("{layer}.{name}", layer=name(table.layer), name=name(table.name))
+
+
+def _identity(project: Project) -> str:
+    """Views name files by their full paths, so a warehouse that has been moved needs a new catalog."""
+    stat = project.warehouse.catalog.stat()
+    return f"{LAYOUT} {stat.st_size} {stat.st_mtime_ns} {project.warehouse.folder.locate('')}"
+
+
+def _stamp_file(project: Project) -> Path:
+    return project.warehouse.private / "catalog.json"
+
+
+def _wal(database: Path) -> Path:
+    return database.with_name(f"{database.name}.wal")

@@ -1,0 +1,87 @@
+"""The catalog's tables and views of results."""
+
+import json
+from collections.abc import Iterable, Mapping
+
+from dq_assets.catalog.table import CatalogTable
+from dq_assets.core.names import FAILED_CHECKS, TableName
+from dq_assets.core.results import Outcome
+from dq_assets.core.sql import Sql, empty, join, name, sql
+from dq_assets.state.results import Recorded
+from dq_assets.state.store import State
+
+_RUN = {"run_id": "varchar", "environment": "varchar", "business_day": "date", "checked_at": "timestamptz"}
+
+VIEWS = Sql("""
+create view dq_expectations_summary as
+select run_id, environment, business_day, checked_at, table_name, check_name, outcome, passed_records, failed_records,
+    failed_records / nullif(passed_records + failed_records, 0) as failed_share
+from dq_check_results where passed_records is not null;
+
+create view dq_orphans as
+with latest as (
+    select * from dq_check_results where kind = 'references' and table_name in (select table_name from dq_tables)
+    qualify result_id = max(result_id) over (partition by table_name, check_name)
+), orphans as (select *, unnest(cast(sample as json[])) as orphan from latest)
+select run_id, environment, business_day, checked_at, table_name, check_name,
+    json_merge_patch(orphan, '{"_rows": null}') as key, cast(orphan ->> '_rows' as bigint) as row_count
+from orphans
+""")
+
+
+def tables(state: State) -> CatalogTable:
+    latest = state.results.latest()
+    columns = {"table_name": "varchar", "status": "varchar", "version": "integer", "through": "date"}
+    columns |= {"suspect": "boolean", "row_count": "bigint", "owner": "varchar", "message": "varchar"} | _RUN
+    rows = []
+    for table, owner in state.roster.owners().items():
+        if recorded := latest.get(table):
+            r = recorded.result
+            rows.append((table, r.status, r.version, r.through, r.suspect, r.rows, owner, r.message, *_run(recorded)))
+    return CatalogTable("dq_tables", columns, rows)
+
+
+def check_results(results: Iterable[Recorded]) -> CatalogTable:
+    columns = _RUN | dict.fromkeys(("table_name", "check_name", "kind", "outcome", "message"), "varchar")
+    columns |= dict.fromkeys(("value", "expected", "low", "high"), "double")
+    columns |= {"passed_records": "bigint", "failed_records": "bigint", "sample": "varchar"}
+    columns |= {"table_status": "varchar", "version": "integer", "result_id": "bigint"}
+    rows = [
+        (
+            *_run(recorded),
+            *(recorded.result.table, check.check, check.kind, check.outcome, check.message),
+            *(check.numbers.value, check.numbers.expected, check.numbers.low, check.numbers.high),
+            *(check.passed_records, check.failed_records),
+            json.dumps(check.sample, ensure_ascii=False)
+            if check.sample and check.outcome is not Outcome.SKIP
+            else None,
+            *(recorded.result.status, recorded.result.version, recorded.id),
+        )
+        for recorded in results
+        for check in recorded.result.checks
+    ]
+    return CatalogTable("dq_check_results", columns, rows)
+
+
+def quarantine_summary(day_columns: Mapping[TableName, str | None]) -> Sql:
+    """The rows now in quarantine, for each table and check."""
+    columns = {"table_name": "varchar", "check_name": "varchar", "day": "date"}
+    parts = [sql("from {none}", none=empty(columns))] + [
+        sql(
+            "select {table}, unnest(string_split({tags}, ', ')), {day} from quarantine.{name}",
+            table=table,
+            tags=name(FAILED_CHECKS),
+            day=name(day) if day else None,
+            name=name(table.name),
+        )
+        for table, day in day_columns.items()
+    ]
+    return sql(
+        "create or replace view dq_quarantine_summary as select table_name, check_name, count(*) as row_count,"
+        " min(day) as first_day, max(day) as last_day from ({parts}) group by all",
+        parts=join(parts, " union all "),
+    )
+
+
+def _run(recorded: Recorded) -> tuple[object, ...]:
+    return recorded.run_id, recorded.environment, recorded.business_day, recorded.at

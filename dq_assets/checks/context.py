@@ -1,0 +1,122 @@
+"""Everything that a check may look at."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from typing import Any
+
+from dq_assets.core.calendar import Calendar
+from dq_assets.core.deadlines import Standing
+from dq_assets.core.decisions import ReleasedFinding
+from dq_assets.core.deliveries import Load
+from dq_assets.core.landings import Arrival
+from dq_assets.core.names import TableName
+from dq_assets.core.sql import Sql, union
+from dq_assets.core.watermarks import Watermarks
+from dq_assets.engines.base import Engine
+from dq_assets.relations.parquet import ParquetRelation
+from dq_assets.storage.snapshot import Day
+
+
+@dataclass(frozen=True)
+class Upstream:
+    """A table that the checked one is built from, or that one of its checks names."""
+
+    rows: ParquetRelation
+    watermarks: Watermarks
+    key: tuple[str, ...] = ()
+    changed: bool = True
+    """Since the checked table last passed its checks."""
+    before: Callable[[], ParquetRelation | None] = lambda: None
+    """As it was then, if that is still known."""
+
+
+@dataclass(frozen=True)
+class Ambiguity:
+    path: str
+    message: str
+    remedy: str
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How the version on trial came to differ from the one being served."""
+
+    served_version: int = 0
+    edited: bool = False
+    correction: bool = False
+    """It only carries out a rejection or a rollback."""
+    changed_inputs: tuple[TableName, ...] = ()
+    """For a model: the inputs that have a new version."""
+    new_inputs: tuple[TableName, ...] = ()
+    """For a model: the inputs that the served version was not built from."""
+    removed_inputs: Mapping[TableName, int] = field(default_factory=dict)
+    """For a model: the rows of each table that it was built from, and that has left the project."""
+    without_the_clock: Callable[[], Mapping[Day, int]] | None = None
+    """For a model that reads the clock: the rows of each day, had the clock not moved."""
+    rejected: Mapping[Day, int] = field(default_factory=dict)
+    """For a source: the rows on each day of the deliveries that it had taken in, and that count no longer."""
+    fresh: tuple[Load, ...] = ()
+    """For a source: the loads that the served version has not taken in."""
+    left_out: Load | None = None
+    """For a snapshot: a delivery that looks like another part of it."""
+    ambiguities: tuple[Ambiguity, ...] = ()
+    """For a source: deliveries that can be read in two ways."""
+
+
+@dataclass(frozen=True)
+class CheckContext:
+    table: TableName
+    engine: Engine
+    now: datetime
+    calendar: Calendar
+    rows: ParquetRelation
+    """The version on trial: staged files and untouched ones."""
+    quarantined: ParquetRelation | None = None
+    days: frozenset[Day] = frozenset()
+    """The days to judge: those just written, or all of them for a check that is new or changed. Often none."""
+    served: ParquetRelation | None = None
+    """The last published version, if there is one."""
+    watermarks: Watermarks = field(default_factory=Watermarks)
+    others: Mapping[TableName, Upstream] = field(default_factory=dict)
+    key: tuple[str, ...] = ()
+    memory: Any = None
+    """What this check's verdict asked to remember, the last time that the table got through the gate."""
+    new_normals: tuple[ReleasedFinding, ...] = ()
+    """This check's findings that were released with --new-normal, oldest first."""
+    released: frozenset[ReleasedFinding] = frozenset()
+    """All of the table's findings that have been released."""
+    loads: tuple[Load, ...] = ()
+    """For a source: its deliveries' content, in the order they rank."""
+    counting: tuple[Load, ...] = ()
+    """For a source: all the loads that count. In silver, that is less those that a later one has replaced."""
+    origin: Origin = field(default_factory=Origin)
+    delivered: Callable[[Collection[Day]], Sql] | None = None
+    """For a source: the bronze rows of these days that count."""
+    arrivals: tuple[Arrival, ...] = ()
+    """For bronze."""
+    standing: Standing | None = None
+    """For bronze."""
+
+    @property
+    def business_day(self) -> date:
+        return self.calendar.business_day(self.now)
+
+    @property
+    def day_column(self) -> str | None:
+        return self.rows.day_column
+
+    def written(self) -> Sql:
+        return self.rows.on(self.days)
+
+    def with_quarantined(self, days: frozenset[Day] | set[Day]) -> Sql:
+        """The rows of these days as they were before any went to quarantine."""
+        if self.quarantined is None or not self.quarantined.snapshot.files:
+            return self.rows.on(days)
+        return union([self.rows.on(days), self.quarantined.on(days)], self.rows.columns)
+
+    def counts_with_quarantined(self) -> dict[Day, int]:
+        counts = dict(self.rows.counts)
+        for day, rows in self.quarantined.counts.items() if self.quarantined else ():
+            counts[day] = counts.get(day, 0) + rows
+        return counts

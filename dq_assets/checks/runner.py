@@ -1,0 +1,180 @@
+"""Run a table's checks, and turn their verdicts into results under `on_fail` and the decisions on record."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date, timedelta
+from typing import Any
+
+from dq_assets.checks.base import Check, Verdict
+from dq_assets.checks.context import CheckContext
+from dq_assets.checks.rows import RowCheck, Tally, tally
+from dq_assets.checks.unmatched import watched
+from dq_assets.core import phrases, quoting, variables
+from dq_assets.core.decisions import Decision, ReleasedFinding
+from dq_assets.core.errors import QueryError
+from dq_assets.core.names import TableName
+from dq_assets.core.results import CheckResult, Finding, Outcome
+from dq_assets.core.settings import fingerprint
+
+CEILING = {"warn": Outcome.WARN, "report": Outcome.NOTE}
+MILD_FINDINGS_KEPT = 50
+UNMATCHED = "unmatched nights"
+"""A key in the memory, which no check can have as its name."""
+RECENT = timedelta(days=7)
+"""To a check that has been added or changed, days older than this are history."""
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What softens a verdict."""
+
+    released: frozenset[ReleasedFinding] = frozenset()
+    history_before: date | None = None
+    correction: bool = False
+
+
+@dataclass
+class Judgement:
+    results: list[CheckResult] = field(default_factory=list)
+    fingerprints: dict[str, str] = field(default_factory=dict)
+    memory: dict[str, Any] = field(default_factory=dict)
+    history: list[ReleasedFinding] = field(default_factory=list)
+    """What was found in history, and counts as released if the table gets through."""
+
+
+def judge(
+    checks: Sequence[Check],
+    context: CheckContext,
+    judged_by: Mapping[str, str],
+    memory: Mapping[str, Any],
+    decisions: Sequence[Decision],
+    correction: bool = False,
+) -> Judgement:
+    """`judged_by` and `memory` are the fingerprints and the memory of the last judgement that the table passed."""
+    judgement = Judgement(fingerprints={check.name: fingerprint_of(check) for check in checks})
+    released = frozenset(finding for decision in decisions for finding in decision.accepted)
+    normals = [finding for decision in decisions if decision.new_normal for finding in decision.accepted]
+    new = {check.name for check in checks if judged_by.get(check.name) != judgement.fingerprints[check.name]}
+    judgement.memory = {c.name: memory[c.name] for c in checks if c.name in memory and c.name not in new}
+    contexts = {
+        check.name: replace(
+            context,
+            days=context.days | _more_days(check, context, check.name in new),
+            memory=judgement.memory.get(check.name),
+            released=released,
+            new_normals=tuple(finding for finding in normals if finding.check == check.name),
+        )
+        for check in checks
+    }
+    unmatched = {name: nights for name, nights in memory.get(UNMATCHED, {}).items() if name in contexts.keys() - new}
+    due = [check for check in checks if check.is_due(contexts[check.name])]
+    tallies = _tallies([check for check in due if isinstance(check, RowCheck)], contexts)
+    news_from = context.business_day - RECENT if context.served else context.business_day
+    for check in due:
+        history_before = news_from if check.name in new else None
+        try:
+            if isinstance(check, RowCheck) and check.name in tallies:
+                verdict = check.judge_tally(contexts[check.name], tallies[check.name])
+            else:
+                verdict = check.judge(contexts[check.name])
+            nights = unmatched.get(check.name, [])
+            verdict, unmatched[check.name] = watched(check, contexts[check.name], verdict, nights)
+        except QueryError as error:
+            judgement.results.append(_broken(check, error))
+            del judgement.fingerprints[check.name]
+            continue
+        shown = variables.hide_in(replace(verdict, sample=quoting.current().sample(verdict.sample), memory=None))
+        result, history = conclude(check, shown, context.table, Terms(released, history_before, correction))
+        judgement.results.append(result)
+        judgement.history += history
+        if verdict.memory is not None:
+            judgement.memory[check.name] = verdict.memory
+    if unmatched := {name: nights for name, nights in unmatched.items() if nights}:
+        judgement.memory[UNMATCHED] = unmatched
+    return judgement
+
+
+def fingerprint_of(check: Check) -> str:
+    """A check starts afresh when a segment becomes sensitive, since it remembers segments as it may quote them."""
+    hidden = [column for column in check.segments() if quoting.current().sensitive(column)]
+    return fingerprint(check.model_copy(update={"description": ""}), *hidden)
+
+
+def conclude(
+    check: Check, verdict: Verdict, table: TableName, terms: Terms
+) -> tuple[CheckResult, list[ReleasedFinding]]:
+    """The result, and those of its findings that were excused as history."""
+    ceiling = CEILING.get(check.on_fail, Outcome.BLOCK)
+    if terms.correction and (check.about_history or check.yields_to_corrections):
+        ceiling = min(ceiling, Outcome.WARN, key=lambda outcome: outcome.severity)
+    findings, history = [], []
+    for finding in verdict.findings:
+        accepted, serious = (
+            ReleasedFinding(check.name, *finding.identity),
+            finding.outcome.severity > Outcome.NOTE.severity,
+        )
+        if serious and check.releasable and accepted in terms.released:
+            finding = replace(finding, outcome=Outcome.NOTE, message=f"{finding.message} (released)")
+        elif serious and check.about_history and (finding.day or date.max) < (terms.history_before or date.min):
+            finding = replace(finding, outcome=Outcome.NOTE, message=f"{finding.message} (history)")
+            history.append(accepted)
+        findings.append(replace(finding, outcome=min(finding.outcome, ceiling, key=lambda outcome: outcome.severity)))
+    findings.sort(key=lambda finding: -finding.outcome.severity)
+    outcome = findings[0].outcome if findings else Outcome.SKIP if verdict.skipped else Outcome.PASS
+    worst = [finding for finding in findings if finding.outcome is outcome]
+    kept = max(MILD_FINDINGS_KEPT, len(worst)) if outcome.severity >= Outcome.WARN.severity else MILD_FINDINGS_KEPT
+    result = CheckResult(
+        check.name,
+        check.kind,
+        outcome,
+        phrases.some(list(dict.fromkeys(finding.message for finding in worst))) or verdict.summary,
+        tuple(findings[:kept]),
+        verdict.numbers,
+        verdict.passed_records,
+        verdict.failed_records,
+        verdict.sample,
+        check.releasable,
+        verdict.waits,
+        _remedy(check, verdict, table, outcome),
+    )
+    return result, history
+
+
+def _remedy(check: Check, verdict: Verdict, table: TableName, outcome: Outcome) -> str:
+    if outcome not in (Outcome.WARN, Outcome.BLOCK):
+        return ""
+    remedy = verdict.remedy or "Correct the data, or the check"
+    if outcome is Outcome.BLOCK and check.releasable:
+        return f'{remedy}. To accept it as it is: dq release {table} --reason "..."'
+    return remedy
+
+
+def _more_days(check: Check, context: CheckContext, new: bool) -> set[date | None]:
+    if context.standing:
+        return set()  # Bronze has no days.
+    if not new:
+        try:
+            return set(check.revisits(context)) if context.served else set()
+        except QueryError:
+            pass  # Judging every day will report it.
+    return set(context.counts_with_quarantined()) or {None}
+
+
+def _tallies(checks: Sequence[RowCheck], contexts: Mapping[str, CheckContext]) -> dict[str, Tally]:
+    """One scan for all that judge the same rows. If it fails they are left to run singly, to show which is broken."""
+    groups: dict[object, list[RowCheck]] = {}
+    for check in checks:
+        groups.setdefault((contexts[check.name].days, check.quarantines), []).append(check)
+    found: dict[str, Tally] = {}
+    for group in groups.values():
+        try:
+            found.update(zip((check.name for check in group), tally(group, contexts[group[0].name]), strict=True))
+        except QueryError:
+            continue
+    return found
+
+
+def _broken(check: Check, error: QueryError) -> CheckResult:
+    outcome = Outcome.WARN if check.on_fail in CEILING else Outcome.BLOCK
+    finding = Finding(outcome, f"the check could not run: {quoting.current().error(variables.hide(str(error)))}")
+    return CheckResult(check.name, check.kind, outcome, finding.message, (finding,), remedy="Correct the check")

@@ -1,0 +1,1 @@
+"""How each command's answer is printed: as text, or as JSON."""

@@ -1,0 +1,91 @@
+"""Which rows of a pull are new. Pulls overlap, so that late updates are seen, and deliveries must not."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import duckdb
+
+from dq_assets.core.settings import fingerprint
+from dq_assets.core.sql import Sql, join, name, sql
+from dq_assets.engines.duck_calls import PARQUET_OPTIONS, parquet
+from dq_assets.ingest.database.window import Window
+from dq_assets.ingest.headers import Names
+from dq_assets.project.source import SourceSettings
+
+Cells = Mapping[str, Sql]
+"""An expression for each column of the contract that some rows have."""
+
+# As with a file, a key's rows come together, so that two which cannot be ordered are found out.
+_CHANGED_KEYS = """
+with earlier as (from ({earlier}) qualify pull = max(pull) over (partition by identity)),
+changed as (select identity from pulled anti join earlier using (compared))
+select cells, position from pulled semi join changed using (identity)"""
+_MORE_THAN_BEFORE = """
+with earlier as (select compared, count(*) as times from ({earlier}) group by compared),
+counted as (select *, row_number() over (partition by compared) as time from pulled)
+select cells, position from counted left join earlier using (compared) where time > coalesce(times, 0)"""
+
+
+@dataclass(frozen=True)
+class ChangedRows:
+    """Rows are compared on the contract's columns: a change to any other is no news."""
+
+    db: duckdb.DuckDBPyConnection
+    source: SourceSettings
+    headers: Sequence[str]
+    rows: int = 0
+    reach: float | None = None
+    digest: str = ""
+
+    @classmethod
+    def find(
+        cls, db: duckdb.DuckDBPyConnection, source: SourceSettings, window: Window, earlier: Sequence[Path]
+    ) -> "ChangedRows":
+        """`earlier` are the pulls that may hold rows of the window, oldest first."""
+        unmeasured = cls(db, source, window.headers)
+        db.execute(sql("create table news as {new}", new=unmeasured._new(window.rows, earlier)))
+        measure = (
+            "select count(*), case when count(position) = count(*) then max(position) end,"
+            " sum(md5_number({row}) % 18446744073709551557) from news"
+        )
+        [(rows, reach, total)] = db.execute(sql(measure, row=_text(unmeasured._cells, unmeasured._cells))).fetchall()
+        return cls(db, source, window.headers, rows, reach, fingerprint(sorted(unmeasured._cells), rows, total))
+
+    def write(self, file: Path, path: str) -> None:
+        """With its path inside, since a row that returns to an earlier value must not pass for bytes seen before."""
+        columns = join(sql("cells[{n}] as {h}", n=n, h=name(header)) for n, header in enumerate(self.headers, 1))
+        query = "copy (select {columns} from news) to {file} ({options}, kv_metadata {{pull: {path}}})"
+        self.db.execute(sql(query, columns=columns, file=str(file), options=PARQUET_OPTIONS, path=path))
+
+    def _new(self, window: Sql, earlier: Sequence[Path]) -> Sql:
+        if not earlier:
+            return sql("select * from {window}", window=window)
+        merge, files = self.source.load == "merge", [parquet([str(file)]) for file in earlier]
+        theirs = [self._bound({header: name(header) for header in self.db.sql(f"from {f}").columns}) for f in files]
+        # An appended row must not come again just because it has gained a column.
+        compared = [column for column in self._cells if merge or all(column in cells for cells in theirs)]
+
+        def described(cells: Cells) -> Sql:
+            return sql("{k} as identity, {c} as compared", k=_text(cells, self.source.key), c=_text(cells, compared))
+
+        before = (
+            sql("select {n} as pull, {described} from {file}", n=n, described=described(cells), file=file)
+            for n, (cells, file) in enumerate(zip(theirs, files, strict=True))
+        )
+        self.db.execute(sql("create view pulled as select *, {d} from {w}", d=described(self._cells), w=window))
+        return sql(_CHANGED_KEYS if merge else _MORE_THAN_BEFORE, earlier=join(before, " union all "))
+
+    @cached_property
+    def _cells(self) -> Cells:
+        return self._bound({header: sql("cells[{n}]", n=n) for n, header in enumerate(self.headers, 1)})
+
+    def _bound(self, by_header: Mapping[str, Sql]) -> Cells:
+        names = Names(self.source.contract)
+        return {column: cell for header, cell in by_header.items() if (column := names.column(header))}
+
+
+def _text(cells: Cells, columns: Sequence[str] | Cells) -> Sql:
+    listed = join(cells.get(column) for column in sorted(columns))
+    return sql("cast(to_json(cast([{listed}] as varchar[])) as varchar)", listed=listed)

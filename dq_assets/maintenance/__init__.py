@@ -1,0 +1,1 @@
+"""Upkeep of a warehouse, apart from building its tables: retention, moving, renaming and scrubbing."""

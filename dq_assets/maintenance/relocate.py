@@ -1,0 +1,74 @@
+"""Copy a warehouse's tables and archive to where `storage` now says. Cut short, it goes on from where it was."""
+
+import shutil
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from dq_assets.core import phrases
+from dq_assets.core.errors import UsageError
+from dq_assets.core.names import LAYERS, TableName
+from dq_assets.pipeline.publishing import files_of
+from dq_assets.state.store import State
+from dq_assets.state.versions import Version
+from dq_assets.storage.archive import archive_path
+from dq_assets.storage.delta import DeltaLog
+from dq_assets.storage.folder import Folder
+from dq_assets.storage.warehouse import Warehouse
+
+COPIES_AT_ONCE = 8
+
+
+def relocate(state: State, origin: Folder, warehouse: Warehouse) -> None:
+    """The origin is left as it is. Logs are not copied: each table gets one commit that lists what it serves."""
+    copy_files(origin, warehouse.folder, {path: path for path in files_to_copy(state, origin, warehouse)})
+    for table, number, _ in state.versions.proposed():
+        state.versions.remove(table, number)
+    for table in state.versions.served():
+        commit_served(warehouse, state.versions.latest(table))
+
+
+def files_to_copy(state: State, origin: Folder, warehouse: Warehouse) -> set[str]:
+    target = warehouse.folder
+    served = [state.versions.latest(table) for table in state.versions.served()]
+    missing = _wanted(state, warehouse) - _held(target)
+    available = missing & _held(origin) if missing else set()
+    if lost := {path for version in served for path in files_of(warehouse, version)} & (missing - available):
+        places = " or ".join(dict.fromkeys([target.locate(""), origin.locate("")]))
+        raise UsageError(
+            f"the tables' files are not in {places} on this machine: {phrases.some(sorted(lost), most=1)}."
+            " Run dq move, with these settings, on the machine that has them."
+        )
+    return available
+
+
+def _wanted(state: State, warehouse: Warehouse) -> set[str]:
+    delivered = state.db.execute("select distinct source, content from deliveries where dismissed = 0")
+    wanted = {archive_path(source, content) for source, content in delivered}
+    for table, number in state.db.execute("select table_name, version from versions where pending is null"):
+        for part, names in state.versions.files(TableName(table), number).items():
+            wanted.update(warehouse.path_of(part, name) for name in names)
+    return wanted
+
+
+def _held(folder: Folder) -> set[str]:
+    return {entry.path for top in (*LAYERS, "archive") for entry in folder.find(f"{top}/*/*")}
+
+
+def copy_files(origin: Folder, target: Folder, paths: Mapping[str, str]) -> None:
+    with ThreadPoolExecutor(COPIES_AT_ONCE) as pool:
+        list(pool.map(lambda path: _copy(origin, target, path, paths[path]), sorted(paths)))
+
+
+def _copy(origin: Folder, target: Folder, path: str, new_path: str) -> None:
+    with TemporaryDirectory() as scratch, origin.open(path) as original:
+        with (copy := Path(scratch, "copy")).open("wb") as file:
+            shutil.copyfileobj(original, file)
+        target.put(copy, new_path)
+
+
+def commit_served(warehouse: Warehouse, version: Version) -> None:
+    DeltaLog(warehouse, version.table).commit(version.number, version.snapshots.rows, None)
+    if quarantined := version.snapshots.quarantined:
+        DeltaLog(warehouse, version.table.in_layer("quarantine")).commit(version.number, quarantined, None)

@@ -1,0 +1,88 @@
+"""`was`: give a renamed table the archive, versions, results, decisions and incidents of its old name.
+
+Files are copied first, and the state changes in one transaction, so a run that is cut short starts this again. The
+table under its old name is left to retention, like any that has left the project.
+"""
+
+from dataclasses import replace
+
+from dq_assets.core.decisions import Decision
+from dq_assets.core.names import TableName
+from dq_assets.maintenance.relocate import commit_served, copy_files
+from dq_assets.pipeline.publishing import files_of
+from dq_assets.project.project import Project
+from dq_assets.state.bookmarks import Bookmarks
+from dq_assets.state.encoding import from_json, to_json
+from dq_assets.state.incidents import Incidents
+from dq_assets.state.store import State
+from dq_assets.state.versions import Version
+from dq_assets.storage.archive import archive_path
+from dq_assets.storage.warehouse import Warehouse
+
+
+def follow_renames(project: Project, state: State) -> None:
+    """Only for whoever holds the writer's lock."""
+    bookmarks, served = Bookmarks(state.db), state.versions.served()
+    for table in project.tables.values():
+        old, new = table.was, table.name
+        if old and bookmarks.get(f"was {new}") != (done := f"{old} {served.get(old, 0)}"):
+            offset, published = served.get(new, 0), state.versions.published().get(old, ())
+            versions = [version for number in published if (version := state.versions.get(old, number))]
+            renamed = [_renamed(version, state.versions.latest(new)) for version in versions]
+            _copy(project.warehouse, state, old, new, versions)
+            if renamed and not project.warehouse.scratch:
+                commit_served(project.warehouse, renamed[-1])
+            with state.db.transaction():
+                for version in renamed:
+                    state.versions.add(version)
+                _repoint_readers(state, old, new, offset)
+                _move_records(state, old, new, offset)
+                bookmarks.set(f"was {new}", done)
+
+
+def _renamed(version: Version, existing: Version) -> Version:
+    """If runs were made under the new name before `was` was given, the old versions come after theirs."""
+    offset = existing.number
+    changed_in = dict.fromkeys(existing.snapshots.changed_in, offset + 1)
+    changed_in |= {slice_: number + offset for slice_, number in version.snapshots.changed_in.items()}
+    snapshots = replace(version.snapshots, changed_in=changed_in)
+    return replace(version, table=existing.table, number=version.number + offset, snapshots=snapshots)
+
+
+def _copy(warehouse: Warehouse, state: State, old: TableName, new: TableName, versions: list[Version]) -> None:
+    paths = {}
+    for path in {path for version in versions for path in files_of(warehouse, version)}:
+        layer, _, file = path.split("/")
+        paths[path] = warehouse.path_of(new.in_layer(layer) if layer == "quarantine" else new, file)
+    for delivery in state.deliveries.of(old.name) if old.layer == "bronze" else ():
+        paths[archive_path(old.name, delivery.content)] = archive_path(new.name, delivery.content)
+    present = {f"{f}/{name}" for f in {p.rpartition("/")[0] for p in paths} for name in warehouse.folder.names(f)}
+    copy_files(warehouse.folder, warehouse.folder, {path: to for path, to in paths.items() if path in present})
+
+
+def _repoint_readers(state: State, old: TableName, new: TableName, offset: int) -> None:
+    for table, numbers in state.versions.published().items():
+        for number in (number for number in numbers if old in state.versions.inputs(table, number)):
+            if version := state.versions.get(table, number):
+                inputs = dict(version.provenance.inputs)
+                inputs[new] = inputs.pop(old) + offset
+                state.versions.rebase(table, number, replace(version.provenance, inputs=inputs))
+
+
+def _move_records(state: State, old: TableName, new: TableName, offset: int) -> None:
+    db = state.db
+    if old.layer == "bronze":
+        known = "select content from content_days where source = ?"
+        db.execute(f"delete from content_days where source = ? and content in ({known})", old.name, new.name)
+        for part in ("deliveries", "content_days", "pulls"):
+            db.execute(f"update {part} set source = ? where source = ?", new.name, old.name)
+    db.execute("update table_results set table_name = ?, version = version + ? where table_name = ?", new, offset, old)
+    for id_, text in db.execute("select id, decision from decisions where table_name = ?", old):
+        decision = from_json(Decision, text)
+        shift = offset if decision.restored else 0
+        decision = replace(decision, table=new, replaced=decision.replaced + shift, restored=decision.restored + shift)
+        db.execute("update decisions set table_name = ?, decision = ? where id = ?", new, to_json(decision), id_)
+    incidents = Incidents(db)
+    for incident in (incident for incident in incidents.all() if incident.table == old):
+        incidents.save(replace(incident, failure=replace(incident.failure, table=new)))
+    db.execute("update incidents set table_name = ? where table_name = ?", new, old)

@@ -1,0 +1,101 @@
+"""The messages about an incident."""
+
+from contextlib import suppress
+
+from dq_assets.core import phrases
+from dq_assets.core.decisions import Decision
+from dq_assets.core.errors import UsageError
+from dq_assets.core.incidents import Failure, Incident
+from dq_assets.core.messages import Message, MessageKind
+from dq_assets.core.names import TableName
+from dq_assets.oncall.context import OnCallContext
+
+
+def alert(oncall: OnCallContext, incident: Incident, kind: MessageKind, to: str, why: str = "") -> Message:
+    """All that someone needs who has seen nothing else. Long lists come last, where a channel may cut them."""
+    failure, link = incident.failure, _link(oncall, incident.failure)
+    diagnosis = incident.by_model or incident.by_rules
+    held_up = f"{phrases.count(len(failure.holds), 'table')}: {', '.join(failure.holds)}"
+    lines = [
+        why,
+        failure.result.message,
+        serving(oncall, [failure.table, *failure.holds])
+        if failure.table and (failure.holds or incident.blocks)
+        else "",
+        f"To clear it: {failure.result.remedy or f'put it right, then dq run. For more: dq diagnose {incident.id}'}",
+        _owner_and_clocks(oncall, incident),
+        f"In Dagster: {link}" if link else f"Run: {failure.run_id}" if failure.run_id else "",
+        *map(describe, decisions_on(oncall, incident)),
+        f"Diagnosis: {diagnosis}" if diagnosis else "",
+        f"It holds up {held_up}" if failure.holds else "",
+    ]
+    label = "ESCALATED" if kind is MessageKind.ESCALATION else "BLOCKED" if incident.blocks else "Warning"
+    return about(oncall, incident, kind, f"{label}: {headline(incident)}", lines, to)
+
+
+def about(
+    oncall: OnCallContext, incident: Incident, kind: MessageKind, title: str, lines: list[str], to: str | None = None
+) -> Message:
+    text = "\n".join([titled(oncall, f"{incident.id} {title}"), *filter(None, lines)])
+    thread = f"{incident.id} {incident.opened_at.isoformat()}"
+    urgent = incident.blocks and not incident.resolved_at
+    return Message(kind, text, to, urgent, thread, incident.as_json(), _link(oncall, incident.failure))
+
+
+def titled(oncall: OnCallContext, title: str) -> str:
+    settings = oncall.settings
+    return f"[{settings.name}{'' if settings.in_production else ', ' + settings.environment}] {title}"
+
+
+def headline(incident: Incident) -> str:
+    return f"{incident.table}, check {incident.check}" if incident.table else incident.check
+
+
+def serving(oncall: OnCallContext, tables: list[TableName]) -> str:
+    """What readers have meanwhile: of the gold among these tables or, with none, of the first."""
+    latest = oncall.last_results()
+    told = []
+    for table in [table for table in tables if table.layer == "gold"] or tables[:1]:
+        if (result := latest.get(table)) and result.version:
+            through = f", through {result.through}" if result.through else ""
+            suspect = " (suspect)" if result.suspect else ""
+            told.append(f"{table} is serving version {result.version}{through}{suspect}")
+        else:
+            told.append(f"{table} has never been published")
+    return phrases.some(told) + "."
+
+
+def decisions_on(oncall: OnCallContext, incident: Incident) -> list[Decision]:
+    """What people decided, while it was open, about its table or anything upstream."""
+    since, until = incident.opened_at, incident.resolved_at or oncall.now
+    during = [d for d in oncall.state.decisions.by_people() if since <= d.at <= until]
+    if not during or not incident.table:
+        return []
+    related = [incident.table]
+    with suppress(UsageError):  # A project that cannot be read must not stop an escalation.
+        related += oncall.project.upstream(related)
+    return [decision for decision in during if decision.table in related]
+
+
+def describe(decision: Decision) -> str:
+    what = decision.summary or f"{decision.kind.value.replace('_', ' ')} of {decision.table}"
+    return f"Decision by {decision.who}: {what}" + (f" ({decision.reason})" if decision.reason else "")
+
+
+def _owner_and_clocks(oncall: OnCallContext, incident: Incident) -> str:
+    told = f"Owner: {incident.owner}. Fix by {oncall.clock(incident.due_at)}."
+    if incident.acknowledged_at:
+        return f"{told} Acknowledged by {incident.acknowledged_by} at {oncall.clock(incident.acknowledged_at)}."
+    # Whoever rolls a table back has answered for it: the acknowledgement follows this message at once.
+    if incident.acknowledge_clock and incident.failure.result.kind != "rollback":
+        return f"{told} Acknowledge by {oncall.clock(incident.acknowledge_clock)}: dq ack {incident.id}"
+    return told
+
+
+def _link(oncall: OnCallContext, failure: Failure) -> str | None:
+    """The run's page or, for what was found outside Dagster, the table's."""
+    for run in oncall.state.runs.where("run_id = ? and url is not null", failure.run_id or ""):
+        return run.url
+    if not (base := oncall.settings.dagster_url):
+        return None
+    return base.rstrip("/") + (f"/assets/{failure.table.layer}/{failure.table.name}" if failure.table else "/runs")

@@ -1,0 +1,99 @@
+"""Work out each table's columns, and try its checks, on tables with no rows."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from dq_assets.checks.base import Declared
+from dq_assets.checks.context import CheckContext, Upstream
+from dq_assets.core.errors import DqError, suggest
+from dq_assets.core.names import TableName
+from dq_assets.core.sql import empty, sql
+from dq_assets.core.watermarks import Watermarks
+from dq_assets.engines.base import Columns, Engine
+from dq_assets.engines.dialect import expression
+from dq_assets.pipeline.evaluate import evaluate
+from dq_assets.project.contract import stored_as
+from dq_assets.project.project import Project
+from dq_assets.project.tables import Bronze, Model, Silver, Table
+from dq_assets.relations.parquet import ParquetRelation
+from dq_assets.storage.snapshot import Snapshot
+
+
+class InferredSchemas:
+    """A pandas model's columns are known only if it pins them; nor, then, are those of what is built from it."""
+
+    def __init__(self, project: Project, engine: Engine) -> None:
+        self.project, self.engine = project, engine
+        self.columns: dict[TableName, Columns] = {}
+        self.errors: list[str] = []
+        for table in project.tables.values():
+            try:
+                if columns := self._columns(table):
+                    self.columns[table.name] = columns
+            except DqError as error:
+                self.errors.append(f"{table.shown_path if isinstance(table, Model) else table.file.shown}: {error}")
+
+    def problems(self) -> list[str]:
+        """Everything that would fail whatever the data, each with its file."""
+        known = [t for t in self.project.tables.values() if self.columns.keys() >= {t.name, *t.depends_on}]
+        return self.errors + [problem for t in known if not isinstance(t, Bronze) for problem in self._problems(t)]
+
+    def _columns(self, table: Table) -> Columns | None:
+        match table:
+            case Bronze():
+                return table.source.bronze_columns
+            case Silver():
+                return table.source.silver_columns
+            case Model() if table.query and self.columns.keys() >= set(table.inputs):
+                return evaluate(
+                    table, self.engine, [{name: empty(self.columns[name]) for name in table.inputs}]
+                ).columns
+            case Model():
+                return {column: stored_as(kind) for column, kind in table.settings.columns.items()}
+        return None
+
+    def _problems(self, table: Table) -> Iterator[str]:
+        others = {
+            name: Upstream(self._empty(name), Watermarks(), self.project.tables[name].key) for name in table.depends_on
+        }
+        context = CheckContext(
+            table.name, self.engine, datetime.now(UTC), table.calendar, self._empty(table.name), others=others
+        )
+        if isinstance(table, Model):
+            yield from self._grain_problems(table, context)
+        elif isinstance(table, Silver) and (deleted := table.source.deleted_when):
+            try:
+                self.engine.columns(sql("(select not {e} from {r})", e=expression(deleted), r=context.rows.all()))
+            except DqError as error:
+                yield str(table.file.error(("deleted_when",), str(error)))
+        for n, check in enumerate(check for check in table.checks if isinstance(check, Declared)):
+            try:
+                check.try_out(context)
+            except DqError as error:
+                yield str(table.file.error(("checks", n), f"{check.name}: {error}"))
+
+    def _grain_problems(self, model: Model, context: CheckContext) -> Iterator[str]:
+        grain = model.settings.grain
+        named = [
+            (("grain", "key"), context.rows, grain.key),
+            (("grain", "conserve"), context.rows, tuple(grain.conserve)),
+        ]
+        named += [
+            (("lookups", table), context.others[table].rows, key) for table, key in model.settings.lookups.items()
+        ]
+        missing = [
+            (place, rows, column) for place, rows, columns in named for column in columns if not rows.has([column])
+        ]
+        for place, rows, column in missing:
+            yield str(model.file.error(place, f"there is no column `{column}`. {suggest(column, rows.columns)}"))
+        for check in (check for check in model.checks if check.kind in ("row_count", "conserved") and not missing):
+            try:
+                check.try_out(context)
+            except DqError as error:
+                yield str(model.file.error(("grain",), str(error)))
+                break
+
+    def _empty(self, name: TableName) -> ParquetRelation:
+        day = (self.project.tables[name].day_column or "").lower()
+        sliced_by = next((column for column in self.columns[name] if column.lower() == day), None)
+        return ParquetRelation(self.engine, "", Snapshot(self.columns[name], sliced_by))

@@ -1,0 +1,28 @@
+"""What a column's name suggests that it holds."""
+
+from dq_assets.scaffold.feeds import words
+
+
+class Meaning:
+    def __init__(self, vocabulary: str) -> None:
+        self._words = frozenset(vocabulary.split())
+
+    def __call__(self, column: str) -> bool:
+        return any(word in self._words or word.removesuffix("s") in self._words for word in words(column))
+
+
+IDENTIFIER = Meaning("id key code no nr num number sku uuid guid ref reference isbn ean upc")
+LABEL = Meaning("zip zipcode postcode postal phone tel fax mobile fips iban barcode isbn ean upc")
+MONEY = Meaning(
+    "price amount amt cost revenue net gross total subtotal fee tax vat discount refund fare tip toll balance salary "
+    "profit sale payment spend usd eur gbp"
+)
+PRICE = Meaning("price")
+QUANTITY = Meaning("quantity qty unit")
+COUNT = Meaning("quantity qty unit count cnt total visit click order item")
+NOT_ADDITIVE = Meaning("price rate ratio pct percent percentage avg average mean median min max per balance type")
+PERIOD = Meaning("year month quarter week day hour period line seq version")
+DATE = Meaning("date day dt")
+REVISED = Meaning("updated update modified changed edited revised loaded synced extracted exported")
+NOT_AN_EVENT = Meaning("birth dob born due expiry expires expiration end until valid")
+PROSE = Meaning("description comment note text message title summary address")

@@ -1,0 +1,57 @@
+"""Which column says when a row happened, and on which weekdays nothing does."""
+
+from collections import Counter
+from collections.abc import Mapping
+from datetime import date
+from itertools import pairwise
+
+from dq_assets.core.calendar import days_between
+from dq_assets.core.phrases import count
+from dq_assets.core.settings import WEEKDAYS
+from dq_assets.core.sql import Sql, name, sql
+from dq_assets.engines.base import Engine
+from dq_assets.scaffold import column_names
+from dq_assets.scaffold.guess import Guess
+
+_IN_FULL = ("Mondays", "Tuesdays", "Wednesdays", "Thursdays", "Fridays", "Saturdays", "Sundays")
+
+
+def choose_days(
+    engine: Engine, rows: Sql, types: Mapping[str, str]
+) -> tuple[Guess[str | None], Guess[list[str] | None]]:
+    """`event_time` and `closed`."""
+    dates = [column for column, kind in types.items() if kind in ("date", "timestamp")]
+    candidates = [
+        column for column in dates if not column_names.REVISED(column) and not column_names.NOT_AN_EVENT(column)
+    ]
+    reasons = []
+    for column in candidates:
+        found = engine.rows(sql("select distinct cast({c} as date) from {r} order by 1", c=name(column), r=rows))
+        days = [day for (day,) in found]
+        if None in days or not days:
+            reasons.append(f"{column} is sometimes empty")
+        elif 2 * sum((later - day).days == 1 for day, later in pairwise(days)) < len(days) - 1:
+            reasons.append(f"{column} skips most days")
+        else:
+            others = [other for other in candidates if other != column]
+            evidence = f"Rows on {count(len(days), 'day')}, from {days[0]} to {days[-1]}."
+            doubt = f" It could also be {' or '.join(others[:3])}." if others else ""
+            return Guess(column, evidence + doubt, undecided=bool(others)), _closed(days)
+    why = "; ".join(reasons[:3]) or "no column says when a row happened"
+    return Guess(None, f"No event_time: {why}. Without one, freshness and daily volume are not checked."), Guess(None)
+
+
+def _closed(days: list[date]) -> Guess[list[str] | None]:
+    # A stray date, years from the rest, says nothing of the days between.
+    near = [days_between(day, later)[1:-1] for day, later in pairwise(days) if (later - day).days <= 31]
+    missing = [day for gap in near for day in gap]
+    gaps, open_on = Counter(day.weekday() for day in missing), {day.weekday() for day in days}
+    closed = [weekday for weekday in range(7) if weekday not in open_on and gaps[weekday] >= 2]
+    others = [day for day in missing if day.weekday() not in closed]
+    sentences = [f"{_IN_FULL[weekday]} are closed: none of the {gaps[weekday]} has a row." for weekday in closed]
+    if others:
+        sentences.append(
+            f"No rows on {count(len(others), 'other day' if closed else 'day')}, such as {others[0]}, and such a day "
+            "will hold the table. For holidays, add `holidays` to `closed` and name the country in dq.yaml."
+        )
+    return Guess([WEEKDAYS[weekday] for weekday in closed] or None, " ".join(sentences))

@@ -16,10 +16,11 @@ from dq_assets.core.names import TableName
 from dq_assets.core.quoting import HIDDEN
 from dq_assets.core.results import TableResult
 from dq_assets.maintenance.retention import retain_when_due
-from dq_assets.pipeline.gate import build
 from dq_assets.pipeline.opening import open_engine, open_state
+from dq_assets.pipeline.planning.plan import Request
 from dq_assets.pipeline.publishing import recover_pending
-from dq_assets.pipeline.run import Listener, Request, Run
+from dq_assets.pipeline.run import Listener, Run
+from dq_assets.pipeline.runner import build_table
 from dq_assets.pipeline.storage_binding import claim, require_environment
 from dq_assets.project.project import Project
 from dq_assets.state.runs import RunRecord
@@ -52,7 +53,7 @@ def run_project(
     started = time.perf_counter()
     chosen = [table for table in project.tables.values() if tables is None or table.name in tables]
     with open_run(project, now, request, listener) as run:
-        results = tuple(build(table, run) for table in chosen)
+        results = tuple(build_table(table, run) for table in chosen)
     return RunReport(run.id, run.business_day, results, time.perf_counter() - started, run.check_seconds)
 
 

@@ -4,7 +4,7 @@ from contextlib import closing
 
 from dq_assets.core.errors import UsageError
 from dq_assets.core.names import TableName
-from dq_assets.engines.base import Columns
+from dq_assets.engines.queries import Columns
 from dq_assets.pipeline.schema_inference import InferredSchemas
 from dq_assets.project.project import Project
 

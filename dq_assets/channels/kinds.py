@@ -10,7 +10,7 @@ from dq_assets.core.kinds import kinds_of
 
 @cache
 def channel_kinds() -> dict[str, type[Channel]]:
-    return kinds_of(Channel)  # type: ignore[type-abstract]
+    return kinds_of(Channel, "dq_assets.channels")  # type: ignore[type-abstract]
 
 
 def declared_channel(settings: Any) -> Channel:

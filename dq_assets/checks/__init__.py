@@ -1,1 +1,1 @@
-"""A module per kind of check: its settings, what it measures, and its verdict."""
+"""What a check is, how a table's checks are run, and in `kinds/` each kind."""

@@ -1,4 +1,4 @@
-"""What a kind of check is. To add one, write one module in this package with a subclass of `Declared`."""
+"""What a kind of check is. To add one, write one module in `kinds/` with a subclass of `Declared`."""
 
 import re
 from abc import abstractmethod
@@ -7,15 +7,17 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, PlainSerializer
 
+from dq_assets.checks.backtest import Backtest
 from dq_assets.checks.context import CheckContext
+from dq_assets.core.days import Day
+from dq_assets.core.deliveries import LoadTraits
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Finding, Numbers, Outcome, Sample
 from dq_assets.core.settings import Settings
 from dq_assets.core.sql import Sql, where
 from dq_assets.engines.dialect import expression
-from dq_assets.storage.snapshot import Day
 
 
 def _parses(text: str) -> str:
@@ -33,6 +35,10 @@ Expression = Annotated[str, AfterValidator(_parses)]
 """A user's SQL expression. `engines.dialect.expression` turns it into Sql."""
 
 OnFail = Literal["block", "warn", "report"]
+LoadedAs = Annotated[LoadTraits, PlainSerializer(lambda traits: traits.name)]
+"""Only its name goes into a check's fingerprint."""
+CEILING = {"warn": Outcome.WARN, "report": Outcome.NOTE}
+"""The worst outcome that each `on_fail` allows."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +70,20 @@ def block(message: str, day: date | None = None, segment: str = "", value: objec
 
 class Check(Settings):
     kind: ClassVar[str]
+    guarantee: ClassVar[str] = ""
+    """What holds if it passes. Dagster shows this for an automatic check."""
+    plain_failure: ClassVar[str] = "Some rows break a business rule"
+    """What a failure means, for a reader of the report who knows no SQL."""
+    has_baseline: ClassVar[bool] = False
+    """It judges against the table's own history: `--new-normal` restarts that, and `dq backtest` replays it."""
+    by_segment: ClassVar[bool] = False
+    """Its findings name segments, so that a diagnosis can say which is at fault."""
+    about_rows: ClassVar[bool] = False
+    """A warning means that particular rows are damaged, which leaves less time to fix it."""
+    about_the_clock: ClassVar[bool] = False
+    """It can fail only because time has passed."""
+    follows_from: ClassVar[tuple[str, ...]] = ()
+    """One bad join fails several checks. If one of these kinds fails as badly, the incident is that one's."""
     releasable: ClassVar[bool] = True
     about_history: ClassVar[bool] = False
     """It judges totals over time. On a first load, what it finds before the business day is a note."""
@@ -93,6 +113,10 @@ class Check(Settings):
     def try_out(self, context: CheckContext) -> None:
         """For `dq validate`: on tables with no rows, raise QueryError if the check names a column that is not there."""
         self.judge(context)
+
+    def backtest(self, context: CheckContext) -> Backtest | None:
+        """For a kind that has a baseline: what it would have raised over the table's history."""
+        return None
 
     @abstractmethod
     def judge(self, context: CheckContext) -> Verdict: ...

@@ -6,36 +6,29 @@ from datetime import date, datetime
 from typing import Any
 
 from dq_assets.core.calendar import Calendar
+from dq_assets.core.days import Day
 from dq_assets.core.deadlines import Standing
 from dq_assets.core.decisions import ReleasedFinding
-from dq_assets.core.deliveries import Load
+from dq_assets.core.deliveries import Ambiguity, Load
 from dq_assets.core.landings import Arrival
 from dq_assets.core.names import TableName
 from dq_assets.core.sql import Sql, union
 from dq_assets.core.watermarks import Watermarks
-from dq_assets.engines.base import Engine
-from dq_assets.relations.parquet import ParquetRelation
-from dq_assets.storage.snapshot import Day
+from dq_assets.engines.queries import QueryRunner
+from dq_assets.relations.base import Relation
 
 
 @dataclass(frozen=True)
 class Upstream:
     """A table that the checked one is built from, or that one of its checks names."""
 
-    rows: ParquetRelation
+    rows: Relation
     watermarks: Watermarks
     key: tuple[str, ...] = ()
     changed: bool = True
     """Since the checked table last passed its checks."""
-    before: Callable[[], ParquetRelation | None] = lambda: None
+    before: Callable[[], Relation | None] = lambda: None
     """As it was then, if that is still known."""
-
-
-@dataclass(frozen=True)
-class Ambiguity:
-    path: str
-    message: str
-    remedy: str
 
 
 @dataclass(frozen=True)
@@ -67,15 +60,15 @@ class Origin:
 @dataclass(frozen=True)
 class CheckContext:
     table: TableName
-    engine: Engine
+    engine: QueryRunner
     now: datetime
     calendar: Calendar
-    rows: ParquetRelation
+    rows: Relation
     """The version on trial: staged files and untouched ones."""
-    quarantined: ParquetRelation | None = None
+    quarantined: Relation | None = None
     days: frozenset[Day] = frozenset()
     """The days to judge: those just written, or all of them for a check that is new or changed. Often none."""
-    served: ParquetRelation | None = None
+    served: Relation | None = None
     """The last published version, if there is one."""
     watermarks: Watermarks = field(default_factory=Watermarks)
     others: Mapping[TableName, Upstream] = field(default_factory=dict)
@@ -88,7 +81,7 @@ class CheckContext:
     """All of the table's findings that have been released."""
     loads: tuple[Load, ...] = ()
     """For a source: its deliveries' content, in the order they rank."""
-    counting: tuple[Load, ...] = ()
+    active_loads: tuple[Load, ...] = ()
     """For a source: all the loads that count. In silver, that is less those that a later one has replaced."""
     origin: Origin = field(default_factory=Origin)
     delivered: Callable[[Collection[Day]], Sql] | None = None
@@ -111,7 +104,7 @@ class CheckContext:
 
     def with_quarantined(self, days: frozenset[Day] | set[Day]) -> Sql:
         """The rows of these days as they were before any went to quarantine."""
-        if self.quarantined is None or not self.quarantined.snapshot.files:
+        if self.quarantined is None or not self.quarantined.row_count:
             return self.rows.on(days)
         return union([self.rows.on(days), self.quarantined.on(days)], self.rows.columns)
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from typing import Any
 
-from dq_assets.checks.base import Check, Verdict
+from dq_assets.checks.base import CEILING, Check, Verdict
 from dq_assets.checks.context import CheckContext
-from dq_assets.checks.rows import RowCheck, Tally, tally
+from dq_assets.checks.row_checks import RowCheck, Tally, tally
 from dq_assets.checks.unmatched import watched
 from dq_assets.core import phrases, quoting, variables
 from dq_assets.core.decisions import Decision, ReleasedFinding
@@ -16,7 +16,6 @@ from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Finding, Outcome
 from dq_assets.core.settings import fingerprint
 
-CEILING = {"warn": Outcome.WARN, "report": Outcome.NOTE}
 MILD_FINDINGS_KEPT = 50
 UNMATCHED = "unmatched nights"
 """A key in the memory, which no check can have as its name."""
@@ -32,9 +31,14 @@ class Terms:
     history_before: date | None = None
     correction: bool = False
 
+    def is_history(self, check: Check, finding: Finding) -> bool:
+        if not check.about_history or not finding.day or not self.history_before:
+            return False
+        return finding.day < self.history_before
+
 
 @dataclass
-class Judgement:
+class Audit:
     results: list[CheckResult] = field(default_factory=list)
     fingerprints: dict[str, str] = field(default_factory=dict)
     memory: dict[str, Any] = field(default_factory=dict)
@@ -42,25 +46,25 @@ class Judgement:
     """What was found in history, and counts as released if the table gets through."""
 
 
-def judge(
+def run_checks(
     checks: Sequence[Check],
     context: CheckContext,
     judged_by: Mapping[str, str],
     memory: Mapping[str, Any],
     decisions: Sequence[Decision],
     correction: bool = False,
-) -> Judgement:
+) -> Audit:
     """`judged_by` and `memory` are the fingerprints and the memory of the last judgement that the table passed."""
-    judgement = Judgement(fingerprints={check.name: fingerprint_of(check) for check in checks})
+    audit = Audit(fingerprints={check.name: fingerprint_of(check) for check in checks})
     released = frozenset(finding for decision in decisions for finding in decision.accepted)
     normals = [finding for decision in decisions if decision.new_normal for finding in decision.accepted]
-    new = {check.name for check in checks if judged_by.get(check.name) != judgement.fingerprints[check.name]}
-    judgement.memory = {c.name: memory[c.name] for c in checks if c.name in memory and c.name not in new}
+    new = {check.name for check in checks if judged_by.get(check.name) != audit.fingerprints[check.name]}
+    audit.memory = {c.name: memory[c.name] for c in checks if c.name in memory and c.name not in new}
     contexts = {
         check.name: replace(
             context,
             days=context.days | _more_days(check, context, check.name in new),
-            memory=judgement.memory.get(check.name),
+            memory=audit.memory.get(check.name),
             released=released,
             new_normals=tuple(finding for finding in normals if finding.check == check.name),
         )
@@ -80,18 +84,18 @@ def judge(
             nights = unmatched.get(check.name, [])
             verdict, unmatched[check.name] = watched(check, contexts[check.name], verdict, nights)
         except QueryError as error:
-            judgement.results.append(_broken(check, error))
-            del judgement.fingerprints[check.name]
+            audit.results.append(_broken(check, error))
+            del audit.fingerprints[check.name]
             continue
         shown = variables.hide_in(replace(verdict, sample=quoting.current().sample(verdict.sample), memory=None))
         result, history = conclude(check, shown, context.table, Terms(released, history_before, correction))
-        judgement.results.append(result)
-        judgement.history += history
+        audit.results.append(result)
+        audit.history += history
         if verdict.memory is not None:
-            judgement.memory[check.name] = verdict.memory
+            audit.memory[check.name] = verdict.memory
     if unmatched := {name: nights for name, nights in unmatched.items() if nights}:
-        judgement.memory[UNMATCHED] = unmatched
-    return judgement
+        audit.memory[UNMATCHED] = unmatched
+    return audit
 
 
 def fingerprint_of(check: Check) -> str:
@@ -115,7 +119,7 @@ def conclude(
         )
         if serious and check.releasable and accepted in terms.released:
             finding = replace(finding, outcome=Outcome.NOTE, message=f"{finding.message} (released)")
-        elif serious and check.about_history and (finding.day or date.max) < (terms.history_before or date.min):
+        elif serious and terms.is_history(check, finding):
             finding = replace(finding, outcome=Outcome.NOTE, message=f"{finding.message} (history)")
             history.append(accepted)
         findings.append(replace(finding, outcome=min(finding.outcome, ceiling, key=lambda outcome: outcome.severity)))

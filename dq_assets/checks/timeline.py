@@ -4,19 +4,19 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import date
 
+from dq_assets.core.days import Day
 from dq_assets.core.sql import Sql, name, one_of, sql, where
-from dq_assets.relations.parquet import ParquetRelation
-from dq_assets.storage.snapshot import Day
+from dq_assets.relations.base import Relation
 
 
-def date_columns(rows: ParquetRelation, among: Iterable[str]) -> list[str]:
+def date_columns(rows: Relation, among: Iterable[str]) -> list[str]:
     kinds = {column.lower(): kind for column, kind in rows.columns.items()}
     return [column for column in among if kinds.get(column.lower()) == "DATE"]
 
 
 @dataclass(frozen=True)
 class Timeline:
-    rows: ParquetRelation
+    rows: Relation
     column: str | None
     """What gives a row its day. With none, every row is of the day None."""
 
@@ -40,6 +40,6 @@ class Timeline:
         rows = self.rows.all() if stored is None else self.rows.on(stored)
         return {day for (day,) in self.rows.engine.rows(sql("select distinct {d} from {r}", d=self.day, r=rows)) if day}
 
-    def of(self, version: ParquetRelation | None) -> "Timeline | None":
+    def of(self, version: Relation | None) -> "Timeline | None":
         """The same view of another version, if that has the same columns."""
-        return Timeline(version, self.column) if version and version.snapshot.same_shape(self.rows.snapshot) else None
+        return Timeline(version, self.column) if version and version.same_shape(self.rows) else None

@@ -99,3 +99,27 @@ class Replacement:
     days: tuple[date | None, ...] = ()
     inherited: bool = False
     """It could be read in two ways, and this is how release 1.0 read it."""
+
+
+@dataclass(frozen=True)
+class LoadTraits:
+    """What the rest of dq must know of a load mode. With neither trait, every row delivered is a record."""
+
+    name: str
+    merges_keys: bool = False
+    """Rows that share a key are versions of one record."""
+    whole_table: bool = False
+    """A delivery states the whole table, and takes the place of all before it."""
+
+    @property
+    def appends(self) -> bool:
+        return not self.merges_keys and not self.whole_table
+
+
+@dataclass(frozen=True)
+class Ambiguity:
+    """A delivery that can be read in two ways, with the setting that says which."""
+
+    path: str
+    message: str
+    remedy: str

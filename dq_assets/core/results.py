@@ -9,6 +9,9 @@ from dq_assets.core.names import TableName
 Cell = str | int | float | bool | None
 Sample = tuple[dict[str, Cell], ...]
 
+NOT_CHECKS = ("build", "rollback", "storage")
+"""Reported as a table's checks, but only when they fail."""
+
 
 class Outcome(StrEnum):
     """From least to most serious."""

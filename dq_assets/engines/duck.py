@@ -13,12 +13,13 @@ from zoneinfo import ZoneInfo
 import duckdb
 
 from dq_assets.core.sql import Sql, name, names, sql
-from dq_assets.engines.base import Answer, Columns, Engine, Files, Job, Written
+from dq_assets.engines.base import Answer, Engine, Files, Job, Written
 from dq_assets.engines.clock import BUSINESS_DAY, stopped_at
 from dq_assets.engines.duck_calls import configure, copy, explained, parquet
 from dq_assets.engines.frames import register, to_frame
 from dq_assets.engines.instances import new_instance
 from dq_assets.engines.key_index import KeyIndex
+from dq_assets.engines.queries import Columns
 from dq_assets.engines.types import stored_type
 
 

@@ -6,7 +6,6 @@ from tempfile import TemporaryDirectory
 
 import duckdb
 
-from dq_assets.checks.unique import null_key
 from dq_assets.core.deliveries import READER, Delivery, LoadStats
 from dq_assets.core.names import DAY, DELIVERY, LOADED_AT, SOURCE_FILE
 from dq_assets.core.sql import Sql, literal, name, names, sql
@@ -14,6 +13,7 @@ from dq_assets.engines.duck_calls import parquet
 from dq_assets.ingest.cells import BadDelivery
 from dq_assets.ingest.reader import convert
 from dq_assets.project.source import SourceSettings
+from dq_assets.relations.keys import null_key
 from dq_assets.storage.archive import archive_path
 from dq_assets.storage.warehouse import Warehouse
 

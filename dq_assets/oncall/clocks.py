@@ -2,8 +2,7 @@
 
 from datetime import UTC, date, datetime
 
-from dq_assets.checks.kinds import declared_kinds
-from dq_assets.checks.rows import RowCheck
+from dq_assets.checks.registry import kind_of
 from dq_assets.core.calendar import ONE_DAY
 from dq_assets.core.results import CheckResult
 from dq_assets.core.settings import WEEKDAYS
@@ -19,7 +18,8 @@ def fix_by(project: Project, result: CheckResult, start: datetime) -> datetime:
     clocks = project.settings.clocks
     if result.blocks:
         return start + clocks.fix
-    return _working_days_after(project, start, clocks.partial_days if _damages_rows(result) else clocks.other_days)
+    days = clocks.partial_days if kind_of(result).about_rows else clocks.other_days
+    return _working_days_after(project, start, days)
 
 
 def is_working_day(project: Project, day: date) -> bool:
@@ -36,7 +36,3 @@ def _working_days_after(project: Project, start: datetime, days: int) -> datetim
         if is_working_day(project, local.date()):
             days -= 1
     return local.astimezone(UTC)
-
-
-def _damages_rows(result: CheckResult) -> bool:
-    return result.kind == "unique" or issubclass(declared_kinds().get(result.kind, object), RowCheck)

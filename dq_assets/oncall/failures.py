@@ -3,28 +3,19 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from dq_assets.checks.rows import RowCheck
+from dq_assets.checks.registry import kind_of
+from dq_assets.checks.row_checks import RowCheck
 from dq_assets.core import phrases
 from dq_assets.core.decisions import ReleasedFinding
 from dq_assets.core.incidents import Failure, Incident
 from dq_assets.core.names import TableName
-from dq_assets.core.results import CheckResult, Outcome, Status, TableResult
+from dq_assets.core.results import NOT_CHECKS, CheckResult, Outcome, Status, TableResult
 from dq_assets.oncall import incidents
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.pipeline.outcomes import STORAGE, files_missing
 from dq_assets.state.decisions import pinned_by
 from dq_assets.state.results import Recorded
 from dq_assets.state.versions import Version
-
-NOT_DECLARED = ("build", "rollback", "storage")
-"""Reported as checks, but only when they fail."""
-
-SPOKEN_FOR_BY = {
-    "row_count": ("unique",),
-    "conserved": ("unique", "row_count"),
-    "loss": ("unique", "row_count", "conserved", "volume"),
-}
-"""One bad join, or one short file, fails several checks. One of those listed has the incident, unless it is milder."""
 
 LATE, MISSING = ("late",), ("missing",)
 
@@ -79,7 +70,7 @@ def _read(oncall: OnCallContext, recorded: Recorded) -> None:
 
 
 def _is_spoken_for(check: CheckResult, result: TableResult) -> bool:
-    speakers = (other for other in result.checks if other.kind in SPOKEN_FOR_BY.get(check.kind, ()))
+    speakers = (other for other in result.checks if other.kind in kind_of(check).follows_from)
     return any(speaker.outcome.severity >= check.outcome.severity for speaker in speakers)
 
 
@@ -103,7 +94,7 @@ def _cleared(incident: Incident, result: TableResult) -> str | None:
         return f"{check.message}. {table}"
     if incident.check == STORAGE:
         return table if result.status.ok else None
-    built = incident.check in NOT_DECLARED and result.status is Status.HELD
+    built = incident.check in NOT_CHECKS and result.status is Status.HELD
     return table if incident.blocks and (result.status.ok or built) else None
 
 
@@ -163,4 +154,4 @@ def _downstream(oncall: OnCallContext, table: TableName) -> tuple[TableName, ...
 def _still_exists(oncall: OnCallContext, name: TableName, check: str) -> bool:
     renamed = (table for table in oncall.project.tables.values() if table.was == name)
     table = oncall.project.tables.get(name) or next(renamed, None)
-    return table is not None and check in (*NOT_DECLARED, *(declared.name for declared in table.checks))
+    return table is not None and check in (*NOT_CHECKS, *(declared.name for declared in table.checks))

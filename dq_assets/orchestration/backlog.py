@@ -7,7 +7,7 @@ from dq_assets.core.decisions import DecisionKind
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Status
 from dq_assets.core.settings import fingerprint
-from dq_assets.ingest.landing import Landing
+from dq_assets.ingest.origins import landing_of
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze
 from dq_assets.state.database import Busy
@@ -27,7 +27,7 @@ class Landed:
 
     @classmethod
     def at(cls, source: Bronze, project: Project, state: State) -> "Landed | None":
-        unseen = Landing.of(source, project.folder).unseen(state)
+        unseen = landing_of(source, project.folder).unseen(state)
         known = {(delivery.modified_ns, delivery.path) for delivery in state.deliveries.of(source.name.name)}
         if not (deliveries := sorted(known | {(entry.modified_ns, entry.path) for entry in unseen})):
             return None
@@ -38,7 +38,7 @@ class Landed:
 def pull_is_due(project: Project, state: State, now: datetime) -> bool:
     """Nothing lands from a database until a run asks for it."""
     databases = (source for source in project.sources if source.source.database)
-    return any(Landing.of(source, project.folder).pull_is_due(state, now) for source in databases)
+    return any(landing_of(source, project.folder).pull_is_due(state, now) for source in databases)
 
 
 def run_under_way(state: State) -> bool:

@@ -20,8 +20,8 @@ from dq_assets.orchestration.naming import Naming
 from dq_assets.orchestration.project_files import ProjectFiles
 from dq_assets.orchestration.specs import check_specs, table_specs
 from dq_assets.orchestration.steps import JOB_TAGS, RunLog, errors_as_failures, failure_of, pretended_time, run_url
-from dq_assets.pipeline.gate import build
-from dq_assets.pipeline.run import Request
+from dq_assets.pipeline.planning.plan import Request
+from dq_assets.pipeline.runner import build_table
 from dq_assets.project.project import Project
 
 
@@ -52,7 +52,7 @@ def gate_assets(files: ProjectFiles, naming: Naming) -> dg.AssetsDefinition:
             with open_run(project, now, request, log, context.run.run_id, url, connection) as run:
                 reporter = Reporter(naming, project, run.state, run.served, assets, checks)
                 for table in tables:
-                    yield from reporter.events(build(table, run))
+                    yield from reporter.events(build_table(table, run))
                 held = [result for result in run.results.values() if result.status in (Status.HELD, Status.FAILED)]
                 if held:
                     for result in run.results.values():

@@ -8,7 +8,7 @@ import dagster as dg
 
 from dq_assets.checks.base import Check, Declared
 from dq_assets.core.variables import hide, hide_in
-from dq_assets.engines.base import Columns
+from dq_assets.engines.queries import Columns
 from dq_assets.orchestration.freshness import freshness_policy
 from dq_assets.orchestration.naming import LANDING, Naming
 from dq_assets.pipeline.schema_inference import InferredSchemas
@@ -17,17 +17,6 @@ from dq_assets.project.tables import Bronze, Model, Silver, SourceTable, Table
 
 OWNER_ADDRESS = r"[A-Za-z0-9][A-Za-z0-9._%+-]*@[A-Za-z0-9.-]+\.[A-Za-z]{2,7}"
 """Dagster refuses a whole code location over any other address."""
-
-STANDARD_CHECKS = {
-    "schema": "Every column of the contract is there, and every value fits its type.",
-    "arrival": "What is due has landed.",
-    "freshness": "The rows reach the last day that is due.",
-    "volume": "Each finished day has about as many rows as the same weekday of recent weeks.",
-    "unique": "No key is NULL or repeated.",
-    "row_count": "The rows that come out account for the rows that went in.",
-    "conserved": "Each conserved total is the same in and out.",
-    "loss": "No day that is being served vanishes or loses most of its rows.",
-}
 
 
 def landing_spec(source: Bronze, project: Project, naming: Naming) -> dg.AssetSpec:
@@ -108,7 +97,7 @@ def _description(table: Table) -> str:
 
 def _check_description(check: Check) -> str | None:
     if not isinstance(check, Declared):
-        return STANDARD_CHECKS.get(check.kind)
+        return check.guarantee or None
     written = check.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude={"name", "description"})
     settings = "\n".join(f"{key}: {value}" for key, value in hide_in(written).items())
     return hide(check.description) or _fenced(settings, "yaml")

@@ -1,1 +1,1 @@
-"""What changed, building it, and the gate."""
+"""One table's way through a run: plan it, build it, check it, and only then publish it."""

@@ -5,28 +5,23 @@ from dataclasses import replace
 from datetime import UTC, date, datetime
 from typing import cast
 
-from dq_assets.checks.arrival import ArrivalCheck
 from dq_assets.checks.context import CheckContext
+from dq_assets.checks.kinds.arrival import ArrivalCheck
 from dq_assets.checks.runner import Terms, conclude
 from dq_assets.core.calendar import days_between
 from dq_assets.core.decisions import Decision
-from dq_assets.core.deliveries import Delivery
 from dq_assets.core.landings import Arrival
 from dq_assets.core.results import CheckResult
 from dq_assets.core.settings import fingerprint
-from dq_assets.engines.base import Engine
-from dq_assets.ingest.landing import Landing
+from dq_assets.core.sql import empty
+from dq_assets.engines.queries import QueryRunner
+from dq_assets.ingest.origins import landing_of
+from dq_assets.pipeline.planning.bronze import standing_deliveries
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze
-from dq_assets.relations.parquet import ParquetRelation
-from dq_assets.state.decisions import rejected
+from dq_assets.relations.query import QueryRelation
 from dq_assets.state.store import State
 from dq_assets.state.versions import Provenance
-
-
-def counting(table: Bronze, state: State, decisions: Sequence[Decision]) -> list[Delivery]:
-    withdrawn = rejected(decisions)
-    return [d for d in state.deliveries.of(table.name.name) if not d.dismissed and d.content not in withdrawn]
 
 
 def deadlines_since(table: Bronze, provenance: Provenance, now: datetime) -> tuple[str, date]:
@@ -57,16 +52,16 @@ def arrival_now(table: Bronze, project: Project, state: State, now: datetime) ->
         Arrival(d.landed, days[d.content], d.content, d.path)
         if d.content in days
         else trusted(d.landed, d.content, d.path)
-        for d in counting(table, state, decisions)
+        for d in standing_deliveries(state.deliveries.of(table.name.name), decisions)
     ]
-    landing = Landing.of(table, project.folder)
+    landing = landing_of(table, project.folder)
     arrivals = list(landing.credited(arrivals))
     for entry in landing.presumed(state, now):
         arrivals.append(trusted(min(datetime.fromtimestamp(entry.modified_ns / 1e9, UTC), now), entry.path, entry.path))
     since = deadlines_since(table, served.provenance, now)[1]
     standing = table.feed.standing(arrivals, now, since, released_days(decisions))
-    no_engine = cast(Engine, None)
-    rows = ParquetRelation(no_engine, "", served.snapshots.rows)
+    no_engine = cast(QueryRunner, None)
+    rows = QueryRelation(no_engine, empty(served.snapshots.rows.columns))
     context = CheckContext(table.name, no_engine, now, table.calendar, rows, served=rows if served.number else None)
     context = replace(context, arrivals=tuple(arrivals), standing=standing)
     check = next(check for check in table.checks if isinstance(check, ArrivalCheck))

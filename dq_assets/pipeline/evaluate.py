@@ -8,12 +8,13 @@ from datetime import date
 from dq_assets.core.errors import BuildError, suggest
 from dq_assets.core.names import TableName
 from dq_assets.core.sql import Sql, join, name, sql
-from dq_assets.engines.base import Columns, Engine
+from dq_assets.engines.base import Engine
+from dq_assets.engines.queries import Columns
 from dq_assets.engines.types import FLOATS, INTEGERS, TIMESTAMP, is_number
 from dq_assets.pipeline.pandas_function import PandasFunction
 from dq_assets.project.contract import stored_as
 from dq_assets.project.tables import Model
-from dq_assets.storage.stage import conform
+from dq_assets.relations.stage import conform
 
 
 @dataclass(frozen=True)

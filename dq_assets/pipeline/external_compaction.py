@@ -24,7 +24,7 @@ def adopt_compacted_files(table: TableName, run: Run) -> None:
         snapshots = replace(served.snapshots, rows=rows, quarantined=quarantined)
         version = replace(served, number=served.number + 1, snapshots=snapshots, correction=False)
         result = replace(outcomes.of(version, Status.PUBLISHED), corrected=True)
-        run.versions[table] = publish(run.project, run.state, served, version, Pending(run.recorded(result)))
+        run.record.versions[table] = publish(run.project, run.state, served, version, Pending(run.recorded(result)))
 
 
 def _as_listed(table: TableName, published: Snapshot, version: int, run: Run) -> Snapshot | None:

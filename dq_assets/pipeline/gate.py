@@ -1,132 +1,138 @@
-"""The gate: stage a table, check it, and only then publish it."""
+"""The gate, which is write-audit-publish: `prepare` stages a table and checks it, and `commit` publishes it.
+
+Between the two no reader sees anything, so several tables can be prepared before any is committed.
+"""
 
 import time
-from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from dq_assets.checks.runner import Judgement, judge
+from dq_assets.checks.runner import Audit, run_checks
 from dq_assets.core import quoting, variables
 from dq_assets.core.decisions import Decision, DecisionKind
 from dq_assets.core.errors import DqError
 from dq_assets.core.results import Status, TableResult
-from dq_assets.ingest.landing import Landing
 from dq_assets.pipeline import outcomes
-from dq_assets.pipeline.bronze import stage_bronze
-from dq_assets.pipeline.change import Change
-from dq_assets.pipeline.draft import StagedVersion
-from dq_assets.pipeline.external_compaction import adopt_compacted_files
-from dq_assets.pipeline.model import stage_model
+from dq_assets.pipeline.builders import stage
+from dq_assets.pipeline.builders.build import Build, Staging
+from dq_assets.pipeline.builders.staged import StagedVersion
+from dq_assets.pipeline.intake import take_in
+from dq_assets.pipeline.planning import plan_for
+from dq_assets.pipeline.planning.plan import Correction
 from dq_assets.pipeline.privacy import Privacy
-from dq_assets.pipeline.publishing import publish, recover_pending
+from dq_assets.pipeline.publishing import missing_files, publish, recover_pending
 from dq_assets.pipeline.run import Run
-from dq_assets.pipeline.silver import stage_silver
-from dq_assets.pipeline.withdrawn import taken_back
-from dq_assets.project.tables import Bronze, Model, Silver, Table
-from dq_assets.state.decisions import pinned_by
+from dq_assets.project.tables import Table
 from dq_assets.state.versions import Pending, Version
 
 
-def build(table: Table, run: Run) -> TableResult:
-    """Bring a table up to date if it can be, and record what became of it."""
-    with suppress(DqError, OSError):  # The build meets the same fault, and reports it.
-        adopt_compacted_files(table.name, run)
-    if rollback := pinned_by(run.state.decisions.about(table.name)):
-        if isinstance(table, Bronze) and table.source.files:  # Files may be tidied away in the meantime.
-            Landing.of(table, run.project.folder).take_in(run.state, run.project.warehouse, run.now)
-        result = outcomes.pinned(run.served(table.name), rollback)
-    else:
-        result = _catch_up(table, run)
-    if not result.status.ok and not result.suspect:
-        result = outcomes.still_serving(result, taken_back(run.served(table.name), run.project, run.state))
-    if result.status is not Status.PUBLISHED:  # A publish records its result along with its version.
-        run.state.results.add(run.recorded(result))
-    run.results[table.name] = result = outcomes.for_the_whole_run(result)
-    run.listener.finished(result)
-    return result
+@dataclass(frozen=True)
+class Prepared:
+    run: Run
+    served: Version
+    staging: Staging
+    privacy: Privacy
+    result: TableResult
+    """What becomes of the table when this is committed."""
+    version: Version | None = None
+    """What it then serves: a new version, or the same with a new provenance. None if it was refused."""
+    history: Decision | None = None
+    """What its checks found in history, to be recorded with the version."""
 
 
-def _catch_up(table: Table, run: Run) -> TableResult:
-    """What has been taken back must leave the table whether or not anything new can come in."""
-    correction = Change.to_corrections(table, run)
-    corrected = _attempt(correction) if correction and correction.goes_first else None
-    result = outcomes.skipped(table, run) or _attempt(Change.to_latest(table, run))
-    if correction and not corrected and not result.status.ok:
-        corrected = _attempt(correction)
-    return outcomes.after_correction(result, corrected) if corrected else result
-
-
-def _attempt(change: Change) -> TableResult:
-    run, name, privacy = change.run, change.table.name, Privacy(change.table, change.run)
+def prepare(table: Table, run: Run, correction: Correction | None = None) -> Prepared:
+    served, staging, privacy = run.served(table.name), Staging(table.name, run), Privacy(table, run)
     try:
         with run.engine.scratch(), quoting.in_force(privacy.quoting()):
-            result = _through_the_gate(change, privacy)
+            present = None if correction else take_in(table, run)
+            files_lost = bool(missing_files(run.project.warehouse, served))
+            plan = plan_for(table, run.record, run.now, run.request, correction, files_lost)
+            return _write_and_audit(Build(plan, run, staging, present), privacy)
+    except (DqError, OSError) as error:
+        return Prepared(run, served, staging, privacy, _failure(served, error, privacy))
+
+
+def commit(prepared: Prepared) -> TableResult:
+    """Publishes it if it passed, and in any case deletes the staged files that are not served."""
+    run, name = prepared.run, prepared.served.table
+    try:
+        result = _serve(prepared, prepared.version) if prepared.version else prepared.result
     except (DqError, OSError) as error:
         recover_pending(run.project, run.state)
-        run.versions.pop(name, None)
-        if run.served(name).number != change.served.number:  # The error came after the commit.
-            result = run.state.results.latest()[name].result
-        else:
-            result = outcomes.failed(change.served, privacy.quoting().error(variables.hide(str(error))))
-    served = run.served(name).snapshots
-    change.stage.discard(but=served.rows.files)
-    change.quarantine.discard(but=served.quarantined.files if served.quarantined else ())
+        run.record.versions.pop(name, None)
+        committed = run.served(name).number != prepared.served.number
+        result = (
+            run.state.results.latest()[name].result if committed else _failure(prepared.served, error, prepared.privacy)
+        )
+    discard(prepared)
     return result
 
 
-def _through_the_gate(change: Change, privacy: Privacy) -> TableResult:
-    change.set_clock()
-    draft = _stage(change)
-    privacy.columns = draft.snapshots.rows.columns
-    judgement = _check(change, draft)
-    judgement.results += outcomes.of_storage(change, judgement.results)
-    if refusal := outcomes.refused(change, draft, judgement.results):
-        return refusal
-    return _accept(change, draft, judgement)
+def discard(prepared: Prepared) -> None:
+    """In place of `commit`, it leaves the table as it was."""
+    prepared.staging.discard(but=prepared.run.served(prepared.served.table).snapshots)
 
 
-def _stage(change: Change) -> StagedVersion:
-    match table := change.table:
-        case Bronze():
-            return stage_bronze(table, change)
-        case Silver():
-            return stage_silver(table, change)
-        case Model():
-            return stage_model(table, change)
-    raise TypeError(table)
+def _write_and_audit(build: Build, privacy: Privacy) -> Prepared:
+    plan, run = build.plan, build.run
+    staged = stage(plan, build)
+    privacy.columns = staged.snapshots.rows.columns
+    audit = _audit(build, staged)
+    if refusal := outcomes.refused(plan, staged.is_new, audit.results):
+        return Prepared(run, plan.served, build.staging, privacy, refusal)
 
-
-def _check(change: Change, draft: StagedVersion) -> Judgement:
-    change.working("checking")
-    started, before = time.perf_counter(), change.served.provenance
-    judgement = judge(
-        change.table.checks, draft.context, before.checks, before.memory, change.decisions, draft.correction
-    )
-    change.run.check_seconds += time.perf_counter() - started
-    return judgement
-
-
-def _accept(change: Change, draft: StagedVersion, judgement: Judgement) -> TableResult:
-    """Publish the draft or, if its rows are those being served, only note what they now account for."""
-    run, served, name = change.run, change.served, change.table.name
-    provenance = replace(draft.provenance, checks=judgement.fingerprints, memory=judgement.memory)
+    version = _next_version(plan.served, staged, audit)
+    result = outcomes.of(version, Status.PUBLISHED if staged.is_new else Status.UNCHANGED, audit.results)
+    if staged.is_new:
+        result = replace(result, days_written=staged.days_written, corrected=plan.correction is not None)
     history = None
-    if judgement.history:
-        history = Decision(DecisionKind.FIRST_LOAD, name, "dq", run.now, "history", accepted=tuple(judgement.history))
-    if not draft.new:
-        if provenance != served.provenance or history:
-            with run.state.db.transaction():
-                run.state.versions.rebase(name, served.number, provenance)
-                if history:
-                    run.state.decisions.add(history)
-        run.versions[name] = replace(served, provenance=provenance)
-        return outcomes.of(run.versions[name], Status.UNCHANGED, judgement.results)
+    if audit.history:
+        history = Decision(
+            DecisionKind.FIRST_LOAD, version.table, "dq", run.now, "history", accepted=tuple(audit.history)
+        )
+    return Prepared(run, plan.served, build.staging, privacy, result, version, history)
 
-    change.working("publishing")
-    changed_in = draft.snapshots.changed_in | dict.fromkeys(draft.changed, served.number + 1)
-    version = Version(
-        name, served.number + 1, replace(draft.snapshots, changed_in=changed_in), provenance, draft.correction
+
+def _audit(build: Build, staged: StagedVersion) -> Audit:
+    build.working("checking")
+    plan, before, started = build.plan, build.plan.served.provenance, time.perf_counter()
+    audit = run_checks(
+        plan.table.checks,
+        staged.context,
+        judged_by=before.checks,
+        memory=before.memory,
+        decisions=plan.decisions,
+        correction=staged.is_correction,
     )
-    result = outcomes.of(version, Status.PUBLISHED, judgement.results)
-    result = replace(result, days_written=draft.days_written, corrected=change.only_correct)
-    run.versions[name] = publish(run.project, run.state, served, version, Pending(run.recorded(result), history))
-    return replace(result, version=run.versions[name].number)
+    build.run.check_seconds += time.perf_counter() - started
+    audit.results += outcomes.of_storage(plan, audit.results)
+    return audit
+
+
+def _next_version(served: Version, staged: StagedVersion, audit: Audit) -> Version:
+    """If the staged rows are those being served, only what they account for moves on."""
+    provenance = replace(staged.provenance, checks=audit.fingerprints, memory=audit.memory)
+    if not staged.is_new:
+        return replace(served, provenance=provenance)
+    number = served.number + 1
+    changed_in = staged.snapshots.changed_in | dict.fromkeys(staged.changed, number)
+    snapshots = replace(staged.snapshots, changed_in=changed_in)
+    return Version(served.table, number, snapshots, provenance, correction=staged.is_correction)
+
+
+def _serve(prepared: Prepared, version: Version) -> TableResult:
+    run, served = prepared.run, prepared.served
+    if version.number != served.number:
+        run.listener.working(version.table, "publishing", 0, 0)
+        pending = Pending(run.recorded(prepared.result), prepared.history)
+        version = publish(run.project, run.state, served, version, pending)
+    elif version.provenance != served.provenance or prepared.history:
+        with run.state.db.transaction():
+            run.state.versions.rebase(version.table, version.number, version.provenance)
+            if prepared.history:
+                run.state.decisions.add(prepared.history)
+    run.record.versions[version.table] = version
+    return replace(prepared.result, version=version.number)
+
+
+def _failure(served: Version, error: Exception, privacy: Privacy) -> TableResult:
+    return outcomes.failed(served, privacy.quoting().error(variables.hide(str(error))))

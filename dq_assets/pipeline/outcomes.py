@@ -5,10 +5,9 @@ from dataclasses import replace
 
 from dq_assets.core.decisions import Decision
 from dq_assets.core.results import CheckResult, Finding, Outcome, Status, TableResult
-from dq_assets.pipeline.change import Change
-from dq_assets.pipeline.draft import StagedVersion
+from dq_assets.pipeline.planning.plan import BuildPlan
 from dq_assets.pipeline.run import Run
-from dq_assets.project.tables import Bronze, Table
+from dq_assets.project.tables import Table
 from dq_assets.state.versions import Version
 
 STORAGE = "storage"
@@ -47,14 +46,12 @@ def skipped(table: Table, run: Run) -> TableResult | None:
     return replace(of(run.served(table.name), Status.SKIPPED), message=message, causes=tuple(causes))
 
 
-def refused(change: Change, draft: StagedVersion, checks: Sequence[CheckResult]) -> TableResult | None:
-    """If the checks do not let the draft through. Taking rows out of bronze never waits for others to come."""
-    bronze = isinstance(change.table, Bronze)
-    counted = [check for check in checks if not (change.only_correct and check.kind == "arrival")]
-    if any(check.blocks for check in counted):
-        suspect = bool(change.served.number) and not draft.new and not bronze
-        return replace(of(change.served, Status.HELD, checks), suspect=suspect)
-    return of(change.served, Status.WAITING, checks) if any(check.waits for check in counted) else None
+def refused(plan: BuildPlan, is_new: bool, checks: Sequence[CheckResult]) -> TableResult | None:
+    """If the checks do not let the staged version through."""
+    binding = plan.binding(checks)
+    if any(check.blocks for check in binding):
+        return replace(of(plan.served, Status.HELD, checks), suspect=plan.doubts_the_served and not is_new)
+    return of(plan.served, Status.WAITING, checks) if any(check.waits for check in binding) else None
 
 
 def failed(served: Version, error: str) -> TableResult:
@@ -62,14 +59,14 @@ def failed(served: Version, error: str) -> TableResult:
     return of(served, Status.FAILED, [_blocking("build", error, remedy, releasable=False)])
 
 
-def of_storage(change: Change, checks: Sequence[CheckResult]) -> list[CheckResult]:
+def of_storage(plan: BuildPlan, checks: Sequence[CheckResult]) -> list[CheckResult]:
     """For a table whose files were deleted: that it is being built again, or that it cannot be."""
-    if not change.lost:
+    if not plan.files_lost:
         return []
     if any(check.blocks or check.waits for check in checks):
-        return [files_missing(change.served)]
-    message = f"the files of version {change.served.number} had been deleted, so it was built again from its inputs"
-    if "history" in change.table.shortcuts:
+        return [files_missing(plan.served)]
+    message = f"the files of version {plan.served.number} had been deleted, so it was built again from its inputs"
+    if "history" in plan.table.shortcuts:
         message += ". The days that it kept are now as today's code gives them"
     remedy = "Find out what deleted them. Nothing but dq may change the warehouse"
     return [CheckResult(STORAGE, STORAGE, Outcome.WARN, message, (Finding(Outcome.WARN, message),), remedy=remedy)]

@@ -12,8 +12,8 @@ from dq_assets.core.errors import DqError
 from dq_assets.core.names import TableName
 from dq_assets.core.quoting import HIDDEN, Quoting
 from dq_assets.core.sql import name, sql
-from dq_assets.engines.base import Columns
 from dq_assets.engines.dialect import Query
+from dq_assets.engines.queries import Columns
 from dq_assets.pipeline.run import Run
 from dq_assets.project.sensitive import Sensitivity, Values
 from dq_assets.project.tables import Model, Table
@@ -71,7 +71,7 @@ class Privacy:
     def _values_in(self, text: str, sensitive: Iterable[tuple[TableName, Iterable[str]]]) -> Iterator[str]:
         query = "select distinct v from (select cast({c} as varchar) as v from {r}) where contains({text}, lower(v))"
         for table, columns in sensitive:
-            rows = self.run.contents(table, self.run.served(table).snapshots.rows)
+            rows = self.run.relation(table, self.run.served(table).snapshots.rows)
             for column in filter(lambda column: rows.has([column]), columns):
                 with suppress(DqError):
                     found = rows.engine.rows(sql(query, c=name(column), r=rows.all(), text=text.lower()))
@@ -82,7 +82,7 @@ class Privacy:
         return staged or self.run.served(table).snapshots.rows.columns or None
 
     def _values_of(self, bronze: TableName) -> Values:
-        rows = self.run.contents(bronze, self.run.served(bronze).snapshots.rows)
+        rows = self.run.relation(bronze, self.run.served(bronze).snapshots.rows)
         if not rows.snapshot.files:
             return {}
         newest = rows.of_files(rows.snapshot.files[-1:])

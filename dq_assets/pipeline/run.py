@@ -1,6 +1,6 @@
 """One run: what it was asked for, what it works with, and what it has done so far."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property
@@ -8,6 +8,8 @@ from functools import cached_property
 from dq_assets.core.names import TableName
 from dq_assets.core.results import TableResult
 from dq_assets.engines.base import Engine
+from dq_assets.pipeline.planning.plan import Request
+from dq_assets.pipeline.planning.record import StateRecord
 from dq_assets.project.project import Project
 from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.state.results import Recorded
@@ -16,13 +18,6 @@ from dq_assets.state.versions import Version
 from dq_assets.storage.snapshot import Snapshot
 
 Clock = Callable[[], datetime]
-
-
-@dataclass(frozen=True)
-class Request:
-    full_refresh: bool = False
-    days: Mapping[TableName, frozenset[date]] = field(default_factory=dict)
-    """Days to build again and publish, changed or not."""
 
 
 class Listener:
@@ -48,7 +43,10 @@ class Run:
     listener: Listener = field(default_factory=Listener)
     results: dict[TableName, TableResult] = field(default_factory=dict)
     check_seconds: float = 0
-    versions: dict[TableName, Version] = field(default_factory=dict)
+
+    @cached_property
+    def record(self) -> StateRecord:
+        return StateRecord(self.state)
 
     @cached_property
     def now(self) -> datetime:
@@ -60,9 +58,7 @@ class Run:
         return self.project.calendar.business_day(self.now)
 
     def served(self, table: TableName) -> Version:
-        if table not in self.versions:
-            self.versions[table] = self.state.versions.latest(table)
-        return self.versions[table]
+        return self.record.served(table)
 
     def result_of(self, table: TableName) -> TableResult | None:
         """In this run or, for a table outside it, in the last one."""
@@ -70,7 +66,7 @@ class Run:
             return self.results[table]
         return recorded.result if (recorded := self._earlier.get(table)) else None
 
-    def contents(self, table: TableName, snapshot: Snapshot) -> ParquetRelation:
+    def relation(self, table: TableName, snapshot: Snapshot) -> ParquetRelation:
         return ParquetRelation(self.engine, self.project.warehouse.locate(table), snapshot)
 
     def recorded(self, result: TableResult) -> Recorded:

@@ -9,14 +9,15 @@ from dq_assets.core.errors import DqError, suggest
 from dq_assets.core.names import TableName
 from dq_assets.core.sql import empty, sql
 from dq_assets.core.watermarks import Watermarks
-from dq_assets.engines.base import Columns, Engine
+from dq_assets.engines.base import Engine
 from dq_assets.engines.dialect import expression
+from dq_assets.engines.queries import Columns
 from dq_assets.pipeline.evaluate import evaluate
 from dq_assets.project.contract import stored_as
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Model, Silver, Table
-from dq_assets.relations.parquet import ParquetRelation
-from dq_assets.storage.snapshot import Snapshot
+from dq_assets.relations.base import Relation
+from dq_assets.relations.query import QueryRelation
 
 
 class InferredSchemas:
@@ -93,7 +94,7 @@ class InferredSchemas:
                 yield str(model.file.error(("grain",), str(error)))
                 break
 
-    def _empty(self, name: TableName) -> ParquetRelation:
-        day = (self.project.tables[name].day_column or "").lower()
-        sliced_by = next((column for column in self.columns[name] if column.lower() == day), None)
-        return ParquetRelation(self.engine, "", Snapshot(self.columns[name], sliced_by))
+    def _empty(self, name: TableName) -> Relation:
+        columns, day = self.columns[name], (self.project.tables[name].day_column or "").lower()
+        day_column = next((column for column in columns if column.lower() == day), None)
+        return QueryRelation(self.engine, empty(columns), day_column, columns, counts={})

@@ -8,7 +8,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_jso
 from pydantic_core import core_schema
 
 from dq_assets.channels.kinds import channel_kinds, declared_channel
-from dq_assets.checks.kinds import declared_check, declared_kinds
+from dq_assets.checks.registry import declared_check, declared_kinds
 from dq_assets.core.settings import listed
 from dq_assets.project.model import ModelSettings
 from dq_assets.project.settings import ProjectSettings

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from dq_assets.checks.conserved import Conserved
-from dq_assets.checks.loss import LossCheck
-from dq_assets.checks.row_count import RowCount
-from dq_assets.checks.unique import Unique
+from dq_assets.checks.kinds.conserved import Conserved
+from dq_assets.checks.kinds.loss import LossCheck
+from dq_assets.checks.kinds.row_count import RowCount
+from dq_assets.checks.kinds.unique import Unique
 from dq_assets.core.calendar import Calendar
 from dq_assets.core.errors import UsageError
 from dq_assets.core.names import TableName

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
-from dq_assets.engines.base import Columns
 from dq_assets.engines.lineage import ANY_COLUMN, Origins
+from dq_assets.engines.queries import Columns
 
 _COUNTS = {"count", "nunique", "size", "notna", "isna", "notnull", "isnull"}
 

@@ -6,9 +6,9 @@ from functools import cache
 
 from dq_assets.core import personal
 from dq_assets.core.names import TableName
-from dq_assets.engines.base import Columns
 from dq_assets.engines.dialect import Query
 from dq_assets.engines.lineage import ANY_COLUMN, Lineage, Origins, trace
+from dq_assets.engines.queries import Columns
 from dq_assets.project.pandas_lineage import PandasLineage
 from dq_assets.project.tables import Model, SourceTable, Table
 

@@ -2,23 +2,30 @@
 
 from datetime import timedelta
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import ConfigDict, Field
 
-from dq_assets.checks.bands import VolumeSettings
 from dq_assets.checks.base import Expression
+from dq_assets.checks.kinds.volume.bands import VolumeSettings
 from dq_assets.core.calendar import Closed
 from dq_assets.core.deadlines import Arrives
+from dq_assets.core.deliveries import LoadTraits
 from dq_assets.core.errors import suggest
 from dq_assets.core.names import DAY, DELIVERY, FAILED_CHECKS, LOADED_AT, SOURCE_FILE
 from dq_assets.core.settings import Duration, Names
 from dq_assets.engines.types import TIMESTAMP
+from dq_assets.load_modes.base import LoadMode, LoadSettings, load_modes
 from dq_assets.project.contract import ABOUT_FILES, Contract
 from dq_assets.project.database import DatabaseSettings
 from dq_assets.project.table_settings import TableSettings
 from dq_assets.project.yaml_file import Problems
 from dq_assets.storage import locations
+
+if TYPE_CHECKING:
+    LoadModeName = str
+else:
+    LoadModeName = Literal[tuple(load_modes())]
 
 
 class SourceSettings(TableSettings, Contract):
@@ -30,7 +37,7 @@ class SourceSettings(TableSettings, Contract):
     nullable_key: Names = ()
     latest_by: str | None = None
     event_time: str | None = None
-    load: Literal["merge", "append", "snapshot"] = "merge"
+    load: LoadModeName = "merge"
     deleted_when: Expression | None = None
     same_path: Literal["replaces", "adds"] | None = Field(
         None, description="What new content at a known path does. Default: as its name, days and keys show."
@@ -47,6 +54,26 @@ class SourceSettings(TableSettings, Contract):
     @cached_property
     def contract(self) -> Contract:
         return Contract.model_construct(**{field: getattr(self, field) for field in Contract.model_fields})
+
+    @property
+    def load_traits(self) -> LoadTraits:
+        return load_modes()[self.load].traits()
+
+    @property
+    def load_mode(self) -> LoadMode:
+        settings = LoadSettings(
+            traits=self.load_traits,
+            columns=self.stored_columns,
+            key=self.key,
+            event_time=self.event_time,
+            latest_by=self.latest_by,
+            deleted_when=self.deleted_when,
+            same_path=self.same_path,
+            same_day=self.same_day,
+            key_window=self.key_window,
+            parts=self.arrives.files if self.arrives else 1,
+        )
+        return load_modes()[self.load](settings)
 
     @property
     def origin(self) -> str:
@@ -82,21 +109,27 @@ class SourceSettings(TableSettings, Contract):
                     yield place, f"`{column}` is not one of the columns. {suggest(column, self.columns)}"
         if self.event_time in self.columns and self.columns[self.event_time or ""].type not in ("date", "timestamp"):
             yield ("event_time",), "`event_time` must be a date or a timestamp"
-        if self.volume.by and not self.event_time and self.load != "snapshot":
+        if self.volume.by and not self.event_time and not self.load_traits.whole_table:
             yield ("volume", "by"), "`by` needs an `event_time`, or `load: snapshot`"
         if not set(self.nullable_key) <= set(self.key):
             yield ("nullable_key",), "`nullable_key` must be among the columns of `key`"
-        if self.load == "merge" and not self.key:
-            yield ("load",), "`load: merge`, the default, needs a `key`. For data without one, use `load: append`."
-        for setting in ("latest_by", "deleted_when"):
-            if getattr(self, setting) and self.load != "merge":
-                yield (setting,), f"`{setting}` is only for `load: merge`"
-        if self.same_path and (self.load == "snapshot" or self.database):
-            yield ("same_path",), "`same_path` is for files that are merged or appended"
-        if self.same_day and (self.load != "append" or not self.event_time or self.database):
-            yield ("same_day",), "`same_day` is for files with an `event_time` and `load: append`"
-        if self.key_window and (self.load == "snapshot" or not self.key or not self.event_time):
-            yield ("key_window",), "`key_window` needs a `key` and an `event_time`, and is not for a snapshot"
+        yield from self._problems_with_load()
+
+    def _problems_with_load(self) -> Problems:
+        if self.load_traits.merges_keys and not self.key:
+            default = "" if "load" in self.model_fields_set else ", the default,"
+            yield ("load",), f"`load: {self.load}`{default} needs a `key`. For data without one, use `load: append`."
+        for setting in sorted({setting for mode in load_modes().values() for setting in mode.takes}):
+            modes = [kind for kind, mode in load_modes().items() if setting in mode.takes]
+            if getattr(self, setting) and self.load not in modes:
+                yield (setting,), f"`{setting}` is only for {' or '.join(f'`load: {kind}`' for kind in modes)}"
+        for setting in ("same_path", "same_day"):
+            if getattr(self, setting) and self.database:
+                yield (setting,), f"`{setting}` is for files, and not for a `database`"
+        if self.same_day and not self.event_time:
+            yield ("same_day",), "`same_day` needs an `event_time`"
+        if self.key_window and not (self.key and self.event_time):
+            yield ("key_window",), "`key_window` needs a `key` and an `event_time`"
 
     def _problems_with_origin(self) -> Problems:
         if not self.database:
@@ -110,5 +143,5 @@ class SourceSettings(TableSettings, Contract):
             yield (setting,), f"`{setting}` is not for a source that has a `database`"
         if self.arrives and self.arrives.files > 1:
             yield ("arrives", "files"), "`files` is not for a source that has a `database`"
-        if self.database.cursor and self.load == "snapshot":
+        if self.database.cursor and self.load_traits.whole_table:
             yield ("database", "cursor"), "a snapshot is pulled whole, so it takes no `cursor`"

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from dq_assets.checks.arrival import ArrivalCheck
-from dq_assets.checks.freshness import Freshness
-from dq_assets.checks.loss import LossCheck
-from dq_assets.checks.schema import Schema
-from dq_assets.checks.unique_source import SourceUnique
-from dq_assets.checks.volume import Volume
+from dq_assets.checks.kinds.arrival import ArrivalCheck
+from dq_assets.checks.kinds.freshness import Freshness
+from dq_assets.checks.kinds.loss import LossCheck
+from dq_assets.checks.kinds.schema import Schema
+from dq_assets.checks.kinds.unique.source import SourceUnique
+from dq_assets.checks.kinds.volume import Volume
 from dq_assets.core.calendar import Calendar
 from dq_assets.core.names import DAY, TableName
 from dq_assets.core.settings import fingerprint
@@ -26,7 +26,7 @@ def source_tables(
         raise file.error(("closed",), "say whose holidays in dq.yaml: `calendar: {holidays: US}`")
     events = tuple(event for event in project.calendar.events if not event.sources or name.name in event.sources)
     dated, was = source.event_time is not None, source.old_name(name)
-    parts = source.arrives.files if source.arrives and source.load == "snapshot" else 1
+    parts = source.arrives.files if source.arrives and source.load_traits.whole_table else 1
     counting = [(source.same_path, source.same_day, parts)] if source.same_path or source.same_day or parts > 1 else []
     bronze = Bronze(
         name=name,
@@ -43,16 +43,18 @@ def source_tables(
         source=source,
     )
     freshness = Freshness(arrives=source.arrives, event_time=source.event_time)
-    volume = Volume(settings=source.volume, load=source.load, dated=dated, parts=parts, on_fail=source.volume.on_fail)
+    volume = Volume(
+        settings=source.volume, load=source.load_traits, dated=dated, parts=parts, on_fail=source.volume.on_fail
+    )
     unique = SourceUnique(
         key=source.key,
         nullable_key=source.nullable_key,
         key_window=source.key_window,
-        load=source.load,
+        load=source.load_traits,
         latest_by=source.latest_by,
         same_day=source.same_day,
     )
-    loss = LossCheck(key=source.key, may_roll=source.load == "snapshot", on_fail=source.loss.on_fail)
+    loss = LossCheck(key=source.key, may_roll=source.load_traits.whole_table, on_fail=source.loss.on_fail)
     silver = Silver(
         name=name.in_layer("silver"),
         file=file,

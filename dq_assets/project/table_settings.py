@@ -6,17 +6,13 @@ from typing import Annotated
 from pydantic import Field, PlainValidator, SerializeAsAny
 
 from dq_assets.checks.base import Check, Declared
-from dq_assets.checks.kinds import declared_check
-from dq_assets.checks.loss import LossSettings
+from dq_assets.checks.kinds.loss import LossSettings
+from dq_assets.checks.registry import check_kinds, declared_check, declared_kinds
 from dq_assets.core.errors import suggest
 from dq_assets.core.names import TableName
+from dq_assets.core.results import NOT_CHECKS
 from dq_assets.core.settings import Duration, Settings
 from dq_assets.project.yaml_file import Problems, YamlFile
-
-BUILT_IN = (
-    *("schema", "arrival", "freshness", "volume", "unique", "row_count", "conserved", "loss"),
-    *("rollback", "build", "storage"),
-)
 
 
 class TableSettings(Settings):
@@ -34,7 +30,7 @@ class TableSettings(Settings):
         return TableName(self.was if "." in self.was else f"{name.layer}.{self.was}")
 
     def clashing_checks(self) -> Problems:
-        taken = set(BUILT_IN)
+        taken = {*NOT_CHECKS, *check_kinds().keys() - declared_kinds().keys()}
         for n, check in enumerate(self.checks):
             if check.name in taken:
                 yield ("checks", n), f"there is already a check called `{check.name}`"

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from dq_assets.checks.base import Check
-from dq_assets.checks.rows import RowCheck
+from dq_assets.checks.row_checks import RowCheck
 from dq_assets.core.calendar import Calendar
 from dq_assets.core.deadlines import Feed
 from dq_assets.core.names import TableName
@@ -68,7 +68,7 @@ class SourceTable(Table):
     @property
     def feed(self) -> Feed:
         source = self.source
-        may_be_a_list = source.load == "snapshot" or source.volume.on_fail == "report"
+        may_be_a_list = source.load_traits.whole_table or source.volume.on_fail == "report"
         return Feed(source.arrives, self.calendar, source.event_time is not None, may_be_a_list)
 
 
@@ -88,7 +88,7 @@ class Silver(SourceTable):
     @property
     def shortcuts(self) -> dict[str, str]:
         window = self.source.key_window
-        return {"key_window": str(window)} if window and self.source.load == "merge" else {}
+        return {"key_window": str(window)} if window and self.source.load_traits.merges_keys else {}
 
 
 @dataclass(frozen=True, eq=False)

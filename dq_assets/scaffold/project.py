@@ -16,7 +16,7 @@ from dq_assets.core.errors import UsageError
 from dq_assets.core.phrases import count, some
 from dq_assets.engines.duck import DuckDBEngine
 from dq_assets.ingest.cells import BadDelivery
-from dq_assets.ingest.landing import Landing
+from dq_assets.ingest.origins import landing_of
 from dq_assets.project.contract import Contract
 from dq_assets.project.json_schema import schema_files
 from dq_assets.project.project import Project
@@ -91,7 +91,7 @@ def _read_already(project: Project) -> dict[Path, str]:
     return {
         Path(os.path.abspath(project.folder / entry.path)): table.name.name  # noqa: PTH100
         for table in local
-        for entry in Landing.of(table, project.folder).files()
+        for entry in landing_of(table, project.folder).files()
     }
 
 

@@ -6,19 +6,7 @@ A file holds whole slices or parts of them, so small days can share a file and n
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from datetime import date
 from functools import cached_property
-
-Day = date | None
-"""None is the day of rows that have none."""
-
-
-def slice_of(day: Day) -> str:
-    return day.isoformat() if day else ""
-
-
-def day_of(slice_: str) -> Day:
-    return date.fromisoformat(slice_) if slice_ else None
 
 
 @dataclass(frozen=True)

@@ -7,21 +7,19 @@ from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from dq_assets.checks.backtest import Backtest
 from dq_assets.checks.base import Check
 from dq_assets.checks.context import CheckContext
-from dq_assets.checks.metrics import MetricCheck
-from dq_assets.checks.volume import Volume
 from dq_assets.core import quoting
 from dq_assets.core.errors import QueryError
 from dq_assets.core.names import TableName
-from dq_assets.pipeline.gate import build
 from dq_assets.pipeline.opening import open_engine, open_state
 from dq_assets.pipeline.privacy import Privacy
 from dq_assets.pipeline.run import Run
+from dq_assets.pipeline.runner import build_table
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Silver, Table
 from dq_assets.state.store import State
-from dq_assets.testkit.replays import Backtest, replay_days, replay_deliveries, replay_metric
 
 
 def backtest(project: Project, now: datetime | None = None, only: Collection[TableName] = ()) -> list[Backtest]:
@@ -42,7 +40,7 @@ def backtest(project: Project, now: datetime | None = None, only: Collection[Tab
             state = stack.enter_context(closing(State.in_folder(aside.warehouse.private)))
             run = Run("backtest", aside, state, engine, lambda: moment)
             for name in project.upstream(unbuilt):
-                build(_without_history_or_clock(project.tables[name]), run)
+                build_table(_without_history_or_clock(project.tables[name]), run)
             runs |= dict.fromkeys(unbuilt, run)
         replays: list[Backtest] = []
         for table in tables:
@@ -51,13 +49,13 @@ def backtest(project: Project, now: datetime | None = None, only: Collection[Tab
         return replays
 
 
-def _statistical(table: Table) -> Sequence[Volume | MetricCheck]:
-    return [check for check in table.checks if isinstance(check, Volume | MetricCheck)]
+def _statistical(table: Table) -> Sequence[Check]:
+    return [check for check in table.checks if check.has_baseline]
 
 
 def _without_history_or_clock(table: Table) -> Table:
     def stays(check: Check) -> bool:
-        return not check.about_history and check.kind not in ("arrival", "freshness")
+        return not check.about_history and not check.about_the_clock
 
     return replace(table, checks=tuple(filter(stays, table.checks)))
 
@@ -70,8 +68,8 @@ def _replays(table: Table, run: Run) -> Iterator[Backtest]:
         run.engine,
         run.now,
         table.calendar,
-        run.contents(table.name, rows),
-        run.contents(table.name.in_layer("quarantine"), quarantined) if quarantined else None,
+        run.relation(table.name, rows),
+        run.relation(table.name.in_layer("quarantine"), quarantined) if quarantined else None,
         watermarks=version.provenance.watermarks,
         loads=run.served(table.inputs[0]).provenance.loads if isinstance(table, Silver) else (),
     )
@@ -86,10 +84,8 @@ def _replays(table: Table, run: Run) -> Iterator[Backtest]:
             yield Backtest(table.name, check.name, problem=f"{cause.table} could not be built: {cause.message}")
             continue
         try:
-            if isinstance(check, MetricCheck):
-                yield replay_metric(check, seen)
-            else:
-                yield replay_days(check, seen) if check.by_day else replay_deliveries(check, seen)
+            if replayed := check.backtest(seen):
+                yield replayed
         except QueryError as error:
             yield Backtest(
                 table.name, check.name, problem=f"the check could not run: {quoting.current().error(str(error))}"

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from dq_assets.checks.unique import repeated
 from dq_assets.core.sql import Sql, any_of, join, name, names, same, sql
 from dq_assets.ingest.numbers import scale_of
-from dq_assets.pipeline.draft import differing
+from dq_assets.pipeline.builders.staged import differing
+from dq_assets.relations.keys import repeated
 from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.testkit.rows import Row
 from dq_assets.testkit.values import FLOATS, ROUNDING, is_number

@@ -1,7 +1,7 @@
 """A few rows held in memory, which a model or a check can read as if they were a table."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -10,11 +10,12 @@ from typing import Any
 from dq_assets.core.errors import DqError
 from dq_assets.core.names import TableName
 from dq_assets.core.sql import Sql, empty, join, name, names, sql
-from dq_assets.engines.base import Columns, Engine
+from dq_assets.engines.base import Engine
+from dq_assets.engines.queries import Columns
 from dq_assets.pipeline.evaluate import evaluate
 from dq_assets.project.tables import Model
-from dq_assets.relations.parquet import ParquetRelation
-from dq_assets.storage.snapshot import DataFile, Snapshot, slice_of
+from dq_assets.relations.base import Relation
+from dq_assets.relations.query import QueryRelation
 from dq_assets.testkit.values import as_sql
 
 MOST_ROWS = 2_000
@@ -69,18 +70,9 @@ class Rows:
             names=names(self.columns),
         )
 
-    def contents(self, engine: Engine, day_column: str | None) -> ParquetRelation:
-        slices = Counter(map(slice_of, self.values(day_column)))
-        files = (DataFile("", 0, dict(slices)),) if slices else ()
-        return _InMemory(engine, "", Snapshot(self.columns, self.spelled(day_column), files), self.relation)
-
-
-@dataclass(frozen=True)
-class _InMemory(ParquetRelation):
-    relation: Sql
-
-    def of_files(self, files: Sequence[DataFile]) -> Sql:
-        return self.relation if files else empty(self.columns)
+    def contents(self, engine: Engine, day_column: str | None) -> Relation:
+        counts = dict(Counter(self.values(day_column)))
+        return QueryRelation(engine, self.relation, self.spelled(day_column), self.columns, counts)
 
 
 def run_model(model: Model, engine: Engine, tables: Mapping[TableName, Rows], known: Columns | None = None) -> Rows:

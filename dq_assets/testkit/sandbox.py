@@ -20,10 +20,11 @@ from dq_assets.core.names import TableName
 from dq_assets.core.results import Status
 from dq_assets.maintenance.rename import follow_renames
 from dq_assets.pipeline import outcomes
-from dq_assets.pipeline.change import Change
-from dq_assets.pipeline.gate import build
+from dq_assets.pipeline.planning import plan_for
+from dq_assets.pipeline.planning.plan import Request
 from dq_assets.pipeline.privacy import Privacy
-from dq_assets.pipeline.run import Listener, Request, Run
+from dq_assets.pipeline.run import Listener, Run
+from dq_assets.pipeline.runner import build_table
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Table
 from dq_assets.testkit.scratch import existing_state, open_scratch, sealed
@@ -62,7 +63,7 @@ def run(
         touched = [table for table in touched if selected is None or table in selected]
         for table in copy.tables.values():
             if table.name in touched:
-                build(table, trial)
+                build_table(table, trial)
             elif trial.served(table.name).number:
                 trial.results[table.name] = outcomes.of(trial.served(table.name), Status.UNCHANGED)
                 state.results.add(trial.recorded(trial.results[table.name]))
@@ -86,10 +87,10 @@ def drop(project: Project, name: str) -> None:
 
 
 def _differs(table: Table, trial: Run) -> bool:
-    change = Change.to_latest(table, trial)
+    plan = plan_for(table, trial.record, trial.now, trial.request)
     with quoting.in_force(Privacy(table, trial).quoting()):
         checks = {check.name: fingerprint_of(check) for check in table.checks}
-    return change.edited or checks != change.served.provenance.checks
+    return plan.edited or checks != plan.served.provenance.checks
 
 
 def _existing(project: Project, name: str) -> Path:

@@ -17,9 +17,9 @@ import duckdb
 
 from dq_assets.core.decisions import DecisionKind
 from dq_assets.core.sql import Sql
-from dq_assets.engines.base import Columns
 from dq_assets.engines.duck import DuckDBEngine
-from dq_assets.ingest.landing import SealedBronze
+from dq_assets.engines.queries import Columns
+from dq_assets.ingest.origins import SealedBronze
 from dq_assets.pipeline.opening import open_state
 from dq_assets.pipeline.run import Listener, Run
 from dq_assets.project.project import Project

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from dq_assets.core.results import Cell
 from dq_assets.core.sql import Sql, join, literal, sql
-from dq_assets.engines.base import cell
+from dq_assets.engines.queries import cell
 from dq_assets.engines.types import TIMESTAMP
 
 INTEGER_BITS = {"TINYINT": 8, "SMALLINT": 16, "INTEGER": 32, "BIGINT": 64}

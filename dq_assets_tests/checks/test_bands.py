@@ -6,10 +6,9 @@ from math import e, inf
 
 import pytest
 
-from dq_assets.checks.bands import Band, Limits, VolumeSettings, robust_sigma
-from dq_assets.checks.baselines import TOTAL
-from dq_assets.checks.counts import Judged
-from dq_assets.checks.volume_deliveries import DeliveryCount, DeliveryJudge
+from dq_assets.checks.kinds.volume.bands import Band, Limits, VolumeSettings, robust_sigma
+from dq_assets.checks.kinds.volume.baselines import TOTAL
+from dq_assets.checks.kinds.volume.judges import DeliveryCount, DeliveryJudge, Judged
 from dq_assets.core.results import Numbers, Outcome
 from dq_assets_tests.checks.test_volume import WEEK, found, replay
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from dq_assets.checks.kinds import declared_kinds
+from dq_assets.checks.registry import declared_kinds
 from dq_assets.project.project import Project
 from dq_assets_tests.shop import day
 from dq_assets_tests.story import Story

@@ -7,10 +7,10 @@ from zoneinfo import ZoneInfo
 import duckdb
 import pytest
 
-from dq_assets.checks.accepted import AcceptedCheck
 from dq_assets.checks.context import CheckContext
-from dq_assets.checks.rule import Rule
-from dq_assets.checks.runner import judge
+from dq_assets.checks.kinds.accepted import AcceptedCheck
+from dq_assets.checks.kinds.rule import Rule
+from dq_assets.checks.runner import run_checks
 from dq_assets.core.calendar import Calendar
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Numbers
@@ -71,7 +71,7 @@ def test_checks_that_share_a_scan_keep_their_own_counts_and_survive_a_broken_one
     ]
 
     for more in ([], [Rule(name="broken", rule="nothing > 0")]):
-        none, *others = judge(checks + more, context, {}, {}, []).results[:3]
+        none, *others = run_checks(checks + more, context, {}, {}, []).results[:3]
         assert (none.outcome, none.message) == ("skip", "no row was written that meets its `where`")
         assert [(result.passed_records, result.failed_records) for result in others] == [(9, 1), (98, 2)]
 
@@ -80,7 +80,7 @@ def test_only_a_check_that_quarantines_sees_the_rows_that_were_set_aside(context
     both = replace(context, quarantined=context.rows)
     checks = [Rule(name=on_fail, rule="n >= 0", on_fail=on_fail) for on_fail in ("block", "quarantine")]
 
-    assert [result.passed_records for result in judge(checks, both, {}, {}, []).results] == [100, 200]
+    assert [result.passed_records for result in run_checks(checks, both, {}, {}, []).results] == [100, 200]
 
 
 def test_the_commonest_failing_values_are_named(context):
@@ -97,6 +97,6 @@ def test_checks_that_pass_cost_one_query_between_them(context, monkeypatch):
     queries, rows = [], context.engine.rows
     monkeypatch.setattr(context.engine, "rows", lambda query: queries.append(query) or rows(query))
 
-    results = judge([Rule(name=f"r{n}", rule=f"n >= -{n}") for n in range(3)], context, {}, {}, []).results
+    results = run_checks([Rule(name=f"r{n}", rule=f"n >= -{n}") for n in range(3)], context, {}, {}, []).results
 
     assert ([result.outcome for result in results], len(queries)) == (["pass"] * 3, 1)

@@ -8,10 +8,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from dq_assets.checks.comparison import Pair
-from dq_assets.checks.conserved import Total
-from dq_assets.checks.reconcile import Reconcile, Tie
-from dq_assets.checks.row_count import compare
+from dq_assets.checks.kinds.conserved import Total
+from dq_assets.checks.kinds.reconcile import Reconcile, Tie
+from dq_assets.checks.kinds.reconcile.comparison import Pair
+from dq_assets.checks.kinds.row_count import compare
 from dq_assets.core.results import Numbers
 
 MONDAY, TUESDAY = date(2025, 6, 2), date(2025, 6, 3)

@@ -8,19 +8,19 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from dq_assets.checks.conserved import Conserved
 from dq_assets.checks.context import CheckContext, Upstream
 from dq_assets.checks.grain import Grain
-from dq_assets.checks.reconcile import Reconcile
-from dq_assets.checks.references import References
-from dq_assets.checks.row_count import RowCount
+from dq_assets.checks.kinds.conserved import Conserved
+from dq_assets.checks.kinds.reconcile import Reconcile
+from dq_assets.checks.kinds.references import References
+from dq_assets.checks.kinds.row_count import RowCount
 from dq_assets.core.calendar import Calendar
 from dq_assets.core.errors import QueryError
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Numbers
 from dq_assets.core.watermarks import Watermarks
 from dq_assets.engines.duck import DuckDBEngine
-from dq_assets.pipeline.draft import differing
+from dq_assets.pipeline.builders.staged import differing
 from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.storage.snapshot import DataFile, Snapshot
 

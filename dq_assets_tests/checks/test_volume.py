@@ -6,10 +6,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from dq_assets.checks.bands import VolumeSettings
-from dq_assets.checks.baselines import TOTAL
-from dq_assets.checks.volume_days import DayJudge, history
-from dq_assets.checks.volume_deliveries import DeliveryCount, DeliveryJudge
+from dq_assets.checks.kinds.volume.bands import VolumeSettings
+from dq_assets.checks.kinds.volume.baselines import TOTAL
+from dq_assets.checks.kinds.volume.judges import DayJudge, DeliveryCount, DeliveryJudge, history
 from dq_assets.core.calendar import Calendar, Event
 from dq_assets.core.decisions import ReleasedFinding
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import dagster as dg
 import pytest
 
-from dq_assets.checks.kinds import declared_kinds
+from dq_assets.checks.registry import declared_kinds
 from dq_assets.core.errors import UsageError
 from dq_assets.example.copies import HOME, fresh_copy, working_copy
 from dq_assets.example.deliver import deliver

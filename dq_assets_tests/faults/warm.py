@@ -4,7 +4,7 @@ import gc
 from importlib import import_module
 
 from dq_assets.channels.kinds import channel_kinds
-from dq_assets.checks.kinds import declared_kinds
+from dq_assets.checks.registry import declared_kinds
 from dq_assets.cli.main import application
 
 _LIBRARIES = "pytest duckdb deltalake filelock jinja2"

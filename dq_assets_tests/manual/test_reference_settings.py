@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 from dq_assets.channels.base import Channel
 from dq_assets.channels.kinds import channel_kinds
 from dq_assets.checks.base import Declared
-from dq_assets.checks.kinds import declared_kinds
+from dq_assets.checks.registry import declared_kinds
 from dq_assets.project.json_schema import KINDS
 from dq_assets.testkit.cases.reading import CaseSettings
 from dq_assets_tests.manual.pages import REFERENCE, spans

@@ -4,8 +4,8 @@ import dagster as dg
 import pytest
 
 from dq_assets.app.run import open_run
-from dq_assets.pipeline.gate import build
 from dq_assets.pipeline.opening import open_state
+from dq_assets.pipeline.runner import build_table
 from dq_assets.project.project import Project
 from dq_assets_tests.orchestration.location import Location, announced
 
@@ -14,7 +14,7 @@ def run_that_dies(story, run_id=None):
     """Gets as far as bronze, and leaves the record that SIGKILL would."""
     project = Project.load(story.folder)
     with open_run(project, run_id=run_id) as run:
-        build(project.sources[0], run)
+        build_table(project.sources[0], run)
     with open_state(project) as state:
         state.db.execute("update runs set finished_at = null where run_id = ?", run.id)
 

@@ -8,16 +8,21 @@ from unittest.mock import Mock, call
 import pytest
 
 from dq_assets.app.run import open_run
+from dq_assets.checks.context import Origin
 from dq_assets.core.decisions import Decision, DecisionKind
 from dq_assets.core.errors import DqError
 from dq_assets.core.names import TableName
 from dq_assets.core.watermarks import Watermarks
 from dq_assets.pipeline import gate, publishing
-from dq_assets.pipeline.change import Change
-from dq_assets.pipeline.draft import BuiltRows, draft
-from dq_assets.pipeline.run import Listener, Request
+from dq_assets.pipeline.builders.build import Build, Staging
+from dq_assets.pipeline.builders.staged import BuiltRows, assemble
+from dq_assets.pipeline.planning import plan_for
+from dq_assets.pipeline.planning.plan import Correction, Request
+from dq_assets.pipeline.run import Listener
+from dq_assets.pipeline.runner import build_table
 from dq_assets.project.project import Project
 from dq_assets.state.versions import Snapshots, Version
+from dq_assets.storage.delta import DeltaLog
 from dq_assets.storage.snapshot import Snapshot
 from dq_assets_tests.story import Story
 
@@ -53,7 +58,7 @@ def opened(story, formula="n + 0", now=NOW, **options):
 def build(run):
     """Whatever the result, it is recorded once, and no file is left that no version has."""
     last, warehouse = run.state.results.last_id(), run.project.warehouse
-    result = gate.build(run.project.tables[GOLD], run)
+    result = build_table(run.project.tables[GOLD], run)
 
     assert [recorded.result for recorded in run.state.results.after(last)] == [result] == [run.results[GOLD]]
     assert run.served(GOLD).provenance == run.state.versions.latest(GOLD).provenance
@@ -148,31 +153,63 @@ def test_a_source_that_is_rolled_back_still_archives_what_lands(sales):
     with opened(sales) as run:
         for table in (bronze, GOLD):
             run.state.decisions.add(Decision(DecisionKind.ROLLBACK, table, "sales", NOW, "wrong"))
-            assert gate.build(run.project.tables[table], run).status == "held"
+            assert build_table(run.project.tables[table], run).status == "held"
 
     assert len(list(sales.folder.glob("warehouse/archive/sales/*"))) == 2
 
 
-def test_a_draft_with_no_new_rows_may_empty_the_table_or_be_asked_for_but_a_correction_moves_nothing_on(sales):
+def assembled(run, built, table=None, provenance=None, correction=None):
+    plan = plan_for(table or run.project.tables[GOLD], run.record, run.now, run.request, correction)
+    return assemble(Build(plan, run, Staging(GOLD, run)), built, provenance or plan.served.provenance, Origin())
+
+
+def test_no_new_rows_may_empty_the_table_or_be_asked_for_but_a_correction_moves_nothing_on(sales):
     with opened(sales) as run:
-        table, served = run.project.tables[GOLD], run.served(GOLD)
-        nothing, provenance = served.snapshots.rows.with_files(()), served.provenance
+        served, sales_table = run.served(GOLD), TableName("silver.sales")
+        nothing = served.snapshots.rows.with_files(())
 
-        def drafted(built, provenance=provenance, only_correct=False):
-            return draft(replace(Change.to_latest(table, run), only_correct=only_correct), built, provenance, False)
+        assert assembled(run, BuiltRows(nothing, (), whole=True)).snapshots.rows.rows == 0
+        ahead = replace(served.provenance, watermarks=Watermarks(*[date(2025, 7, 1)] * 3))
+        corrected = assembled(
+            run, None, provenance=ahead, correction=Correction({sales_table: run.served(sales_table)})
+        )
+        assert corrected.provenance.watermarks == served.provenance.watermarks
 
-        assert drafted(BuiltRows(nothing, (), whole=True)).snapshots.rows.rows == 0
-        ahead = replace(provenance, watermarks=Watermarks(*[date(2025, 7, 1)] * 3))
-        assert drafted(None, ahead, only_correct=True).provenance.watermarks == provenance.watermarks
-
-        assert not drafted(BuiltRows(nothing, (), whole=False)).new
+        assert not assembled(run, BuiltRows(nothing, (), whole=False)).is_new
         run.request = Request(days={GOLD: frozenset({date(2025, 5, 1)})})
-        assert drafted(BuiltRows(nothing, ["2025-05-01"], whole=False)).new
+        assert assembled(run, BuiltRows(nothing, ["2025-05-01"], whole=False)).is_new
 
 
 def test_an_empty_table_is_published_again_when_its_columns_change(sales):
     with opened(sales) as run:
-        run.versions[GOLD] = Version(GOLD, 1, Snapshots(Snapshot({"n": "BIGINT"})))
-        change = Change.to_latest(replace(run.project.tables[GOLD], checks=()), run)
+        run.record.versions[GOLD] = Version(GOLD, 1, Snapshots(Snapshot({"n": "BIGINT"})))
+        table = replace(run.project.tables[GOLD], checks=())
 
-        assert draft(change, BuiltRows(Snapshot({"n": "DOUBLE"}), (), whole=True), change.served.provenance, False).new
+        assert assembled(run, BuiltRows(Snapshot({"n": "DOUBLE"}), (), whole=True), table).is_new
+
+
+def test_several_tables_are_prepared_before_any_is_committed(sales):
+    sales.model("gold.u", "select count(*) as n from silver.sales", "grain: {key: [n]}")
+    other = TableName("gold.u")
+
+    with opened(sales, "n * 2") as run:
+        prepared = [gate.prepare(run.project.tables[table], run) for table in (GOLD, other)]
+
+        assert [one.result.status for one in prepared] == ["published"] * 2
+        assert [DeltaLog(run.project.warehouse, table).version for table in (GOLD, other)] == [1, 0]
+        assert [run.state.versions.latest(table).number for table in (GOLD, other)] == [1, 0]
+        assert [gate.commit(one).version for one in prepared] == [2, 1]
+
+    assert (sales.rows(GOLD, "n"), sales.rows(other)) == ([(2,), (4,)], [(3,)])
+
+
+def test_a_prepared_table_that_is_discarded_leaves_nothing(sales):
+    files = set(sales.folder.glob("warehouse/*/t/*.parquet"))
+
+    with opened(sales, "n * 2") as run:
+        prepared = gate.prepare(run.project.tables[GOLD], run)
+        assert set(sales.folder.glob("warehouse/*/t/*.parquet")) > files
+        gate.discard(prepared)
+
+    assert set(sales.folder.glob("warehouse/*/t/*.parquet")) == files
+    assert sales.rows(GOLD, "n") == [(1,), (2,)]

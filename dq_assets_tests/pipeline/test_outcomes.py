@@ -10,7 +10,9 @@ from dq_assets.core.decisions import Decision, DecisionKind
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Outcome, Status, TableResult
 from dq_assets.pipeline import outcomes
-from dq_assets.project.tables import Bronze, Model
+from dq_assets.pipeline.planning.bronze import BronzePlan
+from dq_assets.pipeline.planning.model import ModelPlan
+from dq_assets.pipeline.planning.plan import Correction
 from dq_assets.state.versions import Version
 
 TABLE = TableName("gold.daily")
@@ -26,13 +28,14 @@ def result(status, **more):
     return replace(TableResult(TABLE, Status(status), 3, date(2025, 6, 3), 30, message="Why."), **more)
 
 
-def refused(checks, kind=Model, served=SERVED, new=True, only_correct=False):
-    change = SimpleNamespace(table=object.__new__(kind), served=served, only_correct=only_correct)
-    return outcomes.refused(change, SimpleNamespace(new=new), checks)
+def refused(checks, kind=ModelPlan, served=SERVED, new=True, correcting=False):
+    record = SimpleNamespace(served=lambda table: served)
+    plan = kind(SimpleNamespace(name=TABLE), record, ROLLBACK.at, correction=Correction({}) if correcting else None)
+    return outcomes.refused(plan, new, checks)
 
 
 @pytest.mark.parametrize(
-    ("checks", "only_correct", "status"),
+    ("checks", "correcting", "status"),
     [
         ([WARNS], False, None),
         ([WARNS, WAITS], False, "waiting"),
@@ -42,8 +45,8 @@ def refused(checks, kind=Model, served=SERVED, new=True, only_correct=False):
         ([BLOCKS], True, "held"),
     ],
 )
-def test_what_stops_a_draft(checks, only_correct, status):
-    refusal = refused(checks, only_correct=only_correct)
+def test_what_stops_a_staged_version(checks, correcting, status):
+    refusal = refused(checks, BronzePlan, correcting=correcting)
 
     assert (refusal and refusal.status) == status
 
@@ -51,7 +54,7 @@ def test_what_stops_a_draft(checks, only_correct, status):
 def test_a_table_is_suspect_only_if_the_rows_that_failed_are_those_it_serves():
     assert refused([BLOCKS], new=False).suspect
     assert not refused([BLOCKS], new=True).suspect
-    assert not refused([BLOCKS], new=False, kind=Bronze).suspect
+    assert not refused([BLOCKS], new=False, kind=BronzePlan).suspect
     assert not refused([BLOCKS], new=False, served=Version(TABLE)).suspect
 
 

@@ -3,7 +3,7 @@
 from deltalake import DeltaTable
 
 from dq_assets.core.names import TableName
-from dq_assets.pipeline.change import Change
+from dq_assets.pipeline.builders.build import Build
 from dq_assets.project.project import Project
 from dq_assets.storage.delta import DeltaLog
 
@@ -22,14 +22,14 @@ def before_commit(monkeypatch, table, action):
 
 def while_checking(monkeypatch, table, action):
     """Once: after the table is staged."""
-    working, actions = Change.working, [action]
+    working, actions = Build.working, [action]
 
-    def interrupted(change, doing, *counts):
-        if change.table.name == table and doing == "checking" and actions:
+    def interrupted(build, doing, *counts):
+        if build.plan.table.name == table and doing == "checking" and actions:
             actions.pop()()
-        return working(change, doing, *counts)
+        return working(build, doing, *counts)
 
-    monkeypatch.setattr(Change, "working", interrupted)
+    monkeypatch.setattr(Build, "working", interrupted)
 
 
 def delta(story, table):

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from dq_assets.storage import stage
+from dq_assets.relations import stage
 
 TABLES = ("silver.s", "silver.lines", "gold.rolling")
 

@@ -4,7 +4,7 @@ import duckdb
 import pytest
 from deltalake import DeltaTable
 
-from dq_assets.storage import stage
+from dq_assets.relations import stage
 from dq_assets_tests.delta_protocol import replay
 from dq_assets_tests.sales import Sales
 from dq_assets_tests.story import Story

@@ -7,15 +7,16 @@ from dq_assets.app.recover.recovery import Recovery, decide
 from dq_assets.catalog.refresh import repair_catalog
 from dq_assets.core import phrases
 from dq_assets.core.calendar import days_between
+from dq_assets.core.days import parse_day
 from dq_assets.core.decisions import DecisionKind
 from dq_assets.core.errors import UsageError
 from dq_assets.core.names import TableName
 from dq_assets.pipeline.opening import open_state
-from dq_assets.pipeline.run import Listener, Request
+from dq_assets.pipeline.planning.plan import Request
+from dq_assets.pipeline.run import Listener
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Model, Table
 from dq_assets.state.store import State
-from dq_assets.storage.snapshot import day_of
 
 
 def backfill(
@@ -34,7 +35,7 @@ def backfill(
 ) -> Recovery:
     """Both days are included. Each table's range is published in one commit, or not at all."""
     from dq_assets.app.run import open_run
-    from dq_assets.pipeline.gate import build
+    from dq_assets.pipeline.runner import build_table
 
     chosen = project.table(table)
     if first > last:
@@ -51,7 +52,7 @@ def backfill(
     with open_run(project, now, Request(days=dict.fromkeys(rebuilt, frozenset(days))), listener, run_id, url) as run:
         # This is what stays on record if the run is killed.
         recorded = run.state.decisions.add(replace(decision, summary=f"{summary}, which has not finished"))
-        results = tuple(build(project.tables[name], run) for name in following)
+        results = tuple(build_table(project.tables[name], run) for name in following)
         stopped = next((result for result in results if not result.status.ok), None)
         if stopped:
             decision = replace(decision, summary=f"{summary}, which failed: {stopped.table} is {stopped.status}")
@@ -72,7 +73,7 @@ def _days(table: Table, first: date, last: date, state: State) -> list[date]:
     for version in map(state.versions.latest, (table.name, *table.inputs)):
         known.update(day for load in version.provenance.loads for day in load.stats.days)
         if version.table.layer != "bronze":
-            known.update(filter(None, map(day_of, version.snapshots.rows.slices)))
+            known.update(filter(None, map(parse_day, version.snapshots.rows.slices)))
     if not known:
         raise UsageError(f"{table.name} has no days. To build it again: dq run --select {table.name} --full-refresh")
     reach = timedelta(table.settings.days_back if isinstance(table, Model) else 0)

@@ -6,7 +6,8 @@ from datetime import datetime
 
 from dq_assets.app.recover.recovery import Recovery, decide
 from dq_assets.catalog.refresh import repair_catalog
-from dq_assets.checks.arrival import BEHIND
+from dq_assets.checks.kinds.arrival import BEHIND
+from dq_assets.checks.registry import kind_of
 from dq_assets.core import phrases
 from dq_assets.core.decisions import Decision, DecisionKind, ReleasedFinding
 from dq_assets.core.errors import UsageError
@@ -19,7 +20,6 @@ from dq_assets.state.decisions import pinned_by
 from dq_assets.state.incidents import Incidents
 from dq_assets.state.store import State
 
-WITH_BASELINE = ("volume", "plausible", "share")
 FINDINGS_KEPT = 10
 """In words. Every run reads a table's decisions, so they stay short."""
 
@@ -95,8 +95,8 @@ def _to_accept(table: Table, project: Project, state: State, decision: Decision)
     warnings = _warnings(result, state)
     warned = [(c, f) for c in warnings if _can_accept(c) for f in c.findings if f.outcome is Outcome.WARN]
     if decision.new_normal:
-        found += [(check, finding) for check, finding in warned if check.kind in WITH_BASELINE]
-        if (found or warned) and not any(check.kind in WITH_BASELINE for check, _ in found):
+        found += [(check, finding) for check, finding in warned if kind_of(check).has_baseline]
+        if (found or warned) and not any(kind_of(check).has_baseline for check, _ in found):
             raise UsageError(f"no check that fails on {table.name} has a baseline. Leave out --new-normal.")
     found = found or warned
     if not found and warnings:

@@ -11,9 +11,9 @@ from dq_assets.core.errors import UsageError
 from dq_assets.core.names import TableName
 from dq_assets.core.results import TableResult
 from dq_assets.pipeline.opening import open_state
+from dq_assets.pipeline.planning.withdrawn import taken_back
 from dq_assets.pipeline.publishing import missing_files, publish
 from dq_assets.pipeline.run import Listener, Run
-from dq_assets.pipeline.withdrawn import taken_back
 from dq_assets.project.project import Project
 from dq_assets.state.decisions import version_before
 from dq_assets.state.store import State
@@ -35,7 +35,7 @@ def rollback(
 ) -> Recovery:
     """`to` is by default the version before the one being served. What depends on the table follows at once."""
     from dq_assets.app.run import open_run
-    from dq_assets.pipeline.gate import build
+    from dq_assets.pipeline.runner import build_table
 
     name = project.table(table).name
     decision = decide(DecisionKind.ROLLBACK, name, reason, who, now)
@@ -50,7 +50,7 @@ def rollback(
         earlier = _target(name, earlier.number, project, run.state)
         plan = _plan(decision, run.served(name), earlier, project)
         results = [_restore(earlier, plan.decisions[0], run)]
-        results += [build(project.tables[other], run) for other in project.downstream([name]) if other != name]
+        results += [build_table(project.tables[other], run) for other in project.downstream([name]) if other != name]
     stuck = tuple(f"{result.table} did not follow: {result.message}" for result in results if result.suspect)
     return replace(plan, details=plan.details + stuck, tables=tuple(results), ok=not stuck)
 
@@ -113,6 +113,6 @@ def _restore(earlier: Version, decision: Decision, run: Run) -> TableResult:
     version = Version(earlier.table, number, snapshots, earlier.provenance, correction=True)
     result = replace(outcomes.pinned(version, decision), corrected=True)
     version = publish(run.project, run.state, served, version, Pending(run.recorded(result), decision))
-    run.versions[version.table], run.results[version.table] = version, replace(result, version=version.number)
+    run.record.versions[version.table], run.results[version.table] = version, replace(result, version=version.number)
     run.listener.finished(run.results[version.table])
     return run.results[version.table]

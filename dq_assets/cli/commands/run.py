@@ -27,7 +27,7 @@ def command(
     from dq_assets.app.run import run_project
     from dq_assets.cli.progress import ProgressDisplay
     from dq_assets.cli.render.run import finish
-    from dq_assets.pipeline.run import Request
+    from dq_assets.pipeline.planning.plan import Request
 
     loaded, at = opened(project, now)
     tables = loaded.upstream(loaded.table(name).name for name in select) if select else None

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import typer
 
+from dq_assets.checks.backtest import Backtest
 from dq_assets.cli.output import print_json, print_paragraph, print_table
-from dq_assets.testkit.replays import Backtest
 
 ALARMS_SHOWN = 10
 

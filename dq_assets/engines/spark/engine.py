@@ -11,10 +11,11 @@ import duckdb
 from pyspark.sql import DataFrame
 
 from dq_assets.core.sql import Sql, name, names, sql
-from dq_assets.engines.base import Answer, Columns, Engine, Job, Written
+from dq_assets.engines.base import Answer, Engine, Job, Written
 from dq_assets.engines.duck import DuckDBEngine
 from dq_assets.engines.duck_calls import explained as duckdb_explained
 from dq_assets.engines.duck_calls import parquet
+from dq_assets.engines.queries import Columns
 from dq_assets.engines.spark import frames
 from dq_assets.engines.spark.session import Cluster, explained
 from dq_assets.engines.spark.translation.binder import Binder

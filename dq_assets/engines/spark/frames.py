@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from dq_assets.core.errors import BuildError, DqError
 from dq_assets.core.sql import Sql, day_in, empty, join, name, names, sql
-from dq_assets.engines.base import Columns
 from dq_assets.engines.frames import register, to_frame
+from dq_assets.engines.queries import Columns
 from dq_assets.engines.spark.workers import Worker, typed
 from dq_assets.engines.types import stored_type
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from dq_assets.core.sql import Sql, sql
-from dq_assets.engines.base import Columns
 from dq_assets.engines.duck import DuckDBEngine
+from dq_assets.engines.queries import Columns
 from dq_assets.engines.spark.translation.binder import Binder
 from dq_assets.engines.spark.translation.plans import translate
 

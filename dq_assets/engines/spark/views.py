@@ -10,7 +10,7 @@ from pyspark.sql.functions import arrow_udf
 
 from dq_assets.core.errors import QueryError
 from dq_assets.core.sql import Sql, empty
-from dq_assets.engines.base import Columns
+from dq_assets.engines.queries import Columns
 from dq_assets.engines.spark.session import Cluster, explained
 from dq_assets.engines.spark.translation.binder import Binder
 from dq_assets.engines.spark.translation.kinds import DataType, quoted

@@ -62,7 +62,7 @@ class ChangedRows:
     def _new(self, window: Sql, earlier: Sequence[Path]) -> Sql:
         if not earlier:
             return sql("select * from {window}", window=window)
-        merge, files = self.source.load == "merge", [parquet([str(file)]) for file in earlier]
+        merge, files = self.source.load_traits.merges_keys, [parquet([str(file)]) for file in earlier]
         theirs = [self._bound({header: name(header) for header in self.db.sql(f"from {f}").columns}) for f in files]
         # An appended row must not come again just because it has gained a column.
         compared = [column for column in self._cells if merge or all(column in cells for cells in theirs)]

@@ -7,7 +7,7 @@ from datetime import date, datetime, timedelta
 from dq_assets.core.calendar import days_between
 from dq_assets.core.cron import ticks
 from dq_assets.core.landings import Arrival
-from dq_assets.ingest.landing import Landing
+from dq_assets.ingest.landing import Intake, Landing
 from dq_assets.project.database import DatabaseSettings
 from dq_assets.state.results import Recorded
 from dq_assets.state.store import State
@@ -31,10 +31,11 @@ class DatabaseLanding(Landing):
     def unseen(self, state: State) -> list[Entry]:
         return []
 
-    def take_in(self, state: State, warehouse: Warehouse, now: datetime, everything: bool = False) -> set[str]:
+    def take_in(self, state: State, warehouse: Warehouse, intake: Intake) -> set[str]:
         from dq_assets.ingest.database.pulling import Pulling
 
-        Pulling(self.table, self.database, state, warehouse, now).pull(self.folder.root, everything)
+        pulling = Pulling(self.table, self.database, state, warehouse, intake.now, intake.refused)
+        pulling.pull(self.folder.root, intake.everything)
         return {d.path for d in state.deliveries.of(self.table.name.name) if d.pulled}
 
     def presumed(self, state: State, now: datetime) -> list[Entry]:
@@ -65,7 +66,7 @@ class DatabaseLanding(Landing):
             return tuple(arrivals)
         credited, held, before = list[Arrival](), set[date](), None
         for arrival in arrivals:
-            if before and self.table.source.load != "snapshot":
+            if before and not self.table.source.load_traits.whole_table:
                 day_of = self.table.calendar.day_of
                 recent = days_between(day_of(before) - LONGEST_SPAN - timedelta(arrives.lag), day_of(arrival.landed))
                 arrival = replace(arrival, days=held.intersection(recent).union(arrival.days))

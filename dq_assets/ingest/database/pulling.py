@@ -1,5 +1,6 @@
 """One pull: ask the database for what may be new, and record what is as a delivery."""
 
+from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime
@@ -37,6 +38,7 @@ class Pulling:
     state: State
     warehouse: Warehouse
     now: datetime
+    refused: Collection[str]
 
     def pull(self, project_folder: Path, everything: bool) -> None:
         cursor = self._cursor()
@@ -79,7 +81,7 @@ class Pulling:
         return min(marks, key=lambda mark: cursor.position(value_of(mark))) if len(marks) == len(starts) else None
 
     def _overlapping(self, start: float | None) -> list[Pull]:
-        if self.table.source.load == "snapshot":
+        if self.table.source.load_traits.whole_table:
             return []
         return [
             pull
@@ -91,7 +93,7 @@ class Pulling:
         """The pull that is delivered again, unchanged at its own path, to show that the database was looked at."""
         if [pull.digest for pull in self._doubtful] == [changed.digest]:
             return self._doubtful[0]
-        if self.table.source.load == "snapshot":
+        if self.table.source.load_traits.whole_table:
             return next((pull for pull in self._sound[-1:] if pull.digest == changed.digest), None)
         counting = (p for p in reversed(self._sound) if p.request == self._request and p.content not in self._rejected)
         return None if changed.rows else next(counting, None)
@@ -107,18 +109,8 @@ class Pulling:
     @cached_property
     def _doubtful(self) -> list[Pull]:
         """Faulty, or never read. This pull replaces them, so mending the database mends the source."""
-        latest = self.state.versions.latest
-        faulty = {load.content for load in latest(self.table.name).provenance.loads if load.stats.key_fault}
-        if self._repeats_a_key():
-            faulty = {load.content for load in latest(self.table.name).provenance.loads}
-        faulty -= latest(self.table.name.in_layer("silver")).provenance.taken_in.keys()
-        settled = (self.state.deliveries.days(self._name).keys() - faulty) | self._rejected
+        settled = (self.state.deliveries.days(self._name).keys() - self.refused) | self._rejected
         return [pull for pull in self._pulls if pull.content in self._deliveries and pull.content not in settled]
-
-    def _repeats_a_key(self) -> bool:
-        """Appended pulls that are each sound may still have a key between them."""
-        last = self.state.results.latest().get(self.table.name.in_layer("silver"))
-        return bool(last and any(check.kind == "unique" and check.blocks for check in last.result.checks))
 
     @cached_property
     def _sound(self) -> list[Pull]:

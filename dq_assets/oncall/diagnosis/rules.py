@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from datetime import date, timedelta
 from math import isfinite, log10
 
+from dq_assets.checks.registry import kind_of
 from dq_assets.core import phrases
 from dq_assets.core.incidents import Failure
 from dq_assets.core.results import Status
@@ -52,7 +53,7 @@ def _edited_model(evidence: Evidence, oncall: OnCallContext) -> Remarks:
 
 def _segments(evidence: Evidence, oncall: OnCallContext) -> Remarks:
     result = evidence.failure.result
-    if result.kind not in ("volume", "reconcile", "plausible", "share"):
+    if not kind_of(result).by_segment:
         return
     worst = [finding for finding in result.findings if finding.outcome is result.outcome]
     segments = list(dict.fromkeys(finding.segment for finding in worst if finding.segment))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from dq_assets.checks.registry import kind_of
 from dq_assets.core import phrases
 from dq_assets.core.calendar import days_between
 from dq_assets.core.names import TableName
@@ -20,21 +21,7 @@ from dq_assets.state.sla import last_judged
 
 DAYS_SHOWN = 30
 
-PLAINLY = {
-    "arrival": "A file is late",
-    "schema": "A file is not laid out as agreed",
-    "freshness": "The newest data is older than it should be",
-    "volume": "The number of rows is far from the usual",
-    "loss": "Figures that were there before would have gone",
-    "unique": "Some records are repeated, or cannot be told apart",
-    "row_count": "Rows were lost or multiplied on the way",
-    "conserved": "A total changed on the way",
-    "reconcile": "The totals do not tie out",
-    "references": "Some rows refer to something unknown",
-    "not_null": "Some values are missing",
-    "accepted": "Some values are not among those agreed",
-    "plausible": "A figure looks unusual",
-    "share": "The mix has shifted",
+OTHER_FAILURES = {
     "build": "A table could not be built",
     "storage": "A table's files were deleted",
     "rollback": "A table was put back to an earlier version",
@@ -42,6 +29,7 @@ PLAINLY = {
     "project": "The run cannot start",
     "channel": "Alerts are not getting through",
 }
+"""Those that no kind of check finds, in a reader's words."""
 """What each kind of failure means to someone who does not know the checks."""
 
 
@@ -65,7 +53,7 @@ def as_html(oncall: OnCallContext, report: Report) -> str:
     templates.filters |= {"clock": oncall.clock, "long": _long, "short": charts.short, "counted": phrases.count}
     templates.filters |= {"month": lambda month: f"{date.fromisoformat(month + '-01'):%B %Y}"}
     templates.filters |= {"in_words": charts.in_words, "described": alert_messages.describe}
-    templates.filters |= {"plainly": lambda result: PLAINLY.get(result.kind, "Some rows break a business rule")}
+    templates.filters |= {"plainly": lambda result: OTHER_FAILURES.get(result.kind) or kind_of(result).plain_failure}
     tracked = {(incident.table, incident.check) for incident in report.incidents}
     return templates.get_template("page.html").render(
         settings=oncall.settings,

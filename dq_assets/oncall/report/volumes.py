@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from datetime import date
 
-from dq_assets.checks.baselines import TOTAL
-from dq_assets.checks.volume import Volume
-from dq_assets.checks.volume_days import DayJudge
-from dq_assets.checks.volume_memory import Remembered
+from dq_assets.checks.kinds.volume import Volume
+from dq_assets.checks.kinds.volume.baselines import TOTAL
+from dq_assets.checks.kinds.volume.judges import DayJudge
+from dq_assets.checks.kinds.volume.memory import Remembered
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Numbers, Outcome
 from dq_assets.oncall.context import OnCallContext

@@ -7,7 +7,8 @@ from datetime import datetime
 from dq_assets.core.errors import QueryError, suggest
 from dq_assets.core.names import DAY, TableName
 from dq_assets.core.sql import empty
-from dq_assets.engines.base import Columns, Engine
+from dq_assets.engines.base import Engine
+from dq_assets.engines.queries import Columns
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Model, SourceTable
 from dq_assets.project.yaml_file import Place

@@ -7,7 +7,8 @@ from functools import cache
 from dq_assets.core import phrases
 from dq_assets.core.errors import DqError
 from dq_assets.core.names import TableName
-from dq_assets.engines.base import Columns, Engine
+from dq_assets.engines.base import Engine
+from dq_assets.engines.queries import Columns
 from dq_assets.project.tables import Model
 from dq_assets.testkit.cases.fixtures import Fixture, reads
 from dq_assets.testkit.cases.reading import Case

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from dq_assets.checks.base import Check
-from dq_assets.checks.schema import Schema
-from dq_assets.checks.unique_source import SourceUnique
+from dq_assets.checks.kinds.schema import Schema
+from dq_assets.checks.kinds.unique.source import SourceUnique
 from dq_assets.core.errors import DqError
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Status
 from dq_assets.pipeline import outcomes
-from dq_assets.pipeline.gate import build
 from dq_assets.pipeline.run import Run
+from dq_assets.pipeline.runner import build_table
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Model, Table
 from dq_assets.state.store import State
@@ -49,7 +49,7 @@ def build_both(scratch: Scratch, old: Project, new: Project, now: datetime) -> B
         version = base.served(table.name)
         if not isinstance(table, Model) and version.provenance.fingerprint == table.fingerprint:
             base.results[table.name] = outcomes.of(version, Status.UNCHANGED)
-        elif not (result := build(table, base)).status.ok:
+        elif not (result := build_table(table, base)).status.ok:
             raise DqError(f"{table.name}, which the change reads, cannot be built: {result.message}")
     before, after = (_build(scratch, side, shared, base, touched) for side in sides)
     return Builds(edited, touched, before, after)
@@ -61,7 +61,7 @@ def _build(scratch: Scratch, side: Project, shared: State, base: Run, touched: C
     for table in (table for table in side.tables.values() if table.name in touched):
         if isinstance(table, Model):  # `history: keep` would leave the old days alone, and hide what the new code does.
             table = replace(table, settings=table.settings.model_copy(update={"history": "rebuild"}))
-        build(table, run)
+        build_table(table, run)
     return run
 
 

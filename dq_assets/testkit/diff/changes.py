@@ -7,7 +7,7 @@ from decimal import Decimal
 from dq_assets.core.names import TableName
 from dq_assets.core.quoting import Quoting
 from dq_assets.core.sql import Sql, join, name, sql
-from dq_assets.engines.base import Columns
+from dq_assets.engines.queries import Columns
 from dq_assets.pipeline.privacy import Privacy
 from dq_assets.pipeline.run import Listener, Run
 from dq_assets.project.project import Project
@@ -97,9 +97,9 @@ def _discreet(rows: RowDiff, rules: Quoting) -> RowDiff:
 
 def _contents(run: Run, table: TableName, having_it: Run) -> ParquetRelation:
     if table in run.project.tables:
-        return run.contents(table, run.served(table).snapshots.rows)
+        return run.relation(table, run.served(table).snapshots.rows)
     other = having_it.served(table).snapshots.rows
-    return run.contents(table, Snapshot(other.columns, other.sliced_by))
+    return run.relation(table, Snapshot(other.columns, other.sliced_by))
 
 
 def _figures(rows: ParquetRelation, key: tuple[str, ...]) -> Figures:

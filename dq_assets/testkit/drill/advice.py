@@ -55,7 +55,7 @@ def filled_in(table: Bronze, column: str) -> list[Remedy]:
 
 def level(table: Bronze, column: str) -> list[Remedy]:
     metric = _yaml(f"avg({_identifier(column)})")
-    if table.source.event_time and table.source.load != "snapshot":
+    if table.source.event_time and not table.source.load_traits.whole_table:
         check = f"plausible: {{metric: {metric}, within: 200%}}, on_fail: block"
     else:
         check = f"rule: {_yaml(_identifier(column) + ' < <limit>')}"

@@ -70,7 +70,7 @@ def drill(project: Project, now: datetime | None, sources: list[Bronze], listene
 
 def _drill_source(project: Project, replay: NightReplay, source: Bronze, listener: Listener) -> Iterator[Drilled]:
     target, clean = replay.night.targets[source.name], replay.clean
-    bronze = clean.contents(source.name, clean.served(source.name).snapshots.rows)
+    bronze = clean.relation(source.name, clean.served(source.name).snapshots.rows)
     faults = Faults(project, source, target, bronze, replay.is_due(source.name, target.deliveries[-1]))
     with quoting.in_force(Privacy(source, clean).quoting()):
         planted = list(faults)
@@ -109,7 +109,7 @@ def _wrong_gold(project: Project, clean: Run, run: Run) -> dict[TableName, int]:
     gold = [table for table in project.tables if table.layer == "gold"]
     wrong = {}
     for table in gold or [table for table in project.tables if len(project.downstream([table])) == 1]:
-        right, served = (r.contents(table, r.served(table).snapshots.rows) for r in (clean, run))
+        right, served = (r.relation(table, r.served(table).snapshots.rows) for r in (clean, run))
         if run.results[table].status.ok and served.snapshot != right.snapshot:
             wrong[table] = compare(right, served, project.tables[table].key, 0).rows
     return {table: rows for table, rows in wrong.items() if rows}

@@ -8,7 +8,7 @@ from dq_assets.core.calendar import ONE_DAY
 from dq_assets.core.deliveries import Delivery
 from dq_assets.core.errors import UsageError
 from dq_assets.core.names import TableName
-from dq_assets.pipeline.arrivals import counting
+from dq_assets.pipeline.planning.bronze import standing_deliveries
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze
 from dq_assets.state.store import State
@@ -71,11 +71,15 @@ def _good_runs(state: State) -> list[datetime]:
 
 def _target(source: Bronze, state: State, latest: datetime) -> DrillTarget | None:
     days = state.deliveries.days(source.name.name)
-    counted = [d for d in counting(source, state, state.decisions.about(source.name)) if d.seen <= latest]
+    counted = [
+        d
+        for d in standing_deliveries(state.deliveries.of(source.name.name), state.decisions.about(source.name))
+        if d.seen <= latest
+    ]
     counted.sort(key=lambda delivery: (delivery.landed, delivery.id))
     business_day = source.calendar.business_day(latest)
     newest = max((day for d in counted for day in days.get(d.content, ()) if day <= business_day), default=None)
-    if newest is None or source.source.load == "snapshot":
+    if newest is None or source.source.load_traits.whole_table:
         return DrillTarget((counted[-1],), None, counted[-2] if counted[1:] else None) if counted else None
     holding = sorted((d for d in counted if newest in days.get(d.content, ())), key=lambda delivery: delivery.seen)
     older = [d for d in counted if max(days.get(d.content, ()), default=newest) < newest]

@@ -10,8 +10,8 @@ from dq_assets.core.errors import DqError
 from dq_assets.core.names import TableName
 from dq_assets.core.sql import Sql, sql
 from dq_assets.engines.duck_calls import explained
-from dq_assets.pipeline.gate import build
 from dq_assets.pipeline.run import Run
+from dq_assets.pipeline.runner import build_table
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze
 from dq_assets.state.store import State
@@ -70,7 +70,7 @@ class NightReplay:
     def _build(self, run: Run) -> None:
         for table in self.project.tables.values():
             if table.name not in run.results:
-                build(table, run)
+                build_table(table, run)
 
     def _hold_back(self, source: TableName) -> list[Delivery]:
         """Take the night's deliveries out of the ledger. Of a first load, all but the newest count as the eve's."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any
 
-from dq_assets.checks.not_null import NotNull
+from dq_assets.checks.kinds.not_null import NotNull
 from dq_assets.project.tables import Silver
 from dq_assets.testkit.generator.candidates import Candidates
 from dq_assets.testkit.generator.guarantees import guarantees

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from dq_assets.core.errors import DqError
 from dq_assets.core.names import TableName
-from dq_assets.engines.base import Columns, Engine
+from dq_assets.engines.base import Engine
+from dq_assets.engines.queries import Columns
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Model, Silver, Table
 from dq_assets.testkit.generator.code import mentioned_by
@@ -109,7 +110,7 @@ class Generator:
         source = table.name.in_layer("silver")
         if isinstance(table, Bronze):
             return self.sources.bronze(source, world[source])
-        if not world[source] and isinstance(table, Silver) and table.source.load == "snapshot":
+        if not world[source] and isinstance(table, Silver) and table.source.load_traits.whole_table:
             return Refusal(source, "no row that meets its checks could be made up")
         return self.screen(table, self.sources.silver(source, world[source]), tables)
 

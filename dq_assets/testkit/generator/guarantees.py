@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 from dq_assets.checks.base import Check
 from dq_assets.checks.context import CheckContext, Upstream
-from dq_assets.checks.rows import RowCheck, tagged
-from dq_assets.checks.sql import SqlCheck
+from dq_assets.checks.kinds.sql import SqlCheck
+from dq_assets.checks.row_checks import RowCheck, tagged
 from dq_assets.core.names import FAILED_CHECKS, TableName
 from dq_assets.core.watermarks import Watermarks
 from dq_assets.engines.base import Engine

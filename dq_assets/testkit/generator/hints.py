@@ -12,10 +12,10 @@ from string import ascii_lowercase
 
 from sqlglot import exp
 
-from dq_assets.checks.accepted import AcceptedCheck
-from dq_assets.checks.references import References
-from dq_assets.checks.rule import Rule
-from dq_assets.checks.sql import SqlCheck
+from dq_assets.checks.kinds.accepted import AcceptedCheck
+from dq_assets.checks.kinds.references import References
+from dq_assets.checks.kinds.rule import Rule
+from dq_assets.checks.kinds.sql import SqlCheck
 from dq_assets.project.tables import Model, Table
 from dq_assets.testkit.generator.code import columns_in, equated, parsed, python_constants, words
 from dq_assets.testkit.generator.drawing import matching

@@ -9,9 +9,9 @@ from typing import Any
 
 from sqlglot import exp
 
-from dq_assets.checks.accepted import AcceptedCheck
-from dq_assets.checks.rows import ROW, RowCheck
-from dq_assets.checks.rule import Rule
+from dq_assets.checks.kinds.accepted import AcceptedCheck
+from dq_assets.checks.kinds.rule import Rule
+from dq_assets.checks.row_checks import ROW, RowCheck
 from dq_assets.core.errors import QueryError
 from dq_assets.core.names import DAY
 from dq_assets.core.sql import Sql, all_of, name, sql, where

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from dq_assets.core.sql import Sql, join, name, sql
 from dq_assets.engines.spark.translation.kinds import BIGINT, BOOLEAN, EXACT, INTEGERS, DataType, Node
-from dq_assets.engines.spark.translation.relations import Builder, Relation, direction, keys
+from dq_assets.engines.spark.translation.relations import Builder, SparkQuery, direction, keys
 from dq_assets.engines.spark.translation.terms import Term, constant
 
 _ORDER_IS_NOTHING_TO = ("count", "count_star", "count_if", "sum", "avg", "min", "max", "bool_and", "bool_or")
@@ -21,7 +21,7 @@ class Aggregate:
     order: tuple[tuple[Term, str], ...]
 
     @classmethod
-    def read(cls, node: Node, relation: Relation, builder: Builder) -> tuple[Relation, "Aggregate"]:
+    def read(cls, node: Node, relation: SparkQuery, builder: Builder) -> tuple[SparkQuery, "Aggregate"]:
         """From an aggregate or a window. The relation comes back with all that it reads as columns."""
         orders = node.get("order_bys", {}).get("orders") or node.get("arg_orders", ())
         filters = [node[key] for key in ("filter", "filters") if key in node]
@@ -111,7 +111,7 @@ class Aggregate:
         return None
 
 
-def group(node: Node, relation: Relation, builder: Builder) -> Relation:
+def group(node: Node, relation: SparkQuery, builder: Builder) -> SparkQuery:
     relation, groups = builder.compute(relation, [builder.read(g, relation.columns) for g in node.get("groups", ())])
     aggregates = []
     for expression in node.get("expressions", ()):
@@ -133,7 +133,7 @@ def group(node: Node, relation: Relation, builder: Builder) -> Relation:
     # Spark's own grouping sets give no grand total when there are no rows.
     selects = map(select, node.get("grouping_sets") or [range(len(groups))])
     names = ", ".join(column.text for column in columns) or "0"
-    grouped = Relation(f"(select {names} from ({' union all '.join(selects)}))", ())
+    grouped = SparkQuery(f"(select {names} from ({' union all '.join(selects)}))", ())
     for n, aggregate in enumerate(aggregates, len(groups)):
         columns[n] = aggregate.finish(columns[n])
     return builder.project(grouped, columns)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dq_assets.engines.spark.translation.kinds import BIGINT, BOOLEAN, Node, NotTranslatable
-from dq_assets.engines.spark.translation.relations import Builder, Relation, clause, keys
+from dq_assets.engines.spark.translation.relations import Builder, SparkQuery, clause, keys
 from dq_assets.engines.spark.translation.terms import Term, call
 
 _KEYWORDS = {"INNER": "inner", "LEFT": "left", "RIGHT": "right", "FULL": "full", "SEMI": "semi", "ANTI": "anti"}
@@ -29,7 +29,7 @@ class Match:
         return f"({self.left} {self.op} {self.right})"
 
 
-def join(node: Node, left: Relation, right: Relation, builder: Builder) -> Relation:
+def join(node: Node, left: SparkQuery, right: SparkQuery, builder: Builder) -> SparkQuery:
     how, both = node.get("join_type", "INNER"), (*left.columns, *right.columns)
     matches, others = [], [builder.read(node["condition"], both)] if "condition" in node else []
     for condition in node.get("conditions", ()):
@@ -64,12 +64,12 @@ def join(node: Node, left: Relation, right: Relation, builder: Builder) -> Relat
     if how not in _KEYWORDS:
         raise NotTranslatable(f"a {how} join")
     on = " and ".join(conditions) or "true"
-    return Relation(f"(select * from {left.source} {_KEYWORDS[how]} join {right.source} on {on})", shown)
+    return SparkQuery(f"(select * from {left.source} {_KEYWORDS[how]} join {right.source} on {on})", shown)
 
 
 def _one_sided(
-    left: Relation, right: Relation, terms: list[Term], builder: Builder
-) -> tuple[Relation, Relation, list[Term]]:
+    left: SparkQuery, right: SparkQuery, terms: list[Term], builder: Builder
+) -> tuple[SparkQuery, SparkQuery, list[Term]]:
     """Computes ahead what only DuckDB can, since Spark calls no such function within an outer join's condition."""
     sides = [left, right]
 
@@ -92,7 +92,9 @@ def _one_sided(
     return sides[0], sides[1], terms
 
 
-def _mark_by_joins(left: Relation, right: Relation, matches: list[Match], builder: Builder) -> tuple[Relation, str]:
+def _mark_by_joins(
+    left: SparkQuery, right: SparkQuery, matches: list[Match], builder: Builder
+) -> tuple[SparkQuery, str]:
     """As `_mark`, for equalities. Spark's optimizer fails on a correlated EXISTS over a UNION, and not on a join."""
     source = left.source
 
@@ -110,10 +112,10 @@ def _mark_by_joins(left: Relation, right: Relation, matches: list[Match], builde
     for equal in (match for match in matches if match.op == "="):
         has_null = look_up([match for match in matches if match is not equal], f"bool_or({equal.right} is null)")
         mark = f"if({mark}, true, if({has_null} or ({has_null} is not null and {equal.left} is null), null, false))"
-    return Relation(source, left.columns), mark
+    return SparkQuery(source, left.columns), mark
 
 
-def _mark(right: Relation, matches: list[Match], others: list[str]) -> str:
+def _mark(right: SparkQuery, matches: list[Match], others: list[str]) -> str:
     """EXISTS or IN, as a column. IN is NULL when nothing matches but something might have."""
     certain = [*(str(match) for match in matches if match.op == "<=>"), *others]
     doubtful = [match for match in matches if match.op != "<=>"]
@@ -130,7 +132,7 @@ def _mark(right: Relation, matches: list[Match], others: list[str]) -> str:
     return f"if({exists(*map(str, doubtful))}, true, if({unknown}, null, false))"
 
 
-def _nearest(right: Relation, matches: list[Match], others: list[Term], builder: Builder) -> tuple[Relation, str]:
+def _nearest(right: SparkQuery, matches: list[Match], others: list[Term], builder: Builder) -> tuple[SparkQuery, str]:
     """For ASOF: a row of the right is the nearest if the next one along does not match."""
     [along] = [match for match in matches if match.op[0] in "<>" and match.op != "<=>"]
     if others or any(match.op not in ("=", "<=>") for match in matches if match is not along):
@@ -142,12 +144,14 @@ def _nearest(right: Relation, matches: list[Match], others: list[Term], builder:
     return right, f"not coalesce({along.left} {along.op} {following.text}, false)"
 
 
-def _single(left: Relation, right: Relation, matches: list[Match], others: list[Term], builder: Builder) -> Relation:
+def _single(
+    left: SparkQuery, right: SparkQuery, matches: list[Match], others: list[Term], builder: Builder
+) -> SparkQuery:
     """A subquery that is used as a value."""
     if others or any(match.op not in ("=", "<=>") for match in matches):
         raise NotTranslatable("this subquery", "Write it as a join")
     parts = ", ".join(match.right for match in matches) or "true"
     right, [rows] = builder.add(right, [(f"count(*) over (partition by {parts})", BIGINT)])
     on = " and ".join(map(str, matches)) or "true"
-    joined = Relation(f"(select * from {left.source} left join {right.source} on {on})", ())
+    joined = SparkQuery(f"(select * from {left.source} left join {right.source} on {on})", ())
     return joined.where(f"if({rows.text} > 1, raise_error('More than one row returned by a subquery'), true)")

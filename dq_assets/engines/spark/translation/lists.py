@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 
 from dq_assets.engines.spark.translation.kinds import BIGINT, DataType, Node, NotTranslatable
-from dq_assets.engines.spark.translation.relations import Builder, Relation
+from dq_assets.engines.spark.translation.relations import Builder, SparkQuery
 from dq_assets.engines.spark.translation.terms import Term, call, read_value
 
 
-def unnest(node: Node, relation: Relation, builder: Builder) -> Relation:
+def unnest(node: Node, relation: SparkQuery, builder: Builder) -> SparkQuery:
     lists = [builder.read(expression["child"], relation.columns) for expression in node["expressions"]]
     exploded, [_, *elements] = _explode(relation, lists, builder)
     return exploded.showing([*relation.columns, *elements])
 
 
-def table_function(node: Node, relation: Relation, builder: Builder) -> Relation:
+def table_function(node: Node, relation: SparkQuery, builder: Builder) -> SparkQuery:
     """`relation` holds its arguments, unless they are constants."""
     function = node["qname"]["path"][-1]
     if function not in ("unnest", "range", "generate_series"):
@@ -27,7 +27,7 @@ def table_function(node: Node, relation: Relation, builder: Builder) -> Relation
     return exploded.showing([*given, *(relation.columns[n] for n in node.get("projected_input", ()))])
 
 
-def _explode(relation: Relation, lists: Sequence[Term], builder: Builder) -> tuple[Relation, list[Term]]:
+def _explode(relation: SparkQuery, lists: Sequence[Term], builder: Builder) -> tuple[SparkQuery, list[Term]]:
     """The position, and each list's element there. Shorter lists are made up with NULL."""
     if any(values.kind.id != "LIST" for values in lists):
         raise NotTranslatable("unnesting what is not a list")
@@ -36,5 +36,5 @@ def _explode(relation: Relation, lists: Sequence[Term], builder: Builder) -> tup
     zipped = f"arrays_zip({', '.join(f'coalesce({values.text}, array())' for values in lists)})"
     source = f"(select *, posexplode({zipped}) as ({position.text}, {row.text}) from {relation.source})"
     elements = [(f"{row.text}.`{n}`", values.kind.parts[0][1]) for n, values in enumerate(lists)]
-    exploded, columns = builder.add(Relation(source, ()), elements)
+    exploded, columns = builder.add(SparkQuery(source, ()), elements)
     return exploded, [position, *columns]

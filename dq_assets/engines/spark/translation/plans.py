@@ -11,12 +11,12 @@ from dq_assets.engines.spark.translation.binder import Binder
 from dq_assets.engines.spark.translation.joins import join
 from dq_assets.engines.spark.translation.kinds import BIGINT, DataType, Node, NotTranslatable
 from dq_assets.engines.spark.translation.lists import table_function, unnest
-from dq_assets.engines.spark.translation.relations import Builder, Relation, clause, keys
+from dq_assets.engines.spark.translation.relations import Builder, SparkQuery, clause, keys
 from dq_assets.engines.spark.translation.scalars import WorkerFunction
 from dq_assets.engines.spark.translation.terms import constant
 from dq_assets.engines.spark.translation.windows import windows
 
-_ONE_ROW = Relation("(select 0)", ())
+_ONE_ROW = SparkQuery("(select 0)", ())
 _shared_numbers = count()
 
 
@@ -60,7 +60,7 @@ class _Walk:
         self._uses = Counter(node["cte_index"] for node in _operators(plan) if "cte_index" in node)
         self._named: dict[int, Node | tuple[str, list[DataType]]] = {}
 
-    def relation(self, node: Node) -> Relation:
+    def relation(self, node: Node) -> SparkQuery:
         operator, builder = node["type"].removeprefix("LOGICAL_"), self.builder
         if operator == "MATERIALIZED_CTE":
             return self._with(node)
@@ -111,7 +111,7 @@ class _Walk:
             "VALUES that read another table" if operator == "EXPRESSION_GET" else operator.replace("_", " ")
         )
 
-    def _scan(self, node: Node) -> Relation:
+    def _scan(self, node: Node) -> SparkQuery:
         table, kinds = node["function_data"]["table"], [DataType.of(kind) for kind in node["returned_types"]]
         # A scan that needs no column lists a row id, which nothing reads.
         used = [min(column["index"], len(kinds) - 1) for column in node["column_indexes"]]
@@ -119,11 +119,11 @@ class _Walk:
         scan.used.update(node["names"][n] for n in used)
         return self._view(table, kinds).mapped(used)
 
-    def _view(self, view: str, kinds: Sequence[DataType]) -> Relation:
+    def _view(self, view: str, kinds: Sequence[DataType]) -> SparkQuery:
         columns = tuple(map(self.builder.column, kinds))
-        return Relation(f"{view} as t({', '.join(column.text for column in columns)})", columns)
+        return SparkQuery(f"{view} as t({', '.join(column.text for column in columns)})", columns)
 
-    def _with(self, node: Node) -> Relation:
+    def _with(self, node: Node) -> SparkQuery:
         named, body = node["children"]
         index = node["table_index"]
         self._named[index] = named
@@ -133,7 +133,7 @@ class _Walk:
             self._named[index] = view, [column.kind for column in relation.columns]
         return self.relation(body)
 
-    def _values(self, node: Node) -> Relation:
+    def _values(self, node: Node) -> SparkQuery:
         rows = [[self.builder.read(value, ()) for value in row] for row in node["expressions"]]
         written = [", ".join(map(self.builder.scalars.spark, row)) for row in rows]
         if all(self.builder.scalars.is_native(term) for row in rows for term in row):
@@ -142,24 +142,24 @@ class _Walk:
             source = "(" + " union all ".join(f"select {row}" for row in written) + ")"
         return self._view(source, [DataType.of(kind) for kind in node["expr_types"]])
 
-    def _distinct(self, node: Node, relation: Relation) -> Relation:
+    def _distinct(self, node: Node, relation: SparkQuery) -> SparkQuery:
         targets = [self.builder.read(target, relation.columns) for target in node["distinct_targets"]]
         relation, targets = self.builder.compute(relation, targets)
         by = ", ".join(dict.fromkeys(keys(targets)))
         if set(targets) == set(relation.columns):
-            return Relation(f"(select distinct {by} from {relation.source})", relation.columns)
+            return SparkQuery(f"(select distinct {by} from {relation.source})", relation.columns)
         relation, order = self.builder.sort_keys(relation, node.get("order_by", {}).get("orders", ()))
         numbered = f"row_number() over (partition by {by} order by {', '.join(order) or 'true'})"
         relation, [number] = self.builder.add(relation, [(numbered, BIGINT)])
         return relation.where(f"{number.text} = 1")
 
-    def _combine(self, how: str, inputs: Sequence[Relation]) -> Relation:
+    def _combine(self, how: str, inputs: Sequence[SparkQuery]) -> SparkQuery:
         names = fields(len(inputs[0].columns) if how == "union all" else len(keys(inputs[0].columns)))
         combined = f" {how} ".join(relation.select(names) for relation in inputs)
         return self._view(f"({combined})", [column.kind for column in inputs[0].columns])
 
 
-def _limit(node: Node, relation: Relation) -> Relation:
+def _limit(node: Node, relation: SparkQuery) -> SparkQuery:
     clauses = clause("order by", relation.order)
     for word in ("limit", "offset"):
         if (given := node[f"{word}_val"])["type"] == "CONSTANT_VALUE":

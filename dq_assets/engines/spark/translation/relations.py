@@ -11,7 +11,7 @@ from dq_assets.engines.spark.translation.terms import Term, call, constant, read
 
 
 @dataclass(frozen=True)
-class Relation:
+class SparkQuery:
     source: str
     """What can follow `from`. No two columns in a query share a name, so none needs qualifying."""
     columns: tuple[Term, ...]
@@ -19,13 +19,13 @@ class Relation:
     order: tuple[str, ...] = ()
     """Spark forgets the order of a subquery, so it is carried up to where it counts."""
 
-    def showing(self, columns: Iterable[Term]) -> "Relation":
+    def showing(self, columns: Iterable[Term]) -> "SparkQuery":
         return replace(self, columns=tuple(columns))
 
-    def mapped(self, positions: Sequence[int] | None) -> "Relation":
+    def mapped(self, positions: Sequence[int] | None) -> "SparkQuery":
         return self.showing(self.columns[n] for n in positions) if positions else self
 
-    def where(self, condition: str) -> "Relation":
+    def where(self, condition: str) -> "SparkQuery":
         return replace(self, source=f"(select * from {self.source} where {condition})")
 
     def select(self, names: Sequence[str]) -> str:
@@ -44,7 +44,7 @@ class Builder:
     def read(self, node: Node, columns: Sequence[Term]) -> Term:
         return read(node, columns, self.scalars.binder.evaluate)
 
-    def add(self, relation: Relation, expressions: Sequence[tuple[str, DataType]]) -> tuple[Relation, list[Term]]:
+    def add(self, relation: SparkQuery, expressions: Sequence[tuple[str, DataType]]) -> tuple[SparkQuery, list[Term]]:
         """The relation with more columns in its source, each given as Spark SQL."""
         if not expressions:
             return relation, []
@@ -52,18 +52,18 @@ class Builder:
         added = ", ".join(f"{text} as {c.text}" for (text, _), c in zip(expressions, columns, strict=True))
         return replace(relation, source=f"(select *, {added} from {relation.source})"), columns
 
-    def compute(self, relation: Relation, terms: Sequence[Term]) -> tuple[Relation, list[Term]]:
+    def compute(self, relation: SparkQuery, terms: Sequence[Term]) -> tuple[SparkQuery, list[Term]]:
         """The relation, and a column of its source for each term."""
         new = list(dict.fromkeys(term for term in terms if term.op != "column"))
         relation, columns = self.add(relation, [(self.scalars.spark(term), term.kind) for term in new])
         found = dict(zip(new, columns, strict=True))
         return relation, [found.get(term, term) for term in terms]
 
-    def project(self, relation: Relation, terms: Sequence[Term]) -> Relation:
+    def project(self, relation: SparkQuery, terms: Sequence[Term]) -> SparkQuery:
         relation, columns = self.compute(relation, terms)
         return relation.showing(columns)
 
-    def sort_keys(self, relation: Relation, orders: Sequence[Node]) -> tuple[Relation, list[str]]:
+    def sort_keys(self, relation: SparkQuery, orders: Sequence[Node]) -> tuple[SparkQuery, list[str]]:
         terms = [_sortable(self.read(order["expression"], relation.columns)) for order in orders]
         relation, keys = self.compute(relation, terms)
         return relation, [f"{key.text} {direction(order)}" for key, order in zip(keys, orders, strict=True)]

@@ -3,22 +3,22 @@
 from dq_assets.core.sql import Sql
 from dq_assets.engines.spark.translation.aggregates import Aggregate
 from dq_assets.engines.spark.translation.kinds import EXACT, DataType, Node, NotTranslatable
-from dq_assets.engines.spark.translation.relations import Builder, Relation, clause, direction, keys
+from dq_assets.engines.spark.translation.relations import Builder, SparkQuery, clause, direction, keys
 from dq_assets.engines.spark.translation.terms import Term
 
 _RANKS = ("row_number", "rank", "dense_rank", "percent_rank", "cume_dist", "ntile")
 _VALUES = ("first_value", "last_value", "nth_value")
 
 
-def windows(node: Node, relation: Relation, builder: Builder) -> Relation:
+def windows(node: Node, relation: SparkQuery, builder: Builder) -> SparkQuery:
     results = []
     for expression in node["expressions"]:
         relation, result = _window(expression, relation, builder)
         results.append(result)
-    return builder.project(Relation(relation.source, ()), [*relation.columns, *results])
+    return builder.project(SparkQuery(relation.source, ()), [*relation.columns, *results])
 
 
-def _window(node: Node, relation: Relation, builder: Builder) -> tuple[Relation, Term]:
+def _window(node: Node, relation: SparkQuery, builder: Builder) -> tuple[SparkQuery, Term]:
     function = node["type"].removeprefix("WINDOW_").lower().replace("rank_dense", "dense_rank")
     if node["exclude_clause"] != "NO_OTHER" or "GROUPS" in node["start"] + node["end"]:
         raise NotTranslatable("a window frame with EXCLUDE or GROUPS")
@@ -54,7 +54,7 @@ def _window(node: Node, relation: Relation, builder: Builder) -> tuple[Relation,
     return relation, result
 
 
-def _order(node: Node, relation: Relation, builder: Builder) -> tuple[Relation, list[str]]:
+def _order(node: Node, relation: SparkQuery, builder: Builder) -> tuple[SparkQuery, list[str]]:
     if not _measures_range(node):
         return builder.sort_keys(relation, node.get("orders", ()))
     [order] = node["orders"]
@@ -73,7 +73,7 @@ def _measures_range(node: Node) -> bool:
     return any(node[end].startswith("EXPR") and node[end].endswith("RANGE") for end in ("start", "end"))
 
 
-def _frame(node: Node, relation: Relation, builder: Builder) -> str:
+def _frame(node: Node, relation: SparkQuery, builder: Builder) -> str:
     bounds = []
     for end in ("start", "end"):
         words = node[end].lower().split("_")

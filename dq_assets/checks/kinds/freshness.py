@@ -1,0 +1,77 @@
+"""Silver source, by event time: rows reach the last day due."""
+
+from datetime import timedelta
+
+from dq_assets.checks.base import Check, Verdict, block
+from dq_assets.checks.context import CheckContext
+from dq_assets.checks.kinds.arrival import lateness, minutes_late
+from dq_assets.checks.kinds.schema import replace_or_reject
+from dq_assets.core import phrases
+from dq_assets.core.deadlines import Arrives
+from dq_assets.core.results import Finding, Numbers, Outcome
+from dq_assets.core.settings import fingerprint
+from dq_assets.core.sql import name, sql
+
+
+class Freshness(Check):
+    kind = "freshness"
+    guarantee = "The rows reach the last day that is due."
+    plain_failure = "The newest data is older than it should be"
+    about_the_clock = True
+    yields_to_corrections = True
+
+    name: str = "freshness"
+    arrives: Arrives | None
+    event_time: str | None
+
+    def is_due(self, context: CheckContext) -> bool:
+        return True
+
+    def judge(self, context: CheckContext) -> Verdict:
+        if self.event_time is None:
+            return Verdict.skip("the source has no `event_time`")
+        if undated := context.rows.counts.get(None, 0):
+            files = [load.path for load in reversed(context.loads) if load.stats.undated]
+            message = f"{phrases.count(undated, 'row')} with no {self.event_time}, from {phrases.some(files)}"
+            sample = context.engine.sample(context.rows.on([None]))
+            remedy = replace_or_reject(files[0]) if files else ""
+            finding = block(message, value=f"{undated} {fingerprint(sample)}")
+            return Verdict((finding,), failed_records=undated, sample=sample, remedy=remedy)
+        failure = Outcome.WARN if self.arrives and self.arrives.optional else Outcome.BLOCK
+        counts = context.counts_with_quarantined()
+        today = context.calendar.day_of(context.now)
+        newest = max((day for day in counts if day and day <= today), default=None)
+        if newest is None:
+            message = "every row is dated in the future" if counts else "the table has no rows"
+            return Verdict((Finding(failure, message, today),))
+        if self.arrives is None:
+            return Verdict.skip(f"the source has no `arrives`; its rows reach {newest}")
+        if self.arrives.every:
+            return self._all_day(context, self.arrives, self.arrives.every, self.event_time)
+        if (due := context.watermarks.due) is None:
+            return Verdict.skip(f"no open day is due; its rows reach {newest}")
+        numbers = Numbers(max((due - newest).days, 0), 0, high=0)
+        if newest < due:
+            return Verdict(
+                (Finding(failure, f"rows reach {newest}, and {due} is due", due, value=str(newest)),), numbers=numbers
+            )
+        return Verdict(summary=f"rows reach {newest}; {due} is due", numbers=numbers)
+
+    def _all_day(self, context: CheckContext, arrives: Arrives, every: timedelta, event_time: str) -> Verdict:
+        today = context.calendar.day_of(context.now)
+        days = sorted(day for day in context.counts_with_quarantined() if day and day <= today)[-2:]
+        query = "select max(cast({t} as timestamptz)) from {r} where {t} <= {now}"
+        (newest,) = context.engine.row(
+            sql(query, t=name(event_time), r=context.with_quarantined(set(days)), now=context.now)
+        )
+        if newest is None:
+            return Verdict((block("every row is dated in the future", today),))
+        late = context.now - context.calendar.open_time_after(newest, every)
+        message = (
+            f"the newest event is {phrases.duration(context.now - newest)} old; expected {phrases.duration(every)}"
+        )
+        if (outcome := lateness(arrives, late)) is Outcome.NOTE:
+            return Verdict(summary=message, numbers=minutes_late(arrives, late))
+        return Verdict(
+            (Finding(outcome, message, today, value=newest.isoformat()),), numbers=minutes_late(arrives, late)
+        )

@@ -1,0 +1,87 @@
+"""`references: {columns: [sku], table: silver.products}`"""
+
+from collections.abc import Iterable, Sequence
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from dq_assets.checks.context import CheckContext
+from dq_assets.checks.row_checks import ROW, RowCheck
+from dq_assets.core.days import Day
+from dq_assets.core.names import TableName
+from dq_assets.core.results import Sample
+from dq_assets.core.settings import Names, Settings
+from dq_assets.core.sql import Sql, all_of, join, name, names, sql
+from dq_assets.engines.queries import as_sample
+from dq_assets.relations.base import Relation
+
+ORPHANS_KEPT = 1000
+
+
+class Target(Settings):
+    columns: Names = Field(min_length=1)
+    table: TableName
+    to: Names = ()
+    """The columns' names in that table, if they differ."""
+
+    @model_validator(mode="after")
+    def _pairs_up(self) -> Self:
+        if self.to and len(self.to) != len(self.columns):
+            raise ValueError("`to` needs as many names as `columns`")
+        return self
+
+
+class References(RowCheck):
+    kind = "references"
+    plain_failure = "Some rows refer to something unknown"
+
+    references: Target
+
+    def tables(self) -> Iterable[TableName]:
+        return [self.references.table]
+
+    def passes(self, context: CheckContext) -> Sql:
+        columns = self.references.columns
+        match = all_of(sql("dq_target.{c} = {row}.{c}", c=name(column), row=ROW) for column in columns)
+        targets = self._keys(context.others[self.references.table].rows if self._other(context) else context.rows)
+        return sql("exists (select 1 from {targets} as dq_target where {match})", targets=targets, match=match)
+
+    def revisits(self, context: CheckContext) -> Iterable[Day]:
+        """Days with a row whose target went away, or with a quarantined row whose target has come."""
+        if not self._other(context):
+            return context.counts_with_quarantined() if context.days else ()
+        target = context.others[self.references.table]
+        if not target.changed:
+            return ()
+        if (then := target.before()) is None or not then.has(self.references.to or self.references.columns):
+            return context.counts_with_quarantined()
+        before, now = self._keys(then), self._keys(target.rows)
+        days = context.rows.days_holding(self.references.columns, _except(before, now))
+        if self.quarantines and context.quarantined:
+            days |= context.quarantined.days_holding(self.references.columns, _except(now, before))
+        return days
+
+    def complaint(self) -> str:
+        return f"have no match in {self.references.table}"
+
+    def culprits(self) -> Sequence[str]:
+        return self.references.columns
+
+    def sample(self, context: CheckContext, failing: Sql) -> Sample:
+        """Each unmatched key with its number of rows: the catalog's `dq_orphans`."""
+        columns = self.references.columns
+        query = "select {c}, count(*) from {f} group by {c} order by count(*) desc, {c} limit {n}"
+        found = context.engine.rows(sql(query, c=names(columns), f=failing, n=ORPHANS_KEPT))
+        return as_sample([*columns, "_rows"], found)
+
+    def _other(self, context: CheckContext) -> bool:
+        return self.references.table != context.table
+
+    def _keys(self, target: Relation) -> Sql:
+        pairs = zip(self.references.to or self.references.columns, self.references.columns, strict=True)
+        chosen = join(sql("dq_keys.{theirs} as {ours}", theirs=name(theirs), ours=name(ours)) for theirs, ours in pairs)
+        return sql("(select {chosen} from {t} as dq_keys)", chosen=chosen, t=target.all())
+
+
+def _except(left: Sql, right: Sql) -> Sql:
+    return sql("(select * from {a} except select * from {b})", a=left, b=right)

@@ -1,0 +1,67 @@
+"""Bronze: every contract column is there, and every value fits its type exactly."""
+
+import shlex
+from collections.abc import Iterator
+
+from dq_assets.checks.base import Check, Verdict, block
+from dq_assets.checks.context import CheckContext
+from dq_assets.core import phrases
+from dq_assets.core.deliveries import PULLED, Fault
+from dq_assets.core.results import Finding, Numbers, Outcome
+
+DECLARE_IT = "Add it to the source's `columns` with `optional: true`, or have the sender drop it"
+
+
+def replace_or_reject(path: str) -> str:
+    mend = "Mend it in the database" if path.startswith(PULLED) else "Replace the file"
+    return f'{mend}, or: dq reject {shlex.quote(path)} --reason "..."'
+
+
+def _other_currencies(context: CheckContext) -> Iterator[tuple[str, Fault]]:
+    """Amounts in another currency than earlier files had would be added to theirs."""
+    first: dict[str, str] = {}
+    for load in context.active_loads:
+        for column, sign in load.stats.currencies.items():
+            if first.setdefault(column, sign) != sign and load in context.loads:
+                cause = f"it is in {sign}, and earlier files are in {first[column]}. List the signs in its `currency`"
+                yield load.path, Fault(f"{load.path}, column {column}: {cause} if they are one.")
+
+
+class Schema(Check):
+    """Its measuring is done as each delivery is read; `CheckContext.loads` are those read in this run."""
+
+    kind = "schema"
+    guarantee = "Every column of the contract is there, and every value fits its type."
+    plain_failure = "A file is not laid out as agreed"
+    releasable = False
+
+    name: str = "schema"
+
+    def is_due(self, context: CheckContext) -> bool:
+        return bool(context.loads)
+
+    def judge(self, context: CheckContext) -> Verdict:
+        faults = [(load.path, load.stats.schema_fault) for load in context.loads if load.stats.schema_fault]
+        faults += _other_currencies(context)
+        findings = [block(fault.message, segment=path) for path, fault in faults]
+        first_seen_in = {c: load.path for load in reversed(context.loads) for c in load.stats.new_columns}
+        findings += [
+            Finding(Outcome.WARN, f"{path}: column `{column}` is not in the contract, and was left out", segment=column)
+            for column, path in sorted(first_seen_in.items())
+        ]
+        findings += [
+            Finding(Outcome.NOTE, f"{load.path}: left out {what}")
+            for load in context.loads
+            for what in load.stats.left_out
+        ]
+        rows = sum(load.stats.rows for load in context.loads)
+        failed = sum(fault.rows or 0 for _, fault in faults)
+        return Verdict(
+            tuple(findings),
+            f"{phrases.count(len(context.loads), 'file')}, {phrases.count(rows, 'row')}: all fit the contract",
+            numbers=Numbers(len(faults), high=0),
+            passed_records=rows,
+            failed_records=failed if failed or not faults else None,
+            sample=faults[0][1].sample if faults else (),
+            remedy=replace_or_reject(faults[0][0]) if faults else DECLARE_IT,
+        )

@@ -1,0 +1,91 @@
+"""No key is NULL or repeated, within the written days or against all the others."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from dq_assets.checks.base import Check, Verdict, block
+from dq_assets.checks.context import CheckContext
+from dq_assets.core import phrases
+from dq_assets.core.deliveries import Fault
+from dq_assets.core.results import Numbers
+from dq_assets.core.sql import Sql, day_in, names, sql, union, where, with_keys
+from dq_assets.engines.queries import QueryRunner
+from dq_assets.relations.keys import null_key, repeated
+
+
+def describe_repeats(
+    engine: QueryRunner, relation: Sql, key: Sequence[str], keys: Sql, day_column: str | None
+) -> Fault:
+    """`keys` are repeated in the relation."""
+    rows = with_keys(relation, key, keys)
+    query = (
+        "select {k}, count(*), min({d}), max({d}), count(*) over (), sum(count(*)) over () from {rows}"
+        " group by {k} order by {k} limit 3"
+    )
+    found = engine.rows(sql(query, k=names(key), d=day_in(day_column), rows=rows))
+    listed = []
+    for *values, times, first, last, _, _ in found:
+        days = f", on {first} and {last}" if first != last else f" on {first}" if first else ""
+        listed.append(f"{phrases.segment(key, values)} {'twice' if times == 2 else f'{times:,} times'}{days}")
+    *_, total, affected = found[0]
+    message = f"{phrases.count(total, 'key is', 'keys are')} repeated: {phrases.some(listed, total)}"
+    return Fault(message, int(affected), engine.sample(rows))
+
+
+class Unique(Check):
+    kind = "unique"
+    guarantee = "No key is NULL or repeated."
+    plain_failure = "Some records are repeated, or cannot be told apart"
+    about_rows = True
+    releasable = False
+
+    name: str = "unique"
+    key: tuple[str, ...]
+    nullable_key: tuple[str, ...] = ()
+    key_window: timedelta | None = None
+    days_apart: bool = False
+    """It is proven that rows of different days cannot share a key."""
+
+    def judge(self, context: CheckContext) -> Verdict:
+        if not self.key:
+            return Verdict.skip("no key is declared")
+        engine, written = context.engine, context.written()
+        query = "select count(*), count_if({null}), count(distinct hash({k})) from {r}"
+        rows, nulls, hashes = engine.row(sql(query, null=self._null(), k=names(self.key), r=written))
+        if not rows:
+            return Verdict.skip("no row was written")
+        if nulls:
+            message = f"{nulls:,} of {phrases.count(rows, 'row')} have NULL in the key ({', '.join(self.key)})"
+            return self._failure(Fault(message, nulls, engine.sample(where(written, self._null()))), rows)
+        older = self._older_rows(context)
+        if older or hashes < rows:
+            both = union([written, older], context.rows.columns) if older else written
+            keys = engine.materialize(repeated(both, self.key))
+            if engine.rows(sql("select 1 from {k} limit 1", k=keys)):
+                return self._failure(describe_repeats(engine, both, self.key, keys, context.day_column), rows)
+        summary = f"{phrases.count(rows, 'row')}, each with its own {', '.join(self.key)}"
+        return Verdict(summary=summary, numbers=Numbers(0, high=0), passed_records=rows, failed_records=0)
+
+    def _null(self) -> Sql:
+        return null_key(self.key, self.nullable_key)
+
+    def _older_rows(self, context: CheckContext) -> Sql | None:
+        """Rows of other days that may share a key with the written ones."""
+        if self.days_apart or context.day_column is None:
+            return None
+        others = context.rows.counts.keys() - context.days
+        if self.key_window:
+            start = min(filter(None, context.days), default=context.business_day) - self.key_window
+            others = {day for day in others if day is None or day >= start}
+        return context.rows.may_share_a_key(others, self.key, context.written())
+
+    def _failure(self, fault: Fault, rows: int) -> Verdict:
+        failed = min(fault.rows or 0, rows)
+        return Verdict(
+            (block(fault.message),),
+            numbers=Numbers(failed, high=0),
+            passed_records=rows - failed,
+            failed_records=failed,
+            sample=fault.sample,
+            remedy="Mend the join or the input that gives these rows, or declare the grain that the model really has",
+        )

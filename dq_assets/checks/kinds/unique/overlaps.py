@@ -1,0 +1,58 @@
+"""`unique` for an appended source with no key: rows that were sent twice show as two deliveries that overlap."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from dq_assets.checks.base import Verdict, block
+from dq_assets.checks.context import CheckContext
+from dq_assets.checks.kinds.schema import replace_or_reject
+from dq_assets.core.days import Day
+from dq_assets.core.deliveries import PULLED, Load
+from dq_assets.core.names import DAY, DELIVERY
+from dq_assets.core.results import Numbers
+from dq_assets.core.sql import name, names, sql
+from dq_assets.engines.types import is_number
+
+BY_CHANCE = 4
+"""Up to this many late rows may happen to equal rows that came before."""
+
+
+def overlaps(context: CheckContext) -> Verdict:
+    if context.delivered is None or not any(context.rows.counts.get(day) for day in context.days):
+        return Verdict.skip("no row was written")
+    days = {day for day in context.days if sum(day in load.stats.by_day for load in context.active_loads) > 1}
+    found: dict[tuple[str, str], str] = {}
+    for first, second, day, shared in _in_both(context, days, list(context.rows.columns)):
+        fewer, more = sorted(load.stats.by_day[day] for load in (first, second))
+        is_most_of_a_file = shared * 2 > min(first.stats.rows, second.stats.rows)
+        if shared * 2 > more or (shared * 2 > fewer and (shared > BY_CHANCE or is_most_of_a_file)):
+            said = f"{shared:,} of {fewer:,} rows{f' of {day}' if day else ''} are in both"
+            found.setdefault((second.path, first.path), said)
+    labels = [column for column, kind in context.rows.columns.items() if not is_number(kind)]
+    for first, second, day, shared in () if found else _in_both(context, days - {None}, labels):
+        fewer, more = sorted(load.stats.by_day[day] for load in (first, second))
+        rolled_on = max(first.stats.days) < max(second.stats.days) and day != max(second.stats.days)
+        if rolled_on and shared * 5 >= more * 4 and not second.path.startswith(PULLED):
+            found.setdefault((second.path, first.path), f"{shared:,} rows of {day} differ only in amounts")
+    findings = tuple(block(f"{later} repeats {earlier}: {said}") for (later, earlier), said in found.items())
+    remedy = replace_or_reject(list(found)[-1][0]) if found else ""
+    if context.day_column:
+        remedy += ". If each export states its days in full, say `same_day: replaces`; if all rows count, `adds`"
+    summary = "no key is declared; no delivery repeats another"
+    return Verdict(findings, summary, numbers=Numbers(len(findings), high=0), remedy=remedy)
+
+
+def _in_both(
+    context: CheckContext, days: Collection[Day], columns: Sequence[str]
+) -> Iterator[tuple[Load, Load, Day, int]]:
+    """For two deliveries and a day, how many rows agree in these columns."""
+    assert context.delivered
+    query = (
+        "with counted as (select {d} as d, {day} as day, hash({c}) as h, count(*) as n from {r} group by 1, 2, 3)"
+        " select a.d, b.d, a.day, sum(least(a.n, b.n)) from counted as a join counted as b on a.h = b.h and a.d < b.d"
+        " group by 1, 2, 3 order by 3, 1, 2"
+    )
+    rank = {load.content: n for n, load in enumerate(context.active_loads)}
+    text = sql(query, d=name(DELIVERY), day=name(DAY), c=names(columns), r=context.delivered(days))
+    for *contents, day, shared in context.engine.rows(text) if days else ():
+        first, second = (context.active_loads[n] for n in sorted(rank[content] for content in contents))
+        yield first, second, day, int(shared)

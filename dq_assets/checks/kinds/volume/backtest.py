@@ -1,0 +1,107 @@
+"""Replay `volume` over a table's history, and suggest a band."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from datetime import date
+from math import ceil, inf
+from statistics import fmean, median
+
+from dq_assets.checks.backtest import FEWEST_DAYS, QUIET, Alarm, Backtest, quantile
+from dq_assets.checks.context import CheckContext
+from dq_assets.checks.kinds.volume.bands import VolumeSettings
+from dq_assets.checks.kinds.volume.baselines import TOTAL
+from dq_assets.checks.kinds.volume.judges import DayJudge, DeliveryCount, DeliveryJudge, Judged, history
+from dq_assets.checks.kinds.volume.memory import segments_by_day
+from dq_assets.core import phrases
+from dq_assets.core.results import Outcome
+from dq_assets.core.settings import WEEKDAYS
+
+
+def replay_days(check: str, stated: VolumeSettings, context: CheckContext) -> Backtest:
+    if (finished := context.watermarks.finished) is None:
+        return Backtest(context.table, check)
+    totals = {day.toordinal(): rows for day, rows in context.counts_with_quarantined().items() if day}
+    days = history(totals, finished.toordinal())
+    counts = {TOTAL: totals} | segments_by_day(context, stated.by, days)
+
+    def under(settings: VolumeSettings) -> list[Judged]:
+        excused, normals = context.watermarks.excused, context.new_normals
+        return list(DayJudge.over(counts, settings, context.calendar, excused, None, normals).replay(days))
+
+    replay = _volume(check, stated, context, under, lambda one: (date.fromordinal(one.at), ""))
+    weekdays = {WEEKDAYS[date.fromordinal(at).weekday()] for at in days if at in totals}
+    never = [day for day in WEEKDAYS if day not in weekdays and day not in context.calendar.closed]
+    if never and len(days) >= FEWEST_DAYS:
+        closed = ", ".join([*context.calendar.closed, *never])
+        return replace(replay, suggestion=f"Set `closed: [{closed}]`: those days never have rows. {replay.suggestion}")
+    return replay
+
+
+def replay_deliveries(check: str, stated: VolumeSettings, snapshot: bool, context: CheckContext) -> Backtest:
+    """In total only: the segments of a snapshot are gone once the next has replaced it."""
+    loads = context.loads
+    tallies = [DeliveryCount(load.rank, {TOTAL: load.stats.rows}, {}) for load in loads]
+
+    def under(settings: VolumeSettings) -> list[Judged]:
+        judge = DeliveryJudge.over(tallies, settings, snapshot, context.new_normals)
+        return [one for at in range(len(loads)) for one in judge.delivery(at)]
+
+    return _volume(
+        check, stated, context, under, lambda one: (context.calendar.day_of(loads[one.at].landed), loads[one.at].path)
+    )
+
+
+def _volume(
+    check: str,
+    stated: VolumeSettings,
+    context: CheckContext,
+    under: Callable[[VolumeSettings], list[Judged]],
+    when: Callable[[Judged], tuple[date, str]],
+) -> Backtest:
+    judged = under(stated)
+    alarms = []
+    for one in _fired(judged):
+        day, path = when(one)
+        alarms.append(Alarm(day, one.outcome, f"{path or phrases.scope(one.segment, day)}: {one}"))
+    bands = [(one.rows, one.band) for one in judged if one.segment == TOTAL and one.band and one.rows]
+    loss = halves = None
+    if bands:
+        loss = round(min(median(band.warn.loss for _, band in bands), 1), 3)
+        halves = round(fmean(band.outcome(rows // 2) is not Outcome.PASS for rows, band in bands), 3)
+    suggestion = _volume_suggestion(stated, under)
+    return Backtest(context.table, check, len(_worst(judged)), tuple(alarms), loss, halves, suggestion)
+
+
+def _volume_suggestion(settings: VolumeSettings, under: Callable[[VolumeSettings], list[Judged]]) -> str:
+    def with_band(warn: float | None, block: float | None) -> list[Judged]:
+        return under(settings.model_copy(update={"warn": warn, "block": block}))
+
+    def firing(judged: Sequence[Judged]) -> str:
+        return f"would have fired on {len(_fired(judged)):,} of {len(_worst(judged)):,}"
+
+    strays: dict[int, float] = defaultdict(float)
+    for one in with_band(inf, None):
+        if one.band and one.rows and one.band.expected >= settings.min_rows:
+            strays[one.at] = max(strays[one.at], abs(one.rows / one.band.expected - 1))
+    if len(strays) < FEWEST_DAYS:
+        return ""
+    warn = max(ceil(100 * quantile(strays.values(), QUIET)), 5)
+    if warn < 45:
+        block = min(2 * warn, 45)  # Any wider and half a file would only warn.
+        return f"`warn: {warn}%, block: {block}%` {firing(with_band(warn / 100, block / 100))}."
+    learned = "Keep the learned band" if settings.learned else "Leave out `warn` and `block` for the learned band"
+    return (
+        f"{learned}, which {firing(with_band(None, None))}. The counts are too noisy for a quiet band to be sure of"
+        " seeing half a file: `reconcile` with the sender's control totals."
+    )
+
+
+def _worst(judged: Iterable[Judged]) -> list[Judged]:
+    """One for each day or delivery that was judged."""
+    ranked = sorted((one for one in judged if one.band or one.mark), key=lambda one: (one.at, one.gravity))
+    return list({one.at: one for one in ranked}.values())
+
+
+def _fired(judged: Iterable[Judged]) -> list[Judged]:
+    return [one for one in _worst(judged) if one.found]

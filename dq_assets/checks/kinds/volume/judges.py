@@ -1,0 +1,271 @@
+"""The verdict on each count, by day or by delivery. Pure, so that `dq backtest` can replay it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cache
+from statistics import median
+
+from dq_assets.checks.kinds.volume.bands import (
+    LEAST_BLOCK,
+    LEAST_NEAR_HOLIDAYS,
+    LEAST_UNTRIED,
+    LEAST_WARN,
+    Band,
+    VolumeSettings,
+    robust_sigma,
+)
+from dq_assets.checks.kinds.volume.baselines import TOTAL, Baselines, Counts, DayOutcome
+from dq_assets.core import phrases
+from dq_assets.core.calendar import ONE_DAY, Calendar
+from dq_assets.core.decisions import ReleasedFinding
+from dq_assets.core.results import Numbers, Outcome
+
+FEWEST_PEERS = 3
+
+
+@dataclass(frozen=True)
+class Judged:
+    segment: str
+    at: int
+    rows: int
+    outcome: Outcome
+    band: Band | None = None
+    remark: str = ""
+    shifted: bool = False
+
+    @property
+    def found(self) -> bool:
+        return self.outcome.severity >= Outcome.NOTE.severity
+
+    @property
+    def mark(self) -> DayOutcome | None:
+        marks = {Outcome.WARN: DayOutcome.WARNED, Outcome.BLOCK: DayOutcome.BLOCKED}
+        return DayOutcome.SHIFTED if self.shifted else marks.get(self.outcome)
+
+    @property
+    def gravity(self) -> tuple[int, int, bool, bool]:
+        return self.outcome.severity, self.at, not self.rows, self.segment == TOTAL
+
+    @property
+    def numbers(self) -> Numbers:
+        if self.band is None:
+            return Numbers(self.rows)
+        expected, limits = self.band.expected, self.band.warn
+        return Numbers(self.rows, expected, max(expected * (1 - limits.loss), 0), expected * (1 + limits.gain))
+
+    def __str__(self) -> str:
+        text = phrases.count(self.rows, "row") if self.rows else "no rows"
+        if self.band:
+            limits = self.band.block if self.outcome is Outcome.BLOCK else self.band.warn
+            text += f", expected {self.band.expected:,.0f}" + (f" {limits}" if self.rows else "")
+        return f"{text}; {self.remark}" if self.remark else text
+
+
+@dataclass
+class CountJudge:
+    """Judge positions in order, and `record` each verdict, so that it bears on later baselines."""
+
+    settings: VolumeSettings
+    baselines: Baselines
+
+    def segments(self, at: int) -> Iterator[str]:
+        yield TOTAL
+        if self.baselines.rows(TOTAL, at):
+            yield from (segment for segment, first in self.baselines.first.items() if segment != TOTAL and first <= at)
+
+    def record(self, judged: Judged) -> Judged:
+        self.baselines.mark(judged.segment, judged.at, judged.mark)
+        return judged
+
+    def judge(self, segment: str, at: int) -> Judged:
+        baselines = self.baselines
+        rows, baseline = baselines.rows(segment, at), baselines.of(segment, at)
+        skip = Judged(segment, at, rows, Outcome.SKIP)
+        if segment != TOTAL:
+            if at == baselines.first[segment] != baselines.segments_from:
+                return replace(skip, outcome=Outcome.NOTE, remark="a new segment")
+            usual = baseline or self.lately(segment, at)
+            if not usual or not all(usual) or median(usual) < self.settings.min_rows:
+                return skip
+        enough = len(baseline) >= (self.fewest_peers() if baselines.restart(segment, at) is None else 1)
+        band = self._band(baseline, segment, at) if enough else None
+        if not rows and self.needs_rows(segment):
+            return Judged(segment, at, 0, Outcome.BLOCK, band)
+        if reason := self.swing_expected(at):
+            return replace(skip, remark=reason)
+        if band is None:
+            return replace(
+                skip, remark=self.too_few(len(baseline), at) if not enough else "its spread is not known yet"
+            )
+        judged = Judged(segment, at, rows, band.outcome(rows), band)
+        if judged.found and (run := baselines.shift(segment, at, band.expected)):
+            level = self._band(run, segment, at)
+            if level and level.outcome(rows) is Outcome.PASS:
+                return Judged(segment, at, rows, Outcome.PASS, level, "the baseline has moved to this level", True)
+        return judged
+
+    def _band(self, baseline: Sequence[int], segment: str, at: int) -> Band | None:
+        if not self.settings.learned:
+            return Band.stated(baseline, self.settings)
+        sigma = robust_sigma(self.baselines.deviations(segment, at))
+        if sigma is None:
+            return self.untried_band(baseline)
+        return Band.learned(baseline, sigma, self.settings.min_rows, self.least_losses(at))
+
+    # Where days and deliveries differ.
+
+    def fewest_peers(self) -> int:
+        return FEWEST_PEERS
+
+    def needs_rows(self, segment: str) -> bool:
+        return True
+
+    def lately(self, segment: str, at: int) -> list[int]:
+        """What shows that a segment is established, if it has no peers yet."""
+        return []
+
+    def swing_expected(self, at: int) -> str:
+        return ""
+
+    def least_losses(self, at: int) -> tuple[float, float]:
+        return LEAST_WARN, LEAST_BLOCK
+
+    def untried_band(self, baseline: Sequence[int]) -> Band | None:
+        return None
+
+    def too_few(self, peers: int, at: int) -> str:
+        return f"{phrases.count(peers, 'earlier delivery', 'earlier deliveries')} to compare with, too few for a band"
+
+
+LONGEST_HISTORY = 3660
+"""In days. A stray row from 1970 does not make every day since then an empty one."""
+
+
+@dataclass
+class DayJudge(CountJudge):
+    """Adds the calendar's part, and which days a run judges."""
+
+    calendar: Calendar
+    excused: Collection[date]
+
+    @classmethod
+    def over(
+        cls,
+        counts: Counts,
+        settings: VolumeSettings,
+        calendar: Calendar,
+        excused: Collection[date] = (),
+        marks: dict[tuple[str, int], DayOutcome] | None = None,
+        new_normals: Sequence[ReleasedFinding] = (),
+    ) -> "DayJudge":
+        @cache
+        def is_ordinary(at: int) -> bool:
+            day = date.fromordinal(at)
+            unsettled = settings.learned and _near_holidays(calendar, day)
+            return calendar.is_ordinary(day) and day not in excused and not unsettled
+
+        restarts = [(accepted.segment, accepted.day.toordinal()) for accepted in new_normals if accepted.day]
+        baselines = Baselines(counts, 7, settings.learned, is_ordinary, marks or {}, restarts)
+        return cls(settings, baselines, calendar, excused)
+
+    def is_judged(self, at: int) -> bool:
+        day = date.fromordinal(at)
+        return self.calendar.is_open(day) and day not in self.excused
+
+    def replay(self, days: Iterable[int]) -> Iterator[Judged]:
+        """Judge each day as if for the first time."""
+        for at in filter(self.is_judged, days):
+            yield from (self.record(self.judge(segment, at)) for segment in self.segments(at))
+
+    def revisit(self, at: int, before: Counts, newest: bool) -> Iterator[Judged]:
+        """A day that has been through the gate is left alone, unless it has moved or its warning is still news."""
+        for segment in self.segments(at) if self.is_judged(at) else ():
+            was, rows = before.get(segment, {}).get(at, 0), self.baselines.rows(segment, at)
+            still_warns = newest and self.baselines.marks.get((segment, at)) is DayOutcome.WARNED
+            if rows != was or still_warns:
+                judged = self.judge(segment, at)
+                allowed = judged.band.warn.loss if judged.band else LEAST_WARN
+                if still_warns or not rows or abs(rows - was) > allowed * was:
+                    yield self.record(judged)
+
+    def lately(self, segment: str, at: int) -> list[int]:
+        # Working days say nothing of whether a segment trades at the weekend.
+        recent = self.baselines.of(segment, at, step=1) if date.fromordinal(at).weekday() < 5 else []
+        return recent if len(recent) >= FEWEST_PEERS else []
+
+    def swing_expected(self, at: int) -> str:
+        occasion = self.calendar.occasion(date.fromordinal(at))
+        return f"no band applies on {occasion}" if occasion else ""
+
+    def least_losses(self, at: int) -> tuple[float, float]:
+        if _near_holidays(self.calendar, date.fromordinal(at)):
+            return LEAST_NEAR_HOLIDAYS, LEAST_NEAR_HOLIDAYS
+        return super().least_losses(at)
+
+    def too_few(self, peers: int, at: int) -> str:
+        weekday = f"earlier {date.fromordinal(at):%A}"
+        return f"{phrases.count(peers, weekday)} to compare with, too few for a band"
+
+
+def history(totals: Iterable[int], finished: int) -> range:
+    """The days from the first with rows to the last that is finished."""
+    return range(min((at for at in totals if at > finished - LONGEST_HISTORY), default=finished), finished + 1)
+
+
+def _near_holidays(calendar: Calendar, day: date) -> bool:
+    year_end = (day.month, day.day) >= (12, 24) or (day.month, day.day) <= (1, 2)
+    return year_end or calendar.is_holiday(day - ONE_DAY) or calendar.is_holiday(day + ONE_DAY)
+
+
+@dataclass(frozen=True)
+class DeliveryCount:
+    """One delivery's rows, in total and per segment, and what became of each."""
+
+    rank: int
+    rows: dict[str, int]
+    marks: dict[str, str]
+
+
+def identity(rank: int) -> str:
+    """A release is for one delivery, not for every later one with as few rows."""
+    return f"delivery {rank}"
+
+
+@dataclass
+class DeliveryJudge(CountJudge):
+    """For snapshots, and for sources with no event time."""
+
+    snapshot: bool
+
+    @classmethod
+    def over(
+        cls,
+        tallies: Sequence[DeliveryCount],
+        settings: VolumeSettings,
+        snapshot: bool,
+        new_normals: Sequence[ReleasedFinding] = (),
+    ) -> "DeliveryJudge":
+        counts: Counts = defaultdict(dict, {TOTAL: {}})
+        for at, tally in enumerate(tallies):
+            for segment, rows in tally.rows.items():
+                counts[segment].update({at: rows} if rows else {})
+        marks = {(s, at): DayOutcome(mark) for at, tally in enumerate(tallies) for s, mark in tally.marks.items()}
+        turns = {identity(tally.rank): at for at, tally in enumerate(tallies)}
+        restarts = [(accepted.segment, turns[accepted.value]) for accepted in new_normals if accepted.value in turns]
+        return cls(settings, Baselines(counts, 1, settings.learned, marks=marks, new_normals=restarts), snapshot)
+
+    def delivery(self, at: int) -> list[Judged]:
+        """The total comes first."""
+        return [self.record(self.judge(segment, at)) for segment in self.segments(at)]
+
+    def fewest_peers(self) -> int:
+        return 1 if self.snapshot else super().fewest_peers()
+
+    def needs_rows(self, segment: str) -> bool:
+        return self.snapshot
+
+    def untried_band(self, baseline: Sequence[int]) -> Band | None:
+        """A snapshot may change only once a year, so it cannot wait for its spread to be learned."""
+        return Band.learned(baseline, 0, self.settings.min_rows, (LEAST_WARN, LEAST_UNTRIED)) if self.snapshot else None

@@ -1,0 +1,49 @@
+"""Which landing a source has: a folder, a database or, in a sandbox, none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from dq_assets.core.landings import Arrival
+from dq_assets.ingest.database.landing import DatabaseLanding
+from dq_assets.ingest.files import FileLanding
+from dq_assets.ingest.landing import Intake, Landing
+from dq_assets.project.tables import Bronze
+from dq_assets.state.store import State
+from dq_assets.storage.folder import Entry, LocalFolder
+from dq_assets.storage.locations import landing
+from dq_assets.storage.warehouse import Warehouse
+
+
+def landing_of(table: Bronze, project_folder: Path) -> Landing:
+    if isinstance(table, SealedBronze):
+        return SealedLanding(table, LocalFolder(project_folder))
+    if table.source.database:
+        return DatabaseLanding(table, LocalFolder(project_folder), table.source.database)
+    return FileLanding(table, *landing(table.source.files, project_folder))
+
+
+@dataclass(frozen=True, eq=False)
+class SealedBronze(Bronze):
+    """A source that keeps to the deliveries on record, and never looks at its folder or its database."""
+
+
+@dataclass(frozen=True)
+class SealedLanding(Landing):
+    folder: LocalFolder
+    """The project's."""
+
+    def files(self) -> list[Entry]:
+        return []
+
+    def unseen(self, state: State) -> list[Entry]:
+        return []
+
+    def take_in(self, state: State, warehouse: Warehouse, intake: Intake) -> set[str]:
+        """All count as still there, so that a faulty one holds its table as it would in a real run."""
+        return {delivery.path for delivery in state.deliveries.of(self.table.name.name)}
+
+    def credited(self, arrivals: Sequence[Arrival]) -> tuple[Arrival, ...]:
+        if database := self.table.source.database:
+            return DatabaseLanding(self.table, self.folder, database).credited(arrivals)
+        return tuple(arrivals)

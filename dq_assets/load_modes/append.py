@@ -1,0 +1,19 @@
+"""`load: append`: every row of every delivery is a record."""
+
+from collections.abc import Sequence
+
+from dq_assets.core.deliveries import Load
+from dq_assets.load_modes.base import ActiveLoads, DeliveredRows, LoadHistory, LoadMode, Rewrite, RowsOn
+from dq_assets.load_modes.same_path import follow_paths
+
+
+class Append(LoadMode):
+    kind = "append"
+    takes = ("same_path", "same_day", "key_window")
+
+    def active_loads(self, history: LoadHistory) -> ActiveLoads:
+        return follow_paths(self.source, history)
+
+    def add(self, delivered: DeliveredRows, fresh: Sequence[Load], served: RowsOn) -> Rewrite:
+        days = {day for load in fresh for day in load.stats.by_day}
+        return self.rebuild(delivered, days | {None})

@@ -1,0 +1,89 @@
+"""`load: snapshot`: the table is the newest delivery, which may come in parts."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date, timedelta
+
+from dq_assets.core import phrases
+from dq_assets.core.deliveries import Ambiguity, Load
+from dq_assets.load_modes.base import ActiveLoads, LoadHistory, LoadMode
+from dq_assets.load_modes.file_names import day_in_name
+from dq_assets.load_modes.same_path.overlap import shares_a_key
+from dq_assets.relations.parquet import ParquetRelation
+
+TOGETHER = timedelta(hours=3)
+"""Files that land within this of each other may be parts of one snapshot."""
+
+Files = dict[str, Load]
+"""Each path's newest content, the newest last."""
+
+
+class SnapshotMode(LoadMode):
+    kind = "snapshot"
+    whole_table = True
+
+    def active_loads(self, history: LoadHistory) -> ActiveLoads:
+        active = self._newest(history)
+        return replace(active, rebuild=_differs_from_the_served(active, history))
+
+    def _newest(self, history: LoadHistory) -> ActiveLoads:
+        files: Files = {}
+        for load in history.loads:
+            for path in load.paths or (load.path,):
+                files.pop(path, None)
+                files[path] = load
+        parts = self.source.parts
+        groups = _by_name(files, history.today) or _by_time(files, parts)
+        whole = next((group for group in groups if len(group) >= parts), None)
+        if not whole:
+            return ActiveLoads(history.loads[-1:], ambiguities=(_incomplete(groups[0], parts),) if groups else ())
+        chosen = {load.content: load for load in list(whole.values())[-parts:]}
+        others = [load for load in whole.values() if load.content not in chosen and load.stats.rows]
+        loads = tuple(chosen.values())
+        is_another_part = bool(others) and self._is_another_part(others[-1], loads, history.bronze)
+        return ActiveLoads(loads, left_out=others[-1] if is_another_part else None)
+
+    def _is_another_part(self, other: Load, chosen: Sequence[Load], bronze: ParquetRelation) -> bool:
+        newest = chosen[-1]
+        if not newest.stats.rows or abs(newest.landed - other.landed) > TOGETHER:
+            return False
+        return not any(shares_a_key(self.source, bronze, other, part) for part in chosen)
+
+
+def _differs_from_the_served(active: ActiveLoads, history: LoadHistory) -> bool:
+    """Release 1.0 noted no parts, and may have chosen wrongly among several contents at one path."""
+    served, loads = history.served, history.loads
+    parts = served.parts or [load.content for load in loads if load.content in served.taken_in][-1:]
+    chosen_by_1_0 = served.replacements is None and len({load.path for load in loads}) < len(loads)
+    return chosen_by_1_0 or set(parts) != {load.content for load in active.loads}
+
+
+def _by_name(files: Files, today: date) -> list[Files]:
+    """Newest first. A correction to last week's file does not make that the current one."""
+    days = {path: day_in_name(path) for path in files}
+    last = days[next(reversed(days))] if days else None
+    if last is None or last > today:
+        return []
+    groups: dict[date, Files] = {}
+    for path, day in days.items():
+        if day and day <= today:
+            groups.setdefault(day, {})[path] = files[path]
+    return [groups[day] for day in sorted(groups, reverse=True)]
+
+
+def _by_time(files: Files, parts: int) -> list[Files]:
+    if len(files) <= parts:  # The names are used again, and a part that has not changed keeps its old time.
+        return [files] if files else []
+    groups: list[Files] = []
+    previous = None
+    for path, load in files.items():
+        if previous is None or abs(load.landed - previous.landed) > TOGETHER:
+            groups.append({})
+        groups[-1][path] = previous = load
+    return groups[::-1]
+
+
+def _incomplete(files: Files, parts: int) -> Ambiguity:
+    paths = list(files)
+    message = f"the snapshot comes in {parts} parts, and only {phrases.some(paths, separator=', ')} came together"
+    return Ambiguity(paths[-1], message, "Deliver all of its parts, or correct `arrives.files`")

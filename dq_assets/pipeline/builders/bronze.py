@@ -1,0 +1,109 @@
+"""Stage a bronze table: every row of every delivery that counts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from dq_assets.core.deliveries import READER, Delivery, LoadStats
+from dq_assets.core.names import DELIVERY
+from dq_assets.ingest.key_faults import key_fault
+from dq_assets.ingest.origins import landing_of
+from dq_assets.ingest.ranking import arrivals, rank_loads
+from dq_assets.pipeline.arrivals import deadlines_since, released_days
+from dq_assets.pipeline.builders.build import Build
+from dq_assets.pipeline.builders.reread import may_have_been_misread, reads_differently
+from dq_assets.pipeline.builders.staged import StagedVersion
+from dq_assets.pipeline.planning.bronze import BronzePlan
+from dq_assets.project.tables import Bronze
+from dq_assets.state.versions import Snapshots
+from dq_assets.storage.snapshot import DataFile, Snapshot
+
+
+@dataclass
+class _Read:
+    """Deliveries that this build has read, by content. One with no rows has no file."""
+
+    stats: dict[str, LoadStats] = field(default_factory=dict)
+    files: dict[str, DataFile] = field(default_factory=dict)
+
+
+def stage_bronze(plan: BronzePlan, build: Build) -> StagedVersion:
+    table, served, stage = plan.table, plan.served, build.staging.rows
+    read = _read(table, build, plan.to_read)
+    confirmed = _read_outdated_again(plan, build, read)
+    stats = plan.known | confirmed | read.stats
+
+    if dismissed := plan.to_dismiss(stats, build.present):
+        build.run.state.deliveries.dismiss(dismissed)
+    deliveries = [delivery for delivery in plan.deliveries if delivery not in dismissed]
+    loads = rank_loads(deliveries, stats)
+    contents = {load.content for load in loads}
+    added, removed = read.stats.keys() & contents, plan.served_stats.keys() - contents
+
+    is_new = bool(added or removed or plan.from_scratch or plan.edited)
+    rows = served.snapshots.rows
+    if is_new:
+        files = tuple(file for content, file in read.files.items() if content in contents)
+        fresh = Snapshot(table.source.bronze_columns, DELIVERY, files)
+        rows = stage.merge_small(stage.replace(rows, added | removed, fresh))
+
+    since = deadlines_since(table, served.provenance, plan.now)
+    landed = landing_of(table, build.run.project.folder).credited(arrivals(deliveries, stats))
+    standing = table.feed.standing(landed, plan.now, since[1], released_days(plan.decisions))
+    watermarks = plan.claimable(standing.watermarks)
+    return StagedVersion(
+        snapshots=Snapshots(rows),
+        provenance=replace(
+            served.provenance, fingerprint=table.fingerprint, watermarks=watermarks, loads=loads, deadlines_since=since
+        ),
+        context=replace(
+            build.context(Snapshots(rows), watermarks),
+            loads=tuple(load for load in loads if load.content in added),
+            active_loads=loads,
+            arrivals=landed,
+            standing=standing,
+        ),
+        is_new=is_new,
+        days_written=len({day for content in added for day in stats[content].days}),
+        is_correction=bool(removed and not added),
+    )
+
+
+def _read(table: Bronze, build: Build, deliveries: Sequence[Delivery]) -> _Read:
+    read = _Read()
+    if not deliveries:
+        return read
+    from dq_assets.ingest.loading import LoadJob, load
+
+    warehouse, engine = build.run.project.warehouse, build.engine
+    targets = [f"{build.staging.rows.new_name()}.parquet" for _ in deliveries]
+    jobs = [
+        LoadJob(warehouse, table.name.name, table.source, delivery, warehouse.path_of(table.name, target))
+        for delivery, target in zip(deliveries, targets, strict=True)
+    ]
+    for delivery, target, loaded in zip(deliveries, targets, engine.each(load, jobs), strict=True):
+        stats = loaded.stats
+        if loaded.suspect_keys:
+            rows = engine.scan([warehouse.locate(table.name, target)], table.source.bronze_columns)
+            stats = replace(stats, key_fault=key_fault(engine, table.source, rows, delivery.path))
+        if stats.rows:
+            read.files[delivery.content] = DataFile(target, loaded.size, {delivery.content: stats.rows})
+        read.stats[delivery.content] = stats
+        build.working("reading files", len(read.stats), len(jobs))
+    build.run.state.deliveries.note_days(table.name.name, read.stats)
+    return read
+
+
+def _read_outdated_again(plan: BronzePlan, build: Build, read: _Read) -> dict[str, LoadStats]:
+    """Adds to `read` what an older reader misread, and gives the stats of what it read rightly."""
+    outdated = plan.read_by_an_older_reader
+    confirmed = {delivery.content: replace(plan.known[delivery.content], reader=READER) for delivery in outdated}
+    again = _read(plan.table, build, [d for d in outdated if may_have_been_misread(plan.table, build, d)])
+    for content, stats in again.stats.items():
+        file = again.files.get(content)
+        if not reads_differently(build, content, file):
+            confirmed[content] = stats
+            continue
+        read.stats[content] = replace(stats, revised=True)
+        if file:
+            read.files[content] = file
+    return confirmed

@@ -1,0 +1,95 @@
+"""What a builder works with: its plan, the places to write, and the tables to read."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from dq_assets.checks.context import CheckContext, Upstream
+from dq_assets.core.days import Day
+from dq_assets.core.names import TableName
+from dq_assets.core.watermarks import Watermarks
+from dq_assets.engines.base import Engine
+from dq_assets.pipeline.planning.plan import BuildPlan
+from dq_assets.pipeline.publishing import missing_files
+from dq_assets.pipeline.run import Run
+from dq_assets.relations.base import Relation
+from dq_assets.relations.parquet import ParquetRelation
+from dq_assets.relations.stage import Stage
+from dq_assets.state.versions import Snapshots, Version
+
+
+class Staging:
+    """A table's files, and its quarantine's, that are written and not yet published."""
+
+    def __init__(self, table: TableName, run: Run) -> None:
+        self.rows = Stage(run.engine, run.project.warehouse, table, run.id)
+        self.quarantine = Stage(run.engine, run.project.warehouse, table.in_layer("quarantine"), run.id)
+
+    def discard(self, but: Snapshots) -> None:
+        self.rows.discard(but=but.rows.files)
+        self.quarantine.discard(but=but.quarantined.files if but.quarantined else ())
+
+
+@dataclass(frozen=True, eq=False)
+class Build:
+    plan: BuildPlan
+    run: Run
+    staging: Staging
+    present: Collection[str] | None = None
+    """For a source that this run has looked at: the paths that are still there."""
+
+    @property
+    def engine(self) -> Engine:
+        return self.run.engine
+
+    @cached_property
+    def others(self) -> dict[TableName, Upstream]:
+        """The tables that it depends on, as a check sees them."""
+        return {name: self._upstream(version) for name, version in self.plan.inputs.items()}
+
+    def input(self, name: TableName) -> ParquetRelation:
+        return self.run.relation(name, self.plan.inputs[name].snapshots.rows)
+
+    def context(self, snapshots: Snapshots, watermarks: Watermarks, days: Iterable[Day] = ()) -> CheckContext:
+        """What the checks see, if these are the table's files."""
+        plan, staging = self.plan, self.staging
+        readable = plan.served.number and not plan.files_lost
+        return CheckContext(
+            table=plan.table.name,
+            engine=self.engine,
+            now=plan.now,
+            calendar=plan.table.calendar,
+            rows=staging.rows.relation(snapshots.rows),
+            quarantined=staging.quarantine.relation(snapshots.quarantined) if snapshots.quarantined else None,
+            days=frozenset(days),
+            served=staging.rows.relation(plan.served.snapshots.rows) if readable else None,
+            watermarks=watermarks,
+            others=self.others,
+            key=plan.table.key,
+        )
+
+    def served_context(self) -> CheckContext:
+        return self.context(self.plan.served.snapshots, self.plan.served.provenance.watermarks)
+
+    def set_clock(self) -> None:
+        if self.plan.clock:
+            self.engine.set_clock(self.plan.clock)
+
+    def working(self, doing: str, done: int = 0, total: int = 0) -> None:
+        self.run.listener.working(self.plan.table.name, doing, done, total)
+
+    def _upstream(self, version: Version) -> Upstream:
+        name = version.table
+        return Upstream(
+            rows=self.input(name),
+            watermarks=version.provenance.watermarks,
+            key=self.run.project.tables[name].key,
+            changed=self.plan.changed(name),
+            before=lambda: self._as_used(name),
+        )
+
+    def _as_used(self, name: TableName) -> Relation | None:
+        version = self.plan.record.version(name, self.plan.used(name))
+        if version is None or missing_files(self.run.project.warehouse, version):
+            return None
+        return self.run.relation(name, version.snapshots.rows)

@@ -1,0 +1,115 @@
+"""Whether a model that has a `day` may be built a day at a time: only if that gives what a whole build gives."""
+
+import ast
+from collections.abc import Collection, Mapping
+
+from dq_assets.checks.row_checks import steady
+from dq_assets.core.days import Day, spread
+from dq_assets.core.names import TableName
+from dq_assets.core.sql import Sql, join, name, one_of, sql, union, where
+from dq_assets.engines.day_proof import NotProven, prove
+from dq_assets.engines.types import TIMESTAMP
+from dq_assets.pipeline.builders.build import Build
+from dq_assets.pipeline.evaluate import evaluate
+from dq_assets.project.tables import Model, SourceTable
+from dq_assets.relations.base import Relation
+
+TRIAL_ROWS = 100_000
+"""A pandas model is tried with other days up to this many rows, and with one other day in any case."""
+
+_LOOKS_AFAR = {"shift", "diff", "pct_change", "rolling", "expanding", "ewm", "merge_asof", "DateOffset"}
+"""What these reach may lie beyond the days of a trial."""
+
+
+def why_whole(model: Model, build: Build, days: Collection[Day] | None) -> str:
+    """Empty if these days, or with None all days, may be built apart."""
+    if model.query:
+        return _not_proven(model, build, days)
+    return _fails_its_trial(model, build, days)
+
+
+def reads_for(model: Model, build: Build, days: Collection[Day] | None) -> dict[TableName, Sql]:
+    """What the model is given to build these days."""
+    inputs = {table: build.others[table].rows for table in model.inputs}
+    return {
+        table: rows.on(spread(days, -model.settings.days_back))
+        if days is not None and table in model.by_day
+        else rows.all()
+        for table, rows in inputs.items()
+    }
+
+
+def _not_proven(model: Model, build: Build, days: Collection[Day] | None) -> str:
+    inputs = {table: build.others[table].rows for table in model.inputs}
+
+    def problem(dated: Mapping[TableName, Collection[str]]) -> str:
+        assert model.query and model.day_column
+        try:
+            columns = {str(table): rows.columns for table, rows in inputs.items()}
+            named = {str(table): its_columns for table, its_columns in dated.items()}
+            prove(model.query, columns, named, model.day_column, model.settings.days_back)
+        except NotProven as reason:
+            return str(reason)
+        return ""
+
+    known = {table: [day] for table, day in model.by_day.items()}
+    for table in known:
+        if isinstance(source := build.run.project.tables[table], SourceTable) and source.source.event_time:
+            known[table].append(source.source.event_time)
+    return problem(known) and problem({table: _on_their_day(inputs[table], days) for table in known})
+
+
+def _on_their_day(rows: Relation, days: Collection[Day] | None) -> list[str]:
+    """The columns whose every value falls on its row's day."""
+    times = [column for column, kind in rows.columns.items() if kind in ("DATE", TIMESTAMP)]
+    day = name(rows.day_column or "")
+    strays = join(sql("count_if(cast({c} as date) is distinct from {d})", c=name(column), d=day) for column in times)
+    found = rows.engine.row(sql("select {s} from {r}", s=strays, r=rows.all() if days is None else rows.on(days)))
+    return [column for column, count in zip(times, found, strict=True) if not count]
+
+
+def _fails_its_trial(model: Model, build: Build, days: Collection[Day] | None) -> str:
+    """Its newest day and some others are built together, and then apart."""
+    assert model.python
+    sizes: dict[Day, int] = {}
+    for table in model.by_day:
+        for day, rows in build.others[table].rows.counts.items():
+            sizes[day] = sizes.get(day, 0) + rows
+    newest = max((day for day in sizes if day and (days is None or day in days)), default=None)
+    if newest is None:
+        return ""
+    others, room = set[Day](), TRIAL_ROWS
+    for day in sorted((day for day in sizes if day and day != newest), key=lambda day: abs(day - newest)):
+        if room > 0:
+            others.add(day)
+            room -= sizes[day]
+    if len(others) < len(sizes.keys() - {newest, None}) and (call := _looks_afar(model)):
+        return f"{call}() may reach across days"
+    if others and _differ(model, build, [{newest}, others]):
+        return f"it gives other rows when {newest} is built apart from other days"
+    return ""
+
+
+def _differ(model: Model, build: Build, parts: list[set[Day]]) -> bool:
+    engine, groups = build.engine, [set[Day]().union(*parts), *parts]
+    output = evaluate(model, engine, [reads_for(model, build, group) for group in groups], apart=False)
+    together, *apart = (
+        where(relation, one_of(name(output.day_column or ""), sorted(group, key=str)))
+        for relation, group in zip(output.relations, groups, strict=True)
+    )
+    query = "select count(*), {digest} from (select {columns} from {rows})"
+    digest, columns = engine.digest(list(output.columns)), steady(output.columns)
+    one, other = (
+        engine.row(sql(query, digest=digest, columns=columns, rows=rows))
+        for rows in (together, union(apart, output.columns))
+    )
+    return one != other
+
+
+def _looks_afar(model: Model) -> str | None:
+    assert model.python
+    if model.settings.days_back:
+        return None
+    trees = (model.python.tree, *model.python.imported_trees.values())
+    used = {node.attr for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+    return min(used & _LOOKS_AFAR, default=None)

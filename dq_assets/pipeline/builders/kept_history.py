@@ -1,0 +1,53 @@
+"""`history: keep`: a day that is served changes only by a correction to its own rows, or by a backfill."""
+
+from collections.abc import Collection
+
+from dq_assets.core.days import Day, parse_day
+from dq_assets.core.errors import DqError
+from dq_assets.core.names import TableName
+from dq_assets.core.sql import Sql, day_in, join, name, sql
+from dq_assets.engines.base import Engine
+from dq_assets.engines.queries import Columns
+from dq_assets.pipeline.builders.build import Build
+from dq_assets.pipeline.evaluate import Output, evaluate
+from dq_assets.project.tables import Model
+from dq_assets.relations.stage import conform
+
+
+def corrected_days(build: Build, table: TableName, written: set[Day]) -> set[Day]:
+    """Among an input's written days. A new column, or a rebuild that gives the same rows, corrects nothing."""
+    before, now = build.others[table].before(), build.others[table].rows
+    if before is None or before.day_column is None:
+        return written
+    shared = {column: kind for column, kind in now.columns.items() if before.has([column])}
+    sides = [(rows.on(written), rows.day_column) for rows in (before, now)]
+    return _days_that_differ(build.engine, shared, sides)
+
+
+def days_to_replace(model: Model, build: Build, output: Output) -> set[Day]:
+    """For a model whose parents have no days. A day that it no longer gives stays as it is."""
+    engine, [rows] = build.engine, output.relations
+    given = {day for (day,) in engine.rows(sql("select distinct {d} from {r}", d=day_in(output.day_column), r=rows))}
+    new = given - set(map(parse_day, build.plan.served.snapshots.rows.slices))
+    parents = {table: build.others[table] for table in model.settings.grain.parents or model.inputs}
+    earlier = {table: before for table, parent in parents.items() if parent.changed and (before := parent.before())}
+    corrected: set[Day] = set()
+    if earlier:
+        reads = {table: build.others[table].rows.all() for table in model.inputs}
+        reads |= {t: conform(rows.all(), rows.columns, parents[t].rows.columns) for t, rows in earlier.items()}
+        try:
+            [uncorrected] = evaluate(model, engine, [reads], output.columns, apart=False).relations
+            corrected = _days_that_differ(engine, output.columns, [(r, output.day_column) for r in (uncorrected, rows)])
+        except DqError:
+            corrected = given  # The old rows do not even fit the model.
+    return new | (given & (corrected | build.plan.asked_days))
+
+
+def _days_that_differ(engine: Engine, columns: Columns, sides: Collection[tuple[Sql, str | None]]) -> set[Day]:
+    typed = join(sql("try_cast({c} as {t}) as {c}", c=name(column), t=Sql(kind)) for column, kind in columns.items())
+    query = "select dq_day, count(*), {digest} from (select {day} as dq_day, {typed} from {rows}) group by 1"
+    one, other = (
+        set(engine.rows(sql(query, digest=engine.digest(list(columns)), day=day_in(day), typed=typed, rows=rows)))
+        for rows, day in sides
+    )
+    return {day for day, *_ in one ^ other}

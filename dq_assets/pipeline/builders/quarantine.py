@@ -1,0 +1,35 @@
+"""Move the rows that break a quarantining check out of what was just built."""
+
+from dq_assets.checks.row_checks import tagged
+from dq_assets.core.names import FAILED_CHECKS
+from dq_assets.core.sql import Sql, name, names, sql
+from dq_assets.core.watermarks import Watermarks
+from dq_assets.pipeline.builders.build import Build
+from dq_assets.state.versions import Snapshots
+from dq_assets.storage.snapshot import Snapshot
+
+
+def set_aside(build: Build, built: Snapshot, watermarks: Watermarks) -> tuple[Snapshot, Snapshot | None]:
+    """The rows that stay, and those that go, tagged. A file with no bad row is left as it is."""
+    checks = build.plan.table.quarantines
+    if not checks and build.plan.served.snapshots.quarantined is None:
+        return built, None
+    context = build.context(Snapshots(built), watermarks)
+    columns = built.columns | {FAILED_CHECKS: "VARCHAR"}
+    clean, stay, go = [], [], []
+    for file in built.files:
+        rows = tagged(build.staging.rows.relation(built).of_files([file]), checks, context) if checks else None
+        if rows and context.engine.rows(sql("select 1 from {r} limit 1", r=_having(rows, columns, tags=True))):
+            stay.append(_having(rows, built.columns, tags=False))
+            go.append(_having(rows, columns, tags=True))
+        else:
+            clean.append(file)
+    return (
+        built.with_files([*clean, *build.staging.rows.write(stay, built.sliced_by)]),
+        Snapshot(columns, built.sliced_by, tuple(build.staging.quarantine.write(go, built.sliced_by))),
+    )
+
+
+def _having(rows: Sql, columns: dict[str, str], tags: bool) -> Sql:
+    query = "(select {c} from {r} where ({t} <> '') = {tags})"
+    return sql(query, c=names(columns), r=rows, t=name(FAILED_CHECKS), tags=tags)

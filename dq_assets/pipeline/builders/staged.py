@@ -1,0 +1,108 @@
+"""A staged version, made of the newly built slices and the files that they leave untouched."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from dq_assets.checks.context import CheckContext, Origin
+from dq_assets.core.days import format_day, parse_day
+from dq_assets.core.sql import day_in, sql
+from dq_assets.pipeline.builders.build import Build
+from dq_assets.pipeline.builders.quarantine import set_aside
+from dq_assets.relations.parquet import ParquetRelation
+from dq_assets.state.versions import Provenance, Snapshots
+from dq_assets.storage.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class StagedVersion:
+    snapshots: Snapshots
+    provenance: Provenance
+    context: CheckContext
+    changed: frozenset[str] = frozenset()
+    """The slices whose rows differ from those being served."""
+    is_new: bool = False
+    """It is worth a version."""
+    days_written: int = 0
+    is_correction: bool = False
+
+
+@dataclass(frozen=True)
+class BuiltRows:
+    rows: Snapshot
+    slices: Collection[str]
+    """Those that were built. One that gave no rows is judged like any other: its rows may have been lost."""
+    whole: bool
+    """It replaces the table, and not only these slices."""
+
+
+def assemble(build: Build, built: BuiltRows | None, provenance: Provenance, origin: Origin) -> StagedVersion:
+    """For a table that is sliced by day. `origin` holds what only its builder knows."""
+    plan, old = build.plan, build.plan.served.snapshots
+    provenance = replace(
+        provenance,
+        fingerprint=plan.table.fingerprint,
+        inputs={table: version.number for table, version in plan.inputs.items()},
+        clock=plan.clock,
+        shortcuts=plan.table.shortcuts,
+        watermarks=plan.claimable(provenance.watermarks),
+    )
+    is_correction = plan.takes_back and not plan.edited and not plan.from_scratch
+    origin = replace(origin, served_version=plan.served.number, edited=plan.edited, correction=is_correction)
+    if built is None:
+        context = replace(build.context(old, provenance.watermarks), origin=origin)
+        return StagedVersion(old, provenance, context, is_correction=is_correction)
+
+    old_quarantined = old.quarantined or Snapshot()
+    had = old.rows.slices.keys() | old_quarantined.slices.keys()
+    written = built.rows.slices.keys() | (had if built.whole else had.intersection(built.slices))
+    kept, quarantined = set_aside(build, built.rows, provenance.watermarks)
+    stage = build.staging.rows
+    new = Snapshots(
+        rows=stage.merge_small(stage.replace(old.rows, written, kept)),
+        quarantined=quarantined and build.staging.quarantine.replace(old_quarantined, written, quarantined),
+        changed_in=old.changed_in,
+    )
+
+    judged = map(parse_day, {*written, *built.slices} or [""])
+    changed = _changed_slices(build, new.rows, written)
+    asked_for = plan.from_scratch or plan.refreshes or bool(plan.asked_days)
+    reshaped = not old.rows.same_shape(new.rows)
+    return StagedVersion(
+        snapshots=new,
+        provenance=provenance,
+        context=replace(build.context(new, provenance.watermarks, judged), origin=origin),
+        changed=frozenset(changed),
+        is_new=asked_for or reshaped or bool(changed) or _quarantine_changed(build, new.quarantined, written),
+        days_written=len(written - {""}),
+        is_correction=is_correction,
+    )
+
+
+def _changed_slices(build: Build, new: Snapshot, written: set[str]) -> set[str]:
+    plan, old, stage = build.plan, build.plan.served.snapshots.rows, build.staging.rows
+    if plan.from_scratch or not old.same_shape(new):
+        return old.slices.keys() | new.slices.keys()
+    asked_for = written & set(map(format_day, plan.asked_days))
+    return asked_for | differing(stage.relation(old), stage.relation(new), written)
+
+
+def _quarantine_changed(build: Build, new: Snapshot | None, written: set[str]) -> bool:
+    old, stage = build.plan.served.snapshots.quarantined or Snapshot(), build.staging.quarantine
+    if new is None:
+        return False
+    return not old.same_shape(new) or bool(differing(stage.relation(old), stage.relation(new), written))
+
+
+def differing(old: ParquetRelation, new: ParquetRelation, slices: Collection[str]) -> set[str]:
+    """Changed days come from the rows: a day that was built again with the same result has not changed."""
+    before, after = old.snapshot.slices, new.snapshot.slices
+    alike = {slice_ for slice_ in slices if slice_ in before and before[slice_] == after.get(slice_)}
+    if alike:
+        day = day_in(new.day_column)
+        query = "select {day}, {digest} from {rows} group by 1"
+        one, other = (
+            set(new.engine.rows(sql(query, day=day, digest=new.engine.digest(list(new.columns)), rows=rows)))
+            for rows in (old.of_slices(alike), new.of_slices(alike))
+        )
+        alike = {format_day(day) for day, _ in one & other}
+    return {slice_ for slice_ in slices if slice_ in before or slice_ in after} - alike

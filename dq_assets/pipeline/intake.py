@@ -1,0 +1,32 @@
+"""Before a source is planned: take what has landed into the archive, and put it on record."""
+
+from dq_assets.checks.kinds.unique import Unique
+from dq_assets.ingest.landing import Intake
+from dq_assets.ingest.origins import landing_of
+from dq_assets.pipeline.planning.bronze import taken_in
+from dq_assets.pipeline.run import Run
+from dq_assets.project.tables import Bronze, Table
+
+
+def take_in(table: Table, run: Run) -> set[str] | None:
+    """The paths that are still at the source. None for a table that has no deliveries."""
+    if not isinstance(table, Bronze):
+        return None
+    run.listener.working(table.name, "finding deliveries")
+    refused = _refused(table, run) if table.source.database else set()
+    intake = Intake(run.now, everything=run.request.full_refresh, refused=refused)
+    return landing_of(table, run.project.folder).take_in(run.state, run.project.warehouse, intake)
+
+
+def archive_while_pinned(table: Table, run: Run) -> None:
+    """Files may be tidied away before a rollback is released. A database keeps its rows."""
+    if isinstance(table, Bronze) and table.source.files:
+        landing_of(table, run.project.folder).take_in(run.state, run.project.warehouse, Intake(run.now))
+
+
+def _refused(source: Bronze, run: Run) -> set[str]:
+    """Content whose keys hold the source. Appended pulls that are each sound may still have a key between them."""
+    last = run.result_of(source.name.in_layer("silver"))
+    keys_clash = last and any(check.kind == Unique.kind and check.blocks for check in last.checks)
+    faulty = {load.content for load in run.served(source.name).provenance.loads if keys_clash or load.stats.key_fault}
+    return faulty.difference(taken_in(run.record, source.name))

@@ -1,0 +1,116 @@
+"""The plan for a bronze table: which deliveries count, and which of them are to be read."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from dq_assets.checks.registry import kind_of
+from dq_assets.core import phrases
+from dq_assets.core.days import Day
+from dq_assets.core.decisions import Decision
+from dq_assets.core.deliveries import READER, Delivery, LoadStats
+from dq_assets.core.names import TableName
+from dq_assets.core.results import CheckResult
+from dq_assets.ingest.ranking import first_deliveries
+from dq_assets.pipeline.planning.plan import BuildPlan
+from dq_assets.pipeline.planning.record import Record
+from dq_assets.project.tables import Bronze, Table
+from dq_assets.state.decisions import rejected
+
+
+@dataclass(frozen=True, eq=False)
+class BronzePlan(BuildPlan):
+    table: Bronze
+
+    @classmethod
+    def corrected_inputs(cls, table: Table, record: Record) -> dict[TableName, int] | None:
+        withdrawn = rejected(record.decisions(table.name))
+        return {} if any(load.content in withdrawn for load in record.served(table.name).provenance.loads) else None
+
+    @cached_property
+    def served_stats(self) -> dict[str, LoadStats]:
+        """For each content that is being served."""
+        return {load.content: load.stats for load in self.served.provenance.loads}
+
+    @cached_property
+    def deliveries(self) -> list[Delivery]:
+        standing = standing_deliveries(self.record.deliveries(self.table.name), self.decisions)
+        return [d for d in standing if d.content in self.served_stats or not self.correction]
+
+    @cached_property
+    def known(self) -> dict[str, LoadStats]:
+        """The content that need not be read again."""
+        if self.from_scratch or self.edited:
+            return {}
+        return {content: s for content, s in self.served_stats.items() if self.asked_days.isdisjoint(s.days)}
+
+    @cached_property
+    def to_read(self) -> list[Delivery]:
+        """Oldest first, and each content once."""
+        return [first for content, first in first_deliveries(self.deliveries).items() if content not in self.known][
+            ::-1
+        ]
+
+    @property
+    def read_by_an_older_reader(self) -> list[Delivery]:
+        known = self.known
+        return [d for c, d in first_deliveries(self.deliveries).items() if c in known and known[c].reader < READER]
+
+    @property
+    def withdrawn(self) -> set[str]:
+        """Content that is being served, and counts no longer."""
+        return self.served_stats.keys() - {delivery.content for delivery in self.deliveries}
+
+    @property
+    def days(self) -> set[Day] | None:
+        return None if self.from_scratch or self.edited else set(self.asked_days)
+
+    @property
+    def takes_back(self) -> bool:
+        return bool(self.withdrawn)
+
+    @property
+    def has_news(self) -> bool:
+        """Silver can leave a rejected delivery out of any version of bronze, so no correction need go first."""
+        return False
+
+    def reasons(self) -> Iterator[str]:
+        yield from super().reasons()
+        if new := [delivery.path for delivery in self.to_read if delivery.content not in self.served_stats]:
+            yield f"{phrases.count(len(new), 'delivery', 'deliveries')} to read: {phrases.some(new, separator=', ')}"
+        if self.withdrawn:
+            yield f"{phrases.count(len(self.withdrawn), 'delivery', 'deliveries')} to take out"
+
+    def binding(self, results: Sequence[CheckResult]) -> list[CheckResult]:
+        """Taking rows out never waits for others to come."""
+        return [result for result in results if not (self.correction and kind_of(result).about_the_clock)]
+
+    @property
+    def doubts_the_served(self) -> bool:
+        """Its checks are about deliveries."""
+        return False
+
+    def to_dismiss(self, stats: Mapping[str, LoadStats], present: Collection[str] | None) -> set[Delivery]:
+        """The faulty deliveries that have been replaced or removed. `present` is None if nobody has looked.
+
+        Content that once got through is never forgotten this way: if a new contract finds fault with an old delivery
+        whose file has been tidied away, its rows must not quietly vanish.
+        """
+        faulty = [d for d in self.deliveries if stats[d.content].schema_fault or stats[d.content].key_fault]
+        if not faulty or present is None:
+            return set()
+        at_path = {delivery.path: delivery.content for delivery in self.record.deliveries(self.table.name)}
+        gone = {d for d in faulty if d.path not in present or at_path[d.path] != d.content}
+        got_through = taken_in(self.record, self.table.name)
+        return {delivery for delivery in gone if delivery.content not in got_through}
+
+
+def standing_deliveries(deliveries: Sequence[Delivery], decisions: Sequence[Decision]) -> list[Delivery]:
+    """Those that are neither dismissed nor rejected."""
+    withdrawn = rejected(decisions)
+    return [delivery for delivery in deliveries if not delivery.dismissed and delivery.content not in withdrawn]
+
+
+def taken_in(record: Record, source: TableName) -> Collection[str]:
+    """The content that has got through all of the source's checks."""
+    return record.served(source.in_layer("silver")).provenance.taken_in.keys()

@@ -1,0 +1,88 @@
+"""The plan for a source's silver table: which deliveries are new to it, and which have gone."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from dq_assets.core import phrases
+from dq_assets.core.days import Day
+from dq_assets.core.deliveries import Load
+from dq_assets.core.names import TableName
+from dq_assets.pipeline.planning.plan import BuildPlan
+from dq_assets.pipeline.planning.record import Record
+from dq_assets.project.tables import Silver, Table
+from dq_assets.state.versions import Version
+
+
+@dataclass(frozen=True, eq=False)
+class SilverPlan(BuildPlan):
+    table: Silver
+
+    @classmethod
+    def corrected_inputs(cls, table: Table, record: Record) -> dict[TableName, int] | None:
+        """It can always use the latest bronze, of which it leaves out what it had not taken in."""
+        provenance, bronze = record.served(table.name).provenance, record.served(table.inputs[0])
+        lost_a_load = not provenance.taken_in.keys() <= {load.content for load in bronze.provenance.loads}
+        wanted = super().corrected_inputs(table, record)
+        if wanted is None and not lost_a_load:
+            return None
+        return (wanted or {name: provenance.inputs[name] for name in table.depends_on}) | {bronze.table: bronze.number}
+
+    @property
+    def bronze(self) -> Version:
+        return self.inputs[self.table.inputs[0]]
+
+    @cached_property
+    def loads(self) -> tuple[Load, ...]:
+        taken_in = self.served.provenance.taken_in
+        return tuple(load for load in self.bronze.provenance.loads if load.content in taken_in or not self.correction)
+
+    @cached_property
+    def fresh(self) -> list[Load]:
+        """Those that the served version has not taken in, or not at this rank."""
+        taken_in = self.served.provenance.taken_in
+        return [load for load in self.loads if taken_in.get(load.content) != load.rank]
+
+    @cached_property
+    def withdrawn(self) -> set[str]:
+        """Content that the served version has taken in, and that counts no longer."""
+        return self.served.provenance.taken_in.keys() - {load.content for load in self.loads}
+
+    @property
+    def rebuilds(self) -> bool:
+        """The served rows cannot be built on."""
+        misread_by_1_0 = self.served.provenance.replacements is None and any(x.stats.revised for x in self.loads)
+        return self.from_scratch or self.edited or bool(self.withdrawn) or misread_by_1_0
+
+    @property
+    def days(self) -> set[Day] | None:
+        whole = self.table.source.load_traits.whole_table or not self.table.day_column or self.asked_days
+        if self.rebuilds or (self.fresh and whole):
+            return None
+        return {day for load in self.fresh for day in load.stats.by_day} | self.asked_days
+
+    @property
+    def takes_back(self) -> bool:
+        return bool(self.correction or (self.withdrawn and not self.fresh))
+
+    @property
+    def has_news(self) -> bool:
+        taken_in = self.served.provenance.taken_in
+        return super().has_news or any(taken_in.get(x.content) != x.rank for x in self.bronze.provenance.loads)
+
+    def reasons(self) -> Iterator[str]:
+        yield from super().reasons()
+        if self.served.number and self.fresh:
+            yield f"{phrases.count(len(self.fresh), 'delivery', 'deliveries')} to take in"
+        if self.withdrawn:
+            yield f"{phrases.count(len(self.withdrawn), 'delivery', 'deliveries')} to take out"
+
+    def withdrawn_rows(self) -> dict[Day, int]:
+        """How many rows the withdrawn content had on each day."""
+        before = self.record.version(self.bronze.table, self.used(self.bronze.table)) if self.withdrawn else None
+        rows: Counter[Day] = Counter()
+        for load in before.provenance.loads if before else ():
+            if load.content in self.withdrawn:
+                rows.update(load.stats.by_day)
+        return dict(rows)

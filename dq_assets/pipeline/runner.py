@@ -1,0 +1,42 @@
+"""Bring one table up to date if it can be, and record what became of it."""
+
+from contextlib import suppress
+
+from dq_assets.core.errors import DqError
+from dq_assets.core.results import Status, TableResult
+from dq_assets.pipeline import gate, outcomes
+from dq_assets.pipeline.external_compaction import adopt_compacted_files
+from dq_assets.pipeline.intake import archive_while_pinned
+from dq_assets.pipeline.planning import correction_due, goes_first, plan_for
+from dq_assets.pipeline.planning.withdrawn import taken_back
+from dq_assets.pipeline.run import Run
+from dq_assets.project.tables import Table
+from dq_assets.state.decisions import pinned_by
+
+
+def build_table(table: Table, run: Run) -> TableResult:
+    with suppress(DqError, OSError):  # The gate meets the same fault, and reports it.
+        adopt_compacted_files(table.name, run)
+    if rollback := pinned_by(run.record.decisions(table.name)):
+        archive_while_pinned(table, run)
+        result = outcomes.pinned(run.served(table.name), rollback)
+    else:
+        result = _catch_up(table, run)
+    if not result.status.ok and not result.suspect:
+        result = outcomes.still_serving(result, taken_back(run.served(table.name), run.project, run.state))
+    if result.status is not Status.PUBLISHED:  # A publish records its result along with its version.
+        run.state.results.add(run.recorded(result))
+    run.results[table.name] = result = outcomes.for_the_whole_run(result)
+    run.listener.finished(result)
+    return result
+
+
+def _catch_up(table: Table, run: Run) -> TableResult:
+    """What has been taken back must leave the table whether or not anything new can come in."""
+    correction, corrected = correction_due(table, run.record), None
+    if correction and goes_first(plan_for(table, run.record, run.now, run.request, correction), run.project):
+        corrected = gate.commit(gate.prepare(table, run, correction))
+    result = outcomes.skipped(table, run) or gate.commit(gate.prepare(table, run))
+    if correction and not corrected and not result.status.ok:
+        corrected = gate.commit(gate.prepare(table, run, correction))
+    return outcomes.after_correction(result, corrected) if corrected else result

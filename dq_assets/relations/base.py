@@ -1,0 +1,58 @@
+"""A table as a check sees it: columns, rows by day, and something that runs queries over them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Sequence
+
+from dq_assets.core.days import Day
+from dq_assets.core.sql import Sql, day_in, sql, with_keys
+from dq_assets.engines.queries import Columns, QueryRunner
+
+
+class Relation(ABC):
+    @property
+    @abstractmethod
+    def engine(self) -> QueryRunner: ...
+
+    @property
+    @abstractmethod
+    def columns(self) -> Columns: ...
+
+    @property
+    @abstractmethod
+    def day_column(self) -> str | None:
+        """With none, every row is of the day None."""
+
+    @property
+    @abstractmethod
+    def counts(self) -> dict[Day, int]:
+        """Rows per day, of the days that have any."""
+
+    @abstractmethod
+    def all(self) -> Sql:
+        """SQL that can follow `from`."""
+
+    @abstractmethod
+    def on(self, days: Iterable[Day]) -> Sql:
+        """The rows of these days."""
+
+    @property
+    def row_count(self) -> int:
+        return sum(self.counts.values())
+
+    def has(self, columns: Iterable[str]) -> bool:
+        return {column.lower() for column in columns} <= {column.lower() for column in self.columns}
+
+    def same_shape(self, other: "Relation") -> bool:
+        return list(self.columns.items()) == list(other.columns.items()) and self.day_column == other.day_column
+
+    def may_share_a_key(self, days: Collection[Day], key: Sequence[str], keys: Sql) -> Sql | None:
+        """Rows of these days, among which is every one that has a key of `keys`. None if there can be none."""
+        return self.on(days) if days else None
+
+    def days_holding(self, columns: Sequence[str], keys: Sql) -> set[Day]:
+        """The days with a row whose columns match a row of `keys`. Nothing is read if there are no keys."""
+        keys = self.engine.materialize(keys)
+        if not self.row_count or not self.engine.rows(sql("select 1 from {k} limit 1", k=keys)):
+            return set()
+        query = sql("select distinct {d} from {r}", d=day_in(self.day_column), r=with_keys(self.all(), columns, keys))
+        return {day for (day,) in self.engine.rows(query)}

@@ -10,7 +10,8 @@ from pathlib import Path
 from textwrap import dedent
 from zoneinfo import ZoneInfo
 
-from dq_assets.app.reading import query
+from dq_assets.app.commands.repair import repair
+from dq_assets.app.queries.sql import query
 from dq_assets.cli.main import main
 from dq_assets.project.project import Project
 
@@ -116,7 +117,9 @@ class Story:
         return Night(output.code, output.json)
 
     def query(self, text):
-        with query(Project.load(self.folder), text) as result:
+        project = Project.load(self.folder)
+        repair(project)
+        with query(project, text) as result:
             return result.fetchall()
 
     def rows(self, table, columns="*"):

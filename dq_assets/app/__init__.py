@@ -1,1 +1,1 @@
-"""Whole operations and the catalog: all that the command line and Dagster call."""
+"""All that a front end may call: `commands` change something, and `queries` change nothing."""

@@ -10,9 +10,14 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from dq_assets.catalog import result_tables
-from dq_assets.catalog.oncall_tables import oncall_tables
-from dq_assets.catalog.table import CatalogTable
+from dq_assets.catalog.tables import (
+    VIEWS,
+    CatalogTable,
+    check_results,
+    oncall_tables,
+    quarantine_summary,
+    table_statuses,
+)
 from dq_assets.core.names import LAYERS, TableName
 from dq_assets.core.settings import fingerprint
 from dq_assets.core.sql import Sql, empty, join, name, sql
@@ -61,7 +66,7 @@ def _stale(project: Project, state: State) -> tuple[Stamp, Stamp, list[CatalogTa
         old = stored if stored.file == _identity(project) and stored.last_result <= state.results.last_id() else old
     roster, last_result = state.roster.owners(), state.results.last_id()
     versions: dict[str, int] = {table: number for table, number in state.versions.served().items() if table in roster}
-    tables = [result_tables.tables(state), *oncall_tables(state)]
+    tables = [table_statuses(state), *oncall_tables(state)]
     new = replace(old, versions=versions, tables={t.name: fingerprint(t.rows) for t in tables}, last_result=last_result)
     return (old, new, tables) if new != old or not old.file else None
 
@@ -73,7 +78,7 @@ def _update(project: Project, state: State, old: Stamp, new: Stamp, tables: list
     catalog, aside = project.warehouse.catalog, project.warehouse.private / "catalog.aside"
     for leftover in (aside, _wal(aside)):
         leftover.unlink(missing_ok=True)
-    results = result_tables.check_results(state.results.where("id > ? and id <= ?", old.last_result, new.last_result))
+    results = check_results(state.results.between(old.last_result, new.last_result))
     statements = []
     if old.file:
         shutil.copyfile(catalog, aside)
@@ -85,7 +90,7 @@ def _update(project: Project, state: State, old: Stamp, new: Stamp, tables: list
     views, quarantines = _views(project, state, old, new)
     statements += [results.insert(), *views]
     if not old.file:
-        statements.append(result_tables.VIEWS)
+        statements.append(VIEWS)
     with explained(), new_instance() as db:
         project.warehouse.folder.connect(db)
         db.execute(sql("attach {file} as catalog ({options}); use catalog", file=str(aside), options=FILE_OPTIONS))
@@ -110,7 +115,7 @@ def _views(project: Project, state: State, old: Stamp, new: Stamp) -> tuple[list
                 statements.append(_view(project, table.in_layer("quarantine"), snapshots.quarantined))
                 quarantines[table] = snapshots.quarantined.sliced_by
     if quarantines != old.quarantines or not old.file:
-        statements.append(result_tables.quarantine_summary({TableName(t): day for t, day in quarantines.items()}))
+        statements.append(quarantine_summary({TableName(t): day for t, day in quarantines.items()}))
     return statements, quarantines
 
 

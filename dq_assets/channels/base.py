@@ -4,9 +4,12 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
+from dq_assets.core.errors import suggest
+from dq_assets.core.kinds import kinds_of
 from dq_assets.core.messages import Message, MessageKind
 from dq_assets.core.settings import Settings
 
@@ -73,3 +76,17 @@ class Channel(Settings):
 def shortened(text: str, most_bytes: int) -> str:
     encoded = text.encode()
     return text if len(encoded) <= most_bytes else encoded[: most_bytes - 3].decode(errors="ignore") + "…"
+
+
+@cache
+def channel_kinds() -> dict[str, type[Channel]]:
+    return kinds_of(Channel, "dq_assets.channels")  # type: ignore[type-abstract]
+
+
+def declared_channel(settings: Any) -> Channel:
+    kinds = channel_kinds()
+    if not isinstance(settings, dict) or not isinstance(kind := settings.get("type"), str):
+        raise ValueError(f"a channel is written as {{type: ..., ...}}. {suggest('', kinds)}")
+    if kind not in kinds:
+        raise ValueError(f"`{kind}` is not a type of channel. {suggest(kind, kinds)}")
+    return kinds[kind].model_validate(settings)

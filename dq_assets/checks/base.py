@@ -94,6 +94,10 @@ class Check(Settings):
     on_fail: OnFail = "block"
     description: str = ""
 
+    def as_written(self) -> dict[str, Any]:
+        """The settings that a user gave it. An automatic check has none."""
+        return {}
+
     def tables(self) -> Iterable[TableName]:
         """Other tables that it reads, which become dependencies."""
         return ()
@@ -127,6 +131,9 @@ class Declared(Check):
 
     name: Annotated[str, AfterValidator(_plain_name)]
     where: Expression | None = None
+
+    def as_written(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude={"name", "description"})
 
     def in_scope(self, relation: Sql) -> Sql:
         return where(relation, expression(self.where) if self.where else None)

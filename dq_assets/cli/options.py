@@ -22,8 +22,7 @@ HERE = Path()
 
 def opened(folder: Path, now: str | None, offline: bool = False) -> tuple["Project", datetime | None]:
     """The project, and the time that `--now` gives, if it does."""
-    from dq_assets.pipeline.opening import parse_now
     from dq_assets.project.project import Project
 
     project = Project.load(folder, offline)
-    return project, parse_now(now, project)
+    return project, project.parse_time(now)

@@ -5,8 +5,8 @@ import time
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
+from dq_assets.core.listener import Listener
 from dq_assets.core.names import TableName
-from dq_assets.pipeline.run import Listener
 
 if TYPE_CHECKING:
     from rich.progress import Progress

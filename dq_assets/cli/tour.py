@@ -9,13 +9,13 @@ from pathlib import Path
 
 import typer
 
-from dq_assets.app.reading import query, status
+from dq_assets.app.queries.sql import query
+from dq_assets.app.queries.status import status
 from dq_assets.cli.output import print_paragraph, print_results, print_table
 from dq_assets.core.errors import DqError
 from dq_assets.example.copies import HOME, fresh_copy
 from dq_assets.example.deliver import deliver
 from dq_assets.orchestration.instance import own_home
-from dq_assets.pipeline.opening import parse_now
 from dq_assets.project.project import Project
 
 GOLD = "gold.channel_daily"
@@ -25,7 +25,7 @@ select order_date, channel, lines, net from {GOLD} where order_date = (select ma
 
 
 def show_two_nights(folder: Path, at: str | None) -> None:
-    pretended = parse_now(at, Project.load(HOME))
+    pretended = Project.load(HOME).parse_time(at)
     project = Project.load(fresh_copy(folder))
     today = (pretended or datetime.now(UTC)).astimezone(project.calendar.zone)
     yesterday = datetime.combine(today.date() - timedelta(1), time(4), project.calendar.zone)

@@ -10,7 +10,6 @@ from filelock import FileLock
 
 from dq_assets.core.errors import UsageError
 from dq_assets.example.deliver import deliver
-from dq_assets.pipeline.opening import parse_now
 from dq_assets.project.project import Project
 
 HOME = Path(__file__).parent
@@ -36,7 +35,7 @@ def working_copy() -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):  # Dagster loads a code location in several processes at once.
         _write(folder)
-        deliver(folder, parse_now(os.environ.get("DQ_NOW"), Project.load(folder)) or datetime.now(UTC))
+        deliver(folder, Project.load(folder).parse_time(os.environ.get("DQ_NOW")) or datetime.now(UTC))
     return folder
 
 

@@ -46,7 +46,7 @@ class FileLanding(Landing):
                     taken.append((entry, content))
                 else:
                     changed += filter(self._marked, self._again(entry))
-            with state.db.transaction():
+            with state.transaction():
                 for entry, content in taken:
                     state.deliveries.add(source, entry, content, intake.now)
             waiting = changed

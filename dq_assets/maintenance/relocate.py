@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from dq_assets.core import phrases
 from dq_assets.core.errors import UsageError
-from dq_assets.core.names import LAYERS, TableName
+from dq_assets.core.names import LAYERS
 from dq_assets.pipeline.publishing import files_of
 from dq_assets.state.store import State
 from dq_assets.state.versions import Version
@@ -44,11 +44,12 @@ def files_to_copy(state: State, origin: Folder, warehouse: Warehouse) -> set[str
 
 
 def _wanted(state: State, warehouse: Warehouse) -> set[str]:
-    delivered = state.db.execute("select distinct source, content from deliveries where dismissed = 0")
+    delivered = state.deliveries.archived()
     wanted = {archive_path(source, content) for source, content in delivered}
-    for table, number in state.db.execute("select table_name, version from versions where pending is null"):
-        for part, names in state.versions.files(TableName(table), number).items():
-            wanted.update(warehouse.path_of(part, name) for name in names)
+    for table, numbers in state.versions.published().items():
+        for number in numbers:
+            for part, names in state.versions.files(table, number).items():
+                wanted.update(warehouse.path_of(part, name) for name in names)
     return wanted
 
 

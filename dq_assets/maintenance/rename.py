@@ -6,14 +6,11 @@ table under its old name is left to retention, like any that has left the projec
 
 from dataclasses import replace
 
-from dq_assets.core.decisions import Decision
 from dq_assets.core.names import TableName
 from dq_assets.maintenance.relocate import commit_served, copy_files
 from dq_assets.pipeline.publishing import files_of
 from dq_assets.project.project import Project
-from dq_assets.state.bookmarks import Bookmarks
-from dq_assets.state.encoding import from_json, to_json
-from dq_assets.state.incidents import Incidents
+from dq_assets.state.renaming import rename_records
 from dq_assets.state.store import State
 from dq_assets.state.versions import Version
 from dq_assets.storage.archive import archive_path
@@ -22,7 +19,7 @@ from dq_assets.storage.warehouse import Warehouse
 
 def follow_renames(project: Project, state: State) -> None:
     """Only for whoever holds the writer's lock."""
-    bookmarks, served = Bookmarks(state.db), state.versions.served()
+    bookmarks, served = state.bookmarks, state.versions.served()
     for table in project.tables.values():
         old, new = table.was, table.name
         if old and bookmarks.get(f"was {new}") != (done := f"{old} {served.get(old, 0)}"):
@@ -32,11 +29,11 @@ def follow_renames(project: Project, state: State) -> None:
             _copy(project.warehouse, state, old, new, versions)
             if renamed and not project.warehouse.scratch:
                 commit_served(project.warehouse, renamed[-1])
-            with state.db.transaction():
+            with state.transaction():
                 for version in renamed:
                     state.versions.add(version)
                 _repoint_readers(state, old, new, offset)
-                _move_records(state, old, new, offset)
+                rename_records(state, old, new, offset)
                 bookmarks.set(f"was {new}", done)
 
 
@@ -67,22 +64,3 @@ def _repoint_readers(state: State, old: TableName, new: TableName, offset: int) 
                 inputs = dict(version.provenance.inputs)
                 inputs[new] = inputs.pop(old) + offset
                 state.versions.rebase(table, number, replace(version.provenance, inputs=inputs))
-
-
-def _move_records(state: State, old: TableName, new: TableName, offset: int) -> None:
-    db = state.db
-    if old.layer == "bronze":
-        known = "select content from content_days where source = ?"
-        db.execute(f"delete from content_days where source = ? and content in ({known})", old.name, new.name)
-        for part in ("deliveries", "content_days", "pulls"):
-            db.execute(f"update {part} set source = ? where source = ?", new.name, old.name)
-    db.execute("update table_results set table_name = ?, version = version + ? where table_name = ?", new, offset, old)
-    for id_, text in db.execute("select id, decision from decisions where table_name = ?", old):
-        decision = from_json(Decision, text)
-        shift = offset if decision.restored else 0
-        decision = replace(decision, table=new, replaced=decision.replaced + shift, restored=decision.restored + shift)
-        db.execute("update decisions set table_name = ?, decision = ? where id = ?", new, to_json(decision), id_)
-    incidents = Incidents(db)
-    for incident in (incident for incident in incidents.all() if incident.table == old):
-        incidents.save(replace(incident, failure=replace(incident.failure, table=new)))
-    db.execute("update incidents set table_name = ? where table_name = ?", new, old)

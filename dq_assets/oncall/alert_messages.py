@@ -94,7 +94,7 @@ def _owner_and_clocks(oncall: OnCallContext, incident: Incident) -> str:
 
 def _link(oncall: OnCallContext, failure: Failure) -> str | None:
     """The run's page or, for what was found outside Dagster, the table's."""
-    for run in oncall.state.runs.where("run_id = ? and url is not null", failure.run_id or ""):
+    if (run := oncall.state.runs.get(failure.run_id or "")) and run.url:
         return run.url
     if not (base := oncall.settings.dagster_url):
         return None

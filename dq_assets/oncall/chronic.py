@@ -6,7 +6,6 @@ from datetime import timedelta
 
 from dq_assets.core.names import TableName
 from dq_assets.oncall.context import OnCallContext
-from dq_assets.state.history import History
 
 WINDOW_DAYS = 30
 CHRONIC_FROM = 3
@@ -27,7 +26,7 @@ def chronic_checks(oncall: OnCallContext) -> list[Chronic]:
     """The worst first."""
     first = oncall.business_day - timedelta(WINDOW_DAYS - 1)
     incidents, found = oncall.incidents.all(), []
-    for (table, check), days in History(oncall.state.db).outcomes(first, oncall.business_day).items():
+    for (table, check), days in oncall.state.history.outcomes(first, oncall.business_day).items():
         failed = sum(outcome.value in ("warn", "block") for outcome in days.values())
         if failed >= CHRONIC_FROM:
             groups = Counter(i.triage.value for i in incidents if i.triage and (i.table, i.check) == (table, check))

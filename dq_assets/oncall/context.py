@@ -10,10 +10,6 @@ from dq_assets.core.names import TableName
 from dq_assets.core.results import TableResult
 from dq_assets.oncall.routing import Routing
 from dq_assets.project.project import Project
-from dq_assets.state.bookmarks import Bookmarks
-from dq_assets.state.incidents import Incidents
-from dq_assets.state.outbox import Outbox
-from dq_assets.state.sla import SlaDays
 from dq_assets.state.store import State
 
 SKEW = timedelta(minutes=5)
@@ -26,15 +22,15 @@ class OnCallContext:
         self.settings, self.calendar = project.settings, project.calendar
         self.business_day = self.calendar.business_day(now)
         self.routing = Routing(project)
-        self.incidents = Incidents(state.db)
-        self.outbox = Outbox(state.db)
-        self.sla_days = SlaDays(state.db)
-        self.bookmarks = Bookmarks(state.db)
+        self.incidents = state.incidents
+        self.outbox = state.outbox
+        self.sla_days = state.sla_days
+        self.bookmarks = state.bookmarks
 
     @contextmanager
     def changing(self) -> Iterator[None]:
         """Incidents, messages and bookmarks change together or not at all, so a kill loses and doubles nothing."""
-        with self.state.lock("oncall", on_wait=lambda: None), self.state.db.transaction():
+        with self.state.lock("oncall", on_wait=lambda: None), self.state.transaction():
             yield
 
     def post(self, message: Message, channels: Iterable[str] | None = None) -> None:
@@ -59,8 +55,8 @@ class OnCallContext:
     def watching_since(self) -> datetime:
         """Nothing that was due before a project's first run, or first monitor pass, is held against it."""
         noted = [datetime.fromisoformat(since)] if (since := self.bookmarks.get("watching_since")) else []
-        first_run = self.state.runs.where("id = (select min(id) from runs)")
-        return min([self.now, *noted, *(run.started_at for run in first_run)])
+        first_run = self.state.runs.first()
+        return min([self.now, *noted, first_run.started_at if first_run else self.now])
 
     def start_watching(self) -> None:
         noted = self.bookmarks.get("watching_since")

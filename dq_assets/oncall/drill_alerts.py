@@ -7,7 +7,7 @@ from dq_assets.core.errors import UsageError, suggest
 from dq_assets.core.messages import Message, MessageKind
 from dq_assets.core.names import TableName
 from dq_assets.oncall.dispatch import Round, deliver
-from dq_assets.oncall.routing import Routing
+from dq_assets.oncall.routing import LAST_RESORT, Routing
 from dq_assets.project.project import Project
 
 
@@ -17,6 +17,10 @@ class Reach:
     channels: tuple[str, ...]
     """`routing.LAST_RESORT` alone means that only a file in the warehouse would hear of it."""
     escalate_to: tuple[str, ...]
+
+    @property
+    def real_channels(self) -> list[str]:
+        return [channel for channel in self.channels if channel != LAST_RESORT]
 
 
 def who_would_hear(project: Project, table: TableName, blocks: bool) -> Reach:

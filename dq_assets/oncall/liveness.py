@@ -13,7 +13,6 @@ from dq_assets.oncall import incidents
 from dq_assets.oncall.alert_messages import titled
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.state.database import Busy
-from dq_assets.state.encoding import moment
 from dq_assets.state.results import Recorded
 
 RUN, PROJECT = "run", "project"
@@ -21,17 +20,17 @@ RUN, PROJECT = "run", "project"
 
 def read_crashes(oncall: OnCallContext) -> None:
     runs = oncall.state.runs
-    if runs.where("finished_at is null"):
+    if runs.unfinished():
         with suppress(Busy), oncall.state.lock("writer"):
             runs.close_crashed(oncall.now)
     last_crash = int(oncall.bookmarks.get("crashes") or 0)
-    for run in runs.where("id > ? and error is not null", last_crash):
+    for run in runs.crashed_after(last_crash):
         message = f"the run that began at {oncall.clock(run.started_at)} crashed: {run.error}"
         _block(oncall, RUN, message, "dq run. Nothing unchecked was published, and it picks up from there", run.run_id)
         oncall.bookmarks.set("crashes", last_crash := run.id)
-    if crash := oncall.incidents.unresolved_on(None).get(RUN):
-        for run in runs.where("id > ? and finished_at is not null and error is null", last_crash)[:1]:
-            incidents.resolve(oncall, crash, f"The run that began at {oncall.clock(run.started_at)} came to its end.")
+    crash = oncall.incidents.unresolved_on(None).get(RUN)
+    if crash and (completed := runs.first_completed_after(last_crash)):
+        incidents.resolve(oncall, crash, f"The run that began at {oncall.clock(completed.started_at)} came to its end.")
 
 
 def read_project(oncall: OnCallContext, fault: str | None) -> None:
@@ -100,8 +99,7 @@ def _latest_so_far(oncall: OnCallContext) -> list[Recorded]:
     """A run that acted as at next year would otherwise answer every tick until then."""
     latest, present = list(oncall.state.results.latest().values()), oncall.present()
     if any(recorded.at > present for recorded in latest):
-        newest = "id in (select max(id) from table_results where checked_at <= ? group by table_name)"
-        latest = oncall.state.results.where(newest, moment(present), checks=False)
+        latest = oncall.state.results.latest_statuses(until=present)
     return [recorded for recorded in latest if recorded.result.table in oncall.project.tables]
 
 

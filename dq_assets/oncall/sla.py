@@ -14,7 +14,6 @@ from dq_assets.oncall.clocks import is_working_day
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.project.project import Project
 from dq_assets.project.tables import SourceTable
-from dq_assets.state.encoding import moment
 from dq_assets.state.sla import SlaDay
 
 WITHOUT_SLA = time(12)
@@ -113,8 +112,7 @@ def _due_at(oncall: OnCallContext, business_day: date) -> datetime | None:
 
 def _ready_at(oncall: OnCallContext, business_day: date) -> datetime | None:
     promised, ready = set(promised_tables(oncall.project)), set[TableName]()
-    so_far = business_day.isoformat(), moment(oncall.present())
-    results = oncall.state.results.where("business_day = ? and checked_at <= ?", *so_far, checks=False)
+    results = oncall.state.results.statuses_of_day(business_day, until=oncall.present())
     for recorded in sorted(results, key=lambda recorded: recorded.at):
         result = recorded.result
         # A source with a lag is up to date before its rows reach the day; a model's `through` allows for that.

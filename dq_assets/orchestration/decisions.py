@@ -7,17 +7,17 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from dq_assets.app.recover.backfilling import backfill
-from dq_assets.app.recover.recovery import Recovery
-from dq_assets.app.recover.rejecting import reject
-from dq_assets.app.recover.releasing import release
-from dq_assets.app.recover.rolling_back import rollback
+from dq_assets.app.commands.backfill import backfill
+from dq_assets.app.commands.decisions import Recovery
+from dq_assets.app.commands.reject import reject
+from dq_assets.app.commands.release import release
+from dq_assets.app.commands.rollback import rollback
+from dq_assets.app.queries.served import served
 from dq_assets.core.errors import UsageError
 from dq_assets.orchestration.events import Reporter
 from dq_assets.orchestration.naming import Naming
 from dq_assets.orchestration.project_files import ProjectFiles
 from dq_assets.orchestration.steps import JOB_TAGS, RunLog, errors_as_failures, failure_of, pretended_time, run_url
-from dq_assets.pipeline.opening import open_state
 from dq_assets.project.project import Project
 
 
@@ -101,8 +101,8 @@ def _job(kind: type[Decide], files: ProjectFiles, naming: Naming) -> dg.JobDefin
         headline = f"Dry run, so nothing has changed: {done.summary}" if config.dry_run else done.summary
         told = "\n".join(filter(None, [headline, *done.details, done.next_step]))
         context.log.info(told)
-        with open_state(project) as state:
-            reporter = Reporter(naming, project, state, state.versions.latest)
+        with served(project) as versions:
+            reporter = Reporter(naming, project, versions)
             for result in done.tables:
                 yield from reporter.events(result)
         if not done.ok:

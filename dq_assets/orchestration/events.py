@@ -1,18 +1,16 @@
 """Say in Dagster's events what became of a table."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import dagster as dg
 
-from dq_assets.core.names import TableName
+from dq_assets.app.queries.served import Served
 from dq_assets.core.results import CheckResult, Outcome, Sample, Status, TableResult
 from dq_assets.orchestration.naming import Naming
 from dq_assets.orchestration.specs import column_schema
 from dq_assets.project.project import Project
-from dq_assets.state.store import State
-from dq_assets.state.versions import Version
 
 DATA_VERSION = "dagster/data_version"
 
@@ -31,8 +29,7 @@ class Reporter:
 
     naming: Naming
     project: Project
-    state: State
-    served: Callable[[TableName], Version]
+    served: Served
     assets: frozenset[dg.AssetKey] = frozenset()
     checks: frozenset[dg.AssetCheckKey] = frozenset()
 
@@ -65,14 +62,13 @@ class Reporter:
         """With what to say before each one's message. Those that did not run can repeat what they found last."""
         checks: dict[str, tuple[CheckResult, str]] = {}
         if with_earlier:
-            for earlier in self.state.results.where(_LAST_OF_EACH_CHECK, result.table, result.version):
-                remark = f"Version {result.version}, still served, as judged for {earlier.business_day}: "
-                checks |= {check.check: (check, remark) for check in earlier.result.checks}
+            for day, check in self.served.last_checks(result.table, result.version):
+                checks[check.check] = check, f"Version {result.version}, still served, as judged for {day}: "
         checks |= {check.check: (check, "" if result.status.ok else "Not published: ") for check in result.checks}
         return {c.name: checks[c.name] for c in self.project.tables[result.table].checks if c.name in checks}
 
     def _served(self, result: TableResult) -> dict[str, Any]:
-        table, columns = self.project.tables[result.table], self.served(result.table).snapshots.rows.columns
+        table, columns = self.project.tables[result.table], self.served.columns(result.table)
         return {
             "days_written": result.days_written,
             "dagster/row_count": result.rows,
@@ -91,13 +87,6 @@ class Reporter:
             metadata=_found(check),
         )
         return event
-
-
-_LAST_OF_EACH_CHECK = (
-    "id in (select max(t.id) from table_results as t join check_results as c on c.table_result = t.id"
-    " where t.table_name = ? and t.version = ? and (t.status in ('published', 'unchanged') or t.suspect = 1)"
-    " group by c.check_name)"
-)
 
 
 def _about(result: TableResult) -> dict[str, Any]:

@@ -4,14 +4,13 @@ from datetime import datetime
 
 import dagster as dg
 
+from dq_assets.app.queries.backlog import backlog, completed
 from dq_assets.core.errors import DqError
-from dq_assets.orchestration.backlog import Landed
 from dq_assets.orchestration.instance import own_home, prepared
 from dq_assets.orchestration.landing_sensor import delivered
 from dq_assets.orchestration.location import build_definitions
 from dq_assets.orchestration.naming import Naming
 from dq_assets.orchestration.steps import NOW_TAG
-from dq_assets.pipeline.opening import open_state
 from dq_assets.project.project import Project
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
@@ -20,10 +19,9 @@ QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 def run_nightly(project: Project, now: datetime) -> None:
     """A held table is a result, to be read from the state. Any other failure is raised."""
     job = build_definitions(project.folder).resolve_job_def("dq_nightly")
-    with dg.DagsterInstance.from_config(str(prepared(own_home(project)))) as instance, open_state(project) as state:
-        for source in project.sources:
-            if landed := Landed.at(source, project, state):
-                instance.report_runless_asset_event(delivered(landed, Naming()))
+    with dg.DagsterInstance.from_config(str(prepared(own_home(project)))) as instance:
+        for landed in backlog(project, now).landed:
+            instance.report_runless_asset_event(delivered(landed, Naming()))
         ran = job.execute_in_process(QUIET, instance, raise_on_error=False, tags={NOW_TAG: now.isoformat()})
-        if not state.runs.where("run_id = ? and error is null", ran.run_id):
+        if not completed(project, ran.run_id):
             raise DqError("\n".join(str(event.step_failure_data.error) for event in ran.get_step_failure_events()))

@@ -4,23 +4,17 @@ import json
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
 from typing import Any
 
 import dagster as dg
 
-from dq_assets.core.errors import DqError
+from dq_assets.app.queries.backlog import Landed, any_held, backlog
 from dq_assets.core.phrases import count
 from dq_assets.core.settings import fingerprint
-from dq_assets.orchestration import backlog
-from dq_assets.orchestration.backlog import Landed
 from dq_assets.orchestration.events import DATA_VERSION
 from dq_assets.orchestration.naming import Naming
 from dq_assets.orchestration.project_files import ProjectFiles
 from dq_assets.orchestration.steps import pretended_time
-from dq_assets.pipeline.opening import open_state
-from dq_assets.project.project import Project
-from dq_assets.state.store import State
 
 FIRST_PAUSE, LONGEST_PAUSE = 60, 3600
 """Seconds between tries at the same deliveries. The pause doubles, so that one which kills its run cannot spin."""
@@ -67,17 +61,17 @@ def landing_sensor(files: ProjectFiles, naming: Naming, job: Any) -> dg.SensorDe
     )
     def landing(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         project, cursor = files.current(), SensorCursor(**json.loads(context.cursor or "{}"))
-        with open_state(project) as state:
-            busy, decisions = backlog.run_under_way(state), backlog.decisions_waiting(state)
-            landed, cut_short = list(_look(project, state, context.log)), backlog.run_cut_short(project, state)
-            perhaps_mended = cursor.edition not in ("", files.edition) and backlog.any_held(state)
-            pull = backlog.pull_is_due(project, state, pretended_time(project) or datetime.now(UTC))
+        owed = backlog(project, pretended_time(project))
+        for problem in owed.unreachable:
+            context.log.warning("%s", problem)
+        landed, busy, decisions, cut_short = owed.landed, owed.run_under_way, owed.decisions_waiting, owed.run_cut_short
+        perhaps_mended = cursor.edition not in ("", files.edition) and any_held(project)
         events = [delivered(source, naming) for source in cursor.news(landed)]
         unseen, deliveries = sum(s.unseen for s in landed), fingerprint([s.digest for s in landed])
         acted = perhaps_mended or decisions not in (0, cursor.decisions)
         if busy:
             skip = "A run is under way."
-        elif not (unseen or cut_short or acted or pull):
+        elif not (unseen or cut_short or acted or owed.pull_is_due):
             skip, cursor.tries = "Nothing new has landed.", 0
         elif not (acted or cursor.may_ask(deliveries, cut_short)):
             skip = f"Already asked for {count(cursor.tries, 'run')} for these deliveries."
@@ -105,13 +99,3 @@ def delivered(source: Landed, naming: Naming) -> dg.AssetMaterialization:
         "deliveries": source.count,
     }
     return dg.AssetMaterialization(naming.landing(source.source), metadata=metadata, tags={DATA_VERSION: source.digest})
-
-
-def _look(project: Project, state: State, log: Any) -> Iterator[Landed]:
-    """A folder that cannot be listed must not hide the others. The monitor tells its owner."""
-    for source in project.sources:
-        try:
-            if landed := Landed.at(source, project, state):
-                yield landed
-        except (DqError, OSError) as error:
-            log.warning("%s cannot be looked at: %s", source.source.origin, error)

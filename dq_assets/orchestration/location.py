@@ -5,7 +5,7 @@ from os import PathLike
 import dagster as dg
 from dagster_duckdb import DuckDBResource
 
-from dq_assets.app.monitor import monitor
+from dq_assets.app.commands.monitor import monitor
 from dq_assets.core.errors import UsageError
 from dq_assets.orchestration.decisions import decision_jobs
 from dq_assets.orchestration.landing_sensor import landing_sensor

@@ -2,18 +2,15 @@
 
 import time
 from collections.abc import Collection
-from contextlib import suppress
 
 import dagster as dg
 
-from dq_assets.app.monitor import monitor
+from dq_assets.app.commands.monitor import monitor
+from dq_assets.app.queries.backlog import died
 from dq_assets.orchestration.naming import Naming
 from dq_assets.orchestration.project_files import ProjectFiles
 from dq_assets.orchestration.steps import pretended_time
-from dq_assets.pipeline.opening import open_state
-from dq_assets.state.database import Busy
-from dq_assets.state.runs import CRASHED
-from dq_assets.state.store import State
+from dq_assets.project.project import Project
 
 QUIET = 600
 """Seconds for which one of our jobs may neither hold the writer's lock nor log anything."""
@@ -29,28 +26,21 @@ def monitor_sensor(files: ProjectFiles, naming: Naming, jobs: Collection[str]) -
     def watch(context: dg.SensorEvaluationContext) -> dg.SkipReason:
         project = files.current()
         done = monitor(project, pretended_time(project))
-        with open_state(project) as state:
-            _fail_dead_runs(context.instance, state, jobs)
+        _fail_dead_runs(context.instance, project, jobs)
         return dg.SkipReason(str(done))
 
     return watch
 
 
-def _fail_dead_runs(instance: dg.DagsterInstance, state: State, jobs: Collection[str]) -> None:
-    """Dagster's own launcher would find them only at `max_runtime`.
-
-    A live run holds the writer's lock from before its record starts until after it is finished.
-    """
-    if not (started := instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED]))):
+def _fail_dead_runs(instance: dg.DagsterInstance, project: Project, jobs: Collection[str]) -> None:
+    """Dagster's own launcher would find them only at `max_runtime`."""
+    started = instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED]))
+    dead = died(project, [run.run_id for run in started]) if started else None
+    if dead is None:
         return
-    dead = []
-    with suppress(Busy), state.lock("writer"):
-        for run in started:
-            cut_short = state.runs.where("run_id = ? and (finished_at is null or error = ?)", run.run_id, CRASHED)
-            if cut_short or (run.job_name in jobs and _quiet_for(run, instance) > QUIET):
-                dead.append(run)
-    for run in dead:
-        instance.report_run_failed(run, "Its process ended before the run did. The next run carries on from there.")
+    for run in started:
+        if run.run_id in dead or (run.job_name in jobs and _quiet_for(run, instance) > QUIET):
+            instance.report_run_failed(run, "Its process ended before the run did. The next run carries on from there.")
 
 
 def _quiet_for(run: dg.DagsterRun, instance: dg.DagsterInstance) -> float:

@@ -11,7 +11,7 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from dq_assets.app.run import open_run
+from dq_assets.app.commands.run import stepped_run
 from dq_assets.core.cron import ticks
 from dq_assets.core.results import Status
 from dq_assets.orchestration.cron import DagsterCron
@@ -20,8 +20,6 @@ from dq_assets.orchestration.naming import Naming
 from dq_assets.orchestration.project_files import ProjectFiles
 from dq_assets.orchestration.specs import check_specs, table_specs
 from dq_assets.orchestration.steps import JOB_TAGS, RunLog, errors_as_failures, failure_of, pretended_time, run_url
-from dq_assets.pipeline.planning.plan import Request
-from dq_assets.pipeline.runner import build_table
 from dq_assets.project.project import Project
 
 
@@ -48,15 +46,15 @@ def gate_assets(files: ProjectFiles, naming: Naming) -> dg.AssetsDefinition:
             project = files.current()
             tables = [table for table in project.tables.values() if everything or naming.table(table.name) in asked]
             now, url = pretended_time(project, context.run), run_url(project, context.run)
-            request, log = Request(config.full_refresh), RunLog(context.log)
-            with open_run(project, now, request, log, context.run.run_id, url, connection) as run:
-                reporter = Reporter(naming, project, run.state, run.served, assets, checks)
+            log, results = RunLog(context.log), []
+            with stepped_run(project, now, config.full_refresh, log, context.run.run_id, url, connection) as run:
+                reporter = Reporter(naming, project, run.served, assets, checks)
                 for table in tables:
-                    yield from reporter.events(build_table(table, run))
-                held = [result for result in run.results.values() if result.status in (Status.HELD, Status.FAILED)]
-                if held:
-                    for result in run.results.values():
-                        yield from reporter.remaining_checks(result)
+                    results.append(run.build(table))
+                    yield from reporter.events(results[-1])
+                held = [result for result in results if result.status in (Status.HELD, Status.FAILED)]
+                for result in results if held else ():
+                    yield from reporter.remaining_checks(result)
         if held:
             raise failure_of(held)
 

@@ -1,19 +1,16 @@
 """Describe tables and checks to Dagster."""
 
 import re
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Iterator, Mapping
 
 import dagster as dg
 
-from dq_assets.checks.base import Check, Declared
+from dq_assets.app.queries.validate import known_columns
 from dq_assets.core.variables import hide, hide_in
-from dq_assets.engines.queries import Columns
 from dq_assets.orchestration.freshness import freshness_policy
 from dq_assets.orchestration.naming import LANDING, Naming
-from dq_assets.pipeline.schema_inference import InferredSchemas
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Bronze, Model, Silver, SourceTable, Table
+from dq_assets.project.tables import Bronze, Model, Table
 
 OWNER_ADDRESS = r"[A-Za-z0-9][A-Za-z0-9._%+-]*@[A-Za-z0-9.-]+\.[A-Za-z]{2,7}"
 """Dagster refuses a whole code location over any other address."""
@@ -32,12 +29,11 @@ def landing_spec(source: Bronze, project: Project, naming: Naming) -> dg.AssetSp
 
 
 def table_specs(project: Project, naming: Naming) -> Iterator[dg.AssetSpec]:
-    with closing(project.settings.engine.rehearse(project.settings.timezone)) as engine:
-        shapes = InferredSchemas(project, engine).columns
+    columns = known_columns(project)
     for table in project.tables.values():
         metadata: dict[str, object] = {"dagster/table_name": str(table.name)}
-        if table.name in shapes:
-            metadata["dagster/column_schema"] = column_schema(table, shapes[table.name])
+        if table.name in columns:
+            metadata["dagster/column_schema"] = column_schema(table, columns[table.name])
         landing = [naming.landing(table.name)] if isinstance(table, Bronze) else []
         in_pandas = isinstance(table, Model) and not table.query
         yield dg.AssetSpec(
@@ -66,14 +62,13 @@ def check_specs(project: Project, naming: Naming) -> Iterator[dg.AssetCheckSpec]
             yield _CheckSpec(
                 check.name,
                 asset=naming.table(table.name),
-                description=_check_description(check),
+                description=_check_description(check.description or check.guarantee, check.as_written()),
                 blocking=check.on_fail not in ("warn", "report"),
             )
 
 
-def column_schema(table: Table, columns: Columns) -> dg.TableSchema:
-    contract = table.source.columns if isinstance(table, SourceTable) else {}
-    described = {name: column.description for name, column in contract.items()}
+def column_schema(table: Table, columns: Mapping[str, str]) -> dg.TableSchema:
+    described = table.column_descriptions
     return dg.TableSchema([dg.TableColumn(name, kind, described.get(name) or None) for name, kind in columns.items()])
 
 
@@ -83,24 +78,13 @@ def _owners(table: Table, project: Project) -> list[str]:
 
 
 def _description(table: Table) -> str:
-    one_per = f"One row per {', '.join(table.key)}." if table.key else ""
-    match table:
-        case Bronze():
-            parts = ["Every row delivered.", table.description]
-        case Silver():
-            parts = [table.description or "Each record once.", one_per]
-        case _:
-            assert isinstance(table, Model)
-            parts = [table.description, one_per, _fenced(table.code, "sql" if table.query else "python")]
-    return "\n\n".join(filter(None, parts))
+    code = _fenced(table.code, "sql" if table.query else "python") if isinstance(table, Model) else ""
+    return "\n\n".join(filter(None, [*table.summary, code]))
 
 
-def _check_description(check: Check) -> str | None:
-    if not isinstance(check, Declared):
-        return check.guarantee or None
-    written = check.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude={"name", "description"})
-    settings = "\n".join(f"{key}: {value}" for key, value in hide_in(written).items())
-    return hide(check.description) or _fenced(settings, "yaml")
+def _check_description(said: str, settings: Mapping[str, object]) -> str | None:
+    written = "\n".join(f"{key}: {value}" for key, value in hide_in(settings).items())
+    return hide(said) or (written and _fenced(written, "yaml")) or None
 
 
 def _fenced(code: str, language: str) -> str:

@@ -10,10 +10,9 @@ from typing import Any
 import dagster as dg
 
 from dq_assets.core.errors import DqError
+from dq_assets.core.listener import Listener
 from dq_assets.core.results import TableResult
 from dq_assets.orchestration.instance import ADDRESS_VARIABLE
-from dq_assets.pipeline.opening import parse_now
-from dq_assets.pipeline.run import Listener
 from dq_assets.project.project import Project
 
 NOW_TAG = "dq/now"
@@ -22,7 +21,7 @@ DEFAULT_ADDRESS = "http://127.0.0.1:3000"
 
 
 def pretended_time(project: Project, run: dg.DagsterRun | None = None) -> datetime | None:
-    return parse_now((run and run.tags.get(NOW_TAG)) or os.environ.get("DQ_NOW"), project)
+    return project.parse_time((run and run.tags.get(NOW_TAG)) or os.environ.get("DQ_NOW"))
 
 
 def run_url(project: Project, run: dg.DagsterRun) -> str:

@@ -54,7 +54,7 @@ def evaluate(
 
 
 def _day_columns(model: Model) -> dict[str, str]:
-    alone = {} if model.settings.days_back else model.by_day
+    alone = {} if model.days_back else model.by_day
     return {argument: alone[table] for argument, table in model.settings.inputs.items() if table in alone}
 
 

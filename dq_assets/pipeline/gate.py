@@ -126,7 +126,7 @@ def _serve(prepared: Prepared, version: Version) -> TableResult:
         pending = Pending(run.recorded(prepared.result), prepared.history)
         version = publish(run.project, run.state, served, version, pending)
     elif version.provenance != served.provenance or prepared.history:
-        with run.state.db.transaction():
+        with run.state.transaction():
             run.state.versions.rebase(version.table, version.number, version.provenance)
             if prepared.history:
                 run.state.decisions.add(prepared.history)

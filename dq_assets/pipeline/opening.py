@@ -1,8 +1,9 @@
-"""Open what a project's settings name: its state, its engine and its clock."""
+"""Open what a project's settings name: its state and its engine."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from datetime import UTC, datetime
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from dq_assets.core.errors import UsageError
@@ -21,15 +22,36 @@ if TYPE_CHECKING:
 def open_state(project: Project, any_environment: bool = False) -> Iterator[State]:
     """Refuses settings that name another warehouse's state or tables. `any_environment` is for who changes nothing."""
     with closing(connect_state(project)) as state:
-        if project.settings.state and left_behind(state.db, project.warehouse.private):
+        if project.settings.state and left_behind(state, project.warehouse.private):
             raise UsageError(
-                f"the warehouse has its state in {project.warehouse.private}, and `state` names {state.db.location},"
+                f"the warehouse has its state in {project.warehouse.private}, and `state` names {state.location},"
                 " which is empty. Give `storage` an empty place too or, to move the state for everyone: dq move"
             )
         if not any_environment:
             require_environment(project, state)
         require_storage(project, state)
         project.warehouse.private.mkdir(parents=True, exist_ok=True)
+        yield state
+
+
+@contextmanager
+def existing_state(project: Project, any_environment: bool = True) -> Iterator[State | None]:
+    """None for a project that has never run, which opening its state would give a warehouse."""
+    if project.settings.state or project.warehouse.private.exists():
+        with open_state(project, any_environment) as state:
+            yield state
+    else:
+        yield None
+
+
+@contextmanager
+def read_state(project: Project) -> Iterator[State]:
+    """For a query: the state refuses every write. A project that has never run has an empty one."""
+    with ExitStack() as stack:
+        state = stack.enter_context(existing_state(project, any_environment=False))
+        if state is None:
+            state = stack.enter_context(closing(State.in_folder(Path(stack.enter_context(TemporaryDirectory())))))
+        state.refuse_writes()
         yield state
 
 
@@ -49,14 +71,3 @@ def open_engine(
     with closing(project.settings.engine.open(project.settings.timezone, cache, connection)) as engine:
         engine.attach_storage(project.warehouse.folder.connect)
         yield engine
-
-
-def parse_now(text: str | None, project: Project) -> datetime | None:
-    """A time without an offset is in the project's zone."""
-    if not text:
-        return None
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise UsageError(f"`{text}` is not a time such as 2025-06-03T04:00") from None
-    return (moment if moment.tzinfo else moment.replace(tzinfo=project.calendar.zone)).astimezone(UTC)

@@ -1,11 +1,10 @@
 """What may be quoted of one table: its sensitive columns, and those of the tables that it reads."""
 
-import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 from dq_assets.core import personal
 from dq_assets.core.errors import DqError
@@ -17,7 +16,6 @@ from dq_assets.engines.queries import Columns
 from dq_assets.pipeline.run import Run
 from dq_assets.project.sensitive import Sensitivity, Values
 from dq_assets.project.tables import Model, Table
-from dq_assets.state.bookmarks import Bookmarks
 
 VALUES_LOOKED_AT = 200
 _QUOTED = re.compile(r"""'((?:[^']|'(?=\w))*)'|"([^"]*)\"""")
@@ -31,7 +29,7 @@ class Privacy:
     """Of the staged version, once there is one."""
 
     def quoting(self) -> Quoting:
-        return Quoting(self._is_sensitive, self._key, self._without_values, self._of_query)
+        return Quoting(self._is_sensitive, cache(self.run.state.stand_in_key), self._without_values, self._of_query)
 
     @cached_property
     def _sensitivity(self) -> Sensitivity:
@@ -48,13 +46,6 @@ class Privacy:
     def _of_query(self, text: str) -> Quoting:
         lineage = self._sensitivity.trace(Query.parse(text))
         return replace(self.quoting(), sensitive=lambda column: self._sensitivity.verdict(lineage.of(column)))
-
-    def _key(self) -> bytes:
-        """Kept in the state, so that a release still names its segment tomorrow."""
-        bookmarks = Bookmarks(self.run.state.db)
-        if not bookmarks.get("stand-in key"):
-            bookmarks.set("stand-in key", os.urandom(16).hex())
-        return bookmarks.get("stand-in key").encode()
 
     def _without_values(self, text: str) -> str:
         """An error may have any value that was read, whole or in part."""

@@ -89,7 +89,7 @@ def _committed(project: Project, state: State, version: Version) -> bool:
     log = DeltaLog(project.warehouse, version.table)
     if log.version == version.number or project.embedded:
         return log.version == version.number
-    state.db.still_connected()
+    state.still_connected()
     try:
         if log.version:
             log.fence()
@@ -106,13 +106,13 @@ def _confirm(warehouse: Warehouse, state: State, version: Version, pending: Pend
     if quarantined := version.snapshots.quarantined:
         log = DeltaLog(warehouse, _quarantine(version.table))
         if log.version != version.number:
-            state.db.still_connected()
+            state.still_connected()
             log.commit(version.number, quarantined, None)
     _record(state, version, pending)
 
 
 def _record(state: State, version: Version, pending: Pending) -> None:
-    with state.db.transaction():
+    with state.transaction():
         if state.versions.confirm(version.table, version.number):
             state.results.add(pending.recorded)
             if pending.decision:

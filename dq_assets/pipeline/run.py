@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property
 
+from dq_assets.core.listener import Listener
 from dq_assets.core.names import TableName
 from dq_assets.core.results import TableResult
 from dq_assets.engines.base import Engine
@@ -18,16 +19,6 @@ from dq_assets.state.versions import Version
 from dq_assets.storage.snapshot import Snapshot
 
 Clock = Callable[[], datetime]
-
-
-class Listener:
-    """Hears how a run is getting on."""
-
-    def waiting_for_turn(self) -> None: ...
-
-    def working(self, table: TableName, doing: str, done: int = 0, total: int = 0) -> None: ...
-
-    def finished(self, result: TableResult) -> None: ...
 
 
 @dataclass(eq=False)

@@ -1,11 +1,12 @@
 """Work out each table's columns, and try its checks, on tables with no rows."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from datetime import UTC, datetime
 
 from dq_assets.checks.base import Declared
 from dq_assets.checks.context import CheckContext, Upstream
-from dq_assets.core.errors import DqError, suggest
+from dq_assets.core.errors import DqError, UsageError, suggest
 from dq_assets.core.names import TableName
 from dq_assets.core.sql import empty, sql
 from dq_assets.core.watermarks import Watermarks
@@ -98,3 +99,18 @@ class InferredSchemas:
         columns, day = self.columns[name], (self.project.tables[name].day_column or "").lower()
         day_column = next((column for column in columns if column.lower() == day), None)
         return QueryRelation(self.engine, empty(columns), day_column, columns, counts={})
+
+
+def infer_schemas(project: Project) -> dict[TableName, Columns]:
+    """The columns of each table for which they can be known without data."""
+    with closing(project.settings.engine.rehearse(project.settings.timezone)) as engine:
+        return InferredSchemas(project, engine).columns
+
+
+def validated_columns(project: Project) -> dict[TableName, Columns]:
+    """As `infer_schemas`, but it raises every fault that can be found."""
+    with closing(project.settings.engine.rehearse(project.settings.timezone)) as engine:
+        schemas = InferredSchemas(project, engine)
+        if problems := schemas.problems():
+            raise UsageError("\n".join(problems))
+    return schemas.columns

@@ -10,8 +10,6 @@ from tempfile import TemporaryDirectory
 
 from dq_assets.core.errors import UsageError
 from dq_assets.project.project import Project
-from dq_assets.state.bookmarks import Bookmarks
-from dq_assets.state.schema import has_history
 from dq_assets.state.sqlite import FILE
 from dq_assets.state.store import State
 from dq_assets.storage.folder import Folder, LocalFolder
@@ -23,9 +21,9 @@ _IDENTITY, _STORAGE, _ENVIRONMENT = "identity", "storage", "environment"
 
 def environment_of(state: State) -> str | None:
     """None until its first run. Release 1.0 let environments share a warehouse, and production has first claim."""
-    if noted := Bookmarks(state.db).get(_ENVIRONMENT):
+    if noted := state.bookmarks.get(_ENVIRONMENT):
         return noted
-    used = [environment for (environment,) in state.db.execute("select environment from runs order by id")]
+    used = state.runs.environments()
     return "prod" if "prod" in used else used[-1] if used else None
 
 
@@ -42,26 +40,26 @@ def require_storage(project: Project, state: State) -> None:
     """It asks nothing of a storage that is as noted, so that the monitor can still report that it is down."""
     if origin := storage_left_behind(project, state):
         raise UsageError(
-            f"the tables of the state at {state.db.location} are in {origin.locate('')}, and `storage` says"
+            f"the tables of the state at {state.location} are in {origin.locate('')}, and `storage` says"
             f" {project.warehouse.folder.locate('')}. For a copy of your own, use dq run --sandbox NAME, or another"
             " `environment` too. To move the warehouse for everyone: dq move"
         )
-    if not Bookmarks(state.db).get(_STORAGE) and project.embedded:
+    if not state.bookmarks.get(_STORAGE) and project.embedded:
         require_unclaimed(project.warehouse.folder, state)
 
 
 def storage_left_behind(project: Project, state: State) -> Folder | None:
     """Where the state's tables are, if that is not where `storage` says."""
-    noted, here = Bookmarks(state.db).get(_STORAGE), project.warehouse.folder.locate("")
+    noted, here = state.bookmarks.get(_STORAGE), project.warehouse.folder.locate("")
     if noted:
         return None if noted == here else folder_at(noted, project.folder)
     home = LocalFolder(project.warehouse.home)
-    return home if home.locate("") != here and has_history(state.db) else None
+    return home if home.locate("") != here and state.has_history() else None
 
 
 def claim(project: Project, state: State) -> None:
     """For whoever holds the writer's lock: from now on, the state, the storage and the environment belong together."""
-    bookmarks, folder = Bookmarks(state.db), project.warehouse.folder
+    bookmarks, folder = state.bookmarks, project.warehouse.folder
     if bookmarks.get(_STORAGE) or not project.embedded:
         if not require_unclaimed(folder, state):
             mark(folder, state)
@@ -74,25 +72,25 @@ def require_unclaimed(folder: Folder, state: State) -> bool:
     if folder.find(MARK):
         with folder.open(MARK) as file:
             identity, _, place = file.read().decode().partition("\n")
-        if identity == Bookmarks(state.db).get(_IDENTITY):
+        if identity == state.bookmarks.get(_IDENTITY):
             return True
     elif folder.find(embedded := f"_dq/{FILE}") and folder.find("*/*/_delta_log/*.json"):
-        if Path(place := folder.locate(embedded)) == Path(state.db.location):
+        if Path(place := folder.locate(embedded)) == Path(state.location):
             return False
     else:
         return False
     raise UsageError(
-        f"the tables in {folder.locate('')} belong to the state at {place.strip()}, and {state.db.location} is not"
+        f"the tables in {folder.locate('')} belong to the state at {place.strip()}, and {state.location} is not"
         " that state. Set `state`, `name` and `environment` as they were, or restore that state from a backup."
         " To start afresh, give `storage` an empty place."
     )
 
 
 def mark(folder: Folder, state: State) -> None:
-    bookmarks = Bookmarks(state.db)
+    bookmarks = state.bookmarks
     if not bookmarks.get(_IDENTITY):
         bookmarks.set(_IDENTITY, uuid.uuid4())
     with TemporaryDirectory() as scratch:
         file = Path(scratch, "mark")
-        file.write_bytes(f"{bookmarks.get(_IDENTITY)}\n{state.db.location}\n".encode())
+        file.write_bytes(f"{bookmarks.get(_IDENTITY)}\n{state.location}\n".encode())
         folder.put(file, MARK)

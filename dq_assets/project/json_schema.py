@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 from pydantic_core import core_schema
 
-from dq_assets.channels.kinds import channel_kinds, declared_channel
+from dq_assets.channels.base import channel_kinds, declared_channel
 from dq_assets.checks.registry import declared_check, declared_kinds
 from dq_assets.core.settings import listed
 from dq_assets.project.model import ModelSettings

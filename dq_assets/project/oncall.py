@@ -7,8 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, PlainValidator, SecretStr, SerializeAsAny, WithJsonSchema
 
-from dq_assets.channels.base import Channel
-from dq_assets.channels.kinds import declared_channel
+from dq_assets.channels.base import Channel, declared_channel
 from dq_assets.channels.mail import Address
 from dq_assets.channels.web import url_problem
 from dq_assets.core.errors import suggest

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -65,6 +66,16 @@ class Project:
         from dq_assets.project.tables import Bronze
 
         return [table for table in self.tables.values() if isinstance(table, Bronze)]
+
+    def parse_time(self, text: str | None) -> datetime | None:
+        """A time without an offset is in the project's zone."""
+        if not text:
+            return None
+        try:
+            moment = datetime.fromisoformat(text)
+        except ValueError:
+            raise UsageError(f"`{text}` is not a time such as 2025-06-03T04:00") from None
+        return (moment if moment.tzinfo else moment.replace(tzinfo=self.calendar.zone)).astimezone(UTC)
 
     def table(self, name: str) -> "Table":
         """By the name that a user typed."""

@@ -56,6 +56,24 @@ class Table:
         return Reads.NOTHING
 
     @property
+    def summary(self) -> list[str]:
+        """Paragraphs that say what its rows are."""
+        return [self.description, f"One row per {', '.join(self.key)}." if self.key else ""]
+
+    @property
+    def column_descriptions(self) -> dict[str, str]:
+        return {}
+
+    @property
+    def days_back(self) -> int:
+        """How far before a day its inputs decide that day's rows."""
+        return 0
+
+    @property
+    def built_by_day(self) -> bool:
+        return True
+
+    @property
     def shortcuts(self) -> dict[str, str]:
         """The settings that spare it work. What they spared is made up for when one is removed or changed."""
         return {}
@@ -64,6 +82,10 @@ class Table:
 @dataclass(frozen=True, eq=False)
 class SourceTable(Table):
     source: SourceSettings
+
+    @property
+    def column_descriptions(self) -> dict[str, str]:
+        return {name: column.description for name, column in self.source.columns.items()}
 
     @property
     def feed(self) -> Feed:
@@ -76,10 +98,18 @@ class SourceTable(Table):
 class Bronze(SourceTable):
     """Every row delivered."""
 
+    @property
+    def summary(self) -> list[str]:
+        return ["Every row delivered.", self.description]
+
 
 @dataclass(frozen=True, eq=False)
 class Silver(SourceTable):
     """Each of a source's records, once."""
+
+    @property
+    def summary(self) -> list[str]:
+        return ["" if self.description else "Each record once.", *super().summary]
 
     @property
     def code_clock(self) -> Reads:
@@ -110,6 +140,14 @@ class Model(Table):
     def shortcuts(self) -> dict[str, str]:
         lookups = {f"lookups.{table}": ", ".join(key) for table, key in self.settings.lookups.items()}
         return lookups | ({"history": "keep"} if self.settings.history == "keep" else {})
+
+    @property
+    def days_back(self) -> int:
+        return self.settings.days_back
+
+    @property
+    def built_by_day(self) -> bool:
+        return bool(self.by_day)
 
     @property
     def shown_path(self) -> str:

@@ -31,6 +31,13 @@ class Database(ABC):
     @abstractmethod
     def lock(self, name: str, on_wait: Callable[[], None] | None) -> AbstractContextManager[None]: ...
 
+    @abstractmethod
+    def refuse_writes(self) -> None: ...
+
+    @abstractmethod
+    def compact(self, tables: Sequence[str]) -> None:
+        """Leave no trace on disk of what was deleted from them."""
+
     def still_connected(self) -> None:
         """Raises unless the locks that were taken are still held."""
         self.execute("select 1")

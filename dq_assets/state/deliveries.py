@@ -47,6 +47,18 @@ class Deliveries(Part):
     def dismiss(self, deliveries: Iterable[Delivery]) -> None:
         self.db.execute_many("update deliveries set dismissed = 1 where id = ?", [(d.id,) for d in deliveries])
 
+    def remove(self, deliveries: Iterable[Delivery]) -> None:
+        """Only in a scratch copy, as is `move`."""
+        self.db.execute_many("delete from deliveries where id = ?", [(d.id,) for d in deliveries])
+
+    def move(self, source: str, contents: Iterable[str], path: str, new_path: str) -> None:
+        update = "update deliveries set path = ? where source = ? and path = ? and content = ?"
+        self.db.execute_many(update, [(new_path, source, path, content) for content in contents])
+
+    def archived(self) -> list[tuple[str, str]]:
+        """The source and the content of each that has not been dismissed."""
+        return self.db.execute("select distinct source, content from deliveries where dismissed = 0")
+
     def note_days(self, source: str, stats_by_content: Mapping[str, LoadStats]) -> None:
         """So that the monitor can tell a file that lacks the day that is due from one that no run has read."""
         rows = [

@@ -101,6 +101,12 @@ class Postgres(Database):
             except DqError:
                 self.close()  # Which frees it too, and keeps the first error the one that is shown.
 
+    def refuse_writes(self) -> None:
+        self.execute("set default_transaction_read_only = on")
+
+    def compact(self, tables: Sequence[str]) -> None:
+        self.execute(f"vacuum full {', '.join(tables)}")
+
     def close(self) -> None:
         self._connection.close()
 

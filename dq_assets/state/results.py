@@ -47,16 +47,63 @@ class Results(Part):
     def latest(self) -> dict[TableName, Recorded]:
         """For each table that is still in the project, and has been in a run."""
         newest = "select max(id) from table_results as r where r.table_name = t.table_name"
-        found = self.where(f"id in (select ({newest}) from project_tables as t)")
+        found = self._where(f"id in (select ({newest}) from project_tables as t)")
         return {recorded.result.table: recorded for recorded in found}
 
     def after(self, id_: int) -> list[Recorded]:
-        return self.where("id > ?", id_)
+        return self._where("id > ?", id_)
 
     def last_id(self) -> int:
         return int(self.db.execute("select coalesce(max(id), 0) from table_results")[0][0])
 
-    def where(self, condition: str, *parameters: object, checks: bool = True) -> list[Recorded]:
+    def between(self, after: int, through: int) -> list[Recorded]:
+        return self._where("id > ? and id <= ?", after, through)
+
+    def last_of(self, table: TableName) -> Recorded | None:
+        return next(iter(self._where("id = (select max(id) from table_results where table_name = ?)", table)), None)
+
+    def of_run(self, run_id: str) -> list[Recorded]:
+        """Its business day is named too, since that has an index."""
+        return self._where(
+            "business_day = (select business_day from runs where run_id = ?) and run_id = ?", run_id, run_id
+        )
+
+    def of_day(self, business_day: date) -> list[Recorded]:
+        return self._where("business_day = ?", business_day.isoformat())
+
+    def statuses_of_day(self, business_day: date, until: datetime) -> list[Recorded]:
+        """Without their checks."""
+        return self._where(
+            "business_day = ? and checked_at <= ?", business_day.isoformat(), moment(until), checks=False
+        )
+
+    def latest_statuses(self, until: datetime) -> list[Recorded]:
+        """For each table, without its checks."""
+        newest = "id in (select max(id) from table_results where checked_at <= ? group by table_name)"
+        return self._where(newest, moment(until), checks=False)
+
+    def last_of_each_check(self, table: TableName, version: int) -> list[Recorded]:
+        """The results in which each check last judged that version while it was served."""
+        condition = (
+            "id in (select max(t.id) from table_results as t join check_results as c on c.table_result = t.id"
+            " where t.table_name = ? and t.version = ? and (t.status in ('published', 'unchanged') or t.suspect = 1)"
+            " group by c.check_name)"
+        )
+        return self._where(condition, table, version)
+
+    def tables_in_runs_after(self, id_: int) -> set[TableName]:
+        query = "select distinct table_name from table_results where run_id in (select run_id from runs where id > ?)"
+        return {TableName(table) for (table,) in self.db.execute(query, id_)}
+
+    def good_runs(self) -> list[tuple[datetime, int]]:
+        """For each run that left all its tables up to date: when it ended, and how many those were."""
+        runs = self.db.execute(
+            "select max(checked_at), count(distinct table_name) from table_results group by run_id"
+            " having sum(case when status in ('published', 'unchanged') then 0 else 1 end) = 0"
+        )
+        return [(datetime.fromisoformat(at), tables) for at, tables in runs]
+
+    def _where(self, condition: str, *parameters: object, checks: bool = True) -> list[Recorded]:
         """Oldest first. `condition` is constant SQL over the table `table_results`."""
         rows = self.db.execute(f"select id, {_COLUMNS} from table_results where {condition} order by id", *parameters)
         results: dict[int, list[CheckResult]] = defaultdict(list)

@@ -41,7 +41,41 @@ class Runs(Part):
         """Only for whoever holds the writer's lock, since then no run is under way."""
         self.db.execute("update runs set finished_at = ?, error = ? where finished_at is null", moment(at), CRASHED)
 
-    def where(self, condition: str, *parameters: object) -> list[RunRecord]:
+    def get(self, run_id: str) -> RunRecord | None:
+        return self._one("run_id = ?", run_id)
+
+    def first(self) -> RunRecord | None:
+        return self._one("id = (select min(id) from runs)")
+
+    def last(self) -> RunRecord | None:
+        return self._one("id = (select max(id) from runs)")
+
+    def last_cut_short(self) -> RunRecord | None:
+        return self._one("id = (select max(id) from runs where finished_at is null or error is not null)")
+
+    def last_with_prefix(self, prefix: str) -> RunRecord | None:
+        return self._one("id = (select max(id) from runs where substr(run_id, 1, ?) = ?)", len(prefix), prefix)
+
+    def unfinished(self) -> list[RunRecord]:
+        return self._where("finished_at is null")
+
+    def crashed_after(self, id_: int) -> list[RunRecord]:
+        return self._where("id > ? and error is not null", id_)
+
+    def first_completed_after(self, id_: int) -> RunRecord | None:
+        return self._one("id > ? and finished_at is not null and error is null", id_)
+
+    def finished_since(self, at: datetime) -> list[RunRecord]:
+        return self._where("finished_at >= ?", moment(at))
+
+    def environments(self) -> list[str]:
+        """Of each run, oldest first."""
+        return [environment for (environment,) in self.db.execute("select environment from runs order by id")]
+
+    def _one(self, condition: str, *parameters: object) -> RunRecord | None:
+        return next(iter(self._where(condition, *parameters)), None)
+
+    def _where(self, condition: str, *parameters: object) -> list[RunRecord]:
         """Oldest first. `condition` is constant SQL over the table `runs`."""
         columns = "run_id, environment, business_day, started_at, finished_at, url, error, id"
         rows = self.db.execute(f"select {columns} from runs where {condition} order by id", *parameters)

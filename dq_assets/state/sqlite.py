@@ -48,6 +48,12 @@ class SQLite(Database):
         finally:
             lock.release()
 
+    def refuse_writes(self) -> None:
+        self.execute("pragma query_only = on")
+
+    def compact(self, tables: Sequence[str]) -> None:
+        self.execute("vacuum")
+
     def close(self) -> None:
         self._connection.close()
 

@@ -7,21 +7,22 @@ from dq_assets.core.sql import name, names
 from dq_assets.state.database import Database
 from dq_assets.state.schema import has_history, migrate
 from dq_assets.state.sqlite import FILE, SQLite
+from dq_assets.state.store import State
 
 ROWS_AT_ONCE = 2000
 
 
-def left_behind(new: Database, folder: Path) -> bool:
+def left_behind(state: State, folder: Path) -> bool:
     """Whether the folder's embedded state has a history, and the new one none."""
-    if not (folder / FILE).exists() or has_history(new):
+    if not (folder / FILE).exists() or state.has_history():
         return False
     with closing(SQLite(folder)) as old:
         return old.has_table("versions") and has_history(old)
 
 
-def take_over(new: Database, folder: Path) -> None:
+def take_over(state: State, folder: Path) -> None:
     """The file is then renamed, so that nothing goes on with a history that has fallen behind."""
-    file = folder / FILE
+    new, file = state.db, folder / FILE
     if not file.exists() or has_history(new):
         return
     with new.lock("writer", on_wait=lambda: None):

@@ -1,5 +1,6 @@
 """All of a project's state, behind one object."""
 
+import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
@@ -7,17 +8,21 @@ from pathlib import Path
 from pydantic import SecretStr
 
 from dq_assets.core.extras import require
-from dq_assets.state.database import Busy, Database
+from dq_assets.state.bookmarks import Bookmarks
+from dq_assets.state.database import Database
 from dq_assets.state.decisions import Decisions
 from dq_assets.state.deliveries import Deliveries
+from dq_assets.state.history import History
+from dq_assets.state.incidents import Incidents
+from dq_assets.state.outbox import Outbox
+from dq_assets.state.pulls import Pulls
 from dq_assets.state.results import Results
 from dq_assets.state.roster import Roster
 from dq_assets.state.runs import Runs
-from dq_assets.state.schema import migrate
+from dq_assets.state.schema import has_history, migrate
+from dq_assets.state.sla import SlaDays
 from dq_assets.state.sqlite import SQLite
 from dq_assets.state.versions import Versions
-
-__all__ = ["Busy", "State"]
 
 
 class State:
@@ -30,6 +35,14 @@ class State:
         self.runs = Runs(db)
         self.results = Results(db)
         self.decisions = Decisions(db)
+        self.pulls = Pulls(db)
+        self.history = History(db)
+        self.incidents = Incidents(db)
+        self.outbox = Outbox(db)
+        self.sla_days = SlaDays(db)
+        self.bookmarks = Bookmarks(db)
+        self.location = db.location
+        self._read_only = False
 
     @classmethod
     def in_folder(cls, folder: Path) -> "State":
@@ -54,6 +67,28 @@ class State:
         "writer" is held by whatever changes tables.
         """
         return self.db.lock(name, on_wait)
+
+    def transaction(self) -> AbstractContextManager[None]:
+        return self.db.transaction()
+
+    def still_connected(self) -> None:
+        """Raises unless the locks that were taken are still held."""
+        self.db.still_connected()
+
+    def refuse_writes(self) -> None:
+        self.db.refuse_writes()
+        self._read_only = True
+
+    def has_history(self) -> bool:
+        return has_history(self.db)
+
+    def stand_in_key(self) -> bytes:
+        """For hiding values. It is kept, so that a release still names its segment tomorrow."""
+        if not (key := self.bookmarks.get("stand-in key")):
+            key = os.urandom(16).hex()
+            if not self._read_only:
+                self.bookmarks.set("stand-in key", key)
+        return key.encode()
 
     def close(self) -> None:
         self.db.close()

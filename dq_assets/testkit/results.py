@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from dq_assets.core.names import TableName
-from dq_assets.testkit.properties.laws import Breach
+from dq_assets.testkit.matching import Mismatch
 from dq_assets.testkit.rows import Rows
 
 
@@ -20,6 +20,16 @@ class Grade(StrEnum):
     @property
     def ok(self) -> bool:
         return self in (Grade.PASS, Grade.NOTE, Grade.SKIP)
+
+
+@dataclass(frozen=True)
+class Breach:
+    message: str
+    difference: tuple[Mismatch, ...] = ()
+    sides: tuple[str, str] = ("expected", "actual")
+    """What the two sides of the difference are."""
+    only_a_note: bool = False
+    """The model may be right, with the fault in an input that a check upstream should refuse."""
 
 
 @dataclass(frozen=True)

@@ -15,20 +15,18 @@ from typing import BinaryIO
 
 import duckdb
 
-from dq_assets.core.decisions import DecisionKind
+from dq_assets.core.listener import Listener
 from dq_assets.core.sql import Sql
 from dq_assets.engines.duck import DuckDBEngine
 from dq_assets.engines.queries import Columns
 from dq_assets.ingest.origins import SealedBronze
-from dq_assets.pipeline.opening import open_state
-from dq_assets.pipeline.run import Listener, Run
+from dq_assets.pipeline.run import Run
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Table
+from dq_assets.state.copying import scratch_copy
 from dq_assets.state.store import State
 from dq_assets.storage.folder import Folder, LocalFolder
 from dq_assets.storage.warehouse import Warehouse
-
-_WHAT_THE_GATE_READS = ("deliveries", "content_days", "versions", "decisions", "bookmarks")
 
 
 @dataclass(frozen=True)
@@ -83,16 +81,7 @@ class Scratch:
         return copy
 
     def copy_of(self, state: State | None) -> State:
-        """Without its rollbacks, which would pin a table."""
-        copy = self._cleanup.enter_context(closing(State.in_folder(Path(mkdtemp(dir=self.warehouse.home)))))
-        copy.db.execute("pragma synchronous = off")
-        if state:
-            with state.db.transaction():
-                for table in _WHAT_THE_GATE_READS:
-                    insert(copy, table, state.db.execute(f"select * from {table}"))
-        copy.db.execute("delete from versions where pending is not null")
-        copy.db.execute("delete from decisions where kind = ?", DecisionKind.ROLLBACK.value)
-        return copy
+        return self._cleanup.enter_context(closing(scratch_copy(state, Path(mkdtemp(dir=self.warehouse.home)))))
 
     def run(self, project: Project, state: State, now: datetime) -> Run:
         return Run(str(uuid.uuid4()), project, state, self.engine, lambda: now, listener=self.listener)
@@ -108,20 +97,5 @@ def open_scratch(project: Project, listener: Listener | None = None, folder: Pat
         yield Scratch(Warehouse(overlay, folder, scratch=True), engine, listener or Listener(), cleanup)
 
 
-@contextmanager
-def existing_state(project: Project) -> Iterator[State | None]:
-    """None for a project that has never run, which opening its state would give a warehouse."""
-    if project.settings.state or project.warehouse.private.exists():
-        with open_state(project, any_environment=True) as state:
-            yield state
-    else:
-        yield None
-
-
 def sealed(table: Bronze) -> Bronze:
     return SealedBronze(**{field.name: getattr(table, field.name) for field in fields(table)})
-
-
-def insert(state: State, table: str, rows: Sequence[Sequence[object]]) -> None:
-    if rows:
-        state.db.execute_many(f"insert into {table} values ({', '.join('?' * len(rows[0]))})", rows)

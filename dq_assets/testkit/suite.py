@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from dq_assets.app.validate import validate
 from dq_assets.core.names import TableName
 from dq_assets.engines.settings import EngineSettings
 from dq_assets.pipeline.opening import open_engine
+from dq_assets.pipeline.schema_inference import validated_columns
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Model, SourceTable
 from dq_assets.testkit.cases.fixtures import Fixture
@@ -41,7 +41,7 @@ def models_of(project: Project) -> list[Model]:
 @contextmanager
 def open_suite(project: Project) -> Iterator[Suite]:
     """Cases run on the project's engine. The search takes thousands of tiny queries, so it runs in process."""
-    shapes = validate(project)
+    shapes = validated_columns(project)
     cases = [case for path in case_files(project) for case in read_cases(project, path)]
     in_process = replace(project, settings=project.settings.model_copy(update={"engine": EngineSettings(threads=1)}))
     with open_engine(project, scratch=True) as engine, open_engine(in_process, scratch=True) as quick:

@@ -5,8 +5,7 @@ from zoneinfo import ZoneInfo
 
 from dq_assets.core import phrases
 from dq_assets.testkit.matching import Mismatch
-from dq_assets.testkit.properties.laws import Breach
-from dq_assets.testkit.results import CaseResult, Grade, ModelResult, PropertyResult
+from dq_assets.testkit.results import Breach, CaseResult, Grade, ModelResult, PropertyResult
 from dq_assets.testkit.values import as_text
 
 MOST_SHOWN = 20

@@ -3,10 +3,10 @@ from datetime import date, timedelta
 
 import pytest
 
+from dq_assets.app.commands.init import draft_project
 from dq_assets.core.errors import UsageError
 from dq_assets.project.source import SourceSettings
 from dq_assets.project.yaml_file import YamlFile
-from dq_assets.scaffold.project import draft_project
 from dq_assets_tests.ingest.reading import parquet
 
 MONDAY = date(2025, 6, 2)

@@ -6,9 +6,8 @@ import time
 
 import deltalake  # noqa: F401 (or the first table to publish would pay for it)
 
-from dq_assets.app.run import run_project
-from dq_assets.pipeline.opening import parse_now
-from dq_assets.pipeline.run import Listener
+from dq_assets.app.commands.run import run_project
+from dq_assets.core.listener import Listener
 from dq_assets.project.project import Project
 
 
@@ -27,5 +26,5 @@ class Stopwatch(Listener):
 
 if __name__ == "__main__":
     project, stopwatch = Project.load(sys.argv[1]), Stopwatch()
-    run_project(project, parse_now(sys.argv[2], project), listener=stopwatch)
+    run_project(project, project.parse_time(sys.argv[2]), listener=stopwatch)
     print(json.dumps(stopwatch.seconds))

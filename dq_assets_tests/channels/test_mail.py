@@ -8,8 +8,7 @@ import pytest
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 
-from dq_assets.channels.base import Envelope, Refused, Unavailable
-from dq_assets.channels.kinds import declared_channel
+from dq_assets.channels.base import Envelope, Refused, Unavailable, declared_channel
 from dq_assets.core.messages import Message, MessageKind
 from dq_assets_tests.oncall.kiosk import Kiosk, at
 

@@ -3,8 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from dq_assets.channels.base import Envelope, Refused, Unavailable
-from dq_assets.channels.kinds import declared_channel
+from dq_assets.channels.base import Envelope, Refused, Unavailable, declared_channel
 from dq_assets.core.messages import Message, MessageKind
 
 HOSTILE = "<!channel> <script> & [a link](https://example.com) *é*"

@@ -4,8 +4,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from dq_assets.core.calendar import Calendar, Event, days_between
-from dq_assets.core.deadline_times import deadline_times
-from dq_assets.core.deadlines import Arrives, Feed
+from dq_assets.core.deadlines import Arrives, Feed, deadline_times
 from dq_assets.core.landings import Arrival
 
 ZONE = ZoneInfo("America/New_York")

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from datetime import datetime, timedelta
 
-from dq_assets.app.reading import query
+from dq_assets.app.queries.sql import query
 from dq_assets.project.project import Project
 from dq_assets_tests.faults import reference
 from dq_assets_tests.faults.exports import Exports

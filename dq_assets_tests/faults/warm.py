@@ -3,7 +3,7 @@
 import gc
 from importlib import import_module
 
-from dq_assets.channels.kinds import channel_kinds
+from dq_assets.channels.base import channel_kinds
 from dq_assets.checks.registry import declared_kinds
 from dq_assets.cli.main import application
 

@@ -7,8 +7,7 @@ import pytest
 from pydantic import BaseModel, TypeAdapter
 from ruamel.yaml import YAML
 
-from dq_assets.channels.base import Channel
-from dq_assets.channels.kinds import channel_kinds
+from dq_assets.channels.base import Channel, channel_kinds
 from dq_assets.checks.base import Declared
 from dq_assets.checks.registry import declared_kinds
 from dq_assets.project.json_schema import KINDS

@@ -80,7 +80,7 @@ def test_the_model_adds_words_once_and_changes_nothing_else(kiosk, receiver):
 
 @pytest.mark.parametrize("answer", [HANG, 500, 200])
 def test_a_model_that_fails_delays_no_alert(kiosk, receiver, monkeypatch, answer):
-    monkeypatch.setattr("dq_assets.app.monitor.DIAGNOSING", 0.3)
+    monkeypatch.setattr("dq_assets.app.commands.monitor.DIAGNOSING", 0.3)
     with_model(kiosk, None)
     receiver.answers["completions"] = answer
 

@@ -2,8 +2,8 @@ from datetime import datetime
 
 import pytest
 
-from dq_assets.app.run import open_run
-from dq_assets.pipeline.opening import open_state, parse_now
+from dq_assets.app.commands.run import open_run
+from dq_assets.pipeline.opening import open_state
 from dq_assets.project.project import Project
 from dq_assets.state.runs import RunRecord
 from dq_assets_tests.oncall.kiosk import at
@@ -11,7 +11,7 @@ from dq_assets_tests.oncall.kiosk import at
 
 def test_a_run_that_raises_is_an_incident_until_one_ends(kiosk, receiver):
     project = Project.load(kiosk.folder)
-    with pytest.raises(MemoryError), open_run(project, parse_now(at(4, "04:00"), project), url="http://ui.test/runs/7"):
+    with pytest.raises(MemoryError), open_run(project, project.parse_time(at(4, "04:00")), url="http://ui.test/runs/7"):
         raise MemoryError
 
     assert "MemoryError" in receiver.text("incident")

@@ -47,7 +47,7 @@ def test_a_pause_of_a_second_is_waited_out_within_the_run(kiosk, receiver):
 
 
 def test_a_channel_that_hangs_holds_up_neither_the_run_nor_the_others(kiosk, receiver, monkeypatch):
-    monkeypatch.setattr("dq_assets.app.monitor.BRIEFLY", 0.7)
+    monkeypatch.setattr("dq_assets.app.commands.monitor.BRIEFLY", 0.7)
     receiver.answers["pager"] = [HANG]
 
     kiosk.night(4, "05:00", till="side")

@@ -125,7 +125,7 @@ def test_the_record_has_the_runs_id_time_and_page(stock, monkeypatch):
     refreshed = location.run("", config=config)
 
     with open_state(Project.load(stock.folder)) as state:
-        first, second = state.runs.where("true")
+        first, second = state.runs.first(), state.runs.last()
     assert (first.run_id, first.url) == (by_tag, f"https://dagster.example.com/runs/{by_tag}")
     assert (str(first.business_day), str(second.business_day)) == ("2025-06-02", "2025-06-09")
     assert refreshed.data_version("bronze.stock") == "2"

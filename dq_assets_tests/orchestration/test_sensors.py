@@ -3,7 +3,7 @@ import time
 import dagster as dg
 import pytest
 
-from dq_assets.app.run import open_run
+from dq_assets.app.commands.run import open_run
 from dq_assets.pipeline.opening import open_state
 from dq_assets.pipeline.runner import build_table
 from dq_assets.project.project import Project

@@ -7,10 +7,11 @@ from unittest.mock import Mock, call
 
 import pytest
 
-from dq_assets.app.run import open_run
+from dq_assets.app.commands.run import open_run
 from dq_assets.checks.context import Origin
 from dq_assets.core.decisions import Decision, DecisionKind
 from dq_assets.core.errors import DqError
+from dq_assets.core.listener import Listener
 from dq_assets.core.names import TableName
 from dq_assets.core.watermarks import Watermarks
 from dq_assets.pipeline import gate, publishing
@@ -18,7 +19,6 @@ from dq_assets.pipeline.builders.build import Build, Staging
 from dq_assets.pipeline.builders.staged import BuiltRows, assemble
 from dq_assets.pipeline.planning import plan_for
 from dq_assets.pipeline.planning.plan import Correction, Request
-from dq_assets.pipeline.run import Listener
 from dq_assets.pipeline.runner import build_table
 from dq_assets.project.project import Project
 from dq_assets.state.versions import Snapshots, Version

@@ -13,16 +13,14 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Say that you are on an incident. Nobody else is called unless its time to be fixed runs out."""
-    from dq_assets.app.incidents import acknowledge, open_oncall
+    from dq_assets.app.commands.incidents import acknowledge
     from dq_assets.cli.output import print_json
 
-    with open_oncall(*opened(project, now)) as oncall:
-        incident = acknowledge(oncall, incident_id, who)
+    loaded, at = opened(project, now)
+    view = acknowledge(loaded, incident_id, who, at)
     if as_json:
-        print_json(incident.as_json())
-    elif incident.resolved_at:
-        typer.echo(f"{incident.id} was resolved at {oncall.clock(incident.resolved_at)}.")
+        print_json(view.incident.as_json())
+    elif view.resolved:
+        typer.echo(f"{view.incident.id} was resolved at {view.resolved}.")
     else:
-        typer.echo(
-            f"{incident.id} is acknowledged by {incident.acknowledged_by}. Fix by {oncall.clock(incident.due_at)}."
-        )
+        typer.echo(f"{view.incident.id} is acknowledged by {view.incident.acknowledged_by}. Fix by {view.due}.")

@@ -23,7 +23,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Build a range of days again, and what follows from them, through the gate."""
-    from dq_assets.app.recover.backfilling import backfill
+    from dq_assets.app.commands.backfill import backfill
     from dq_assets.cli.progress import ProgressDisplay
 
     loaded, at = opened(project, now)

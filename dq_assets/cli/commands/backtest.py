@@ -14,8 +14,8 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Replay history through the volume, plausible and share checks: when would they have fired?"""
+    from dq_assets.app.queries.backtest import backtest
     from dq_assets.cli.render import backtest as render
-    from dq_assets.testkit.backtest import backtest
 
     loaded, at = opened(project, now)
     with redirect_stdout(sys.stderr):  # A model's print() must not spoil the JSON.

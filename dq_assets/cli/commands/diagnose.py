@@ -12,21 +12,21 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Look again at why an incident's check fails, and show some of the failing rows."""
-    from dq_assets.app.incidents import diagnose, open_oncall
+    from dq_assets.app.commands.incidents import diagnose
     from dq_assets.cli.output import plain, print_json, print_paragraph, print_table
     from dq_assets.core import phrases
-    from dq_assets.oncall.alert_messages import describe, headline
 
-    with open_oncall(*opened(project, now)) as oncall:
-        found = diagnose(oncall, incident_id)
-    incident, rows = found.incident, found.failing_rows
+    loaded, at = opened(project, now)
+    found = diagnose(loaded, incident_id, at)
+    view, incident = found.view, found.view.incident
+    rows = incident.failure.result.sample
     if found.problem:
         typer.echo(f"The language model gave no diagnosis: {found.problem}.", err=True)
     if as_json:
-        print_json(incident.as_json() | {"decisions": [d.as_json() for d in found.decisions], "failing_rows": rows})
+        print_json(view.as_json() | {"failing_rows": rows})
         return
-    typer.secho(plain(f"{incident.id} {headline(incident)} ({incident.state})"), bold=True)
-    for line in [*incident.diagnosis.splitlines(), *map(describe, found.decisions)]:
+    typer.secho(plain(f"{incident.id} {view.headline} ({incident.state})"), bold=True)
+    for line in [*incident.diagnosis.splitlines(), *view.decided]:
         print_paragraph(line)
     if remedy := incident.failure.result.remedy:
         print_paragraph(f"To clear it: {remedy}")

@@ -1,6 +1,5 @@
 import sys
 from contextlib import redirect_stdout
-from datetime import UTC, datetime
 from typing import Annotated
 
 import typer
@@ -20,17 +19,17 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Show what the working tree's changes do to the tables, row by row."""
+    from dq_assets.app.queries.diff import diff
     from dq_assets.cli.progress import ProgressDisplay
     from dq_assets.cli.render import diff as render
     from dq_assets.core.errors import UsageError
-    from dq_assets.testkit.diff.changes import diff
 
     if markdown and as_json:
         raise UsageError("give --markdown or --json, not both")
     loaded, at = opened(project, now)
     most = limit if limit is not None else 1000 if as_json else 20
     with ProgressDisplay() as progress, redirect_stdout(sys.stderr):
-        tables = diff(loaded, against, at or datetime.now(UTC), most, progress)
+        tables = diff(loaded, against, at, most, progress)
     show = render.as_json if as_json else render.as_markdown if markdown else render.as_text
     show(tables, against, loaded.calendar.zone)
     raise typer.Exit(int(any(table.differs for table in tables)))

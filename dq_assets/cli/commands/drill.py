@@ -17,18 +17,12 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Plant faults in a scratch copy of the latest night, and show which check catches each."""
+    from dq_assets.app.commands.drill import drill
     from dq_assets.cli.progress import ProgressDisplay
     from dq_assets.cli.render import drill as render
-    from dq_assets.oncall.drill_alerts import send_test_alert
-    from dq_assets.testkit.drill.drilling import Fate, drill
 
     loaded, at = opened(project, now)
-    behind = loaded.upstream(loaded.table(name).name for name in select) if select else loaded.tables
-    sources = [source for source in loaded.sources if source.name in behind]
     with ProgressDisplay() as progress, redirect_stdout(sys.stderr):
-        faults = drill(loaded, at, sources, progress)
-    undrilled = [source.name.name for source in sources if all(f.source != source.name.name for f in faults)]
-    sent = {owner: send_test_alert(loaded, owner) for owner in loaded.settings.owners} if notify else {}
-    (render.as_json if as_json else render.as_text)(faults, undrilled, sent)
-    unsent = any(problem for channels in sent.values() for problem in channels.values())
-    raise typer.Exit(int(unsent or any(fault.fate is Fate.REACHED_GOLD for fault in faults)))
+        done = drill(loaded, at, [loaded.table(name).name for name in select or ()], notify, progress)
+    (render.as_json if as_json else render.as_text)(done.faults, done.undrilled, done.sent)
+    raise typer.Exit(0 if done.ok else 1)

@@ -12,29 +12,28 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """List the incidents that are not resolved."""
-    from dq_assets.app.incidents import open_oncall
+    from dq_assets.app.commands.repair import repair
+    from dq_assets.app.queries.incidents import list_incidents
     from dq_assets.cli.output import print_json, print_paragraph, print_table
-    from dq_assets.oncall.alert_messages import decisions_on, describe
 
-    with open_oncall(*opened(project, now)) as oncall:
-        listed = oncall.incidents.all() if everything else oncall.incidents.unresolved()
-        decisions = {incident.id: decisions_on(oncall, incident) for incident in listed}
-    unresolved = [incident for incident in listed if not incident.resolved_at]
+    loaded, at = opened(project, now)
+    repair(loaded)
+    views = list_incidents(loaded, at, resolved_too=everything)
+    unresolved = [view for view in views if not view.resolved]
     if as_json:
-        print_json([i.as_json() | {"decisions": [d.as_json() for d in decisions[i.id]]} for i in listed])
-    elif listed:
-        rows = [
-            (i.id, i.table or "-", i.check, i.failure.result.outcome, i.state, i.owner, oncall.clock(i.due_at))
-            for i in listed
-        ]
+        print_json([view.as_json() for view in views])
+    elif views:
+        listed = [(view.incident, view.due) for view in views]
+        rows = [(i.id, i.table or "-", i.check, i.failure.result.outcome, i.state, i.owner, due) for i, due in listed]
         print_table(("id", "table", "check", "severity", "state", "owner", "due"), rows)
-        for incident in unresolved:
+        for view in unresolved:
+            incident = view.incident
             result, called = incident.failure.result, ", ".join(incident.escalated_to)
             typer.secho(f"\n{incident.id}", bold=True)
-            lines = [result.message, incident.by_model, incident.by_rules, *map(describe, decisions[incident.id])]
+            lines = [result.message, incident.by_model, incident.by_rules, *view.decided]
             lines += [called and f"Escalated to {called}.", result.remedy and f"To clear it: {result.remedy}"]
             for line in filter(None, lines):
                 print_paragraph(line)
     else:
         typer.echo("No incident is open.")
-    raise typer.Exit(1 if any(incident.blocks for incident in unresolved) else 0)
+    raise typer.Exit(1 if any(view.incident.blocks for view in unresolved) else 0)

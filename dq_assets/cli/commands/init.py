@@ -22,8 +22,8 @@ def command(
     from rich.console import Console
     from rich.text import Text
 
+    from dq_assets.app.commands.init import draft_project
     from dq_assets.cli.render import init
-    from dq_assets.scaffold.project import draft_project
 
     folder = folder or project
     options = {"timezone": timezone, "encoding": encoding, "sheet": sheet}

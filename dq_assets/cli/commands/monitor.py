@@ -5,7 +5,7 @@ from dq_assets.cli.options import HERE, JsonOption, NowOption, ProjectOption, op
 
 def command(project: ProjectOption = HERE, now: NowOption = None, as_json: JsonOption = False) -> None:
     """Make one pass over arrivals, the SLA, the report, escalations, silence and unsent messages."""
-    from dq_assets.app.monitor import monitor
+    from dq_assets.app.commands.monitor import monitor
     from dq_assets.cli.output import print_json, print_paragraph
 
     done = monitor(*opened(project, now))

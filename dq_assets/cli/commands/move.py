@@ -15,7 +15,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Move the state and the tables to where `state` and `storage` now say."""
-    from dq_assets.app.moving import move
+    from dq_assets.app.commands.move import move
     from dq_assets.cli.output import print_json, print_paragraph
     from dq_assets.core.variables import hide
 

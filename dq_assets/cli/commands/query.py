@@ -16,16 +16,14 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Run a query on the published tables and the record of results."""
-    from dq_assets.app.reading import query
+    from dq_assets.app.commands.repair import repair
+    from dq_assets.app.queries.sql import query
     from dq_assets.cli.output import print_json, print_table
 
     loaded, _ = opened(project, now)
-    reading = query(loaded, sql)
-    if sandbox is not None:
-        from dq_assets.testkit.sandbox import query as query_sandbox
-
-        reading = query_sandbox(loaded, sandbox, sql)
-    with reading as result:
+    if sandbox is None:
+        repair(loaded)
+    with query(loaded, sql, sandbox) as result:
         header = [column[0] for column in result.description or ()]
         rows = result.fetchall() if as_json else result.fetchmany(ROWS_SHOWN + 1)
     if as_json:

@@ -20,7 +20,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Withdraw a delivered file, so that the next run takes it out of every table."""
-    from dq_assets.app.recover.rejecting import reject
+    from dq_assets.app.commands.reject import reject
 
     loaded, at = opened(project, now)
     finish(reject(loaded, file, reason, undo=undo, content=content, who=who, now=at, dry_run=dry_run), dry_run, as_json)

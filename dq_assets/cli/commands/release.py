@@ -19,7 +19,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Accept the findings that hold a table, so that the next run publishes it; or else its warnings."""
-    from dq_assets.app.recover.releasing import release
+    from dq_assets.app.commands.release import release
 
     loaded, at = opened(project, now)
     finish(release(loaded, table, reason, new_normal=new_normal, who=who, now=at, dry_run=dry_run), dry_run, as_json)

@@ -13,21 +13,19 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Show the daily report as it stands. This sends nothing."""
-    from dq_assets.app.incidents import open_oncall
+    from dq_assets.app.commands.repair import repair
+    from dq_assets.app.queries.report import report
     from dq_assets.cli.output import print_json, print_paragraph
-    from dq_assets.oncall.report import daily
-    from dq_assets.oncall.report.facts import facts
 
-    with open_oncall(*opened(project, now)) as oncall:
-        report = facts(oncall)
-        if html:
-            from dq_assets.oncall.report.page import as_html
-
-            html.parent.mkdir(parents=True, exist_ok=True)
-            html.write_text(as_html(oncall, report), encoding="utf-8")
-        if as_json:
-            print_json(daily.as_json(report))
-        else:
-            for line in daily.as_text(oncall, report).splitlines():
-                print_paragraph(line, indent=0)
-    raise typer.Exit(1 if report.held else 0)
+    loaded, at = opened(project, now)
+    repair(loaded)
+    rendered = report(loaded, at, with_html=html is not None)
+    if html and rendered.html:
+        html.parent.mkdir(parents=True, exist_ok=True)
+        html.write_text(rendered.html, encoding="utf-8")
+    if as_json:
+        print_json(rendered.json)
+    else:
+        for line in rendered.text.splitlines():
+            print_paragraph(line, indent=0)
+    raise typer.Exit(1 if rendered.any_held else 0)

@@ -21,7 +21,7 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Serve an earlier version of a table, bring what depends on it in line, and hold it until it is released."""
-    from dq_assets.app.recover.rolling_back import rollback
+    from dq_assets.app.commands.rollback import rollback
     from dq_assets.cli.progress import ProgressDisplay
 
     loaded, at = opened(project, now)

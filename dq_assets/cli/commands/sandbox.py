@@ -12,13 +12,14 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """List the sandboxes that `dq run --sandbox` has made, or delete one."""
+    from dq_assets.app.commands.sandbox import drop_sandbox
+    from dq_assets.app.queries.sql import sandboxes
     from dq_assets.cli.output import print_json
-    from dq_assets.testkit import sandbox
 
     loaded, _ = opened(project, now)
     if drop:
-        sandbox.drop(loaded, drop)
-    names = sandbox.names(loaded)
+        drop_sandbox(loaded, drop)
+    names = sandboxes(loaded)
     if as_json:
         print_json({"sandboxes": names})
     else:

@@ -5,10 +5,12 @@ from dq_assets.cli.options import HERE, JsonOption, NowOption, ProjectOption, op
 
 def command(project: ProjectOption = HERE, now: NowOption = None, as_json: JsonOption = False) -> None:
     """Show what is being served, through which day, and why."""
-    from dq_assets.app.reading import status
+    from dq_assets.app.commands.repair import repair
+    from dq_assets.app.queries.status import status
     from dq_assets.cli.output import print_json, print_paragraph, print_results, result_json
 
     loaded, _ = opened(project, now)
+    repair(loaded)
     overview = status(loaded)
     tables = overview.tables
     if as_json:

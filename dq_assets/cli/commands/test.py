@@ -18,21 +18,13 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Test the models: the cases in tests/, and their properties on generated inputs."""
+    from dq_assets.app.queries.model_tests import run_model_tests
     from dq_assets.cli.progress import ProgressDisplay
-    from dq_assets.cli.render import tests
-    from dq_assets.core.errors import UsageError
-    from dq_assets.testkit.suite import models_of, open_suite
+    from dq_assets.cli.render import tests as render
 
     loaded, _ = opened(project, now, offline=True)
-    chosen = {loaded.table(name).name for name in select or ()}
-    models = [model for model in models_of(loaded) if not chosen or model.name in chosen]
-    if sources := chosen - {model.name for model in models}:
-        raise UsageError(f"{min(sources)} is a source's table, and only models have tests")
-    with open_suite(loaded) as suite, ProgressDisplay() as progress, redirect_stdout(sys.stderr):
-        cases = [suite.run_case(case) for case in suite.cases if case.model in models]
-        results = []
-        for done, model in enumerate(models):
-            progress.working(model.name, "trying generated inputs", done, len(models))
-            results.append(suite.run_properties(model, examples, seed))
-    (tests.as_json if as_json else tests.as_text)(cases, results, loaded.calendar.zone)
+    chosen = [loaded.table(name).name for name in select or ()]
+    with ProgressDisplay() as progress, redirect_stdout(sys.stderr):
+        cases, results = run_model_tests(loaded, chosen, examples, seed, progress)
+    (render.as_json if as_json else render.as_text)(cases, results, loaded.calendar.zone)
     raise typer.Exit(0 if all(case.verdict.ok for case in cases) and all(result.ok for result in results) else 1)

@@ -16,31 +16,31 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Say what an incident turned out to be. With no ID, list the checks that keep failing."""
-    from dq_assets.app.incidents import open_oncall, triage
+    from dq_assets.app.commands.incidents import triage
+    from dq_assets.app.queries.incidents import failing_often
     from dq_assets.cli.output import print_json, print_table
-    from dq_assets.oncall.chronic import CHRONIC_FROM, WINDOW_DAYS, chronic_checks
 
-    with open_oncall(*opened(project, now)) as oncall:
-        incident = triage(oncall, incident_id, _group(group)) if incident_id else None
-        chronic = [] if incident else chronic_checks(oncall)
-    if as_json:
-        print_json(incident.as_json() if incident else [asdict(check) for check in chronic])
-    elif incident:
+    loaded, at = opened(project, now)
+    if incident_id:
+        incident = triage(loaded, incident_id, _group(group), at)
         stays = "" if incident.resolved_at else " It stays open until its check passes, or is changed or removed."
-        typer.echo(f"{incident.id} is marked {incident.triage}.{stays}")
-    elif chronic:
-        rows = [
-            (
-                c.table,
-                c.check,
-                f"{c.days_failed} of {c.days_checked}",
-                ", ".join(f"{n} {g}" for g, n in c.triaged.items()),
-            )
-            for c in chronic
-        ]
+        if as_json:
+            print_json(incident.as_json())
+        else:
+            typer.echo(f"{incident.id} is marked {incident.triage}.{stays}")
+        return
+
+    chronic = failing_often(loaded, at)
+    if as_json:
+        print_json([asdict(check) for check in chronic.checks])
+    elif chronic.checks:
+        rows = []
+        for one in chronic.checks:
+            triaged = ", ".join(f"{times} {label}" for label, times in one.triaged.items())
+            rows.append((one.table, one.check, f"{one.days_failed} of {one.days_checked}", triaged))
         print_table(("table", "check", "days failed", "triaged as"), rows)
     else:
-        typer.echo(f"No check has failed on {CHRONIC_FROM} or more of the last {WINDOW_DAYS} days.")
+        typer.echo(f"No check has failed on {chronic.from_days} or more of the last {chronic.of_days} days.")
 
 
 def _group(typed: str) -> Triage:

@@ -5,18 +5,16 @@ from dq_assets.cli.options import HERE, JsonOption, NowOption, ProjectOption, op
 
 def command(project: ProjectOption = HERE, now: NowOption = None, as_json: JsonOption = False) -> None:
     """Check the project's settings, SQL and checks, without reading data."""
-    from dq_assets.engines.instances import start_ahead
+    from dq_assets.app.warm_up import warm_up
 
-    start_ahead(2)  # The SQL parser's and the engine's.
-    from dq_assets.app.validate import validate
+    warm_up(publishes=False)
+    from dq_assets.app.queries.validate import validate
     from dq_assets.cli.output import plain, print_json
     from dq_assets.core.phrases import count, some
-    from dq_assets.project.sensitive import Sensitivity
 
     loaded, _ = opened(project, now, offline=True)
-    columns = validate(loaded)
-    tables, sensitivity = loaded.tables.values(), Sensitivity(loaded.tables, columns.get)
-    sensitive = {table.name: sensitivity.reasons(table.name) for table in tables}
+    validated = validate(loaded)
+    tables, columns, sensitive = loaded.tables.values(), validated.columns, validated.sensitive
     if as_json:
         described = [
             {

@@ -7,7 +7,7 @@ import typer
 from dq_assets.cli.output import plain, print_json, print_paragraph, print_results, result_json
 
 if TYPE_CHECKING:
-    from dq_assets.app.recover.recovery import Recovery
+    from dq_assets.app.commands.decisions import Recovery
 
 TableArgument = Annotated[str, typer.Argument(metavar="TABLE", help="Such as silver.orders.")]
 ReasonOption = Annotated[str, typer.Option("--reason", metavar="TEXT", help="Why. Shown on incidents and reports.")]

@@ -8,7 +8,6 @@ import typer
 
 from dq_assets.cli.output import plain, print_json, print_paragraph
 from dq_assets.core.phrases import count
-from dq_assets.oncall.routing import LAST_RESORT
 from dq_assets.testkit.drill.drilling import Drilled, Fate
 from dq_assets.testkit.wording import as_line, padded
 
@@ -40,7 +39,7 @@ def as_text(faults: Sequence[Drilled], undrilled: Sequence[str], sent: Sent) -> 
     if undrilled:
         print_paragraph(f"Not drilled, since no good night had a delivery: {', '.join(undrilled)}.", 0)
     reaches = (alarm.reach for fault in faults for alarm in fault.alarms)
-    if unheard := sorted({reach.owner for reach in reaches if reach.channels == (LAST_RESORT,)}):
+    if unheard := sorted({reach.owner for reach in reaches if not reach.real_channels}):
         print_paragraph(f"No channel reaches {', '.join(unheard)}: their alerts go only to a file in the warehouse.", 0)
     ending = f"{len(reached)} reached gold" if reached else "no fault reached gold"
     typer.echo(f"{count(len(faults), 'fault')} planted: {ending}.")
@@ -50,7 +49,7 @@ def _cells(fault: Drilled) -> tuple[str, str, str, str]:
     if not fault.alarms:
         return fault.description, _FATES[fault.fate][0], "no check fires", ""
     alarm = fault.alarms[0]
-    channels = ", ".join(channel for channel in alarm.reach.channels if channel != LAST_RESORT)
+    channels = ", ".join(alarm.reach.real_channels)
     holds = "holds only" if fault.wrong else "holds"
     by = f"{alarm.check} {holds if alarm.holds else 'warns on'} {alarm.table}"
     told = f"tells {alarm.reach.owner} by {channels}" if channels else f"tells {alarm.reach.owner}"

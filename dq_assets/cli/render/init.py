@@ -6,11 +6,11 @@ from pathlib import Path
 
 import typer
 
+from dq_assets.app.commands.init import DraftedProject
 from dq_assets.cli.output import plain, print_json, print_paragraph
 from dq_assets.core.phrases import count
 from dq_assets.project.contract import ABOUT_FILES
 from dq_assets.scaffold.guess import Guess
-from dq_assets.scaffold.project import DraftedProject
 from dq_assets.scaffold.source import DraftedSource
 from dq_assets.scaffold.texts import scalar
 

@@ -4,7 +4,7 @@ from typing import NoReturn
 
 import typer
 
-from dq_assets.app.run import RunReport
+from dq_assets.app.commands.run import RunReport
 from dq_assets.cli.output import print_json, print_results, result_json
 
 

@@ -8,8 +8,7 @@ import typer
 
 from dq_assets.cli.output import plain, print_json, print_paragraph
 from dq_assets.core.phrases import count
-from dq_assets.testkit.properties.laws import Breach
-from dq_assets.testkit.results import CaseResult, Grade, ModelResult, PropertyResult
+from dq_assets.testkit.results import Breach, CaseResult, Grade, ModelResult, PropertyResult
 from dq_assets.testkit.values import as_json_row
 from dq_assets.testkit.wording import explain_case, explain_model
 

@@ -9,7 +9,6 @@ from dq_assets.core.cron import ticks
 from dq_assets.core.landings import Arrival
 from dq_assets.ingest.landing import Intake, Landing
 from dq_assets.project.database import DatabaseSettings
-from dq_assets.state.results import Recorded
 from dq_assets.state.store import State
 from dq_assets.storage.folder import Entry, LocalFolder
 from dq_assets.storage.warehouse import Warehouse
@@ -40,7 +39,7 @@ class DatabaseLanding(Landing):
 
     def presumed(self, state: State, now: datetime) -> list[Entry]:
         """A database that was well when last seen is not called late before anyone has looked."""
-        deadline, last = self._deadline(now), self._last(state)
+        deadline, last = self._deadline(now), state.results.last_of(self.table.name)
         if deadline and (last is None or (last.result.status.ok and last.at < deadline)):
             return [Entry(self.database.origin, 0, int(deadline.timestamp()) * 10**9, "")]
         return []
@@ -49,7 +48,7 @@ class DatabaseLanding(Landing):
         """At each deadline, and then again while the table is not up to date. Without `arrives`, the schedule pulls."""
         if not (arrives := self.table.source.arrives):
             return False
-        if not (last := self._last(state)):
+        if not (last := state.results.last_of(self.table.name)):
             return True
         if not last.result.status.ok and now - last.at >= RETRY:
             return True
@@ -82,7 +81,3 @@ class DatabaseLanding(Landing):
         if not (arrives := self.table.source.arrives) or not arrives.by:
             return None
         return next(ticks(arrives.by, self.table.calendar.zone, moment + timedelta(seconds=1), reverse=True))
-
-    def _last(self, state: State) -> Recorded | None:
-        newest = "id = (select max(id) from table_results where table_name = ?)"
-        return next(iter(state.results.where(newest, self.table.name)), None)

@@ -21,7 +21,7 @@ from dq_assets.ingest.database.window import spool
 from dq_assets.project.database import DatabaseSettings
 from dq_assets.project.tables import Bronze
 from dq_assets.state.decisions import rejected
-from dq_assets.state.pulls import CursorValue, Pull, Pulls
+from dq_assets.state.pulls import CursorValue, Pull
 from dq_assets.state.store import State
 from dq_assets.storage.archive import archive, archive_path
 from dq_assets.storage.folder import Entry
@@ -62,9 +62,9 @@ class Pulling:
             with file.open("rb") as stream:
                 content = archive(self.warehouse, self._name, stream)
             reach = changed.reach if changed.rows else NOWHERE
-            with self.state.db.transaction():
+            with self.state.transaction():
                 pull = Pull(content, self._request, changed.digest, since, cursor.mark if cursor else None, reach)
-                Pulls(self.state.db).add(self._name, pull)
+                self.state.pulls.add(self._name, pull)
                 self._record(path, file.stat().st_size, content)
 
     def _cursor(self) -> Cursor | None:
@@ -102,7 +102,7 @@ class Pulling:
         delivered = self.state.deliveries.of(self._name)
         replaced = {pull.content for pull in self._doubtful} - {content}
         now = max([self.now, *(delivery.landed for delivery in delivered)])  # Pulls rank in the order they were made.
-        with self.state.db.transaction():
+        with self.state.transaction():
             self.state.deliveries.dismiss(delivery for delivery in delivered if delivery.content in replaced)
             self.state.deliveries.add(self._name, Entry(path, size, int(now.timestamp()) * 10**9, ""), content, now)
 
@@ -119,7 +119,7 @@ class Pulling:
 
     @cached_property
     def _pulls(self) -> list[Pull]:
-        return Pulls(self.state.db).of(self._name)
+        return self.state.pulls.of(self._name)
 
     @cached_property
     def _deliveries(self) -> dict[str, Delivery]:

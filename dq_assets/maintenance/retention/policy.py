@@ -6,7 +6,6 @@ from itertools import pairwise
 
 from dq_assets.core.names import TableName
 from dq_assets.project.project import Project
-from dq_assets.state.bookmarks import Bookmarks
 from dq_assets.state.decisions import pinned_by, version_before
 from dq_assets.state.store import State
 
@@ -44,8 +43,8 @@ def _in_project_until(table: TableName, project: Project, state: State, now: dat
     """Counted from when it was first missed, so that a project that has not run for a while loses nothing at once."""
     if table in project.tables or table in state.roster.owners():
         return now
-    bookmarks, name = Bookmarks(state.db), f"missed {table}"
-    [(last_result,)] = state.db.execute("select max(id) from table_results where table_name = ?", table)
+    bookmarks, name = state.bookmarks, f"missed {table}"
+    last_result = last.id if (last := state.results.last_of(table)) else None
     noted_after, _, since = bookmarks.get(name).partition(" ")
     if noted_after == str(last_result):
         return datetime.fromisoformat(since)

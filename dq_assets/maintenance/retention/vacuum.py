@@ -12,7 +12,6 @@ from glob import escape
 from dq_assets.core.names import TableName
 from dq_assets.maintenance.retention.policy import to_keep
 from dq_assets.project.project import Project
-from dq_assets.state.bookmarks import Bookmarks
 from dq_assets.state.store import State
 from dq_assets.storage.delta import DeltaLog
 from dq_assets.storage.folder import Entry
@@ -33,9 +32,9 @@ def vacuum(project: Project, state: State, now: datetime) -> None:
     expired = [version for version in files if version not in keep]
     needed, unneeded = _together(files[version] for version in keep), _together(files[version] for version in expired)
 
-    bookmarks = Bookmarks(state.db)
+    bookmarks = state.bookmarks
     dropping = {*unneeded, *map(TableName, bookmarks.get(_TO_DROP).split())} - needed.keys()
-    with state.db.transaction():
+    with state.transaction():
         for version in expired:
             state.versions.remove(*version)
         if dropping:
@@ -88,5 +87,5 @@ def _delete_abandoned(
 def _staged_at(entry: Entry, state: State) -> datetime:
     """By the clock of the run whose id is in its name, if that run is on record."""
     run_id = entry.path.rpartition("/")[2].partition("run-")[2][:8]
-    runs = state.runs.where("substr(run_id, 1, 8) = ?", run_id)
-    return runs[-1].started_at if runs else datetime.fromtimestamp(entry.modified_ns / 1e9, UTC)
+    run = state.runs.last_with_prefix(run_id)
+    return run.started_at if run else datetime.fromtimestamp(entry.modified_ns / 1e9, UTC)

@@ -9,7 +9,6 @@ from dq_assets.core.incidents import Failure
 from dq_assets.core.names import TableName
 from dq_assets.core.results import TableResult
 from dq_assets.oncall.context import OnCallContext
-from dq_assets.state.history import History
 
 GIT_SECONDS = 1
 
@@ -39,13 +38,12 @@ class Evidence:
 
 def gather(oncall: OnCallContext, failure: Failure) -> Evidence:
     if failure.table is None or failure.table not in oncall.project.tables:
-        run = oncall.state.results.where("run_id = ?", failure.run_id or "")
+        run = oncall.state.results.of_run(failure.run_id or "")
         return Evidence(failure, None, (), (), tuple(recorded.result for recorded in run), None)
-    since = History(oncall.state.db).last_passed(failure.table, failure.result.check)
+    since = oncall.state.history.last_passed(failure.table, failure.result.check)
     lineage = oncall.project.upstream([failure.table])
     files = [file for table in lineage if table.layer == "bronze" for file in _new_files(oncall, table, since)]
-    of_the_day = "business_day = (select business_day from runs where run_id = ?) and run_id = ?"
-    run = oncall.state.results.where(of_the_day, failure.run_id or "", failure.run_id or "")
+    run = oncall.state.results.of_run(failure.run_id or "")
     # A table's settings and its code differ only in their endings.
     stems = {str(Path(oncall.project.tables[table].file.shown).with_suffix(".*")) for table in lineage}
     return Evidence(

@@ -120,7 +120,7 @@ def _accepted(oncall: OnCallContext, checks: list[tuple[TableName, CheckResult]]
 def _last_words(oncall: OnCallContext) -> list[tuple[TableName, CheckResult]]:
     """A later run repeats only the checks that are due, so the day's runs are read together."""
     tables: dict[TableName, dict[str, CheckResult]] = {}
-    for recorded in oncall.state.results.where("business_day = ?", oncall.business_day.isoformat()):
+    for recorded in oncall.state.results.of_day(oncall.business_day):
         result = recorded.result
         checks = {name: c for name, c in tables.get(result.table, {}).items() if not (c.blocks and result.status.ok)}
         checks |= {c.check: c for c in result.checks if c.outcome is not Outcome.SKIP or c.check not in checks}

@@ -16,7 +16,6 @@ from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.report import charts
 from dq_assets.oncall.report.facts import Report
 from dq_assets.oncall.report.volumes import volumes
-from dq_assets.state.history import History
 from dq_assets.state.sla import last_judged
 
 DAYS_SHOWN = 30
@@ -102,7 +101,7 @@ def _exceptions(report: Report) -> str:
 
 def _check_history(oncall: OnCallContext, days: list[date]) -> dict[TableName, list[tuple[str, str]]]:
     """For each table, gold first: a tone and a tip for each day."""
-    outcomes = History(oncall.state.db).outcomes(days[0], days[-1])
+    outcomes = oncall.state.history.outcomes(days[0], days[-1])
 
     def cell(checks: dict[str, dict[date, Outcome]], day: date) -> tuple[str, str]:
         seen = {check: by_day[day] for check, by_day in checks.items() if by_day.get(day, Outcome.SKIP) != Outcome.SKIP}

@@ -11,7 +11,6 @@ from dq_assets.core.names import TableName
 from dq_assets.core.results import Numbers, Outcome
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.project.tables import Table
-from dq_assets.state.history import History
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,7 @@ def volumes(oncall: OnCallContext, days: list[date]) -> dict[TableName, dict[dat
     found = {}
     for table in oncall.project.tables.values():
         for check in (check for check in table.checks if isinstance(check, Volume)):
-            results = History(oncall.state.db).last_of_each_day(table.name, check.name, days[0], days[-1])
+            results = oncall.state.history.last_of_each_day(table.name, check.name, days[0], days[-1])
             counts = {day: Count(r.numbers, r.outcome) for day, r in results.items() if r.numbers.value is not None}
             if check.by_day:
                 # What was published is known day by day; a day that is held only from the result that holds it.

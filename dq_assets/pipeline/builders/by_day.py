@@ -32,9 +32,7 @@ def reads_for(model: Model, build: Build, days: Collection[Day] | None) -> dict[
     """What the model is given to build these days."""
     inputs = {table: build.others[table].rows for table in model.inputs}
     return {
-        table: rows.on(spread(days, -model.settings.days_back))
-        if days is not None and table in model.by_day
-        else rows.all()
+        table: rows.on(spread(days, -model.days_back)) if days is not None and table in model.by_day else rows.all()
         for table, rows in inputs.items()
     }
 
@@ -47,7 +45,7 @@ def _not_proven(model: Model, build: Build, days: Collection[Day] | None) -> str
         try:
             columns = {str(table): rows.columns for table, rows in inputs.items()}
             named = {str(table): its_columns for table, its_columns in dated.items()}
-            prove(model.query, columns, named, model.day_column, model.settings.days_back)
+            prove(model.query, columns, named, model.day_column, model.days_back)
         except NotProven as reason:
             return str(reason)
         return ""
@@ -108,7 +106,7 @@ def _differ(model: Model, build: Build, parts: list[set[Day]]) -> bool:
 
 def _looks_afar(model: Model) -> str | None:
     assert model.python
-    if model.settings.days_back:
+    if model.days_back:
         return None
     trees = (model.python.tree, *model.python.imported_trees.values())
     used = {node.attr for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Attribute)}

@@ -54,7 +54,7 @@ class ModelPlan(BuildPlan):
 
     def days_reached_by(self, changed: Iterable[Collection[Day]]) -> set[Day]:
         """The days whose rows depend on these days of its inputs, and those that were asked for."""
-        return spread(set[Day]().union(*changed), self.table.settings.days_back) | self.asked_days
+        return spread(set[Day]().union(*changed), self.table.days_back) | self.asked_days
 
     @property
     def known_whole_because(self) -> str:

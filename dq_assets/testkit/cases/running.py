@@ -15,8 +15,8 @@ from dq_assets.testkit.cases.reading import Case
 from dq_assets.testkit.generator.generator import Admitted, Generator
 from dq_assets.testkit.generator.guarantees import Refusal, screen
 from dq_assets.testkit.matching import mismatches
-from dq_assets.testkit.properties.laws import Breach, Trial, judge, laws_for
-from dq_assets.testkit.results import CaseResult, Grade
+from dq_assets.testkit.properties.laws import Trial, judge, laws_for
+from dq_assets.testkit.results import Breach, CaseResult, Grade
 from dq_assets.testkit.rows import Rows, run_model
 
 

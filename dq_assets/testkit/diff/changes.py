@@ -1,7 +1,6 @@
 """For each table that a change touches: its figures before and after, and the rows that differ."""
 
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from decimal import Decimal
 
 from dq_assets.core.names import TableName
@@ -9,15 +8,12 @@ from dq_assets.core.quoting import Quoting
 from dq_assets.core.sql import Sql, join, name, sql
 from dq_assets.engines.queries import Columns
 from dq_assets.pipeline.privacy import Privacy
-from dq_assets.pipeline.run import Listener, Run
-from dq_assets.project.project import Project
+from dq_assets.pipeline.run import Run
 from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.storage.snapshot import Snapshot
 from dq_assets.testkit.comparison import RowDiff, compare, repeated_keys
-from dq_assets.testkit.diff.building import Builds, build_both, edited_tables
-from dq_assets.testkit.diff.git import project_at
+from dq_assets.testkit.diff.building import Builds
 from dq_assets.testkit.rows import Row
-from dq_assets.testkit.scratch import open_scratch
 from dq_assets.testkit.values import is_number
 
 
@@ -57,17 +53,7 @@ class TableDiff:
         return bool(self.rows.rows or self.column_changes or not self.before or not self.after)
 
 
-def diff(project: Project, ref: str, now: datetime, most: int, listener: Listener | None = None) -> list[TableDiff]:
-    """Lists up to `most` rows of each table."""
-    with project_at(project, ref) as earlier:
-        if not edited_tables(earlier, project):
-            return []
-        with open_scratch(project, listener) as scratch:
-            builds = build_both(scratch, earlier, project, now)
-            return [_table(builds, table, ref, most) for table in builds.touched if table.layer != "bronze"]
-
-
-def _table(builds: Builds, table: TableName, ref: str, most: int) -> TableDiff:
+def table_diff(builds: Builds, table: TableName, ref: str, most: int) -> TableDiff:
     runs = builds.before, builds.after
     was, stays = (table in run.project.tables for run in runs)
     why = "new" if not was else "deleted" if not stays else "edited" if table in builds.edited else "downstream"

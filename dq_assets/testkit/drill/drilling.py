@@ -7,11 +7,13 @@ from enum import StrEnum
 
 from dq_assets.core import quoting
 from dq_assets.core.errors import UsageError
+from dq_assets.core.listener import Listener
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Outcome
 from dq_assets.oncall.drill_alerts import Reach, who_would_hear
+from dq_assets.pipeline.opening import existing_state
 from dq_assets.pipeline.privacy import Privacy
-from dq_assets.pipeline.run import Listener, Run
+from dq_assets.pipeline.run import Run
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze
 from dq_assets.testkit.comparison import compare
@@ -19,7 +21,7 @@ from dq_assets.testkit.drill.advice import Remedy
 from dq_assets.testkit.drill.faults import Faults
 from dq_assets.testkit.drill.nights import NEVER_RUN, nights_to_rehearse
 from dq_assets.testkit.drill.replay import NightReplay
-from dq_assets.testkit.scratch import existing_state, open_scratch
+from dq_assets.testkit.scratch import open_scratch
 
 
 class Fate(StrEnum):
@@ -53,7 +55,7 @@ class Drilled:
     """Any one of them would do."""
 
 
-def drill(project: Project, now: datetime | None, sources: list[Bronze], listener: Listener) -> list[Drilled]:
+def drill_sources(project: Project, now: datetime | None, sources: list[Bronze], listener: Listener) -> list[Drilled]:
     found: list[Drilled] = []
     with open_scratch(project) as scratch:
         with existing_state(project) as real:

@@ -61,12 +61,9 @@ def _night(at: datetime, targets: Mapping[TableName, DrillTarget], runs: Sequenc
 
 def _good_runs(state: State) -> list[datetime]:
     """When each ended, of the runs that took in the whole project and left it up to date."""
-    runs = state.db.execute(
-        "select max(checked_at), count(distinct table_name) from table_results group by run_id"
-        " having sum(case when status in ('published', 'unchanged') then 0 else 1 end) = 0"
-    )
+    runs = state.results.good_runs()
     whole = min(len(state.roster.owners()), max((tables for _, tables in runs), default=0))
-    return sorted(datetime.fromisoformat(at) for at, tables in runs if tables >= whole)
+    return sorted(at for at, tables in runs if tables >= whole)
 
 
 def _target(source: Bronze, state: State, latest: datetime) -> DrillTarget | None:

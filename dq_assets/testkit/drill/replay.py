@@ -14,11 +14,12 @@ from dq_assets.pipeline.run import Run
 from dq_assets.pipeline.runner import build_table
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze
+from dq_assets.state.copying import copy_versions
 from dq_assets.state.store import State
 from dq_assets.storage.archive import archive
 from dq_assets.storage.folder import Entry
 from dq_assets.testkit.drill.nights import Night
-from dq_assets.testkit.scratch import Scratch, insert, sealed
+from dq_assets.testkit.scratch import Scratch, sealed
 
 _A_DAY_IN_NS = 86_400 * 10**9
 
@@ -51,10 +52,7 @@ class NightReplay:
         """The night, with these deliveries holding other rows or not coming. Also gives their paths' real names."""
         run = self.scratch.run(self.project, self.scratch.copy_of(self._eve), self.night.at)
         for table in self.project.tables.keys() - self.project.downstream([source]):
-            run.state.db.execute("delete from versions where table_name = ?", table)
-            insert(
-                run.state, "versions", self.clean.state.db.execute("select * from versions where table_name = ?", table)
-            )
+            copy_versions(table, self.clean.state, run.state)
             run.results[table] = self.clean.results[table]
         real_names = {}
         for delivery in dict.fromkeys([*self._due[source], *faulty]):
@@ -79,7 +77,7 @@ class NightReplay:
         if night.run_before is None:
             day_of, newest = self.project.calendar.day_of, target.deliveries if target else ()
             later = [d for d in later if d in newest or d.seen > night.at or day_of(d.seen) > day_of(night.began)]
-        self._eve.db.execute_many("delete from deliveries where id = ?", [(delivery.id,) for delivery in later])
+        self._eve.deliveries.remove(later)
         if target and not target.day and not target.earlier and (only := target.deliveries[0]) in later:
             # On a usual night there is yesterday's snapshot to compare with.
             _deliver(self._eve, source, replace(only, modified_ns=_landed_ns(only) - _A_DAY_IN_NS))
@@ -108,9 +106,8 @@ class NightReplay:
             self.scratch.engine.db.execute(sql("copy {rows} to {file} (format parquet)", rows=rows, file=str(file)))
         with file.open("rb") as stream:
             content = archive(self.scratch.warehouse, source.name, stream)
-        rename = "update deliveries set path = ? where source = ? and path = ? and content = ?"
         loads = state.versions.latest(source).provenance.loads
-        state.db.execute_many(rename, [(path, source.name, real.path, load.content) for load in loads])
+        state.deliveries.move(source.name, (load.content for load in loads), real.path, path)
         if self.is_due(source, real):
             return replace(real, path=path, content=content)
         now = self.night.at

@@ -13,21 +13,12 @@ from dq_assets.engines.base import Engine
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Model
 from dq_assets.testkit.generator.guarantees import context_of, keys_of
-from dq_assets.testkit.matching import Mismatch, mismatches
+from dq_assets.testkit.matching import mismatches
+from dq_assets.testkit.results import Breach
 from dq_assets.testkit.rows import Row, Rows, run_model
 
 BUILDS = "builds"
 _UNREADABLE = ("Conversion Error", "Could not parse", "could not convert string", "invalid literal for int")
-
-
-@dataclass(frozen=True)
-class Breach:
-    message: str
-    difference: tuple[Mismatch, ...] = ()
-    sides: tuple[str, str] = ("expected", "actual")
-    """What the two sides of the difference are."""
-    only_a_note: bool = False
-    """The model may be right, with the fault in an input that a check upstream should refuse."""
 
 
 Judgement = Breach | bool

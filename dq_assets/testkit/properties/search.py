@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 from dq_assets.core.errors import DqError
 from dq_assets.core.names import DAY, TableName
 from dq_assets.project.tables import Model
-from dq_assets.testkit.cases.writing import as_case
+from dq_assets.testkit.case_yaml import as_case
 from dq_assets.testkit.generator.code import mentioned_by
 from dq_assets.testkit.generator.generator import Admitted, Generator
 from dq_assets.testkit.generator.guarantees import Refusal
 from dq_assets.testkit.generator.worlds import World
-from dq_assets.testkit.properties.laws import BUILDS, Breach, Judgement, Trial, cannot_build, judge, laws_for
+from dq_assets.testkit.properties.laws import BUILDS, Judgement, Trial, cannot_build, judge, laws_for
 from dq_assets.testkit.properties.shrinking import shrink
 from dq_assets.testkit.properties.situations import SITUATIONS, Situations
-from dq_assets.testkit.results import Grade, ModelResult, PropertyResult
+from dq_assets.testkit.results import Breach, Grade, ModelResult, PropertyResult
 from dq_assets.testkit.rows import Rows, TooManyRows
 
 

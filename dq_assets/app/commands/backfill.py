@@ -3,19 +3,19 @@
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 
-from dq_assets.app.recover.recovery import Recovery, decide
+from dq_assets.app.commands.decisions import Recovery, decide
 from dq_assets.catalog.refresh import repair_catalog
 from dq_assets.core import phrases
 from dq_assets.core.calendar import days_between
 from dq_assets.core.days import parse_day
 from dq_assets.core.decisions import DecisionKind
 from dq_assets.core.errors import UsageError
+from dq_assets.core.listener import Listener
 from dq_assets.core.names import TableName
 from dq_assets.pipeline.opening import open_state
 from dq_assets.pipeline.planning.plan import Request
-from dq_assets.pipeline.run import Listener
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Bronze, Model, Table
+from dq_assets.project.tables import Bronze, Table
 from dq_assets.state.store import State
 
 
@@ -34,7 +34,7 @@ def backfill(
     url: str | None = None,
 ) -> Recovery:
     """Both days are included. Each table's range is published in one commit, or not at all."""
-    from dq_assets.app.run import open_run
+    from dq_assets.app.commands.run import open_run
     from dq_assets.pipeline.runner import build_table
 
     chosen = project.table(table)
@@ -76,7 +76,7 @@ def _days(table: Table, first: date, last: date, state: State) -> list[date]:
             known.update(filter(None, map(parse_day, version.snapshots.rows.slices)))
     if not known:
         raise UsageError(f"{table.name} has no days. To build it again: dq run --select {table.name} --full-refresh")
-    reach = timedelta(table.settings.days_back if isinstance(table, Model) else 0)
+    reach = timedelta(table.days_back)
     if days := list(days_between(max(first, min(known)), min(last, max(known) + reach))):
         return days
     raise UsageError(f"{table.name} has nothing from {first} to {last}: its days run from {min(known)} to {max(known)}")
@@ -96,5 +96,4 @@ def _work(table: Table, days: int) -> str:
         return "checked again"
     if isinstance(table, Bronze):
         return "the deliveries with rows of those days are read again from the archive"
-    whole = isinstance(table, Model) and not table.by_day
-    return "built again whole" if whole else f"{phrases.count(days, 'day')} built again"
+    return f"{phrases.count(days, 'day')} built again" if table.built_by_day else "built again whole"

@@ -2,16 +2,18 @@
 
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import TYPE_CHECKING
 
-from dq_assets.app.monitor import after_run
+from dq_assets.app.commands.monitor import after_run
+from dq_assets.app.queries.served import Served
 from dq_assets.catalog.refresh import refresh_catalog
 from dq_assets.core import personal, variables
 from dq_assets.core.errors import DqError
+from dq_assets.core.listener import Listener
 from dq_assets.core.names import TableName
 from dq_assets.core.quoting import HIDDEN
 from dq_assets.core.results import TableResult
@@ -19,10 +21,11 @@ from dq_assets.maintenance.retention import retain_when_due
 from dq_assets.pipeline.opening import open_engine, open_state
 from dq_assets.pipeline.planning.plan import Request
 from dq_assets.pipeline.publishing import recover_pending
-from dq_assets.pipeline.run import Listener, Run
+from dq_assets.pipeline.run import Run
 from dq_assets.pipeline.runner import build_table
 from dq_assets.pipeline.storage_binding import claim, require_environment
 from dq_assets.project.project import Project
+from dq_assets.project.tables import Table
 from dq_assets.state.runs import RunRecord
 
 if TYPE_CHECKING:
@@ -46,15 +49,37 @@ def run_project(
     project: Project,
     now: datetime | None = None,
     tables: Sequence[TableName] | None = None,
-    request: Request | None = None,
+    full_refresh: bool = False,
     listener: Listener | None = None,
 ) -> RunReport:
     """Put these tables, or all, through the gate."""
     started = time.perf_counter()
     chosen = [table for table in project.tables.values() if tables is None or table.name in tables]
-    with open_run(project, now, request, listener) as run:
+    with open_run(project, now, Request(full_refresh), listener) as run:
         results = tuple(build_table(table, run) for table in chosen)
     return RunReport(run.id, run.business_day, results, time.perf_counter() - started, run.check_seconds)
+
+
+@dataclass(frozen=True)
+class SteppedRun:
+    """For a front end that reports on each table as soon as it has been through the gate."""
+
+    build: Callable[[Table], TableResult]
+    served: Served
+
+
+@contextmanager
+def stepped_run(
+    project: Project,
+    now: datetime | None,
+    full_refresh: bool,
+    listener: Listener,
+    run_id: str,
+    url: str,
+    connection: "duckdb.DuckDBPyConnection",
+) -> Iterator[SteppedRun]:
+    with open_run(project, now, Request(full_refresh), listener, run_id, url, connection) as run:
+        yield SteppedRun(lambda table: build_table(table, run), Served(run.record))
 
 
 @contextmanager
@@ -79,7 +104,7 @@ def open_run(
                 run = Run(run_id or str(uuid.uuid4()), project, state, engine, clock, request or Request(), listener)
                 require_environment(project, state)  # Another may have made the first run while this one waited.
                 recover_pending(project, state)
-                with state.db.transaction():
+                with state.transaction():
                     state.runs.close_crashed(run.now)
                     state.roster.set(owners)
                     state.runs.start(

@@ -4,8 +4,8 @@ import shlex
 from dataclasses import replace
 from datetime import datetime
 
-from dq_assets.app.recover.delivered import DeliveredContent, delivered_at
-from dq_assets.app.recover.recovery import Recovery, decide
+from dq_assets.app.commands.decisions import Recovery, decide
+from dq_assets.app.commands.delivery_lookup import DeliveredContent, delivered_at
 from dq_assets.catalog.refresh import repair_catalog
 from dq_assets.core import phrases
 from dq_assets.core.decisions import DecisionKind
@@ -47,7 +47,7 @@ def reject(
             others = [other for other in history if other is not one and (other.content in withdrawn) == undo]
             details += _details(one, others, project, state)
         if not dry_run:
-            with state.db.transaction():
+            with state.transaction():
                 for decision in decisions:
                     state.decisions.add(decision)
     if not decisions:

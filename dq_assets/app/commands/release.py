@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from dq_assets.app.recover.recovery import Recovery, decide
+from dq_assets.app.commands.decisions import Recovery, decide
 from dq_assets.catalog.refresh import repair_catalog
 from dq_assets.checks.kinds.arrival import BEHIND
 from dq_assets.checks.registry import kind_of
@@ -17,7 +17,6 @@ from dq_assets.pipeline.opening import open_state
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Table
 from dq_assets.state.decisions import pinned_by
-from dq_assets.state.incidents import Incidents
 from dq_assets.state.store import State
 
 FINDINGS_KEPT = 10
@@ -111,7 +110,7 @@ def _to_accept(table: Table, project: Project, state: State, decision: Decision)
 
 def _warnings(result: TableResult, state: State) -> list[CheckResult]:
     """Also those that are still open from an earlier run, of checks that the last one had no reason to repeat."""
-    earlier = Incidents(state.db).unresolved_on(result.table)
+    earlier = state.incidents.unresolved_on(result.table)
     checks = {name: incident.failure.result for name, incident in earlier.items()}
     checks |= {check.check: check for check in result.checks if check.outcome is not Outcome.SKIP}
     return [

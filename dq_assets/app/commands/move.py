@@ -18,14 +18,14 @@ def move(project: Project, dry_run: bool = False, from_environment: str | None =
     """What was moved or, after a dry run, would be. Empty if all is where the settings say."""
     private, target = project.warehouse.private, project.warehouse.folder
     with closing(connect_state(project)) as state:
-        takes_over = bool(project.settings.state) and left_behind(state.db, private)
+        takes_over = bool(project.settings.state) and left_behind(state, private)
         with _holding_the_history(project, state, takes_over) as history:
             owner, wanted = storage_binding.environment_of(history), project.settings.environment
             if owner != from_environment:
                 storage_binding.require_environment(project, history)
             origin = storage_binding.storage_left_behind(project, history)
             storage_binding.require_unclaimed(target, history)
-            steps = [f"the state, from {history.db.location} to {state.db.location}"] if takes_over else []
+            steps = [f"the state, from {history.location} to {state.location}"] if takes_over else []
             if origin:
                 files = phrases.count(len(files_to_copy(history, origin, project.warehouse)), "file")
                 steps.append(f"the tables and the archive, {files}, from {origin.locate('')} to {target.locate('')}")
@@ -34,7 +34,7 @@ def move(project: Project, dry_run: bool = False, from_environment: str | None =
             return steps
         private.mkdir(parents=True, exist_ok=True)
         if takes_over:
-            take_over(state.db, private)
+            take_over(state, private)
         with state.lock("writer", on_wait=lambda: None):
             if origin:
                 relocate(state, origin, project.warehouse)

@@ -3,17 +3,18 @@
 from dataclasses import replace
 from datetime import datetime
 
-from dq_assets.app.recover.recovery import Recovery, decide
+from dq_assets.app.commands.decisions import Recovery, decide
 from dq_assets.catalog.refresh import repair_catalog
 from dq_assets.core import phrases
 from dq_assets.core.decisions import Decision, DecisionKind
 from dq_assets.core.errors import UsageError
+from dq_assets.core.listener import Listener
 from dq_assets.core.names import TableName
 from dq_assets.core.results import TableResult
 from dq_assets.pipeline.opening import open_state
 from dq_assets.pipeline.planning.withdrawn import taken_back
 from dq_assets.pipeline.publishing import missing_files, publish
-from dq_assets.pipeline.run import Listener, Run
+from dq_assets.pipeline.run import Run
 from dq_assets.project.project import Project
 from dq_assets.state.decisions import version_before
 from dq_assets.state.store import State
@@ -34,7 +35,7 @@ def rollback(
     url: str | None = None,
 ) -> Recovery:
     """`to` is by default the version before the one being served. What depends on the table follows at once."""
-    from dq_assets.app.run import open_run
+    from dq_assets.app.commands.run import open_run
     from dq_assets.pipeline.runner import build_table
 
     name = project.table(table).name

@@ -1,62 +1,52 @@
 """Try a change on what production serves. The result is kept in the project's folder, and nobody is told."""
 
-import re
 import shutil
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import TYPE_CHECKING
 
-from dq_assets.app.reading import query_catalog
-from dq_assets.app.run import RunReport
+from dq_assets.app.commands.run import RunReport
 from dq_assets.catalog.refresh import refresh_catalog
 from dq_assets.checks.runner import fingerprint_of
 from dq_assets.core import quoting
-from dq_assets.core.errors import UsageError, suggest
+from dq_assets.core.listener import Listener
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Status
 from dq_assets.maintenance.rename import follow_renames
 from dq_assets.pipeline import outcomes
+from dq_assets.pipeline.opening import existing_state
 from dq_assets.pipeline.planning import plan_for
 from dq_assets.pipeline.planning.plan import Request
 from dq_assets.pipeline.privacy import Privacy
-from dq_assets.pipeline.run import Listener, Run
+from dq_assets.pipeline.run import Run
 from dq_assets.pipeline.runner import build_table
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Table
-from dq_assets.testkit.scratch import existing_state, open_scratch, sealed
-
-if TYPE_CHECKING:
-    import duckdb
-
-FOLDER = ".sandboxes"
+from dq_assets.testkit.sandboxes import existing_sandbox, sandbox_folder
+from dq_assets.testkit.scratch import open_scratch, sealed
 
 
-def run(
+def run_in_sandbox(
     project: Project,
     name: str,
     now: datetime | None,
     selected: list[TableName] | None = None,
-    request: Request | None = None,
+    full_refresh: bool = False,
     listener: Listener | None = None,
 ) -> RunReport:
     """Starts afresh from production each time. By default it acts as at production's last run."""
-    started, folder, request = time.perf_counter(), _folder(project, name), request or Request()
+    started, folder, request = time.perf_counter(), sandbox_folder(project, name), Request(full_refresh)
     tables = project.tables.values()
     shutil.rmtree(folder, ignore_errors=True)
     (folder / "_dq").mkdir(parents=True)
     (folder.parent / ".gitignore").write_text("*\n")
     with open_scratch(project, listener, folder) as scratch:
         with existing_state(project) as real:
-            state, last = scratch.copy_of(real), real.runs.where("id = (select max(id) from runs)") if real else []
+            state, last = scratch.copy_of(real), real.runs.last() if real else None
         loaded = state.versions.served()
         own = (sealed(t) if isinstance(t, Bronze) and {t.name, t.was} & loaded.keys() else t for t in tables)
         copy = scratch.project(project, own, project.folder)
         follow_renames(copy, state)
-        trial = scratch.run(copy, state, now or (last[0].started_at if last else datetime.now(UTC)))
+        trial = scratch.run(copy, state, now or (last.started_at if last else datetime.now(UTC)))
         trial.request = request
         state.roster.set({table.name: table.owner for table in tables})
         touched = project.downstream(t.name for t in copy.tables.values() if request.full_refresh or _differs(t, trial))
@@ -72,18 +62,8 @@ def run(
     return RunReport(trial.id, trial.business_day, results, time.perf_counter() - started, trial.check_seconds)
 
 
-@contextmanager
-def query(project: Project, name: str, text: str) -> Iterator["duckdb.DuckDBPyConnection"]:
-    with query_catalog(project, replace(project.warehouse, home=_existing(project, name)).catalog, text) as result:
-        yield result
-
-
-def names(project: Project) -> list[str]:
-    return sorted(folder.name for folder in (project.folder / FOLDER).glob("*") if folder.is_dir())
-
-
-def drop(project: Project, name: str) -> None:
-    shutil.rmtree(_existing(project, name))
+def drop_sandbox(project: Project, name: str) -> None:
+    shutil.rmtree(existing_sandbox(project, name))
 
 
 def _differs(table: Table, trial: Run) -> bool:
@@ -91,15 +71,3 @@ def _differs(table: Table, trial: Run) -> bool:
     with quoting.in_force(Privacy(table, trial).quoting()):
         checks = {check.name: fingerprint_of(check) for check in table.checks}
     return plan.edited or checks != plan.served.provenance.checks
-
-
-def _existing(project: Project, name: str) -> Path:
-    if name not in names(project):
-        raise UsageError(f"there is no sandbox `{name}`. {suggest(name, names(project))}")
-    return _folder(project, name)
-
-
-def _folder(project: Project, name: str) -> Path:
-    if not re.fullmatch(r"\w[\w-]{0,62}", name):
-        raise UsageError("a sandbox's name has only letters, digits, _ and -")
-    return project.folder / FOLDER / name

@@ -13,7 +13,7 @@ from dq_assets.checks.context import CheckContext
 from dq_assets.core import quoting
 from dq_assets.core.errors import QueryError
 from dq_assets.core.names import TableName
-from dq_assets.pipeline.opening import open_engine, open_state
+from dq_assets.pipeline.opening import open_engine, read_state
 from dq_assets.pipeline.privacy import Privacy
 from dq_assets.pipeline.run import Run
 from dq_assets.pipeline.runner import build_table
@@ -30,7 +30,7 @@ def backtest(project: Project, now: datetime | None = None, only: Collection[Tab
         engine = stack.enter_context(open_engine(project, scratch=True))
         runs: dict[TableName, Run] = {}
         if project.warehouse.private.exists():
-            served = Run("backtest", project, stack.enter_context(open_state(project)), engine, lambda: moment)
+            served = Run("backtest", project, stack.enter_context(read_state(project)), engine, lambda: moment)
             runs = {table.name: served for table in tables if served.served(table.name).number}
         if unbuilt := [table.name for table in tables if table.name not in runs]:
             folder = Path(stack.enter_context(TemporaryDirectory(prefix="dq-backtest-")))

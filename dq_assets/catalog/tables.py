@@ -1,14 +1,35 @@
-"""The catalog's tables and views of results."""
+"""The catalog's own tables and views: results, incidents and the SLA."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
-from dq_assets.catalog.table import CatalogTable
 from dq_assets.core.names import FAILED_CHECKS, TableName
 from dq_assets.core.results import Outcome
 from dq_assets.core.sql import Sql, empty, join, name, sql
 from dq_assets.state.results import Recorded
+from dq_assets.state.sla import Attainment, by_month, last_judged
 from dq_assets.state.store import State
+
+
+@dataclass(frozen=True)
+class CatalogTable:
+    name: str
+    columns: dict[str, str]
+    """With their DuckDB types."""
+    rows: Sequence[Sequence[object]]
+    """A value that JSON cannot hold goes as its text."""
+
+    def create(self) -> Sql:
+        columns = join(sql("{c} {t}", c=name(column), t=Sql(kind)) for column, kind in self.columns.items())
+        return sql("create or replace table {t} ({columns})", t=name(self.name), columns=columns)
+
+    def insert(self) -> Sql:
+        """As one JSON text: far quicker to parse than VALUES, and it needs no pandas."""
+        rows = json.dumps([dict(zip(self.columns, row, strict=True)) for row in self.rows], default=str)
+        query = "insert into {t} select unnest(from_json({rows}, {shape}), max_depth := 2)"
+        return sql(query, t=name(self.name), rows=rows, shape=json.dumps([self.columns]))
+
 
 _RUN = {"run_id": "varchar", "environment": "varchar", "business_day": "date", "checked_at": "timestamptz"}
 
@@ -29,7 +50,7 @@ from orphans
 """)
 
 
-def tables(state: State) -> CatalogTable:
+def table_statuses(state: State) -> CatalogTable:
     latest = state.results.latest()
     columns = {"table_name": "varchar", "status": "varchar", "version": "integer", "through": "date"}
     columns |= {"suspect": "boolean", "row_count": "bigint", "owner": "varchar", "message": "varchar"} | _RUN
@@ -85,3 +106,38 @@ def quarantine_summary(day_columns: Mapping[TableName, str | None]) -> Sql:
 
 def _run(recorded: Recorded) -> tuple[object, ...]:
     return recorded.run_id, recorded.environment, recorded.business_day, recorded.at
+
+
+def oncall_tables(state: State) -> list[CatalogTable]:
+    """Called by every command. A table is written again only when its rows have changed."""
+    return [_incidents(state), _sla(state)]
+
+
+def _incidents(state: State) -> CatalogTable:
+    columns = dict.fromkeys(("id", "table_name", "check_name", "owner", "severity", "state", "message"), "varchar")
+    columns |= dict.fromkeys(("opened_at", "due_at", "acknowledged_at", "resolved_at"), "timestamptz")
+    columns |= {"acknowledged_by": "varchar", "escalated_to": "varchar[]", "triage": "varchar", "diagnosis": "varchar"}
+    rows = [
+        (
+            *(i.id, i.table, i.check, i.owner, i.failure.result.outcome, i.state, i.failure.result.message),
+            *(i.opened_at, i.due_at, i.acknowledged_at, i.resolved_at),
+            *(i.acknowledged_by, i.escalated_to, i.triage, i.diagnosis),
+        )
+        for i in state.incidents.all()
+    ]
+    return CatalogTable("dq_incidents", columns, rows)
+
+
+def _sla(state: State) -> CatalogTable:
+    columns = {"business_day": "date", "due_at": "timestamptz", "ready_at": "timestamptz", "met": "boolean"}
+    columns |= {"at_risk": "boolean", "attainment_30_days": "double", "month": "varchar", "attainment_month": "double"}
+    days = [day for day in state.sla_days.through() if day.due_at]
+    months = by_month(days)
+    rows = [
+        (
+            *(day.business_day, day.due_at, day.ready_at, day.met, day.at_risk),
+            *(Attainment.of(last_judged(days[max(n - 30, 0) : n + 1])).share, day.month, months[day.month].share),
+        )
+        for n, day in enumerate(days)
+    ]
+    return CatalogTable("dq_sla", columns, rows)

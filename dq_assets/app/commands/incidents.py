@@ -1,0 +1,64 @@
+"""What the on-call does to an incident: acknowledge, triage and diagnose."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from dq_assets.app.commands.decisions import named_or_os_user
+from dq_assets.app.commands.monitor import BRIEFLY
+from dq_assets.app.queries.incidents import IncidentView
+from dq_assets.catalog.refresh import repair_catalog
+from dq_assets.core.incidents import Incident, Triage
+from dq_assets.oncall import incidents
+from dq_assets.oncall.context import OnCallContext
+from dq_assets.oncall.diagnosis import model
+from dq_assets.oncall.diagnosis.rules import by_rules
+from dq_assets.oncall.sending import send
+from dq_assets.pipeline.opening import open_state
+from dq_assets.project.project import Project
+
+MODEL_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    view: IncidentView
+    problem: str | None
+    """Why the language model had nothing to add."""
+
+
+def acknowledge(project: Project, typed_id: str, who: str = "", now: datetime | None = None) -> IncidentView:
+    with _on_call(project, now) as oncall:
+        with oncall.changing():
+            incident = incidents.acknowledge(oncall, incidents.find(oncall, typed_id), named_or_os_user(who))
+        send(oncall, BRIEFLY)
+        return IncidentView.of(incident, oncall)
+
+
+def triage(project: Project, typed_id: str, group: Triage, now: datetime | None = None) -> Incident:
+    """A label, and no more: only a check that passes ends an incident."""
+    with _on_call(project, now) as oncall, oncall.changing():
+        return oncall.incidents.save(replace(incidents.find(oncall, typed_id), triage=group))
+
+
+def diagnose(project: Project, typed_id: str, now: datetime | None = None) -> Diagnosis:
+    """Looks at the evidence afresh. A resolved incident keeps the diagnosis it had, since its evidence has moved on."""
+    with _on_call(project, now) as oncall:
+        incident, problem = incidents.find(oncall, typed_id), None
+        if not incident.resolved_at:
+            remarks = by_rules(oncall, incident.failure)
+            with oncall.changing():
+                incident = oncall.incidents.save(replace(incidents.find(oncall, typed_id), by_rules=remarks))
+            if oncall.settings.diagnosis:
+                problem = model.explain(oncall, oncall.settings.diagnosis, incident, MODEL_SECONDS)
+                send(oncall, BRIEFLY)
+                incident = incidents.find(oncall, typed_id)
+        return Diagnosis(IncidentView.of(incident, oncall), problem)
+
+
+@contextmanager
+def _on_call(project: Project, now: datetime | None) -> Iterator[OnCallContext]:
+    with open_state(project) as state:
+        yield OnCallContext(project, state, now or datetime.now(UTC))
+        repair_catalog(project, state)

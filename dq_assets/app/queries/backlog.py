@@ -1,0 +1,128 @@
+"""What a scheduler asks: what has landed, whether a run is owed for it, and how its runs ended. Reads no data."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from dq_assets.core.decisions import DecisionKind
+from dq_assets.core.errors import DqError
+from dq_assets.core.names import TableName
+from dq_assets.core.results import Status
+from dq_assets.core.settings import fingerprint
+from dq_assets.ingest.origins import landing_of
+from dq_assets.pipeline.opening import read_state
+from dq_assets.project.project import Project
+from dq_assets.project.tables import Bronze
+from dq_assets.state.database import Busy
+from dq_assets.state.runs import CRASHED
+from dq_assets.state.store import State
+
+
+@dataclass(frozen=True)
+class Landed:
+    """All of one source's deliveries, whether or not a run has taken them in."""
+
+    source: TableName
+    count: int
+    digest: str
+    newest_path: str
+    newest_ns: int
+    unseen: int
+
+    @classmethod
+    def at(cls, source: Bronze, project: Project, state: State) -> "Landed | None":
+        unseen = landing_of(source, project.folder).unseen(state)
+        known = {(delivery.modified_ns, delivery.path) for delivery in state.deliveries.of(source.name.name)}
+        if not (deliveries := sorted(known | {(entry.modified_ns, entry.path) for entry in unseen})):
+            return None
+        newest_ns, newest_path = deliveries[-1]
+        return cls(source.name, len(deliveries), fingerprint(deliveries), newest_path, newest_ns, len(unseen))
+
+
+@dataclass(frozen=True)
+class Backlog:
+    landed: list[Landed]
+    unreachable: list[str]
+    """Why each source that could not be looked at could not. The monitor tells its owner."""
+    pull_is_due: bool
+    run_under_way: bool
+    decisions_waiting: int
+    run_cut_short: str | None
+
+
+def backlog(project: Project, now: datetime | None = None) -> Backlog:
+    with read_state(project) as state:
+        under_way, decisions = _run_under_way(state), _decisions_waiting(state)
+        landed, unreachable = [], []
+        for source in project.sources:
+            try:
+                if found := Landed.at(source, project, state):
+                    landed.append(found)
+            except (DqError, OSError) as error:
+                unreachable.append(f"{source.source.origin} cannot be looked at: {error}")
+        return Backlog(
+            landed,
+            unreachable,
+            pull_is_due=_pull_is_due(project, state, now or datetime.now(UTC)),
+            run_under_way=under_way,
+            decisions_waiting=decisions,
+            run_cut_short=_run_cut_short(project, state),
+        )
+
+
+def any_held(project: Project) -> bool:
+    with read_state(project) as state:
+        return any(last.result.status in (Status.HELD, Status.FAILED) for last in state.results.latest().values())
+
+
+def _pull_is_due(project: Project, state: State, now: datetime) -> bool:
+    """Nothing lands from a database until a run asks for it."""
+    databases = (source for source in project.sources if source.source.database)
+    return any(landing_of(source, project.folder).pull_is_due(state, now) for source in databases)
+
+
+def _run_under_way(state: State) -> bool:
+    try:
+        with state.lock("writer"):
+            return False
+    except Busy:
+        return True
+
+
+def _decisions_waiting(state: State) -> int:
+    """If a decision waits for the next run to carry it out, how many there have been; otherwise 0."""
+    for_the_next_run = (DecisionKind.RELEASE, DecisionKind.REJECT, DecisionKind.UNDO_REJECT)
+    decisions = [decision for decision in state.decisions.by_people() if decision.kind in for_the_next_run]
+    last_run = state.runs.last()
+    return len(decisions) if decisions and last_run and decisions[-1].at >= last_run.started_at else 0
+
+
+def _run_cut_short(project: Project, state: State) -> str | None:
+    """The last run that did not end, unless every table has been through the gate since.
+
+    It may have taken deliveries in, after which nothing in the landing folder shows that they are unpublished.
+    """
+    last = state.runs.last_cut_short()
+    if not last:
+        return None
+    seen = state.results.tables_in_runs_after(last.id)
+    return None if seen >= project.tables.keys() else last.run_id
+
+
+def completed(project: Project, run_id: str) -> bool:
+    """A run that holds a table has."""
+    with read_state(project) as state:
+        run = state.runs.get(run_id)
+    return run is not None and run.error is None
+
+
+def died(project: Project, run_ids: Iterable[str]) -> set[str] | None:
+    """Those whose process ended before they did. None while a run is under way, since it cannot be told then.
+
+    A live run holds the writer's lock from before its record starts until after it is finished.
+    """
+    with read_state(project) as state, suppress(Busy), state.lock("writer"):
+        runs = filter(None, map(state.runs.get, run_ids))
+        return {run.run_id for run in runs if run.finished_at is None or run.error == CRASHED}
+    return None

@@ -1,0 +1,26 @@
+"""A user's own query, on the published tables or on a sandbox's."""
+
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from dq_assets.catalog.query import query_catalog
+from dq_assets.project.project import Project
+from dq_assets.testkit.sandboxes import existing_sandbox, sandbox_names
+
+if TYPE_CHECKING:
+    import duckdb
+
+
+def query(
+    project: Project, text: str, sandbox: str | None = None
+) -> AbstractContextManager["duckdb.DuckDBPyConnection"]:
+    """Gives a result to fetch from."""
+    warehouse = project.warehouse
+    if sandbox is not None:
+        warehouse = replace(warehouse, home=existing_sandbox(project, sandbox))
+    return query_catalog(project, warehouse.catalog, text)
+
+
+def sandboxes(project: Project) -> list[str]:
+    return sandbox_names(project)

@@ -1,0 +1,64 @@
+"""What is being served, through which day, and why."""
+
+from dataclasses import dataclass
+
+from dq_assets.core.decisions import DecisionKind
+from dq_assets.core.incidents import Incident
+from dq_assets.pipeline.opening import read_state
+from dq_assets.project.project import Project
+from dq_assets.state.decisions import rejected
+from dq_assets.state.results import Recorded
+from dq_assets.state.store import State
+
+
+@dataclass(frozen=True)
+class TableStatus:
+    owner: str
+    last: Recorded
+
+
+@dataclass(frozen=True)
+class Overview:
+    tables: list[TableStatus]
+    """Each table's last result, in dependency order. Empty before the first run."""
+    incidents: list[Incident]
+    """Those not resolved."""
+    problems: list[str]
+    """What has gone wrong since those results."""
+
+    @property
+    def ok(self) -> bool:
+        blocked = any(incident.blocks for incident in self.incidents)
+        return not blocked and not self.problems and all(table.last.result.status.ok for table in self.tables)
+
+
+def status(project: Project) -> Overview:
+    with read_state(project) as state:
+        latest, owners = state.results.latest(), state.roster.owners()
+        tables = [TableStatus(owner, latest[table]) for table, owner in owners.items() if table in latest]
+        incidents = state.incidents.unresolved()
+        return Overview(tables, incidents, _problems(project, state, incidents))
+
+
+def _problems(project: Project, state: State, incidents: list[Incident]) -> list[str]:
+    from dq_assets.pipeline.publishing import unreadable
+
+    unrecorded = [i for i in incidents if i.blocks and not (i.table and i.failure.run_id)]
+    problems = [f"{incident.id} is open: {incident.failure.result.message}" for incident in unrecorded]
+    told = {incident.table for incident in unrecorded if incident.check == "storage"}
+    lost = [version.table for version in unreadable(project.warehouse, state) if version.table not in told]
+    problems += [f"Files of {table} have been deleted. `dq run` builds it again." for table in lost]
+    decisions = state.decisions.by_people()
+    for decision in decisions:
+        if decision.kind is DecisionKind.REJECT and decision.content in rejected(decisions):
+            silver = state.versions.latest(decision.table.in_layer("silver"))
+            if decision.content in silver.provenance.taken_in and silver.table in state.roster.owners():
+                problems.append(f"{decision.path} is rejected, and its rows are served until the next `dq run`.")
+    if state.bookmarks.get("silence") and not _run_since_the_silence(state):
+        problems.append("A scheduled run has not reported.")
+    return list(dict.fromkeys(problems))
+
+
+def _run_since_the_silence(state: State) -> bool:
+    told = state.outbox.in_thread(state.bookmarks.get("silence"))
+    return bool(told and state.runs.finished_since(told[0].queued_at))

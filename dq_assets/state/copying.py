@@ -1,0 +1,34 @@
+"""A scratch copy of the state, for runs that nobody will see."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from dq_assets.core.decisions import DecisionKind
+from dq_assets.core.names import TableName
+from dq_assets.state.store import State
+
+_WHAT_THE_GATE_READS = ("deliveries", "content_days", "versions", "decisions", "bookmarks")
+
+
+def scratch_copy(original: State | None, folder: Path) -> State:
+    """Without its rollbacks, which would pin a table."""
+    copy = State.in_folder(folder)
+    copy.db.execute("pragma synchronous = off")
+    if original:
+        with original.transaction():
+            for table in _WHAT_THE_GATE_READS:
+                _insert(copy, table, original.db.execute(f"select * from {table}"))
+    copy.db.execute("delete from versions where pending is not null")
+    copy.db.execute("delete from decisions where kind = ?", DecisionKind.ROLLBACK.value)
+    return copy
+
+
+def copy_versions(table: TableName, original: State, copy: State) -> None:
+    """In place of those that the copy has."""
+    copy.db.execute("delete from versions where table_name = ?", table)
+    _insert(copy, "versions", original.db.execute("select * from versions where table_name = ?", table))
+
+
+def _insert(state: State, table: str, rows: Sequence[Sequence[object]]) -> None:
+    if rows:
+        state.db.execute_many(f"insert into {table} values ({', '.join('?' * len(rows[0]))})", rows)

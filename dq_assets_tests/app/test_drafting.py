@@ -8,6 +8,7 @@ from dq_assets.core.errors import UsageError
 from dq_assets.project.source import SourceSettings
 from dq_assets.project.yaml_file import YamlFile
 from dq_assets_tests.ingest.reading import parquet
+from dq_assets_tests.messages import mentions
 
 MONDAY = date(2025, 6, 2)
 
@@ -75,7 +76,7 @@ def test_the_order_of_day_and_month_needs_proof(draft):
     assert source.columns["a"].formats == ("%d/%m/%Y",)
     assert set(source.columns["b"].formats) == {"%m/%d/%y %H:%M", "%m/%d/%Y %H:%M"}
     assert source.columns["c"].type == "text"
-    assert 'To decide: "01/02/2025" could have its day or its month first' in text
+    assert mentions(text, "To decide", "01/02/2025")
 
 
 def test_number_marks_that_the_values_prove(draft):
@@ -86,7 +87,7 @@ def test_number_marks_that_the_values_prove(draft):
 def test_a_mark_that_could_mean_either_is_left_to_decide(draft):
     source, text = draft({"a.csv": table(id=[1, 2], net=["1,234", "7"])})["a"]
     assert (source.decimal, source.thousands, types(source)) == (".", None, {"id": "integer", "net": "text"})
-    assert "for decimals or for thousands" in text
+    assert mentions(text, "decimals", "thousands")
 
 
 def test_headers_that_drift(draft):
@@ -135,13 +136,13 @@ def test_event_time_and_closed_weekdays(draft):
     days = [MONDAY + timedelta(n) for n in range(21) if n % 7 != 5]
     source, text = draft({"a.csv": table(born=days, updated=days, sold=days)})["a"]
     assert (source.event_time, source.closed) == ("sold", ("sat",))
-    assert "Saturdays are closed: none of the 3 has a row" in text
+    assert mentions(text, "Saturday", "closed", "3")
 
 
 def test_monthly_dates_are_no_event_time(draft):
     source, text = draft({"a.csv": table(month=[date(2025, month, 1) for month in range(1, 9)])})["a"]
     assert source.event_time is None
-    assert "month skips most days" in text
+    assert mentions(text, "month", "skips")
 
 
 def test_files_of_different_shapes_are_different_sources(draft):

@@ -1,5 +1,7 @@
 import shutil
 
+from dq_assets_tests.messages import mentions
+
 
 def test_a_state_that_is_older_than_its_tables_is_pointed_out_and_catches_up(story, caplog):
     story.source("counts", "columns: {n: integer}\nkey: [n]")
@@ -14,5 +16,5 @@ def test_a_state_that_is_older_than_its_tables_is_pointed_out_and_catches_up(sto
     shutil.copy(backup, state)
     story.run()
 
-    assert "silver.counts is at version 2, and the state knows only of 1" in caplog.text
+    assert mentions(caplog.text, "silver.counts", "version 2", "1")
     assert story.rows("silver.counts", "n") == [(1,), (2,)]

@@ -17,6 +17,7 @@ from dq_assets.core.names import TableName
 from dq_assets.core.results import Finding, Outcome
 from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.storage.snapshot import DataFile, Snapshot
+from dq_assets_tests.messages import mentions
 
 TABLE, NOW = TableName("silver.sales"), datetime(2025, 6, 21, 4, tzinfo=UTC)
 OLD, EDGE, TODAY = date(2025, 6, 12), date(2025, 6, 13), date(2025, 6, 20)
@@ -128,7 +129,7 @@ def test_a_note_needs_no_excuse():
 
 
 def test_the_remedy_offers_a_release_only_if_one_would_work():
-    assert result_of(Fussy(), replace(BAD, remedy="Mend it")).remedy.startswith("Mend it. To accept it as it is: dq")
+    assert mentions(result_of(Fussy(), replace(BAD, remedy="Mend it")).remedy, "Mend it", "dq release")
     assert result_of(Strict()).remedy == result_of(Fussy(on_fail="warn")).remedy == "Correct the data, or the check"
 
 

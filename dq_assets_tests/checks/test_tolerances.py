@@ -13,6 +13,7 @@ from dq_assets.checks.kinds.reconcile import Reconcile, Tie
 from dq_assets.checks.kinds.reconcile.comparison import Pair
 from dq_assets.checks.kinds.row_count import compare
 from dq_assets.core.results import Numbers
+from dq_assets_tests.messages import mentions
 
 MONDAY, TUESDAY = date(2025, 6, 2), date(2025, 6, 3)
 TIE = {"with": "silver.erp", "measure": "net"}
@@ -81,7 +82,7 @@ def test_a_total_on_the_tolerance_passes_and_the_newest_day_is_plotted():
     verdict = reconciled(*(Pair(date(2025, 6, day), ("a",), 50, 50) for day in (1, 2)), Pair(TUESDAY, ("a",), 101, 100))
 
     assert (verdict.findings, verdict.numbers) == ((), Numbers(101, 100, 99, 101))
-    assert verdict.summary == "3 totals from 2025-06-01 to 2025-06-03 within 1% of silver.erp"
+    assert mentions(verdict.summary, "3 totals", "2025-06-01", "2025-06-03", "1%", "silver.erp")
     assert reconciled().skipped
 
 

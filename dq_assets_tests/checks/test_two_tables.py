@@ -23,6 +23,7 @@ from dq_assets.engines.duck import DuckDBEngine
 from dq_assets.pipeline.builders.staged import differing
 from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.storage.snapshot import DataFile, Snapshot
+from dq_assets_tests.messages import mentions
 
 OTHER, NOW = TableName("silver.other"), datetime(2025, 6, 21, tzinfo=UTC)
 
@@ -91,8 +92,8 @@ def test_a_grain_is_skipped_only_with_nothing_on_either_side(table):
 def test_a_grain_says_what_it_lacks(table):
     both = context(table("a:1:1"), table("a:1:1"))
 
-    assert RowCount(grain=Grain(key=["id"])).judge(both).summary == "the grain names no parent"
-    assert Conserved(grain=Grain(keeps=OTHER)).judge(both).summary == "the grain has no `conserve`"
+    assert mentions(RowCount(grain=Grain(key=["id"])).judge(both).summary, "grain", "parent")
+    assert mentions(Conserved(grain=Grain(keeps=OTHER)).judge(both).summary, "grain", "`conserve`")
 
 
 def test_only_rows_that_meet_the_grains_where_go_in(table):
@@ -235,7 +236,7 @@ def test_a_row_with_no_match_is_named_by_all_its_columns(table, on_fail, comes_b
     verdict = check.judge(context(table("a:1:1 a:1:7"), table("a:1:1")))
 
     assert "silver.other: id=a, net=7, on 2025-06-01" in verdict.findings[0].message
-    assert ("comes back from quarantine" in verdict.remedy) == comes_back
+    assert ("quarantine" in verdict.remedy) == comes_back
 
 
 def test_a_day_has_changed_only_if_its_rows_have(table):

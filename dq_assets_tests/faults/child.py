@@ -22,8 +22,9 @@ _forks = multiprocessing.get_context("forkserver")
 _forks.set_forkserver_preload([__name__, "dq_assets_tests.faults.warm"])
 
 
-def start(story, *arguments, kill_at_step=None, largest_file=None):
-    child = _forks.Process(target=_work, args=([*arguments, "--project", story.folder], kill_at_step, largest_file))
+def start(story, *arguments, kill_at_step=None, largest_file=None, log_steps_to=None):
+    arguments = [*arguments, "--project", story.folder]
+    child = _forks.Process(target=_work, args=(arguments, kill_at_step, largest_file, log_steps_to))
     child.start()
     return child
 
@@ -36,9 +37,12 @@ def finish(child):
     return child.exitcode
 
 
-def _work(arguments, kill_at_step, largest_file):
+def _work(arguments, kill_at_step, largest_file, log_steps_to):
+    if log_steps_to:
+        log = log_steps_to.open("w")
+        _before_each_lasting_step(lambda step: print(step, file=log, flush=True))
     if kill_at_step is not None:
-        _before_each_lasting_step(lambda steps=count(): next(steps) == kill_at_step and _die())  # noqa: B008
+        _before_each_lasting_step(lambda step, steps=count(): next(steps) == kill_at_step and _die())  # noqa: B008
     if largest_file is not None:
         resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, resource.RLIM_INFINITY))
     try:
@@ -64,19 +68,19 @@ def _before_each_lasting_step(step):
         def statement(text):
             verb = text.split()[0].lower()
             if verb == "commit" or (verb in ("insert", "update", "delete") and not connection.in_transaction):
-                step()
+                step("state")
 
         connection.set_trace_callback(statement)
         return connection
 
-    def traced_commit(*arguments):
-        step()
-        commit(*arguments)
+    def traced_commit(log, *arguments):
+        step(f"delta {log.table}")
+        commit(log, *arguments)
 
     def audited(event, arguments):
         writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
         if (writes or event in ("os.rename", "os.remove")) and "__pycache__" not in str(arguments[0]):
-            step()
+            step("file")
 
     sqlite3.connect, DeltaLog.commit = traced_connect, traced_commit
     sys.addaudithook(audited)

@@ -1,5 +1,3 @@
-from itertools import count
-
 import pytest
 
 from dq_assets_tests.faults import child
@@ -11,34 +9,45 @@ def night(tmp_path_factory):
     return Trial(tmp_path_factory.mktemp("night"))
 
 
-def survives_a_kill(trial, step):
-    """False if the command has fewer steps."""
+def steps_of(trial):
+    """What the command writes, in order, when nothing harms it."""
     trial.rewind()
-    killed = child.finish(child.start(trial, *trial.command, kill_at_step=step)) == child.KILLED
+    log = trial.folder.parent / f"{trial.folder.name}-steps"
+    child.finish(child.start(trial, *trial.command, log_steps_to=log))
+    return log.read_text().splitlines()
+
+
+def assert_survives_a_kill(trial, step):
+    trial.rewind()
+    assert child.finish(child.start(trial, *trial.command, kill_at_step=step)) == child.KILLED
     trial.assert_recovers()
-    return killed
 
 
-def test_a_kill_halfway(night):
-    assert survives_a_kill(night, 25)
+def assert_survives_every_kill(trial):
+    steps = steps_of(trial)
+    assert {"state", "delta silver.sales", "file"} <= set(steps)
+    for step in range(len(steps)):
+        assert_survives_a_kill(trial, step)
+    print(f"{len(steps)} steps")
+
+
+def test_a_kill_just_after_a_delta_commit(night):
+    assert_survives_a_kill(night, steps_of(night).index("delta silver.sales") + 1)
 
 
 @pytest.mark.slow
 @pytest.mark.timeout(3600)
 def test_a_kill_at_every_step_of_a_run(night):
-    steps = next(step for step in count() if not survives_a_kill(night, step))
-    print(f"{steps} steps")
-    assert steps > 40
+    assert_survives_every_kill(night)
 
 
 @pytest.mark.slow
 @pytest.mark.timeout(3600)
 def test_a_kill_at_every_step_of_a_rollback(tmp_path):
     rollback = ("rollback", "silver.sales", "--reason", "wrong", "--now", NOW)
-    trial = Trial(tmp_path, rollback, repeat=lambda story: "rolled back" not in story.dq("status").out)
-    steps = next(step for step in count() if not survives_a_kill(trial, step))
-    print(f"{steps} steps")
-    assert steps > 15
+    assert_survives_every_kill(
+        Trial(tmp_path, rollback, repeat=lambda story: "rolled back" not in story.dq("status").out)
+    )
 
 
 @pytest.mark.parametrize(

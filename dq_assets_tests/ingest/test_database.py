@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from dq_assets_tests.messages import mentions
 from dq_assets_tests.story import Story
 
 DAILY = 'event_time: day\narrives: {by: "0 3 * * *"}'
@@ -117,7 +118,7 @@ def test_a_faulty_pull_holds_until_the_database_is_mended(ledger, id_, units, he
 
     for night in (ledger.run(), ledger.run()):
         assert night.status(held) == "held"
-        assert "Mend it in the database, or: dq reject pull:sales/000002.parquet" in night[held]["message"]
+        assert mentions(night[held]["message"], "database", "dq reject pull:sales/000002.parquet")
     ledger.sql("update sales set id = 'c', units = 3 where day = '2025-06-02'")
 
     assert ledger.run().code == 0

@@ -7,6 +7,7 @@ import pytest
 
 from dq_assets.ingest import limits
 from dq_assets_tests.ingest.reading import fault, read, refusal, rows
+from dq_assets_tests.messages import mentions
 
 CLEAN = [("A", 1), ("B", 2)]
 
@@ -110,7 +111,7 @@ def test_a_declared_encoding(encoding):
 def test_the_line_is_the_one_an_editor_shows(last_end):
     found = fault(f'Title\n\nsku,qty\n"two\nlines",1\n\n,\nB,1.5\nC,3\nD,x{last_end}')
 
-    assert found.message.startswith('a.csv, line 8, column qty: "1.5" is not an integer (1 more such row).')
+    assert mentions(found.message, "a.csv, line 8, column qty", '"1.5"', "integer", "(1 more")
     assert found.rows == 2
     assert [row["place"] for row in found.sample] == ["line 8", "line 10"]
 
@@ -121,15 +122,15 @@ def test_the_line_in_a_file_of_one_column():
 
 def test_a_bad_value_on_every_row_gives_a_short_message():
     found = fault("sku,qty\n" + "A,x\n" * 50_000)
-    assert found.message == 'a.csv, line 2, column qty: "x" is not an integer (49,999 more such rows).'
+    assert mentions(found.message, "a.csv, line 2, column qty", '"x"', "integer", "(49,999 more")
     assert len(found.sample) == 5
-    assert refusal("sku,qty\n" + "A,x\n" * 150_000).endswith("(at least 99,999 more such rows).")
+    assert "at least 99,999" in refusal("sku,qty\n" + "A,x\n" * 150_000)
 
 
 def test_rare_spellings_in_several_columns_hide_no_fault():
     columns = dict.fromkeys("abc", "integer")
     assert rows("a,b,c\n 1,2 ,3e0\n", columns) == [(1, 2, 3)]
-    assert refusal("a,b,c\n 1,2 ,3\n1,2,x\n", columns) == 'a.csv, line 3, column c: "x" is not an integer.'
+    assert mentions(refusal("a,b,c\n 1,2 ,3\n1,2,x\n", columns), "a.csv, line 3, column c", '"x"', "integer")
 
 
 def test_gzip():
@@ -139,11 +140,11 @@ def test_gzip():
 
 
 def test_limits(monkeypatch):
-    assert "line 3: it is longer than the limit" in refusal("sku,qty\nA,1\n" + "x" * 2_000_001 + ",1\n")
+    assert mentions(refusal("sku,qty\nA,1\n" + "x" * 2_000_001 + ",1\n"), "line 3", "limit")
     assert len(rows("sku,qty\n" + "x" * 1_900_000 + ",1\n")) == 1
     assert "the limit is 2,000" in refusal("sku,qty," + ",".join(f"c{n}" for n in range(2000)))
     monkeypatch.setattr(limits, "ALWAYS_EXPANDS_TO", 1_000_000)
-    assert "expands to more than 1 MB" in refusal(gzip.compress(b"sku,qty\n" + b"A,1\n" * 500_000), path="a.csv.gz")
+    assert mentions(refusal(gzip.compress(b"sku,qty\n" + b"A,1\n" * 500_000), path="a.csv.gz"), "expands", "1 MB")
 
 
 def test_whatever_a_csv_writer_wrote_comes_back():

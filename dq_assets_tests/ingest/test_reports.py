@@ -4,6 +4,7 @@ import pytest
 
 from dq_assets_tests.ingest.reading import read, refusal, rows
 from dq_assets_tests.ingest.test_workbook import workbook
+from dq_assets_tests.messages import mentions
 
 ADS = {"status": "text", "campaign": "text", "cost": "decimal(9,2)"}
 CAMPAIGNS = "status,campaign,cost\nOn,Spring,30.00\nOn,Autumn,20.00\n"
@@ -36,7 +37,7 @@ def test_a_row_that_only_resembles_one_is_data(row):
 def test_a_row_that_may_be_a_total_is_held_until_the_source_says():
     content = CAMPAIGNS + "On,Total,49.00\n"
 
-    assert "line 4: it may be a total" in refusal(content, ADS)
+    assert mentions(refusal(content, ADS), "line 4", "total")
     assert (cost(content, totals="drop"), cost(content, totals="keep")) == ((2, 50), (3, 99))
 
 

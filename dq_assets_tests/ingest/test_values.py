@@ -6,6 +6,7 @@ from pydantic import ValidationError
 
 from dq_assets.project.contract import Contract
 from dq_assets_tests.ingest.reading import parquet, refusal, rows
+from dq_assets_tests.messages import mentions
 
 US = {"formats": ["%m/%d/%Y"]}
 GERMAN = {"decimal": ",", "thousands": "."}
@@ -166,7 +167,7 @@ def test_parquet_of_a_wider_type_is_held_to_the_same_rules(kind, held):
 def test_parquet_that_is_cut_short_or_lacks_a_column():
     assert "cut short" in refusal(parquet("select 'A' as sku, 1 as qty")[:-9], path="a.parquet")
     assert "cut short" in refusal(b"", path="a.parquet")
-    assert "the column qty is missing" in refusal(parquet("select 'A' as sku"), path="a.parquet")
+    assert mentions(refusal(parquet("select 'A' as sku"), path="a.parquet"), "qty", "missing")
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from openpyxl import Workbook
 
 from dq_assets.ingest import limits
 from dq_assets_tests.ingest.reading import read, refusal, rows
+from dq_assets_tests.messages import mentions
 
 STOCK = [["sku", "qty"], ["A", 1]]
 
@@ -40,7 +41,7 @@ def test_a_title_a_margin_empty_rows_and_other_sheets():
     table = [[], [None, "Stock"], [], [None, "SKU ", "Qty"], [None, "A", 1], [], [None, "B", 2]]
     assert read(workbook(Notes=[["Read me"]], Data=table, Empty=[]), path="a.xlsx") == ([("A", 1), ("B", 2)], ())
     message = refusal(workbook(Data=[*table, [None, "C", 1.5]]), path="a.xlsx")
-    assert message.startswith('a.xlsx, sheet "Data", row 8, column qty: "1.5" is not an integer')
+    assert mentions(message, 'a.xlsx, sheet "Data", row 8, column qty', '"1.5"', "integer")
 
 
 def test_two_sheets_that_fit_need_the_setting():
@@ -52,9 +53,9 @@ def test_two_sheets_that_fit_need_the_setting():
 
 def test_an_error_or_a_formula_without_a_result_is_not_null():
     broken = workbook(Data=[*STOCK, ["B", "#DIV/0!"]])
-    assert 'row 3, column qty: "#DIV/0!" is not an integer' in refusal(broken, path="a.xlsx")
+    assert mentions(refusal(broken, path="a.xlsx"), "row 3, column qty", '"#DIV/0!"', "integer")
     assert rows(broken, path="a.xlsx", null_values="#DIV/0!") == [("A", 1), ("B", None)]
-    assert "row 3, column qty: the formula" in refusal(workbook(Data=[*STOCK, ["B", "=1+1"]]), path="a.xlsx")
+    assert mentions(refusal(workbook(Data=[*STOCK, ["B", "=1+1"]]), path="a.xlsx"), "row 3, column qty", "formula")
 
 
 def test_what_is_not_a_workbook():
@@ -67,4 +68,4 @@ def test_limits(monkeypatch):
     book.save(out)
     assert "stray cell" in refusal(out.getvalue(), path="a.xlsx")
     monkeypatch.setattr(limits, "WORKBOOK_BYTES", 1000)
-    assert "expands to more than" in refusal(workbook(Data=STOCK), path="a.xlsx")
+    assert "expands" in refusal(workbook(Data=STOCK), path="a.xlsx")

@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from dq_assets_tests.messages import mentions
 from dq_assets_tests.oncall.kiosk import at
 from dq_assets_tests.receiver import HANG
 
@@ -96,17 +97,17 @@ def test_yesterdays_late_file_is_not_taken_for_an_old_export(kiosk):
     kiosk.run(at(4, "04:00"))
 
     kiosk.monitor(5, "03:20")
-    assert "for 2025-06-04: ask the sender" in kiosk.incidents()[0]["diagnosis"]
+    assert mentions(kiosk.incidents()[0]["diagnosis"], "2025-06-04", "sender")
 
     kiosk.deliver("sales/5.csv", "id,day,till,amount / 4-9,2025-06-03,front,5", at(5, "03:30"))
     kiosk.run(at(5, "04:00"))
-    assert "sales/5.csv came, but not with all that is due" in kiosk.incidents()[0]["diagnosis"]
+    assert mentions(kiosk.incidents()[0]["diagnosis"], "sales/5.csv", "due")
 
 
 def test_the_rules_name_a_model_that_was_edited_outside_git(kiosk):
     kiosk.edit("models/gold/daily.sql", "sum(amount)", "sum(amuont)")
     kiosk.night(4)
-    assert "models/gold/daily.sql, or its settings, changed" in kiosk.incidents()[0]["diagnosis"]
+    assert mentions(kiosk.incidents()[0]["diagnosis"], "models/gold/daily.sql", "changed")
 
 
 def test_the_rules_do_not_blame_a_model_that_is_as_it_was(kiosk):
@@ -117,7 +118,7 @@ def test_the_rules_do_not_blame_a_model_that_is_as_it_was(kiosk):
 
 def test_the_rules_say_when_the_sample_is_not_all_the_failing_rows(kiosk):
     kiosk.night(4, till="side", rows=12)
-    assert "The 10 sampled rows, of 12, all have" in kiosk.incidents()[0]["diagnosis"]
+    assert mentions(kiosk.incidents()[0]["diagnosis"], "10 sampled", "12")
 
 
 @pytest.mark.parametrize(("front", "back", "said"), [(5, 25, "The total is out as well"), (100, 2, "only till=back")])

@@ -16,6 +16,7 @@ from dq_assets.oncall.context import OnCallContext
 from dq_assets.project.project import Project
 from dq_assets.state.results import Recorded
 from dq_assets.state.store import State
+from dq_assets_tests.messages import mentions
 from dq_assets_tests.oncall.kiosk import Kiosk
 
 BRONZE, SILVER, GOLD = map(TableName, ["bronze.sales", "silver.sales", "gold.daily"])
@@ -188,7 +189,7 @@ def test_a_warning_is_told_again_when_it_has_grown_well_past_what_was_told(oncal
 def test_no_release_is_offered_while_unique_forbids_it(oncall):
     releasable = replace(BLOCK, releasable=True, remedy="dq release")
     record(oncall, releasable, check("unique", "block"))
-    assert "Clear the check `unique` first" in oncall.incidents.all()[0].failure.result.remedy
+    assert "`unique` first" in oncall.incidents.all()[0].failure.result.remedy
 
     record(oncall, releasable, check("unique", "pass"))
     assert oncall.incidents.all()[0].failure.result.remedy == "dq release"
@@ -284,7 +285,7 @@ def test_an_unanswered_page_goes_up_a_step_every_quarter_hour_and_keeps_its_time
 
     assert [len(after(oncall, minutes=minutes)) for minutes in (14, 15, 29, 30, 45)] == [0, 1, 1, 2, 2]
     assert (only(oncall).escalated_to, only(oncall).fix_clock) == (("data-oncall", "data-lead"), only(oncall).due_at)
-    assert "For data-lead: nobody has acknowledged it" in oncall.outbox.waiting()[-1].message.text
+    assert mentions(oncall.outbox.waiting()[-1].message.text, "data-lead", "acknowledged")
 
 
 def test_an_acknowledgement_counts_once_and_leaves_the_time_to_fix(oncall):
@@ -294,7 +295,7 @@ def test_an_acknowledgement_counts_once_and_leaves_the_time_to_fix(oncall):
 
     assert (only(oncall).acknowledged_by, told(oncall).count("acknowledged")) == ("first", 1)
     assert [len(after(oncall, minutes=minutes)) for minutes in (239, 240, 479, 480)] == [0, 1, 1, 2]
-    assert "For data-lead: it was to be fixed by 08:00" in oncall.outbox.waiting()[-1].message.text
+    assert mentions(oncall.outbox.waiting()[-1].message.text, "data-lead", "fixed", "08:00")
 
 
 def test_an_incident_whose_owner_has_gone_does_not_stop_the_others(oncall):

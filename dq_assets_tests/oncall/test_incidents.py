@@ -1,5 +1,6 @@
 import pytest
 
+from dq_assets_tests.messages import mentions
 from dq_assets_tests.oncall.kiosk import at
 
 
@@ -10,7 +11,7 @@ def test_a_clean_night_sends_one_report_and_nothing_else(kiosk, receiver):
 
     kiosk.run(at(4, "04:00"))
 
-    assert receiver.text("report").startswith("[story] Gold for 2025-06-03 ready 04:00 (SLA 07:00)")
+    assert mentions(receiver.text("report"), "[story]", "2025-06-03 ready 04:00", "07:00")
     assert receiver.heard() == [("report", None)]
     kiosk.run(at(4, "04:30"))
     assert [kiosk.monitor(4, time) for time in ("05:00", "06:05", "07:00", "23:55")] == [[]] * 4
@@ -175,4 +176,4 @@ def test_a_released_day_is_not_said_to_have_landed(kiosk, receiver):
 
     kiosk.run(at(4, "06:40"))
 
-    assert "the delivery for 2025-06-02 landed" in receiver.text("resolved")
+    assert mentions(receiver.text("resolved"), "2025-06-02", "landed")

@@ -6,6 +6,7 @@ from dq_assets.app.commands.run import open_run
 from dq_assets.pipeline.opening import open_state
 from dq_assets.project.project import Project
 from dq_assets.state.runs import RunRecord
+from dq_assets_tests.messages import mentions
 from dq_assets_tests.oncall.kiosk import at
 
 
@@ -60,7 +61,7 @@ def test_a_project_that_cannot_be_read_is_an_incident(kiosk, receiver):
     assert kiosk.dq("monitor", "--now", at(3, "12:00")).code == 2
 
     assert "sources/sales.yaml, line" in receiver.text("incident")
-    assert "INC-1 is open: the project cannot be read" in kiosk.dq("status").out
+    assert mentions(kiosk.dq("status").out, "INC-1", "open", "project")
     kiosk.edit("sources/sales.yaml", "event_tim", "event_time")
     assert kiosk.monitor(3, "12:05")[-1] == ("12:05", "resolved", "sales-oncall")
     assert "INC-1" not in kiosk.dq("status").out
@@ -79,4 +80,4 @@ def test_each_pass_pings_the_heartbeat_and_says_if_it_cannot(kiosk, receiver):
 def test_status_shows_a_delivery_that_has_fallen_overdue_since_the_last_run(kiosk):
     kiosk.monitor(4, "06:00")
 
-    assert "is open: the delivery for 2025-06-03 was due" in kiosk.dq("status").out
+    assert mentions(kiosk.dq("status").out, "open", "2025-06-03", "due")

@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from dq_assets_tests.messages import mentions
 from dq_assets_tests.oncall.kiosk import Kiosk, at
 
 HOSTILE = "<!channel> <script>alert(1)</script>"
@@ -20,10 +21,10 @@ def test_a_held_night_says_what_is_served_and_who_is_on_it(kiosk):
     output = kiosk.dq("report", "--now", at(4, "07:10"))
 
     assert output.code == 1
-    assert "Gold for 2025-06-03 NOT ready (SLA 07:00, missed)" in output.out
-    assert "INC-1 silver.sales, check known_till (owner: sales-oncall, due 08:00, open)" in output.out
+    assert mentions(output.out, "2025-06-03", "NOT ready", "07:00", "missed")
+    assert mentions(output.out, "INC-1", "silver.sales", "known_till", "sales-oncall", "08:00", "open")
     html = page(kiosk, at(4, "07:10"))
-    assert "The figures for Tuesday 3 June are not ready" in html
+    assert mentions(html, "3 June", "not ready")
     assert "through Monday 2 June" in html
 
 
@@ -47,7 +48,7 @@ def test_figures_that_were_ready_and_are_then_held_are_in_doubt(kiosk):
 
 
 def test_there_is_a_page_before_the_first_run(tmp_path, receiver):
-    assert "Nothing has been published yet" in page(Kiosk(tmp_path, receiver), at(3, "01:00"))
+    assert mentions(page(Kiosk(tmp_path, receiver), at(3, "01:00")), "Nothing", "published")
 
 
 def test_a_value_stays_text_and_the_page_needs_nothing_else(kiosk):

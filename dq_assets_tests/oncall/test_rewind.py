@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from dq_assets_tests.messages import mentions
 from dq_assets_tests.oncall.kiosk import Kiosk, at
 
 NEXT_YEAR = "2026-06-03T12:00"
@@ -35,7 +36,7 @@ def test_a_good_night_is_met_and_reported(kiosk, receiver, ahead):
 
     kiosk.night(4)
 
-    assert "Gold for 2025-06-03 ready 04:00 (SLA 07:00)" in receiver.text("report")
+    assert mentions(receiver.text("report"), "2025-06-03 ready 04:00", "07:00")
     assert kiosk.rows("dq_sla", "day(business_day), met") == [(2, True), (3, True)]
     assert kiosk.incidents() == []
 

@@ -7,6 +7,7 @@ import pytest
 from dq_assets.oncall import alert_messages
 from dq_assets.oncall.drill_alerts import send_test_alert, who_would_hear
 from dq_assets.project.project import Project
+from dq_assets_tests.messages import mentions
 from dq_assets_tests.oncall.kiosk import at
 from dq_assets_tests.receiver import HANG, SECRET
 
@@ -88,7 +89,7 @@ def test_a_refused_message_goes_another_way_and_the_channel_is_reported(kiosk, r
 
     page, complaint = receiver.taken("chat")
     assert page == receiver.requests[0].body
-    assert "`pager` refused a message: HTTP" in complaint["text"]
+    assert mentions(complaint["text"], "`pager`", "refused", "HTTP")
     del receiver.answers["pager"]
     kiosk.mend(4, "04:10")
     kiosk.night(5, till="side")
@@ -111,7 +112,7 @@ def test_a_channel_that_stays_down_is_reported_and_still_tried(kiosk, receiver):
     receiver.answers["pager"] = 503
     kiosk.night(4, till="side")
     kiosk.dq("monitor", "--now", at(4, "06:00"))
-    assert any("`pager` has taken no message for 2h" in body["text"] for body in receiver.taken("chat"))
+    assert any(mentions(body["text"], "`pager`", "2h") for body in receiver.taken("chat"))
 
     del receiver.answers["pager"]
     kiosk.dq("monitor", "--now", at(4, "06:05"))

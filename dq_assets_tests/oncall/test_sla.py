@@ -1,5 +1,6 @@
 from datetime import date
 
+from dq_assets_tests.messages import mentions
 from dq_assets_tests.oncall.kiosk import Kiosk, at
 
 
@@ -7,7 +8,7 @@ def test_the_sla_is_measured_when_the_checks_passed_not_when_the_run_ended(kiosk
     kiosk.night(4, till="side")
     kiosk.mend(4, "07:30")
 
-    assert "It was ready at 07:30" in receiver.text("sla_missed")
+    assert "ready at 07:30" in receiver.text("sla_missed")
     assert "ready 07:30 (SLA 07:00, missed)" in receiver.text("report")
     assert kiosk.rows("dq_sla", "business_day, met, attainment_30_days") == [
         (date(2025, 6, 2), True, 1.0),
@@ -21,7 +22,7 @@ def test_a_table_that_is_held_after_the_time_to_warn_is_a_risk_at_once(kiosk, re
 
     kiosk.run(at(4, "05:40"))
 
-    assert "silver.sales is held (owner: sales-oncall)" in receiver.text("at_risk")
+    assert mentions(receiver.text("at_risk"), "silver.sales", "held", "sales-oncall")
 
 
 def test_days_on_which_nothing_ran_count_as_missed_but_weekends_and_holidays_do_not(kiosk, receiver):

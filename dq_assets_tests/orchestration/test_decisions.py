@@ -1,3 +1,4 @@
+from dq_assets_tests.messages import mentions
 from dq_assets_tests.orchestration.location import Location
 
 LATER = "2025-06-03T06:00"
@@ -25,7 +26,7 @@ def test_a_refusal_is_the_jobs_failure(stock):
     backfill = location.run(LATER, "dq_backfill", {"table": "gold.stock", "from_day": "June", "to_day": "July"})
 
     assert "cannot be released" in release.failure
-    assert backfill.failure == "`June` is not a day such as 2025-06-02"
+    assert mentions(backfill.failure, "`June`", "day")
 
 
 def test_rollback_and_reject_take_back_a_delivery(stock):

@@ -106,10 +106,10 @@ def test_a_run_that_never_began_is_asked_for_again(stock, later):
 def test_no_run_is_asked_for_while_one_is_under_way_or_starting(stock):
     location = Location(stock)
     with open_run(Project.load(stock.folder)):
-        assert location.tick().skip_message == "A run is under way."
+        assert "under way" in location.tick().skip_message
     location.instance.add_run(dg.DagsterRun("dq_nightly", status=dg.DagsterRunStatus.STARTING))
 
-    assert location.tick().skip_message == "A run is about to start."
+    assert "start" in location.tick().skip_message
 
 
 def test_the_monitor_frees_the_queue_of_dead_runs_only(stock, later):

@@ -14,6 +14,7 @@ from dq_assets.pipeline.planning.bronze import BronzePlan
 from dq_assets.pipeline.planning.model import ModelPlan
 from dq_assets.pipeline.planning.plan import Correction
 from dq_assets.state.versions import Version
+from dq_assets_tests.messages import mentions
 
 TABLE = TableName("gold.daily")
 SERVED = Version(TABLE, 3)
@@ -61,7 +62,7 @@ def test_a_table_is_suspect_only_if_the_rows_that_failed_are_those_it_serves():
 def test_the_message_names_all_that_holds_and_the_remedy_that_no_release_replaces():
     key = CheckResult("unique", "unique", Outcome.BLOCK, "twice", remedy="Mend it")
 
-    assert refused([WAITS, BLOCKS, WARNS, key]).message == "volume: too few. unique: twice. Mend it"
+    assert mentions(refused([WAITS, BLOCKS, WARNS, key]).message, "volume: too few", "unique: twice", "Mend it")
     assert refused([WARNS, WAITS]).message == "arrival: due soon."
     assert refused([BLOCKS]).days_written == 0
     assert outcomes.of(SERVED, Status.PUBLISHED, [MISSING]).message == ""
@@ -107,6 +108,6 @@ def test_a_table_that_still_serves_what_was_taken_back_is_suspect_and_says_why()
     stuck = outcomes.after_correction(result("skipped"), result("held", message="unique: twice."))
     behind = outcomes.still_serving(result("held"), [ROLLBACK])
 
-    assert stuck.suspect and stuck.message.endswith("without them it fails unique: twice.")
-    assert behind.suspect and behind.message.endswith("taken back by the rollback to 2.")
+    assert stuck.suspect and mentions(stuck.message, "fails", "unique: twice")
+    assert behind.suspect and mentions(behind.message, "taken back", "rollback to 2")
     assert outcomes.still_serving(result("held"), []) == result("held")

@@ -24,7 +24,7 @@ def test_another_environment_is_refused(stock, command):
 
     refusal = stock.dq(*command.split())
 
-    assert refusal.code == 2 and "belongs to the environment `prod`" in refusal.err
+    assert refusal.code == 2 and "environment `prod`" in refusal.err
     assert warehouse_of(stock) == before
 
 

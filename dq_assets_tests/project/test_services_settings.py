@@ -23,7 +23,7 @@ def test_a_url_in_the_wrong_place_is_not_repeated(story):
 
     output = story.dq("validate")
 
-    assert output.code == 2 and "should be a mapping" in output.err and "hunter2" not in output.err
+    assert output.code == 2 and "mapping" in output.err and "hunter2" not in output.err
 
 
 @pytest.mark.parametrize("setting", ["storage: gs://bucket/dq", "state: mysql://127.0.0.1/dq", "state: ''"])

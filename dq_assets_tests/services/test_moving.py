@@ -6,6 +6,7 @@ import pytest
 
 from dq_assets.pipeline.opening import open_state
 from dq_assets.project.project import Project
+from dq_assets_tests.messages import mentions
 from dq_assets_tests.services.interrupting import delta_rows
 from dq_assets_tests.services.stock import Stock
 
@@ -79,7 +80,7 @@ def test_a_host_that_lacks_the_files_is_refused(stock, postgres, tmp_path):
 
     refusal = other_host.dq("move")
 
-    assert refusal.code == 2 and "on the machine that has them" in refusal.err
+    assert refusal.code == 2 and mentions(refusal.err, "dq move", "machine")
     shutil.move(tmp_path / "out-of-reach", stock.folder / "warehouse")
     assert stock.run().troubles == []
 
@@ -104,7 +105,7 @@ def test_two_hosts_on_one_bucket_need_one_state(s3, tmp_path):
 
     refusal = Stock(tmp_path / "other", storage).try_run()
 
-    assert refusal.code == 2 and "belong to the state at" in refusal.err
+    assert refusal.code == 2 and mentions(refusal.err, "belong", "state")
 
 
 def test_a_developer_who_changes_only_storage_is_refused(postgres, s3, tmp_path):

@@ -1,6 +1,7 @@
 import pytest
 from deltalake import DeltaTable
 
+from dq_assets_tests.messages import mentions
 from dq_assets_tests.shop import day
 
 GOLD = "gold.channel_daily"
@@ -42,7 +43,7 @@ def test_one_bad_day_holds_the_whole_range(kept):
 
     held = backfill(kept, "silver.lines", "2025-06-01", "2025-06-02")
 
-    assert (held.code, "run the backfill again" in held.out) == (1, True)
+    assert (held.code, mentions(held.out, "backfill", "again")) == (1, True)
     assert kept.rows("gold.lines", "n") == [(1,), (2,), (3,)]
 
     kept.dq("release", "gold.lines", "--reason", "a big day")

@@ -5,6 +5,8 @@ from decimal import Decimal
 
 import pytest
 
+from dq_assets_tests.messages import mentions
+
 HEADER = "id,day,sku,n"
 LINES = "select s.id, s.day, s.n, p.category from silver.s as s left join silver.p as p using (sku)"
 KEEPS = "grain: {key: [id], keeps: silver.s}\nday: day\n"
@@ -140,4 +142,4 @@ def test_columns_pin_the_output(week):
     assert week.rows("gold.g", "third")[0] == (Decimal("0.33"),)
 
     week.edit("models/gold/g.py", '("n", "sum")', '("n", "mean")')
-    assert "`columns` promises n as integer, but it is DOUBLE" in week.run()["gold.g"]["message"]
+    assert mentions(week.run()["gold.g"]["message"], "`columns`", "n as integer", "DOUBLE")

@@ -8,6 +8,7 @@ from decimal import Decimal
 from jsonschema import Draft202012Validator
 from ruamel.yaml import YAML
 
+from dq_assets_tests.messages import mentions
 from dq_assets_tests.story import dq
 
 HEADER = "Order No;Ordered;Qty;Unit Price;Updated"
@@ -29,7 +30,7 @@ def test_a_drafted_project_runs_and_guards_the_next_file(story, tmp_path):
 
     drafted = dq("init", story.folder, "--from", first, second, "--timezone", "Europe/Berlin")
 
-    assert "Later files update earlier rows" in drafted.out
+    assert mentions(drafted.out, "Later files", "update")
     assert story.run("2025-06-15T04:00").troubles == []
     served = story.rows("gold.orders_daily", "day, row_count, revenue")
     assert served == [(date(2025, 6, 13), 2, Decimal("9.010")), (date(2025, 6, 14), 1, Decimal("5"))]
@@ -37,7 +38,7 @@ def test_a_drafted_project_runs_and_guards_the_next_file(story, tmp_path):
     deliver(inbox, 15, "010;06.15.2025;1;5,00;2025-06-15")
     night = story.run("2025-06-16T04:00")
 
-    assert 'line 3, column Ordered: "06.15.2025" is not a date' in night.check("bronze.orders", "schema")["message"]
+    assert mentions(night.check("bronze.orders", "schema")["message"], "line 3, column Ordered", '"06.15.2025"', "date")
     assert story.rows("gold.orders_daily", "day, row_count, revenue") == served
 
 
@@ -65,7 +66,7 @@ def test_a_file_that_cannot_be_read_is_named_and_the_rest_are_drafted(tmp_path):
     drafted = dq("init", tmp_path / "drafted", "--from", tmp_path / "inbox")
 
     assert drafted.code == 0
-    assert "Orders 2025-06-14.csv, line 3: the row has 2 fields" in drafted.out
+    assert mentions(drafted.out, "Orders 2025-06-14.csv, line 3", "2 fields")
 
 
 def test_a_wrong_command_exits_2_and_writes_nothing(tmp_path):

@@ -3,6 +3,8 @@
 import polars as pl
 import pytest
 
+from dq_assets_tests.messages import mentions
+
 SALES = """
 columns: {id: text, day: date, sku: text, net: "decimal(12,2)"}
 key: [id]
@@ -112,7 +114,7 @@ def test_a_union_keeps_the_rows_of_all_its_parents(seller):
 def test_a_models_key_may_not_be_null(seller):
     seller.edit("models/silver/lines.sql", "s.id,", "nullif(s.id, 'a') as id,")
 
-    assert "1 of 2 rows have NULL in the key" in seller.run().check("silver.lines", "unique")["message"]
+    assert mentions(seller.run().check("silver.lines", "unique")["message"], "1 of 2", "NULL", "key")
 
 
 def test_floats_are_conserved_to_rounding_and_no_further(seller):

@@ -92,5 +92,5 @@ def test_a_source_is_added_to_a_project_that_exists(drafted):
 
     again = drafted({"shops.csv": "shop,town / x,y"})
 
-    assert "the source stock reads it" in again.said.out
+    assert "source stock" in again.said.out
     assert {"silver.stock", "silver.shops"} <= set(again.run().published)

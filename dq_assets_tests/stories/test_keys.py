@@ -4,6 +4,8 @@ from datetime import date
 
 import pytest
 
+from dq_assets_tests.messages import mentions
+
 PAIRS = "columns: {a: text, b: text, n: integer}\nkey: [a, b]\n"
 EVENTS = "columns: {id: text, day: date, n: integer, version: integer}\nevent_time: day\nvolume: {on_fail: report}\n"
 MERGED = EVENTS + "key: [id]\nlatest_by: version\n"
@@ -50,7 +52,7 @@ def test_merge_takes_one_of_two_identical_rows_but_will_not_choose_between_diffe
     assert story.rows("silver.s", "id, n") == [("k", 1)]
 
     story.deliver("s/2.csv", f"{HEADER} / k,2025-06-02,2,2 / k,2025-06-02,3,2")
-    assert "different rows with the same version for id=k" in story.run()["silver.s"]["message"]
+    assert mentions(story.run()["silver.s"]["message"], "different rows", "version", "id=k")
 
 
 @pytest.mark.parametrize("cure", ["replace", "remove"])

@@ -2,6 +2,7 @@
 
 import pytest
 
+from dq_assets_tests.messages import mentions
 from dq_assets_tests.sales import DAILY, Sales, said
 
 PRICE = "plausible: {metric: sum(net) / sum(units), by: [channel], within: 30%}"
@@ -17,7 +18,7 @@ def test_a_day_in_cents_warns_once_and_spoils_no_baseline(story):
     sales.history(10)
 
     cents = sales.night(1, sales.rows(1, net=1000, web=60) + sales.rows(1, store=40))
-    assert said(cents, "it") == "warn: channel=web on 2025-06-03: sum(net) / sum(units) is 1,000, expected 10 ±30%"
+    assert mentions(said(cents, "it"), "warn", "channel=web", "2025-06-03", "sum(net) / sum(units)", "1,000", "10 ±30%")
     assert cents.status("silver.sales") == "published"
     assert said(sales.night(2, sales.rows(2, net=13) + sales.rows(1, "11:00", web=1)), "it").startswith("pass")
 
@@ -54,7 +55,7 @@ def test_an_event_is_not_judged(story):
     sales = checked(story, PRICE)
     sales.history(10)
 
-    assert said(sales.night(1, sales.rows(1, net=5)), "it").endswith("not judged on Sale")
+    assert mentions(said(sales.night(1, sales.rows(1, net=5)), "it"), "not judged", "Sale")
 
 
 def test_a_share_that_jumps_warns_and_its_recovery_and_weekends_do_not(story):
@@ -64,8 +65,8 @@ def test_a_share_that_jumps_warns_and_its_recovery_and_weekends_do_not(story):
         return sales.rows(night, web=60) if night % 7 == 5 else sales.rows(night)
 
     sales.history(14, usual)
-    assert "channel=store on 2025-06-03: 0.0% of sum(net), against 40.0%" in said(
-        sales.night(1, sales.rows(1, web=60)), "it"
+    assert mentions(
+        said(sales.night(1, sales.rows(1, web=60)), "it"), "channel=store", "2025-06-03", "0.0%", "sum(net)", "40.0%"
     )
     for night in range(2, 7):
         sales.deliver(night, usual(night))

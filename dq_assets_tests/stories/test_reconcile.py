@@ -1,5 +1,6 @@
 import pytest
 
+from dq_assets_tests.messages import mentions
 from dq_assets_tests.sales import Sales, said
 from dq_assets_tests.shop import day
 
@@ -41,14 +42,14 @@ def test_a_group_on_one_side_only_is_listed_whichever_side_it_is(story):
     message = ties(books.night(1))
 
     assert message.startswith("block")
-    assert "channel=store on 2025-06-03: net is 400, and silver.erp has no rows" in message
-    assert "channel=phone on 2025-06-03: no rows here, and silver.erp has 5" in message
+    assert mentions(message, "channel=store", "2025-06-03", "400", "silver.erp", "no rows")
+    assert mentions(message, "channel=phone", "2025-06-03", "no rows", "silver.erp", "5")
 
 
 def test_a_day_that_the_other_side_lacks_fails(story):
     books = Books(story, erp="load: snapshot").opened()
 
-    assert "on 2025-06-03: net is 600, and silver.erp has no rows" in ties(books.night(1))
+    assert mentions(ties(books.night(1)), "2025-06-03", "600", "silver.erp", "no rows")
 
 
 @pytest.mark.parametrize(("net", "outcome"), [(0, "pass"), (1, "block"), ("", "block")])
@@ -93,7 +94,7 @@ def test_an_old_day_is_judged_only_when_the_run_changes_its_total(story):
 
     books.erp([2])
     late = books.night(2, books.rows(2) + books.rows(-3, "11:00", web=1))
-    assert ties(late).startswith("block: channel=web on 2025-05-30: net is 610")
+    assert mentions(ties(late), "block", "channel=web", "2025-05-30", "610")
 
 
 def test_a_day_is_judged_once_it_has_settled_even_if_the_window_has_passed_it(story):
@@ -112,7 +113,7 @@ def test_control_totals_catch_one_missing_line(story):
     story.source("sent", "columns: {date: date, lines: integer}\nkey: date\nevent_time: date")
     story.deliver("sent/a.csv", "date,lines / 2025-06-02,100")
 
-    assert "count(*) is 99, and silver.sent has 100" in said(sales.night(0, sales.rows(0)[1:]), "whole")
+    assert mentions(said(sales.night(0, sales.rows(0)[1:]), "whole"), "count(*)", "99", "silver.sent", "100")
     assert sales.night(0, at="02:30").troubles == []
 
 

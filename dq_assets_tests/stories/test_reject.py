@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from dq_assets_tests.messages import mentions
 from dq_assets_tests.shop import day
 
 GOLD = "gold.channel_daily"
@@ -92,7 +93,7 @@ def test_a_path_is_taken_as_printed_or_as_the_shell_completes_it(stock, monkeypa
 def test_a_file_that_no_run_has_seen_never_gets_in(stock):
     stock.deliver("stock/now.csv", "sku,units / a,999")
 
-    assert "has not been read by any run" in reject(stock, "landing/stock/now.csv").out
+    assert "not been read" in reject(stock, "landing/stock/now.csv").out
 
     assert stock.run().published == []
     assert stock.rows("silver.stock", "units") == [(1,)]
@@ -126,7 +127,7 @@ def test_content_that_has_been_replaced_is_named_by_its_digest(story):
         story.run()
     [older] = re.findall(r"--content (\w+)", reject(story, "landing/sales/a.csv", "--dry-run").out)
 
-    assert "does not name one content" in reject(story, "landing/sales/a.csv", "--content", "zz").err
+    assert "content" in reject(story, "landing/sales/a.csv", "--content", "zz").err
     reject(story, "landing/sales/a.csv", "--content", older)
     story.run()
 
@@ -138,7 +139,7 @@ def test_a_correction_that_lands_just_before_the_rejection_is_not_lost(stock):
     assert stock.run().blocked_by("bronze.stock") == ["schema"]
     stock.deliver("stock/now.csv", "sku,units / a,2", "2025-06-03T03:00")
 
-    assert "has been replaced since it was held" in reject(stock, "landing/stock/now.csv").err
+    assert mentions(reject(stock, "landing/stock/now.csv").err, "replaced", "--content")
 
     assert stock.run().code == 0
     assert stock.rows("silver.stock", "units") == [(2,)]

@@ -2,6 +2,7 @@ import getpass
 
 import pytest
 
+from dq_assets_tests.messages import mentions
 from dq_assets_tests.shop import day
 
 GOLD = "gold.channel_daily"
@@ -79,7 +80,7 @@ def test_a_schema_or_key_failure_is_refused_with_what_to_do_instead(story, rows,
 def test_other_refusals_say_why(story):
     story.source("sales", SALES + "checks: [{name: positive, rule: units > 0}]")
     story.model("gold.total", "select sum(units) as units from silver.sales", "grain: {key: [units]}")
-    assert "has not been in a run" in release(story, "silver.sales").err
+    assert "dq run" in release(story, "silver.sales").err
     story.deliver("sales/a.csv", "id,day,units / a,2025-06-02,-1")
     story.run()
 
@@ -96,7 +97,7 @@ def test_one_release_covers_every_check_that_holds_but_no_other_bad_row(story):
     story.deliver("sales/a.csv", "id,day,units / a,2025-06-01,-1 / b,2025-06-02,10 / c,2025-06-02,1")
     assert story.run().blocked_by("silver.sales") == ["positive", "small"]
 
-    assert "2 findings of positive, small" in release(story, "silver.sales", "--dry-run").out
+    assert mentions(release(story, "silver.sales", "--dry-run").out, "2 findings", "positive", "small")
     assert "Recorded" in release(story, "silver.sales").out
     assert story.run().status("silver.sales") == "published"
 

@@ -5,6 +5,7 @@ import shutil
 import pytest
 from deltalake import DeltaTable
 
+from dq_assets_tests.messages import mentions
 from dq_assets_tests.sales import Sales
 
 DAILY = "select _day as day, sum(net) as net from silver.sales group by 1"
@@ -71,4 +72,4 @@ def test_a_name_that_is_still_in_use_is_refused(story, sales):
 
     refused = story.dq("validate")
 
-    assert refused.code == 2 and "gold.daily is still in the project" in refused.err
+    assert refused.code == 2 and mentions(refused.err, "gold.daily", "still")

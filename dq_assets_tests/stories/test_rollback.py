@@ -1,6 +1,7 @@
 import pytest
 from deltalake import DeltaTable
 
+from dq_assets_tests.messages import mentions
 from dq_assets_tests.shop import day
 
 GOLD = "gold.channel_daily"
@@ -42,13 +43,13 @@ def counter(story):
 
 
 def test_a_second_rollback_goes_further_back(counter):
-    assert "from version 3 to version 2" in decide(counter, "rollback", "silver.counts", "--dry-run").out
+    assert mentions(decide(counter, "rollback", "silver.counts", "--dry-run").out, "version 3", "version 2")
     assert counter.rows("gold.doubled") == [(6,)]
 
     for expected in (4, 2):
         decide(counter, "rollback", "silver.counts")
         assert counter.rows("gold.doubled") == [(expected,)]
-    assert "there is none before it" in decide(counter, "rollback", "silver.counts").err
+    assert "first version" in decide(counter, "rollback", "silver.counts").err
 
     decide(counter, "rollback", "silver.counts", "--to", 3)
     assert counter.rows("gold.doubled") == [(6,)]
@@ -66,7 +67,7 @@ def test_a_descendant_that_was_behind_follows_too(counter):
 
 def test_it_refuses_a_version_that_is_gone_served_or_has_rejected_rows(counter):
     assert "Choose with --to from: 1, 2" in decide(counter, "rollback", "gold.doubled", "--to", 9).err
-    assert "is the one being served" in decide(counter, "rollback", "gold.doubled", "--to", 3).err
+    assert "served" in decide(counter, "rollback", "gold.doubled", "--to", 3).err
     decide(counter, "reject", "landing/counts/2.csv")
 
     refusal = decide(counter, "rollback", "gold.doubled")

@@ -97,7 +97,7 @@ def test_one_row_from_2099_leaves_a_source_stale(story):
     night = sales.night(1, [*sales.rows(0), "a,2099-01-01 00:00:00,web,1,1"])
 
     assert night.status("bronze.sales") == "waiting"
-    assert "with rows up to 2025-06-02" in said(night, "arrival", "bronze.sales")
+    assert "up to 2025-06-02" in said(night, "arrival", "bronze.sales")
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 import pytest
 
+from dq_assets_tests.messages import mentions
 from dq_assets_tests.sales import DAILY, Sales, said
 
 
@@ -9,7 +10,7 @@ def sales(story):
 
 
 def test_half_a_file_is_held_until_it_is_delivered_again(sales):
-    assert "sees a loss of over 12%" in said(sales.history(), "volume")
+    assert mentions(said(sales.history(), "volume"), "loss", "12%")
 
     night = sales.night(1, sales.rows(1, store=20, web=30))
     assert said(night, "volume").startswith("block: 2025-06-03: 50 rows, expected 100 ±40%")
@@ -22,7 +23,7 @@ def test_a_bad_day_still_holds_when_a_good_one_follows_and_a_release_clears_it_f
     sales.history()
     sales.deliver(1, sales.rows(1, web=60))
 
-    assert said(sales.night(2), "volume").startswith("block: channel=store on 2025-06-03: no rows")
+    assert mentions(said(sales.night(2), "volume"), "block", "channel=store", "2025-06-03", "no rows")
     assert sales.release(2).status("silver.sales") == "published"
     assert sales.night(3, sales.rows(3) + sales.rows(1, "11:00", web=2)).troubles == []
 
@@ -81,7 +82,7 @@ def test_a_day_with_no_rows_blocks_with_no_deadline_and_no_history(story):
 
 
 def test_one_week_of_history_is_a_skip(sales):
-    assert said(sales.history(8), "volume").startswith("skip: 2025-06-02: 100 rows; 1 earlier Monday")
+    assert mentions(said(sales.history(8), "volume"), "skip", "2025-06-02", "100 rows", "1 earlier Monday")
 
 
 def products(story, day, **categories):

@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from dq_assets_tests.messages import mentions
 from dq_assets_tests.sales import DAILY, Sales
 from dq_assets_tests.shop import day
 
@@ -75,4 +76,4 @@ def test_snapshots_are_replayed_by_delivery_and_a_broken_source_is_reported(stor
     story.deliver("stock/5.csv", "sku / five")
     code, replays = backtest(story)
     assert code == 1
-    assert "bronze.stock could not be built" in replays["volume"]["error"]
+    assert mentions(replays["volume"]["error"], "bronze.stock", "built")

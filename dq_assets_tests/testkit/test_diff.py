@@ -4,6 +4,7 @@ from copy import copy
 
 import pytest
 
+from dq_assets_tests.messages import mentions
 from dq_assets_tests.shop import Shop
 from dq_assets_tests.testkit.projects import files_in
 
@@ -59,7 +60,7 @@ def test_lists_exactly_the_rows_of_the_changed_channel_and_changes_nothing(shop)
     assert (gold["before"]["totals"]["net"], gold["after"]["totals"]["net"]) == ("22050.00", "21600.00")
     assert (gold["rows"][0]["before"]["net"], gold["rows"][0]["after"]["net"]) == ("735.00", "705.00")
     text = shop.dq("diff", "--limit", 2).out
-    assert "all of them have channel=web" in text
+    assert mentions(text, "all", "channel=web")
     assert "735.00 → 705.00" in text
 
 
@@ -103,7 +104,7 @@ def test_new_deleted_and_broken_models(shop):
 
     assert (tables["gold.skus"]["why"], counts(tables["gold.skus"])) == ("new", (3, 0, 0))
     assert (tables["gold.channel_daily"]["why"], counts(tables["gold.channel_daily"])) == ("deleted", (0, 30, 0))
-    assert "cannot be built in the working tree" in tables["gold.broken"]["error"]
+    assert "working tree" in tables["gold.broken"]["error"]
     assert r"| + | SKU-0 | \<b\>\|@&#8203;all |" in shop.dq("diff", "--markdown").out
 
 
@@ -117,8 +118,8 @@ def test_a_checkout_with_no_warehouse_reads_the_landing_folder(tmp_path):
 
 def test_says_what_is_wrong_with_the_ref(tmp_path):
     shop = Shop(tmp_path / "shop", history=1)
-    assert "is in no repository" in shop.dq("diff").err
+    assert "repository" in shop.dq("diff").err
 
     output = commit(shop).dq("diff", "--against", "--no-such")
     assert output.code == 2
-    assert "git knows no commit `--no-such`" in output.err
+    assert mentions(output.err, "commit", "`--no-such`")

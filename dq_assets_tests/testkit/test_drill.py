@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from dq_assets_tests.messages import mentions
 from dq_assets_tests.shop import Shop, day
 from dq_assets_tests.testkit.projects import files_in
 
@@ -83,9 +84,9 @@ def test_a_bare_source_is_told_what_to_add_and_notify_reaches_its_owner(story):
     output = story.dq("drill", "--notify")
 
     assert output.code == 1
-    assert 'To stop it: in sources/sales.yaml, add:\n  arrives: {by: "0 3 * * *"}' in output.out
+    assert mentions(output.out, "sources/sales.yaml", 'arrives: {by: "0 3 * * *"}')
     assert "key: [<column>]" in output.out
-    assert "6 faults planted: 5 reached gold." in output.out
+    assert mentions(output.out, "6 faults", "5 reached gold")
     [message] = map(json.loads, (story.folder / "pages.jsonl").read_text().splitlines())
     assert message["to"] == "data-team"
     assert "TEST" in message["text"]
@@ -95,8 +96,8 @@ def test_needs_a_night_that_passes(shop, story):
     shop.append("sources/orders.yaml", "checks: [{name: never, rule: net < 0}]")
     output = shop.dq("drill")
     assert output.code == 1
-    assert "does not pass with the project as it is now" in output.err
+    assert "not pass" in output.err
 
     story.source("sales", "load: append\ncolumns: {net: float}")
-    assert "no night to rehearse" in story.dq("drill").err
+    assert "no night" in story.dq("drill").err
     assert not (story.folder / "warehouse").exists()

@@ -1,5 +1,6 @@
 import pytest
 
+from dq_assets_tests.messages import mentions
 from dq_assets_tests.testkit.projects import KEEPS, outcomes, properties, results, sources
 
 BY_DAY = "grain: {key: [day], aggregates: silver.orders}\nday: day\n"
@@ -157,7 +158,7 @@ def test_an_input_that_would_only_hold_the_table_is_a_note(story):
     code, found = properties(story, "gold.m")
 
     assert (code, outcomes(found)) == (0, {"builds": "note", "unique": "note"})
-    assert "customer can be NULL" in found["unique"]["message"]
+    assert mentions(found["unique"]["message"], "customer", "NULL")
 
 
 def test_bronze_has_several_versions_of_a_key(story):

@@ -35,7 +35,7 @@ class Planned:
     reasons: tuple[str, ...] = ()
     days: tuple[date, ...] = ()
     more_days: bool = False
-    """There may be others, which only the rows can tell."""
+    """Which days change, beyond these, only the rows can tell."""
 
 
 @dataclass
@@ -81,14 +81,14 @@ class Forecast(StateRecord):
         self.versions[name] = self._next_version(plan)
         if isinstance(plan, BronzePlan):
             return Planned(name, Action.READ, reasons, more_days=bool(self.landed.get(name)))
-        more_days = any(self.planned[table].more_days for table in plan.table.inputs)
         if days is None:
-            return Planned(name, Action.WHOLE, reasons, more_days=more_days)
+            return Planned(name, Action.WHOLE, reasons, more_days=True)
+        more_days = any(self.planned[table].more_days for table in plan.table.inputs)
         return Planned(name, Action.DAYS, reasons, tuple(sorted(filter(None, days))), more_days or not days)
 
     def _next_version(self, plan: BuildPlan) -> Version:
         served, number = plan.served, plan.served.number + 1
-        written = served.snapshots.rows.slices if plan.days is None else map(format_day, plan.days)
+        written = map(format_day, plan.days or ())
         snapshots = replace(served.snapshots, changed_in=served.snapshots.changed_in | dict.fromkeys(written, number))
         provenance = served.provenance
         if isinstance(plan, BronzePlan):

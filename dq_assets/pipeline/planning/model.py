@@ -50,7 +50,8 @@ class ModelPlan(BuildPlan):
         if self.rebuilds:
             return None
         days = self.days_reached_by(self.changed_days.values())
-        return None if days and self.known_whole_because and not self.keeps_history else days
+        cannot_be_split = self.known_whole_because and not self.keeps_history
+        return None if cannot_be_split and (days or self.changed_inputs) else days
 
     def days_reached_by(self, changed: Iterable[Collection[Day]]) -> set[Day]:
         """The days whose rows depend on these days of its inputs, and those that were asked for."""

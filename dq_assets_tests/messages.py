@@ -6,5 +6,4 @@ import re
 def mentions(text, *facts):
     """In this order. A number must not be part of a longer one."""
     patterns = [r"(?<!\d)" * fact[0].isdigit() + re.escape(fact) + r"(?!\d)" * fact[-1].isdigit() for fact in facts]
-    assert re.search(".*".join(patterns), text, re.DOTALL), f"{facts} are not all in: {text}"
-    return True
+    return re.search(".*".join(patterns), text, re.DOTALL) is not None

@@ -34,7 +34,7 @@ class Nights:
         with (self.folder / file).open("a") as settings:
             print(setting, file=settings)
 
-    def recover_pending(self) -> None:
+    def settle(self) -> None:
         """A changed check judges the whole table again, once."""
         self._run()
 

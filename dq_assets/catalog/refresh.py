@@ -64,7 +64,7 @@ def _stale(project: Project, state: State) -> tuple[Stamp, Stamp, list[CatalogTa
     with suppress(OSError, ValueError, TypeError):
         stored = Stamp(**json.loads(_stamp_file(project).read_text()))
         old = stored if stored.file == _identity(project) and stored.last_result <= state.results.last_id() else old
-    roster, last_result = state.roster.owners(), state.results.last_id()
+    roster, last_result = state.project_tables.owners(), state.results.last_id()
     versions: dict[str, int] = {table: number for table, number in state.versions.served().items() if table in roster}
     tables = [table_statuses(state), *oncall_tables(state)]
     new = replace(old, versions=versions, tables={t.name: fingerprint(t.rows) for t in tables}, last_result=last_result)

@@ -55,7 +55,7 @@ def table_statuses(state: State) -> CatalogTable:
     columns = {"table_name": "varchar", "status": "varchar", "version": "integer", "through": "date"}
     columns |= {"suspect": "boolean", "row_count": "bigint", "owner": "varchar", "message": "varchar"} | _RUN
     rows = []
-    for table, owner in state.roster.owners().items():
+    for table, owner in state.project_tables.owners().items():
         if recorded := latest.get(table):
             r = recorded.result
             rows.append((table, r.status, r.version, r.through, r.suspect, r.rows, owner, r.message, *_run(recorded)))

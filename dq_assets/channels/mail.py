@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 
 from dq_assets.channels.base import TIMEOUT, Channel, Envelope, PartlySent, Refused, Unavailable
-from dq_assets.channels.web import why_unreachable
+from dq_assets.channels.http import why_unreachable
 from dq_assets.core.settings import listed
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import SecretStr
 
 from dq_assets.channels.base import Envelope, shortened
-from dq_assets.channels.web import WebChannel, request
+from dq_assets.channels.http import WebChannel, request
 from dq_assets.core.messages import MessageKind
 
 _ACTIONS = {MessageKind.ACKNOWLEDGED: "acknowledge", MessageKind.RESOLVED: "resolve"}

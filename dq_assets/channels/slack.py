@@ -4,7 +4,7 @@ import html
 import re
 
 from dq_assets.channels.base import Envelope
-from dq_assets.channels.web import WebChannel, request
+from dq_assets.channels.http import WebChannel, request
 
 MAX_CHARACTERS = 4000
 """Slack splits a longer text into several messages."""

@@ -3,7 +3,7 @@
 from typing import Any
 
 from dq_assets.channels.base import Envelope, shortened
-from dq_assets.channels.web import WebChannel, request
+from dq_assets.channels.http import WebChannel, request
 
 MAX_TEXT_BYTES = 6000
 MAX_LINES = 50

@@ -3,7 +3,7 @@
 from pydantic import Field, SecretStr
 
 from dq_assets.channels.base import Envelope
-from dq_assets.channels.web import WebChannel, request
+from dq_assets.channels.http import WebChannel, request
 
 
 class Webhook(WebChannel):

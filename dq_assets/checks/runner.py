@@ -8,7 +8,7 @@ from typing import Any
 from dq_assets.checks.base import CEILING, Check, Verdict
 from dq_assets.checks.context import CheckContext
 from dq_assets.checks.row_checks import RowCheck, Tally, tally
-from dq_assets.checks.unmatched import watched
+from dq_assets.checks.unmatched_where import watched
 from dq_assets.core import phrases, quoting, variables
 from dq_assets.core.decisions import Decision, ReleasedFinding
 from dq_assets.core.errors import QueryError

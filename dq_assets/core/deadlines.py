@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from dq_assets.core.calendar import ONE_DAY, Calendar, days_between
 from dq_assets.core.cron import ticks
 from dq_assets.core.landings import Arrival, Landings
-from dq_assets.core.rhythm import Pace, Rhythm
+from dq_assets.core.learned_rhythm import Pace, Rhythm
 from dq_assets.core.settings import Cron, Duration, Settings
 from dq_assets.core.watermarks import Watermarks
 

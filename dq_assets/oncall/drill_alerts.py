@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from dq_assets.channels.base import TIMEOUT
+from dq_assets.channels.dispatch import Round, deliver
 from dq_assets.core.errors import UsageError, suggest
 from dq_assets.core.messages import Message, MessageKind
 from dq_assets.core.names import TableName
-from dq_assets.oncall.dispatch import Round, deliver
 from dq_assets.oncall.routing import LAST_RESORT, Routing
 from dq_assets.project.project import Project
 

@@ -13,7 +13,7 @@ from dq_assets.oncall import alert_messages
 from dq_assets.oncall.clocks import acknowledge_by, fix_by
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.diagnosis.rules import by_rules
-from dq_assets.oncall.growth import all_told, extent_of, growth
+from dq_assets.oncall.growing_warnings import all_told, extent_of, growth
 
 
 def report(oncall: OnCallContext, failure: Failure, owner: str, channels: Iterable[str] | None = None) -> Incident:

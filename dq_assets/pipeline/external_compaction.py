@@ -7,7 +7,7 @@ from dq_assets.core.results import Status
 from dq_assets.core.sql import sql
 from dq_assets.pipeline import outcomes
 from dq_assets.pipeline.publishing import missing_files, publish
-from dq_assets.pipeline.run import Run
+from dq_assets.pipeline.run_context import Run
 from dq_assets.state.versions import Pending
 from dq_assets.storage.delta import DeltaLog
 from dq_assets.storage.snapshot import DataFile, Snapshot

@@ -16,11 +16,11 @@ from dq_assets.pipeline.builders import stage
 from dq_assets.pipeline.builders.build import Build, Staging
 from dq_assets.pipeline.builders.staged import StagedVersion
 from dq_assets.pipeline.intake import take_in
-from dq_assets.pipeline.planning import plan_for
 from dq_assets.pipeline.planning.plan import Correction
+from dq_assets.pipeline.planning.planner import plan_for
 from dq_assets.pipeline.privacy import Privacy
 from dq_assets.pipeline.publishing import missing_files, publish, recover_pending
-from dq_assets.pipeline.run import Run
+from dq_assets.pipeline.run_context import Run
 from dq_assets.project.tables import Table
 from dq_assets.state.versions import Pending, Version
 

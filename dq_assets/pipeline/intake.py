@@ -4,7 +4,7 @@ from dq_assets.checks.kinds.unique import Unique
 from dq_assets.ingest.landing import Intake
 from dq_assets.ingest.origins import landing_of
 from dq_assets.pipeline.planning.bronze import taken_in
-from dq_assets.pipeline.run import Run
+from dq_assets.pipeline.run_context import Run
 from dq_assets.project.tables import Bronze, Table
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from dq_assets.core.decisions import Decision
 from dq_assets.core.results import CheckResult, Finding, Outcome, Status, TableResult
 from dq_assets.pipeline.planning.plan import BuildPlan
-from dq_assets.pipeline.run import Run
+from dq_assets.pipeline.run_context import Run
 from dq_assets.project.tables import Table
 from dq_assets.state.versions import Version
 

@@ -13,7 +13,7 @@ from dq_assets.core.quoting import HIDDEN, Quoting
 from dq_assets.core.sql import name, sql
 from dq_assets.engines.dialect import Query
 from dq_assets.engines.queries import Columns
-from dq_assets.pipeline.run import Run
+from dq_assets.pipeline.run_context import Run
 from dq_assets.project.sensitive import Sensitivity, Values
 from dq_assets.project.tables import Model, Table
 

@@ -73,7 +73,7 @@ def missing_files(warehouse: Warehouse, version: Version) -> set[str]:
 def unreadable(warehouse: Warehouse, state: State) -> list[Version]:
     """The served versions that are short of files. A storage that is down is reported by the next run instead."""
     served = [Version(t, n, state.versions.snapshots(t, n)) for t, n in state.versions.served().items()]
-    roster = state.roster.owners()
+    roster = state.project_tables.owners()
     try:
         return [version for version in served if version.table in roster and missing_files(warehouse, version)]
     except (DqError, OSError):

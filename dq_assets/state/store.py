@@ -15,9 +15,9 @@ from dq_assets.state.deliveries import Deliveries
 from dq_assets.state.history import History
 from dq_assets.state.incidents import Incidents
 from dq_assets.state.outbox import Outbox
+from dq_assets.state.project_tables import ProjectTables
 from dq_assets.state.pulls import Pulls
 from dq_assets.state.results import Results
-from dq_assets.state.roster import Roster
 from dq_assets.state.runs import Runs
 from dq_assets.state.schema import has_history, migrate
 from dq_assets.state.sla import SlaDays
@@ -31,7 +31,7 @@ class State:
         self.db = db
         self.deliveries = Deliveries(db)
         self.versions = Versions(db)
-        self.roster = Roster(db)
+        self.project_tables = ProjectTables(db)
         self.runs = Runs(db)
         self.results = Results(db)
         self.decisions = Decisions(db)

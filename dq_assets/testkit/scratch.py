@@ -20,7 +20,7 @@ from dq_assets.core.sql import Sql
 from dq_assets.engines.duck import DuckDBEngine
 from dq_assets.engines.queries import Columns
 from dq_assets.ingest.origins import SealedBronze
-from dq_assets.pipeline.run import Run
+from dq_assets.pipeline.run_context import Run
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Table
 from dq_assets.state.copying import scratch_copy

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from dq_assets.core.names import TableName
 from dq_assets.engines.settings import EngineSettings
-from dq_assets.pipeline.opening import open_engine
+from dq_assets.pipeline.connections import open_engine
 from dq_assets.pipeline.schema_inference import validated_columns
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Model, SourceTable

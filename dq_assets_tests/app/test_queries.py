@@ -10,7 +10,7 @@ from dq_assets.app.queries.report import report
 from dq_assets.app.queries.status import status
 from dq_assets.app.queries.validate import validate
 from dq_assets.core.errors import DqError
-from dq_assets.pipeline.opening import read_state
+from dq_assets.pipeline.connections import read_state
 from dq_assets.project.project import Project
 from dq_assets_tests.services.stock import Stock
 

@@ -69,7 +69,7 @@ def test_a_backfill_that_is_held_or_cut_short_is_never_said_to_be_done(kiosk, mo
     assert backfill().code == 0
     kiosk.append("models/gold/daily.yaml", "checks: [{name: large, rule: amount > 99}]")
     held = backfill()
-    monkeypatch.setattr("dq_assets.pipeline.runner.build_table", Mock(side_effect=MemoryError))
+    monkeypatch.setattr("dq_assets.pipeline.build_table.build_table", Mock(side_effect=MemoryError))
     with pytest.raises(MemoryError):
         backfill()
 

@@ -3,7 +3,7 @@ from datetime import datetime
 import pytest
 
 from dq_assets.app.commands.run import open_run
-from dq_assets.pipeline.opening import open_state
+from dq_assets.pipeline.connections import open_state
 from dq_assets.project.project import Project
 from dq_assets.state.runs import RunRecord
 from dq_assets_tests.messages import mentions

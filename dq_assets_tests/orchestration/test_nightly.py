@@ -1,6 +1,6 @@
 import dagster as dg
 
-from dq_assets.pipeline.opening import open_state
+from dq_assets.pipeline.connections import open_state
 from dq_assets.project.project import Project
 from dq_assets_tests.orchestration.location import QUIET, Location, key
 from dq_assets_tests.shop import Shop

@@ -4,8 +4,8 @@ import dagster as dg
 import pytest
 
 from dq_assets.app.commands.run import open_run
-from dq_assets.pipeline.opening import open_state
-from dq_assets.pipeline.runner import build_table
+from dq_assets.pipeline.build_table import build_table
+from dq_assets.pipeline.connections import open_state
 from dq_assets.project.project import Project
 from dq_assets_tests.orchestration.location import Location, announced
 

@@ -15,11 +15,11 @@ from dq_assets.core.listener import Listener
 from dq_assets.core.names import TableName
 from dq_assets.core.watermarks import Watermarks
 from dq_assets.pipeline import gate, publishing
+from dq_assets.pipeline.build_table import build_table
 from dq_assets.pipeline.builders.build import Build, Staging
 from dq_assets.pipeline.builders.staged import BuiltRows, assemble
-from dq_assets.pipeline.planning import plan_for
 from dq_assets.pipeline.planning.plan import Correction, Request
-from dq_assets.pipeline.runner import build_table
+from dq_assets.pipeline.planning.planner import plan_for
 from dq_assets.project.project import Project
 from dq_assets.state.versions import Snapshots, Version
 from dq_assets.storage.delta import DeltaLog

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from dq_assets.pipeline.opening import open_state
+from dq_assets.pipeline.connections import open_state
 from dq_assets.project.project import Project
 from dq_assets_tests.messages import mentions
 from dq_assets_tests.services.interrupting import delta_rows

@@ -1,7 +1,7 @@
 import pytest
 
 from dq_assets.core.errors import DqError
-from dq_assets.pipeline.opening import open_state
+from dq_assets.pipeline.connections import open_state
 from dq_assets.project.project import Project
 from dq_assets.state.bookmarks import Bookmarks
 from dq_assets.state.database import Busy

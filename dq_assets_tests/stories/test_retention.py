@@ -5,7 +5,7 @@ from datetime import date, timedelta
 import pytest
 from deltalake import DeltaTable
 
-from dq_assets.pipeline.opening import open_state
+from dq_assets.pipeline.connections import open_state
 from dq_assets.project.project import Project
 
 

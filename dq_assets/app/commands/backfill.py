@@ -12,7 +12,7 @@ from dq_assets.core.decisions import DecisionKind
 from dq_assets.core.errors import UsageError
 from dq_assets.core.listener import Listener
 from dq_assets.core.names import TableName
-from dq_assets.pipeline.opening import open_state
+from dq_assets.pipeline.connections import open_state
 from dq_assets.pipeline.planning.plan import Request
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Table
@@ -35,7 +35,7 @@ def backfill(
 ) -> Recovery:
     """Both days are included. Each table's range is published in one commit, or not at all."""
     from dq_assets.app.commands.run import open_run
-    from dq_assets.pipeline.runner import build_table
+    from dq_assets.pipeline.build_table import build_table
 
     chosen = project.table(table)
     if first > last:

@@ -14,8 +14,8 @@ from dq_assets.oncall import incidents
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.diagnosis import model
 from dq_assets.oncall.diagnosis.rules import by_rules
-from dq_assets.oncall.sending import send
-from dq_assets.pipeline.opening import open_state
+from dq_assets.oncall.outbox_sender import send
+from dq_assets.pipeline.connections import open_state
 from dq_assets.project.project import Project
 
 MODEL_SECONDS = 120

@@ -7,20 +7,20 @@ from datetime import UTC, datetime
 
 from dq_assets.catalog.refresh import repair_catalog
 from dq_assets.channels.base import NotSent
-from dq_assets.channels.web import request
+from dq_assets.channels.dispatch import within
+from dq_assets.channels.http import request
 from dq_assets.core.errors import DqError, UsageError
 from dq_assets.core.incidents import Incident
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Outcome
 from dq_assets.oncall import failures, incidents, liveness, sla
+from dq_assets.oncall.clock_skew import forget_the_future
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.diagnosis import model
-from dq_assets.oncall.dispatch import within
+from dq_assets.oncall.outbox_sender import close_channel_incidents, send
 from dq_assets.oncall.report import daily
-from dq_assets.oncall.rewind import forget_the_future
-from dq_assets.oncall.sending import close_channel_incidents, send
 from dq_assets.pipeline.arrivals import arrival_now
-from dq_assets.pipeline.opening import open_state
+from dq_assets.pipeline.connections import open_state
 from dq_assets.pipeline.publishing import unreadable
 from dq_assets.project.project import Project
 from dq_assets.state.outbox import Queued

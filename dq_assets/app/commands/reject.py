@@ -10,7 +10,7 @@ from dq_assets.catalog.refresh import repair_catalog
 from dq_assets.core import phrases
 from dq_assets.core.decisions import DecisionKind
 from dq_assets.core.errors import UsageError
-from dq_assets.pipeline.opening import open_state
+from dq_assets.pipeline.connections import open_state
 from dq_assets.project.project import Project
 from dq_assets.state.decisions import rejected
 from dq_assets.state.store import State

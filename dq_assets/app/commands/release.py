@@ -13,7 +13,7 @@ from dq_assets.core.decisions import Decision, DecisionKind, ReleasedFinding
 from dq_assets.core.errors import UsageError
 from dq_assets.core.results import CheckResult, Finding, Outcome, Status, TableResult
 from dq_assets.pipeline.arrivals import arrival_now
-from dq_assets.pipeline.opening import open_state
+from dq_assets.pipeline.connections import open_state
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Table
 from dq_assets.state.decisions import pinned_by

@@ -1,7 +1,7 @@
 """Make good what a killed run left unfinished. A front end does this before it shows what is served."""
 
 from dq_assets.catalog.refresh import repair_catalog
-from dq_assets.pipeline.opening import open_state
+from dq_assets.pipeline.connections import open_state
 from dq_assets.project.project import Project
 
 

@@ -11,10 +11,10 @@ from dq_assets.core.errors import UsageError
 from dq_assets.core.listener import Listener
 from dq_assets.core.names import TableName
 from dq_assets.core.results import TableResult
-from dq_assets.pipeline.opening import open_state
-from dq_assets.pipeline.planning.withdrawn import taken_back
+from dq_assets.pipeline.connections import open_state
+from dq_assets.pipeline.planning.corrections import taken_back
 from dq_assets.pipeline.publishing import missing_files, publish
-from dq_assets.pipeline.run import Run
+from dq_assets.pipeline.run_context import Run
 from dq_assets.project.project import Project
 from dq_assets.state.decisions import version_before
 from dq_assets.state.store import State
@@ -36,7 +36,7 @@ def rollback(
 ) -> Recovery:
     """`to` is by default the version before the one being served. What depends on the table follows at once."""
     from dq_assets.app.commands.run import open_run
-    from dq_assets.pipeline.runner import build_table
+    from dq_assets.pipeline.build_table import build_table
 
     name = project.table(table).name
     decision = decide(DecisionKind.ROLLBACK, name, reason, who, now)

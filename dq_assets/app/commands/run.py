@@ -18,11 +18,11 @@ from dq_assets.core.names import TableName
 from dq_assets.core.quoting import HIDDEN
 from dq_assets.core.results import TableResult
 from dq_assets.maintenance.retention import retain_when_due
-from dq_assets.pipeline.opening import open_engine, open_state
+from dq_assets.pipeline.build_table import build_table
+from dq_assets.pipeline.connections import open_engine, open_state
 from dq_assets.pipeline.planning.plan import Request
 from dq_assets.pipeline.publishing import recover_pending
-from dq_assets.pipeline.run import Run
-from dq_assets.pipeline.runner import build_table
+from dq_assets.pipeline.run_context import Run
 from dq_assets.pipeline.storage_binding import claim, require_environment
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Table
@@ -106,7 +106,7 @@ def open_run(
                 recover_pending(project, state)
                 with state.transaction():
                     state.runs.close_crashed(run.now)
-                    state.roster.set(owners)
+                    state.project_tables.set(owners)
                     state.runs.start(
                         RunRecord(run.id, project.settings.environment, run.business_day, run.now, url=url)
                     )

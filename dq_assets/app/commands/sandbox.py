@@ -13,12 +13,12 @@ from dq_assets.core.names import TableName
 from dq_assets.core.results import Status
 from dq_assets.maintenance.rename import follow_renames
 from dq_assets.pipeline import outcomes
-from dq_assets.pipeline.opening import existing_state
-from dq_assets.pipeline.planning import plan_for
+from dq_assets.pipeline.build_table import build_table
+from dq_assets.pipeline.connections import existing_state
 from dq_assets.pipeline.planning.plan import Request
+from dq_assets.pipeline.planning.planner import plan_for
 from dq_assets.pipeline.privacy import Privacy
-from dq_assets.pipeline.run import Run
-from dq_assets.pipeline.runner import build_table
+from dq_assets.pipeline.run_context import Run
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Table
 from dq_assets.testkit.sandboxes import existing_sandbox, sandbox_folder
@@ -48,7 +48,7 @@ def run_in_sandbox(
         follow_renames(copy, state)
         trial = scratch.run(copy, state, now or (last.started_at if last else datetime.now(UTC)))
         trial.request = request
-        state.roster.set({table.name: table.owner for table in tables})
+        state.project_tables.set({table.name: table.owner for table in tables})
         touched = project.downstream(t.name for t in copy.tables.values() if request.full_refresh or _differs(t, trial))
         touched = [table for table in touched if selected is None or table in selected]
         for table in copy.tables.values():

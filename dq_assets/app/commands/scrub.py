@@ -2,7 +2,7 @@
 
 from dq_assets.catalog.refresh import refresh_catalog
 from dq_assets.maintenance.scrub import scrub_record
-from dq_assets.pipeline.opening import open_state
+from dq_assets.pipeline.connections import open_state
 from dq_assets.pipeline.schema_inference import validated_columns
 from dq_assets.project.project import Project
 

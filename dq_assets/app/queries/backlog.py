@@ -11,7 +11,7 @@ from dq_assets.core.names import TableName
 from dq_assets.core.results import Status
 from dq_assets.core.settings import fingerprint
 from dq_assets.ingest.origins import landing_of
-from dq_assets.pipeline.opening import read_state
+from dq_assets.pipeline.connections import read_state
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze
 from dq_assets.state.database import Busy

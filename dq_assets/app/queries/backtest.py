@@ -13,10 +13,10 @@ from dq_assets.checks.context import CheckContext
 from dq_assets.core import quoting
 from dq_assets.core.errors import QueryError
 from dq_assets.core.names import TableName
-from dq_assets.pipeline.opening import open_engine, read_state
+from dq_assets.pipeline.build_table import build_table
+from dq_assets.pipeline.connections import open_engine, read_state
 from dq_assets.pipeline.privacy import Privacy
-from dq_assets.pipeline.run import Run
-from dq_assets.pipeline.runner import build_table
+from dq_assets.pipeline.run_context import Run
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Silver, Table
 from dq_assets.state.store import State

@@ -9,7 +9,7 @@ from dq_assets.core.incidents import Incident
 from dq_assets.oncall.alert_messages import decisions_on, describe, headline
 from dq_assets.oncall.chronic import CHRONIC_FROM, WINDOW_DAYS, Chronic, chronic_checks
 from dq_assets.oncall.context import OnCallContext
-from dq_assets.pipeline.opening import read_state
+from dq_assets.pipeline.connections import read_state
 from dq_assets.project.project import Project
 
 

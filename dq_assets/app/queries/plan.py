@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from dq_assets.core.deliveries import Delivery
 from dq_assets.core.names import TableName
 from dq_assets.ingest.origins import landing_of
-from dq_assets.pipeline.opening import read_state
+from dq_assets.pipeline.connections import read_state
 from dq_assets.pipeline.planning.forecast import Forecast, Planned
 from dq_assets.pipeline.planning.plan import Request
 from dq_assets.pipeline.publishing import missing_files

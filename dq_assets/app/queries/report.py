@@ -7,7 +7,7 @@ from typing import Any
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.report import daily
 from dq_assets.oncall.report.facts import facts
-from dq_assets.pipeline.opening import read_state
+from dq_assets.pipeline.connections import read_state
 from dq_assets.project.project import Project
 
 

@@ -7,7 +7,7 @@ from datetime import date
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult
 from dq_assets.engines.queries import Columns
-from dq_assets.pipeline.opening import read_state
+from dq_assets.pipeline.connections import read_state
 from dq_assets.pipeline.planning.record import StateRecord
 from dq_assets.project.project import Project
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from dq_assets.core.decisions import DecisionKind
 from dq_assets.core.incidents import Incident
-from dq_assets.pipeline.opening import read_state
+from dq_assets.pipeline.connections import read_state
 from dq_assets.project.project import Project
 from dq_assets.state.decisions import rejected
 from dq_assets.state.results import Recorded
@@ -34,7 +34,7 @@ class Overview:
 
 def status(project: Project) -> Overview:
     with read_state(project) as state:
-        latest, owners = state.results.latest(), state.roster.owners()
+        latest, owners = state.results.latest(), state.project_tables.owners()
         tables = [TableStatus(owner, latest[table]) for table, owner in owners.items() if table in latest]
         incidents = state.incidents.unresolved()
         return Overview(tables, incidents, _problems(project, state, incidents))
@@ -52,7 +52,7 @@ def _problems(project: Project, state: State, incidents: list[Incident]) -> list
     for decision in decisions:
         if decision.kind is DecisionKind.REJECT and decision.content in rejected(decisions):
             silver = state.versions.latest(decision.table.in_layer("silver"))
-            if decision.content in silver.provenance.taken_in and silver.table in state.roster.owners():
+            if decision.content in silver.provenance.taken_in and silver.table in state.project_tables.owners():
                 problems.append(f"{decision.path} is rejected, and its rows are served until the next `dq run`.")
     if state.bookmarks.get("silence") and not _run_since_the_silence(state):
         problems.append("A scheduled run has not reported.")

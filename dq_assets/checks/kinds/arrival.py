@@ -6,8 +6,8 @@ from dq_assets.checks.base import Check, Verdict
 from dq_assets.checks.context import CheckContext
 from dq_assets.core import phrases
 from dq_assets.core.deadlines import Arrives, Deadline
+from dq_assets.core.learned_rhythm import Pace
 from dq_assets.core.results import Finding, Numbers, Outcome
-from dq_assets.core.rhythm import Pace
 
 BEHIND = "behind since"
 

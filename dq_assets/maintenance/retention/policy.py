@@ -41,7 +41,7 @@ def _wanted(table: TableName, versions: Mapping[int, datetime], state: State, cu
 
 def _in_project_until(table: TableName, project: Project, state: State, now: datetime) -> datetime:
     """Counted from when it was first missed, so that a project that has not run for a while loses nothing at once."""
-    if table in project.tables or table in state.roster.owners():
+    if table in project.tables or table in state.project_tables.owners():
         return now
     bookmarks, name = state.bookmarks, f"missed {table}"
     last_result = last.id if (last := state.results.last_of(table)) else None

@@ -8,14 +8,14 @@ from typing import Any
 from pydantic import SecretStr
 
 from dq_assets.channels.base import NotSent, Unavailable, shortened
-from dq_assets.channels.web import request
+from dq_assets.channels.dispatch import within
+from dq_assets.channels.http import request
 from dq_assets.core import variables
 from dq_assets.core.incidents import Incident
 from dq_assets.core.messages import MessageKind
 from dq_assets.oncall import alert_messages
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.diagnosis.evidence import Evidence, gather
-from dq_assets.oncall.dispatch import within
 from dq_assets.project.oncall import DiagnosisSettings
 
 MOST_ATTEMPTS = 3

@@ -11,7 +11,7 @@ from dq_assets.core.results import CheckResult, Outcome, Status, TableResult
 from dq_assets.oncall import sla
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.pipeline.outcomes import STORAGE
-from dq_assets.pipeline.planning.withdrawn import taken_back
+from dq_assets.pipeline.planning.corrections import taken_back
 from dq_assets.state.sla import Attainment, SlaDay, by_month, last_judged
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 
 from dq_assets.core.deliveries import READER, Delivery, LoadStats
 from dq_assets.core.names import DELIVERY
+from dq_assets.ingest.delivery_order import arrivals, rank_loads
 from dq_assets.ingest.key_faults import key_fault
 from dq_assets.ingest.origins import landing_of
-from dq_assets.ingest.ranking import arrivals, rank_loads
 from dq_assets.pipeline.arrivals import deadlines_since, released_days
 from dq_assets.pipeline.builders.build import Build
-from dq_assets.pipeline.builders.reread import may_have_been_misread, reads_differently
+from dq_assets.pipeline.builders.misread_by_1_0 import may_have_been_misread, reads_differently
 from dq_assets.pipeline.builders.staged import StagedVersion
 from dq_assets.pipeline.planning.bronze import BronzePlan
 from dq_assets.project.tables import Bronze

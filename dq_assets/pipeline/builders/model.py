@@ -12,8 +12,8 @@ from dq_assets.engines.queries import Columns
 from dq_assets.pipeline.builders.build import Build
 from dq_assets.pipeline.builders.by_day import reads_for, why_whole
 from dq_assets.pipeline.builders.kept_history import corrected_days, days_to_replace
-from dq_assets.pipeline.builders.revisit import days_to_revisit
 from dq_assets.pipeline.builders.staged import BuiltRows, StagedVersion, assemble
+from dq_assets.pipeline.builders.stale_days import days_to_revisit
 from dq_assets.pipeline.evaluate import Output, evaluate
 from dq_assets.pipeline.planning.model import ModelPlan
 from dq_assets.project.tables import Model

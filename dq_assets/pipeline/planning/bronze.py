@@ -11,7 +11,7 @@ from dq_assets.core.decisions import Decision
 from dq_assets.core.deliveries import READER, Delivery, LoadStats
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult
-from dq_assets.ingest.ranking import first_deliveries
+from dq_assets.ingest.delivery_order import first_deliveries
 from dq_assets.pipeline.planning.plan import BuildPlan
 from dq_assets.pipeline.planning.record import Record
 from dq_assets.project.tables import Bronze, Table

@@ -9,10 +9,11 @@ from dq_assets.core.days import format_day
 from dq_assets.core.decisions import Decision
 from dq_assets.core.deliveries import Delivery, LoadStats
 from dq_assets.core.names import TableName
-from dq_assets.ingest.ranking import rank_loads
-from dq_assets.pipeline.planning import correction_due, plan_for
+from dq_assets.ingest.delivery_order import rank_loads
 from dq_assets.pipeline.planning.bronze import BronzePlan
+from dq_assets.pipeline.planning.corrections import correction_due
 from dq_assets.pipeline.planning.plan import BuildPlan, Request
+from dq_assets.pipeline.planning.planner import plan_for
 from dq_assets.pipeline.planning.record import StateRecord
 from dq_assets.project.tables import Table
 from dq_assets.state.decisions import pinned_by

@@ -11,9 +11,9 @@ from dq_assets.core.errors import DqError
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Status
 from dq_assets.pipeline import outcomes
-from dq_assets.pipeline.opening import existing_state
-from dq_assets.pipeline.run import Run
-from dq_assets.pipeline.runner import build_table
+from dq_assets.pipeline.build_table import build_table
+from dq_assets.pipeline.connections import existing_state
+from dq_assets.pipeline.run_context import Run
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Model, Table
 from dq_assets.state.store import State

@@ -8,7 +8,7 @@ from dq_assets.core.quoting import Quoting
 from dq_assets.core.sql import Sql, join, name, sql
 from dq_assets.engines.queries import Columns
 from dq_assets.pipeline.privacy import Privacy
-from dq_assets.pipeline.run import Run
+from dq_assets.pipeline.run_context import Run
 from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.storage.snapshot import Snapshot
 from dq_assets.testkit.comparison import RowDiff, compare, repeated_keys

@@ -11,9 +11,9 @@ from dq_assets.core.listener import Listener
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Outcome
 from dq_assets.oncall.drill_alerts import Reach, who_would_hear
-from dq_assets.pipeline.opening import existing_state
+from dq_assets.pipeline.connections import existing_state
 from dq_assets.pipeline.privacy import Privacy
-from dq_assets.pipeline.run import Run
+from dq_assets.pipeline.run_context import Run
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze
 from dq_assets.testkit.comparison import compare

@@ -62,7 +62,7 @@ def _night(at: datetime, targets: Mapping[TableName, DrillTarget], runs: Sequenc
 def _good_runs(state: State) -> list[datetime]:
     """When each ended, of the runs that took in the whole project and left it up to date."""
     runs = state.results.good_runs()
-    whole = min(len(state.roster.owners()), max((tables for _, tables in runs), default=0))
+    whole = min(len(state.project_tables.owners()), max((tables for _, tables in runs), default=0))
     return sorted(at for at, tables in runs if tables >= whole)
 
 

@@ -10,8 +10,8 @@ from dq_assets.core.errors import DqError
 from dq_assets.core.names import TableName
 from dq_assets.core.sql import Sql, sql
 from dq_assets.engines.duck_calls import explained
-from dq_assets.pipeline.run import Run
-from dq_assets.pipeline.runner import build_table
+from dq_assets.pipeline.build_table import build_table
+from dq_assets.pipeline.run_context import Run
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze
 from dq_assets.state.copying import copy_versions

@@ -1,10 +1,34 @@
-"""Whether a version has, in itself or through what it was built from, rows that a decision has taken back."""
+"""Rows that a rejection or a rollback has taken back: which tables still have them, and are due to drop them."""
 
 from dq_assets.core.decisions import Decision, DecisionKind
+from dq_assets.pipeline.planning.plan import BuildPlan, Correction
+from dq_assets.pipeline.planning.planner import kind_of_plan
+from dq_assets.pipeline.planning.record import Record
 from dq_assets.project.project import Project
+from dq_assets.project.tables import Table
 from dq_assets.state.decisions import pinned_by, rejected
 from dq_assets.state.store import State
 from dq_assets.state.versions import Version
+
+
+def correction_due(table: Table, record: Record) -> Correction | None:
+    """Even a table that cannot move on must stop serving what has been taken back. None if it serves no such rows."""
+    served = record.served(table.name)
+    if not served.number or not served.provenance.inputs.keys() >= set(table.depends_on):
+        return None
+    wanted = kind_of_plan(table).corrected_inputs(table, record)
+    if wanted is None:
+        return None
+    inputs = {name: version for name, number in wanted.items() if (version := record.version(name, number))}
+    return Correction(inputs) if len(inputs) == len(wanted) else None
+
+
+def goes_first(correction: BuildPlan, project: Project) -> bool:
+    """A correction is published apart from new rows, so that a descendant can follow it without accepting them."""
+    if correction.edited or len(project.downstream([correction.table.name])) == 1:
+        return False
+    behind = any(used.number != correction.record.served(name).number for name, used in correction.inputs.items())
+    return behind or correction.has_news
 
 
 def taken_back(version: Version, project: Project, state: State) -> list[Decision]:

@@ -7,9 +7,9 @@ from dq_assets.core.results import Status, TableResult
 from dq_assets.pipeline import gate, outcomes
 from dq_assets.pipeline.external_compaction import adopt_compacted_files
 from dq_assets.pipeline.intake import archive_while_pinned
-from dq_assets.pipeline.planning import correction_due, goes_first, plan_for
-from dq_assets.pipeline.planning.withdrawn import taken_back
-from dq_assets.pipeline.run import Run
+from dq_assets.pipeline.planning.corrections import correction_due, goes_first, taken_back
+from dq_assets.pipeline.planning.planner import plan_for
+from dq_assets.pipeline.run_context import Run
 from dq_assets.project.tables import Table
 from dq_assets.state.decisions import pinned_by
 

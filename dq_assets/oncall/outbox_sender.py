@@ -7,13 +7,13 @@ from dataclasses import replace
 from datetime import timedelta
 
 from dq_assets.channels.base import NotSent, PartlySent, Refused, Unavailable
+from dq_assets.channels.dispatch import Round, deliver
 from dq_assets.core import phrases
 from dq_assets.core.incidents import Failure
 from dq_assets.core.messages import new_id
 from dq_assets.core.results import CheckResult, Outcome
 from dq_assets.oncall import incidents
 from dq_assets.oncall.context import OnCallContext
-from dq_assets.oncall.dispatch import Round, deliver
 from dq_assets.oncall.routing import LAST_RESORT
 from dq_assets.state.database import Busy
 from dq_assets.state.outbox import Queued

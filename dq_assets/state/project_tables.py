@@ -6,7 +6,7 @@ from dq_assets.core.names import TableName
 from dq_assets.state.database import Part
 
 
-class Roster(Part):
+class ProjectTables(Part):
     def owners(self) -> dict[TableName, str]:
         """In dependency order."""
         rows = self.db.execute("select table_name, owner from project_tables order by position")

@@ -1,0 +1,31 @@
+"""Give each table the plan of its kind."""
+
+from datetime import datetime
+
+from dq_assets.pipeline.planning.bronze import BronzePlan
+from dq_assets.pipeline.planning.model import ModelPlan
+from dq_assets.pipeline.planning.plan import BuildPlan, Correction, Request
+from dq_assets.pipeline.planning.record import Record
+from dq_assets.pipeline.planning.silver import SilverPlan
+from dq_assets.project.tables import Bronze, Silver, Table
+
+
+def plan_for(
+    table: Table,
+    record: Record,
+    now: datetime,
+    request: Request,
+    correction: Correction | None = None,
+    files_lost: bool = False,
+) -> BuildPlan:
+    return kind_of_plan(table)(table, record, now, request, correction, files_lost)
+
+
+def kind_of_plan(table: Table) -> type[BuildPlan]:
+    match table:
+        case Bronze():
+            return BronzePlan
+        case Silver():
+            return SilverPlan
+        case _:
+            return ModelPlan

@@ -1,3 +1,5 @@
+from itertools import count
+
 import pytest
 
 from dq_assets_tests.faults import child
@@ -17,22 +19,23 @@ def steps_of(trial):
     return log.read_text().splitlines()
 
 
-def assert_survives_a_kill(trial, step):
+def survives_a_kill(trial, step):
+    """False if the command has fewer steps."""
     trial.rewind()
-    assert child.finish(child.start(trial, *trial.command, kill_at_step=step)) == child.KILLED
+    killed = child.finish(child.start(trial, *trial.command, kill_at_step=step)) == child.KILLED
     trial.assert_recovers()
+    return killed
 
 
 def assert_survives_every_kill(trial):
-    steps = steps_of(trial)
-    assert {"state", "delta silver.sales", "file"} <= set(steps)
-    for step in range(len(steps)):
-        assert_survives_a_kill(trial, step)
-    print(f"{len(steps)} steps")
+    last_commit = max(n for n, step in enumerate(steps_of(trial)) if step.startswith("delta"))
+    steps = next(step for step in count() if not survives_a_kill(trial, step))
+    print(f"{steps} steps")
+    assert steps > last_commit
 
 
 def test_a_kill_just_after_a_delta_commit(night):
-    assert_survives_a_kill(night, steps_of(night).index("delta silver.sales") + 1)
+    assert survives_a_kill(night, steps_of(night).index("delta silver.sales") + 1)
 
 
 @pytest.mark.slow

@@ -5,15 +5,15 @@ from dataclasses import replace
 from dq_assets.checks.context import Origin
 from dq_assets.core.days import Day, format_day, parse_day, spread
 from dq_assets.core.errors import BuildError
-from dq_assets.core.names import TableName
 from dq_assets.core.phrases import some
-from dq_assets.core.sql import Sql, day_in, name, names, one_of, sql, where
+from dq_assets.core.sql import Sql, day_in, name, one_of, sql, where
 from dq_assets.engines.queries import Columns
 from dq_assets.pipeline.builders.build import Build
 from dq_assets.pipeline.builders.by_day import reads_for, why_whole
 from dq_assets.pipeline.builders.kept_history import corrected_days, days_to_replace
+from dq_assets.pipeline.builders.lookups import days_holding_changed_keys
+from dq_assets.pipeline.builders.recheck_days import days_to_revisit
 from dq_assets.pipeline.builders.staged import BuiltRows, StagedVersion, assemble
-from dq_assets.pipeline.builders.stale_days import days_to_revisit
 from dq_assets.pipeline.evaluate import Output, evaluate
 from dq_assets.pipeline.planning.model import ModelPlan
 from dq_assets.project.tables import Model
@@ -54,28 +54,11 @@ def _days_to_build(plan: ModelPlan, build: Build) -> set[Day] | None:
         corrected_days(build, table, days) if plan.keeps_history else days for table, days in plan.changed_days.items()
     ]
     for lookup in plan.changed_lookups:
-        holding = _days_holding_changed_keys(plan.table, build, lookup)
+        holding = days_holding_changed_keys(plan.table, build, lookup)
         if holding is None:
             return None
         changed.append(holding)
     return plan.days_reached_by(changed) | days_to_revisit(build)
-
-
-def _days_holding_changed_keys(model: Model, build: Build, lookup: TableName) -> set[Day] | None:
-    """None if that cannot be told."""
-    key, now = model.settings.lookups[lookup], build.others[lookup].rows
-    holders = [build.others[table].rows for table in model.by_day if build.others[table].rows.has(key)]
-    before = build.others[lookup].before() if holders else None
-    if before is None or not before.same_shape(now):
-        return None
-    keys = sql(
-        "(select distinct {k} from ((select * from {a} except all select * from {b})"
-        " union all (select * from {b} except all select * from {a})))",
-        k=names(key),
-        a=before.all(),
-        b=now.all(),
-    )
-    return {day for rows in holders for day in rows.days_holding(key, keys)}
 
 
 def _origin(plan: ModelPlan, build: Build) -> Origin:

@@ -9,8 +9,8 @@ from dq_assets.core.deliveries import Replacement
 from dq_assets.core.sql import union
 from dq_assets.load_modes.base import DeliveredRows, LoadHistory, LoadMode, Rewrite
 from dq_assets.pipeline.builders.build import Build
+from dq_assets.pipeline.builders.recheck_days import days_to_revisit
 from dq_assets.pipeline.builders.staged import BuiltRows, StagedVersion, assemble
-from dq_assets.pipeline.builders.stale_days import days_to_revisit
 from dq_assets.pipeline.planning.silver import SilverPlan
 from dq_assets.relations.stage import batches
 from dq_assets.storage.snapshot import Snapshot

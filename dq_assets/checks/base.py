@@ -54,6 +54,7 @@ class Verdict:
     passed_records: int | None = None
     failed_records: int | None = None
     sample: Sample = ()
+    overall: Numbers | None = None
     waits: bool = False
     remedy: str = ""
     memory: Any = None

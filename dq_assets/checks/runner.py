@@ -132,14 +132,15 @@ def conclude(
         check.kind,
         outcome,
         phrases.some(list(dict.fromkeys(finding.message for finding in worst))) or verdict.summary,
-        tuple(findings[:kept]),
-        verdict.numbers,
-        verdict.passed_records,
-        verdict.failed_records,
-        verdict.sample,
-        check.releasable,
-        verdict.waits,
-        _remedy(check, verdict, table, outcome),
+        findings=tuple(findings[:kept]),
+        numbers=verdict.numbers,
+        passed_records=verdict.passed_records,
+        failed_records=verdict.failed_records,
+        sample=verdict.sample,
+        releasable=check.releasable,
+        waits=verdict.waits,
+        remedy=_remedy(check, verdict, table, outcome),
+        overall=verdict.overall,
     )
     return result, history
 

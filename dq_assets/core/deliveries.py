@@ -8,6 +8,8 @@ from dq_assets.core.results import Sample
 
 READER = 2
 
+INBOX = "inbox"
+"""The warehouse's folder for what assets deliver."""
 PULLED = "pull:"
 """How the path of a delivery from a database begins."""
 

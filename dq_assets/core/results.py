@@ -82,6 +82,8 @@ class CheckResult:
     """Something that is due has not come, and may still."""
     remedy: str = ""
     """What clears it, if it blocks."""
+    overall: Numbers | None = None
+    """Of the whole table, where `numbers` are those of the finding that leads the message."""
 
     @property
     def blocks(self) -> bool:

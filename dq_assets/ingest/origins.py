@@ -1,13 +1,14 @@
-"""Which landing a source has: a folder, a database or, in a sandbox, none."""
+"""Which landing a source has: a folder, a database, the inbox or, in a sandbox, none."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from dq_assets.core.landings import Arrival
 from dq_assets.ingest.database.landing import DatabaseLanding
 from dq_assets.ingest.files import FileLanding
+from dq_assets.ingest.inbox import InboxLanding
 from dq_assets.ingest.landing import Intake, Landing
+from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze
 from dq_assets.state.store import State
 from dq_assets.storage.folder import Entry, LocalFolder
@@ -15,12 +16,14 @@ from dq_assets.storage.locations import landing
 from dq_assets.storage.warehouse import Warehouse
 
 
-def landing_of(table: Bronze, project_folder: Path) -> Landing:
+def landing_of(table: Bronze, project: Project) -> Landing:
     if isinstance(table, SealedBronze):
-        return SealedLanding(table, LocalFolder(project_folder))
+        return SealedLanding(table, LocalFolder(project.folder))
+    if table.source.asset:
+        return InboxLanding.of(table, project.warehouse)
     if table.source.database:
-        return DatabaseLanding(table, LocalFolder(project_folder), table.source.database)
-    return FileLanding(table, *landing(table.source.files, project_folder))
+        return DatabaseLanding(table, LocalFolder(project.folder), table.source.database)
+    return FileLanding(table, *landing(table.source.files, project.folder))
 
 
 @dataclass(frozen=True, eq=False)

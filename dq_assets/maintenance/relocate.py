@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from dq_assets.core import phrases
+from dq_assets.core.deliveries import INBOX
 from dq_assets.core.errors import UsageError
 from dq_assets.core.names import LAYERS
 from dq_assets.pipeline.publishing import files_of
@@ -40,7 +41,9 @@ def files_to_copy(state: State, origin: Folder, warehouse: Warehouse) -> set[str
             f"the tables' files are not in {places} on this machine: {phrases.some(sorted(lost), most=1)}."
             " Run dq move, with these settings, on the machine that has them."
         )
-    return available
+    return available | {e.path for e in origin.find(f"{INBOX}/*/*.parquet")} - {
+        e.path for e in target.find(f"{INBOX}/*/*")
+    }
 
 
 def _wanted(state: State, warehouse: Warehouse) -> set[str]:

@@ -15,7 +15,8 @@ def extent_of(failure: Failure) -> Extent:
     result, share, gap = failure.result, None, None
     if result.failed_records and result.passed_records is not None:
         share = result.failed_records / (result.failed_records + result.passed_records)
-    value, expected = result.numbers.value, result.numbers.expected
+    numbers = result.overall or result.numbers
+    value, expected = numbers.value, numbers.expected
     if value is not None and expected and isfinite(value / expected):
         gap = abs(value / expected - 1)
     return Extent(result.failed_records, share, gap, failure.causes)

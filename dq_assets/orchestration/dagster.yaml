@@ -5,10 +5,12 @@ telemetry:
 nux:
   enabled: false
 
-# A project has one writer, so a second run would only wait for its lock.
+# A project has one writer, so a second run that builds would only wait for its lock.
 concurrency:
   runs:
-    max_concurrent_runs: 1
+    max_concurrent_runs: 4
+    tag_concurrency_limits:
+      - {key: dq/writer, limit: 1}
 
 # Without this, a run that was killed would keep its place in the queue for good.
 run_monitoring:
@@ -21,7 +23,7 @@ run_monitoring:
 # A slow channel must not keep the landing sensor waiting.
 sensors:
   use_threads: true
-  num_workers: 2
+  num_workers: 3
 
 retention:
   sensor:

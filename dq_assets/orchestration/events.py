@@ -1,92 +1,139 @@
-"""Say in Dagster's events what became of a table."""
+"""Say in Dagster's events how a table stands."""
 
-from collections.abc import Iterator, Mapping
+import re
+import shlex
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import dagster as dg
 
-from dq_assets.app.queries.served import Served
-from dq_assets.core.results import CheckResult, Outcome, Sample, Status, TableResult
-from dq_assets.orchestration.naming import Naming
+from dq_assets.app.queries.standing import CheckStanding, ServedVersion, TableStanding
+from dq_assets.core import phrases
+from dq_assets.core.names import DAY, DELIVERY, FAILED_CHECKS, LOADED_AT, SOURCE_FILE, TableName
+from dq_assets.core.results import Cell, CheckResult, Outcome, Status, TableResult
+from dq_assets.orchestration.links import Launchpad
+from dq_assets.orchestration.naming import STATUS_CHECK, Naming
 from dq_assets.orchestration.specs import column_schema
 from dq_assets.project.project import Project
 
 DATA_VERSION = "dagster/data_version"
-
-Event = (
-    dg.MaterializeResult[Any]
-    | dg.AssetCheckResult
-    | dg.AssetMaterialization
-    | dg.AssetObservation
-    | dg.AssetCheckEvaluation
-)
+STOPPED = (Status.HELD, Status.FAILED)
+INTERNAL_COLUMNS = (DAY, SOURCE_FILE, LOADED_AT, DELIVERY, FAILED_CHECKS)
+LONGEST_CELL, MOST_COLUMNS = 30, 7
+"""A wider sample pushes the check's pane off the screen. `dq diagnose` shows it whole."""
 
 
 @dataclass(frozen=True)
-class Reporter:
-    """What the step was asked for is given as its results, and anything else as plain events."""
-
+class Events:
     naming: Naming
     project: Project
-    served: Served
-    assets: frozenset[dg.AssetKey] = frozenset()
-    checks: frozenset[dg.AssetCheckKey] = frozenset()
+    launchpad: Launchpad
 
-    def events(self, result: TableResult) -> Iterator[Event]:
-        """The table's own event comes first, so that its checks attach to the version that they judged."""
-        key, metadata = self.naming.table(result.table), _about(result)
-        if result.status.ok or result.corrected:
-            served = metadata | self._served(result)
-            if result.status.ok and key in self.assets:
-                yield dg.MaterializeResult(
-                    asset_key=key, metadata=served, data_version=dg.DataVersion(str(result.version))
-                )
-            elif result.status is Status.PUBLISHED or result.corrected:
-                yield dg.AssetMaterialization(key, metadata=served, tags={DATA_VERSION: str(result.version)})
-        if not result.status.ok:
-            yield dg.AssetObservation(key, f"{result.table} is {result.status}.", metadata)
-        for check, remark in self._checks(result, with_earlier=result.status is Status.UNCHANGED).values():
-            if check.outcome is not Outcome.SKIP:
-                yield self._check(key, check, remark)
-
-    def remaining_checks(self, result: TableResult) -> Iterator[Event]:
-        """For a run that is about to fail: Dagster would show each check with no result as red as the one at fault."""
-        given = self._checks(result, with_earlier=result.status is Status.UNCHANGED)
-        for name, (check, remark) in self._checks(result, with_earlier=True).items():
-            if check.outcome is Outcome.SKIP or name not in given:
-                remark = "Not judged: " if check.outcome is Outcome.SKIP else remark
-                yield self._check(self.naming.table(result.table), check, remark)
-
-    def _checks(self, result: TableResult, with_earlier: bool) -> dict[str, tuple[CheckResult, str]]:
-        """With what to say before each one's message. Those that did not run can repeat what they found last."""
-        checks: dict[str, tuple[CheckResult, str]] = {}
-        if with_earlier:
-            for day, check in self.served.last_checks(result.table, result.version):
-                checks[check.check] = check, f"Version {result.version}, still served, as judged for {day}: "
-        checks |= {check.check: (check, "" if result.status.ok else "Not published: ") for check in result.checks}
-        return {c.name: checks[c.name] for c in self.project.tables[result.table].checks if c.name in checks}
-
-    def _served(self, result: TableResult) -> dict[str, Any]:
-        table, columns = self.project.tables[result.table], self.served.columns(result.table)
-        return {
+    def served_metadata(self, result: TableResult, served: ServedVersion, since: int) -> dict[str, Any]:
+        """For a materialization. `since` is the version that the last one had."""
+        return _about(result) | {
             "days_written": result.days_written,
+            "changed_days": dg.MetadataValue.json(served.days_changed_since(since)),
             "dagster/row_count": result.rows,
-            "dagster/column_schema": column_schema(table, columns),
+            "dagster/column_schema": column_schema(self.project.tables[result.table], served.columns),
             "dagster/uri": self.project.warehouse.locate(result.table),
         }
 
-    def _check(self, key: dg.AssetKey, check: CheckResult, remark: str) -> Event:
-        kind = dg.AssetCheckResult if dg.AssetCheckKey(key, check.check) in self.checks else dg.AssetCheckEvaluation
-        event: Event = kind(
-            asset_key=key,
-            check_name=check.check,
+    def materialization(self, result: TableResult, served: ServedVersion, since: int) -> dg.AssetMaterialization:
+        metadata, tags = self.served_metadata(result, served, since), {DATA_VERSION: str(result.version)}
+        return dg.AssetMaterialization(self.naming.table(result.table), metadata=metadata, tags=tags)
+
+    def observation(self, result: TableResult) -> dg.AssetObservation:
+        return dg.AssetObservation(
+            self.naming.table(result.table), f"{result.table} is {result.status}.", _about(result)
+        )
+
+    def evaluations(self, standing: TableStanding) -> dict[str, dg.AssetCheckEvaluation | None]:
+        """For each of the table's checks. None for one that has judged nothing, which Dagster shows as skipped."""
+        found: dict[str, dg.AssetCheckEvaluation | None] = {STATUS_CHECK: self._status(standing)}
+        for check in self.project.tables[standing.result.table].checks:
+            said = standing.checks.get(check.name)
+            judged = said and said.result.outcome is not Outcome.SKIP
+            found[check.name] = self._check(standing.result, said) if said and judged else None
+        return found
+
+    def _status(self, standing: TableStanding) -> dg.AssetCheckEvaluation:
+        result = standing.result
+        serving = f"Version {result.version} is served" if result.version else "Nothing is served"
+        serving += f", through {result.through}." if result.through else "."
+        description = f"Up to date. {serving}" if result.status.ok else f"{result.status.capitalize()}. {serving}"
+        is_late = result.status is Status.WAITING and bool(standing.incidents)  # The catalog shows no warnings.
+        metadata: dict[str, Any] = {}
+        if not result.status.ok:
+            metadata = {"why": result.message, "incidents": ", ".join(standing.incidents)}
+            if any(check.result.kind == "rollback" for check in standing.checks.values()):
+                metadata["release"] = self.launchpad.to("dq_release", table=result.table, reason="")
+        return dg.AssetCheckEvaluation(
+            self.naming.table(result.table),
+            STATUS_CHECK,
+            passed=result.status.ok,
+            severity=dg.AssetCheckSeverity.ERROR if result.status in STOPPED or is_late else dg.AssetCheckSeverity.WARN,
+            description=description,
+            metadata=_given(metadata),
+        )
+
+    def _check(self, table: TableResult, said: CheckStanding) -> dg.AssetCheckEvaluation:
+        check = said.result
+        lead = f"{said.incident}. " if said.incident else ""
+        if said.judged_for:
+            lead += f"Version {table.version}, still served, as judged for {said.judged_for}: "
+        elif check.blocks:
+            lead += "Not published: "
+        metadata = {
+            "outcome": check.outcome.value,
+            "incident": said.incident,
+            "message": check.message,
+            "to_clear": check.remedy,
+            **self._ways_out(table.table, said),
+            "sample": _table(check, self.project.tables[table.table].key) if check.sample else None,
+            **{name: round(float(n), 6) for name, n in asdict(check.numbers).items() if n is not None},
+            "passed_records": check.passed_records,
+            "failed_records": check.failed_records,
+        }
+        return dg.AssetCheckEvaluation(
+            self.naming.table(table.table),
+            check.check,
             passed=check.outcome in (Outcome.PASS, Outcome.NOTE),
             severity=dg.AssetCheckSeverity.ERROR if check.blocks else dg.AssetCheckSeverity.WARN,
-            description=f"{remark}{check.message}",
-            metadata=_found(check),
+            description=f"{lead}{check.message}",
+            metadata=_given(metadata),
         )
-        return event
+
+    def _ways_out(self, table: TableName, said: CheckStanding) -> dict[str, Any]:
+        """Each command that the remedy names, as a job."""
+        ways, remedy = {}, said.result.remedy
+        if said.incident:
+            ways["acknowledge"] = self.launchpad.to("dq_ack", incident=said.incident, who="")
+        if "dq release " in remedy:
+            ways["release"] = self.launchpad.to("dq_release", table=table, reason="")
+        if rejected := re.search(r"dq reject (.*?) --reason", remedy):
+            ways["reject"] = self.launchpad.to("dq_reject", file=shlex.split(rejected[1])[0], reason="")
+        return ways
+
+
+def summary(standings: Sequence[TableStanding]) -> tuple[str, str]:
+    """Of a run: its counts in a few words, and then every table that is not up to date or has a warning."""
+    statuses = Counter(standing.result.status for standing in standings)
+    counts = ", ".join(
+        f"{statuses[status]} {status}"
+        for status in sorted(Status, key=lambda status: (status not in STOPPED, status.ok))
+        if statuses[status]
+    )
+    lines = [f"Summary: {counts}."]
+    for standing in sorted(standings, key=lambda standing: standing.result.status not in STOPPED):
+        result, incidents = standing.result, f" ({', '.join(standing.incidents)})" if standing.incidents else ""
+        if not result.status.ok:
+            lines.append(f"{result.table} is {result.status}{incidents}. {result.message}")
+        elif warned := [check.check for check in result.checks if check.outcome is Outcome.WARN]:
+            lines.append(f"{result.table} is {result.status}, with a warning{incidents}: {phrases.some(warned)}")
+    return counts, "\n".join(lines)
 
 
 def _about(result: TableResult) -> dict[str, Any]:
@@ -103,24 +150,16 @@ def _about(result: TableResult) -> dict[str, Any]:
     )
 
 
-def _found(check: CheckResult) -> dict[str, Any]:
-    return _given(
-        {
-            "outcome": check.outcome.value,
-            "message": check.message,
-            "to_clear": check.remedy if check.blocks else None,
-            "sample": _table(check.sample) if check.sample else None,
-            **{name: float(number) for name, number in asdict(check.numbers).items() if number is not None},
-            "passed_records": check.passed_records,
-            "failed_records": check.failed_records,
-        }
-    )
+def _table(check: CheckResult, key: Sequence[str]) -> dg.TableMetadataValue:
+    def short(cell: Cell) -> Cell:
+        return f"{cell[: LONGEST_CELL - 1]}…" if isinstance(cell, str) and len(cell) > LONGEST_CELL else cell
 
-
-def _table(sample: Sample) -> dg.TableMetadataValue:
-    columns = list(dict.fromkeys(column for row in sample for column in row))
+    sample, named = check.sample, {*key, *re.findall(r"\w+", check.message)}
+    columns = list(dict.fromkeys(column for row in sample for column in row if column not in INTERNAL_COLUMNS))
+    kept = sorted(columns, key=lambda column: column not in named)[:MOST_COLUMNS]
+    columns = [column for column in columns if column in kept]
     return dg.MetadataValue.table(
-        [dg.TableRecord({column: row.get(column) for column in columns}) for row in sample],
+        [dg.TableRecord({column: short(row.get(column)) for column in columns}) for row in sample],
         dg.TableSchema([dg.TableColumn(column) for column in columns]),
     )
 

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -15,6 +15,7 @@ from dq_assets.orchestration.events import DATA_VERSION
 from dq_assets.orchestration.naming import Naming
 from dq_assets.orchestration.project_files import ProjectFiles
 from dq_assets.orchestration.steps import pretended_time
+from dq_assets.project.project import Project
 
 FIRST_PAUSE, LONGEST_PAUSE = 60, 3600
 """Seconds between tries at the same deliveries. The pause doubles, so that one which kills its run cannot spin."""
@@ -61,12 +62,12 @@ def landing_sensor(files: ProjectFiles, naming: Naming, job: Any) -> dg.SensorDe
     )
     def landing(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         project, cursor = files.current(), SensorCursor(**json.loads(context.cursor or "{}"))
-        owed = backlog(project, pretended_time(project))
+        owed = backlog(project, files.selected(project), pretended_time(project))
         for problem in owed.unreachable:
             context.log.warning("%s", problem)
         landed, busy, decisions, cut_short = owed.landed, owed.run_under_way, owed.decisions_waiting, owed.run_cut_short
         perhaps_mended = cursor.edition not in ("", files.edition) and any_held(project)
-        events = [delivered(source, naming) for source in cursor.news(landed)]
+        events = deliveries_of(cursor.news(landed), project, naming)
         unseen, deliveries = sum(s.unseen for s in landed), fingerprint([s.digest for s in landed])
         acted = perhaps_mended or decisions not in (0, cursor.decisions)
         if busy:
@@ -92,10 +93,16 @@ def landing_sensor(files: ProjectFiles, naming: Naming, job: Any) -> dg.SensorDe
     return landing
 
 
-def delivered(source: Landed, naming: Naming) -> dg.AssetMaterialization:
+def deliveries_of(landed: Iterable[Landed], project: Project, naming: Naming) -> list[dg.AssetMaterialization]:
+    """A team's asset reports its own."""
+    keys = {source.name: naming.landing(source) for source in project.sources if not source.source.asset}
+    return [_delivered(source, keys[source.source]) for source in landed if source.source in keys]
+
+
+def _delivered(source: Landed, key: dg.AssetKey) -> dg.AssetMaterialization:
     metadata: dict[str, Any] = {
         "newest_file": source.newest_path,
         "modified": dg.MetadataValue.timestamp(source.newest_ns / 1e9),
         "deliveries": source.count,
     }
-    return dg.AssetMaterialization(naming.landing(source.source), metadata=metadata, tags={DATA_VERSION: source.digest})
+    return dg.AssetMaterialization(key, metadata=metadata, tags={DATA_VERSION: source.digest})

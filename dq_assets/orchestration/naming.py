@@ -1,19 +1,30 @@
 """What a project's things are called in Dagster."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import dagster as dg
 
 from dq_assets.core.errors import UsageError
 from dq_assets.core.names import TableName
+from dq_assets.project.project import Project
+from dq_assets.project.tables import Bronze
 
 LANDING = "landing"
+STATUS_CHECK = "dq_status"
+"""Every table has it. It passes only while the table is up to date."""
+INCIDENTS_CHECK = "none_open"
+
+
+KeyFor = Callable[[dg.AssetKey], dg.AssetKey]
 
 
 @dataclass(frozen=True)
 class Naming:
     prefix: str | None = None
+    key_for: KeyFor | None = None
+    """A team's own choice of key, given dq's."""
 
     def __post_init__(self) -> None:
         if self.prefix is not None and not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", self.prefix):
@@ -26,12 +37,33 @@ class Naming:
     def table(self, table: TableName) -> dg.AssetKey:
         return self._key(table.layer, table.name)
 
-    def landing(self, source: TableName) -> dg.AssetKey:
-        return self._key(LANDING, source.name)
+    def landing(self, source: Bronze) -> dg.AssetKey:
+        """What stands above a bronze table: the team's asset that delivers it, or else dq's own for its files."""
+        if asset := source.source.asset:
+            return dg.AssetKey(asset.split("/"))
+        return self._key(LANDING, source.name.name)
+
+    def typed_table(self, text: str, project: Project) -> str:
+        """The table that someone means by its asset key. Any other text is left as it is."""
+        typed = "".join(text.split())
+        return next((table for table in project.tables if self.table(table).to_user_string() == typed), text)
+
+    @property
+    def incidents(self) -> dg.AssetKey:
+        return self._key("dq", "incidents")
+
+    @property
+    def io_manager(self) -> str:
+        return self.name("dq_tables")
+
+    @property
+    def record_sensor(self) -> str:
+        return self.name("dq_record")
 
     @property
     def duckdb(self) -> str:
         return self.name("dq_duckdb")
 
     def _key(self, *path: str) -> dg.AssetKey:
-        return dg.AssetKey([self.prefix, *path] if self.prefix else path)
+        key = dg.AssetKey([self.prefix, *path] if self.prefix else path)
+        return self.key_for(key) if self.key_for else key

@@ -4,7 +4,9 @@ Dagster never starts the steps below one that failed. The gate must still see th
 skipped and to carry a rejection down to them; so one step walks them all, exactly as `dq run` does.
 """
 
-from collections.abc import Iterator
+import time
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, timedelta
 from typing import Any
 
@@ -12,15 +14,31 @@ import dagster as dg
 from pydantic import Field
 
 from dq_assets.app.commands.run import stepped_run
+from dq_assets.app.queries.standing import TableStanding, standings
 from dq_assets.core.cron import ticks
-from dq_assets.core.results import Status
+from dq_assets.core.results import TableResult
 from dq_assets.orchestration.cron import DagsterCron
-from dq_assets.orchestration.events import Reporter
+from dq_assets.orchestration.events import STOPPED, Events, summary
+from dq_assets.orchestration.links import Launchpad
 from dq_assets.orchestration.naming import Naming
 from dq_assets.orchestration.project_files import ProjectFiles
 from dq_assets.orchestration.specs import check_specs, table_specs
-from dq_assets.orchestration.steps import JOB_TAGS, RunLog, errors_as_failures, failure_of, pretended_time, run_url
+from dq_assets.orchestration.steps import (
+    JOB_TAGS,
+    SHOW_TAG,
+    SUMMARY_TAG,
+    WATCHED_TAG,
+    RunLog,
+    errors_as_failures,
+    failure_of,
+    pretended_time,
+    run_url,
+)
 from dq_assets.project.project import Project
+from dq_assets.project.tables import Table
+
+HEARTBEAT_WITHIN = 180
+"""Seconds. The daemon's sensor loop beats twice a minute."""
 
 
 class GateConfig(dg.Config):
@@ -28,37 +46,125 @@ class GateConfig(dg.Config):
 
 
 def gate_assets(files: ProjectFiles, naming: Naming) -> dg.AssetsDefinition:
-    defined = files.current()
+    defined = files.selected(files.current())
 
     @dg.multi_asset(
         name=naming.name("dq_gate"),
         description="Stages each table, checks it, and only then publishes it.",
-        specs=list(table_specs(defined, naming)),
-        check_specs=list(check_specs(defined, naming)),
+        specs=list(table_specs(defined.values(), files.current(), naming)),
+        check_specs=list(check_specs(defined.values(), naming)),
         can_subset=True,
         required_resource_keys={naming.duckdb},
     )
     def gate(context: dg.AssetExecutionContext, config: GateConfig) -> Iterator[Any]:
-        assets, checks = frozenset(context.selected_asset_keys), frozenset(context.selected_asset_check_keys)
-        asked = assets | {check.asset_key for check in checks}
-        everything = asked >= set(map(naming.table, defined.tables))
-        with errors_as_failures(), getattr(context.resources, naming.duckdb).get_connection() as connection:
+        asked = {*context.selected_asset_keys, *(check.asset_key for check in context.selected_asset_check_keys)}
+        everything = asked >= set(map(naming.table, defined))
+        with errors_as_failures():
             project = files.current()
-            tables = [table for table in project.tables.values() if everything or naming.table(table.name) in asked]
-            now, url = pretended_time(project, context.run), run_url(project, context.run)
-            log, results = RunLog(context.log), []
-            with stepped_run(project, now, config.full_refresh, log, context.run.run_id, url, connection) as run:
-                reporter = Reporter(naming, project, run.served, assets, checks)
-                for table in tables:
-                    results.append(run.build(table))
-                    yield from reporter.events(results[-1])
-                held = [result for result in results if result.status in (Status.HELD, Status.FAILED)]
-                for result in results if held else ():
-                    yield from reporter.remaining_checks(result)
-        if held:
-            raise failure_of(held)
+            tables = [t for t in files.selected(project).values() if everything or naming.table(t.name) in asked]
+            if context.run.tags.get(SHOW_TAG):
+                planned = (t.name for t in tables if naming.table(t.name) in context.selected_asset_keys)
+                fail_for_the_held(standings(project, planned))
+                return
+            events = Events(naming, project, Launchpad.of_run(naming, project, context.run))
+            results = yield from _build(context, events, tables, config.full_refresh)
+            yield from _report(context, events, results)
+        _fail_if_nothing_else_will(context, naming, results)
 
     return gate
+
+
+def _build(
+    context: dg.AssetExecutionContext, events: Events, tables: Sequence[Table], full_refresh: bool
+) -> Generator[Any, None, list[TableResult]]:
+    """A table that is not up to date gives no output, so Dagster skips the steps below it and no others."""
+    project, naming, results = events.project, events.naming, []
+    now, url = pretended_time(project, context.run), run_url(project, context.run)
+    with (
+        getattr(context.resources, naming.duckdb).get_connection() as connection,
+        stepped_run(project, now, full_refresh, RunLog(context.log), context.run.run_id, url, connection) as run,
+    ):
+        for table in tables:
+            before, key = run.served(table.name).number, naming.table(table.name)
+            results.append(result := run.build(table))
+            if result.status.ok and key in context.selected_asset_keys:
+                metadata = events.served_metadata(result, run.served(table.name), since=before)
+                yield dg.MaterializeResult(
+                    asset_key=key, metadata=metadata, data_version=dg.DataVersion(str(result.version))
+                )
+            elif result.version != before:
+                yield events.materialization(result, run.served(table.name), since=before)
+    return results
+
+
+def _report(context: dg.AssetExecutionContext, events: Events, results: Sequence[TableResult]) -> Iterator[Any]:
+    """Once the run has ended, since only then do its incidents have their numbers."""
+    by_table = {result.table: result for result in results}
+    found = [replace(one, result=by_table[one.result.table]) for one in standings(events.project, by_table)]
+    awaited = context.selected_asset_check_keys if _has_steps_below(context) else set()
+    for standing in found:
+        if not standing.result.status.ok:
+            yield events.observation(standing.result)
+        for evaluation in filter(None, events.evaluations(standing).values()):
+            # The steps below expect outputs. As one, a check that blocks would fail the step.
+            is_output = standing.result.status.ok and evaluation.asset_check_key in awaited
+            yield _as_result(evaluation) if is_output else evaluation
+    counts, text = summary(found)
+    context.instance.add_run_tags(context.run.run_id, {SUMMARY_TAG: counts})
+    (context.log.info if all(result.status.ok for result in results) else context.log.warning)(text)
+
+
+def _as_result(evaluation: dg.AssetCheckEvaluation) -> dg.AssetCheckResult:
+    return dg.AssetCheckResult(
+        asset_key=evaluation.asset_key,
+        check_name=evaluation.check_name,
+        passed=evaluation.passed,
+        severity=evaluation.severity,
+        description=evaluation.description,
+        metadata=evaluation.metadata,
+    )
+
+
+def _has_steps_below(context: dg.AssetExecutionContext) -> bool:
+    steps = context.job_def.graph.dependency_structure
+    return any(steps.output_to_downstream_inputs_for_node(context.op_execution_context.op_handle.name).values())
+
+
+def _fail_if_nothing_else_will(
+    context: dg.AssetExecutionContext, naming: Naming, results: Sequence[TableResult]
+) -> None:
+    """Failing shows every table that was not built as failed, so a hold is left to the record sensor if that runs."""
+    in_this_run = set(context.job_def.asset_layer.executable_asset_keys)
+    in_vain = [r for r in results if r.causes and in_this_run.isdisjoint(map(naming.table, r.causes))]
+    stopped = [result for result in results if result.status in STOPPED]
+    if stopped and (context.run.tags.get(WATCHED_TAG) or _sensor_runs(context.instance, naming.record_sensor)):
+        stopped = []
+    has_output = any(result.status.ok for result in results)
+    if (stopped or in_vain) and not (_has_steps_below(context) and has_output):
+        raise failure_of([*stopped, *in_vain])
+
+
+def _sensor_runs(instance: dg.DagsterInstance, name: str) -> bool:
+    heartbeat = instance.get_daemon_heartbeats().get("SENSOR")
+    if not heartbeat or time.time() - heartbeat.timestamp > HEARTBEAT_WITHIN:
+        return False
+    states = instance.all_instigator_state() if instance.schedule_storage else ()
+    return all(state.is_running for state in states if state.instigator_name == name)
+
+
+def fail_for_the_held(found: Iterable[TableStanding]) -> None:
+    if held := [standing.result for standing in found if standing.result.status in STOPPED]:
+        raise failure_of(held)
+
+
+def status_job(tables: dg.AssetsDefinition, naming: Naming) -> Any:
+    return dg.define_asset_job(
+        naming.name("dq_status"),
+        dg.AssetSelection.assets(tables),
+        description="Builds nothing, and fails if a selected table is held. A sensor runs it to colour the assets.",
+        tags={SHOW_TAG: "true"},
+        executor_def=dg.in_process_executor,
+    )
 
 
 def nightly_job(tables: dg.AssetsDefinition, naming: Naming) -> Any:

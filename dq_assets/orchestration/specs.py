@@ -1,24 +1,28 @@
 """Describe tables and checks to Dagster."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import dagster as dg
 
 from dq_assets.app.queries.validate import known_columns
+from dq_assets.core.errors import UsageError
 from dq_assets.core.variables import hide, hide_in
 from dq_assets.orchestration.freshness import freshness_policy
-from dq_assets.orchestration.naming import LANDING, Naming
+from dq_assets.orchestration.naming import LANDING, STATUS_CHECK, Naming
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Model, Table
 
 OWNER_ADDRESS = r"[A-Za-z0-9][A-Za-z0-9._%+-]*@[A-Za-z0-9.-]+\.[A-Za-z]{2,7}"
 """Dagster refuses a whole code location over any other address."""
+STATUS_DESCRIPTION = (
+    "The table is up to date. An error if it is held or its delivery is late; a warning if it only waits."
+)
 
 
 def landing_spec(source: Bronze, project: Project, naming: Naming) -> dg.AssetSpec:
     return dg.AssetSpec(
-        naming.landing(source.name),
+        naming.landing(source),
         group_name=naming.name(LANDING),
         description="Files from the sender. Only a delivery materializes this.",
         owners=_owners(source, project),
@@ -28,13 +32,13 @@ def landing_spec(source: Bronze, project: Project, naming: Naming) -> dg.AssetSp
     )
 
 
-def table_specs(project: Project, naming: Naming) -> Iterator[dg.AssetSpec]:
+def table_specs(tables: Iterable[Table], project: Project, naming: Naming) -> Iterator[dg.AssetSpec]:
     columns = known_columns(project)
-    for table in project.tables.values():
+    for table in tables:
         metadata: dict[str, object] = {"dagster/table_name": str(table.name)}
         if table.name in columns:
             metadata["dagster/column_schema"] = column_schema(table, columns[table.name])
-        landing = [naming.landing(table.name)] if isinstance(table, Bronze) else []
+        landing = [naming.landing(table)] if isinstance(table, Bronze) else []
         in_pandas = isinstance(table, Model) and not table.query
         yield dg.AssetSpec(
             naming.table(table.name),
@@ -46,7 +50,7 @@ def table_specs(project: Project, naming: Naming) -> Iterator[dg.AssetSpec]:
             code_version=table.fingerprint,
             metadata=metadata,
             skippable=True,  # Or Dagster would report a table that the gate kept back as materialized.
-        )
+        ).with_io_manager_key(naming.io_manager)
 
 
 class _CheckSpec(dg.AssetCheckSpec):
@@ -56,14 +60,16 @@ class _CheckSpec(dg.AssetCheckSpec):
         return f"check_{len(table)}_{table}_{self.name}"
 
 
-def check_specs(project: Project, naming: Naming) -> Iterator[dg.AssetCheckSpec]:
-    for table in project.tables.values():
+def check_specs(tables: Iterable[Table], naming: Naming) -> Iterator[dg.AssetCheckSpec]:
+    for table in tables:
+        key = naming.table(table.name)
+        if any(check.name == STATUS_CHECK for check in table.checks):
+            raise UsageError(f"{table.file.shown}: Dagster has a check `{STATUS_CHECK}` on every table. Rename yours.")
+        yield _CheckSpec(STATUS_CHECK, asset=key, description=STATUS_DESCRIPTION, blocking=True)
         for check in table.checks:
+            description = _check_description(check.description or check.guarantee, check.as_written())
             yield _CheckSpec(
-                check.name,
-                asset=naming.table(table.name),
-                description=_check_description(check.description or check.guarantee, check.as_written()),
-                blocking=check.on_fail not in ("warn", "report"),
+                check.name, asset=key, description=description, blocking=check.on_fail not in ("warn", "report")
             )
 
 

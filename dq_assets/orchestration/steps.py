@@ -16,7 +16,12 @@ from dq_assets.orchestration.instance import ADDRESS_VARIABLE
 from dq_assets.project.project import Project
 
 NOW_TAG = "dq/now"
-JOB_TAGS = {"dagster/max_runtime": str(6 * 3600)}
+SUMMARY_TAG = "dq/summary"
+WATCHED_TAG = "dq/watched"
+"""The record sensor will show this run's holds, although it is not running yet."""
+SHOW_TAG = "dq/only_shows"
+JOB_TAGS = {"dagster/max_runtime": str(6 * 3600), "dq/writer": "true"}
+"""Of the jobs that take the writer's lock. dagster.yaml lets one of them run at a time."""
 DEFAULT_ADDRESS = "http://127.0.0.1:3000"
 
 

@@ -54,7 +54,7 @@ def arrival_now(table: Bronze, project: Project, state: State, now: datetime) ->
         else trusted(d.landed, d.content, d.path)
         for d in standing_deliveries(state.deliveries.of(table.name.name), decisions)
     ]
-    landing = landing_of(table, project.folder)
+    landing = landing_of(table, project)
     arrivals = list(landing.credited(arrivals))
     for entry in landing.presumed(state, now):
         arrivals.append(trusted(min(datetime.fromtimestamp(entry.modified_ns / 1e9, UTC), now), entry.path, entry.path))

@@ -15,13 +15,13 @@ def take_in(table: Table, run: Run) -> set[str] | None:
     run.listener.working(table.name, "finding deliveries")
     refused = _refused(table, run) if table.source.database else set()
     intake = Intake(run.now, everything=run.request.full_refresh, refused=refused)
-    return landing_of(table, run.project.folder).take_in(run.state, run.project.warehouse, intake)
+    return landing_of(table, run.project).take_in(run.state, run.project.warehouse, intake)
 
 
 def archive_while_pinned(table: Table, run: Run) -> None:
     """Files may be tidied away before a rollback is released. A database keeps its rows."""
-    if isinstance(table, Bronze) and table.source.files:
-        landing_of(table, run.project.folder).take_in(run.state, run.project.warehouse, Intake(run.now))
+    if isinstance(table, Bronze) and not table.source.database:
+        landing_of(table, run.project).take_in(run.state, run.project.warehouse, Intake(run.now))
 
 
 def _refused(source: Bronze, run: Run) -> set[str]:

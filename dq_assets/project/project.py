@@ -78,9 +78,9 @@ class Project:
         return (moment if moment.tzinfo else moment.replace(tzinfo=self.calendar.zone)).astimezone(UTC)
 
     def table(self, name: str) -> "Table":
-        """By the name that a user typed."""
+        """By the name that a user typed, with a dot or, as Dagster shows it, a slash."""
         for table in self.tables.values():
-            if table.name == name.lower():
+            if table.name == name.strip().lower().replace("/", "."):
                 return table
         raise UsageError(f"there is no table `{name}`. {suggest(name, self.tables)}")
 

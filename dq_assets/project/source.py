@@ -29,10 +29,15 @@ else:
 
 
 class SourceSettings(TableSettings, Contract):
-    model_config = ConfigDict(json_schema_extra={"oneOf": [{"required": ["files"]}, {"required": ["database"]}]})
+    model_config = ConfigDict(
+        json_schema_extra={"oneOf": [{"required": [origin]} for origin in ("files", "database", "asset")]}
+    )
 
     files: str = Field("", description="A pattern such as landing/orders/*.csv, or s3://bucket/orders/*.csv.")
     database: DatabaseSettings | None = Field(None, description="In place of `files`.")
+    asset: str | None = Field(
+        None, pattern=r"^[^/\s]+(/[^/\s]+)*$", description="In place of `files`: the Dagster asset that delivers it."
+    )
     key: Names = ()
     nullable_key: Names = ()
     latest_by: str | None = None
@@ -78,6 +83,8 @@ class SourceSettings(TableSettings, Contract):
     @property
     def origin(self) -> str:
         """Where its deliveries come from, in words fit for a message."""
+        if self.asset:
+            return f"the asset {self.asset}"
         return self.database.origin if self.database else self.files
 
     @property
@@ -132,9 +139,13 @@ class SourceSettings(TableSettings, Contract):
             yield ("key_window",), "`key_window` needs a `key` and an `event_time`"
 
     def _problems_with_origin(self) -> Problems:
+        if self.asset:
+            for setting in sorted(self.model_fields_set & {"files", "database", "settle", "marker"}):
+                yield (setting,), f"`{setting}` is not for a source that has an `asset`"
+            return
         if not self.database:
             if not self.files:
-                yield ("files",), "`files` is required, or `database` in its place"
+                yield ("files",), "`files` is required, or `database` or `asset` in its place"
             elif fault := locations.fault_in(self.files):
                 yield ("files",), f"`files`: {fault}"
             return

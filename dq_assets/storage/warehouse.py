@@ -2,6 +2,7 @@
 
 <layer>/<table>/      a Delta table, and files staged for it
 archive/<source>/     the bytes of every delivery, named by content
+inbox/<source>/       frames that assets have delivered, until they are in the archive and in silver
 catalog.duckdb        views for readers                          (always on local disk)
 _dq/                  state and locks; `cache/` may be deleted   (always on local disk)
 _dq/belongs-to        names the state, where that is kept apart from the tables

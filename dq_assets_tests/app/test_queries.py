@@ -7,6 +7,7 @@ from dq_assets.app.queries.backtest import backtest
 from dq_assets.app.queries.incidents import failing_often, list_incidents
 from dq_assets.app.queries.plan import plan_run
 from dq_assets.app.queries.report import report
+from dq_assets.app.queries.standing import standings
 from dq_assets.app.queries.status import status
 from dq_assets.app.queries.validate import validate
 from dq_assets.core.errors import DqError
@@ -27,8 +28,10 @@ def test_no_query_changes_a_file_or_mends_the_catalog(tmp_path, has_run):
         (tmp_path / "warehouse/catalog.duckdb").unlink()
     before = files_of(stock)
 
-    for ask in (status, plan_run, backlog, list_incidents, failing_often, report, validate, backtest):
+    for ask in (status, plan_run, list_incidents, failing_often, report, validate, backtest):
         ask(Project.load(tmp_path))
+    for ask in (backlog, standings):
+        ask(project := Project.load(tmp_path), project.tables)
 
     assert files_of(stock) == before
 

@@ -1,10 +1,13 @@
 """A story's project, driven through Dagster as its daemon and its UI would drive it."""
 
+import time
 from dataclasses import dataclass
 
 import dagster as dg
+from dagster._daemon.types import DaemonHeartbeat
 
 from dq_assets import build_definitions
+from dq_assets.orchestration.shown import shown_assets, shown_checks
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
@@ -59,6 +62,39 @@ class Location:
         tick = self.definitions.resolve_sensor_def(sensor).evaluate_tick(context)
         self.cursors[sensor] = tick.cursor
         return tick
+
+    def start_daemon(self):
+        """As far as a run can tell."""
+        self.instance.add_daemon_heartbeat(DaemonHeartbeat(time.time(), "SENSOR", "test"))
+
+    def show_record(self):
+        """One tick of the record sensor, carried out. Returns the runs that it launched."""
+        tick = self.tick("dq_record")
+        for event in tick.asset_events:
+            self.instance.report_runless_asset_event(event)
+        job = self.definitions.resolve_job_def("dq_status")
+        subsets = (
+            job.get_subset(asset_selection=set(r.asset_selection), asset_check_selection=set(r.asset_check_keys))
+            for r in tick.run_requests
+        )
+        return [Ran(subset.execute_in_process(QUIET, self.instance, raise_on_error=False)) for subset in subsets]
+
+    @property
+    def red(self):
+        keys = sorted(self.definitions.resolve_asset_graph().get_all_asset_keys(), key=name)
+        return [name(asset) for asset, shown in shown_assets(self.instance, keys).items() if shown.failed]
+
+    def shown(self, table, check):
+        """Its evaluation, "execution failed", or None if it is skipped."""
+        check_key = dg.AssetCheckKey(key(table), check)
+        return shown_checks(self.instance, [check_key]).get(check_key)
+
+    def status(self, table):
+        shown = self.shown(table, "dq_status")
+        return "passed" if shown.passed else shown.severity.value
+
+    def latest(self, table):
+        return self.instance.get_latest_materialization_event(key(table)).asset_materialization
 
 
 def announced(tick):

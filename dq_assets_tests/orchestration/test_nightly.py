@@ -2,6 +2,7 @@ import dagster as dg
 
 from dq_assets.pipeline.connections import open_state
 from dq_assets.project.project import Project
+from dq_assets_tests.messages import mentions
 from dq_assets_tests.orchestration.location import QUIET, Location, key
 from dq_assets_tests.shop import Shop
 
@@ -37,12 +38,11 @@ def test_a_held_table_fails_its_check_and_is_not_materialized(stock):
 
     check = ran.checks["silver.stock", "unique"]
     assert (check.passed, check.severity) == (False, dg.AssetCheckSeverity.ERROR)
-    assert check.description.startswith("Not published: ") and "sku=A" in check.description
+    assert mentions(check.description, "INC-1", "Not published", "sku=A")
     assert {record.data["sku"] for record in check.metadata["sample"].records} == {"A"}
     assert list(ran.materialized) == ["bronze.stock"]
     assert ran.checks["gold.stock", "unique"].description.startswith("Version 1, still served")
-    skipped = ran.checks["silver.stock", "freshness"]
-    assert (skipped.passed, skipped.severity) == (False, dg.AssetCheckSeverity.WARN)
+    assert ("silver.stock", "freshness") not in ran.checks
     assert ran.failure.startswith("silver.stock is held.") and "dq reject" in ran.failure
 
 

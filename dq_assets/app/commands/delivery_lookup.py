@@ -45,7 +45,7 @@ def delivered_at(typed: str, project: Project, state: State) -> list[list[Delive
 
 def _paths(table: Bronze, project: Project, state: State) -> dict[str, str]:
     """Each path that has delivered or is about to, with the place that it stands for."""
-    landing = landing_of(table, project.folder)
+    landing = landing_of(table, project)
     paths = {delivery.path for delivery in state.deliveries.of(table.name.name)}
     with suppress(DqError, OSError):  # One source that is out of reach must not stop the rejection of another's file.
         paths |= {entry.path for entry in landing.files()}
@@ -67,7 +67,7 @@ def _contents(table: Bronze, path: str, project: Project, state: State) -> list[
         for d in state.deliveries.of(table.name.name)
         if d.path == path
     ]
-    landing = landing_of(table, project.folder)
+    landing = landing_of(table, project)
     for entry in landing.files():
         if entry.path == path and entry != state.deliveries.last_seen(table.name.name).get(path):
             with landing.folder.open(path) as stream:

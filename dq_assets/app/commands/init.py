@@ -91,7 +91,7 @@ def _read_already(project: Project) -> dict[Path, str]:
     return {
         Path(os.path.abspath(project.folder / entry.path)): table.name.name  # noqa: PTH100
         for table in local
-        for entry in landing_of(table, project.folder).files()
+        for entry in landing_of(table, project).files()
     }
 
 

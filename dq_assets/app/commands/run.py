@@ -9,7 +9,7 @@ from datetime import UTC, date, datetime
 from typing import TYPE_CHECKING
 
 from dq_assets.app.commands.monitor import after_run
-from dq_assets.app.queries.served import Served
+from dq_assets.app.queries.standing import ServedVersion
 from dq_assets.catalog.refresh import refresh_catalog
 from dq_assets.core import personal, variables
 from dq_assets.core.errors import DqError
@@ -65,7 +65,7 @@ class SteppedRun:
     """For a front end that reports on each table as soon as it has been through the gate."""
 
     build: Callable[[Table], TableResult]
-    served: Served
+    served: Callable[[TableName], ServedVersion]
 
 
 @contextmanager
@@ -79,7 +79,7 @@ def stepped_run(
     connection: "duckdb.DuckDBPyConnection",
 ) -> Iterator[SteppedRun]:
     with open_run(project, now, Request(full_refresh), listener, run_id, url, connection) as run:
-        yield SteppedRun(lambda table: build_table(table, run), Served(run.record))
+        yield SteppedRun(lambda table: build_table(table, run), lambda table: ServedVersion.of(run.served(table)))
 
 
 @contextmanager

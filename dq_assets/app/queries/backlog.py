@@ -1,6 +1,6 @@
 """What a scheduler asks: what has landed, whether a run is owed for it, and how its runs ended. Reads no data."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -32,7 +32,7 @@ class Landed:
 
     @classmethod
     def at(cls, source: Bronze, project: Project, state: State) -> "Landed | None":
-        unseen = landing_of(source, project.folder).unseen(state)
+        unseen = landing_of(source, project).unseen(state)
         known = {(delivery.modified_ns, delivery.path) for delivery in state.deliveries.of(source.name.name)}
         if not (deliveries := sorted(known | {(entry.modified_ns, entry.path) for entry in unseen})):
             return None
@@ -51,11 +51,13 @@ class Backlog:
     run_cut_short: str | None
 
 
-def backlog(project: Project, now: datetime | None = None) -> Backlog:
+def backlog(project: Project, tables: Collection[TableName], now: datetime | None = None) -> Backlog:
+    """For whoever runs these tables."""
+    sources = [source for source in project.sources if source.name in tables]
     with read_state(project) as state:
         under_way, decisions = _run_under_way(state), _decisions_waiting(state)
         landed, unreachable = [], []
-        for source in project.sources:
+        for source in sources:
             try:
                 if found := Landed.at(source, project, state):
                     landed.append(found)
@@ -64,10 +66,10 @@ def backlog(project: Project, now: datetime | None = None) -> Backlog:
         return Backlog(
             landed,
             unreachable,
-            pull_is_due=_pull_is_due(project, state, now or datetime.now(UTC)),
+            pull_is_due=_pull_is_due(sources, project, state, now or datetime.now(UTC)),
             run_under_way=under_way,
             decisions_waiting=decisions,
-            run_cut_short=_run_cut_short(project, state),
+            run_cut_short=_run_cut_short(tables, state),
         )
 
 
@@ -76,10 +78,10 @@ def any_held(project: Project) -> bool:
         return any(last.result.status in (Status.HELD, Status.FAILED) for last in state.results.latest().values())
 
 
-def _pull_is_due(project: Project, state: State, now: datetime) -> bool:
+def _pull_is_due(sources: Iterable[Bronze], project: Project, state: State, now: datetime) -> bool:
     """Nothing lands from a database until a run asks for it."""
-    databases = (source for source in project.sources if source.source.database)
-    return any(landing_of(source, project.folder).pull_is_due(state, now) for source in databases)
+    databases = (source for source in sources if source.source.database)
+    return any(landing_of(source, project).pull_is_due(state, now) for source in databases)
 
 
 def _run_under_way(state: State) -> bool:
@@ -98,7 +100,7 @@ def _decisions_waiting(state: State) -> int:
     return len(decisions) if decisions and last_run and decisions[-1].at >= last_run.started_at else 0
 
 
-def _run_cut_short(project: Project, state: State) -> str | None:
+def _run_cut_short(tables: Collection[TableName], state: State) -> str | None:
     """The last run that did not end, unless every table has been through the gate since.
 
     It may have taken deliveries in, after which nothing in the landing folder shows that they are unpublished.
@@ -107,7 +109,7 @@ def _run_cut_short(project: Project, state: State) -> str | None:
     if not last:
         return None
     seen = state.results.tables_in_runs_after(last.id)
-    return None if seen >= project.tables.keys() else last.run_id
+    return None if seen >= set(tables) else last.run_id
 
 
 def completed(project: Project, run_id: str) -> bool:

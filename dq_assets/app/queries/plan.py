@@ -39,7 +39,7 @@ def _landed(source: Bronze, was: TableName | None, project: Project, state: Stat
     if source.source.database:
         entries = [Entry(f"a pull from {source.source.origin}", 0, 0, "")]
     else:
-        entries = landing_of(replace(source, name=was or source.name), project.folder).unseen(state)
+        entries = landing_of(replace(source, name=was or source.name), project).unseen(state)
     return [
         Delivery(-n, entry.path, entry.modified_ns, entry.size, content=entry.path, landed=now, seen=now)
         for n, entry in enumerate(entries, 1)

@@ -6,13 +6,15 @@ from collections.abc import Iterator
 from dq_assets.checks.base import Check, Verdict, block
 from dq_assets.checks.context import CheckContext
 from dq_assets.core import phrases
-from dq_assets.core.deliveries import PULLED, Fault
+from dq_assets.core.deliveries import INBOX, PULLED, Fault
 from dq_assets.core.results import Finding, Numbers, Outcome
 
 DECLARE_IT = "Add it to the source's `columns` with `optional: true`, or have the sender drop it"
 
 
 def replace_or_reject(path: str) -> str:
+    if path.startswith(f"{INBOX}/"):
+        return f'Have the asset deliver it again, mended, and: dq reject {shlex.quote(path)} --reason "..."'
     mend = "Mend it in the database" if path.startswith(PULLED) else "Replace the file"
     return f'{mend}, or: dq reject {shlex.quote(path)} --reason "..."'
 

@@ -6,10 +6,11 @@ A version's row goes before its files, so no version on record is ever short of 
 import shutil
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from glob import escape
 
 from dq_assets.core.names import TableName
+from dq_assets.ingest.inbox import InboxLanding
 from dq_assets.maintenance.retention.policy import to_keep
 from dq_assets.project.project import Project
 from dq_assets.state.store import State
@@ -51,6 +52,8 @@ def vacuum(project: Project, state: State, now: datetime) -> None:
     served = {part: n for table, n in keep if n == max(published[table]) for part in files[table, n]}
     _delete_abandoned(project, state, needed, served, now - project.settings.retain)
     clear_temporary_files(warehouse, served)
+    for source in (source for source in project.sources if source.source.asset):
+        InboxLanding.of(source, warehouse).clear(state, before=now - timedelta(days=1))
 
 
 def _together(versions: Iterable[Files]) -> Files:

@@ -67,7 +67,7 @@ def _segments(evidence: Evidence, oncall: OnCallContext) -> Remarks:
 
 
 def _power_of_ten(evidence: Evidence, oncall: OnCallContext) -> Remarks:
-    numbers = evidence.failure.result.numbers
+    numbers = evidence.failure.result.overall or evidence.failure.result.numbers
     if numbers.value and numbers.expected and isfinite(ratio := numbers.value / numbers.expected) and ratio > 0:
         power = round(log10(ratio))
         if abs(power) >= 2 and abs(log10(ratio) - power) < 0.1:

@@ -24,7 +24,8 @@ def volumes(oncall: OnCallContext, days: list[date]) -> dict[TableName, dict[dat
     for table in oncall.project.tables.values():
         for check in (check for check in table.checks if isinstance(check, Volume)):
             results = oncall.state.history.last_of_each_day(table.name, check.name, days[0], days[-1])
-            counts = {day: Count(r.numbers, r.outcome) for day, r in results.items() if r.numbers.value is not None}
+            counts = {day: Count(r.overall or r.numbers, r.outcome) for day, r in results.items()}
+            counts = {day: count for day, count in counts.items() if count.numbers.value is not None}
             if check.by_day:
                 # What was published is known day by day; a day that is held only from the result that holds it.
                 held = {day: count for day, count in counts.items() if count.outcome is Outcome.BLOCK}

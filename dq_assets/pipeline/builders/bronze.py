@@ -47,7 +47,7 @@ def stage_bronze(plan: BronzePlan, build: Build) -> StagedVersion:
         rows = stage.merge_small(stage.replace(rows, added | removed, fresh))
 
     since = deadlines_since(table, served.provenance, plan.now)
-    landed = landing_of(table, build.run.project.folder).credited(arrivals(deliveries, stats))
+    landed = landing_of(table, build.run.project).credited(arrivals(deliveries, stats))
     standing = table.feed.standing(landed, plan.now, since[1], released_days(plan.decisions))
     watermarks = plan.claimable(standing.watermarks)
     return StagedVersion(

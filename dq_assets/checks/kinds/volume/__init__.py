@@ -18,6 +18,7 @@ from dq_assets.core.results import Finding, Outcome
 
 SEGMENT_DAYS = 7 * LOOKBACK + SPREAD_OVER
 """How far back segments are counted. Older days are judged in total only."""
+ALARMS = (DayOutcome.WARNED, DayOutcome.BLOCKED)
 
 
 class Volume(Check):
@@ -154,10 +155,12 @@ def _verdict(judged: Sequence[Judged], headline: Judged, finding: Callable[[Judg
     elif headline.band and headline.outcome is Outcome.PASS:
         summary += f"; {headline.band.sight}"
     findings = _findings(judged, finding)
+    worst = max((one for one in judged if one.mark in ALARMS), key=lambda one: one.gravity, default=None)
     return Verdict(
         findings,
         summary,
         skipped=not findings and headline.outcome is not Outcome.PASS,
-        numbers=headline.numbers,
+        numbers=worst.numbers_as_told if worst else headline.numbers,
+        overall=headline.numbers if worst else None,
         remedy="Deliver it again, complete",
     )

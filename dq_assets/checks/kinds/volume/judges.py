@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cache
+from math import isfinite
 from statistics import median
 
 from dq_assets.checks.kinds.volume.bands import (
@@ -13,6 +14,7 @@ from dq_assets.checks.kinds.volume.bands import (
     LEAST_UNTRIED,
     LEAST_WARN,
     Band,
+    Limits,
     VolumeSettings,
     robust_sigma,
 )
@@ -50,9 +52,19 @@ class Judged:
 
     @property
     def numbers(self) -> Numbers:
-        if self.band is None:
-            return Numbers(self.rows)
-        expected, limits = self.band.expected, self.band.warn
+        """With the band inside which it is quiet."""
+        return self._within(self.band.warn) if self.band else Numbers(self.rows)
+
+    @property
+    def numbers_as_told(self) -> Numbers:
+        """With the band that its message gives."""
+        return self._within(self.band.block) if self.band and self.outcome is Outcome.BLOCK else self.numbers
+
+    def _within(self, limits: Limits) -> Numbers:
+        assert self.band
+        expected = self.band.expected
+        if not isfinite(limits.gain):
+            return Numbers(self.rows, expected)
         return Numbers(self.rows, expected, max(expected * (1 - limits.loss), 0), expected * (1 + limits.gain))
 
     def __str__(self) -> str:

@@ -1,0 +1,92 @@
+"""How each table stands: its last result, with what the monitor has found since, and what each check last said."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date
+
+from dq_assets.core.incidents import Incident
+from dq_assets.core.names import TableName
+from dq_assets.core.results import CheckResult, Status, TableResult
+from dq_assets.core.settings import fingerprint
+from dq_assets.engines.queries import Columns
+from dq_assets.pipeline.connections import read_state
+from dq_assets.project.project import Project
+from dq_assets.state.database import Busy
+from dq_assets.state.store import State
+from dq_assets.state.versions import Version
+
+
+@dataclass(frozen=True)
+class CheckStanding:
+    result: CheckResult
+    incident: str | None = None
+    judged_for: date | None = None
+    """The business day, if the last run had no reason to repeat it."""
+
+
+@dataclass(frozen=True)
+class TableStanding:
+    result: TableResult
+    checks: dict[str, CheckStanding]
+    """A check that has never had anything to say is left out."""
+    incidents: tuple[str, ...]
+    """Those open on it, or on the tables that it waits for."""
+
+
+@dataclass(frozen=True)
+class ServedVersion:
+    number: int
+    columns: Columns
+    changed_in: Mapping[str, int]
+
+    @classmethod
+    def of(cls, version: Version) -> "ServedVersion":
+        return cls(version.number, version.snapshots.rows.columns, version.snapshots.changed_in)
+
+    def days_changed_since(self, version: int) -> list[str]:
+        return sorted(day for day, changed in self.changed_in.items() if day and changed > version)
+
+
+def standings(project: Project, tables: Iterable[TableName]) -> list[TableStanding]:
+    """Of those that have been in a run."""
+    with read_state(project) as state:
+        latest, incidents = state.results.latest(), state.incidents.unresolved()
+        return [_standing(latest[table].result, incidents, state) for table in tables if table in latest]
+
+
+def served_version(project: Project, table: TableName, number: int) -> ServedVersion:
+    with read_state(project) as state:
+        version = state.versions.get(table, number) or state.versions.latest(table)
+    return ServedVersion.of(version)
+
+
+def edition(project: Project) -> str | None:
+    """Changes whenever a standing may have. None while a run is under way."""
+    with read_state(project) as state, suppress(Busy), state.lock("writer"):
+        return fingerprint(state.results.last_id(), [incident.as_json() for incident in state.incidents.unresolved()])
+    return None
+
+
+def _standing(result: TableResult, incidents: Sequence[Incident], state: State) -> TableStanding:
+    checks = {
+        check.check: CheckStanding(check, judged_for=recorded.business_day)
+        for recorded in state.results.last_of_each_check(result.table, result.version)
+        for check in recorded.result.checks
+    }
+    checks |= {check.check: CheckStanding(check) for check in result.checks}
+
+    own = [incident for incident in incidents if incident.table == result.table]
+    for incident in own:
+        said = next((check for check in result.checks if check.check == incident.check), None)
+        found_since = not incident.failure.run_id or not said or said.outcome is not incident.failure.result.outcome
+        checks[incident.check] = CheckStanding(
+            said if said and not found_since else incident.failure.result, incident.id
+        )
+    unrecorded = [i for i in own if i.blocks or i.failure.result.waits] if result.status.ok else []
+    if worst := max(unrecorded, key=lambda incident: incident.blocks, default=None):
+        status = Status.HELD if worst.blocks else Status.WAITING
+        result = replace(result, status=status, message=f"{worst.check}: {worst.failure.result.message}")
+
+    upstream = [incident for incident in incidents if incident.table in result.causes]
+    return TableStanding(result, checks, tuple(incident.id for incident in (*own, *upstream)))

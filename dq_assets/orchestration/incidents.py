@@ -1,0 +1,103 @@
+"""The asset that lists the open incidents, and the job that acknowledges one."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import dagster as dg
+from pydantic import Field
+
+from dq_assets.app.commands.incidents import acknowledge
+from dq_assets.app.queries.incidents import IncidentView, list_incidents
+from dq_assets.core.settings import fingerprint
+from dq_assets.orchestration.config_jobs import config_job, required
+from dq_assets.orchestration.events import DATA_VERSION
+from dq_assets.orchestration.links import Launchpad
+from dq_assets.orchestration.naming import INCIDENTS_CHECK, Naming
+from dq_assets.orchestration.project_files import ProjectFiles
+from dq_assets.orchestration.shown import shown_assets
+from dq_assets.orchestration.steps import pretended_time
+from dq_assets.project.project import Project
+
+COLUMNS = ("id", "table", "check", "severity", "state", "owner", "due")
+
+
+class Acknowledge(dg.Config):
+    incident: str = Field("", description="Such as INC-7. The asset dq/incidents lists them.")
+    who: str = Field("", description="Who is on it. By default, the account that Dagster runs as.")
+
+
+def incidents_asset(files: ProjectFiles, naming: Naming) -> dg.AssetsDefinition:
+    key = naming.incidents
+    check = dg.AssetCheckSpec(INCIDENTS_CHECK, asset=key, description="No incident is open.")
+
+    @dg.multi_asset(
+        name=naming.name("dq_incidents"),
+        specs=[dg.AssetSpec(key, description="The incidents that are open now.", group_name=naming.name("dq"))],
+        check_specs=[check],
+    )
+    def incidents(context: dg.AssetExecutionContext) -> Iterator[Any]:
+        project = files.current()
+        views = list_incidents(project, pretended_time(project, context.run))
+        metadata, found = _listing(views, Launchpad.of_run(naming, project, context.run)), _evaluation(views, key)
+        result = dg.AssetCheckResult(passed=found.passed, severity=found.severity, description=found.description)
+        yield dg.MaterializeResult(
+            metadata=metadata, data_version=dg.DataVersion(_edition(views)), check_results=[result]
+        )
+
+    return incidents
+
+
+def incident_events(instance: dg.DagsterInstance, project: Project, naming: Naming, launchpad: Launchpad) -> list[Any]:
+    """None if Dagster lists them already."""
+    key, views = naming.incidents, list_incidents(project, pretended_time(project))
+    if shown_assets(instance, [key])[key].data_version == _edition(views):
+        return []
+    listing = dg.AssetMaterialization(key, metadata=_listing(views, launchpad), tags={DATA_VERSION: _edition(views)})
+    return [listing, _evaluation(views, key)]
+
+
+def acknowledge_job(files: ProjectFiles, naming: Naming) -> dg.JobDefinition:
+    def work(context: dg.OpExecutionContext, config: Acknowledge) -> Iterator[Any]:
+        project = files.current()
+        view = acknowledge(project, required(config, "incident"), config.who, pretended_time(project, context.run))
+        told = f"{view.incident.id} is acknowledged by {view.incident.acknowledged_by}. Fix by {view.due}."
+        told = f"{view.incident.id} was resolved at {view.resolved}." if view.resolved else told
+        context.log.info(told)
+        yield from incident_events(context.instance, project, naming, Launchpad.of_run(naming, project, context.run))
+        yield dg.Output(None, metadata={"done": told})
+
+    description = "Says that you are on an incident. Nobody else is called unless its time to be fixed runs out."
+    return config_job(naming.name("dq_ack"), description, Acknowledge, work)
+
+
+def _edition(views: Sequence[IncidentView]) -> str:
+    return fingerprint([(*_cells(view), view.incident.failure.result.message) for view in views])
+
+
+def _cells(view: IncidentView) -> tuple[str, ...]:
+    one = view.incident
+    state = f"acknowledged by {one.acknowledged_by}" if one.acknowledged_by else one.state
+    return one.id, str(one.table or ""), one.check, one.failure.result.outcome.value, state, one.owner, view.due
+
+
+def _listing(views: Sequence[IncidentView], launchpad: Launchpad) -> dict[str, Any]:
+    metadata: dict[str, Any] = {"open": len(views)}
+    if views:
+        records = [dg.TableRecord(dict(zip(COLUMNS, _cells(view), strict=True))) for view in views]
+        metadata["incidents"] = dg.MetadataValue.table(records, dg.TableSchema([*map(dg.TableColumn, COLUMNS)]))
+    for incident in (view.incident for view in views):
+        metadata[incident.id] = incident.failure.result.message
+        if not incident.acknowledged_at:
+            metadata[f"acknowledge {incident.id}"] = launchpad.to("dq_ack", incident=incident.id, who="")
+    return metadata
+
+
+def _evaluation(views: Sequence[IncidentView], key: dg.AssetKey) -> dg.AssetCheckEvaluation:
+    blocks = any(view.incident.blocks for view in views)
+    return dg.AssetCheckEvaluation(
+        key,
+        INCIDENTS_CHECK,
+        passed=not views,
+        severity=dg.AssetCheckSeverity.ERROR if blocks else dg.AssetCheckSeverity.WARN,
+        description="; ".join(f"{view.incident.id} {view.headline}" for view in views) or "No incident is open.",
+    )

@@ -8,9 +8,10 @@ from dq_assets.project.project import Project
 ADDRESS_VARIABLE = "DQ_DAGSTER_URL"
 """How `dq dev` tells its runs where their pages are."""
 SETTINGS = Path(__file__).with_name("dagster.yaml")
-WORKSPACE = """\
+LOCATION = "dq_assets"
+WORKSPACE = f"""\
 load_from:
-  - python_module: {module_name: dq_assets.definitions, attribute: defs, location_name: dq_assets}
+  - python_module: {{module_name: dq_assets.definitions, attribute: defs, location_name: {LOCATION}}}
 """
 
 

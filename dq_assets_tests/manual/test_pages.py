@@ -8,6 +8,7 @@ import typer
 from jsonschema import Draft202012Validator
 from ruamel.yaml import YAML
 
+from dq_assets import DqProjectComponent
 from dq_assets.cli.main import application, command_names
 from dq_assets.project.json_schema import json_schema
 from dq_assets.testkit.cases.reading import CaseSettings
@@ -66,6 +67,8 @@ def wrong_yaml(page):
         shown = YAML(typ="base").load(text)
         if isinstance(shown, list):
             fits = all(map(CaseSettings.model_validate, shown))
+        elif shown and shown.get("type") == "dq_assets.DqProjectComponent":
+            fits = DqProjectComponent.model_validate(shown["attributes"])
         else:
             fits = shown in (None, DAGSTERS_OWN) or any(shown.keys() <= config for config in run_configs)
             fits = fits or PART_OF_A_FILE.is_valid(YAML(typ="safe").load(re.sub(r"\d{4}-\d\d-\d\d", r'"\g<0>"', text)))

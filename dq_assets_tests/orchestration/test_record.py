@@ -154,10 +154,10 @@ def test_volumes_numbers_are_those_of_its_message_and_changed_days_are_listed(tm
     file = max((shop.folder / "landing/orders").iterdir())
     lines = file.read_text().splitlines()
     web = [line for line in lines if ",web," in line]
-    shop.deliver(f"orders/{file.name}", " / ".join(x for x in lines if x not in web[10:]), "2025-06-05T02:00")
+    shop.deliver(f"orders/{file.name}", " / ".join(x for x in lines if x not in web[15:]), "2025-06-05T02:00")
     volume = location.run("2025-06-05T04:00").checks["silver.orders", "volume"]
 
     value, expected, low, high = (volume.metadata[name].value for name in ("value", "expected", "low", "high"))
     band = round(100 * (high - expected) / expected)
     assert mentions(volume.description, "channel=web", f"{value:.0f} rows", f"{expected:.0f}", f"{band}%")
-    assert value == 10 < low
+    assert value == 15 < low

@@ -30,7 +30,7 @@ def command(
         variables["DQ_NOW"] = at.isoformat()
     options = ["--workspace", str(workspace_file(loaded)), "--host", host, "--port", str(port)]
     print(f"Dagster is starting at {address}. Ctrl-C stops it.", flush=True)
-    print(f"The tables: {address}/locations/dq_assets/jobs/dq_nightly", flush=True)
+    print(f"The tables: {address}/assets?view=flat", flush=True)
     # A shell starts `dq dev &` with SIGINT ignored, and Dagster would then ignore SIGTERM as well.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.chdir(loaded.folder)

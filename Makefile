@@ -9,7 +9,7 @@ PYTEST := $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadgroup
 
 unexport PYTHONPATH VIRTUAL_ENV PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo install test test-all test-lowest lint bench
+.PHONY: demo install test test-all test-lowest lint bench bench-detection
 
 demo: install
 	$(BIN)/dq demo
@@ -36,6 +36,9 @@ lint: install
 
 bench: install
 	$(BIN)/python -m dq_assets_tests.bench $(ARGS)
+
+bench-detection: install
+	$(BIN)/python -m dq_assets_tests.bench.detection $(ARGS)
 
 .venv/created:
 	@test -n "$(PYTHON)" || { echo "No Python 3.11 to 3.14 was found. Name one: make PYTHON=/path/to/python"; exit 2; }

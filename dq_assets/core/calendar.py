@@ -86,6 +86,10 @@ class Calendar:
     def is_holiday(self, day: date) -> bool:
         return self.holidays is not None and day in public_holidays(self.holidays)
 
+    def is_near_a_holiday(self, day: date) -> bool:
+        year_end = (day.month, day.day) >= (12, 24) or (day.month, day.day) <= (1, 2)
+        return year_end or self.is_holiday(day - ONE_DAY) or self.is_holiday(day + ONE_DAY)
+
     def event_on(self, day: date) -> Event | None:
         return next((event for event in self.events if event.covers(day)), None)
 

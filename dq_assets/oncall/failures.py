@@ -70,8 +70,13 @@ def _read(oncall: OnCallContext, recorded: Recorded) -> None:
 
 
 def _is_spoken_for(check: CheckResult, result: TableResult) -> bool:
-    speakers = (other for other in result.checks if other.kind in kind_of(check).follows_from)
-    return any(speaker.outcome.severity >= check.outcome.severity for speaker in speakers)
+    """One fault is one incident: that of the check which fails worst or, among equals, of the one nearest the cause."""
+    for other in result.checks:
+        if other.kind in kind_of(check).follows_from and other.outcome.severity >= check.outcome.severity:
+            return True
+        if check.kind in kind_of(other).follows_from and other.outcome.severity > check.outcome.severity:
+            return True
+    return False
 
 
 def _report(oncall: OnCallContext, failure: Failure) -> None:

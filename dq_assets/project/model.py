@@ -32,7 +32,7 @@ class ModelSettings(TableSettings):
     def problems(self, reads: set[TableName]) -> Problems:
         """Settings that are each valid, but do not fit together or with the tables that the model reads."""
         yield from self.clashing_checks()
-        for setting in ("days_back", "aligned", "lookups", "history", "key_window"):
+        for setting in ("days_back", "aligned", "lookups", "history", "key_window", "profile"):
             if setting in self.model_fields_set and not self.day:
                 yield (setting,), f"`{setting}` is only for a model that has a `day`"
         named = {"grain": self.grain.parents, "aligned": self.aligned, "lookups": tuple(self.lookups)}

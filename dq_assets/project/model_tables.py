@@ -83,10 +83,11 @@ def linked(model: Model, upstream: Mapping[TableName, Table]) -> Model:
         days_back=settings.days_back,
         on_fail=settings.loss.on_fail,
     )
+    profile = [settings.profile_check()] if settings.profile else []
     events = {event: None for table in model.inputs for event in upstream[table].calendar.events}
     return replace(
         model,
-        checks=(unique, RowCount(grain=grain), Conserved(grain=grain), loss, *settings.checks),
+        checks=(unique, RowCount(grain=grain), Conserved(grain=grain), loss, *profile, *settings.checks),
         by_day=by_day,
         calendar=replace(model.calendar, events=tuple(events) or model.calendar.events),
     )

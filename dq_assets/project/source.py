@@ -109,6 +109,7 @@ class SourceSettings(TableSettings, Contract):
             ("latest_by",): filter(None, [self.latest_by]),
             ("event_time",): filter(None, [self.event_time]),
             ("volume", "by"): self.volume.by,
+            ("profile", "ignore"): self.profile.ignore if self.profile else (),
         }
         for place, columns in named.items():
             for column in columns:

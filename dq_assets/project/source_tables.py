@@ -55,6 +55,10 @@ def source_tables(
         same_day=source.same_day,
     )
     loss = LossCheck(key=source.key, may_roll=source.load_traits.whole_table, on_fail=source.loss.on_fail)
+    whole_table = source.load_traits.whole_table
+    profile = source.profile_check(
+        event_time=source.event_time, by_delivery=whole_table or not dated, whole_table=whole_table
+    )
     silver = Silver(
         name=name.in_layer("silver"),
         file=file,
@@ -62,7 +66,7 @@ def source_tables(
         description=source.description,
         calendar=bronze.calendar,
         inputs=(name,),
-        checks=(freshness, volume, unique, loss, *source.checks),
+        checks=(freshness, volume, unique, loss, profile, *source.checks),
         key=source.key,
         day_column=DAY if dated else None,
         fingerprint=fingerprint(bronze.fingerprint, source.deleted_when, source.quarantining(), *counting),

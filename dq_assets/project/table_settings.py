@@ -1,12 +1,13 @@
 """The settings that sources and models both take."""
 
 from collections.abc import Collection
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field, PlainValidator, SerializeAsAny
 
 from dq_assets.checks.base import Check, Declared
 from dq_assets.checks.kinds.loss import LossSettings
+from dq_assets.checks.kinds.profile import ProfileCheck, ProfileSettings
 from dq_assets.checks.registry import check_kinds, declared_check, declared_kinds
 from dq_assets.core.errors import suggest
 from dq_assets.core.names import TableName
@@ -21,6 +22,7 @@ class TableSettings(Settings):
     checks: tuple[Annotated[SerializeAsAny[Declared], PlainValidator(declared_check)], ...] = ()
     key_window: Duration | None = None
     loss: LossSettings = LossSettings()
+    profile: ProfileSettings | None = None
     was: str | None = Field(None, pattern=r"^((silver|gold)\.)?[A-Za-z_]\w*$", description="Its name before a rename.")
 
     def old_name(self, name: TableName) -> TableName | None:
@@ -28,6 +30,10 @@ class TableSettings(Settings):
         if not self.was:
             return None
         return TableName(self.was if "." in self.was else f"{name.layer}.{self.was}")
+
+    def profile_check(self, **about_the_table: Any) -> ProfileCheck:
+        settings = self.profile or ProfileSettings()
+        return ProfileCheck(on_fail=settings.on_fail, ignore=settings.ignore, **about_the_table)
 
     def clashing_checks(self) -> Problems:
         taken = {*NOT_CHECKS, *check_kinds().keys() - declared_kinds().keys()}

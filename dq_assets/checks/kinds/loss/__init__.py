@@ -25,7 +25,7 @@ class LossCheck(Check):
     kind = "loss"
     guarantee = "No day that is being served vanishes or loses most of its rows."
     plain_failure = "Figures that were there before would have gone"
-    follows_from = ("unique", "row_count", "conserved", "volume")
+    follows_from = ("unique", "row_count", "conserved", "volume", "profile")
 
     name: str = "loss"
     key: tuple[str, ...]

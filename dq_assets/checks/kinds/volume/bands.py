@@ -12,7 +12,8 @@ from dq_assets.core import phrases
 from dq_assets.core.results import Outcome
 from dq_assets.core.settings import Names, Percent, Settings
 
-SIGMAS = 4
+SIGMAS, SIGMAS_TO_BLOCK = 4, 9
+"""Weather halves a noisy feed now and then. That is worth a warning, and only far more is worth a hold."""
 FEWEST_DEVIATIONS = 5
 
 # The losses that a learned band allows however regular the source is.
@@ -82,7 +83,9 @@ class Band:
         """`least` is the loss that is allowed in any case: before a warning, and before a block."""
         expected = median(baseline)
         if expected >= min_rows:
-            return cls(expected, *(Limits.of_width(SIGMAS * sigma, loss) for loss in least))
+            return cls(
+                expected, Limits.of_width(SIGMAS * sigma, least[0]), Limits.of_width(SIGMAS_TO_BLOCK * sigma, least[1])
+            )
         # A handful of rows can look steady for weeks, so allow for what chance alone does to such a count.
         chance = 1 / sqrt(expected)
         wide = Limits.of_width(SIGMAS * max(sigma, chance), least[1])

@@ -20,7 +20,7 @@ from dq_assets.checks.kinds.volume.bands import (
 )
 from dq_assets.checks.kinds.volume.baselines import TOTAL, Baselines, Counts, DayOutcome
 from dq_assets.core import phrases
-from dq_assets.core.calendar import ONE_DAY, Calendar
+from dq_assets.core.calendar import Calendar
 from dq_assets.core.decisions import ReleasedFinding
 from dq_assets.core.results import Numbers, Outcome
 
@@ -175,7 +175,7 @@ class DayJudge(CountJudge):
         @cache
         def is_ordinary(at: int) -> bool:
             day = date.fromordinal(at)
-            unsettled = settings.learned and _near_holidays(calendar, day)
+            unsettled = settings.learned and calendar.is_near_a_holiday(day)
             return calendar.is_ordinary(day) and day not in excused and not unsettled
 
         restarts = [(accepted.segment, accepted.day.toordinal()) for accepted in new_normals if accepted.day]
@@ -212,7 +212,7 @@ class DayJudge(CountJudge):
         return f"no band applies on {occasion}" if occasion else ""
 
     def least_losses(self, at: int) -> tuple[float, float]:
-        if _near_holidays(self.calendar, date.fromordinal(at)):
+        if self.calendar.is_near_a_holiday(date.fromordinal(at)):
             return LEAST_NEAR_HOLIDAYS, LEAST_NEAR_HOLIDAYS
         return super().least_losses(at)
 
@@ -224,11 +224,6 @@ class DayJudge(CountJudge):
 def history(totals: Iterable[int], finished: int) -> range:
     """The days from the first with rows to the last that is finished."""
     return range(min((at for at in totals if at > finished - LONGEST_HISTORY), default=finished), finished + 1)
-
-
-def _near_holidays(calendar: Calendar, day: date) -> bool:
-    year_end = (day.month, day.day) >= (12, 24) or (day.month, day.day) <= (1, 2)
-    return year_end or calendar.is_holiday(day - ONE_DAY) or calendar.is_holiday(day + ONE_DAY)
 
 
 @dataclass(frozen=True)

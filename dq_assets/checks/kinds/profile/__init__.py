@@ -1,0 +1,257 @@
+"""Every source, and any model that asks: each day's columns look as they do on the table's other days."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import date
+from functools import cache
+from typing import Any
+
+from dq_assets.checks.backtest import Alarm, Backtest
+from dq_assets.checks.base import CEILING, Check, OnFail, Verdict
+from dq_assets.checks.context import CheckContext
+from dq_assets.checks.kinds.profile import statistics as s
+from dq_assets.checks.kinds.profile.judging import (
+    FEWEST_ROWS,
+    KEPT,
+    RESENT,
+    SETTLED,
+    Deviation,
+    Past,
+    ProfileJudge,
+    Scored,
+)
+from dq_assets.checks.kinds.profile.measuring import Profile, ProfileColumns, measure_profiles
+from dq_assets.checks.kinds.profile.memory import read_past, write_past
+from dq_assets.checks.kinds.profile.statistics import ColumnStatistic, in_words
+from dq_assets.core import phrases, quoting
+from dq_assets.core.days import Day
+from dq_assets.core.errors import QueryError, suggest
+from dq_assets.core.names import DAY, DELIVERY
+from dq_assets.core.results import Finding, Numbers, Outcome
+from dq_assets.core.settings import Names, Settings
+from dq_assets.core.sql import join, name, one_of, sql, where
+
+FEWEST_SNAPSHOTS = 5
+FEWEST_ROWS_SO_FAR = 50
+"""To judge a day that is not finished."""
+FINDINGS_A_DAY = 10
+Judged = list[tuple[int, Scored]]
+
+
+class ProfileSettings(Settings):
+    on_fail: OnFail = "block"
+    ignore: Names = ()
+
+
+class ProfileCheck(Check):
+    kind = "profile"
+    guarantee = "Each column looks as it usually does: its sizes, its gaps, its spelling and its times of day."
+    plain_failure = "The data does not look as it usually does"
+    has_baseline = True
+    about_history = True
+    follows_from = ("unique", "volume")
+
+    name: str = "profile"
+    ignore: tuple[str, ...] = ()
+    event_time: str | None = None
+    by_delivery: bool = False
+    """For a snapshot, and for a source with no event time."""
+    whole_table: bool = False
+
+    def is_due(self, context: CheckContext) -> bool:
+        waiting = context.memory and context.memory.get("unfinished")
+        return bool(
+            context.days or (waiting and date.fromisoformat(waiting) <= (context.watermarks.finished or date.min))
+        )
+
+    def try_out(self, context: CheckContext) -> None:
+        for column in (column for column in self.ignore if not context.rows.has([column])):
+            raise QueryError(f"there is no column `{column}` to ignore. {suggest(column, context.rows.columns)}")
+
+    def judge(self, context: CheckContext) -> Verdict:
+        if not self.by_delivery and not context.day_column:
+            return Verdict.skip("the table has no days")
+        memory = context.memory or {}
+        judge = self.new_judge(context, read_past(memory) if memory else {})
+        before = dict(judge.past)
+        if self.by_delivery:
+            profiles, memory = self._of_deliveries(context, judge, memory)
+        else:
+            profiles, memory = self._of_days(context, judge)
+
+        judged = self._judge_each(context, judge, profiles)
+        news = [(at, one) for at, one in judged if self._is_news(context, at)]
+        findings = [
+            self._finding(context, at, deviation, memory)
+            for at, one in reversed(news)
+            for deviation in [d for d in one.deviations if _has_moved(d, before.get(at))][:FINDINGS_A_DAY]
+        ]
+        memory = memory | write_past(judge.past) if judge.past else None
+        if not judged:
+            unit = "deliveries" if self.by_delivery else "days"
+            why = (
+                f"it needs {judge.fewest} earlier {unit}, each of {FEWEST_ROWS} rows or more"
+                if profiles
+                else "no rows are new"
+            )
+            return replace(Verdict.skip(why), memory=memory)
+        _, worst = max(news if findings else judged[-1:], key=lambda pair: pair[1].score)
+        return Verdict(
+            tuple(findings),
+            f"{phrases.count(len(self.layout(context).columns), 'column')} look as usual",
+            numbers=Numbers(round(worst.score, 2), 0, high=round(worst.threshold, 2)),
+            remedy="Have it delivered again, corrected. If the change will last, release it with --new-normal",
+            memory=memory,
+        )
+
+    def backtest(self, context: CheckContext) -> Backtest:
+        if not self.by_delivery and not context.day_column:
+            return Backtest(context.table, self.name)
+        judge = self.new_judge(context, {})
+        profiles, memory = (
+            self._of_deliveries(context, judge, {}) if self.by_delivery else self._of_days(context, judge, ever=True)
+        )
+        judged, alarms = self._judge_each(context, judge, profiles), []
+        for at, one in judged:
+            for finding in (self._finding(context, at, deviation, memory) for deviation in one.deviations[:1]):
+                outcome = min(finding.outcome, CEILING.get(self.on_fail, Outcome.BLOCK), key=lambda o: o.severity)
+                alarms.append(Alarm(finding.day or context.business_day, outcome, finding.message))
+        sight = sight_of(judge, self.layout(context)) if judged else ""
+        return Backtest(context.table, self.name, len(judged), tuple(alarms), suggestion=sight)
+
+    def layout(self, context: CheckContext) -> ProfileColumns:
+        left_out = {column.lower() for column in (*self.ignore, DAY)}
+        columns = {column: kind for column, kind in context.rows.columns.items() if column.lower() not in left_out}
+        return ProfileColumns(
+            columns or context.rows.columns, context.key, None if self.by_delivery else self.event_time
+        )
+
+    def new_judge(self, context: CheckContext, past: dict[int, Past]) -> ProfileJudge:
+        restarts = {normal.segment: int(normal.value.rpartition(" ")[2]) for normal in context.new_normals}
+        for one in past.values():  # A column may have been marked since.
+            hidden = [
+                m for m in one.profile.values if m.label and quoting.current().sensitive(m.label.partition("=")[0])
+            ]
+            for measure in hidden:
+                del one.profile.values[measure]
+        if self.by_delivery:
+            return ProfileJudge(False, FEWEST_SNAPSHOTS if self.whole_table else SETTLED, past, restarts)
+        calendar = context.calendar
+        is_ordinary = cache(lambda at: calendar.is_ordinary(date.fromordinal(at)))
+        is_unsettled = cache(lambda at: not is_ordinary(at) or calendar.is_near_a_holiday(date.fromordinal(at)))
+        return ProfileJudge(True, SETTLED, past, restarts, is_ordinary, is_unsettled)
+
+    def _of_days(
+        self, context: CheckContext, judge: ProfileJudge, ever: bool = False
+    ) -> tuple[dict[int, Profile], dict[str, Any]]:
+        """Those written, and those that have been finished since they were."""
+        counts = {day: rows for day, rows in context.counts_with_quarantined().items() if day}
+        finished, today = context.watermarks.finished or date.min, context.calendar.day_of(context.now)
+        newest = max((day for day in counts if day <= today), default=today)
+        for at in [at for at in judge.past if date.fromordinal(at) not in counts]:
+            del judge.past[at]
+        recent = {day for day in counts if day <= today and (ever or (newest - day).days < KEPT)}
+        days = {day for day in recent if day in context.days or (day <= finished and day.toordinal() not in judge.past)}
+        sizes = {day: counts[day] for day in days}
+        rows, part = context.with_quarantined(set[Day](days)), name(context.day_column or "")
+        profiles = measure_profiles(context.engine, rows, part, sizes, self.layout(context)) if days else {}
+        unfinished = min((day.isoformat() for day in recent if day > finished), default=None)
+        return {day.toordinal(): profile for day, profile in profiles.items()}, {"unfinished": unfinished}
+
+    def _of_deliveries(
+        self, context: CheckContext, judge: ProfileJudge, memory: Mapping[str, Any]
+    ) -> tuple[dict[int, Profile], dict[str, Any]]:
+        """From bronze, where each is whole. A snapshot in parts is judged as one."""
+        bronze = context.others[context.table.in_layer("bronze")].rows
+        seen: dict[str, list[Any]] = dict(memory.get("deliveries", {}))
+        standing = {load.content for load in context.loads}
+        for content in seen.keys() - standing:
+            judge.past.pop(seen.pop(content)[0], None)
+        in_parts = self.whole_table and len(context.active_loads) > 1
+        if in_parts or (self.whole_table and memory):
+            groups = [context.active_loads]
+        else:
+            groups = [(load,) for load in (context.loads if self.whole_table else context.active_loads)[-KEPT:]]
+        groups = [group for group in groups if any(load.content not in seen for load in group)]
+
+        first = max((turn for turn, _ in seen.values()), default=0) + 1
+        turns = {load.content: (turn, load) for turn, group in enumerate(groups, first) for load in group}
+        seen |= {content: [turn, load.path] for content, (turn, load) in turns.items()}
+        memory = {
+            "deliveries": {content: one for content, one in seen.items() if one[0] > first + len(groups) - 2 * KEPT}
+        }
+        if not turns:
+            return {}, memory
+        cases = join((sql("when {c} then {n}", c=content, n=turn) for content, (turn, _) in turns.items()), " ")
+        sizes = {turn: sum(load.stats.rows for load in group) for turn, group in enumerate(groups, first)}
+        rows, part = (
+            where(bronze.all(), one_of(name(DELIVERY), turns)),
+            sql("case {d} {c} end", d=name(DELIVERY), c=cases),
+        )
+        return measure_profiles(context.engine, rows, part, sizes, self.layout(context)), memory
+
+    def _judge_each(self, context: CheckContext, judge: ProfileJudge, profiles: Mapping[int, Profile]) -> Judged:
+        judged, last_finished = [], (context.watermarks.finished or date.min).toordinal()
+        for at, profile in sorted(profiles.items()):
+            finished = self.by_delivery or at <= last_finished
+            if finished or profile.rows >= FEWEST_ROWS_SO_FAR:
+                verdict = judge.baseline(at).verdict(profile, finished)
+                judged += [(at, verdict)] if verdict else []
+                if finished:
+                    judge.record(at, profile, verdict)
+        return judged
+
+    def _is_news(self, context: CheckContext, at: int) -> bool:
+        """When the check is new to a table, what is already being served only gives its baseline."""
+        if context.memory:
+            return True
+        if self.by_delivery:
+            return False
+        day = date.fromordinal(at)
+        return not context.served or context.served.counts.get(day, 0) < context.rows.counts.get(day, 0)
+
+    def _finding(self, context: CheckContext, at: int, deviation: Deviation, memory: Mapping[str, Any]) -> Finding:
+        column = deviation.measure.column
+        if deviation.measure == RESENT:
+            text = f"its rows are those of {deviation.label} again, but for their keys and times"
+        else:
+            discreet = bool(quoting.current().sensitive(column))
+            text = in_words(deviation.measure, deviation.today, deviation.usual, deviation.label, discreet)
+        day = None if self.by_delivery else date.fromordinal(at)
+        what = day or " and ".join(path for turn, path in memory["deliveries"].values() if turn == at)
+        identity = " ".join(filter(None, [*deviation.measure[1:], str(at)]))
+        return Finding(deviation.outcome, f"{what}: {text}", day, column, identity)
+
+
+def _has_moved(deviation: Deviation, before: Past | None) -> bool:
+    """Late rows bring a day through the gate again. What it already looked like then is no news."""
+    if before is None:
+        return True
+    if deviation.measure == RESENT:
+        return s.TABLE not in before.failed
+    was = before.profile.values.get(deviation.measure, 0 if deviation.measure.statistic == s.MIX.name else None)
+    return was is None or abs(deviation.today - was) >= s.BY_NAME[deviation.measure.statistic].least / 2
+
+
+def sight_of(judge: ProfileJudge, layout: ProfileColumns) -> str:
+    """What it would see of the next day, found by spoiling the last one's statistics."""
+    last = max(judge.past)
+    baseline, profile = judge.baseline(last + (7 if judge.weekly else 1)), judge.past[last].profile
+    trials = {f"{column} times 100": (ColumnStatistic(column, s.SIZE.name), 2.0) for column in layout.amounts}
+    trials |= {
+        f"{column} half empty": (ColumnStatistic(column, s.NULLS.name), 0.5)
+        for column in layout.columns
+        if not layout.is_key(column)
+    }
+    trials |= {
+        "a file cut off halfway": (ColumnStatistic(s.TABLE, s.CUT_OFF.name), 0.5),
+        "rows doubled": (ColumnStatistic(s.TABLE, s.REPEATED.name), 0.5),
+    }
+    unseen = []
+    for fault, (measured, change) in trials.items():
+        usual = baseline.usual(measured)
+        value = None if usual is None else usual + change * (1 if measured.statistic == s.SIZE.name else 1 - usual)
+        verdict = value is not None and baseline.verdict(Profile(profile.rows, {measured: value}))
+        unseen += [] if verdict and verdict.deviations else [fault]
+    seen = f"It would see {len(trials) - len(unseen)} of {len(trials)} trial faults, such as amounts times 100."
+    return f"{seen} It would not see: {phrases.some(unseen, most=8)}." if unseen else seen

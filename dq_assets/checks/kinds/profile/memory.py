@@ -1,0 +1,50 @@
+"""What `profile` keeps from run to run: each day's statistics, so that a night measures only the days that it wrote."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from dq_assets.checks.kinds.profile.judging import KEPT, Past
+from dq_assets.checks.kinds.profile.measuring import Profile
+from dq_assets.checks.kinds.profile.statistics import ColumnStatistic
+
+Stored = dict[str, Any]
+
+
+def write_past(past: Mapping[int, Past]) -> Stored:
+    """By statistic and not by day, so that one which never changes is a single number."""
+    kept = {at: past[at] for at in sorted(past) if at > max(past) - KEPT}
+    series: dict[ColumnStatistic, list[float | None]] = {}
+    for n, one in enumerate(kept.values()):
+        for measure, value in one.profile.values.items():
+            series.setdefault(measure, [None] * len(kept))[n] = round(value, 3)
+    days = [
+        {
+            "at": at,
+            "rows": one.profile.rows,
+            "digest": one.profile.digest,
+            "hours": " ".join(str(round(1000 * share)) for share in one.profile.hours),
+            "one_valued": sorted(one.profile.one_valued),
+            "score": round(one.score, 2),
+            "failed": sorted(one.failed),
+            "blocked": one.blocked,
+        }
+        for at, one in kept.items()
+    ]
+    values = [[*measure, values if len(set(values)) > 1 else values[0]] for measure, values in sorted(series.items())]
+    # As text, since the state decodes and compares a table's whole memory several times in a run.
+    return {"profiles": json.dumps({"days": days, "values": values}, separators=(",", ":"))}
+
+
+def read_past(memory: Stored) -> dict[int, Past]:
+    stored, past = json.loads(memory["profiles"]), {}
+    for day in stored["days"]:
+        hours = [int(share) / 1000 for share in day["hours"].split()]
+        profile = Profile(day["rows"], one_valued=set(day["one_valued"]), digest=day["digest"], hours=hours)
+        past[day["at"]] = Past(profile, day["score"], frozenset(day["failed"]), day["blocked"])
+    for *key, values in stored["values"]:
+        measure = ColumnStatistic(*key)
+        for one, value in zip(past.values(), values if isinstance(values, list) else [values] * len(past), strict=True):
+            if value is not None:
+                one.profile.values[measure] = value
+    return past

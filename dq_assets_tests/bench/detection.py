@@ -1,0 +1,134 @@
+"""Plant sixteen faults in each day of a real feed, and count what `profile` and `volume` catch and falsely raise.
+
+`dq init` drafts the source and `dq run` loads it. Each day is then judged by the product's own measuring and verdicts,
+against the days before it only. Where a fault could strike several columns, it takes them in turn from day to day.
+"""
+
+import argparse
+import tempfile
+from collections import Counter
+from datetime import date
+from pathlib import Path
+from types import SimpleNamespace
+
+from dq_assets.checks.kinds.profile.measuring import Profile, ProfileColumns, measure_profiles
+from dq_assets.checks.kinds.volume.baselines import TOTAL
+from dq_assets.checks.kinds.volume.judges import DayJudge
+from dq_assets.core.results import Outcome
+from dq_assets.core.sql import name, names, sql, union, where
+from dq_assets.engines.duck import DuckDBEngine
+from dq_assets.pipeline.connections import read_state
+from dq_assets.project.project import Project
+from dq_assets.relations.parquet import ParquetRelation
+from dq_assets.testkit.drill.value_faults import ValueFaults, segments_of
+from dq_assets_tests.story import dq
+
+CHOICES, WARM_UP = 6, 28
+
+
+def loaded(files, folder, holidays=None):
+    drafted = dq("init", folder, "--from", files)
+    assert drafted.code == 0, drafted.err
+    if holidays:
+        with (folder / "dq.yaml").open("a") as settings:
+            print(f"calendar: {{holidays: {holidays}}}", file=settings)
+    dq("run", "--project", folder, "--select", Project.load(folder).sources[0].name)
+    project = Project.load(folder)
+    table, engine = project.tables[project.sources[0].name.in_layer("silver")], DuckDBEngine(project.settings.timezone)
+    with read_state(project) as state:
+        snapshot = state.versions.latest(table.inputs[0]).snapshots.rows
+    rows = ParquetRelation(engine, project.warehouse.locate(table.inputs[0]), snapshot).all()
+    return table, engine, engine.materialize(sql("(select {c} from {r})", c=names(table.source.columns), r=rows))
+
+
+def measured(table, engine, rows):
+    """Each day's profile: as it is under None, and under each fault's name."""
+    time = name(table.source.event_time)
+    layout, day = (
+        ProfileColumns(table.source.stored_columns, table.key, table.source.event_time),
+        sql("cast({t} as date)", t=time),
+    )
+
+    def profiles(relation):
+        with engine.scratch():
+            relation = engine.materialize(relation)
+            sizes = dict(engine.rows(sql("select {d}, count(*) from {r} group by 1", d=day, r=relation)))
+            return {d.toordinal(): one for d, one in measure_profiles(engine, relation, day, sizes, layout).items()}
+
+    def yesterday(today):
+        days = sql(
+            "(select d, lead(d) over (order by d) as next from (select distinct {d} as d from {r}))", d=day, r=rows
+        )
+        moved = "select r.* replace ({t} + to_days((next - d)::int) as {t}) from {r} as r join {days} on {d} = d"
+        return sql(
+            f"({moved} where next in (select {{d}} from {{today}}))", t=time, r=rows, days=days, d=day, today=today
+        )
+
+    segments = segments_of(engine, rows, [column for column in layout.texts if not layout.is_key(column)])
+    parts = {}
+    for choice in range(CHOICES):
+        some_days = where(rows, sql("hash({d}) % {n} = {i}", d=day, n=CHOICES, i=choice))
+        for fault, _, plant in ValueFaults(layout, segments, yesterday, choice):
+            parts.setdefault(fault, []).append(plant(some_days))
+    return {None: profiles(rows)} | {
+        fault: profiles(union(planted, layout.columns)) for fault, planted in parts.items()
+    }
+
+
+def replay(table, profiles, say=lambda *alarm: None):
+    """How many days were judged, and on how many of them each fault was seen, blocked, and seen by `volume` alone."""
+    clean, check = profiles[None], next(check for check in table.checks if check.kind == "profile")
+    judge = check.new_judge(SimpleNamespace(calendar=table.calendar, new_normals=()), {})
+    counts = {TOTAL: {at: profile.rows for at, profile in clean.items()}}
+    volume = DayJudge.over(counts, table.source.volume, table.calendar)
+    days, seen, blocked, by_volume = 0, Counter(), Counter(), Counter()
+    for at in sorted(clean):
+        baseline, counted = judge.baseline(at), at >= min(clean) + WARM_UP
+        for fault in (*(fault for fault in profiles if fault and counted), None):
+            profile = profiles[fault].get(at, Profile(0))
+            counts[TOTAL][at] = profile.rows
+            verdict, count = baseline.verdict(profile), volume.judge(TOTAL, at)
+            outcomes = {count.outcome, *(deviation.outcome for deviation in (verdict.deviations if verdict else ()))}
+            if counted:
+                seen[fault] += bool(outcomes & {Outcome.WARN, Outcome.BLOCK})
+                blocked[fault] += Outcome.BLOCK in outcomes
+                by_volume[fault] += count.outcome in (Outcome.WARN, Outcome.BLOCK)
+        if counted and outcomes & {Outcome.WARN, Outcome.BLOCK}:
+            say(date.fromordinal(at), count, verdict.deviations if verdict else [])
+        judge.record(at, profile, verdict)
+        volume.record(count)
+        days += counted
+    return days, seen, blocked, by_volume
+
+
+def report(faults, days, seen, blocked, by_volume):
+    print(f"{days} days judged\n{'% of days':<20}{'caught':>8}{'blocked':>9}{'by volume':>11}")
+    for fault in faults:
+        shares = (100 * counter[fault] / days for counter in (seen, blocked, by_volume))
+        print("{:<20}{:8.0f}{:9.0f}{:11.0f}".format(fault, *shares))
+    means = (
+        100 * sum(counter[fault] for fault in faults) / days / len(faults) for counter in (seen, blocked, by_volume)
+    )
+    print("{:<20}{:8.1f}{:9.1f}{:11.1f}".format(f"mean of {len(faults)}", *means))
+    print(
+        "{:<20}{:8.1f}{:9.1f}{:11.1f}".format("untouched", *(100 * c[None] / days for c in (seen, blocked, by_volume)))
+    )
+
+
+def print_alarm(day, count, deviations):
+    found = [
+        f"{d.outcome}: {' '.join(d.measure)} {d.today:.2f}, usually {d.usual:.2f} (score {d.score:.1f})"
+        for d in deviations[:2]
+    ]
+    print(day, "; ".join([*([f"{count.outcome}: volume, {count}"] if count.found else []), *found]))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="make bench-detection ARGS=", description=__doc__)
+    parser.add_argument("files", help="a folder of one feed's files, with an event time")
+    parser.add_argument("--holidays", metavar="COUNTRY", help="as `calendar.holidays` takes it")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory(prefix="dq-bench-") as scratch:
+        table, engine, rows = loaded(Path(options.files).resolve(), Path(scratch, "project"), options.holidays)
+        profiles = measured(table, engine, rows)
+        report([fault for fault in profiles if fault], *replay(table, profiles, print_alarm))

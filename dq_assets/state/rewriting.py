@@ -23,8 +23,9 @@ def rewrite_quotes(state: State, of_json: Callable[[Any], Any], of_text: Callabl
             db.execute("update table_results set message = ? where id = ?", of_text(text), id_)
         for table, number, text in db.execute("select table_name, version, basis from versions"):
             stored = json.loads(text)
-            if (loads := of_json(stored.get("loads"))) != stored.get("loads"):
+            profiled = stored.get("memory", {}).pop("profile", None)  # It names categories, and is made again.
+            if (loads := of_json(stored.get("loads"))) != stored.get("loads") or profiled:
                 update = "update versions set basis = ? where table_name = ? and version = ?"
-                db.execute(update, json.dumps(stored | {"loads": loads}), table, number)
+                db.execute(update, json.dumps(stored | ({"loads": loads} if loads else {})), table, number)
     db.compact([*_RECORDS, "table_results", "versions"])
     return changed

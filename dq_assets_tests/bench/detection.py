@@ -68,8 +68,8 @@ def measured(table, engine, rows):
     parts = {}
     for choice in range(CHOICES):
         some_days = where(rows, sql("hash({d}) % {n} = {i}", d=day, n=CHOICES, i=choice))
-        for fault, _, plant in ValueFaults(layout, segments, yesterday, choice):
-            parts.setdefault(fault, []).append(plant(some_days))
+        for fault in ValueFaults(layout, segments, yesterday, choice):
+            parts.setdefault(fault.name, []).append(fault.plant(some_days))
     return {None: profiles(rows)} | {
         fault: profiles(union(planted, layout.columns)) for fault, planted in parts.items()
     }

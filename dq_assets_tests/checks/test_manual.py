@@ -78,6 +78,6 @@ def test_a_fault_is_caught_by_its_example(loaded, tmp_path, spoil, expected):
 def test_every_check_has_a_section_and_a_fault(loaded):
     checks = [check for table in Project.load(loaded.folder).tables.values() for check in table.checks]
 
-    # The example has `loss` only report; stories/test_loss.py has its faults.
-    assert {check.name for check in checks} - {"loss"} == set().union(*(expected for _, expected in FAULTS))
+    # The example has these only report; stories/test_loss.py and test_profile.py have their faults.
+    assert {check.name for check in checks} - {"loss", "profile"} == set().union(*(expected for _, expected in FAULTS))
     assert {check.kind for check in checks} | declared_kinds().keys() == set(re.findall(r"^### (\w+)$", PAGE, re.M))

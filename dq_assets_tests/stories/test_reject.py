@@ -58,6 +58,7 @@ def test_rejecting_the_nights_only_file_moves_through_back(shop):
 
 
 def test_it_leaves_gold_even_when_new_rows_that_come_with_it_cannot_get_in(shop):
+    shop.append("sources/orders.yaml", "profile: {on_fail: report}")
     deliver_a_bad_file_that_passes(shop)
     reject(shop, EXTRA)
 
@@ -70,6 +71,7 @@ def test_it_leaves_gold_even_when_new_rows_that_come_with_it_cannot_get_in(shop)
 
 @pytest.mark.slow
 def test_a_table_too_far_behind_to_follow_is_marked_suspect(shop):
+    shop.append("sources/orders.yaml", "profile: {on_fail: report}")
     deliver_a_bad_file_that_passes(shop)
     assert not shop.night(1, [line | {"net": line["net"] * 100} for line in shop.lines(1)])[GOLD]["suspect"]
     reject(shop, EXTRA)

@@ -22,7 +22,7 @@ def files(story):
 def test_it_agrees_with_what_each_night_raises(story):
     sales, chance = Sales(story, f"{DAILY}\nvolume: {{warn: 12%, by: [channel]}}\n{CHECKS}"), random.Random(3)
     sales.history(21)
-    raised = {"volume": [], "price": []}
+    raised = {"volume": [], "price": [], "profile": []}
     for n in range(1, 10):
         night = sales.night(n, sales.rows(n, net=chance.randint(5, 15), store=40, web=chance.randint(45, 75)))
         for check, days in raised.items():

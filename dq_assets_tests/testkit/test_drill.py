@@ -41,16 +41,26 @@ def test_no_fault_reaches_the_shops_gold_and_nothing_is_changed_or_sent(shop):
     assert files_in(shop.folder) == untouched
     assert (code, reached(faults)) == (0, [])
     assert {fault["business_day"] for fault in faults.values()} == {str(day(1))}
-    assert {name: fault["checks"][0]["check"] for (source, name), fault in faults.items() if source == "orders"} == {
-        "missing_file": "arrival",
-        "half_file": "volume",
-        "lost_segment": "volume",
-        "repeated_keys": "unique",
-        "null_keys": "unique",
-        "dropped_column": "schema",
-        "amounts_times_100": "ties_to_erp",
-        "stale_rows": "arrival",
+    first = {
+        name: (fault["checks"] or [{}])[0].get("check")
+        for (source, name), fault in faults.items()
+        if source == "orders"
     }
+    assert len(first) == 21
+    assert (
+        first.items()
+        >= {
+            "missing_file": "arrival",
+            "half_file": "volume",
+            "lost_segment": "volume",
+            "repeated_keys": "unique",
+            "null_keys": "unique",
+            "dropped_column": "schema",
+            "amounts_times_100": "profile",
+            "blanked_column": "profile",
+            "stale_rows": "arrival",
+        }.items()
+    )
     alarm = faults["products", "second_mapping_row"]["checks"][0]
     assert (alarm["table"], alarm["owner"], alarm["channels"]) == ("silver.products", "data-team", ["pager"])
     assert alarm["message"].startswith("landing/products/products.csv: ")
@@ -58,17 +68,19 @@ def test_no_fault_reaches_the_shops_gold_and_nothing_is_changed_or_sent(shop):
 
 
 @pytest.mark.slow
-def test_without_the_tie_to_the_erp_one_fault_reaches_gold_and_its_remedy_stops_it(shop):
+def test_without_the_tie_to_the_erp_and_the_profile_cents_reach_gold_and_the_remedy_stops_them(shop):
     settings = shop.folder / "models/gold/channel_daily.yaml"
     settings.write_text(settings.read_text().partition("checks:")[0])
+    cents = "orders", "amounts_times_100"
+    assert cents not in reached(drill(shop, "--select", "silver.orders")[1])
+    shop.append("sources/orders.yaml", "profile: {on_fail: report}")
 
     code, faults = drill(shop, "--select", "silver.orders")
 
-    assert (code, reached(faults)) == (1, [("orders", "amounts_times_100")])
-    assert faults["orders", "amounts_times_100"]["wrong_rows"] == {"gold.channel_daily": 2}
-    [remedy] = faults["orders", "amounts_times_100"]["remedies"]
+    assert (code, faults[cents]["wrong_rows"]) == (1, {"gold.channel_daily": 2})
+    [remedy] = faults[cents]["remedies"]
     shop.append(remedy["file"], f"checks:\n{remedy['yaml']}")
-    assert drill(shop, "--select", "silver.orders")[0] == 0
+    assert cents not in reached(drill(shop, "--select", "silver.orders")[1])
 
 
 def test_a_bare_source_is_told_what_to_add_and_notify_reaches_its_owner(story):
@@ -86,7 +98,7 @@ def test_a_bare_source_is_told_what_to_add_and_notify_reaches_its_owner(story):
     assert output.code == 1
     assert mentions(output.out, "sources/sales.yaml", 'arrives: {by: "0 3 * * *"}')
     assert "key: [<column>]" in output.out
-    assert mentions(output.out, "6 faults", "5 reached gold")
+    assert mentions(output.out, "11 faults", "10 reached gold")
     [message] = map(json.loads, (story.folder / "pages.jsonl").read_text().splitlines())
     assert message["to"] == "data-team"
     assert "TEST" in message["text"]

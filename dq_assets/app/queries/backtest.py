@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from dq_assets.checks.backtest import Backtest
 from dq_assets.checks.base import Check
-from dq_assets.checks.context import CheckContext
+from dq_assets.checks.context import CheckContext, Upstream
 from dq_assets.core import quoting
 from dq_assets.core.errors import QueryError
 from dq_assets.core.names import TableName
@@ -72,6 +72,13 @@ def _replays(table: Table, run: Run) -> Iterator[Backtest]:
         run.relation(table.name.in_layer("quarantine"), quarantined) if quarantined else None,
         watermarks=version.provenance.watermarks,
         loads=run.served(table.inputs[0]).provenance.loads if isinstance(table, Silver) else (),
+        others={name: _upstream(name, run) for name in table.inputs},
+        key=table.key,
+    )
+    context = replace(
+        context,
+        active_loads=context.loads[-1:] if _is_a_snapshot(table) else context.loads,
+        days=frozenset(context.rows.counts),
     )
     normals = [
         a for decision in run.state.decisions.about(table.name) if decision.new_normal for a in decision.accepted
@@ -90,3 +97,12 @@ def _replays(table: Table, run: Run) -> Iterator[Backtest]:
             yield Backtest(
                 table.name, check.name, problem=f"the check could not run: {quoting.current().error(str(error))}"
             )
+
+
+def _upstream(name: TableName, run: Run) -> Upstream:
+    version = run.served(name)
+    return Upstream(run.relation(name, version.snapshots.rows), version.provenance.watermarks)
+
+
+def _is_a_snapshot(table: Table) -> bool:
+    return isinstance(table, Silver) and table.source.load_traits.whole_table

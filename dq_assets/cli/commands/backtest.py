@@ -13,7 +13,7 @@ def command(
     now: NowOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Replay history through the volume, plausible and share checks: when would they have fired?"""
+    """Replay history through the checks that have a baseline: when would they have fired?"""
     from dq_assets.app.queries.backtest import backtest
     from dq_assets.cli.render import backtest as render
 

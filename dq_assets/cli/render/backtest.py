@@ -12,7 +12,7 @@ ALARMS_SHOWN = 10
 
 def as_text(replays: Sequence[Backtest]) -> None:
     if not replays:
-        typer.echo("There is no volume, plausible or share check to replay.")
+        typer.echo("There is no check with a baseline to replay.")
         return
     header = "table", "check", "judged", "fired", "rate", "sees a loss of", "halves caught"
     print_table(header, [*map(_cells, replays)], right=range(2, 7))

@@ -53,6 +53,16 @@ def filled_in(table: Bronze, column: str) -> list[Remedy]:
     return _in(table, "add under `checks`", f"- {{name: has_{_word(column)}, not_null: [{_yaml(column)}]}}")
 
 
+def listed(table: Bronze, column: str) -> list[Remedy]:
+    check = f"accepted: {{column: {_yaml(column)}, values: [<value>]}}"
+    return _in(table, "add under `checks`", f"- {{name: known_{_word(column)}, {check}}}")
+
+
+def rule(table: Bronze, column: str) -> list[Remedy]:
+    check = f"rule: <what must hold of {_word(column)}>"
+    return _in(table, "add under `checks`", f"- {{name: {_word(column)}_valid, {check}}}")
+
+
 def level(table: Bronze, column: str) -> list[Remedy]:
     metric = _yaml(f"avg({_identifier(column)})")
     if table.source.event_time and not table.source.load_traits.whole_table:

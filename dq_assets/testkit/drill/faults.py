@@ -2,23 +2,24 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from typing import Literal
 
-from dq_assets.core import phrases
+from dq_assets.checks.kinds.profile.measuring import ProfileColumns
 from dq_assets.core.names import DAY
-from dq_assets.core.sql import Sql, join, name, names, sql, union, where
+from dq_assets.core.sql import Sql, name, names, sql, union, where
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Model
 from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.testkit.drill import advice
 from dq_assets.testkit.drill.nights import DrillTarget
+from dq_assets.testkit.drill.value_faults import ValueFault, ValueFaults, segments_of
 from dq_assets.testkit.generator.code import words
 from dq_assets.testkit.values import INTEGER_BITS, is_number
 
 FEW = 50
 """A fault in some rows is in one of every so many: too few for `volume` to notice."""
-MOST_SEGMENTS = 50
 
 
 @dataclass(frozen=True)
@@ -45,18 +46,8 @@ class Faults:
         table, key, landed = self.table, self.table.source.key, self.target.deliveries[-1].landed
         if self.due:
             yield PlantedFault("missing_file", "a missing file", lambda rows: None, advice.deadline(table, landed))
-        yield PlantedFault(
-            "half_file", "half a file", self._tonight(self._halved), advice.band(table, landed, self._amounts)
-        )
-        if segment := self._segment():
-            column, value = segment
-            without = "(select * from {r} where {c} <> {v} or {c} is null)"
-            yield PlantedFault(
-                "lost_segment",
-                f"no rows for {phrases.segment([column], [value])}",
-                self._tonight(lambda rows: sql(without, r=rows, c=name(column), v=value)),
-                advice.segments(table, landed, column),
-            )
+        for fault in self._value_faults():
+            yield PlantedFault(fault.name, fault.description, self._tonight(fault.plant), self._remedies(fault, landed))
         repeat = (
             ("second_mapping_row", "a second mapping row") if self._is_mapping else ("repeated_keys", "repeated keys")
         )
@@ -76,18 +67,44 @@ class Faults:
                 lambda rows: sql("(select * exclude ({c}) from {r})", c=name(dropped), r=rows),
                 advice.filled_in(table, dropped),
             )
-        if self._amounts:
-            yield PlantedFault(
-                "amounts_times_100",
-                "amounts times 100",
-                self._tonight(self._in_cents),
-                advice.level(table, self._amounts[0]),
-            )
         if self.target.day:
             yield PlantedFault("stale_rows", "only stale rows", self._stale, advice.deadline(table, landed))
 
     def rows_of(self, *contents: str) -> Sql:
         return sql("(select {c} from {r})", c=names(self._columns), r=self.bronze.of_slices(contents))
+
+    def _value_faults(self) -> ValueFaults:
+        source = self.table.source
+        columns = ProfileColumns(self._columns, source.key, source.event_time if self.target.day else None)
+        rows = self.rows_of(*(delivery.content for delivery in self.target.deliveries))
+        texts = [column for column in source.volume.by or columns.texts if (column,) != source.key]
+        segments = segments_of(self.bronze.engine, rows, [column for column in texts if column in columns.texts])
+        return ValueFaults(columns, segments, self._yesterday if self.target.day and self.target.earlier else None)
+
+    def _yesterday(self, rows: Sql) -> Sql:
+        assert self.target.earlier
+        earlier, time = self.rows_of(self.target.earlier.content), name(self.table.source.event_time or DAY)
+        moved = "cast({t} + to_days(cast({day} - cast({t} as date) as integer)) as {kind})"
+        newest = "cast({t} as date) = max(cast({t} as date)) over ()"
+        kind = Sql(self._columns[self.table.source.event_time or DAY])
+        query = f"(select * replace ({moved} as {{t}}) from (select * from {{r}} qualify {newest}))"
+        return sql(query, t=time, day=self.target.day, kind=kind, r=earlier)
+
+    def _remedies(self, fault: ValueFault, landed: datetime) -> list[advice.Remedy]:
+        table, column = self.table, fault.column
+        match fault.name:
+            case "lost_segment":
+                return advice.segments(table, landed, column)
+            case "amounts_times_100" | "segment_times_100" | "flipped_sign":
+                return advice.level(table, column)
+            case "half_null":
+                return advice.filled_in(table, column)
+            case "renamed_category" | "changed_case":
+                return advice.listed(table, column)
+            case "shifted_times":
+                return advice.rule(table, table.source.event_time or DAY)
+            case _:
+                return advice.rule(table, column) if column else advice.band(table, landed, self._amounts)
 
     def _tonight(self, plant: Callable[[Sql], Sql]) -> Callable[[Sql], Sql]:
         """Where one file brought all of history, a fault on every day of it would leave nothing to compare with."""
@@ -98,9 +115,6 @@ class Faults:
     def _on_days(self, rows: Sql, than_the_newest: Literal["<", ">="]) -> Sql:
         when = name(self.table.source.event_time or DAY)
         return where(rows, sql("cast({t} as date) {op} {day}", t=when, op=Sql(than_the_newest), day=self.target.day))
-
-    def _halved(self, rows: Sql) -> Sql:
-        return sql("(select * from {r} qualify not {other})", r=rows, other=self._every(2))
 
     def _repeated(self, rows: Sql) -> Sql:
         """With a key, the copy disagrees with its original: `merge` would rightly drop one that did not."""
@@ -113,28 +127,12 @@ class Faults:
             again = sql(f"(select * replace ({other} as {{c}}) from {{r}})", c=name(alterable[0]), r=again)
         return sql("(select * from {r} union all select * from {again})", r=rows, again=again)
 
-    def _in_cents(self, rows: Sql) -> Sql:
-        scaled = join(sql("{c} * 100 as {c}", c=name(column)) for column in self._amounts)
-        return sql("(select * replace ({scaled}) from {r})", scaled=scaled, r=rows)
-
     def _stale(self, rows: Sql) -> Sql:
         """The file before it, sent again; or, if there is none, this one without its newest day."""
         return self.rows_of(self.target.earlier.content) if self.target.earlier else self._on_days(rows, "<")
 
     def _every(self, n: int) -> Sql:
         return sql("(row_number() over (order by hash({c})) % {n} = 1)", c=names(self._columns), n=n)
-
-    def _segment(self) -> tuple[str, object] | None:
-        """The smallest one that is at least a twentieth of the rows, of the column that has the fewest."""
-        rows = self.rows_of(*(delivery.content for delivery in self.target.deliveries))
-        found = []
-        for column in self.table.source.volume.by or [c for c, kind in self._columns.items() if kind == "VARCHAR"]:
-            query = "select {c}, count(*) from {r} where {c} is not null group by 1 order by 2, 1 limit {n}"
-            counts = self.bronze.engine.rows(sql(query, c=name(column), r=rows, n=MOST_SEGMENTS + 1))
-            if 1 < len(counts) <= MOST_SEGMENTS and self.table.source.key != (column,):
-                total = sum(n for _, n in counts)
-                found.append((len(counts), column, next((v for v, n in counts if 20 * n >= total), counts[-1][0])))
-        return min(found, key=lambda one: one[0])[1:] if found else None
 
     @cached_property
     def _columns(self) -> dict[str, str]:

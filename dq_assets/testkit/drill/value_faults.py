@@ -10,11 +10,20 @@ from dq_assets.checks.kinds.profile.measuring import IDENTIFIER, ProfileColumns
 from dq_assets.core import phrases
 from dq_assets.core.sql import Sql, join, literal, name, names, sql, union, where
 from dq_assets.engines.queries import QueryRunner
+from dq_assets.engines.spark.translation.kinds import INTEGERS
 from dq_assets.engines.types import TIMESTAMP
 
 Plant = Callable[[Sql], Sql]
 Option = TypeVar("Option")
 MOST_SEGMENTS = 50
+
+
+@dataclass(frozen=True)
+class ValueFault:
+    name: str
+    description: str
+    plant: Plant
+    column: str = ""
 
 
 @dataclass(frozen=True)
@@ -28,14 +37,13 @@ class ValueFaults:
     choice: int = 0
     """Which of the columns or segments that a fault could strike it does."""
 
-    def __iter__(self) -> Iterator[tuple[str, str, Plant]]:
-        """A name, a description and the fault."""
+    def __iter__(self) -> Iterator[ValueFault]:
         yield from self._of_rows()
         yield from self._of_amounts()
         yield from self._of_columns()
         yield from self._of_categories()
 
-    def _of_rows(self) -> Iterator[tuple[str, str, Plant]]:
+    def _of_rows(self) -> Iterator[ValueFault]:
         layout, time = self.layout, self.layout.event_time
         timed = time is not None and layout.columns[time] == TIMESTAMP
         for share in (50, 80) if time and timed else ():
@@ -45,68 +53,84 @@ class ValueFaults:
                 t=name(time or ""),
                 n=share,
             )
-            yield f"cut_at_{share}", f"a file cut off at {share}%", partial(_qualified, kept)
-        yield "half_file", "half a file", partial(_qualified, self._every_other)
+            yield ValueFault(f"cut_at_{share}", f"a file cut off at {share}%", partial(_qualified, kept))
+        yield ValueFault("half_file", "half a file", partial(_qualified, self._every_other))
         if segment := self._chosen(self.segments):
             without = sql("{c} is distinct from {v}", c=name(segment[0]), v=segment[1])
-            yield (
+            yield ValueFault(
                 "lost_segment",
                 f"no rows for {phrases.segment([segment[0]], [segment[1]])}",
                 lambda rows: where(rows, without),
+                segment[0],
             )
         if (new_keys := self._new_keys()) is not None:
-            yield (
+            yield ValueFault(
                 "doubled_rows",
                 "every row twice, under new keys",
                 lambda rows: union([rows, _with(new_keys, rows)], layout.columns),
             )
             if yesterday := self.yesterday:
-                yield "yesterday_again", "yesterday's rows, dated today", lambda rows: _with(new_keys, yesterday(rows))
+                yield ValueFault(
+                    "yesterday_again", "yesterday's rows, dated today", lambda rows: _with(new_keys, yesterday(rows))
+                )
         if time and timed:
             later = "date_trunc('day', {t}) + to_seconds((epoch({t} - date_trunc('day', {t})) + 5 * 3600) % 86400)"
-            yield "shifted_times", "times five hours late", partial(_with, {time: sql(later, t=name(time))})
+            yield ValueFault("shifted_times", "times five hours late", partial(_with, {time: sql(later, t=name(time))}))
 
-    def _of_amounts(self) -> Iterator[tuple[str, str, Plant]]:
-        if not (column := self._chosen(self.layout.amounts)):
+    def _of_amounts(self) -> Iterator[ValueFault]:
+        money_first = sorted(self.layout.amounts, key=lambda column: self.layout.columns[column] in INTEGERS)
+        if not (column := self._chosen(money_first)):
             return
         amount = name(column)
-        yield "amounts_times_100", f"{column} times 100", partial(_with, {column: sql("{a} * 100", a=amount)})
+        yield ValueFault(
+            "amounts_times_100", f"{column} times 100", partial(_with, {column: sql("{a} * 100", a=amount)}), column
+        )
         if segment := self._chosen(self.segments):
             scaled = sql("if({c} = {v}, {a} * 100, {a})", c=name(segment[0]), v=segment[1], a=amount)
-            yield "segment_times_100", f"{column} times 100 in one segment", partial(_with, {column: scaled})
-        yield "flipped_sign", f"{column} with its sign flipped", partial(_with, {column: sql("-{a}", a=amount)})
+            yield ValueFault(
+                "segment_times_100", f"{column} times 100 in one segment", partial(_with, {column: scaled}), column
+            )
+        yield ValueFault(
+            "flipped_sign", f"{column} with its sign flipped", partial(_with, {column: sql("-{a}", a=amount)}), column
+        )
 
-    def _of_columns(self) -> Iterator[tuple[str, str, Plant]]:
+    def _of_columns(self) -> Iterator[ValueFault]:
         layout = self.layout
         values = [c for c in (*layout.amounts, *layout.texts) if not layout.is_key(c)]
         if column := self._chosen(values):
             half = sql("if({other}, {c}, null)", other=self._every_other, c=name(column))
-            yield "half_null", f"{column} NULL in half the rows", partial(_with, {column: half})
+            yield ValueFault("half_null", f"{column} NULL in half the rows", partial(_with, {column: half}), column)
             blank = literal("" if column in layout.texts else 0)
-            yield "blanked_column", f"{column} blank or zero", partial(_with, {column: blank})
+            yield ValueFault("blanked_column", f"{column} blank or zero", partial(_with, {column: blank}), column)
         pairs = [(a, b) for a, b in pairwise(values) if layout.columns[a] == layout.columns[b]]
         if pair := self._chosen(pairs):
-            yield (
+            yield ValueFault(
                 "swapped_columns",
                 f"{pair[0]} and {pair[1]} swapped",
                 partial(_with, {pair[0]: name(pair[1]), pair[1]: name(pair[0])}),
+                pair[0],
             )
         identifiers = [c for c in layout.texts if layout.is_key(c) or IDENTIFIER.search(c)]
         if column := self._chosen(identifiers):
-            yield (
+            yield ValueFault(
                 "padded_identifiers",
                 f"{column} padded with zeros",
                 partial(_with, {column: sql("'000' || {c}", c=name(column))}),
+                column,
             )
 
-    def _of_categories(self) -> Iterator[tuple[str, str, Plant]]:
+    def _of_categories(self) -> Iterator[ValueFault]:
         if not (segment := self._chosen(self.segments)):
             return
         column, value = name(segment[0]), segment[1]
         renamed = sql("if({c} = {v}, reverse({c}), {c})", c=column, v=value)
-        yield "renamed_category", f"one value of {segment[0]} renamed", partial(_with, {segment[0]: renamed})
+        yield ValueFault(
+            "renamed_category", f"one value of {segment[0]} renamed", partial(_with, {segment[0]: renamed}), segment[0]
+        )
         other_case = sql("if({c} = upper({c}), lower({c}), upper({c}))", c=column)
-        yield "changed_case", f"{segment[0]} in another case", partial(_with, {segment[0]: other_case})
+        yield ValueFault(
+            "changed_case", f"{segment[0]} in another case", partial(_with, {segment[0]: other_case}), segment[0]
+        )
 
     def _new_keys(self) -> dict[str, Sql] | None:
         """None for a key that is made of ordinary values."""

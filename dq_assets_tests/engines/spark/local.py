@@ -23,6 +23,7 @@ SETTINGS = {
 }
 
 ON_BOTH = {
+    "test_profile::test_a_corrected_old_day_is_judged_and_a_column_can_be_ignored",
     "test_cases::test_compares_only_the_named_columns_in_any_order",
     "test_deliveries::test_awkward_names_and_values_stay_text_everywhere",
     "test_keys::test_merge_takes_one_of_two_identical_rows_but_will_not_choose_between_different_ones",

@@ -135,7 +135,8 @@ class Baseline:
             return None
         if statistic is s.MIX and not value and measure.label:
             return self._vanished(measure, usual, profile)
-        if abs(value - usual) < statistic.least or not self._applies(statistic, measure, usual, profile):
+        in_cents = statistic is s.SIZE and value - usual > 1.7  # Further than any month or weekday jumps.
+        if abs(value - usual) < statistic.least or not (in_cents or self._applies(statistic, measure, usual)):
             return None
 
         expected, usual_error = self._forecast(measure, statistic)
@@ -153,7 +154,7 @@ class Baseline:
         blocks = is_gross and score >= (2 * BLOCK_AT if statistic is s.CUT_OFF else BLOCK_AT)
         return Deviation(measure, score, Outcome.BLOCK if blocks else Outcome.WARN, value, expected, measure.label)
 
-    def _applies(self, statistic: Statistic, measure: ColumnStatistic, usual: float, profile: Profile) -> bool:
+    def _applies(self, statistic: Statistic, measure: ColumnStatistic, usual: float) -> bool:
         if statistic is s.REPEATED:
             return usual < 0.25  # Where rows are often alike, a busy day has more that are.
         if statistic is s.MIX and usual < 0.02:
@@ -165,7 +166,7 @@ class Baseline:
     def _vanished(self, measure: ColumnStatistic, usual: float, profile: Profile) -> Deviation | None:
         """A category that has had rows on every day, and of which this day should have had many."""
         shares = list(self.series(measure).values())[-4 * 7 :]
-        if not self._applies(s.MIX, measure, usual, profile) or min(shares) == 0:
+        if not self._applies(s.MIX, measure, usual) or min(shares) == 0:
             return None
         score = min(min(shares) * min(profile.rows, SAMPLE_ROWS) / 4, 2 * BLOCK_AT)
         score /= 3 if self.judge.is_unsettled(self.at) else 1

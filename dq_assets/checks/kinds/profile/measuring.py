@@ -144,7 +144,7 @@ _OF_TEXT = {
     "capitals": "count_if({c} = upper({c}) and {c} <> lower({c}))",
     "small letters": "count_if({c} = lower({c}) and {c} <> upper({c}))",
     "digits": "count_if(regexp_matches({c}, '[0-9]'))",
-    "padded": "count_if(starts_with({c}, '0') or starts_with({c}, ' ') or ends_with({c}, ' '))",
+    "padded": "count_if(starts_with({c}, '00') or starts_with({c}, ' ') or ends_with({c}, ' '))",
     "length": "avg(length({c}))",
 }
 

@@ -31,7 +31,7 @@ def test_it_agrees_with_what_each_night_raises(story):
     code, replays = backtest(story, 9)
 
     assert code == 1
-    assert all(0 < len(days) < 9 for days in raised.values())
+    assert 0 < len(raised["volume"]) < 9 and 0 < len(raised["price"]) < 9
     assert {check: [alarm["day"] for alarm in replay["alarms"]] for check, replay in replays.items()} == raised
 
 

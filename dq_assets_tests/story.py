@@ -16,6 +16,7 @@ from dq_assets.cli.main import main
 from dq_assets.project.project import Project
 
 ZONE = "America/New_York"
+WELL = ("published", "unchanged", "healthy")
 
 
 @dataclass
@@ -55,7 +56,7 @@ class Night:
     def troubles(self):
         """Every table that is not up to date, and every warning: empty on a quiet night."""
         tables = self.json["tables"]
-        return [(t["table"], t["message"]) for t in tables if t["status"] not in ("published", "unchanged")] + [
+        return [(t["table"], t["message"]) for t in tables if t["status"] not in WELL] + [
             (t["table"], c["message"]) for t in tables for c in t["checks"] if c["outcome"] == "warn"
         ]
 

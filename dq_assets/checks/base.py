@@ -3,6 +3,7 @@
 import re
 from abc import abstractmethod
 from collections.abc import Iterable
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Annotated, Any, ClassVar, Literal
@@ -18,10 +19,15 @@ from dq_assets.core.results import Finding, Numbers, Outcome, Sample
 from dq_assets.core.settings import Settings
 from dq_assets.core.sql import Sql, where
 from dq_assets.engines.dialect import expression
+from dq_assets.engines.queries import QueryRunner
+
+IN_A_DATABASE: ContextVar[bool] = ContextVar("in_a_database", default=False)
+"""Set while a watched table's checks are read. Their SQL is in its database's dialect, which only a run knows."""
 
 
 def _parses(text: str) -> str:
-    expression(text)
+    if not IN_A_DATABASE.get():
+        expression(text)
     return text
 
 
@@ -86,6 +92,8 @@ class Check(Settings):
     follows_from: ClassVar[tuple[str, ...]] = ()
     """One bad join fails several checks. If one of these kinds fails as badly, the incident is that one's."""
     releasable: ClassVar[bool] = True
+    joins: ClassVar[bool] = False
+    """It reads its tables in one query, so they must all be in one place."""
     about_history: ClassVar[bool] = False
     """It judges totals over time. On a first load, what it finds before the business day is a note."""
     yields_to_corrections: ClassVar[bool] = False
@@ -136,5 +144,5 @@ class Declared(Check):
     def as_written(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude={"name", "description"})
 
-    def in_scope(self, relation: Sql) -> Sql:
-        return where(relation, expression(self.where) if self.where else None)
+    def in_scope(self, relation: Sql, engine: QueryRunner) -> Sql:
+        return where(relation, engine.expression(self.where) if self.where else None)

@@ -14,6 +14,8 @@ from dq_assets.core.landings import Arrival
 from dq_assets.core.names import TableName
 from dq_assets.core.sql import Sql, union
 from dq_assets.core.watermarks import Watermarks
+from dq_assets.engines.databases.columns import DatabaseColumn
+from dq_assets.engines.databases.observed import Observed
 from dq_assets.engines.queries import QueryRunner
 from dq_assets.relations.base import Relation
 
@@ -89,7 +91,13 @@ class CheckContext:
     arrivals: tuple[Arrival, ...] = ()
     """For bronze."""
     standing: Standing | None = None
-    """For bronze."""
+    """For bronze, and for a watched table."""
+    declared: Mapping[str, DatabaseColumn] = field(default_factory=dict)
+    """For a watched table: its columns, with their types in its database."""
+    observed: Observed | None = None
+    """For a watched table, once it has passed its checks."""
+    unavailable: Mapping[TableName, str] = field(default_factory=dict)
+    """Watched tables that its checks name and that cannot be relied on, each with its status."""
 
     @property
     def business_day(self) -> date:

@@ -17,7 +17,6 @@ from dq_assets.core.decisions import ReleasedFinding
 from dq_assets.core.results import Finding, Numbers, Outcome
 from dq_assets.core.settings import Names, Settings
 from dq_assets.core.sql import Sql, join, name, sql
-from dq_assets.engines.dialect import expression
 
 Values = dict[str, float | None]
 """One day's, by segment."""
@@ -180,7 +179,7 @@ class MetricCheck(Declared):
         return sql(
             "select {groups}, cast({metric} as double) from {rows} group by {positions}",
             groups=join(groups),
-            metric=expression(self.measured.metric),
-            rows=self.in_scope(timeline.on(days)),
+            metric=timeline.rows.engine.expression(self.measured.metric),
+            rows=self.in_scope(timeline.on(days), timeline.rows.engine),
             positions=join(range(1, len(groups) + 1)),
         )

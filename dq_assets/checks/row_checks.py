@@ -14,7 +14,7 @@ from dq_assets.core.names import FAILED_CHECKS
 from dq_assets.core.results import Finding, Numbers, Outcome, Sample
 from dq_assets.core.settings import Percent
 from dq_assets.core.sql import Sql, day_in, join, name, names, sql
-from dq_assets.engines.dialect import expression
+from dq_assets.engines.queries import QueryRunner
 
 QUARANTINE_TOLERATES = 0.05
 RETURNING = "Correct the data, or the check. A row comes back from quarantine once it passes"
@@ -51,11 +51,12 @@ class RowCheck(Declared):
     def quarantines(self) -> bool:
         return self.on_fail == "quarantine"
 
-    def applies(self) -> Sql:
-        return sql("coalesce({w}, false)", w=expression(self.where)) if self.where else Sql("true")
+    def applies(self, engine: QueryRunner) -> Sql:
+        return sql("coalesce({w}, false)", w=engine.expression(self.where)) if self.where else Sql("true")
 
     def fails(self, context: CheckContext) -> Sql:
-        return sql("({applies} and not coalesce({passes}, false))", applies=self.applies(), passes=self.passes(context))
+        applies = self.applies(context.engine)
+        return sql("({applies} and not coalesce({passes}, false))", applies=applies, passes=self.passes(context))
 
     def judged_rows(self, context: CheckContext) -> Sql:
         return context.with_quarantined(context.days) if self.quarantines else context.written()
@@ -164,7 +165,13 @@ def steady(columns: Mapping[str, str]) -> Sql:
 def tally(checks: Sequence[RowCheck], context: CheckContext) -> list[Tally]:
     """The checks must all judge the same rows."""
     flags = join(
-        sql("{a} as {an}, {f} as {fn}", a=check.applies(), an=name(f"a{n}"), f=check.fails(context), fn=name(f"f{n}"))
+        sql(
+            "{a} as {an}, {f} as {fn}",
+            a=check.applies(context.engine),
+            an=name(f"a{n}"),
+            f=check.fails(context),
+            fn=name(f"f{n}"),
+        )
         for n, check in enumerate(checks)
     )
     counts = join(sql("count_if({c})", c=name(f"{flag}{n}")) for n in range(len(checks)) for flag in "af")

@@ -17,6 +17,8 @@ from dq_assets.core.results import CheckResult, Finding, Outcome
 from dq_assets.core.settings import fingerprint
 
 MILD_FINDINGS_KEPT = 50
+BROKEN = "Correct the check"
+"""The remedy of one that could not run."""
 UNMATCHED = "unmatched nights"
 """A key in the memory, which no check can have as its name."""
 RECENT = timedelta(days=7)
@@ -71,7 +73,13 @@ def run_checks(
         for check in checks
     }
     unmatched = {name: nights for name, nights in memory.get(UNMATCHED, {}).items() if name in contexts.keys() - new}
-    due = [check for check in checks if check.is_due(contexts[check.name])]
+    due = []
+    for check in checks:
+        if missing := [f"{t} is {context.unavailable[t]}" for t in check.tables() if t in context.unavailable]:
+            audit.results.append(CheckResult(check.name, check.kind, Outcome.SKIP, ", ".join(missing)))
+            audit.fingerprints[check.name] = judged_by.get(check.name, "")
+        elif check.is_due(contexts[check.name]):
+            due.append(check)
     tallies = _tallies([check for check in due if isinstance(check, RowCheck)], contexts)
     news_from = context.business_day - RECENT if context.served else context.business_day
     for check in due:
@@ -155,8 +163,8 @@ def _remedy(check: Check, verdict: Verdict, table: TableName, outcome: Outcome) 
 
 
 def _more_days(check: Check, context: CheckContext, new: bool) -> set[date | None]:
-    if context.standing:
-        return set()  # Bronze has no days.
+    if context.table.layer == "bronze" or not context.unavailable.keys().isdisjoint(check.tables()):
+        return set()
     if not new:
         try:
             return set(check.revisits(context)) if context.served else set()
@@ -182,4 +190,4 @@ def _tallies(checks: Sequence[RowCheck], contexts: Mapping[str, CheckContext]) -
 def _broken(check: Check, error: QueryError) -> CheckResult:
     outcome = Outcome.WARN if check.on_fail in CEILING else Outcome.BLOCK
     finding = Finding(outcome, f"the check could not run: {quoting.current().error(variables.hide(str(error)))}")
-    return CheckResult(check.name, check.kind, outcome, finding.message, (finding,), remedy="Correct the check")
+    return CheckResult(check.name, check.kind, outcome, finding.message, (finding,), remedy=BROKEN)

@@ -20,7 +20,7 @@ def watched(check: Check, context: CheckContext, verdict: Verdict, nights: list[
     if not verdict.skipped:
         return verdict, []
     if any(context.rows.counts.get(day) for day in context.days):
-        if context.engine.rows(sql("select 1 from {r} limit 1", r=check.in_scope(context.written()))):
+        if context.engine.rows(sql("select 1 from {r} limit 1", r=check.in_scope(context.written(), context.engine))):
             return verdict, []
         nights = sorted({*nights, context.business_day.isoformat()})[-NIGHTS:]
     if len(nights) < NIGHTS or _is_rare(check, context):
@@ -34,7 +34,8 @@ def _is_rare(check: Declared, context: CheckContext) -> bool:
     """It has gone about as long without a match before."""
     newest = max(filter(None, context.rows.counts), default=date.max)
     days = sorted(day for day in context.rows.counts if day and newest - day <= LOOKED_BACK)
-    query = sql("select distinct {d} from {r}", d=day_in(context.day_column), r=check.in_scope(context.rows.on(days)))
+    matching = check.in_scope(context.rows.on(days), context.engine)
+    query = sql("select distinct {d} from {r}", d=day_in(context.day_column), r=matching)
     matched = {day for (day,) in context.engine.rows(query)}
     *earlier, current = [len(list(run)) for hit, run in groupby(days, matched.__contains__) if not hit] or [0]
     return current <= 2 * max(earlier, default=0) and bool(matched)

@@ -9,10 +9,10 @@ from collections.abc import Collection, Sequence
 
 import typer
 
-from dq_assets.core.results import CheckResult, Outcome, TableResult
+from dq_assets.core.results import CheckResult, Outcome, Status, TableResult
 
 COLOURS = {"published": "green", "pass": "green", "waiting": "yellow", "warn": "yellow", "skipped": "yellow"}
-COLOURS |= {"held": "red", "failed": "red", "block": "red"}
+COLOURS |= {"held": "red", "failed": "red", "block": "red", "failing": "red", "healthy": "green"}
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
@@ -53,14 +53,16 @@ def print_paragraph(text: str, indent: int = 2) -> None:
 
 def print_results(results: Sequence[TableResult]) -> None:
     rows = [
-        (r.table, r.status, r.version or "-", r.through or "-", f"{r.rows:,}" if r.version else "-", _remark(r))
+        (r.table, r.status, _version(r), r.through or "-", f"{r.rows:,}" if r.version or r.rows else "-", _remark(r))
         for r in results
     ]
     print_table(("table", "status", "version", "through", "rows", "checks"), rows, right=(2, 4))
     for result in results:
         shown = [check for check in result.checks if check.outcome.severity >= Outcome.WARN.severity or check.waits]
+        shown = [check for check in shown if not check.explained_by]
         if shown:
-            typer.secho(f"\n{result.table} is {result.status}", bold=True)
+            ungated = ". It is watched, not gated: readers see it as it is" if result.status is Status.FAILING else ""
+            typer.secho(f"\n{result.table} is {result.status}{ungated}", bold=True)
         for check in shown:
             print_paragraph(f"{check.check} ({check.outcome}): {check.message}")
         if blocking := [check for check in shown if check.blocks]:
@@ -91,6 +93,10 @@ def _check_json(check: CheckResult) -> dict[str, object]:
         "passed_records": check.passed_records,
         "failed_records": check.failed_records,
     }
+
+
+def _version(result: TableResult) -> object:
+    return result.version if result.version and result.table.layer != "watched" else "-"
 
 
 def _remark(result: TableResult) -> str:

@@ -16,6 +16,14 @@ class QueryError(DqError):
     """The engine could not run a query."""
 
 
+class Unreachable(DqError):
+    """A database is down, refuses the login, or is too slow. No check is at fault."""
+
+    def __init__(self, message: str, slow: bool = False) -> None:
+        super().__init__(message)
+        self.slow = slow
+
+
 class BuildError(DqError):
     """A table could not be staged."""
 

@@ -4,6 +4,9 @@ import re
 from typing import Any, Self
 
 LAYERS = ("bronze", "silver", "gold", "quarantine")
+"""Those that dq stores."""
+ELSEWHERE = ("watched", "publish")
+"""Those whose rows are in a database."""
 
 DAY = "_day"
 SOURCE_FILE = "_source_file"
@@ -11,7 +14,7 @@ LOADED_AT = "_loaded_at"
 DELIVERY = "_delivery"
 FAILED_CHECKS = "_failed_checks"
 
-_TABLE = re.compile(rf"({'|'.join(LAYERS)})\.[a-z_][a-z0-9_]*")
+_TABLE = re.compile(rf"({'|'.join((*LAYERS, *ELSEWHERE))})\.[a-z_][a-z0-9_]*")
 
 
 class TableName(str):
@@ -31,6 +34,10 @@ class TableName(str):
     @property
     def name(self) -> str:
         return self.partition(".")[2]
+
+    @property
+    def is_stored(self) -> bool:
+        return self.layer in LAYERS
 
     def in_layer(self, layer: str) -> "TableName":
         return TableName(f"{layer}.{self.name}")

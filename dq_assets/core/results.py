@@ -9,7 +9,7 @@ from dq_assets.core.names import TableName
 Cell = str | int | float | bool | None
 Sample = tuple[dict[str, Cell], ...]
 
-NOT_CHECKS = ("build", "rollback", "storage")
+NOT_CHECKS = ("build", "rollback", "storage", "connection")
 """Reported as a table's checks, but only when they fail."""
 
 
@@ -34,11 +34,18 @@ class Status(StrEnum):
     HELD = "held"
     SKIPPED = "skipped"
     FAILED = "failed"
+    HEALTHY = "healthy"
+    FAILING = "failing"
+    """These two are for a watched table, which dq cannot hold."""
 
     @property
     def ok(self) -> bool:
         """The table is up to date, and what depends on it may be built."""
-        return self in (Status.PUBLISHED, Status.UNCHANGED)
+        return self in (Status.PUBLISHED, Status.UNCHANGED, Status.HEALTHY)
+
+    @property
+    def needs_a_person(self) -> bool:
+        return self in (Status.HELD, Status.FAILED, Status.FAILING)
 
 
 @dataclass(frozen=True)
@@ -84,6 +91,8 @@ class CheckResult:
     """What clears it, if it blocks."""
     overall: Numbers | None = None
     """Of the whole table, where `numbers` are those of the finding that leads the message."""
+    explained_by: str = ""
+    """Another of the table's checks, whose incident covers this failure too."""
 
     @property
     def blocks(self) -> bool:

@@ -5,6 +5,14 @@ from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from pydantic import SecretStr
 
+POSTGRES_DEFAULTS = {
+    "application_name": "dq-assets",
+    "connect_timeout": "10",
+    "keepalives_idle": "30",
+    "keepalives_interval": "10",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "60000",
+}
 _ESCAPES = "In a password, write @ / ? # % [ ] and spaces as %40 %2F %3F %23 %25 %5B %5D and %20"
 _SECRET_OPTION = re.compile("pass|pwd|secret|token|key|odbc_connect", re.IGNORECASE)
 

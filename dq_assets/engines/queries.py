@@ -1,14 +1,17 @@
 """Running a query, which is all that a check asks of an engine. SQL is in DuckDB's dialect, whatever runs it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from decimal import Decimal
 from math import isfinite
 from typing import Any
 
+from dq_assets.core.errors import QueryError
+from dq_assets.core.names import TableName
 from dq_assets.core.results import Cell, Sample
-from dq_assets.core.sql import Sql, names, sql
+from dq_assets.core.sql import Sql, empty, names, sql, where
+from dq_assets.engines import dialect
 
 Columns = dict[str, str]
 """Names, in order, with their types as DuckDB spells them."""
@@ -16,6 +19,9 @@ Columns = dict[str, str]
 
 class QueryRunner(ABC):
     """A "relation" is SQL that can follow `from`. Failures are raised as QueryError."""
+
+    is_remote = False
+    """Its tables are someone else's: they change without notice, and no other engine's SQL can name them."""
 
     @abstractmethod
     def rows(self, query: Sql) -> list[tuple[Any, ...]]: ...
@@ -39,6 +45,30 @@ class QueryRunner(ABC):
     def lasting_digest(self, columns: Sequence[str]) -> Sql:
         """A digest that can be stored, at some cost in speed: every engine, and later versions, give the same."""
         return sql("sum(md5_number_upper(cast(json_array({c}) as varchar)))", c=names(columns))
+
+    def stream(self, query: Sql) -> Iterable[Sequence[Any]]:
+        """For an answer that may be too long to hold."""
+        return self.rows(query)
+
+    def keep_sample(self, relation: Sql, columns: Columns) -> tuple["QueryRunner", Sql]:
+        """Like `materialize`, for a few thousand rows that many queries will read. They go to the runner it gives."""
+        return self, self.materialize(relation)
+
+    def expression(self, text: str, floats: frozenset[str] | None = None) -> Sql:
+        """A user's, written in the dialect of whatever holds the table. See `dialect.expression`."""
+        return dialect.expression(text, floats or frozenset())
+
+    def select(self, text: str, relations: Mapping[TableName, Sql]) -> Sql:
+        """A user's query, as a relation that reads these in place of the tables that it names."""
+        return dialect.Query.parse(text).over(relations)
+
+    def is_of_one_row(self, text: str, columns: Columns) -> bool:
+        """Whether a user's expression has a value for each row that has these columns, as no aggregate does."""
+        try:
+            self.columns(where(empty(columns), sql("{e} is null", e=self.expression(text))))
+        except QueryError:
+            return False
+        return True
 
     def row(self, query: Sql) -> tuple[Any, ...]:
         [row] = self.rows(query)

@@ -71,7 +71,9 @@ def _read(oncall: OnCallContext, recorded: Recorded) -> None:
 
 def _is_spoken_for(check: CheckResult, result: TableResult) -> bool:
     """One fault is one incident: that of the check which fails worst or, among equals, of the one nearest the cause."""
-    for other in result.checks:
+    if check.explained_by:
+        return True
+    for other in (other for other in result.checks if not other.explained_by):
         if other.kind in kind_of(check).follows_from and other.outcome.severity >= check.outcome.severity:
             return True
         if check.kind in kind_of(other).follows_from and other.outcome.severity > check.outcome.severity:
@@ -99,7 +101,8 @@ def _cleared(incident: Incident, result: TableResult) -> str | None:
         return f"{check.message}. {table}"
     if incident.check == STORAGE:
         return table if result.status.ok else None
-    built = incident.check in NOT_CHECKS and result.status is Status.HELD
+    measured = not result.table.is_stored and result.status in (Status.FAILING, Status.WAITING)
+    built = incident.check in NOT_CHECKS and (result.status is Status.HELD or measured)
     return table if incident.blocks and (result.status.ok or built) else None
 
 

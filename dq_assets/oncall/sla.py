@@ -12,6 +12,7 @@ from dq_assets.core.results import CheckResult, Status, TableResult
 from dq_assets.oncall.alert_messages import serving, titled
 from dq_assets.oncall.clocks import is_working_day
 from dq_assets.oncall.context import OnCallContext
+from dq_assets.project.destinations import Destination
 from dq_assets.project.project import Project
 from dq_assets.project.tables import SourceTable
 from dq_assets.state.sla import SlaDay
@@ -22,7 +23,12 @@ WITHOUT_SLA = time(12)
 
 def promised_tables(project: Project) -> list[TableName]:
     named = list(project.settings.sla.tables) if project.settings.sla else []
-    return named or [name for name in project.tables if name.layer == "gold"] or list(project.tables)
+    tables = named or [name for name in project.tables if name.layer == "gold"] or list(project.tables)
+    return list(dict.fromkeys([*tables, *(copy for table in tables for copy in _copies_of(table, project))]))
+
+
+def _copies_of(table: TableName, project: Project) -> list[TableName]:
+    return [one.name for one in project.tables.values() if isinstance(one, Destination) and table in one.carries]
 
 
 def morning_after(oncall: OnCallContext, business_day: date, at: time) -> datetime:
@@ -90,11 +96,11 @@ def obstacles(oncall: OnCallContext, arrivals: Mapping[TableName, CheckResult]) 
     latest, found = oncall.last_results(), []
     for table in oncall.project.upstream(promised_tables(oncall.project)):
         result = latest.get(table)
-        stopped = result and result.status in (Status.WAITING, Status.HELD, Status.FAILED)
+        stopped = result and (result.status is Status.WAITING or result.status.needs_a_person)
         checks = {check.check: check for check in result.checks} if result and stopped else {}
         checks |= {"arrival": arrivals[table]} if table in arrivals else {}
         if check := next((check for check in checks.values() if check.blocks or check.waits), None):
-            state = "missing" if check.kind == "arrival" else "held"
+            state = "missing" if check.kind == "arrival" else "held" if table.is_stored else "failing"
             found.append(f"{table} is {state} (owner: {oncall.project.tables[table].owner}): {check.message}")
         elif result and table.layer == "bronze" and _falls_short(oncall, result):
             owner = oncall.project.tables[table].owner
@@ -121,6 +127,8 @@ def _ready_at(oncall: OnCallContext, business_day: date) -> datetime | None:
             ready.add(result.table)
         else:
             ready.discard(result.table)
+        if result.status is Status.PUBLISHED:
+            ready.difference_update(_copies_of(result.table, oncall.project))
         if promised <= ready:
             return recorded.at
     return None
@@ -133,7 +141,7 @@ def _falls_short(oncall: OnCallContext, result: TableResult) -> bool:
 def _must_reach_the_day(oncall: OnCallContext, name: TableName) -> bool:
     table = oncall.project.tables.get(name)
     if not isinstance(table, SourceTable):
-        return table is not None
+        return table is not None and name.is_stored
     if table.source.arrives or not table.source.event_time:
         return False
     watermarks = oncall.state.versions.latest(name).provenance.watermarks

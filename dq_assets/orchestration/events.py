@@ -19,7 +19,7 @@ from dq_assets.orchestration.specs import column_schema
 from dq_assets.project.project import Project
 
 DATA_VERSION = "dagster/data_version"
-STOPPED = (Status.HELD, Status.FAILED)
+STOPPED = [status for status in Status if status.needs_a_person]
 INTERNAL_COLUMNS = (DAY, SOURCE_FILE, LOADED_AT, DELIVERY, FAILED_CHECKS)
 LONGEST_CELL, MOST_COLUMNS = 30, 7
 """A wider sample pushes the check's pane off the screen. `dq diagnose` shows it whole."""
@@ -33,6 +33,9 @@ class Events:
 
     def served_metadata(self, result: TableResult, served: ServedVersion, since: int) -> dict[str, Any]:
         """For a materialization. `since` is the version that the last one had."""
+        if not result.table.is_stored:
+            columns = column_schema(self.project.tables[result.table], served.columns) if served.columns else None
+            return _about(result) | _given({"dagster/row_count": result.rows, "dagster/column_schema": columns})
         return _about(result) | {
             "days_written": result.days_written,
             "changed_days": dg.MetadataValue.json(served.days_changed_since(since)),
@@ -62,6 +65,8 @@ class Events:
     def _status(self, standing: TableStanding) -> dg.AssetCheckEvaluation:
         result = standing.result
         serving = f"Version {result.version} is served" if result.version else "Nothing is served"
+        if result.table.layer == "watched":
+            serving = "It is watched, not gated: readers see it as it is"
         serving += f", through {result.through}." if result.through else "."
         description = f"Up to date. {serving}" if result.status.ok else f"{result.status.capitalize()}. {serving}"
         is_late = result.status is Status.WAITING and bool(standing.incidents)  # The catalog shows no warnings.
@@ -84,7 +89,7 @@ class Events:
         lead = f"{said.incident}. " if said.incident else ""
         if said.judged_for:
             lead += f"Version {table.version}, still served, as judged for {said.judged_for}: "
-        elif check.blocks:
+        elif check.blocks and table.table.layer != "watched":
             lead += "Not published: "
         metadata = {
             "outcome": check.outcome.value,

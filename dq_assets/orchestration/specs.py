@@ -10,8 +10,10 @@ from dq_assets.core.errors import UsageError
 from dq_assets.core.variables import hide, hide_in
 from dq_assets.orchestration.freshness import freshness_policy
 from dq_assets.orchestration.naming import LANDING, STATUS_CHECK, Naming
+from dq_assets.project.destinations import Destination
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Model, Table
+from dq_assets.project.watched import Watched
 
 OWNER_ADDRESS = r"[A-Za-z0-9][A-Za-z0-9._%+-]*@[A-Za-z0-9.-]+\.[A-Za-z]{2,7}"
 """Dagster refuses a whole code location over any other address."""
@@ -39,18 +41,23 @@ def table_specs(tables: Iterable[Table], project: Project, naming: Naming) -> It
         if table.name in columns:
             metadata["dagster/column_schema"] = column_schema(table, columns[table.name])
         landing = [naming.landing(table)] if isinstance(table, Bronze) else []
-        in_pandas = isinstance(table, Model) and not table.query
         yield dg.AssetSpec(
             naming.table(table.name),
             deps=[*landing, *map(naming.table, table.depends_on)],
             group_name=naming.name(table.name.layer),
             description=hide(_description(table)),
             owners=_owners(table, project),
-            kinds={"pandas" if in_pandas else project.settings.engine.type, "deltalake"},
-            code_version=table.fingerprint,
+            kinds=_kinds(table, project),
+            code_version=table.fingerprint or None,
             metadata=metadata,
             skippable=True,  # Or Dagster would report a table that the gate kept back as materialized.
         ).with_io_manager_key(naming.io_manager)
+
+
+def _kinds(table: Table, project: Project) -> set[str]:
+    if isinstance(table, Watched | Destination):
+        return {project.settings.connections[table.connection].backend}
+    return {"pandas" if isinstance(table, Model) and not table.query else project.settings.engine.type, "deltalake"}
 
 
 class _CheckSpec(dg.AssetCheckSpec):

@@ -10,11 +10,38 @@ from dq_assets.pipeline.intake import archive_while_pinned
 from dq_assets.pipeline.planning.corrections import correction_due, goes_first, taken_back
 from dq_assets.pipeline.planning.planner import plan_for
 from dq_assets.pipeline.run_context import Run
+from dq_assets.project.destinations import Destination
 from dq_assets.project.tables import Table
+from dq_assets.project.watched import Watched
 from dq_assets.state.decisions import pinned_by
 
 
 def build_table(table: Table, run: Run) -> TableResult:
+    try:
+        result = _bring_up_to_date(table, run)
+    finally:
+        run.databases.rest()
+    if result.status is not Status.PUBLISHED or not table.name.is_stored:  # The gate records it with the version.
+        run.state.results.add(run.recorded(result))
+    run.results[table.name] = result = outcomes.for_the_whole_run(result)
+    run.listener.finished(result)
+    return result
+
+
+def _bring_up_to_date(table: Table, run: Run) -> TableResult:
+    match table:
+        case Watched():
+            from dq_assets.pipeline.watching.watch import watch
+
+            return watch(table, run)
+        case Destination():
+            from dq_assets.pipeline.export import export
+
+            return export(table, run)
+    return _through_the_gate(table, run)
+
+
+def _through_the_gate(table: Table, run: Run) -> TableResult:
     with suppress(DqError, OSError):  # The gate meets the same fault, and reports it.
         adopt_compacted_files(table.name, run)
     if rollback := pinned_by(run.record.decisions(table.name)):
@@ -24,10 +51,6 @@ def build_table(table: Table, run: Run) -> TableResult:
         result = _catch_up(table, run)
     if not result.status.ok and not result.suspect:
         result = outcomes.still_serving(result, taken_back(run.served(table.name), run.project, run.state))
-    if result.status is not Status.PUBLISHED:  # A publish records its result along with its version.
-        run.state.results.add(run.recorded(result))
-    run.results[table.name] = result = outcomes.for_the_whole_run(result)
-    run.listener.finished(result)
     return result
 
 

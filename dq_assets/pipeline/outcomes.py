@@ -3,8 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from dq_assets.checks.base import CEILING
 from dq_assets.core.decisions import Decision
+from dq_assets.core.errors import Unreachable
+from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Finding, Outcome, Status, TableResult
+from dq_assets.core.variables import hide
 from dq_assets.pipeline.planning.plan import BuildPlan
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.tables import Table
@@ -14,12 +18,13 @@ STORAGE = "storage"
 
 
 def of(served: Version, status: Status, checks: Sequence[CheckResult] = ()) -> TableResult:
+    observed = served.provenance.observed
     result = TableResult(
         served.table,
         status,
         served.number,
         served.provenance.watermarks.through,
-        served.snapshots.rows.rows,
+        sum(observed.rows_by_day.values()) if observed else served.snapshots.rows.rows,
         0,
         tuple(checks),
     )
@@ -27,15 +32,17 @@ def of(served: Version, status: Status, checks: Sequence[CheckResult] = ()) -> T
         return replace(result, message=f"It is built whole, since {reason}.")
     if status.ok or not (holding := [c for c in checks if c.blocks] or [c for c in checks if c.waits]):
         return result
+    holding = [check for check in holding if not check.explained_by] or holding
     reasons = " ".join(f"{check.check}: {check.message.rstrip('.')}." for check in holding)
     hardest = min(holding, key=lambda check: check.releasable)
     return replace(result, message=f"{reasons} {hardest.remedy}".strip())
 
 
 def skipped(table: Table, run: Run) -> TableResult | None:
-    """If something that the table depends on is not up to date."""
+    """If something that the table depends on is not up to date. A watched table counts only to a check that blocks."""
     causes = {}
-    for name in table.depends_on:
+    binding = (name for check in table.checks if check.on_fail not in CEILING for name in check.tables())
+    for name in dict.fromkeys([*table.stored_dependencies, *(name for name in binding if not name.is_stored)]):
         result = run.result_of(name)
         if result is None or not result.status.ok:
             for cause in (result and result.causes) or [name]:
@@ -57,6 +64,29 @@ def refused(plan: BuildPlan, is_new: bool, checks: Sequence[CheckResult]) -> Tab
 def failed(served: Version, error: str) -> TableResult:
     remedy = "Mend that, and the next run tries again."
     return of(served, Status.FAILED, [_blocking("build", error, remedy, releasable=False)])
+
+
+def unreachable(served: Version, told_of: TableName, error: Unreachable | None = None) -> TableResult:
+    """`told_of` is the first table that the run could not reach in that database."""
+    if error is None or told_of != served.table:
+        message = f"its database failed for {told_of}"
+        return replace(of(served, Status.SKIPPED), message=message, causes=(told_of,))
+    remedy = "See to the database, or to its `timeout`" if error.slow else "See to the database, or to its `url`"
+    return of(served, Status.FAILED, [_blocking("connection", hide(str(error)), remedy, releasable=False)])
+
+
+def taken(served: Version, by: str) -> TableResult:
+    """For a destination whose tables came from another warehouse, such as production's when this is a laptop's."""
+    message = f"its tables were published from another warehouse, {by}"
+    remedy = f'Give this one a schema of its own or, if it replaces that one: dq release {served.table} --reason "..."'
+    result = _blocking("storage", message, remedy, releasable=True)
+    return of(served, Status.HELD, [replace(result, findings=(replace(result.findings[0], value=by),))])
+
+
+def misshapen(served: Version, message: str) -> TableResult:
+    """For a watched table that cannot be measured at all."""
+    remedy = "Have the table's owner put it back, or correct its file in watched/"
+    return of(served, Status.FAILING, [_blocking("schema", hide(message), remedy, releasable=False)])
 
 
 def of_storage(plan: BuildPlan, checks: Sequence[CheckResult]) -> list[CheckResult]:

@@ -16,6 +16,7 @@ from dq_assets.engines.queries import Columns
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.sensitive import Sensitivity, Values
 from dq_assets.project.tables import Model, Table
+from dq_assets.relations.base import Relation
 
 VALUES_LOOKED_AT = 200
 _QUOTED = re.compile(r"""'((?:[^']|'(?=\w))*)'|"([^"]*)\"""")
@@ -44,6 +45,12 @@ class Privacy:
         return True if personal.by_name(column) else None
 
     def _of_query(self, text: str) -> Quoting:
+        if not self.table.name.is_stored:  # Only DuckDB's SQL is traced.
+            return (
+                replace(self.quoting(), sensitive=lambda _: True)
+                if self.quoting().names_sensitive(text)
+                else self.quoting()
+            )
         lineage = self._sensitivity.trace(Query.parse(text))
         return replace(self.quoting(), sensitive=lambda column: self._sensitivity.verdict(lineage.of(column)))
 
@@ -69,14 +76,19 @@ class Privacy:
                     yield from (value for (value,) in found if len(value.strip()) > 2)
 
     def _columns_of(self, table: TableName) -> Columns | None:
+        if watched := self.run.databases.relations.get(table):
+            return watched.columns
         staged = self.columns if table == self.table.name else None
         return staged or self.run.served(table).snapshots.rows.columns or None
 
-    def _values_of(self, bronze: TableName) -> Values:
-        rows = self.run.relation(bronze, self.run.served(bronze).snapshots.rows)
-        if not rows.snapshot.files:
+    def _values_of(self, table: TableName) -> Values:
+        rows: Relation
+        if watched := self.run.databases.relations.get(table):
+            rows, newest = watched, watched.all()
+        elif (stored := self.run.relation(table, self.run.served(table).snapshots.rows)).snapshot.files:
+            rows, newest = stored, stored.of_files(stored.snapshot.files[-1:])
+        else:
             return {}
-        newest = rows.of_files(rows.snapshot.files[-1:])
         with suppress(DqError):
             found = rows.engine.rows(sql("select * from {r} limit {n}", r=newest, n=VALUES_LOOKED_AT))
             return dict(zip(rows.columns, zip(*found, strict=True), strict=False))

@@ -9,6 +9,7 @@ from dq_assets.core.listener import Listener
 from dq_assets.core.names import TableName
 from dq_assets.core.results import TableResult
 from dq_assets.engines.base import Engine
+from dq_assets.pipeline.databases import Databases
 from dq_assets.pipeline.planning.plan import Request
 from dq_assets.pipeline.planning.record import StateRecord
 from dq_assets.project.project import Project
@@ -43,6 +44,10 @@ class Run:
     def now(self) -> datetime:
         """One moment for the whole run, so that midnight cannot fall between two tables."""
         return self.clock()
+
+    @cached_property
+    def databases(self) -> Databases:
+        return Databases(self.project, self.now)
 
     @property
     def business_day(self) -> date:

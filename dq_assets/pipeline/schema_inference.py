@@ -37,7 +37,7 @@ class InferredSchemas:
 
     def problems(self) -> list[str]:
         """Everything that would fail whatever the data, each with its file."""
-        known = [t for t in self.project.tables.values() if self.columns.keys() >= {t.name, *t.depends_on}]
+        known = [t for t in self.project.tables.values() if self.columns.keys() >= {t.name, *t.stored_dependencies}]
         return self.errors + [problem for t in known if not isinstance(t, Bronze) for problem in self._problems(t)]
 
     def _columns(self, table: Table) -> Columns | None:
@@ -56,7 +56,8 @@ class InferredSchemas:
 
     def _problems(self, table: Table) -> Iterator[str]:
         others = {
-            name: Upstream(self._empty(name), Watermarks(), self.project.tables[name].key) for name in table.depends_on
+            name: Upstream(self._empty(name), Watermarks(), self.project.tables[name].key)
+            for name in table.stored_dependencies
         }
         context = CheckContext(
             table.name, self.engine, datetime.now(UTC), table.calendar, self._empty(table.name), others=others
@@ -70,7 +71,8 @@ class InferredSchemas:
                 yield str(table.file.error(("deleted_when",), str(error)))
         for n, check in enumerate(check for check in table.checks if isinstance(check, Declared)):
             try:
-                check.try_out(context)
+                if all(name.is_stored for name in check.tables()):
+                    check.try_out(context)
             except DqError as error:
                 yield str(table.file.error(("checks", n), f"{check.name}: {error}"))
 

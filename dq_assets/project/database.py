@@ -9,7 +9,10 @@ from dq_assets.core.settings import Duration, Settings
 
 
 class DatabaseSettings(Settings):
-    url: SecretStr = Field(description="As SQLAlchemy takes it: postgresql://user:password@host:5432/database.")
+    url: SecretStr = Field(
+        SecretStr(""), description="As SQLAlchemy takes it: postgresql://user:password@host:5432/database."
+    )
+    connection: str | None = Field(None, description="In place of `url`: one of dq.yaml's.")
     table: str | None = Field(None, min_length=1, description="A table or a view: orders, or sales.orders.")
     query: str | None = Field(None, min_length=1, description="A select, in the database's own dialect.")
     cursor: str | None = Field(None, min_length=1, description="A column that rises whenever a row is written.")
@@ -21,7 +24,9 @@ class DatabaseSettings(Settings):
 
     def problems(self) -> Iterator[tuple[str, str]]:
         """A setting and its fault."""
-        if fault := urls.fault_in(self.url):
+        if bool(self.url.get_secret_value()) == bool(self.connection):
+            yield "url", "give either `url` or `connection`"
+        elif not self.connection and (fault := urls.fault_in(self.url)):
             yield "url", f"`url`: {fault}"
         if (self.table is None) == (self.query is None):
             yield "query", "give either `table` or `query`"

@@ -13,8 +13,14 @@ from dq_assets.core.settings import listed
 from dq_assets.project.model import ModelSettings
 from dq_assets.project.settings import ProjectSettings
 from dq_assets.project.source import SourceSettings
+from dq_assets.project.watched import WatchedSettings
 
-KINDS: dict[str, type[BaseModel]] = {"project": ProjectSettings, "source": SourceSettings, "model": ModelSettings}
+KINDS: dict[str, type[BaseModel]] = {
+    "project": ProjectSettings,
+    "source": SourceSettings,
+    "model": ModelSettings,
+    "watched": WatchedSettings,
+}
 FOLDER = ".schemas"
 
 _VARIABLE = {"type": "string", "pattern": r"\$\{"}

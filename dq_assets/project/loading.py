@@ -10,10 +10,12 @@ from dq_assets.core.calendar import Calendar
 from dq_assets.core.errors import UsageError, suggest
 from dq_assets.core.names import TableName
 from dq_assets.engines.parser import read_ahead
+from dq_assets.project.destinations import Destination, destinations
 from dq_assets.project.model_tables import linked, model_table
 from dq_assets.project.settings import ProjectSettings
 from dq_assets.project.source_tables import source_tables
 from dq_assets.project.tables import Model, Table
+from dq_assets.project.watched import Watched, watched_table
 from dq_assets.project.yaml_file import YamlFile, read_text
 
 YAML = (".yaml", ".yml")
@@ -41,6 +43,9 @@ def load_tables(folder: Path, file: YamlFile, settings: ProjectSettings, calenda
             source = _name("bronze", path, folder), YamlFile(path, folder, file.unset)
             for of_source in source_tables(*source, settings, calendar):
                 add(of_source)
+    for path in _files(folder / "watched", YAML):
+        with collected():
+            add(watched_table(_name("watched", path, folder), YamlFile(path, folder, file.unset), settings, calendar))
     models = _files(folder / "models", (".sql", ".py", *YAML))
     present = set(models)
     with suppress(UsageError):  # It is raised again below, among the others.
@@ -51,7 +56,12 @@ def load_tables(folder: Path, file: YamlFile, settings: ProjectSettings, calenda
                 name, its_settings = found
                 add(model_table(name, path, its_settings, settings, calendar))
     if not errors:
+        with collected():
+            for destination in list(destinations(file, settings, calendar, tables)):
+                add(destination)
         errors += _dangling(tables, file, settings)
+    if not errors:
+        errors += _out_of_reach(tables)
     if errors:
         raise UsageError("\n".join(errors))
     ordered: dict[TableName, Table] = {}
@@ -123,9 +133,30 @@ def _dangling(tables: dict[TableName, Table], file: YamlFile, settings: ProjectS
             yield str(file.error(event_place, f"there is no source `{source}`. {suggest(source, sources)}"))
 
 
+def _out_of_reach(tables: dict[TableName, Table]) -> Iterator[str]:
+    """One query cannot read tables that are in two places."""
+
+    def place_of(name: TableName) -> object:
+        table = tables[name]
+        return table.connection if isinstance(table, Watched) else name.is_stored
+
+    for table in tables.values():
+        for name in (name for name in table.inputs if not name.is_stored):
+            yield f"{table.file.shown}: a model cannot read {name}, which dq does not gate. Pull it in as a source"
+        for n, check in enumerate(check for check in table.checks if isinstance(check, Declared)):
+            for name in check.tables():
+                if isinstance(tables[name], Destination):
+                    yield str(table.file.error(("checks", n), f"{name} has no rows of its own to compare with"))
+                elif check.joins and place_of(name) != place_of(table.name):
+                    message = (
+                        f"{name} is in another database, so one query cannot read it. Use `reconcile` or `references`"
+                    )
+                    yield str(table.file.error(("checks", n), message))
+
+
 def _in_order(tables: dict[TableName, Table]) -> list[TableName]:
     if not tables:
-        raise UsageError("the project has no sources: describe one in sources/<name>.yaml")
+        raise UsageError("the project has no tables: describe one in sources/<name>.yaml, or in watched/<name>.yaml")
     try:
         return list(TopologicalSorter({name: table.depends_on for name, table in tables.items()}).static_order())
     except CycleError as error:

@@ -1,7 +1,7 @@
 """A validated project."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -67,6 +67,18 @@ class Project:
 
         return [table for table in self.tables.values() if isinstance(table, Bronze)]
 
+    @cached_property
+    def offline(self) -> "Project":
+        """Without its tables in databases, or the checks that name them: for what must connect to nothing."""
+
+        def alone(table: "Table") -> "Table":
+            checks = tuple(check for check in table.checks if all(name.is_stored for name in check.tables()))
+            return table if len(checks) == len(table.checks) else replace(table, checks=checks)
+
+        copy = replace(self)
+        vars(copy).update(vars(self), tables={name: alone(t) for name, t in self.tables.items() if name.is_stored})
+        return copy
+
     def parse_time(self, text: str | None) -> datetime | None:
         """A time without an offset is in the project's zone."""
         if not text:
@@ -83,6 +95,13 @@ class Project:
             if table.name == name.strip().lower().replace("/", "."):
                 return table
         raise UsageError(f"there is no table `{name}`. {suggest(name, self.tables)}")
+
+    def stored_table(self, name: str) -> "Table":
+        """For what needs its rows or its versions."""
+        table = self.table(name)
+        if not table.name.is_stored:
+            raise UsageError(f"{table.name} is in a database, and dq keeps neither its rows nor its versions.")
+        return table
 
     def upstream(self, tables: Iterable[TableName]) -> list[TableName]:
         """These tables and all that they depend on, in dependency order."""

@@ -11,6 +11,7 @@ from dq_assets.engines.lineage import ANY_COLUMN, Lineage, Origins, trace
 from dq_assets.engines.queries import Columns
 from dq_assets.project.pandas_lineage import PandasLineage
 from dq_assets.project.tables import Model, SourceTable, Table
+from dq_assets.project.watched import Watched
 
 DECLARED = "declared"
 
@@ -26,7 +27,7 @@ class Sensitivity:
         columns_of: Callable[[TableName], Columns | None],
         values_of: Callable[[TableName], Values] = lambda bronze: {},
     ) -> None:
-        """`columns_of` is asked about models, and `values_of` for some of what a bronze table holds."""
+        """`columns_of` is asked about models, and `values_of` for some of what a bronze or a watched table holds."""
         self._tables, self._columns_of, self._values_of = tables, columns_of, cache(values_of)
         self._own_reason = cache(self._find_own_reason)
         self._lineage = cache(self._find_lineage)
@@ -83,7 +84,7 @@ class Sensitivity:
         if isinstance(table, SourceTable):
             declared = {name: settings.sensitive for name, settings in table.source.columns.items()}
         else:
-            declared = dict(table.settings.sensitive) if isinstance(table, Model) else {}
+            declared = dict(table.settings.sensitive) if isinstance(table, Model | Watched) else {}
         if column == ANY_COLUMN:
             return any(declared.values()) or None
         return next((value for name, value in declared.items() if name.lower() == column), None)
@@ -92,6 +93,9 @@ class Sensitivity:
         table, columns = self._tables[name], self.columns(name) or {}
         spelt = next((spelt for spelt in columns if spelt.lower() == column), column)
         kind = columns.get(spelt, "VARCHAR")
+        if isinstance(table, Watched):
+            by_name = personal.by_name(spelt, name.name, columns)
+            return by_name or (personal.by_values(self._values_of(name).get(spelt, ())) if kind == "VARCHAR" else None)
         if not isinstance(table, SourceTable):
             # A plain copy is judged where it comes from, so that `sensitive: false` follows a column too.
             is_copy = any(origin == column for _, origin in self._origins(name, column))

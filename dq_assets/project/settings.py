@@ -1,17 +1,27 @@
 """dq.yaml"""
 
+import re
 from datetime import timedelta
 
 from pydantic import Field, SecretStr
 
 from dq_assets.core import urls
 from dq_assets.core.calendar import CalendarSettings
-from dq_assets.core.settings import Cron, Duration, Zone
+from dq_assets.core.errors import suggest
+from dq_assets.core.settings import Cron, Duration, Names, Settings, Zone
+from dq_assets.engines.databases.settings import Connection
 from dq_assets.engines.settings import EngineSettings
 from dq_assets.project.oncall import OnCallSettings
-from dq_assets.project.yaml_file import Problems
+from dq_assets.project.yaml_file import Place, Problems, YamlFile
 from dq_assets.storage import locations
 from dq_assets.storage.log_copy import ESCAPE
+
+
+class PublishSettings(Settings):
+    connection: str | None = Field(None, description="One of `connections`. Default: the only one.")
+    schema_name: str = Field(alias="schema", min_length=1)
+    tables: Names = Field(("gold.*",), min_length=1)
+    owner: str | None = Field(None, description="Default: the pipeline's.")
 
 
 class ProjectSettings(OnCallSettings):
@@ -23,9 +33,28 @@ class ProjectSettings(OnCallSettings):
     calendar: CalendarSettings = CalendarSettings()
     engine: EngineSettings = EngineSettings()
     retain: Duration = timedelta(days=7)
+    connections: dict[str, Connection] = Field(default_factory=dict)
+    publish: dict[str, PublishSettings] = Field(default_factory=dict)
+
+    def connection_named(self, name: str | None, file: YamlFile, place: Place) -> str:
+        if name is None and len(self.connections) == 1:
+            return next(iter(self.connections))
+        if name is None or name not in self.connections:
+            problem = f"dq.yaml has no connection `{name}`." if name else "`connection` is required."
+            raise file.error(place, f"{problem} {suggest(name or '', self.connections)}")
+        return name
 
     def problems(self) -> Problems:
         yield from super().problems()
+        for name, connection in self.connections.items():
+            yield from ((("connections", name, setting), fault) for setting, fault in connection.problems())
+        schemas: dict[object, str] = {}
+        for name, one in self.publish.items():
+            if not re.fullmatch(r"[a-z_][a-z0-9_]*", name):
+                yield ("publish", name), "name it with small letters, digits and _"
+            connection_name = one.connection or next(iter(self.connections), None)
+            if (first := schemas.setdefault((connection_name, one.schema_name), name)) != name:
+                yield ("publish", name), f"`{first}` already publishes to that schema. List these tables there"
         if fault := locations.fault_in(self.storage):
             yield ("storage",), f"`storage`: {fault}"
         elif "://" in self.storage and ESCAPE.search(self.storage):

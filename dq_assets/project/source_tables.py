@@ -22,6 +22,9 @@ def source_tables(
 ) -> tuple[Bronze, Silver]:
     source = file.settings(SourceSettings)
     file.refuse(source.problems())
+    if (database := source.database) and database.connection:
+        url = project.connections[project.connection_named(database.connection, file, ("database", "connection"))].url
+        source = source.model_copy(update={"database": database.model_copy(update={"url": url})})
     if "holidays" in source.closed and not calendar.holidays:
         raise file.error(("closed",), "say whose holidays in dq.yaml: `calendar: {holidays: US}`")
     events = tuple(event for event in project.calendar.events if not event.sources or name.name in event.sources)

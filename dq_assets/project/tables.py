@@ -42,6 +42,11 @@ class Table:
         named = (table for check in self.checks for table in check.tables() if table != self.name)
         return tuple(dict.fromkeys([*self.inputs, *named]))
 
+    @cached_property
+    def stored_dependencies(self) -> tuple[TableName, ...]:
+        """Those of `depends_on` that have versions, as a watched table does not."""
+        return tuple(name for name in self.depends_on if name.is_stored)
+
     @property
     def quarantines(self) -> list[RowCheck]:
         return [check for check in self.checks if isinstance(check, RowCheck) and check.quarantines]

@@ -160,7 +160,7 @@ class YamlFile:
 
 def _stand_in(place: Place) -> str:
     key = next((step for step in reversed(place) if isinstance(step, str)), "")
-    if key == "state" or place == ("database", "url"):
+    if key == "state" or place == ("database", "url") or (place[0], key) == ("connections", "url"):
         return "postgresql://unset.invalid/unset"
     if key.endswith("url"):
         return "https://unset.invalid"

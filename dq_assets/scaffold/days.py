@@ -36,12 +36,12 @@ def choose_days(
             others = [other for other in candidates if other != column]
             evidence = f"Rows on {count(len(days), 'day')}, from {days[0]} to {days[-1]}."
             doubt = f" It could also be {' or '.join(others[:3])}." if others else ""
-            return Guess(column, evidence + doubt, undecided=bool(others)), _closed(days)
+            return Guess(column, evidence + doubt, undecided=bool(others)), closed_days(days)
     why = "; ".join(reasons[:3]) or "no column says when a row happened"
     return Guess(None, f"No event_time: {why}. Without one, freshness and daily volume are not checked."), Guess(None)
 
 
-def _closed(days: list[date]) -> Guess[list[str] | None]:
+def closed_days(days: list[date]) -> Guess[list[str] | None]:
     # A stray date, years from the rest, says nothing of the days between.
     near = [days_between(day, later)[1:-1] for day, later in pairwise(days) if (later - day).days <= 31]
     missing = [day for gap in near for day in gap]
@@ -52,6 +52,6 @@ def _closed(days: list[date]) -> Guess[list[str] | None]:
     if others:
         sentences.append(
             f"No rows on {count(len(others), 'other day' if closed else 'day')}, such as {others[0]}, and such a day "
-            "will hold the table. For holidays, add `holidays` to `closed` and name the country in dq.yaml."
+            "will fail `volume`. For holidays, add `holidays` to `closed` and name the country in dq.yaml."
         )
     return Guess([WEEKDAYS[weekday] for weekday in closed] or None, " ".join(sentences))

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from textwrap import wrap
 
 from dq_assets.core.names import DAY
@@ -37,12 +38,12 @@ def _setting(key: str, guess: Guess[object], indent: str = "") -> str:
     return "".join(f"{text}\n" for text in (*comment, line) if text)
 
 
-def project_text(project: str, timezone: Guess[object]) -> str:
+def project_text(project: str, timezone: Guess[object], more: str = "") -> str:
     return (
         f"{schema_link('project', 0)}\nname: {scalar(project)}\n{_setting('timezone', timezone)}"
         '# schedule: "0 4 * * *"\n'
         "# calendar: {holidays: US}\n"
-        f"owners:\n  {OWNER}: {{}}\n"
+        f"owners:\n  {OWNER}: {{}}\n{more}"
     )
 
 
@@ -63,6 +64,13 @@ def source_text(
             '# arrives: {by: "0 6 * * *", warn_after: 15m, error_after: 2h}\n',
         ]
     )
+
+
+def watched_text(settings: Mapping[str, Guess[object]], checks: Sequence[Guess[object]]) -> str:
+    lines = [f"{schema_link('watched', 1)}\n", *(_setting(key, guess) for key, guess in settings.items())]
+    lines += ["checks:\n"] * bool(checks)
+    lines += [f"{_setting('', replace(one, value=None), '  ')}  - {scalar(one.value)}\n" for one in checks]
+    return "".join(lines)
 
 
 def model_texts(source: str, owner: str, types: Mapping[str, str], dated: bool, segment: str | None) -> dict[str, str]:

@@ -21,14 +21,6 @@ from dq_assets.core.errors import DqError
 from dq_assets.core.sql import name as quoted
 from dq_assets.state.database import Busy, Database
 
-CONNECTION_DEFAULTS = {
-    "application_name": "dq-assets",
-    "connect_timeout": "10",
-    "keepalives_idle": "30",
-    "keepalives_interval": "10",
-    "keepalives_count": "3",
-    "tcp_user_timeout": "60000",
-}
 _SESSION = {
     # The server frees the locks of a host that has vanished after a minute, not after the usual two hours.
     "tcp_keepalives_idle": "30",
@@ -57,7 +49,7 @@ class Postgres(Database):
         self._url, self._schema, self._held = url, schema, set[str]()
         self.location = f"{urls.shown(url)}, schema {schema}"
         with self._explained():
-            options = CONNECTION_DEFAULTS | conninfo_to_dict(url.get_secret_value()) | {"client_encoding": "utf8"}
+            options = urls.POSTGRES_DEFAULTS | conninfo_to_dict(url.get_secret_value()) | {"client_encoding": "utf8"}
             self._connection = psycopg.connect(**options, autocommit=True, cursor_factory=psycopg.RawCursor)
         settings = _SESSION | {"search_path": str(quoted(schema))}
         self.execute(

@@ -86,7 +86,8 @@ class Results(Part):
         """The results in which each check last judged that version while it was served."""
         condition = (
             "id in (select max(t.id) from table_results as t join check_results as c on c.table_result = t.id"
-            " where t.table_name = ? and t.version = ? and (t.status in ('published', 'unchanged') or t.suspect = 1)"
+            " where t.table_name = ? and t.version = ?"
+            " and (t.status in ('published', 'unchanged', 'healthy') or t.suspect = 1)"
             " group by c.check_name)"
         )
         return self._where(condition, table, version)
@@ -99,7 +100,7 @@ class Results(Part):
         """For each run that left all its tables up to date: when it ended, and how many those were."""
         runs = self.db.execute(
             "select max(checked_at), count(distinct table_name) from table_results group by run_id"
-            " having sum(case when status in ('published', 'unchanged') then 0 else 1 end) = 0"
+            " having sum(case when status in ('published', 'unchanged', 'healthy') then 0 else 1 end) = 0"
         )
         return [(datetime.fromisoformat(at), tables) for at, tables in runs]
 

@@ -10,6 +10,7 @@ from dq_assets.core.decisions import Decision
 from dq_assets.core.deliveries import Load, Replacement
 from dq_assets.core.names import TableName, stored_name
 from dq_assets.core.watermarks import Watermarks
+from dq_assets.engines.databases.observed import Observed
 from dq_assets.state.database import Part
 from dq_assets.state.encoding import from_json, moment, to_json
 from dq_assets.state.results import Recorded
@@ -57,6 +58,8 @@ class Provenance:
     """The settings that spared it work, such as `lookups`. None if it was built before these were recorded."""
     whole_because: str = ""
     """Why a model that has a `day` is not built by day."""
+    observed: Observed | None = None
+    """For a watched table."""
 
 
 @dataclass(frozen=True)
@@ -100,10 +103,11 @@ class _Inputs(TypedDict, total=False):
 
 class Versions(Part):
     def served(self) -> dict[TableName, int]:
+        """Of the tables that dq stores."""
         rows = self.db.execute(
             "select table_name, max(version) from versions where pending is null group by table_name"
         )
-        return {TableName(table): number for table, number in rows}
+        return {TableName(table): number for table, number in rows if TableName(table).is_stored}
 
     def latest(self, table: TableName) -> Version:
         return self._one(table, "pending is null order by version desc limit 1") or Version(table)
@@ -134,7 +138,7 @@ class Versions(Part):
             "select table_name, version, published_at from versions where pending is null order by version"
         ):
             found.setdefault(TableName(table), {})[number] = datetime.fromisoformat(at)
-        return found
+        return {table: versions for table, versions in found.items() if table.is_stored}
 
     def corrections_after(self, table: TableName, number: int) -> int:
         """The last version in the unbroken run of corrections that follows this one; itself if there is none."""
@@ -153,13 +157,19 @@ class Versions(Part):
         )
 
     def add(self, version: Version) -> None:
-        """One that has been published under another name."""
+        """One that needs no commit."""
         assert version.published_at
         self.db.execute(
             "insert into versions values (?, ?, ?, ?, null, ?, ?)",
             *(version.table, version.number, moment(version.published_at), int(version.correction)),
             *(to_json(version.snapshots), to_json(version.provenance)),
         )
+
+    def replace(self, version: Version) -> None:
+        """For a table that is in a database, of which only the last is kept."""
+        with self.db.transaction():
+            self.db.execute("delete from versions where table_name = ?", version.table)
+            self.add(version)
 
     def proposed(self) -> list[tuple[TableName, int, Pending]]:
         rows = self.db.execute("select table_name, version, pending from versions where pending is not null")

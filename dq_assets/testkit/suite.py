@@ -35,12 +35,13 @@ class Suite:
 
 
 def models_of(project: Project) -> list[Model]:
-    return [table for table in project.tables.values() if isinstance(table, Model)]
+    return [table for table in project.offline.tables.values() if isinstance(table, Model)]
 
 
 @contextmanager
 def open_suite(project: Project) -> Iterator[Suite]:
     """Cases run on the project's engine. The search takes thousands of tiny queries, so it runs in process."""
+    project = project.offline
     shapes = validated_columns(project)
     cases = [case for path in case_files(project) for case in read_cases(project, path)]
     in_process = replace(project, settings=project.settings.model_copy(update={"engine": EngineSettings(threads=1)}))

@@ -14,6 +14,7 @@ from dq_assets.core.listener import Listener
 from dq_assets.core.names import TableName
 from dq_assets.pipeline.connections import open_state
 from dq_assets.pipeline.planning.plan import Request
+from dq_assets.project.destinations import Destination
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Table
 from dq_assets.state.store import State
@@ -37,7 +38,7 @@ def backfill(
     from dq_assets.app.commands.run import open_run
     from dq_assets.pipeline.build_table import build_table
 
-    chosen = project.table(table)
+    chosen = project.stored_table(table)
     if first > last:
         raise UsageError(f"the range runs backwards: {first} is after {last}")
     with open_state(project) as state:
@@ -93,7 +94,7 @@ def _built_from(name: TableName, project: Project) -> set[TableName]:
 
 def _work(table: Table, days: int) -> str:
     if not days:
-        return "checked again"
+        return "brought up to date" if isinstance(table, Destination) else "checked again"
     if isinstance(table, Bronze):
         return "the deliveries with rows of those days are read again from the archive"
     return f"{phrases.count(days, 'day')} built again" if table.built_by_day else "built again whole"

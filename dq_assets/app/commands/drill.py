@@ -31,7 +31,7 @@ def drill(
     """The sources behind these tables or, with none, all."""
     behind = project.upstream(tables) if tables else project.tables
     sources = [source for source in project.sources if source.name in behind]
-    faults = drill_sources(project, now, sources, listener)
+    faults = drill_sources(project.offline, now, sources, listener)
     drilled = {fault.source for fault in faults}
     undrilled = [source.name.name for source in sources if source.name.name not in drilled]
     sent = {owner: send_test_alert(project, owner) for owner in project.settings.owners} if notify else {}

@@ -1,7 +1,6 @@
 """Draft a whole project. Nothing is written until all of it is known, and no file is overwritten."""
 
 import os
-import shutil
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -18,13 +17,13 @@ from dq_assets.engines.duck import DuckDBEngine
 from dq_assets.ingest.cells import BadDelivery
 from dq_assets.ingest.origins import landing_of
 from dq_assets.project.contract import Contract
-from dq_assets.project.json_schema import schema_files
 from dq_assets.project.project import Project
 from dq_assets.scaffold import file_patterns, texts
 from dq_assets.scaffold.feeds import FileGroup, sort_into_feeds
 from dq_assets.scaffold.guess import Guess
 from dq_assets.scaffold.source import DraftedSource, draft_source
 from dq_assets.scaffold.survey import Surveyed, find_files, survey
+from dq_assets.scaffold.writing import write_draft
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,9 @@ def draft_project(
             causes + "".join(f"\ndq init takes --{k}." for k in ("encoding", "sheet") if f"`{k}" in causes)
         )
     written = {path: text for source in sources.values() for path, text in source.texts.items()}
-    _write(folder, written if existing else written | {"dq.yaml": texts.project_text(folder.name, timezone)}, copies)
+    write_draft(
+        folder, written if existing else written | {"dq.yaml": texts.project_text(folder.name, timezone)}, copies
+    )
     return DraftedProject(list(sources.values()), timezone, unreadable + passed_over)
 
 
@@ -134,22 +135,3 @@ def _survey(
         unreadable += [one for one in answer if isinstance(one, str)]
         surveyed += [one for one in answer if not isinstance(one, str)]
     return surveyed, unreadable
-
-
-def _refuse_to_overwrite(folder: Path, paths: Sequence[str | Path]) -> None:
-    if existing := next((folder / path for path in paths if (folder / path).exists()), None):
-        raise UsageError(f"{existing} already exists, and dq init overwrites nothing.")
-
-
-def _write(folder: Path, written: Mapping[str, str], copies: Mapping[Path, Path]) -> None:
-    _refuse_to_overwrite(folder, [*written, *copies])
-    ignore = {} if (folder / ".gitignore").exists() else {".gitignore": "warehouse/\n"}
-    try:
-        for target, original in copies.items():
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(original, target)
-        for path, text in {**schema_files(), **ignore, **written}.items():
-            (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            (folder / path).write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise UsageError(f"{error.filename}: {error.strerror}") from None

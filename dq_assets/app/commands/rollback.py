@@ -38,7 +38,7 @@ def rollback(
     from dq_assets.app.commands.run import open_run
     from dq_assets.pipeline.build_table import build_table
 
-    name = project.table(table).name
+    name = project.stored_table(table).name
     decision = decide(DecisionKind.ROLLBACK, name, reason, who, now)
     with open_state(project) as state:
         repair_catalog(project, state)

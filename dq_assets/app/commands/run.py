@@ -3,7 +3,7 @@
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import TYPE_CHECKING
@@ -24,6 +24,7 @@ from dq_assets.pipeline.planning.plan import Request
 from dq_assets.pipeline.publishing import recover_pending
 from dq_assets.pipeline.run_context import Run
 from dq_assets.pipeline.storage_binding import claim, require_environment
+from dq_assets.project.destinations import Destination
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Table
 from dq_assets.state.runs import RunRecord
@@ -56,7 +57,9 @@ def run_project(
     started = time.perf_counter()
     chosen = [table for table in project.tables.values() if tables is None or table.name in tables]
     with open_run(project, now, Request(full_refresh), listener) as run:
-        results = tuple(build_table(table, run) for table in chosen)
+        for table in chosen:
+            build_table(table, run)
+    results = tuple(run.results.values())
     return RunReport(run.id, run.business_day, results, time.perf_counter() - started, run.check_seconds)
 
 
@@ -116,7 +119,9 @@ def open_run(
                         from dq_assets.maintenance.rename import follow_renames
 
                         follow_renames(project, state)
-                    yield run
+                    with closing(run.databases):
+                        yield run
+                        _follow_in_databases(run)
                 except BaseException as error:
                     with suppress(DqError):
                         said = personal.masked(variables.hide(f"{type(error).__name__}: {error}"), HIDDEN)
@@ -131,3 +136,10 @@ def open_run(
         after_run(project, state, clock())
         refresh_catalog(project, state)
         retain_when_due(project, state, clock())  # Last, so that the catalog lists nothing that goes.
+
+
+def _follow_in_databases(run: Run) -> None:
+    """However few tables a run was for, dashboards get what it published."""
+    for table in run.project.tables.values():
+        if isinstance(table, Destination) and table.name not in run.results and run.results.keys() & table.carries:
+            build_table(table, run)

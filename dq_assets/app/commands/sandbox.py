@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from contextlib import closing
 from datetime import UTC, datetime
 
 from dq_assets.app.commands.run import RunReport
@@ -19,6 +20,7 @@ from dq_assets.pipeline.planning.plan import Request
 from dq_assets.pipeline.planning.planner import plan_for
 from dq_assets.pipeline.privacy import Privacy
 from dq_assets.pipeline.run_context import Run
+from dq_assets.project.destinations import Destination
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Table
 from dq_assets.testkit.sandboxes import existing_sandbox, sandbox_folder
@@ -35,7 +37,7 @@ def run_in_sandbox(
 ) -> RunReport:
     """Starts afresh from production each time. By default it acts as at production's last run."""
     started, folder, request = time.perf_counter(), sandbox_folder(project, name), Request(full_refresh)
-    tables = project.tables.values()
+    tables = [table for table in project.tables.values() if not isinstance(table, Destination)]
     shutil.rmtree(folder, ignore_errors=True)
     (folder / "_dq").mkdir(parents=True)
     (folder.parent / ".gitignore").write_text("*\n")
@@ -49,13 +51,15 @@ def run_in_sandbox(
         trial = scratch.run(copy, state, now or (last.started_at if last else datetime.now(UTC)))
         trial.request = request
         state.project_tables.set({table.name: table.owner for table in tables})
-        touched = project.downstream(t.name for t in copy.tables.values() if request.full_refresh or _differs(t, trial))
+        touched = copy.downstream(t.name for t in copy.tables.values() if request.full_refresh or _differs(t, trial))
         touched = [table for table in touched if selected is None or table in selected]
         for table in copy.tables.values():
             if table.name in touched:
-                build_table(table, trial)
+                with closing(trial.databases):
+                    build_table(table, trial)
             elif trial.served(table.name).number:
-                trial.results[table.name] = outcomes.of(trial.served(table.name), Status.UNCHANGED)
+                as_it_was = Status.UNCHANGED if table.name.is_stored else Status.HEALTHY
+                trial.results[table.name] = outcomes.of(trial.served(table.name), as_it_was)
                 state.results.add(trial.recorded(trial.results[table.name]))
         refresh_catalog(copy, state)
         results = tuple(trial.results[table] for table in touched)

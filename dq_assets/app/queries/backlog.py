@@ -8,10 +8,10 @@ from datetime import UTC, datetime
 from dq_assets.core.decisions import DecisionKind
 from dq_assets.core.errors import DqError
 from dq_assets.core.names import TableName
-from dq_assets.core.results import Status
 from dq_assets.core.settings import fingerprint
 from dq_assets.ingest.origins import landing_of
 from dq_assets.pipeline.connections import read_state
+from dq_assets.pipeline.watching.due import is_due
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze
 from dq_assets.state.database import Busy
@@ -54,6 +54,7 @@ class Backlog:
 def backlog(project: Project, tables: Collection[TableName], now: datetime | None = None) -> Backlog:
     """For whoever runs these tables."""
     sources = [source for source in project.sources if source.name in tables]
+    now = now or datetime.now(UTC)
     with read_state(project) as state:
         under_way, decisions = _run_under_way(state), _decisions_waiting(state)
         landed, unreachable = [], []
@@ -66,7 +67,7 @@ def backlog(project: Project, tables: Collection[TableName], now: datetime | Non
         return Backlog(
             landed,
             unreachable,
-            pull_is_due=_pull_is_due(sources, project, state, now or datetime.now(UTC)),
+            pull_is_due=_pull_is_due(sources, project, state, now) or _look_is_due(tables, project, state, now),
             run_under_way=under_way,
             decisions_waiting=decisions,
             run_cut_short=_run_cut_short(tables, state),
@@ -75,13 +76,19 @@ def backlog(project: Project, tables: Collection[TableName], now: datetime | Non
 
 def any_held(project: Project) -> bool:
     with read_state(project) as state:
-        return any(last.result.status in (Status.HELD, Status.FAILED) for last in state.results.latest().values())
+        return any(last.result.status.needs_a_person for last in state.results.latest().values())
 
 
 def _pull_is_due(sources: Iterable[Bronze], project: Project, state: State, now: datetime) -> bool:
     """Nothing lands from a database until a run asks for it."""
     databases = (source for source in sources if source.source.database)
     return any(landing_of(source, project).pull_is_due(state, now) for source in databases)
+
+
+def _look_is_due(tables: Collection[TableName], project: Project, state: State, now: datetime) -> bool:
+    """Nor does a database say that a watched table was loaded, or that it is up again."""
+    elsewhere = [project.tables[name] for name in tables if not name.is_stored and name in project.tables]
+    return any(is_due(table, state.results.last_of(table.name), now) for table in elsewhere)
 
 
 def _run_under_way(state: State) -> bool:

@@ -8,10 +8,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from dq_assets.checks.backtest import Backtest
-from dq_assets.checks.base import Check
+from dq_assets.checks.base import Check, Declared
 from dq_assets.checks.context import CheckContext, Upstream
 from dq_assets.core import quoting
-from dq_assets.core.errors import QueryError
+from dq_assets.core.errors import DqError, QueryError
 from dq_assets.core.names import TableName
 from dq_assets.pipeline.build_table import build_table
 from dq_assets.pipeline.connections import open_engine, read_state
@@ -19,12 +19,14 @@ from dq_assets.pipeline.privacy import Privacy
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Silver, Table
+from dq_assets.project.watched import Watched
 from dq_assets.state.store import State
 
 
 def backtest(project: Project, now: datetime | None = None, only: Collection[TableName] = ()) -> list[Backtest]:
     """Reads the versions being served. A table that has none is built aside, since its band may be what holds it."""
-    moment = now or datetime.now(UTC)
+    moment, watched = now or datetime.now(UTC), [t for t in project.tables.values() if isinstance(t, Watched)]
+    whole, project = project, project.offline
     tables = [table for table in project.tables.values() if (not only or table.name in only) and _statistical(table)]
     with ExitStack() as stack:
         engine = stack.enter_context(open_engine(project, scratch=True))
@@ -46,7 +48,28 @@ def backtest(project: Project, now: datetime | None = None, only: Collection[Tab
         for table in tables:
             with quoting.in_force(Privacy(table, runs[table.name]).quoting()):
                 replays += _replays(table, runs[table.name])
+        if watched := [table for table in watched if not only or table.name in only]:
+            live = Run("backtest", whole, stack.enter_context(read_state(whole)), engine, lambda: moment)
+            stack.enter_context(closing(live.databases))
+            replays += [replay for table in watched for replay in _replays_in_place(table, live)]
         return replays
+
+
+def _replays_in_place(table: Watched, run: Run) -> list[Backtest]:
+    from dq_assets.pipeline.watching.watch import context_of, look_at
+
+    checks = [check for check in _statistical(table) if table.settings.event_time or isinstance(check, Declared)]
+    privacy = Privacy(table, run).quoting()
+    try:
+        with run.databases.runner(table.connection).scratch(), quoting.in_force(privacy):
+            context = context_of(look_at(table, run), run)
+            return list(
+                filter(
+                    None, (check.backtest(replace(context, days=frozenset(context.rows.counts))) for check in checks)
+                )
+            )
+    except DqError as error:
+        return [Backtest(table.name, check.name, problem=privacy.error(str(error))) for check in checks[:1]]
 
 
 def _statistical(table: Table) -> Sequence[Check]:

@@ -14,7 +14,8 @@ def diff(
     project: Project, ref: str, now: datetime | None, most: int, listener: Listener | None = None
 ) -> list[TableDiff]:
     """Lists up to `most` rows of each table."""
-    with project_at(project, ref) as earlier:
+    with project_at(project, ref) as whole:
+        earlier, project = whole.offline, project.offline
         if not edited_tables(earlier, project):
             return []
         with open_scratch(project, listener) as scratch:

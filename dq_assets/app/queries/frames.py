@@ -15,7 +15,7 @@ from dq_assets.project.project import Project
 def served_frame(project: Project, table: TableName, library: str = "pandas") -> Any:
     """`library` is pandas, polars or pyarrow. pandas gets what a pandas model would."""
     with read_state(project) as state:
-        version = state.versions.latest(table)
+        version = state.versions.latest(project.stored_table(table).name)
     if not version.number:
         raise DqError(f"{table} has never been published, so there is nothing to read.")
     snapshot = version.snapshots.rows

@@ -8,14 +8,18 @@ from pydantic import Field, model_validator
 from dq_assets.checks.context import CheckContext
 from dq_assets.checks.row_checks import ROW, RowCheck
 from dq_assets.core.days import Day
+from dq_assets.core.errors import QueryError
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Sample
 from dq_assets.core.settings import Names, Settings
-from dq_assets.core.sql import Sql, all_of, join, name, names, sql
+from dq_assets.core.sql import Sql, all_of, day_in, join, name, names, sql
 from dq_assets.engines.queries import as_sample
 from dq_assets.relations.base import Relation
+from dq_assets.relations.keys import as_key
 
 ORPHANS_KEPT = 1000
+MOST_LISTED = 10_000
+"""Of keys in one query, when the target is in another database."""
 
 
 class Target(Settings):
@@ -42,6 +46,8 @@ class References(RowCheck):
 
     def passes(self, context: CheckContext) -> Sql:
         columns = self.references.columns
+        if self._is_elsewhere(context):
+            return self._matched(context, context.with_quarantined(context.days or set(context.rows.counts)))
         match = all_of(sql("dq_target.{c} = {row}.{c}", c=name(column), row=ROW) for column in columns)
         targets = self._keys(context.others[self.references.table].rows if self._other(context) else context.rows)
         return sql("exists (select 1 from {targets} as dq_target where {match})", targets=targets, match=match)
@@ -51,6 +57,8 @@ class References(RowCheck):
         if not self._other(context):
             return context.counts_with_quarantined() if context.days else ()
         target = context.others[self.references.table]
+        if self._is_elsewhere(context):
+            return self._days_out_of_step(context)
         if not target.changed:
             return ()
         if (then := target.before()) is None or not then.has(self.references.to or self.references.columns):
@@ -76,6 +84,42 @@ class References(RowCheck):
 
     def _other(self, context: CheckContext) -> bool:
         return self.references.table != context.table
+
+    def _is_elsewhere(self, context: CheckContext) -> bool:
+        return self._other(context) and context.others[self.references.table].rows.engine is not context.engine
+
+    def _matched(self, context: CheckContext, rows: Sql) -> Sql:
+        """A condition that holds for those of the rows that have a match. The target's keys stream past theirs."""
+        columns, target = self.references.columns, context.others[self.references.table].rows
+        whole = all_of(sql("{c} is not null", c=name(column)) for column in columns)
+        own = context.engine.stream(sql("select distinct {c} from {r} where {w}", c=names(columns), r=rows, w=whole))
+        orphans, matched = {tuple(map(as_key, key)): key for key in own}, list[Sequence[object]]()
+        theirs = sql("select {c} from {t}", c=names(self.references.to or columns), t=target.all())
+        for key in target.engine.stream(theirs) if orphans else ():
+            if (found := orphans.pop(tuple(map(as_key, key)), None)) and len(matched) <= MOST_LISTED:
+                matched.append(found)
+        listed, are_orphans = (list(orphans.values()), True) if len(orphans) <= len(matched) else (matched, False)
+        if len(listed) > MOST_LISTED:
+            raise QueryError(f"{len(orphans):,} keys have no match in {self.references.table}, too many to list")
+        among = sql("({c}) in ({keys})", c=names(columns), keys=join(sql("({k})", k=join(key)) for key in listed))
+        among = among if listed else Sql("false")
+        return all_of([whole, sql("not ({c})", c=among) if are_orphans else among])
+
+    def _days_out_of_step(self, context: CheckContext) -> set[Day]:
+        """Nobody knows what the target was like before, so every day's keys are looked up."""
+        days = set[Day]()
+        for rows, out_of_step in ((context.rows, False), (context.quarantined if self.quarantines else None, True)):
+            if rows and rows.row_count:
+                found = sql(
+                    "select distinct {d} from {r} where {applies} and ({matched}) = {out}",
+                    d=day_in(rows.day_column),
+                    r=rows.all(),
+                    applies=self.applies(context.engine),
+                    matched=self._matched(context, rows.all()),
+                    out=out_of_step,
+                )
+                days |= {day for (day,) in context.engine.rows(found)}
+        return days
 
     def _keys(self, target: Relation) -> Sql:
         pairs = zip(self.references.to or self.references.columns, self.references.columns, strict=True)

@@ -4,7 +4,6 @@ from dq_assets.checks.base import Expression
 from dq_assets.checks.context import CheckContext
 from dq_assets.checks.row_checks import RowCheck
 from dq_assets.core.sql import Sql
-from dq_assets.engines.dialect import expression
 from dq_assets.engines.types import FLOATS
 
 
@@ -15,7 +14,7 @@ class Rule(RowCheck):
 
     def passes(self, context: CheckContext) -> Sql:
         floats = frozenset(column.lower() for column, kind in context.rows.columns.items() if kind in FLOATS)
-        return expression(self.rule, floats)
+        return context.engine.expression(self.rule, floats)
 
     def complaint(self) -> str:
         return f"break the rule `{' '.join(self.rule.split())}`"

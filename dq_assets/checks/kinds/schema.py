@@ -34,7 +34,7 @@ class Schema(Check):
 
     kind = "schema"
     guarantee = "Every column of the contract is there, and every value fits its type."
-    plain_failure = "A file is not laid out as agreed"
+    plain_failure = "The data is not laid out as agreed"
     releasable = False
 
     name: str = "schema"

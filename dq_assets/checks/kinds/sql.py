@@ -1,11 +1,12 @@
 """`sql: select ...`, which fails for each row that it returns."""
 
+import re
 from collections.abc import Iterable
 from typing import Annotated
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, PrivateAttr
 
-from dq_assets.checks.base import Declared, Verdict, block
+from dq_assets.checks.base import IN_A_DATABASE, Declared, Verdict, block
 from dq_assets.checks.context import CheckContext
 from dq_assets.core import phrases, quoting
 from dq_assets.core.names import TableName
@@ -15,19 +16,25 @@ from dq_assets.core.sql import sql
 from dq_assets.engines.clock import read_by
 from dq_assets.engines.dialect import Query
 
+_WATCHED = re.compile(r"""\bwatched["`]?\.["`]?([a-z_][a-z0-9_]*)""", re.IGNORECASE)
+
 
 def _reads_a_table(text: str) -> str:
-    if not Query.parse(text).tables:
+    if not IN_A_DATABASE.get() and not Query.parse(text).tables:
         raise ValueError("it reads no table; name one as, say, gold.channel_daily")
     return text
 
 
 class SqlCheck(Declared):
     kind = "sql"
+    joins = True
 
     sql: Annotated[str, AfterValidator(_reads_a_table)]
+    _in_a_database: bool = PrivateAttr(default_factory=lambda: IN_A_DATABASE.get())
 
     def tables(self) -> Iterable[TableName]:
+        if self._in_a_database:
+            return [TableName(f"watched.{table}") for table in _WATCHED.findall(self.sql)]
         return Query.parse(self.sql).tables
 
     def is_due(self, context: CheckContext) -> bool:
@@ -35,9 +42,9 @@ class SqlCheck(Declared):
         return bool(context.days or others or read_by(self.sql) or read_by(self.where or ""))
 
     def judge(self, context: CheckContext) -> Verdict:
-        own = self.in_scope(context.rows.all())
-        relations = {table: other.rows.all() for table, other in context.others.items()} | {context.table: own}
-        offending = Query.parse(self.sql).over(relations)
+        own = self.in_scope(context.rows.all(), context.engine)
+        others = {table: context.others[table].rows.all() for table in self.tables() if table != context.table}
+        offending = context.engine.select(self.sql, others | {context.table: own})
         (failed,) = context.engine.row(sql("select count(*) from {r}", r=offending))
         if failed:
             rows, rules = context.engine.sample(offending), quoting.current()

@@ -35,5 +35,7 @@ def command(project: ProjectOption = HERE, now: NowOption = None, as_json: JsonO
             typer.echo(plain(f"Never quoted from {table}: {', '.join(f'{c} ({why})' for c, why in reasons.items())}."))
     if unset := loaded.file.unset:
         typer.echo(f"Not set, and so not checked: {', '.join(sorted(unset))}.")
-    if unknown := [table.name for table in tables if table.name not in columns]:
+    if unknown := [table.name for table in tables if table.name not in columns and table.name.is_stored]:
         typer.echo(f"The columns of {some(unknown, separator=', ')} are unknown until a run; pandas can pin `columns`.")
+    if watched := [table.name for table in tables if table.name.layer == "watched"]:
+        typer.echo(f"Watched, not gated: {some(watched, separator=', ')}. Only a run can try their checks' SQL.")

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -13,6 +14,9 @@ from dq_assets.project.contract import ABOUT_FILES
 from dq_assets.scaffold.guess import Guess
 from dq_assets.scaffold.source import DraftedSource
 from dq_assets.scaffold.texts import scalar
+
+if TYPE_CHECKING:
+    from dq_assets.app.commands.init_watched import DraftedDatabase
 
 _TOLD = ("key", "load", "latest_by", "event_time", "closed", *ABOUT_FILES)
 
@@ -66,3 +70,23 @@ def as_json(folder: Path, draft: DraftedProject) -> None:
 
 def _to_decide(guesses: Mapping[str, Guess[object]]) -> Iterator[str]:
     return (f"{key}: {guess.evidence}" for key, guess in guesses.items() if guess.undecided)
+
+
+def print_watched(folder: Path, draft: "DraftedDatabase", as_json: bool) -> None:
+    if as_json:
+        tables = [{"table": f"watched.{name}", "to_decide": [*_to_decide(one)]} for name, one in draft.tables.items()]
+        print_json({"project": folder, "tables": tables, "left_out": draft.left_out, "set": draft.variable})
+        return
+    for name, settings in draft.tables.items():
+        typer.secho(f"watched/{name}.yaml", bold=True)
+        for key, guess in settings.items():
+            if guess.evidence:
+                told = guess.evidence if guess.value is None else f"{_setting(key, guess)}. {guess.evidence}"
+                print_paragraph(f"To decide, {told}" if guess.undecided else told)
+        typer.echo()
+    for cause in draft.left_out:
+        print_paragraph(f"Left out, {cause}", 0)
+    if draft.timezone.undecided:
+        print_paragraph("The time zone is UTC. If days begin in another, change it in dq.yaml.", 0)
+    first = f"set {draft.variable} to the URL, which was not written down. Then: " if draft.variable else ""
+    typer.echo(plain(f"Next: {first}dq run --project {shlex.quote(str(folder))}"))

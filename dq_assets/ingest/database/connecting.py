@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from dq_assets.core import urls
 from dq_assets.core.errors import BuildError
-from dq_assets.ingest.database import drivers
+from dq_assets.engines.databases import drivers
 from dq_assets.project.database import DatabaseSettings
 
 ROWS_AT_ONCE = 10_000
@@ -48,12 +48,8 @@ def _everything(database: DatabaseSettings) -> sa.Select[Any]:
 
 def _engine(database: DatabaseSettings, folder: Path) -> sa.Engine:
     url = sa.make_url(database.url.get_secret_value())
-    if url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
-        return drivers.postgres(url, database.origin)
-    if url.drivername in ("mysql", "mysql+pymysql", "mariadb", "mariadb+pymysql"):
-        return drivers.mysql(url, database.origin)
-    if url.get_backend_name() == "sqlite":
-        if not (file := folder / (url.database or "")).is_file():  # Connecting would create it.
-            raise BuildError(f"{database.origin} could not be read: there is no file {file}")
-        url = url.set(database=str(file))
-    return sa.create_engine(url, poolclass=sa.NullPool)
+    if url.get_backend_name() != "sqlite":
+        return drivers.engine_for(database.url, database.origin)
+    if not (file := folder / (url.database or "")).is_file():  # Connecting would create it.
+        raise BuildError(f"{database.origin} could not be read: there is no file {file}")
+    return sa.create_engine(url.set(database=str(file)), poolclass=sa.NullPool)

@@ -77,7 +77,7 @@ def _delete_abandoned(
     """Files that a run staged and never published, because it was killed."""
     warehouse = project.warehouse
     quarantines = (name.in_layer("quarantine") for name, table in project.tables.items() if table.quarantines)
-    for table in {*project.tables, *served, *quarantines}:
+    for table in {*project.offline.tables, *served, *quarantines}:
         unlisted = warehouse.folder.names(warehouse.path_of(table)) - needed.get(table, set())
         paths = (warehouse.path_of(table, escape(name)) for name in unlisted if "run-" in name and name[0] != ".")
         staged = (entry for path in paths for entry in warehouse.folder.find(path))

@@ -113,7 +113,10 @@ def _check_history(oncall: OnCallContext, days: list[date]) -> dict[TableName, l
         )
 
     history = {}
-    for table in sorted(oncall.project.tables, key=lambda name: (("gold", "silver", "bronze").index(name.layer), name)):
+    for table in sorted(
+        oncall.project.tables,
+        key=lambda name: (("publish", "gold", "watched", "silver", "bronze").index(name.layer), name),
+    ):
         checks = {check: by_day for (of, check), by_day in outcomes.items() if of == table}
         history[table] = [cell(checks, day) for day in days]
     return history

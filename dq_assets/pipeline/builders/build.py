@@ -12,6 +12,7 @@ from dq_assets.engines.base import Engine
 from dq_assets.pipeline.planning.plan import BuildPlan
 from dq_assets.pipeline.publishing import missing_files
 from dq_assets.pipeline.run_context import Run
+from dq_assets.pipeline.watching import reach
 from dq_assets.relations.base import Relation
 from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.relations.stage import Stage
@@ -45,7 +46,8 @@ class Build:
     @cached_property
     def others(self) -> dict[TableName, Upstream]:
         """The tables that it depends on, as a check sees them."""
-        return {name: self._upstream(version) for name, version in self.plan.inputs.items()}
+        stored = {name: self._upstream(version) for name, version in self.plan.inputs.items()}
+        return stored | reach.upstreams(self.plan.table, self.run)
 
     def input(self, name: TableName) -> ParquetRelation:
         return self.run.relation(name, self.plan.inputs[name].snapshots.rows)
@@ -66,6 +68,7 @@ class Build:
             watermarks=watermarks,
             others=self.others,
             key=plan.table.key,
+            unavailable=reach.unavailable(plan.table, self.run),
         )
 
     def served_context(self) -> CheckContext:

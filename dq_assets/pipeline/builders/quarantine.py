@@ -1,6 +1,7 @@
 """Move the rows that break a quarantining check out of what was just built."""
 
 from dq_assets.checks.row_checks import tagged
+from dq_assets.core.errors import BuildError
 from dq_assets.core.names import FAILED_CHECKS
 from dq_assets.core.sql import Sql, name, names, sql
 from dq_assets.core.watermarks import Watermarks
@@ -15,6 +16,8 @@ def set_aside(build: Build, built: Snapshot, watermarks: Watermarks) -> tuple[Sn
     if not checks and build.plan.served.snapshots.quarantined is None:
         return built, None
     context = build.context(Snapshots(built), watermarks)
+    for table in (table for check in checks for table in check.tables() if table in context.unavailable):
+        raise BuildError(f"its rows cannot be sorted while {table} is {context.unavailable[table]}")
     columns = built.columns | {FAILED_CHECKS: "VARCHAR"}
     clean, stay, go = [], [], []
     for file in built.files:

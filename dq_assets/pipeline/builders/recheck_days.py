@@ -20,7 +20,8 @@ def days_to_revisit(build: Build, deleted_when: str | None = None) -> set[Day]:
     if plan.from_scratch or plan.edited or not (plan.table.quarantines or plan.clock):
         return set()
     served = build.served_context()
-    days = {day for check in plan.table.quarantines for day in check.revisits(served)}
+    able = (check for check in plan.table.quarantines if served.unavailable.keys().isdisjoint(check.tables()))
+    days = {day for check in able for day in check.revisits(served)}
     days |= _days_aged(build, served, deleted_when)
     if plan.served.provenance.shortcuts is None:
         days |= _days_with_nan(served)

@@ -14,7 +14,7 @@ from dq_assets.state.versions import Version
 def correction_due(table: Table, record: Record) -> Correction | None:
     """Even a table that cannot move on must stop serving what has been taken back. None if it serves no such rows."""
     served = record.served(table.name)
-    if not served.number or not served.provenance.inputs.keys() >= set(table.depends_on):
+    if not served.number or not served.provenance.inputs.keys() >= set(table.stored_dependencies):
         return None
     wanted = kind_of_plan(table).corrected_inputs(table, record)
     if wanted is None:

@@ -15,6 +15,7 @@ from dq_assets.pipeline.planning.corrections import correction_due
 from dq_assets.pipeline.planning.plan import BuildPlan, Request
 from dq_assets.pipeline.planning.planner import plan_for
 from dq_assets.pipeline.planning.record import StateRecord
+from dq_assets.project.destinations import Destination
 from dq_assets.project.tables import Table
 from dq_assets.state.decisions import pinned_by
 from dq_assets.state.versions import Version
@@ -25,6 +26,7 @@ class Action(StrEnum):
     WHOLE = "build whole"
     DAYS = "build days"
     CHECK = "check"
+    COPY = "copy what changed"
     HOLD = "hold"
     SKIP = "skip"
 
@@ -65,7 +67,11 @@ class Forecast(StateRecord):
     def add(self, table: Table, now: datetime, request: Request, files_lost: bool) -> None:
         """In dependency order."""
         stopped = [name for name in table.depends_on if self.planned[name].action in (Action.HOLD, Action.SKIP)]
-        if rollback := pinned_by(self.decisions(table.name)):
+        if isinstance(table, Destination):
+            planned = Planned(table.name, Action.COPY, (f"to {table.schema} in `{table.connection}`",))
+        elif not table.name.is_stored:
+            planned = Planned(table.name, Action.CHECK)
+        elif rollback := pinned_by(self.decisions(table.name)):
             planned = Planned(table.name, Action.HOLD, (f"rolled back by {rollback.who}",))
         elif not stopped:
             planned = self._follow(plan_for(table, self, now, request, files_lost=files_lost))

@@ -46,7 +46,7 @@ class BuildPlan(ABC):
     def corrected_inputs(cls, table: Table, record: Record) -> dict[TableName, int] | None:
         """The version of each input that a correction would use. None if nothing that it serves was taken back."""
         used = record.served(table.name).provenance.inputs
-        wanted = {name: furthest_correction(record, name, used[name]) for name in table.depends_on}
+        wanted = {name: furthest_correction(record, name, used[name]) for name in table.stored_dependencies}
         return wanted if any(wanted[name] != used[name] for name in wanted) else None
 
     @property
@@ -95,7 +95,7 @@ class BuildPlan(ABC):
         """The version to use of each table that it depends on."""
         if self.correction:
             return self.correction.inputs
-        return {name: self.record.served(name) for name in self.table.depends_on}
+        return {name: self.record.served(name) for name in self.table.stored_dependencies}
 
     def used(self, name: TableName) -> int:
         """The version of that table which the served one accounts for."""

@@ -27,7 +27,9 @@ class SilverPlan(BuildPlan):
         wanted = super().corrected_inputs(table, record)
         if wanted is None and not lost_a_load:
             return None
-        return (wanted or {name: provenance.inputs[name] for name in table.depends_on}) | {bronze.table: bronze.number}
+        return (wanted or {name: provenance.inputs[name] for name in table.stored_dependencies}) | {
+            bronze.table: bronze.number
+        }
 
     @property
     def bronze(self) -> Version:

@@ -72,7 +72,7 @@ class Rules:
                 if isinstance(target, exp.Column) and (column := rows.spelled(target.name)) and column != DAY:
                     relation = sql(
                         "(select * replace (if({applies}, try(cast({v} as {t})), {c}) as {c}) from {r})",
-                        applies=check.applies(),
+                        applies=check.applies(self.engine),
                         v=expression(value.sql(dialect="duckdb")),
                         t=Sql(rows.columns[column]),
                         c=name(column),

@@ -1,5 +1,6 @@
 """Silver and gold: the staged version does not lose what is being served, unless something accounts for it."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
 from typing import Any
@@ -48,7 +49,7 @@ class LossCheck(Check):
             return replace(first, remedy=_remedy(context))
 
         loss = Loss.between(context, self.key, self.conserved, self.days_back)
-        days = set() if context.origin.correction else _shrunk(loss)
+        days = set() if context.origin.correction else shrunk(loss.before, loss.after, loss.by_day)
         if days and self.may_roll and not context.origin.removed_inputs:
             if rolled := left_the_window(
                 loss.before, loss.after, days, context.business_day, self._days_passed(context)
@@ -71,9 +72,9 @@ class LossCheck(Check):
         return max((context.business_day - date.fromisoformat(memory["day"])).days, 0)
 
 
-def _shrunk(loss: Loss) -> set[Day]:
-    days = {day for day, rows in loss.before.items() if loss.after.get(day, 0) * 2 < rows}
-    if days and not loss.by_day and loss.before[None] < SMALL_TABLE and loss.after[None]:
+def shrunk(before: Mapping[Day, int], after: Mapping[Day, int], by_day: bool) -> set[Day]:
+    days = {day for day, rows in before.items() if after.get(day, 0) * 2 < rows}
+    if days and not by_day and before[None] < SMALL_TABLE and after.get(None):
         return set()
     return days
 

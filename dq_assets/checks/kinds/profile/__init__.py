@@ -29,7 +29,7 @@ from dq_assets.core.errors import QueryError, suggest
 from dq_assets.core.names import DAY, DELIVERY
 from dq_assets.core.results import Finding, Numbers, Outcome
 from dq_assets.core.settings import Names, Settings
-from dq_assets.core.sql import join, name, one_of, sql, where
+from dq_assets.core.sql import join, literal, name, one_of, sql, where
 
 FEWEST_SNAPSHOTS = 5
 FEWEST_ROWS_SO_FAR = 50
@@ -161,14 +161,14 @@ class ProfileCheck(Check):
     def _of_deliveries(
         self, context: CheckContext, judge: ProfileJudge, memory: Mapping[str, Any]
     ) -> tuple[dict[int, Profile], dict[str, Any]]:
-        """From bronze, where each is whole. A snapshot in parts is judged as one."""
-        bronze = context.others[context.table.in_layer("bronze")].rows
+        """From bronze, where each is whole. A snapshot in parts is judged as one. A watched table is its last one."""
+        in_place = context.engine.is_remote
         seen: dict[str, list[Any]] = dict(memory.get("deliveries", {}))
         standing = {load.content for load in context.loads}
         for content in seen.keys() - standing:
             judge.past.pop(seen.pop(content)[0], None)
         in_parts = self.whole_table and len(context.active_loads) > 1
-        if in_parts or (self.whole_table and memory):
+        if in_place or in_parts or (self.whole_table and memory):
             groups = [context.active_loads]
         else:
             groups = [(load,) for load in (context.loads if self.whole_table else context.active_loads)[-KEPT:]]
@@ -184,6 +184,10 @@ class ProfileCheck(Check):
             return {}, memory
         cases = join((sql("when {c} then {n}", c=content, n=turn) for content, (turn, _) in turns.items()), " ")
         sizes = {turn: sum(load.stats.rows for load in group) for turn, group in enumerate(groups, first)}
+        if in_place:
+            rows, part = context.rows.all(), literal(first)
+            return measure_profiles(context.engine, rows, part, sizes, self.layout(context)), memory
+        bronze = context.others[context.table.in_layer("bronze")].rows
         rows, part = (
             where(bronze.all(), one_of(name(DELIVERY), turns)),
             sql("case {d} {c} end", d=name(DELIVERY), c=cases),

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from math import ceil, isfinite, log, sqrt
 from typing import Any
 
@@ -66,7 +67,8 @@ def measure_profiles(
     """A profile for each value of the expression `part`. `sizes` says about how many rows each has."""
     rows = sql("(select {p} as {n}, {c} from {r})", p=part, n=PART, c=names(layout.columns), r=rows)
     profiles = _whole_rows(engine, rows, layout)
-    sample = _sample(engine, rows, sizes, layout)
+    part_type = "DATE" if any(isinstance(part, date) for part in sizes) else "BIGINT"
+    engine, sample = engine.keep_sample(_sample(rows, sizes, layout), {"dq_part": part_type} | layout.columns)
     columns, distinct = list(layout.columns), dict[str, list[int]]()
     for start in range(0, len(columns), COLUMNS_AT_ONCE):
         distinct |= _columns(engine, sample, columns[start : start + COLUMNS_AT_ONCE], layout, profiles)
@@ -90,14 +92,14 @@ def _whole_rows(engine: QueryRunner, rows: Sql, layout: ProfileColumns) -> dict[
     }
 
 
-def _sample(engine: QueryRunner, rows: Sql, sizes: Mapping[Any, int], layout: ProfileColumns) -> Sql:
+def _sample(rows: Sql, sizes: Mapping[Any, int], layout: ProfileColumns) -> Sql:
     steps = {part: ceil(size / SAMPLE_ROWS) for part, size in sizes.items() if size > 2 * SAMPLE_ROWS}
     if not steps:
-        return engine.materialize(rows)
+        return rows
     step = join((sql("when {part} then {n}", part=part, n=n) for part, n in steps.items()), " ")
     identity = [column for column in layout.columns if layout.is_key(column)] or list(layout.columns)
     chosen = sql("hash({c}) % (case {p} {step} else 1 end)::ubigint = 0", c=names(identity), p=PART, step=step)
-    return engine.materialize(where(rows, chosen))
+    return where(rows, chosen)
 
 
 def _columns(

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from dq_assets.checks.base import Declared, Expression, Verdict, block
 from dq_assets.checks.context import CheckContext
-from dq_assets.checks.kinds.reconcile.comparison import Amount, Comparison, Pair, Side, binds, total_of
+from dq_assets.checks.kinds.reconcile.comparison import Amount, Comparison, Pair, Side, compare, total_of
 from dq_assets.checks.timeline import Timeline, date_columns
 from dq_assets.core import phrases, quoting
 from dq_assets.core.calendar import ONE_DAY, days_between
@@ -18,9 +18,7 @@ from dq_assets.core.decisions import ReleasedFinding
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Finding, Numbers, Outcome
 from dq_assets.core.settings import Names, Percent, Settings, fingerprint
-from dq_assets.core.sql import Sql
 from dq_assets.core.watermarks import Watermarks, earliest
-from dq_assets.engines.dialect import expression
 from dq_assets.engines.queries import cell
 
 MOST_LISTED = 1000
@@ -71,7 +69,7 @@ class Reconcile(Declared):
         return True
 
     def try_out(self, context: CheckContext) -> None:
-        Comparison(*self.sides(context), days=()).by_day()
+        compare(*self.sides(context), days=()).by_day()
 
     def sides(self, context: CheckContext) -> tuple[Side, Side]:
         """Days come from the date in `by`, or else from the tables' own. Without any, whole tables are compared."""
@@ -82,21 +80,21 @@ class Reconcile(Declared):
         our_day, their_day = (dates[0], pairs.pop(dates[0])) if dates else (ours.day_column, theirs.day_column)
         if not our_day or not their_day:
             our_day = their_day = None
-        condition = expression(self.where) if self.where else None
+        condition = ours.engine.expression(self.where) if self.where else None
         return (
             Side(Timeline(ours, our_day), list(pairs), total_of(tie.measure.ours, ours), condition),
             Side(
                 Timeline(theirs, their_day),
                 list(pairs.values()),
                 total_of(tie.measure.theirs, theirs),
-                condition if condition and self._is_about_groups(context, condition) else None,
+                theirs.engine.expression(self.where) if self.where and self._is_about_groups(context) else None,
             ),
         )
 
     def judge(self, context: CheckContext) -> Verdict:
         tie, (ours, theirs) = self.reconcile, self.sides(context)
         if ours.timeline.column is None:
-            return self.verdict(Comparison(ours, theirs, [None]), ours.groups)
+            return self.verdict(compare(ours, theirs, [None]), ours.groups)
         other = context.watermarks if tie.table == context.table else context.others[tie.table].watermarks
         if (end := earliest([context.watermarks.finished, other.through])) is None:
             skip = Verdict.skip(f"no day is both finished here and covered by {tie.table}")
@@ -112,7 +110,7 @@ class Reconcile(Declared):
         memory = context.memory or {}
         differing = map(date.fromisoformat, memory.get("differing", ()))
         days = {*older, *differing, *days_between(first, last)} - other.excused
-        verdict = self.verdict(Comparison(ours, theirs, {None, *days}), ours.groups)
+        verdict = self.verdict(compare(ours, theirs, {None, *days}), ours.groups)
         newest = max(days, default=date.min)
         moved_on = memory and newest.isoformat() > memory.get("compared", memory["through"]) and not verdict.skipped
         if not verdict.findings and not moved_on:
@@ -173,15 +171,15 @@ class Reconcile(Declared):
         written = {day for day in written if day < before}
         if not written or not served:
             return written
-        comparison = Comparison(ours, replace(ours, timeline=served), written)
+        comparison = compare(ours, replace(ours, timeline=served), written)
         return {pair.day for pair in comparison.unequal() if pair.day and pair.gap}
 
-    def _is_about_groups(self, context: CheckContext, condition: Sql) -> bool:
+    def _is_about_groups(self, context: CheckContext) -> bool:
         """A `where` that names only columns that both sides are grouped by holds for both."""
         tie = self.reconcile
         shared = {c.lower() for c, to in zip(tie.by, tie.to or tie.by, strict=True) if c.lower() == to.lower()}
         columns = {column: kind for column, kind in context.rows.columns.items() if column.lower() in shared}
-        return bool(columns) and binds(context.engine, columns, condition)
+        return bool(columns) and context.engine.is_of_one_row(self.where or "", columns)
 
     def _finding(self, pair: Pair, groups: Sequence[str], discreet: bool) -> Finding:
         tie, segment = self.reconcile, phrases.segment(groups, pair.group)

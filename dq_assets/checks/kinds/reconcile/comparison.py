@@ -4,33 +4,25 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from math import isfinite
+from typing import Any
 
 from dq_assets.checks.timeline import Timeline
 from dq_assets.core.days import Day
 from dq_assets.core.errors import QueryError
-from dq_assets.core.sql import Sql, empty, join, name, sql, where
-from dq_assets.engines.dialect import expression
-from dq_assets.engines.queries import QueryRunner
+from dq_assets.core.sql import Sql, join, name, sql, where
 from dq_assets.relations.base import Relation
+from dq_assets.relations.keys import as_key
 
 Amount = int | float | Decimal | None
 
 ROUNDING = 1e-9
-
-
-def binds(engine: QueryRunner, columns: dict[str, str], condition: Sql) -> bool:
-    """Whether it can filter rows that have these columns."""
-    try:
-        engine.columns(where(empty(columns), condition))
-    except QueryError:
-        return False
-    return True
+MOST_FETCHED = 500_000
 
 
 def total_of(measure: str, rows: Relation) -> Sql:
     """A measure that is not an aggregate already is summed."""
-    amount = expression(measure)
-    per_row = rows.has([measure]) or binds(rows.engine, rows.columns, sql("{a} is null", a=amount))
+    amount = name(measure) if rows.has([measure]) and rows.engine.is_remote else rows.engine.expression(measure)
+    per_row = rows.has([measure]) or rows.engine.is_of_one_row(measure, rows.columns)
     return sql("sum({a})", a=amount) if per_row else amount
 
 
@@ -40,6 +32,23 @@ class Side:
     groups: Sequence[str]
     total: Sql
     condition: Sql | None = None
+
+    def fetch(self, days: Collection[Day]) -> dict[tuple[Day, tuple[str | None, ...]], Amount]:
+        keys = [self.timeline.day, *map(name, self.groups)]
+        query = sql(
+            "select {keys}, {total} from {rows} group by {positions} limit {most}",
+            keys=join(keys),
+            total=self.total,
+            rows=where(self.timeline.on(days), self.condition),
+            positions=join(range(1, len(keys) + 1)),
+            most=MOST_FETCHED + 1,
+        )
+        found = self.timeline.rows.engine.rows(query)
+        if len(found) > MOST_FETCHED:
+            raise QueryError(
+                f"`by` gives over {MOST_FETCHED:,} totals to bring from a database. Choose coarser columns"
+            )
+        return {(day, tuple(map(as_key, group))): total for day, *group, total in found}
 
     def totals(self, days: Collection[Day], ours: bool) -> Sql:
         keys = [sql("cast({c} as varchar) as {n}", c=name(c), n=name(f"dq_{n}")) for n, c in enumerate(self.groups)]
@@ -106,3 +115,32 @@ class Comparison:
         return {
             day: (groups, ours, theirs) for day, groups, ours, theirs in self._engine.rows(sql(query, p=self._pairs))
         }
+
+
+class FetchedComparison(Comparison):
+    """For a table that is in a database. Each side is summed where it is, and only the totals meet."""
+
+    def __init__(self, ours: Side, theirs: Side, days: Collection[Day]) -> None:
+        here, there = ours.fetch(days), theirs.fetch(days)
+        self._fetched = [
+            Pair(key[0], key[1], here.get(key), there.get(key), key in here, key in there) for key in here | there
+        ]
+
+    def unequal(self) -> list[Pair]:
+        return [pair for pair in self._fetched if pair.gap]
+
+    def by_day(self) -> dict[Day, tuple[int, Amount, Amount]]:
+        found: dict[Day, tuple[int, Amount, Amount]] = {}
+        for pair in self._fetched:
+            groups, ours, theirs = found.get(pair.day, (0, None, None))
+            found[pair.day] = groups + 1, _plus(ours, pair.ours), _plus(theirs, pair.theirs)
+        return found
+
+
+def compare(ours: Side, theirs: Side, days: Collection[Day]) -> Comparison:
+    remote = ours.timeline.rows.engine.is_remote or theirs.timeline.rows.engine.is_remote
+    return (FetchedComparison if remote else Comparison)(ours, theirs, days)
+
+
+def _plus(total: Any, amount: Any) -> Any:
+    return total if amount is None else amount if total is None else total + amount

@@ -1,6 +1,7 @@
 """No key is NULL or repeated, within the written days or against all the others."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
 
 from dq_assets.checks.base import Check, Verdict, block
@@ -18,18 +19,29 @@ def describe_repeats(
 ) -> Fault:
     """`keys` are repeated in the relation."""
     rows = with_keys(relation, key, keys)
+    fault, _ = repeats_among(engine, rows, key, day_column)
+    assert fault
+    return replace(fault, sample=engine.sample(rows))
+
+
+def repeats_among(
+    engine: QueryRunner, rows: Sql, key: Sequence[str], day_column: str | None
+) -> tuple[Fault | None, list[Sequence[object]]]:
+    """With the keys that it names."""
     query = (
         "select {k}, count(*), min({d}), max({d}), count(*) over (), sum(count(*)) over () from {rows}"
-        " group by {k} order by {k} limit 3"
+        " group by {k} having count(*) > 1 order by {k} limit 3"
     )
     found = engine.rows(sql(query, k=names(key), d=day_in(day_column), rows=rows))
+    if not found:
+        return None, []
     listed = []
     for *values, times, first, last, _, _ in found:
         days = f", on {first} and {last}" if first != last else f" on {first}" if first else ""
         listed.append(f"{phrases.segment(key, values)} {'twice' if times == 2 else f'{times:,} times'}{days}")
     *_, total, affected = found[0]
     message = f"{phrases.count(total, 'key is', 'keys are')} repeated: {phrases.some(listed, total)}"
-    return Fault(message, int(affected), engine.sample(rows))
+    return Fault(message, int(affected)), [row[: len(key)] for row in found]
 
 
 class Unique(Check):

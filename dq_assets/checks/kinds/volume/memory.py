@@ -15,18 +15,18 @@ from dq_assets.core.sql import Sql, names, sql
 from dq_assets.engines.queries import QueryRunner
 
 MOST_SEGMENTS = 5000
+MOST_COUNTS = 200 * MOST_SEGMENTS
 
 
 def count_segments(
     engine: QueryRunner, rows: Sql, by: Sequence[str], day: str | None = None
 ) -> dict[Day, Counter[str]]:
-    query = "select count(*) from (select distinct {by} from {r} limit {n})"
     grouped = names([day, *by] if day else by)
-    groups = engine.materialize(sql("(select {g}, count(*) as dq_rows from {r} group by {g})", g=grouped, r=rows))
-    if engine.row(sql(query, by=names(by), r=groups, n=MOST_SEGMENTS + 1))[0] > MOST_SEGMENTS:
+    groups = engine.rows(sql("select {g}, count(*) from {r} group by {g} limit {n}", g=grouped, r=rows, n=MOST_COUNTS))
+    if len(groups) == MOST_COUNTS or len({group[-len(by) - 1 : -1] for group in groups}) > MOST_SEGMENTS:
         raise QueryError(f"`by: [{', '.join(by)}]` gives over {MOST_SEGMENTS:,} segments. Choose coarser columns.")
     counts: dict[Day, Counter[str]] = defaultdict(Counter)
-    for *values, count in engine.rows(sql("select * from {g}", g=groups)):
+    for *values, count in groups:
         counts[values[0] if day else None][phrases.segment(by, values[-len(by) :])] += count
     return counts
 

@@ -7,17 +7,27 @@ from decimal import Decimal
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic import SecretStr
 
 from dq_assets.core.extras import require
+from dq_assets.core.urls import POSTGRES_DEFAULTS
 
 
-def postgres(url: sa.URL, origin: str) -> sa.Engine:
+def engine_for(secret: SecretStr, origin: str, patience: float | None = None) -> sa.Engine:
+    """`patience` is the seconds for which MySQL's driver waits for an answer."""
+    url = sa.make_url(secret.get_secret_value())
+    if url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
+        return _postgres(url, origin)
+    if url.drivername in ("mysql", "mysql+pymysql", "mariadb", "mariadb+pymysql"):
+        return _mysql(url, origin, patience)
+    return sa.create_engine(url, poolclass=sa.NullPool)
+
+
+def _postgres(url: sa.URL, origin: str) -> sa.Engine:
     require("psycopg", "postgres", origin)
     import psycopg
     from psycopg.types.json import set_json_loads
     from psycopg.types.string import TextLoader
-
-    from dq_assets.state.postgres import CONNECTION_DEFAULTS
 
     class AnyTime(psycopg.adapt.Loader):  # type: ignore[misc]
         """Python has no infinity, and no year 10000. Those come as text, and matter only if the contract has them."""
@@ -32,7 +42,7 @@ def postgres(url: sa.URL, origin: str) -> sa.Engine:
             except (psycopg.DataError, OverflowError, ValueError):
                 return _end_of_time(bytes(data).decode())
 
-    url = url.set(drivername="postgresql+psycopg", query={**CONNECTION_DEFAULTS, **url.query})
+    url = url.set(drivername="postgresql+psycopg", query={**POSTGRES_DEFAULTS, **url.query})
     engine = sa.create_engine(url, poolclass=sa.NullPool)
 
     @sa.event.listens_for(engine, "connect")
@@ -45,7 +55,7 @@ def postgres(url: sa.URL, origin: str) -> sa.Engine:
     return engine
 
 
-def mysql(url: sa.URL, origin: str) -> sa.Engine:
+def _mysql(url: sa.URL, origin: str, patience: float | None) -> sa.Engine:
     """A TIMESTAMP is an instant that is shown in the session's zone, so the session is in UTC. A DATETIME has none."""
     require("pymysql", "mysql", origin)
     from pymysql.constants import FIELD_TYPE
@@ -56,7 +66,7 @@ def mysql(url: sa.URL, origin: str) -> sa.Engine:
         return moment.replace(tzinfo=UTC) if isinstance(moment, datetime) else moment
 
     exactly = {FIELD_TYPE.TIMESTAMP: instant, FIELD_TYPE.BIT: int.from_bytes, FIELD_TYPE.TIME: str}
-    options = {"conv": conversions | exactly, "connect_timeout": 10}
+    options = {"conv": conversions | exactly, "connect_timeout": 10, "read_timeout": patience}
     engine = sa.create_engine(url.set(drivername="mysql+pymysql"), poolclass=sa.NullPool, connect_args=options)
 
     @sa.event.listens_for(engine, "connect")

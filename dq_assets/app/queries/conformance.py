@@ -1,0 +1,17 @@
+"""Try one of the project's databases against DuckDB. It reads no table and writes nothing."""
+
+from contextlib import closing
+
+from dq_assets.core.errors import UsageError, suggest
+from dq_assets.engines.databases.connect import open_runner
+from dq_assets.project.project import Project
+from dq_assets.testkit.conformance import NOW, Compared, compare
+
+
+def conformance(project: Project, connection: str) -> list[Compared]:
+    settings = project.settings
+    if connection not in settings.connections:
+        raise UsageError(f"dq.yaml has no connection `{connection}`. {suggest(connection, settings.connections)}")
+    runner = open_runner(connection, settings.connections[connection], project.folder, settings.timezone, NOW)
+    with closing(runner.session):
+        return list(compare(runner))

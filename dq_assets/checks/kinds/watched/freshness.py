@@ -1,0 +1,49 @@
+"""Watched table: its rows reach the day that is due. Nobody knows when they were written, only that they are there."""
+
+from dq_assets.checks.base import Verdict, block
+from dq_assets.checks.context import CheckContext
+from dq_assets.checks.kinds.arrival import BEHIND, lateness, minutes_late
+from dq_assets.checks.kinds.freshness import Freshness
+from dq_assets.core import phrases
+from dq_assets.core.deadlines import Arrives, Deadline
+from dq_assets.core.results import Finding, Numbers, Outcome
+
+LOAD_IT = "Have the table's owner load it"
+
+
+class WatchedFreshness(Freshness):
+    def judge(self, context: CheckContext) -> Verdict:
+        if self.event_time is None or context.standing is None:
+            return Verdict.skip("the table has no `event_time`")
+        counts, today = context.rows.counts, context.calendar.day_of(context.now)
+        if undated := counts.get(None, 0):
+            finding = block(f"{phrases.count(undated, 'row')} with no {self.event_time}", value=undated)
+            return Verdict((finding,), failed_records=undated, sample=context.engine.sample(context.rows.on([None])))
+        newest = max((day for day in counts if day and day <= today), default=None)
+        reach = (
+            f"its rows reach {newest}" if newest else "every row is dated in the future" if counts else "it has no rows"
+        )
+        if self.arrives and (unmet := context.standing.unmet):
+            findings = tuple(self._unmet(context, self.arrives, deadline, reach) for deadline in unmet)
+            numbers = minutes_late(self.arrives, context.now - unmet[0].at)
+            return Verdict(findings, numbers=numbers, waits=not self.arrives.optional, remedy=LOAD_IT)
+        if newest is None:
+            return Verdict((block(reach, today),), remedy=LOAD_IT)
+        if pace := context.standing.pace:
+            message = f"{reach}, {phrases.count(pace.age, 'day')} ago; up to {pace.allowed} is usual"
+            behind = (Finding(Outcome.WARN, message, value=f"{BEHIND} {newest}"),) if pace.behind else ()
+            remedy = f"{LOAD_IT}, or say when it is due with `arrives`. If it has ended, release it"
+            return Verdict(behind, message, numbers=Numbers(pace.age, high=pace.allowed), remedy=remedy)
+        if not self.arrives:
+            return Verdict.skip(f"the table has no `arrives`; {reach}")
+        return Verdict(summary=f"{reach}, and nothing is overdue", numbers=Numbers(0, 0))
+
+    def _unmet(self, context: CheckContext, arrives: Arrives, deadline: Deadline, reach: str) -> Finding:
+        late, due = context.now - deadline.at, f"{deadline.at.astimezone(context.calendar.zone):%Y-%m-%d %H:%M}"
+        wanted = "a newer row" if arrives.every else str(deadline.day)
+        when = (
+            f"was due by {due} and is {phrases.duration(late)} late"
+            if context.now > deadline.at
+            else f"is due by {due}"
+        )
+        return Finding(lateness(arrives, late), f"{wanted} {when}; {reach}", deadline.day)

@@ -1,0 +1,1 @@
+"""The databases that checked tables are copied into, a module for each."""

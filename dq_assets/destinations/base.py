@@ -1,0 +1,87 @@
+"""What a destination is asked to do, and what it keeps beside the tables."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import NamedTuple
+
+import duckdb
+
+from dq_assets.core.days import Day
+from dq_assets.core.errors import BuildError
+from dq_assets.core.sql import Sql, name, one_of
+from dq_assets.engines.queries import Columns
+
+MARK = "Published by dq-assets."
+"""How the comment on each of its tables begins. dq writes to no table without it."""
+STATUS_TABLE = "dq_tables"
+
+
+class StatusRow(NamedTuple):
+    table_name: str
+    status: str
+    version: int
+    through: date | None
+    row_count: int
+    suspect: bool
+    message: str
+    published_at: datetime | None
+    warehouse: str
+    """Which dq project, environment and warehouse it came from."""
+
+
+STATUS_COLUMNS = dict(
+    zip(
+        StatusRow._fields,
+        ("VARCHAR", "VARCHAR", "BIGINT", "DATE", "BIGINT", "BOOLEAN", "VARCHAR", "TIMESTAMP WITH TIME ZONE", "VARCHAR"),
+        strict=True,
+    )
+)
+
+
+@dataclass(frozen=True)
+class Existing:
+    is_ours: bool
+    columns: Mapping[str, str]
+    """With the destination's own types."""
+    is_empty: bool = False
+
+
+@dataclass(frozen=True)
+class Copy:
+    name: str
+    columns: Columns
+    day_column: str | None
+    days: Collection[Day] | None
+    """Those to replace. None for the whole table."""
+    rows: Sql
+    """Of those days, for the DuckDB connection that the destination is given."""
+
+    @property
+    def replaced(self) -> Sql:
+        return Sql("true") if self.days is None else one_of(name(self.day_column or ""), sorted(self.days, key=str))
+
+
+Plan = Callable[[Mapping[str, Existing], Sequence[StatusRow]], tuple[list[Copy], list[StatusRow]]]
+"""From what is there, to the copies to make and the rows that `dq_tables` should then have."""
+
+
+class Target(ABC):
+    def __init__(self, db: duckdb.DuckDBPyConnection, schema: str) -> None:
+        self.db, self.schema = db, schema
+
+    @abstractmethod
+    def publish(self, names: Collection[str], plan: Plan) -> None:
+        """All or nothing. `names` are the tables that the plan may copy."""
+
+    @abstractmethod
+    def types(self, columns: Columns) -> dict[str, str]:
+        """As `Existing` gives them."""
+
+    def refuse_others(self, existing: Mapping[str, Existing]) -> None:
+        if others := [f"{self.schema}.{table}" for table, found in existing.items() if not found.is_ours]:
+            raise BuildError(
+                f"dq did not create {', '.join(others)}, so it has written nothing. Publish to another schema,"
+                " or have the owner rename it"
+            )

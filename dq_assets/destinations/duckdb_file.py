@@ -1,0 +1,102 @@
+"""Publish into a DuckDB file. A reader's lock keeps any writer out, so a copy is changed and renamed into place."""
+
+import shutil
+from collections.abc import Collection
+from pathlib import Path
+
+import duckdb
+
+from dq_assets.core.errors import Unreachable
+from dq_assets.core.sql import Sql, empty, join, name, names, sql
+from dq_assets.destinations.base import MARK, STATUS_COLUMNS, STATUS_TABLE, Copy, Existing, Plan, StatusRow, Target
+from dq_assets.engines.queries import Columns
+
+NEW_FILE = Sql("type duckdb, storage_version 'v1.0.0'")
+"""Dashboards bring their own DuckDB, which is often older than dq's."""
+
+
+class FileTarget(Target):
+    def __init__(self, db: duckdb.DuckDBPyConnection, schema: str, called: str, file: Path) -> None:
+        super().__init__(db, schema)
+        self.called, self.file = called, file.resolve()
+        self.aside = self.file.with_name(f".{self.file.name}.dq-aside")
+
+    def types(self, columns: Columns) -> dict[str, str]:
+        described = self.db.execute(sql("describe from {r}", r=empty(columns))).fetchall()
+        return {column: kind for column, kind, *_ in described}
+
+    def publish(self, names: Collection[str], plan: Plan) -> None:
+        existing, statuses = self._read(names) if self.file.exists() else ({}, [])
+        copies, new_statuses = plan(existing, statuses)
+        if not copies and new_statuses == statuses:
+            return
+        if _wal(self.file).exists():
+            raise Unreachable(f"the database `{self.called}` was not closed by its last writer. Open it, and close it")
+        for leftover in (self.aside, _wal(self.aside)):
+            leftover.unlink(missing_ok=True)
+        if not self.file.exists():
+            self.file.parent.mkdir(parents=True, exist_ok=True)
+            self._write(NEW_FILE, copies, existing, new_statuses)
+            return
+        # It stays open to the end, since closing any handle on a file would give up the lock that keeps writers out.
+        with self.file.open("rb") as original:
+            with self.aside.open("wb") as copy:
+                shutil.copyfileobj(original, copy, 1 << 20)
+            shutil.copymode(self.file, self.aside)
+            self._write(Sql("type duckdb"), copies, existing, new_statuses)
+
+    def _read(self, tables: Collection[str]) -> tuple[dict[str, Existing], list[StatusRow]]:
+        try:
+            self.db.execute(sql("attach {f} as dq_old (type duckdb, read_only)", f=str(self.file)))
+        except duckdb.IOException as error:
+            cause = str(error).partition(". See")[0]
+            raise Unreachable(f"the database `{self.called}` cannot be opened: {cause}") from None
+        query = (
+            "select lower(n), c from (select database_name d, schema_name s, table_name n, comment c"
+            " from duckdb_tables() union all select database_name, schema_name, view_name, null from duckdb_views())"
+            " where d = 'dq_old' and lower(s) = lower({s}) and lower(n) in ({t}) order by 1"
+        )
+        existing = {}
+        for table, comment in self.db.execute(sql(query, s=self.schema, t=join([*tables, STATUS_TABLE]))).fetchall():
+            if (comment or "").startswith(MARK):
+                rows = self.db.sql(sql("from {t}", t=self._named("dq_old", table)))
+                columns = dict(zip(rows.columns, map(str, rows.types), strict=True))
+                existing[table] = Existing(True, columns, is_empty=not rows.limit(1).fetchall())
+            else:
+                existing[table] = Existing(False, {})
+        self.refuse_others(existing)
+        if STATUS_TABLE not in existing:
+            return existing, []
+        found = self.db.execute(
+            sql("select {c} from {t}", c=names(STATUS_COLUMNS), t=self._named("dq_old", STATUS_TABLE))
+        )
+        return existing, sorted(StatusRow(*row) for row in found.fetchall())
+
+    def _write(
+        self, options: Sql, copies: list[Copy], existing: dict[str, Existing], statuses: list[StatusRow]
+    ) -> None:
+        values = join(sql("({v})", v=join(row)) for row in statuses)
+        rows = sql("(from (values {v}) as t({c}))", v=values, c=names(STATUS_COLUMNS))
+        statements = [
+            sql("attach {f} as dq_new ({options})", f=str(self.aside), options=options),
+            sql("create schema if not exists dq_new.{s}", s=name(self.schema)),
+        ]
+        for copy in [*copies, Copy(STATUS_TABLE, STATUS_COLUMNS, None, None, rows)]:
+            table, found = self._named("dq_new", copy.name), existing.get(copy.name)
+            if found and copy.days is not None:
+                statements.append(sql("delete from {t} where {days}", t=table, days=copy.replaced))
+            else:
+                created = "create or replace table {t} as from {r}; comment on table {t} is {m}"
+                statements.append(sql(created, t=table, r=empty(copy.columns), m=MARK))
+            statements.append(
+                sql("insert into {t} by name select {c} from {r}", c=names(copy.columns), t=table, r=copy.rows)
+            )
+        self.db.execute(join([*statements, Sql("detach dq_new")], ";\n"))
+        self.aside.replace(self.file)
+
+    def _named(self, database: str, table: str) -> Sql:
+        return sql("{d}.{s}.{t}", d=name(database), s=name(self.schema), t=name(table))
+
+
+def _wal(database: Path) -> Path:
+    return database.with_name(f"{database.name}.wal")

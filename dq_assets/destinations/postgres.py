@@ -1,0 +1,225 @@
+"""Publish into Postgres: delete and insert in one transaction, which blocks no reader and keeps views and grants."""
+
+import time
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import duckdb
+import psycopg
+
+from dq_assets.core import urls
+from dq_assets.core.errors import BuildError, Unreachable
+from dq_assets.core.sql import Sql, join, name, names, sql
+from dq_assets.destinations.base import MARK, STATUS_COLUMNS, STATUS_TABLE, Copy, Existing, Plan, StatusRow, Target
+from dq_assets.engines.databases.settings import Connection
+from dq_assets.engines.queries import Columns
+from dq_assets.engines.types import TIMESTAMP, is_number
+
+LONGEST_NAME = 63
+LOCK_WAIT, LOCK_PAUSE = "200ms", 0.5
+"""New readers queue behind a lock that is being waited for, so it is asked for briefly and often."""
+
+_TYPES = {
+    "BOOLEAN": "boolean",
+    "TINYINT": "smallint",
+    "SMALLINT": "smallint",
+    "INTEGER": "integer",
+    "BIGINT": "bigint",
+    "FLOAT": "real",
+    "DOUBLE": "double precision",
+    "VARCHAR": "text",
+    "BLOB": "bytea",
+    "DATE": "date",
+    TIMESTAMP: "timestamp with time zone",
+}
+
+
+class PostgresWriter:
+    """A connection that may write. What goes wrong is raised as Unreachable or BuildError."""
+
+    def __init__(self, called: str, connection: Connection) -> None:
+        self.called, self.connection = called, connection
+
+    def __enter__(self) -> "PostgresWriter":
+        url = "postgresql://" + self.connection.url.get_secret_value().partition("://")[2]
+        try:
+            options = urls.POSTGRES_DEFAULTS | psycopg.conninfo.conninfo_to_dict(url) | {"client_encoding": "utf8"}
+            self.link = psycopg.connect(**options)
+        except psycopg.Error as error:
+            raise self._explained(error, connected=False) from None
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        lost = self.link.broken
+        self.link.close()
+        if isinstance(error, psycopg.Error):
+            raise self._explained(error, connected=not lost) from None
+
+    def begin(self, schema: str) -> None:
+        """Only one dq at a time writes to a schema."""
+        milliseconds = round(self.connection.timeout.total_seconds() * 1000)
+        self.execute("set local statement_timeout = {t}; set local standard_conforming_strings = on", t=milliseconds)
+        self.execute("select pg_advisory_xact_lock(hashtextextended({s}, 0))", s=f"dq publishes {schema}")
+
+    def execute(self, template: str, **parts: object) -> list[tuple[Any, ...]]:
+        cursor = self.link.execute(sql(template, **parts).encode())
+        return list(cursor.fetchall()) if cursor.description else []
+
+    def create_schema(self, schema: str) -> None:
+        """`if not exists` would need the right to create one, even where it is there."""
+        if not self.execute("select 1 from pg_namespace where nspname = {s}", s=schema):
+            self.execute("create schema {s}", s=name(schema))
+
+    def columns(self, table: Sql) -> dict[str, str]:
+        query = (
+            "select attname, format_type(atttypid, atttypmod) from pg_attribute"
+            " where attrelid = to_regclass({t}) and attnum > 0 and not attisdropped order by attnum"
+        )
+        return dict(self.execute(query, t=str(table)))
+
+    def patiently(self, statement: Sql) -> None:
+        """For one that must have a table to itself."""
+        give_up = time.monotonic() + self.connection.timeout.total_seconds()
+        while True:
+            try:
+                with self.link.transaction():
+                    self.execute(
+                        "set local lock_timeout = {t}; {s}; set local lock_timeout = 0", t=LOCK_WAIT, s=statement
+                    )
+                return
+            except psycopg.errors.LockNotAvailable:
+                if time.monotonic() > give_up:
+                    raise
+                time.sleep(LOCK_PAUSE)
+
+    def _explained(self, error: Any, connected: bool) -> Exception:
+        cause = urls.scrubbed(error, self.connection.url)
+        if isinstance(error, psycopg.errors.QueryCanceled | psycopg.errors.LockNotAvailable):
+            return Unreachable(f"the database `{self.called}` did not finish within its `timeout`", slow=True)
+        if not connected:
+            return Unreachable(f"the database `{self.called}` cannot be reached: {cause}")
+        if isinstance(error, psycopg.errors.DependentObjectsStillExist):
+            return BuildError(f"{cause}: {' '.join(error.diag.message_detail.split())}. Its owner must change it first")
+        return BuildError(cause)
+
+
+class PostgresTarget(Target):
+    def __init__(self, db: duckdb.DuckDBPyConnection, schema: str, called: str, connection: Connection) -> None:
+        super().__init__(db, schema)
+        self.writer = PostgresWriter(called, connection)
+
+    def types(self, columns: Columns) -> dict[str, str]:
+        def of(kind: str) -> str:
+            return _TYPES.get(kind) or (kind.replace("DECIMAL", "numeric") if is_number(kind) else "jsonb")
+
+        return {column: of(kind) for column, kind in columns.items()}
+
+    def publish(self, names: Collection[str], plan: Plan) -> None:
+        with self.writer as writer:
+            existing, statuses = self._begin(names)
+            copies, new_statuses = plan(existing, statuses)
+            self._refuse_long_names(copies)
+            writer.create_schema(self.schema)
+            if STATUS_TABLE not in existing:
+                self._create(STATUS_TABLE, STATUS_COLUMNS)
+            if self._add_columns(copies, existing):
+                writer.link.commit()
+                existing, statuses = self._begin(names)
+                copies, new_statuses = plan(existing, statuses)
+            # A table that changes shape is locked until the commit, so it goes last.
+            for copy in sorted(copies, key=lambda copy: bool(self._to_drop(copy, existing))):
+                self._replace(copy, existing)
+            if new_statuses != statuses:
+                rows = join(sql("({v})", v=join(row)) for row in new_statuses)
+                writer.execute("delete from {t}; insert into {t} values {rows}", t=self._named(STATUS_TABLE), rows=rows)
+            writer.link.commit()
+
+    def _begin(self, tables: Collection[str]) -> tuple[dict[str, Existing], list[StatusRow]]:
+        writer, existing = self.writer, {}
+        writer.begin(self.schema)
+        query = (
+            "select relname, obj_description(c.oid, 'pg_class') from pg_class c join pg_namespace n"
+            " on n.oid = relnamespace where nspname = {s} and relname in ({t}) order by 1"
+        )
+        for table, comment in writer.execute(query, s=self.schema, t=join([*tables, STATUS_TABLE])):
+            ours, named = (comment or "").startswith(MARK), self._named(table)
+            is_empty = ours and not writer.execute("select 1 from {t} limit 1", t=named)
+            existing[table] = Existing(ours, writer.columns(named), is_empty)
+        self.refuse_others(existing)
+        if STATUS_TABLE not in existing:
+            return existing, []
+        found = writer.execute("select {c} from {t}", c=names(STATUS_COLUMNS), t=self._named(STATUS_TABLE))
+        return existing, sorted(StatusRow(*row) for row in found)
+
+    def _add_columns(self, copies: Sequence[Copy], existing: Mapping[str, Existing]) -> bool:
+        """In a transaction of their own, since readers wait from the moment that a column is added until its commit."""
+        added = False
+        for copy in (copy for copy in copies if copy.name in existing and not self._to_drop(copy, existing)):
+            new = {c: kind for c, kind in self.types(copy.columns).items() if c not in existing[copy.name].columns}
+            if new:
+                self._alter(copy.name, [], new)
+                self.writer.execute(  # Should the run end here, the next one copies the table whole.
+                    "update {s} set published_at = null where split_part(table_name, '.', 2) = {t}",
+                    s=self._named(STATUS_TABLE),
+                    t=copy.name,
+                )
+                added = True
+        return added
+
+    def _to_drop(self, copy: Copy, existing: Mapping[str, Existing]) -> list[str]:
+        wanted, has = self.types(copy.columns), existing[copy.name].columns if copy.name in existing else {}
+        return [column for column, kind in has.items() if wanted.get(column) != kind]
+
+    def _replace(self, copy: Copy, existing: Mapping[str, Existing]) -> None:
+        writer, table = self.writer, self._named(copy.name)
+        if copy.name not in existing:
+            self._create(copy.name, copy.columns)
+        else:
+            writer.execute("delete from {t} where {days}", t=table, days=copy.replaced)
+        if dropped := self._to_drop(copy, existing):
+            kept = existing[copy.name].columns.keys() - dropped
+            self._alter(copy.name, dropped, {c: kind for c, kind in self.types(copy.columns).items() if c not in kept})
+        self._copy_in(copy)
+        if copy.day_column and (copy.name not in existing or copy.day_column in dropped):
+            writer.execute("create index on {t} ({day})", t=table, day=name(copy.day_column))
+        if copy.days is None:
+            writer.execute("analyze {t}", t=table)
+
+    def _copy_in(self, copy: Copy) -> None:
+        def as_text(column: str, kind: str) -> Sql:
+            templates = {"jsonb": "to_json({c})", "bytea": r"'\x' || hex({c})"}
+            return sql(templates.get(kind, "{c}"), c=name(column))
+
+        columns = join(as_text(column, kind) for column, kind in self.types(copy.columns).items())
+        with TemporaryDirectory(prefix="dq-publish-") as folder:
+            file = Path(folder, "rows.csv")
+            options = "format csv, header false, force_quote *"
+            self.db.execute(
+                sql(f"copy (select {{c}} from {{r}}) to {{f}} ({options})", c=columns, r=copy.rows, f=str(file))
+            )
+            statement = sql("copy {t} ({c}) from stdin (format csv)", t=self._named(copy.name), c=names(copy.columns))
+            with file.open("rb") as rows, self.writer.link.cursor().copy(statement.encode()) as stream:
+                while block := rows.read(1 << 20):
+                    stream.write(block)
+
+    def _create(self, table: str, columns: Columns) -> None:
+        declared = join(sql("{c} {t}", c=name(column), t=Sql(kind)) for column, kind in self.types(columns).items())
+        self.writer.execute(
+            "create table {t} ({c}); comment on table {t} is {m}", t=self._named(table), c=declared, m=MARK
+        )
+
+    def _alter(self, table: str, drop: Sequence[str], add: Mapping[str, str]) -> None:
+        """A column is not retyped in place, since a table that is rewritten looks empty to readers under way."""
+        steps = [sql("drop column {c}", c=name(column)) for column in drop]
+        steps += [sql("add column {c} {t}", c=name(column), t=Sql(kind)) for column, kind in add.items()]
+        self.writer.patiently(sql("alter table {t} {steps}", t=self._named(table), steps=join(steps)))
+
+    def _refuse_long_names(self, copies: Sequence[Copy]) -> None:
+        for one in (self.schema, *(one for copy in copies for one in (copy.name, *copy.columns))):
+            if len(one.encode()) > LONGEST_NAME:
+                raise BuildError(f"Postgres would cut the name `{one}` to {LONGEST_NAME} bytes. Shorten it")
+
+    def _named(self, table: str) -> Sql:
+        return sql("{s}.{t}", s=name(self.schema), t=name(table))

@@ -1,0 +1,1 @@
+"""Other people's databases, in which dq measures tables where they are."""

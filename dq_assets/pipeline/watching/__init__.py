@@ -1,0 +1,1 @@
+"""Measure a table in its database, and judge it."""

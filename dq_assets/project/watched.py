@@ -1,0 +1,140 @@
+"""watched/<name>.yaml, and the table that it gives."""
+
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import TypeVar
+
+from pydantic import Field
+
+from dq_assets.checks.base import IN_A_DATABASE, Check
+from dq_assets.checks.kinds.volume import Volume
+from dq_assets.checks.kinds.volume.bands import VolumeSettings
+from dq_assets.checks.kinds.watched.freshness import WatchedFreshness
+from dq_assets.checks.kinds.watched.loss import WatchedLoss
+from dq_assets.checks.kinds.watched.schema import WatchedSchema
+from dq_assets.checks.kinds.watched.unique import WatchedUnique
+from dq_assets.core.calendar import Calendar, Closed
+from dq_assets.core.deadlines import Arrives, Feed
+from dq_assets.core.deliveries import LoadTraits
+from dq_assets.core.errors import UsageError
+from dq_assets.core.names import TableName
+from dq_assets.core.settings import Duration, Names, fingerprint
+from dq_assets.engines.databases.dialects import dialect_of
+from dq_assets.project.settings import ProjectSettings
+from dq_assets.project.table_settings import TableSettings
+from dq_assets.project.tables import Table
+from dq_assets.project.yaml_file import Problems, YamlFile
+
+
+class MeasuredSettings(TableSettings):
+    """For any table that dq measures in a database."""
+
+    key: Names = ()
+    nullable_key: Names = ()
+    event_time: str | None = None
+    arrives: Arrives | None = None
+    closed: Closed = ()
+    volume: VolumeSettings = VolumeSettings()
+    window: Duration = Field(timedelta(days=7), description="The recent days that each run judges again.")
+    sensitive: dict[str, bool] = Field(default_factory=dict)
+
+    def problems(self) -> Problems:
+        yield from self.clashing_checks()
+        for n, check in enumerate(self.checks):
+            if str(check.on_fail) == "quarantine":
+                yield ("checks", n), "dq cannot take rows out of a table that is not its own, so it cannot quarantine"
+        if self.was:
+            yield ("was",), "`was` is for sources and models. To follow a table that was renamed, change `table`"
+        if not set(self.nullable_key) < set(self.key) and self.nullable_key:
+            yield ("nullable_key",), "`nullable_key` must be some, and not all, of the columns of `key`"
+        for setting in ("arrives", "key_window"):
+            if getattr(self, setting) and not self.event_time:
+                yield (setting,), f"`{setting}` needs an `event_time`, since only its rows show when a table was loaded"
+        if self.arrives and self.arrives.files > 1:
+            yield ("arrives", "files"), "`files` is not for a table in a database"
+        if self.window < timedelta(days=1):
+            yield ("window",), "`window` must be a day or more"
+
+    def all_checks(self) -> tuple[Check, ...]:
+        dated = self.event_time is not None
+        load = LoadTraits("watched", whole_table=not dated)
+        return (
+            WatchedSchema(),
+            WatchedFreshness(arrives=self.arrives, event_time=self.event_time),
+            Volume(settings=self.volume, load=load, dated=dated, on_fail=self.volume.on_fail),
+            WatchedUnique(key=self.key, nullable_key=self.nullable_key, key_window=self.key_window),
+            WatchedLoss(key=self.key, may_roll=True, on_fail=self.loss.on_fail),
+            self.profile_check(event_time=self.event_time, by_delivery=not dated, whole_table=not dated),
+            *self.checks,
+        )
+
+    def calendar_in(self, project: Calendar, file: YamlFile) -> Calendar:
+        if "holidays" in self.closed and not project.holidays:
+            raise file.error(("closed",), "say whose holidays in dq.yaml: `calendar: {holidays: US}`")
+        return replace(project, closed=self.closed)
+
+
+class WatchedSettings(MeasuredSettings):
+    connection: str | None = Field(None, description="One of dq.yaml's. Default: the only one.")
+    table: str = Field(min_length=1, description='A table or a view: mart.orders, or "my.mart".orders.')
+
+
+@dataclass(frozen=True, eq=False)
+class Watched(Table):
+    """Someone else's table, which dq measures where it is."""
+
+    settings: MeasuredSettings
+    connection: str
+    table: str
+
+    @property
+    def feed(self) -> Feed:
+        settings = self.settings
+        return Feed(
+            settings.arrives, self.calendar, settings.event_time is not None, settings.volume.on_fail == "report"
+        )
+
+    @property
+    def summary(self) -> list[str]:
+        return [
+            f"Watched, not gated: dq measures {self.table} in `{self.connection}`, and cannot hold it.",
+            *super().summary,
+        ]
+
+
+S = TypeVar("S", bound=MeasuredSettings)
+
+
+def measured_settings(file: YamlFile, kind: type[S]) -> S:
+    before = IN_A_DATABASE.set(True)
+    try:
+        settings = file.settings(kind)
+    finally:
+        IN_A_DATABASE.reset(before)
+    file.refuse(settings.problems())
+    return settings
+
+
+def watched_table(name: TableName, file: YamlFile, project: ProjectSettings, calendar: Calendar) -> Watched:
+    settings = measured_settings(file, WatchedSettings)
+    connection = project.connection_named(settings.connection, file, ("connection",))
+    try:
+        dialect_of(project.connections[connection].backend)
+    except UsageError as error:
+        raise file.error(("connection",), str(error)) from None
+    return Watched(
+        name=name,
+        file=file,
+        owner=settings.owner_among(project.owners, file),
+        description=settings.description,
+        calendar=settings.calendar_in(calendar, file),
+        inputs=(),
+        checks=settings.all_checks(),
+        key=settings.key,
+        day_column=settings.event_time,
+        fingerprint=fingerprint(settings.table, settings.event_time, project.connections[connection].timezone),
+        was=None,
+        settings=settings,
+        connection=connection,
+        table=settings.table,
+    )

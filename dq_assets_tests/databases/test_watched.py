@@ -206,3 +206,16 @@ def test_what_cannot_work_is_refused_without_connecting(story, path, text, names
         story.write("models/gold/m.yaml", "grain: {key: [order_id]}")
     output = story.dq("validate")
     assert output.code == 2 and all(name in output.err for name in names), output.err
+
+
+def test_a_large_table_is_profiled_from_a_sample(story, database):
+    database.do("create table mart.digits (d int)")
+    database.insert("mart.digits", [(n,) for n in range(20)])
+    rows = "select a.d * 400 + b.d * 20 + c.d as id, 10 + c.d as net from mart.digits a, mart.digits b, mart.digits c"
+    database.do(f"create table mart.big as {rows}")
+    story.settings(CONNECTION)
+    story.write("watched/big.yaml", "{table: mart.big, key: [id]}")
+    for day in range(3, 9):
+        assert story.run(f"2025-06-0{day}T04:00").troubles == []
+    database.do("update mart.big set net = net * 100")
+    assert "about 100 times" in story.run("2025-06-09T04:00").check("watched.big", "profile")["message"]

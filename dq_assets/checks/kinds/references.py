@@ -12,7 +12,7 @@ from dq_assets.core.errors import QueryError
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Sample
 from dq_assets.core.settings import Names, Settings
-from dq_assets.core.sql import Sql, all_of, day_in, join, name, names, sql
+from dq_assets.core.sql import Sql, all_of, day_in, join, name, names, sql, where
 from dq_assets.engines.queries import as_sample
 from dq_assets.relations.base import Relation
 from dq_assets.relations.keys import as_key
@@ -50,7 +50,13 @@ class References(RowCheck):
             return self._matched(context, context.with_quarantined(context.days or set(context.rows.counts)))
         match = all_of(sql("dq_target.{c} = {row}.{c}", c=name(column), row=ROW) for column in columns)
         targets = self._keys(context.others[self.references.table].rows if self._other(context) else context.rows)
-        return sql("exists (select 1 from {targets} as dq_target where {match})", targets=targets, match=match)
+        exists = sql("exists (select 1 from {targets} as dq_target where {match})", targets=targets, match=match)
+        if context.engine.is_remote:  # A database joins for `where not exists`, and may loop for any other.
+            query = "select distinct {c} from {r} as {row} where {whole} and not {exists} limit {n}"
+            parts = {"c": names(columns), "r": context.written(), "row": ROW, "whole": self._whole(), "exists": exists}
+            if len(orphans := context.engine.rows(sql(query, **parts, n=MOST_LISTED + 1))) <= MOST_LISTED:
+                return self._listed(orphans, are_orphans=True)
+        return exists
 
     def revisits(self, context: CheckContext) -> Iterable[Day]:
         """Days with a row whose target went away, or with a quarantined row whose target has come."""
@@ -91,8 +97,7 @@ class References(RowCheck):
     def _matched(self, context: CheckContext, rows: Sql) -> Sql:
         """A condition that holds for those of the rows that have a match. The target's keys stream past theirs."""
         columns, target = self.references.columns, context.others[self.references.table].rows
-        whole = all_of(sql("{c} is not null", c=name(column)) for column in columns)
-        own = context.engine.stream(sql("select distinct {c} from {r} where {w}", c=names(columns), r=rows, w=whole))
+        own = context.engine.stream(sql("select distinct {c} from {r}", c=names(columns), r=where(rows, self._whole())))
         orphans, matched = {tuple(map(as_key, key)): key for key in own}, list[Sequence[object]]()
         theirs = sql("select {c} from {t}", c=names(self.references.to or columns), t=target.all())
         for key in target.engine.stream(theirs) if orphans else ():
@@ -101,9 +106,15 @@ class References(RowCheck):
         listed, are_orphans = (list(orphans.values()), True) if len(orphans) <= len(matched) else (matched, False)
         if len(listed) > MOST_LISTED:
             raise QueryError(f"{len(orphans):,} keys have no match in {self.references.table}, too many to list")
-        among = sql("({c}) in ({keys})", c=names(columns), keys=join(sql("({k})", k=join(key)) for key in listed))
-        among = among if listed else Sql("false")
-        return all_of([whole, sql("not ({c})", c=among) if are_orphans else among])
+        return self._listed(listed, are_orphans)
+
+    def _listed(self, keys: Sequence[Sequence[object]], are_orphans: bool) -> Sql:
+        values = join(sql("({k})", k=join(key)) for key in keys)
+        among = sql("({c}) in ({values})", c=names(self.references.columns), values=values) if keys else Sql("false")
+        return all_of([self._whole(), sql("not ({c})", c=among) if are_orphans else among])
+
+    def _whole(self) -> Sql:
+        return all_of(sql("{c} is not null", c=name(column)) for column in self.references.columns)
 
     def _days_out_of_step(self, context: CheckContext) -> set[Day]:
         """Nobody knows what the target was like before, so every day's keys are looked up."""

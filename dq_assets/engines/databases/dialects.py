@@ -44,7 +44,8 @@ class Postgres(Dialect):
         return [
             "set transaction isolation level repeatable read, read only;"
             f" set local statement_timeout = {_ms(timeout)}; set local timezone = '{zone}';"
-            " set local standard_conforming_strings = on; set local extra_float_digits = 1; set local jit = off"
+            " set local standard_conforming_strings = on; set local extra_float_digits = 1; set local jit = off;"
+            " set local enable_nestloop = off"  # A table that was just loaded has no statistics, and looks empty.
         ]
 
     def hash(self, values: Sequence[str]) -> str:

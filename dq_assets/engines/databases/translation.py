@@ -99,7 +99,7 @@ class Translator:
                 return exp.Count(this=exp.case().when(node.this, "1"))
             case exp.TryCast():  # It only rounds floats that DuckDB has summed.
                 return node.this
-            case exp.Cast() if node.to.is_type("ubigint") and self.dialect.name != "duckdb":
+            case exp.Cast() if node.to.this.name == "UBIGINT" and self.dialect.name != "duckdb":
                 return node.this
             case exp.NEQ() if not self.dialect.has_nan and node.expression.name == "nan":
                 return node.this.is_(exp.null()).not_()

@@ -60,6 +60,13 @@ class Origin:
 
 
 @dataclass(frozen=True)
+class Report:
+    status: str
+    message: str = ""
+    failures: int | None = None
+
+
+@dataclass(frozen=True)
 class CheckContext:
     table: TableName
     engine: QueryRunner
@@ -96,6 +103,8 @@ class CheckContext:
     """For a watched table: its columns, with their types in its database."""
     observed: Observed | None = None
     """For a watched table, once it has passed its checks."""
+    reported: Mapping[str, Report] = field(default_factory=dict)
+    """What another tool has said of its own tests, by their ids."""
     unavailable: Mapping[TableName, str] = field(default_factory=dict)
     """Watched tables that its checks name and that cannot be relied on, each with its status."""
 

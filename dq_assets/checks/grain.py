@@ -10,7 +10,6 @@ from dq_assets.checks.context import CheckContext, Upstream
 from dq_assets.core.names import TableName
 from dq_assets.core.settings import Names, Settings, listed
 from dq_assets.core.sql import Sql, day_in, join, name, sql, where
-from dq_assets.engines.dialect import expression
 
 Tables = Annotated[tuple[TableName, ...], BeforeValidator(listed, json_schema_input_type=str | list[str])]
 
@@ -59,7 +58,8 @@ class Flow:
     def __init__(self, grain: Grain, context: CheckContext) -> None:
         self.grain, self.context = grain, context
         self.parents: dict[TableName, Upstream] = {parent: context.others[parent] for parent in grain.parents}
-        self.by_day = bool(context.day_column) and all(parent.rows.day_column for parent in self.parents.values())
+        dated = all(rows.day_column for rows in (context.rows, *(parent.rows for parent in self.parents.values())))
+        self.by_day = dated and not context.engine.is_remote  # There, nothing says that a row keeps its day.
 
     def rows_out(self, columns: Sequence[Sql]) -> Sql:
         days = self.context.days if self.by_day else set(self.context.counts_with_quarantined())
@@ -70,7 +70,7 @@ class Flow:
         for table, parent in self.parents.items():
             rows = parent.rows.on(self.context.days) if self.by_day else parent.rows.all()
             condition = self.grain.filter_for(table)
-            rows = where(rows, expression(condition) if condition else None)
+            rows = where(rows, self.context.engine.expression(condition) if condition else None)
             selects.append(self._select(rows, parent.rows.day_column, columns))
         return sql("({q})", q=join(selects, " union all "))
 

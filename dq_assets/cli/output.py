@@ -96,7 +96,11 @@ def _check_json(check: CheckResult) -> dict[str, object]:
 
 
 def _version(result: TableResult) -> object:
-    return result.version if result.version and result.table.layer != "watched" else "-"
+    return (
+        result.version
+        if result.version and result.status not in (Status.HEALTHY, Status.FAILING) and result.table.layer != "watched"
+        else "-"
+    )
 
 
 def _remark(result: TableResult) -> str:

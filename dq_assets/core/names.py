@@ -5,7 +5,7 @@ from typing import Any, Self
 
 LAYERS = ("bronze", "silver", "gold", "quarantine")
 """Those that dq stores."""
-ELSEWHERE = ("watched", "publish")
+ELSEWHERE = ("watched", "dbt", "publish")
 """Those whose rows are in a database."""
 
 DAY = "_day"

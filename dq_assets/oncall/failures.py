@@ -156,7 +156,8 @@ def _fails(result: CheckResult) -> bool:
 
 
 def _downstream(oncall: OnCallContext, table: TableName) -> tuple[TableName, ...]:
-    return tuple(name for name in oncall.project.downstream([table]) if name != table)
+    following = oncall.project.downstream([table])
+    return tuple(name for name in following if name != table and oncall.project.tables[name].is_gated)
 
 
 def _still_exists(oncall: OnCallContext, name: TableName, check: str) -> bool:

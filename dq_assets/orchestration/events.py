@@ -65,7 +65,7 @@ class Events:
     def _status(self, standing: TableStanding) -> dg.AssetCheckEvaluation:
         result = standing.result
         serving = f"Version {result.version} is served" if result.version else "Nothing is served"
-        if result.table.layer == "watched":
+        if not self.project.tables[result.table].is_gated:
             serving = "It is watched, not gated: readers see it as it is"
         serving += f", through {result.through}." if result.through else "."
         description = f"Up to date. {serving}" if result.status.ok else f"{result.status.capitalize()}. {serving}"
@@ -89,7 +89,7 @@ class Events:
         lead = f"{said.incident}. " if said.incident else ""
         if said.judged_for:
             lead += f"Version {table.version}, still served, as judged for {said.judged_for}: "
-        elif check.blocks and table.table.layer != "watched":
+        elif check.blocks and self.project.tables[table.table].is_gated:
             lead += "Not published: "
         metadata = {
             "outcome": check.outcome.value,

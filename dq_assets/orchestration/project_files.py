@@ -10,7 +10,7 @@ from dq_assets.core.settings import fingerprint
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Table
 
-PARTS = ("dq.yaml", "sources/**/*", "models/**/*")
+PARTS = ("dq.yaml", "sources/**/*", "models/**/*", "watched/**/*", "dbt/*")
 
 
 class ProjectFiles:
@@ -24,7 +24,8 @@ class ProjectFiles:
         """Read again only after an edit, since a sensor asks twice a minute and a large project takes seconds."""
         edition = self._edition_now()
         if self._project is None or edition != self.edition:
-            self._project, self.edition = Project.load(self.folder), edition
+            self._project = Project.load(self.folder)
+            self.edition = self._edition_now() if self._project.settings.dbt else edition
         return self._project
 
     def selected(self, project: Project) -> dict[TableName, Table]:
@@ -38,4 +39,7 @@ class ProjectFiles:
     def _edition_now(self) -> str:
         paths = sorted(path for part in PARTS for path in self.folder.glob(part) if "__pycache__" not in path.parts)
         stats = {str(path): path.stat() for path in paths if path.is_file()}
-        return fingerprint([(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path, stat in stats.items()])
+        dbt = self._project and self._project.dbt_edition()
+        return fingerprint(
+            dbt, [(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path, stat in stats.items()]
+        )

@@ -56,7 +56,7 @@ def table_specs(tables: Iterable[Table], project: Project, naming: Naming) -> It
 
 def _kinds(table: Table, project: Project) -> set[str]:
     if isinstance(table, Watched | Destination):
-        return {project.settings.connections[table.connection].backend}
+        return {project.connection(table.connection).backend, *({"dbt"} & {table.name.layer})}
     return {"pandas" if isinstance(table, Model) and not table.query else project.settings.engine.type, "deltalake"}
 
 

@@ -30,6 +30,8 @@ def build_table(table: Table, run: Run) -> TableResult:
 
 def _bring_up_to_date(table: Table, run: Run) -> TableResult:
     match table:
+        case Watched() if table.name.layer == "dbt":
+            return _of_dbt(table, run)
         case Watched():
             from dq_assets.pipeline.watching.watch import watch
 
@@ -39,6 +41,17 @@ def _bring_up_to_date(table: Table, run: Run) -> TableResult:
 
             return export(table, run)
     return _through_the_gate(table, run)
+
+
+def _of_dbt(table: Table, run: Run) -> TableResult:
+    from dq_assets.pipeline.dbt_gate.gate import through_the_gate
+    from dq_assets.pipeline.dbt_gate.watching import watch_all
+    from dq_assets.project.dbt_tables import DbtTable
+
+    if run.databases.dbt_results is None:
+        tables = [other for other in run.project.tables.values() if isinstance(other, DbtTable)]
+        run.databases.dbt_results = (through_the_gate if tables[0].dbt.gates else watch_all)(tables, run)
+    return run.databases.dbt_results.pop(table.name)
 
 
 def _through_the_gate(table: Table, run: Run) -> TableResult:

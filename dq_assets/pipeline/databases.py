@@ -1,11 +1,16 @@
 """A run's connections to databases, and what it has learned of which are down."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dq_assets.core.errors import Unreachable
 from dq_assets.core.names import TableName
+from dq_assets.core.results import TableResult
+from dq_assets.engines.databases.settings import Connection
 from dq_assets.project.project import Project
 
 if TYPE_CHECKING:
@@ -28,6 +33,8 @@ class Databases:
     outages: dict[str, Outage] = field(default_factory=dict)
     relations: dict[TableName, "DatabaseRelation"] = field(default_factory=dict)
     """The watched tables that have been opened."""
+    dbt_results: dict[TableName, TableResult] | None = None
+    """dbt builds all of its tables when the first is asked for."""
     _runners: dict[str, "DatabaseRunner"] = field(default_factory=dict)
 
     def runner(self, connection: str) -> "DatabaseRunner":
@@ -35,9 +42,24 @@ class Databases:
 
         if connection not in self._runners:
             settings = self.project.settings
-            how = settings.connections[connection]
+            how = self.project.connection(connection)
             self._runners[connection] = open_runner(connection, how, self.project.folder, settings.timezone, self.now)
         return self._runners[connection]
+
+    @contextmanager
+    def redirected(self, connection: str, to: Connection, folder: Path) -> Iterator[None]:
+        """To a staging area. Tables that were opened there are forgotten afterwards."""
+        from dq_assets.engines.databases.connect import open_runner
+
+        usual, opened = self._runners.pop(connection, None), self.relations
+        self._runners[connection] = open_runner(connection, to, folder, self.project.settings.timezone, self.now)
+        self.relations = {}
+        try:
+            yield
+        finally:
+            self._runners.pop(connection).session.close()
+            self._runners |= {connection: usual} if usual else {}
+            self.relations = opened
 
     def given_up(self, connection: str) -> TableName | None:
         outage = self.outages.get(connection)

@@ -10,6 +10,7 @@ from pydantic_core import core_schema
 from dq_assets.channels.base import channel_kinds, declared_channel
 from dq_assets.checks.registry import declared_check, declared_kinds
 from dq_assets.core.settings import listed
+from dq_assets.project.dbt_tables import DbtTableSettings
 from dq_assets.project.model import ModelSettings
 from dq_assets.project.settings import ProjectSettings
 from dq_assets.project.source import SourceSettings
@@ -20,6 +21,7 @@ KINDS: dict[str, type[BaseModel]] = {
     "source": SourceSettings,
     "model": ModelSettings,
     "watched": WatchedSettings,
+    "dbt": DbtTableSettings,
 }
 FOLDER = ".schemas"
 

@@ -46,6 +46,13 @@ def load_tables(folder: Path, file: YamlFile, settings: ProjectSettings, calenda
     for path in _files(folder / "watched", YAML):
         with collected():
             add(watched_table(_name("watched", path, folder), YamlFile(path, folder, file.unset), settings, calendar))
+    if settings.dbt:
+        from dq_assets.project.dbt_tables import dbt_tables
+
+        with collected():
+            described = {_name("dbt", p, folder): YamlFile(p, folder, file.unset) for p in _files(folder / "dbt", YAML)}
+            for of_dbt in dbt_tables(folder, file, settings, calendar, described):
+                add(of_dbt)
     models = _files(folder / "models", (".sql", ".py", *YAML))
     present = set(models)
     with suppress(UsageError):  # It is raised again below, among the others.
@@ -141,7 +148,7 @@ def _out_of_reach(tables: dict[TableName, Table]) -> Iterator[str]:
         return table.connection if isinstance(table, Watched) else name.is_stored
 
     for table in tables.values():
-        for name in (name for name in table.inputs if not name.is_stored):
+        for name in (name for name in table.inputs if table.name.is_stored and not name.is_stored):
             yield f"{table.file.shown}: a model cannot read {name}, which dq does not gate. Pull it in as a source"
         for n, check in enumerate(check for check in table.checks if isinstance(check, Declared)):
             for name in check.tables():

@@ -11,7 +11,8 @@ from zoneinfo import ZoneInfo
 from dq_assets.core.calendar import Calendar
 from dq_assets.core.errors import UsageError, suggest
 from dq_assets.core.names import TableName
-from dq_assets.project.settings import ProjectSettings
+from dq_assets.engines.databases.settings import Connection
+from dq_assets.project.settings import DBT_PROFILE, ProjectSettings
 from dq_assets.project.yaml_file import YamlFile
 from dq_assets.storage.warehouse import Warehouse
 
@@ -78,6 +79,21 @@ class Project:
         copy = replace(self)
         vars(copy).update(vars(self), tables={name: alone(t) for name, t in self.tables.items() if name.is_stored})
         return copy
+
+    def connection(self, name: str) -> Connection:
+        if name == DBT_PROFILE and self.settings.dbt:
+            from dq_assets.dbt.files import DbtFiles
+
+            return DbtFiles(self.settings.dbt, self.folder, offline=self.file.unset is not None).connection
+        return self.settings.connections[name]
+
+    def dbt_edition(self) -> str:
+        """Changes when its dbt project does."""
+        if not self.settings.dbt:
+            return ""
+        from dq_assets.dbt.files import DbtFiles
+
+        return DbtFiles(self.settings.dbt, self.folder).edition()
 
     def parse_time(self, text: str | None) -> datetime | None:
         """A time without an offset is in the project's zone."""

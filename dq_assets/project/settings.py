@@ -9,12 +9,16 @@ from dq_assets.core import urls
 from dq_assets.core.calendar import CalendarSettings
 from dq_assets.core.errors import suggest
 from dq_assets.core.settings import Cron, Duration, Names, Settings, Zone
+from dq_assets.dbt.settings import DbtSettings
 from dq_assets.engines.databases.settings import Connection
 from dq_assets.engines.settings import EngineSettings
 from dq_assets.project.oncall import OnCallSettings
 from dq_assets.project.yaml_file import Place, Problems, YamlFile
 from dq_assets.storage import locations
 from dq_assets.storage.log_copy import ESCAPE
+
+DBT_PROFILE = "dbt profile"
+"""The name of the connection that a dbt project's own profile gives."""
 
 
 class PublishSettings(Settings):
@@ -35,6 +39,7 @@ class ProjectSettings(OnCallSettings):
     retain: Duration = timedelta(days=7)
     connections: dict[str, Connection] = Field(default_factory=dict)
     publish: dict[str, PublishSettings] = Field(default_factory=dict)
+    dbt: DbtSettings | None = None
 
     def connection_named(self, name: str | None, file: YamlFile, place: Place) -> str:
         if name is None and len(self.connections) == 1:

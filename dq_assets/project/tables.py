@@ -57,6 +57,11 @@ class Table:
         return max([self.code_clock, *map(read_by, clock_sql(self.checks))])
 
     @property
+    def is_gated(self) -> bool:
+        """Readers see none of its rows until its checks have passed."""
+        return True
+
+    @property
     def code_clock(self) -> Reads:
         return Reads.NOTHING
 

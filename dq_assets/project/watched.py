@@ -88,6 +88,10 @@ class Watched(Table):
     table: str
 
     @property
+    def is_gated(self) -> bool:
+        return False
+
+    @property
     def feed(self) -> Feed:
         settings = self.settings
         return Feed(
@@ -132,7 +136,7 @@ def watched_table(name: TableName, file: YamlFile, project: ProjectSettings, cal
         checks=settings.all_checks(),
         key=settings.key,
         day_column=settings.event_time,
-        fingerprint=fingerprint(settings.table, settings.event_time, project.connections[connection].timezone),
+        fingerprint=fingerprint(settings.table, project.connections[connection].timezone),
         was=None,
         settings=settings,
         connection=connection,

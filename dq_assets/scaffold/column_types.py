@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 from pydantic import ValidationError
 
+from dq_assets.core import column_names
 from dq_assets.core.sql import Sql, name, sql
 from dq_assets.engines.base import Engine
 from dq_assets.engines.types import TIMESTAMP
 from dq_assets.ingest.spellings import date_formats
 from dq_assets.ingest.values import as_text
 from dq_assets.project.contract import Column, Contract
-from dq_assets.scaffold import column_names
 from dq_assets.scaffold.distinct import PLAIN, Distinct
 from dq_assets.scaffold.feeds import FeedColumn, FileGroup
 from dq_assets.scaffold.guess import Guess

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from datetime import date
 from itertools import pairwise
 
+from dq_assets.core import column_names
 from dq_assets.core.calendar import days_between
 from dq_assets.core.phrases import count
 from dq_assets.core.settings import WEEKDAYS
 from dq_assets.core.sql import Sql, name, sql
 from dq_assets.engines.base import Engine
-from dq_assets.scaffold import column_names
 from dq_assets.scaffold.guess import Guess
 
 _IN_FULL = ("Mondays", "Tuesdays", "Wednesdays", "Thursdays", "Fridays", "Saturdays", "Sundays")
@@ -36,12 +36,12 @@ def choose_days(
             others = [other for other in candidates if other != column]
             evidence = f"Rows on {count(len(days), 'day')}, from {days[0]} to {days[-1]}."
             doubt = f" It could also be {' or '.join(others[:3])}." if others else ""
-            return Guess(column, evidence + doubt, undecided=bool(others)), closed_days(days)
+            return Guess(column, evidence + doubt, undecided=bool(others)), _closed(days)
     why = "; ".join(reasons[:3]) or "no column says when a row happened"
     return Guess(None, f"No event_time: {why}. Without one, freshness and daily volume are not checked."), Guess(None)
 
 
-def closed_days(days: list[date]) -> Guess[list[str] | None]:
+def _closed(days: list[date]) -> Guess[list[str] | None]:
     # A stray date, years from the rest, says nothing of the days between.
     near = [days_between(day, later)[1:-1] for day, later in pairwise(days) if (later - day).days <= 31]
     missing = [day for gap in near for day in gap]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
+from dq_assets.core.column_names import words
 from dq_assets.core.names import DAY, DELIVERY, FAILED_CHECKS, LOADED_AT, SOURCE_FILE
 from dq_assets.core.sql import Sql, empty, join, name, sql
 from dq_assets.engines.duck_calls import parquet
@@ -62,11 +63,6 @@ def _cell(column: FeedColumn, headers: Sequence[str], types: Sequence[str]) -> S
         if header in column.headers:
             return cell(at) if types[at] == column.held_as else as_text(cell(at), types[at])
     return sql("cast(null as {t})", t=Sql(column.held_as))
-
-
-def words(header: str) -> list[str]:
-    """`UnitPrice` and `unit price` both give unit, price."""
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).lower())
 
 
 def sort_into_feeds(files: Sequence[Surveyed]) -> list[FileGroup]:

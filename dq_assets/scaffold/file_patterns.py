@@ -8,7 +8,7 @@ from itertools import chain, count, takewhile
 from pathlib import Path
 from unicodedata import normalize
 
-from dq_assets.scaffold.feeds import words
+from dq_assets.core.column_names import words
 
 _SAYS_NOTHING = {"by", "day", "daily", "data", "files", "landing", "in", "inbox", "raw", "csv", "part", "export", "tmp"}
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from itertools import combinations
 from math import prod
 
+from dq_assets.core import column_names
+from dq_assets.core.column_names import words
 from dq_assets.core.sql import Sql, join, name, names, sql
 from dq_assets.engines.base import Engine
-from dq_assets.scaffold import column_names
-from dq_assets.scaffold.feeds import FILE, words
+from dq_assets.scaffold.feeds import FILE
 
 MOST_COLUMNS, MOST_CANDIDATES, MOST_TRIED = 4, 9, 6
 SAMPLE_ROWS = 100_000

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import median
 
+from dq_assets.core import column_names
 from dq_assets.core.phrases import count, percent, some
 from dq_assets.core.sql import Sql, name, names, sql
 from dq_assets.engines.base import Engine
-from dq_assets.scaffold import column_names
 from dq_assets.scaffold.feeds import FILE, FileGroup
 from dq_assets.scaffold.guess import Guess
 from dq_assets.scaffold.keys import ENOUGH_ROWS, Key, find_key, repeats

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
+from dq_assets.core import column_names
 from dq_assets.core.phrases import count, value
 from dq_assets.core.sql import Sql, sql
 from dq_assets.ingest import numbers
 from dq_assets.ingest.spellings import NUMBER_MARKS
 from dq_assets.ingest.values import Typing
 from dq_assets.project.contract import Column, Contract
-from dq_assets.scaffold import column_names
 from dq_assets.scaffold.distinct import PLAIN, VALUE, Distinct
 from dq_assets.scaffold.guess import Guess
 

@@ -4,14 +4,14 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from dq_assets.core import personal
+from dq_assets.core import column_names, personal
 from dq_assets.core.phrases import count
 from dq_assets.core.sql import Sql, join, name, names, sql
 from dq_assets.engines.base import Engine
 from dq_assets.ingest.dates import with_stated_zone
 from dq_assets.ingest.values import Typing
 from dq_assets.project.contract import Column, Contract, header_key
-from dq_assets.scaffold import column_names, texts
+from dq_assets.scaffold import texts
 from dq_assets.scaffold.column_types import choose_types
 from dq_assets.scaffold.days import choose_days
 from dq_assets.scaffold.feeds import FILE, FeedColumn, FileGroup

@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from textwrap import wrap
 
+from dq_assets.core import column_names
 from dq_assets.core.names import DAY
 from dq_assets.core.sql import Sql, name
 from dq_assets.project.json_schema import schema_link
 from dq_assets.project.yaml_text import quoted
-from dq_assets.scaffold import column_names
 from dq_assets.scaffold.guess import Guess
 
 OWNER = "data-team"

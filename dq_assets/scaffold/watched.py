@@ -3,30 +3,29 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from functools import cached_property
 from itertools import combinations
-from statistics import median
 
 from dq_assets.checks.kinds.unique import repeats_among
-from dq_assets.core import personal
+from dq_assets.core import column_names, personal
 from dq_assets.core.calendar import days_between
 from dq_assets.core.names import DAY
 from dq_assets.core.phrases import count
 from dq_assets.core.settings import WEEKDAYS
 from dq_assets.core.sql import all_of, join, name, names, sql
 from dq_assets.engines.databases.columns import OTHER
+from dq_assets.engines.databases.observed import Rhythm
 from dq_assets.engines.databases.runner import DatabaseRunner
 from dq_assets.engines.databases.sessions import Constraints
+from dq_assets.engines.databases.settings import joined_name
+from dq_assets.pipeline.watching.rhythm import possible_event_times, recent_days, rhythm_of
 from dq_assets.relations.database import DatabaseRelation
-from dq_assets.scaffold import column_names
-from dq_assets.scaffold.days import closed_days
 from dq_assets.scaffold.guess import Guess
 
 SAMPLE_ROWS = 5000
 ENOUGH_ROWS = 50
 """With fewer, that a column has no NULL or no repeat may be chance."""
-RECENT = timedelta(days=28)
 MOST_SEGMENTS, MOST_KEYS_TRIED = 12, 4
 CHANGES_LATER = column_names.Meaning("status state stage")
 
@@ -50,7 +49,7 @@ class WatchedDraft:
 
     @property
     def full_name(self) -> str:
-        return ".".join(part if re.fullmatch(r"\w+", part) else name(part) for part in (self.schema, self.table))
+        return joined_name(self.schema, self.table)
 
     @cached_property
     def settings(self) -> dict[str, Guess[object]]:
@@ -117,29 +116,28 @@ class WatchedDraft:
                 yield key
 
     def _days(self) -> dict[str, Guess[object]]:
-        times = [c for c in self._filled if self.rows.declared[c].is_time]
-        candidates = [c for c in times if not column_names.REVISED(c) and not column_names.NOT_AN_EVENT(c)]
+        candidates = [column for column in possible_event_times(self.rows.declared) if column in self._filled]
         for column in candidates[:3]:
             rows = self._dated_by(column)
-            days = sorted(day for day in rows.counts if day and day <= self.now.date())
-            recent = [day for day in days if days[-1] - day < RECENT]
-            if days and 2 * len(recent) > len(days_between(max(days[0], days[-1] - RECENT), days[-1])) > 2:
-                others = [other for other in candidates if other != column]
+            if (rhythm := rhythm_of(column, rows.counts, self.now.date())).regular:
+                days, others = sorted(filter(None, rows.counts)), [other for other in candidates if other != column]
                 evidence = f"Rows on {count(len(days), 'day')}, from {days[0]} to {days[-1]}."
                 evidence += f" It could also be {' or '.join(others[:3])}." if others else ""
-                return {"event_time": Guess(column, evidence, undecided=bool(others)), **self._rhythm(rows, recent)}
-        why = f"{candidates[0]} skips most days" if candidates else "no column says when every row happened"
+                return {"event_time": Guess(column, evidence, undecided=bool(others)), **self._deadline(rows, rhythm)}
+        why = (
+            f"{candidates[0]} has too few rows on too few days"
+            if candidates
+            else "no column says when each row happened"
+        )
         return {"event_time": Guess(None, f"No event_time: {why}. So each run judges the whole table.")}
 
-    def _rhythm(self, rows: DatabaseRelation, recent: list[date]) -> dict[str, Guess[object]]:
-        closed = closed_days(recent)
-        is_open = [d for d in days_between(recent[0], recent[-1]) if WEEKDAYS[d.weekday()] not in (closed.value or ())]
-        if len(recent) < len(is_open) - 1 or median(rows.counts[day] for day in recent) < 5:
-            sparse = "Too few of its recent days have enough rows for a quiet one to be a fault."
-            return {"volume": Guess({"on_fail": "report"}, sparse)}
-        found: dict[str, Guess[object]] = {"closed": closed}
+    def _deadline(self, rows: DatabaseRelation, rhythm: Rhythm) -> dict[str, Guess[object]]:
+        recent = recent_days(rows.counts, self.now.date())
+        found: dict[str, Guess[object]] = {}
+        if rhythm.closed:
+            found["closed"] = Guess(rhythm.closed, "None of these has had a row in four weeks.")
         since = days_between(recent[-1], self.now.date())[1:]
-        behind = sum(WEEKDAYS[day.weekday()] not in (closed.value or ()) for day in since[:-1])
+        behind = sum(WEEKDAYS[day.weekday()] not in rhythm.closed for day in since[:-1])
         if behind <= 2:
             arrives = {"by": f"{self.now.minute} {self.now.hour} * * *"} | ({"lag": behind + 1} if behind else {})
             evidence = (

@@ -139,7 +139,10 @@ def open_run(
 
 
 def _follow_in_databases(run: Run) -> None:
-    """However few tables a run was for, dashboards get what it published."""
+    """However few tables a run was for, dashboards get what it published, and all that dbt built is recorded."""
     for table in run.project.tables.values():
-        if isinstance(table, Destination) and table.name not in run.results and run.results.keys() & table.carries:
+        is_behind = (
+            isinstance(table, Destination) and table.name not in run.results and run.results.keys() & table.carries
+        )
+        if is_behind or table.name in (run.databases.dbt_results or ()):
             build_table(table, run)

@@ -51,8 +51,12 @@ def run_in_sandbox(
         trial = scratch.run(copy, state, now or (last.started_at if last else datetime.now(UTC)))
         trial.request = request
         state.project_tables.set({table.name: table.owner for table in tables})
-        touched = copy.downstream(t.name for t in copy.tables.values() if request.full_refresh or _differs(t, trial))
-        touched = [table for table in touched if selected is None or table in selected]
+        touched = copy.downstream(
+            t.name
+            for t in copy.tables.values()
+            if t.name.layer != "dbt" and (request.full_refresh or _differs(t, trial))
+        )
+        touched = [table for table in touched if (selected is None or table in selected) and table.layer != "dbt"]
         for table in copy.tables.values():
             if table.name in touched:
                 with closing(trial.databases):

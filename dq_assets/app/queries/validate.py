@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from dq_assets.core.names import TableName
 from dq_assets.engines.queries import Columns
 from dq_assets.pipeline.schema_inference import infer_schemas, validated_columns
+from dq_assets.project.dbt_tables import DbtTable
 from dq_assets.project.project import Project
 from dq_assets.project.sensitive import Sensitivity
 
@@ -15,13 +16,16 @@ class Validated:
     """Of each table for which they can be known."""
     sensitive: dict[TableName, dict[str, str]]
     """The columns that are never quoted, each with why."""
+    open_views: list[TableName]
+    """dbt's views that lie straight over a source."""
 
 
 def validate(project: Project) -> Validated:
     """Raises every fault that can be found."""
     columns = validated_columns(project)
     sensitivity = Sensitivity(project.tables, columns.get)
-    return Validated(columns, {table: sensitivity.reasons(table) for table in project.tables})
+    views = [t.name for t in project.tables.values() if isinstance(t, DbtTable) and t.is_a_view_of_a_source]
+    return Validated(columns, {table: sensitivity.reasons(table) for table in project.tables}, views)
 
 
 def known_columns(project: Project) -> dict[TableName, Columns]:

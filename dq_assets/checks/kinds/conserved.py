@@ -11,8 +11,7 @@ from dq_assets.core import phrases, quoting
 from dq_assets.core.days import Day
 from dq_assets.core.results import Finding, Numbers, Sample
 from dq_assets.core.sql import Sql, join, name, names, sql
-from dq_assets.engines.dialect import expression
-from dq_assets.engines.queries import as_sample
+from dq_assets.engines.queries import QueryRunner, as_sample
 from dq_assets.engines.types import is_number
 
 ROUNDING = 1e-9
@@ -53,8 +52,8 @@ class Conserved(Check):
             return Verdict.skip("the grain has no `conserve`")
         flow = Flow(self.grain, context)
         columns = list(self.grain.conserve)
-        going_in = self._totals(context, flow.rows_in(self._amounts(columns, going_in=True)))
-        coming_out = self._totals(context, flow.rows_out(self._amounts(columns, going_in=False)))
+        going_in = self._totals(context, flow.rows_in(self._amounts(context.engine, columns, going_in=True)))
+        coming_out = self._totals(context, flow.rows_out(self._amounts(context.engine, columns, going_in=False)))
         if not going_in and not coming_out:
             return Verdict.skip("no amounts went in or came out")
         findings: list[Finding] = []
@@ -81,8 +80,8 @@ class Conserved(Check):
             remedy="Mend the input or the join, or correct the grain's `conserve`",
         )
 
-    def _amounts(self, columns: list[str], going_in: bool) -> list[Sql]:
-        amounts = (expression(self.grain.conserve[c]) if going_in else name(c) for c in columns)
+    def _amounts(self, engine: QueryRunner, columns: list[str], going_in: bool) -> list[Sql]:
+        amounts = (engine.expression(self.grain.conserve[c]) if going_in else name(c) for c in columns)
         return [sql("{a} as {n}", a=amount, n=name(f"dq_{n}")) for n, amount in enumerate(amounts)]
 
     def _totals(self, context: CheckContext, rows: Sql) -> dict[tuple[Day, str], Total]:
@@ -107,8 +106,8 @@ class Conserved(Check):
             " from (select {k}, dq_0 as i, 0 as o from {rows_in} union all select {k}, 0, dq_0 from {rows_out})"
             " group by {k} having {gap} > 1e-6 order by {gap} desc, {k} limit 10"
         )
-        rows_in = flow.rows_in([*keys, *self._amounts([column], going_in=True)])
-        rows_out = flow.rows_out([*keys, *self._amounts([column], going_in=False)])
+        rows_in = flow.rows_in([*keys, *self._amounts(flow.context.engine, [column], going_in=True)])
+        rows_out = flow.rows_out([*keys, *self._amounts(flow.context.engine, [column], going_in=False)])
         gap = Sql("abs(coalesce(sum(i), 0) - coalesce(sum(o), 0))")
         found = flow.context.engine.rows(sql(query, k=names(key), rows_in=rows_in, rows_out=rows_out, gap=gap))
         return as_sample([*key, "total_in", "total_out"], found)

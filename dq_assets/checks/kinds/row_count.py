@@ -91,7 +91,7 @@ class RowCount(Check):
         sample = engine.sample(strays)
         listed = phrases.some([phrases.segment(key, list(row.values())[:-2]) for row in sample], total)
         fate = "lost" if lost == total else "lost or multiplied" if lost else "multiplied"
-        why = self._in_common(flow, key, strays) if lost == total else ""
+        why = self._in_common(flow, key, strays) if lost == total and not engine.is_remote else ""
         message = f"{phrases.count(total, 'input row')} {fate}: {listed}{why}"
         return [block(message, value=f"{total} {fingerprint(sample)}")], sample
 

@@ -16,7 +16,7 @@ from dq_assets.core.sql import sql
 from dq_assets.engines.clock import read_by
 from dq_assets.engines.dialect import Query
 
-_WATCHED = re.compile(r"""\bwatched["`]?\.["`]?([a-z_][a-z0-9_]*)""", re.IGNORECASE)
+_WATCHED = re.compile(r"""\b(watched|dbt)["`]?\.["`]?([a-z_][a-z0-9_]*)""", re.IGNORECASE)
 
 
 def _reads_a_table(text: str) -> str:
@@ -34,7 +34,7 @@ class SqlCheck(Declared):
 
     def tables(self) -> Iterable[TableName]:
         if self._in_a_database:
-            return [TableName(f"watched.{table}") for table in _WATCHED.findall(self.sql)]
+            return [TableName(".".join(parts)) for parts in _WATCHED.findall(self.sql)]
         return Query.parse(self.sql).tables
 
     def is_due(self, context: CheckContext) -> bool:

@@ -9,8 +9,10 @@ from dq_assets.cli.options import HERE, JsonOption, NowOption, ProjectOption
 
 def command(
     files: Annotated[
-        list[str], typer.Option("--from", metavar="FILES", help="Data files, folders or patterns; or a database's URL.")
-    ],
+        list[str] | None,
+        typer.Option("--from", metavar="FILES", help="Data files, folders or patterns; or a database's URL."),
+    ] = None,
+    dbt: Annotated[Path | None, typer.Option("--from-dbt", metavar="PATH", help="A dbt project's folder.")] = None,
     folder: Annotated[Path | None, typer.Argument(metavar="DIR", help="Where to write the project.")] = None,
     # A shell turns `--from *.csv` into one option and many arguments.
     more_files: Annotated[list[str] | None, typer.Argument(metavar="FILES", help="More of --from.")] = None,
@@ -22,7 +24,7 @@ def command(
     now: NowOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Draft a project from real files, a source and a first model for each feed; or from a database's tables."""
+    """Draft a project from real files, from a database's tables, or around a dbt project."""
     from rich.console import Console
     from rich.text import Text
 
@@ -30,6 +32,15 @@ def command(
     from dq_assets.cli.render import init
 
     folder = folder or project
+    if dbt and not files:
+        from dq_assets.app.commands.init_dbt import draft_dbt
+
+        with Console(stderr=True).status("Asking dbt what the project holds"):
+            of_dbt = draft_dbt(folder, dbt, timezone)
+        init.print_dbt(folder, of_dbt, as_json)
+        return
+    if dbt or not files:
+        raise typer.BadParameter("give either --from or --from-dbt")
     if re.match(r"[\w+]+://", files[0]) and not files[0].startswith("s3://"):
         from dq_assets.app.commands.init_watched import draft_watched
 

@@ -26,16 +26,18 @@ def command(project: ProjectOption = HERE, now: NowOption = None, as_json: JsonO
             }
             for t in tables
         ]
-        print_json({"tables": described})
+        print_json({"tables": described, "ungated_views": validated.open_views})
         return
     checks = count(sum(len(table.checks) for table in tables), "check")
     typer.echo(f"{plain(loaded.settings.name)} is valid: {count(len(tables), 'table')}, {checks}.")
     for table, reasons in sensitive.items():
         if reasons and table.layer != "bronze":
             typer.echo(plain(f"Never quoted from {table}: {', '.join(f'{c} ({why})' for c, why in reasons.items())}."))
+    if views := validated.open_views:
+        typer.echo(f"These views show a source as it is, and cannot be gated: {', '.join(views)}.")
     if unset := loaded.file.unset:
         typer.echo(f"Not set, and so not checked: {', '.join(sorted(unset))}.")
     if unknown := [table.name for table in tables if table.name not in columns and table.name.is_stored]:
         typer.echo(f"The columns of {some(unknown, separator=', ')} are unknown until a run; pandas can pin `columns`.")
-    if watched := [table.name for table in tables if table.name.layer == "watched"]:
+    if watched := [table.name for table in tables if not table.is_gated]:
         typer.echo(f"Watched, not gated: {some(watched, separator=', ')}. Only a run can try their checks' SQL.")

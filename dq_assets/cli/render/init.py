@@ -16,6 +16,7 @@ from dq_assets.scaffold.source import DraftedSource
 from dq_assets.scaffold.texts import scalar
 
 if TYPE_CHECKING:
+    from dq_assets.app.commands.init_dbt import DraftedDbt
     from dq_assets.app.commands.init_watched import DraftedDatabase
 
 _TOLD = ("key", "load", "latest_by", "event_time", "closed", *ABOUT_FILES)
@@ -90,3 +91,16 @@ def print_watched(folder: Path, draft: "DraftedDatabase", as_json: bool) -> None
         print_paragraph("The time zone is UTC. If days begin in another, change it in dq.yaml.", 0)
     first = f"set {draft.variable} to the URL, which was not written down. Then: " if draft.variable else ""
     typer.echo(plain(f"Next: {first}dq run --project {shlex.quote(str(folder))}"))
+
+
+def print_dbt(folder: Path, draft: "DraftedDbt", as_json: bool) -> None:
+    if as_json:
+        print_json({"project": folder, "tables": [f"dbt.{node.name}" for node in draft.nodes], "owners": draft.owners})
+        return
+    sources, tests = sum(node.is_source for node in draft.nodes), sum(len(node.tests) for node in draft.nodes)
+    sizes = count(len(draft.nodes) - sources, "table"), count(sources, "source"), count(tests, "test")
+    typer.secho(f"dq.yaml: {', '.join(sizes)}", bold=True)
+    print_paragraph(f"Owners: {', '.join(draft.owners)}. Give each a channel, or nobody is paged.")
+    if draft.timezone.undecided:
+        print_paragraph("The time zone is UTC. If days begin in another, change it in dq.yaml.")
+    typer.echo(plain(f"\nNext, in place of dbt build: dq run --project {shlex.quote(str(folder))}"))

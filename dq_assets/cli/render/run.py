@@ -6,6 +6,7 @@ import typer
 
 from dq_assets.app.commands.run import RunReport
 from dq_assets.cli.output import print_json, print_results, result_json
+from dq_assets.core.results import Status
 
 
 def finish(report: RunReport, as_json: bool, sandbox: str | None = None) -> NoReturn:
@@ -23,7 +24,10 @@ def finish(report: RunReport, as_json: bool, sandbox: str | None = None) -> NoRe
         ending = (
             "everything is up to date" if report.ok else "readers keep the last good version of what is not up to date"
         )
-        if not report.ok and not any(result.table.is_stored and not result.status.ok for result in report.tables):
+        if not report.ok and not any(
+            (result.table.is_stored or result.status is Status.HELD) and not result.status.ok
+            for result in report.tables
+        ):
             ending = "a table in a database is not as it should be"
         typer.echo(f"\nBusiness day {report.business_day}, {report.seconds:.1f} s: {ending}.")
     raise typer.Exit(0 if report.ok else 1)

@@ -1,13 +1,16 @@
 """A session with a DuckDB file. It is open only between rests, since a reader keeps its writer out."""
 
 from collections.abc import Iterator
+from tempfile import TemporaryDirectory
 from typing import Any
+from uuid import uuid4
 
 import duckdb
 
-from dq_assets.core.sql import sql
+from dq_assets.core.sql import Sql, name, sql
 from dq_assets.engines.databases.columns import OTHER, DatabaseColumn
 from dq_assets.engines.databases.sessions import ROWS_AT_ONCE, Batch, Constraints, Session
+from dq_assets.engines.duck import DuckDBEngine
 from dq_assets.engines.duck_calls import configure
 from dq_assets.engines.instances import new_instance
 from dq_assets.engines.types import TIMESTAMP
@@ -19,18 +22,25 @@ class FileSession(Session):
     def rest(self) -> None:
         if self.connected:
             self._db.close()
+            self._spill.cleanup()
 
     def close(self) -> None:
         self.rest()
         self.connected = False
 
+    def keep(self, query: str) -> tuple[DuckDBEngine, Sql] | None:
+        table = sql("memory.main.{t}", t=name(f"dq_sample_{uuid4().hex}"))
+        self.rows(f"create table {table} as {query}")
+        return DuckDBEngine(self.zone, connection=self._db.cursor()), table
+
     def _begin(self) -> None:
         if self.connected and self._is_open():
             return
         self.connected, self._db = False, new_instance()
-        configure(self._db, self.zone, {"temp_directory": ""})
-        file = self.folder / self.connection.file
-        self._db.execute(sql("attach {f} as dq_file (type duckdb, read_only); use dq_file", f=str(file)))
+        file, self._spill = self.folder / self.connection.file, TemporaryDirectory(prefix="dq-spill-")
+        configure(self._db, self.zone, {"temp_directory": self._spill.name, "file_search_path": str(self.folder)})
+        catalog = name(file.name.partition(".")[0])  # As DuckDB names it, and so as its views do.
+        self._db.execute(sql("attach {f} as {c} (type duckdb, read_only); use {c}", f=str(file), c=catalog))
         self.connected = True
 
     def _is_open(self) -> bool:
@@ -54,7 +64,7 @@ class FileSession(Session):
 
     def _columns(self, schema: str | None, table: str) -> dict[str, DatabaseColumn]:
         query = (
-            "select column_name, data_type from duckdb_columns() where database_name = 'dq_file'"
+            "select column_name, data_type from duckdb_columns() where database_name = current_database()"
             " and lower(schema_name) = lower({s}) and lower(table_name) = lower({t}) order by column_index"
         )
         found = self._rows(sql(query, s=schema or "main", t=table))[1]
@@ -62,7 +72,7 @@ class FileSession(Session):
 
     def _tables(self, schema: str | None) -> list[tuple[str, str]]:
         query = (
-            "select table_schema, table_name from information_schema.tables where table_catalog = 'dq_file'"
+            "select table_schema, table_name from information_schema.tables where table_catalog = current_database()"
             " and lower(table_schema) = lower(coalesce({s}, table_schema))"
         )
         return [(found, table) for found, table in self._rows(sql(query, s=schema))[1]]
@@ -70,8 +80,8 @@ class FileSession(Session):
     def _constraints(self, schema: str, table: str) -> Constraints:
         query = (
             "select constraint_type, constraint_column_names, referenced_table, referenced_column_names"
-            " from duckdb_constraints() where database_name = 'dq_file' and schema_name = {s} and table_name = {t}"
-            " order by constraint_type"
+            " from duckdb_constraints() where database_name = current_database()"
+            " and schema_name = {s} and table_name = {t} order by constraint_type"
         )
         found = self._rows(sql(query, s=schema, t=table))[1]
         return Constraints(

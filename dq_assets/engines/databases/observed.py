@@ -9,6 +9,15 @@ from dq_assets.engines.databases.columns import DatabaseColumn
 
 
 @dataclass(frozen=True)
+class Rhythm:
+    event_time: str
+    closed: tuple[str, ...] = ()
+    """The weekdays that have no rows."""
+    regular: bool = True
+    """Every other day has some."""
+
+
+@dataclass(frozen=True)
 class Observed:
     at: datetime
     first_seen: date
@@ -18,6 +27,10 @@ class Observed:
     """The last few times that it was seen to reach a later day, from which its rhythm is learned."""
     looks: tuple[Load, ...] = ()
     """For a table without days, each day's last look stands for a snapshot."""
+
+    event_time: str | None = None
+    rhythm: Rhythm | None = None
+    """For a dbt table, what its rows showed."""
 
     @property
     def counts(self) -> dict[Day, int]:

@@ -15,7 +15,6 @@ from dq_assets.engines.databases.columns import OTHER
 from dq_assets.engines.databases.sessions import Session
 from dq_assets.engines.databases.translation import Translator
 from dq_assets.engines.duck import DuckDBEngine
-from dq_assets.engines.duck_calls import explained
 from dq_assets.engines.queries import Columns, QueryRunner, as_sample
 
 
@@ -52,17 +51,17 @@ class DatabaseRunner(QueryRunner):
 
     def keep_sample(self, relation: Sql, columns: Columns) -> tuple[QueryRunner, Sql]:
         """In memory here, where no dialect can give a statistic another meaning."""
+        query = self.translator.query(sql("select {c} from {r}", c=names(columns), r=relation))
+        if self.stored_zone == self.zone and (kept := self.session.keep(query)):
+            return kept
         stored = {column: "VARCHAR" if kind == OTHER else kind for column, kind in columns.items()}
         local, table = self._local, self._local.materialize(empty(stored))
         typed = join(sql("try_cast(r[{n}] as {t})", n=n, t=Sql(kind)) for n, kind in enumerate(stored.values(), 1))
-        insert = sql(
-            "insert into {t} select {c} from (select unnest(cast(json(?) as varchar[][])) as r)", t=table, c=typed
-        )
-        for batch in self.session.batches(
-            self.translator.query(sql("select {c} from {r}", c=names(columns), r=relation))
-        ):
-            with explained():
-                local.db.execute(insert, [json.dumps([tuple(row) for row in batch], default=self._as_text)])
+        for batch in self.session.batches(query):
+            # Written into the statement, since binding any parameter makes DuckDB import pandas.
+            cells = json.dumps([tuple(row) for row in batch], default=self._as_text)
+            insert = "insert into {t} select {c} from (select unnest(cast(json({cells}) as varchar[][])) as r)"
+            local.rows(sql(insert, t=table, c=typed, cells=cells))
         return local, table
 
     @contextmanager

@@ -13,9 +13,11 @@ from typing import Any
 
 from dq_assets.core import phrases, urls
 from dq_assets.core.errors import DqError, QueryError, Unreachable
+from dq_assets.core.sql import Sql
 from dq_assets.engines.databases.columns import DatabaseColumn
 from dq_assets.engines.databases.dialects import dialect_of
 from dq_assets.engines.databases.settings import Connection
+from dq_assets.engines.queries import QueryRunner
 
 ROWS_AT_ONCE = 5000
 GRACE = 2
@@ -63,6 +65,10 @@ class Session(ABC):
     def constraints(self, schema: str, table: str) -> Constraints:
         with self._statement():
             return self._constraints(schema, table)
+
+    def keep(self, query: str) -> tuple[QueryRunner, Sql] | None:
+        """Its answer as a table in memory, if that can be had without fetching the rows."""
+        return None
 
     def spelt(self, identifier: str) -> str:
         """A name of a table or a schema, as the database stores it."""

@@ -1,6 +1,7 @@
 """`connections:` in dq.yaml."""
 
 import csv
+import re
 from collections.abc import Iterator
 from datetime import timedelta
 
@@ -8,6 +9,7 @@ from pydantic import Field, SecretStr
 
 from dq_assets.core import urls
 from dq_assets.core.settings import Duration, Settings, Zone
+from dq_assets.core.sql import name
 
 
 class Connection(Settings):
@@ -38,3 +40,7 @@ def split_name(text: str) -> tuple[str | None, str]:
     """The schema and the table of `orders`, `mart.orders` or `"my.mart"."orders"`."""
     *schema, table = next(csv.reader([text], delimiter="."))
     return ".".join(schema) or None, table
+
+
+def joined_name(schema: str, table: str) -> str:
+    return ".".join(part if re.fullmatch(r"\w+", part) else name(part) for part in (schema, table))

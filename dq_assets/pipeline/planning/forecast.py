@@ -27,6 +27,7 @@ class Action(StrEnum):
     DAYS = "build days"
     CHECK = "check"
     COPY = "copy what changed"
+    DBT = "build with dbt"
     HOLD = "hold"
     SKIP = "skip"
 
@@ -70,7 +71,7 @@ class Forecast(StateRecord):
         if isinstance(table, Destination):
             planned = Planned(table.name, Action.COPY, (f"to {table.schema} in `{table.connection}`",))
         elif not table.name.is_stored:
-            planned = Planned(table.name, Action.CHECK)
+            planned = Planned(table.name, Action.DBT if table.is_gated else Action.CHECK)
         elif rollback := pinned_by(self.decisions(table.name)):
             planned = Planned(table.name, Action.HOLD, (f"rolled back by {rollback.who}",))
         elif not stopped:

@@ -17,8 +17,10 @@ def is_due(table: Table, last: Recorded | None, now: datetime) -> bool:
     """At each deadline, and again while it is not well."""
     arrives = table.settings.arrives if isinstance(table, Watched) else None
     if last is None:
-        return arrives is not None
+        return arrives is not None and table.name.layer != "dbt"
     status, since = last.result.status, now - last.at
+    if table.name.layer == "dbt":  # To look again is to run all of dbt.
+        return status is Status.FAILED and since >= RETRY_WHILE_FAILING
     if status in (Status.WAITING, Status.FAILED):
         return since >= RETRY
     if status is Status.FAILING:

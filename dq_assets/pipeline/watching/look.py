@@ -28,10 +28,13 @@ class Look:
     watermarks_before: Watermarks
     decisions: Sequence[Decision]
     everything: bool = False
+    counts_rows: bool = True
 
     @cached_property
     def survey(self) -> Survey:
         """Days before the window are counted one by one only if their total has changed."""
+        if not self.counts_rows:
+            return Survey({})
         if self.before and self._window_start:
             recent = self.rows.survey(self._window_start)
             older = {day: rows for day, rows in self.before.counts.items() if day and day < self._window_start}
@@ -79,7 +82,9 @@ class Look:
     def observed(self) -> Observed:
         counts = {format_day(day): rows for day, rows in sorted(self.survey.counts.items(), key=str)}
         first_seen = self.before.first_seen if self.before else self.table.calendar.day_of(self.now)
-        return Observed(self.now, first_seen, self.rows.declared, counts, self._advances, self.looks)
+        return Observed(
+            self.now, first_seen, self.rows.declared, counts, self._advances, self.looks, self.table.settings.event_time
+        )
 
     @cached_property
     def _window_start(self) -> date | None:

@@ -41,7 +41,7 @@ def _as_accepted(table: Watched, run: Run) -> "DatabaseRelation":
         if not provenance.observed or provenance.fingerprint != table.fingerprint:
             raise BuildError(f"{table.name} has been changed since it was measured. Run it too")
         runner, columns = run.databases.runner(table.connection), provenance.observed.columns
-        rows = DatabaseRelation.named(runner, *split_name(table.table), columns, table.settings.event_time)
+        rows = DatabaseRelation.named(runner, *split_name(table.table), columns, provenance.observed.event_time)
         rows.known_counts = provenance.observed.counts
         run.databases.relations[table.name] = rows
     return run.databases.relations[table.name]

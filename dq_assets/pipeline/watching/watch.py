@@ -1,10 +1,11 @@
 """Judge a watched table. dq cannot hold it, so all that is kept back is the baseline that later looks compare with."""
 
 import time
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from dq_assets.checks.base import Check
-from dq_assets.checks.context import CheckContext, Upstream
+from dq_assets.checks.context import CheckContext, Report, Upstream
 from dq_assets.checks.runner import BROKEN, Audit, run_checks
 from dq_assets.core import quoting, variables
 from dq_assets.core.decisions import Decision, DecisionKind
@@ -48,14 +49,15 @@ def watch(table: Watched, run: Run) -> TableResult:
     return judgement.result
 
 
-def judge(table: Watched, run: Run) -> Judgement:
+def judge(table: Watched, run: Run, how: Callable[[], Judgement] | None = None) -> Judgement:
+    """`how` takes the place of the usual look and checks."""
     served, privacy = run.served(table.name), Privacy(table, run)
     if told_of := run.databases.given_up(table.connection):
         return Judgement(outcomes.unreachable(served, told_of))
     run.listener.working(table.name, "checking", 0, 0)
     try:
         with run.databases.runner(table.connection).scratch(), quoting.in_force(privacy.quoting()):
-            return _judge(table, run)
+            return how() if how else check(look_at(table, run), run, table.checks, {})
     except Unreachable as error:
         return Judgement(outcomes.unreachable(served, run.databases.note(table.connection, table.name, error), error))
     except Misshapen as error:
@@ -68,10 +70,10 @@ class Misshapen(DqError):
     """The table, or its event time, is not there."""
 
 
-def _judge(table: Watched, run: Run) -> Judgement:
-    look = look_at(table, run)
-    context, before, started = context_of(look, run), _accepted(table, run), time.perf_counter()
-    audit = run_checks(table.checks, context, before.checks, before.memory, look.decisions)
+def check(look: Look, run: Run, checks: Sequence[Check], reported: Mapping[str, Report]) -> Judgement:
+    table, started = look.table, time.perf_counter()
+    context, before = replace(context_of(look, run), reported=reported or {}), _accepted(table, run)
+    audit = run_checks(checks, context, before.checks, before.memory, look.decisions)
     run.check_seconds += time.perf_counter() - started
     return _conclude(look, audit, run.served(table.name), run)
 
@@ -79,10 +81,11 @@ def _judge(table: Watched, run: Run) -> Judgement:
 def _accepted(table: Watched, run: Run) -> Provenance:
     """Nothing carries over to another table, or to days that are told in another way."""
     provenance = run.served(table.name).provenance
-    return provenance if provenance.fingerprint == table.fingerprint else Provenance()
+    same_days = provenance.observed and provenance.observed.event_time == table.settings.event_time
+    return provenance if provenance.fingerprint == table.fingerprint and same_days else Provenance()
 
 
-def look_at(table: Watched, run: Run) -> Look:
+def look_at(table: Watched, run: Run, counts_rows: bool = True) -> Look:
     runner, (schema, name) = run.databases.runner(table.connection), split_name(table.table)
     if not (columns := runner.session.columns(schema, name)):
         raise Misshapen(f"there is no table {table.table} in `{table.connection}`")
@@ -92,7 +95,9 @@ def look_at(table: Watched, run: Run) -> Look:
         raise Misshapen(str(error)) from None
     run.databases.relations[table.name] = rows
     before, decisions = _accepted(table, run), run.record.decisions(table.name)
-    look = Look(table, rows, run.now, before.observed, before.watermarks, decisions, run.request.full_refresh)
+    look = Look(
+        table, rows, run.now, before.observed, before.watermarks, decisions, run.request.full_refresh, counts_rows
+    )
     rows.known_counts = look.survey.counts
     return look
 

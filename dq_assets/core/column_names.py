@@ -1,6 +1,11 @@
 """What a column's name suggests that it holds."""
 
-from dq_assets.scaffold.feeds import words
+import re
+
+
+def words(header: str) -> list[str]:
+    """`UnitPrice` and `unit price` both give unit, price."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).lower())
 
 
 class Meaning:
@@ -26,3 +31,5 @@ DATE = Meaning("date day dt")
 REVISED = Meaning("updated update modified changed edited revised loaded synced extracted exported")
 NOT_AN_EVENT = Meaning("birth dob born due expiry expires expiration end until valid")
 PROSE = Meaning("description comment note text message title summary address")
+SUMMARY = Meaning("first last latest earliest recent min max")
+"""Of a time that moves, or that sums up other rows."""

@@ -1,0 +1,194 @@
+"""What dq needs of dbt's manifest.json."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from graphlib import TopologicalSorter
+from pathlib import Path
+from typing import Any
+
+from dq_assets.core.errors import UsageError
+from dq_assets.core.settings import fingerprint
+from dq_assets.dbt.hooks import writes_outside
+
+VERSIONS = ("v11", "v12")
+_SECONDS = {"minute": 60, "hour": 3600, "day": 86400}
+
+
+@dataclass(frozen=True)
+class DbtTestNode:
+    id: str
+    name: str
+    """As a check is named."""
+    selector: str
+    warns: bool
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class Node:
+    id: str
+    name: str
+    """As dq names it, after `dbt.`"""
+    kind: str
+    """`source`, or how it is materialized."""
+    database: str
+    schema: str
+    alias: str
+    parents: tuple[str, ...] = ()
+    """Their ids. An ephemeral model gives way to its own."""
+    tests: tuple[DbtTestNode, ...] = ()
+    description: str = ""
+    columns: dict[str, str] = field(default_factory=dict)
+    owner: str = ""
+    owner_email: str = ""
+    code: str = ""
+    """Changes when its code does, or that of a macro or of anything that it is built from."""
+    event_time: str | None = None
+    warn_after: int | None = None
+    error_after: int | None = None
+    """These two are a source's freshness, in seconds."""
+    selected: bool = True
+
+    @property
+    def is_source(self) -> bool:
+        return self.kind == "source"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    adapter: str
+    nodes: dict[str, Node]
+    """Each after those that it is built from."""
+    outside_writes: tuple[str, ...] = ()
+    """Each hook that writes to a table by its name."""
+    edition: str = ""
+
+
+def read_artifact(file: Path) -> dict[str, Any]:
+    try:
+        found: dict[str, Any] = json.loads(file.read_bytes())
+    except (OSError, ValueError) as error:
+        raise UsageError(f"{file} cannot be read: {getattr(error, 'strerror', None) or 'it is not whole'}") from None
+    return found
+
+
+def read_manifest(file: Path, selected: Iterable[str] | None = None) -> Manifest:
+    raw = read_artifact(file)
+    version = raw.get("metadata", {}).get("dbt_schema_version", "").rpartition("/")[2].removesuffix(".json")
+    if version not in VERSIONS:
+        raise UsageError(f"{file} is a manifest of version {version or '?'}, and dq reads {' and '.join(VERSIONS)}")
+    everything = raw["nodes"] | raw["sources"]
+    built = {id_: n for id_, n in everything.items() if n["resource_type"] in ("model", "seed", "snapshot", "source")}
+    order = list(TopologicalSorter({id_: _parents(node) for id_, node in built.items()}).static_order())
+    real: dict[str, tuple[str, ...]] = {}
+    codes, macros = dict[str, str](), fingerprint(sorted(macro["macro_sql"] for macro in raw["macros"].values()))
+    for id_ in (id_ for id_ in order if id_ in built):
+        parents = [parent for parent in _parents(built[id_]) if parent in built]
+        real[id_] = tuple(dict.fromkeys(p for parent in parents for p in _unless_ephemeral(parent, built, real)))
+        codes[id_] = fingerprint(built[id_].get("checksum"), macros, [codes[parent] for parent in parents])
+    tables = {id_: built[id_] for id_ in real if _kind(built[id_]) != "ephemeral"}
+    names, tests = _names(tables), _tests(raw, built, real, list(tables))
+    chosen = (
+        set(tables)
+        if selected is None
+        else {*selected, *(p for id_ in selected for p in real.get(id_, ()) if p.startswith("source."))}
+    )
+    nodes = {}
+    for id_, node in tables.items():
+        config, owner = node.get("config", {}), _owner(node, raw.get("groups", {}))
+        freshness = node.get("freshness") or {}
+        loaded_at = node.get("loaded_at_field") if re.fullmatch(r"\w+", node.get("loaded_at_field") or "") else None
+        warn, error = (_seconds(freshness.get(f"{level}_after")) if loaded_at else None for level in ("warn", "error"))
+        is_a_file = "external_location" in {**node.get("source_meta", {}), **node.get("meta", {}), **config}
+        nodes[id_] = Node(
+            id=id_,
+            name=names[id_],
+            kind=_kind(node),
+            database=node.get("database") or "",
+            schema=node["schema"],
+            alias=node.get("alias") or node["identifier"],
+            parents=real[id_],
+            tests=tuple(tests.get(id_, ())),
+            description=node.get("description", ""),
+            columns={column: about.get("description", "") for column, about in node.get("columns", {}).items()},
+            owner=owner[0],
+            owner_email=owner[1],
+            code=codes[id_],
+            event_time=loaded_at if warn or error else config.get("event_time"),
+            warn_after=warn,
+            error_after=error,
+            selected=id_ in chosen and not is_a_file,
+        )
+    hooked = (node for id_, node in raw["nodes"].items() if id_ in chosen or node["resource_type"] == "operation")
+    outside = tuple(found for node in hooked for found in writes_outside(node, raw["macros"]))
+    return Manifest(raw["metadata"].get("adapter_type") or "", nodes, outside)
+
+
+def _parents(node: Mapping[str, Any]) -> list[str]:
+    return list(node.get("depends_on", {}).get("nodes", ()))
+
+
+def _kind(node: Mapping[str, Any]) -> str:
+    return "source" if node["resource_type"] == "source" else str(node["config"]["materialized"])
+
+
+def _unless_ephemeral(id_: str, built: Mapping[str, Any], real: Mapping[str, tuple[str, ...]]) -> tuple[str, ...]:
+    return real[id_] if _kind(built[id_]) == "ephemeral" else (id_,)
+
+
+def plain_name(text: str) -> str:
+    return re.sub(r"^(?=\d)", "t_", re.sub(r"[^a-z0-9_]", "_", text.lower()))
+
+
+def _names(tables: Mapping[str, Any]) -> dict[str, str]:
+    def own(node: Mapping[str, Any]) -> str:
+        parts = [node.get("source_name"), node["name"], node.get("version") and f"v{node['version']}"]
+        return plain_name("_".join(filter(None, parts)))
+
+    times = Counter(map(own, tables.values()))
+    return {id_: own(node) if times[own(node)] == 1 else plain_name(id_) for id_, node in tables.items()}
+
+
+def _tests(
+    raw: Mapping[str, Any], built: Mapping[str, Any], real: Mapping[str, tuple[str, ...]], order: list[str]
+) -> dict[str, list[DbtTestNode]]:
+    """A test of several tables belongs to the one that it is declared on, or else to the last to be built."""
+    found: dict[str, list[DbtTestNode]] = {}
+    for id_, test in (raw["nodes"] | raw.get("unit_tests", {})).items():
+        if test["resource_type"] not in ("test", "unit_test") or not order:
+            continue
+        named = (
+            [test["attached_node"]] if test.get("attached_node") in built else [p for p in _parents(test) if p in built]
+        )
+        readers = [table for table in order if any(one in _parents(built[table]) for one in named)]
+        on = (
+            [one for one in named if one in order]
+            or readers[:1]
+            or [p for one in named for p in real[one]]
+            or order[-1:]
+        )
+        tests = found.setdefault(max(on, key=order.index), [])
+        name = re.sub(r"[^A-Za-z0-9_]", "_", test["name"])
+        if len(name) > 100 or any(name == other.name for other in tests):
+            name = f"{name[:90]}_{fingerprint(id_)[:8]}"
+        warns = str(test.get("config", {}).get("severity", "")).lower() == "warn"
+        selector = f"{'unit_test:' if test['resource_type'] == 'unit_test' else ''}{test['name']}"
+        tests.append(DbtTestNode(id_, name, selector, warns, test.get("description") or ""))
+    return found
+
+
+def _owner(node: Mapping[str, Any], groups: Mapping[str, Any]) -> tuple[str, str]:
+    """Its `meta.owner`, or else its group, with that group's address."""
+    meta = {**node.get("source_meta", {}), **node.get("meta", {}), **(node.get("config", {}).get("meta") or {})}
+    group = next((one for one in groups.values() if one["name"] == node.get("group")), None)
+    called = meta["owner"] if isinstance(meta.get("owner"), str) else group["name"] if group else ""
+    email = called if "@" in called[1:] else group["owner"].get("email") if group and called == group["name"] else ""
+    role = re.sub(r"[^a-z0-9_]+", "-", called.lstrip("@#").partition("@")[0].lower()).strip("-")
+    return role, email if isinstance(email, str) else ""
+
+
+def _seconds(after: Mapping[str, Any] | None) -> int | None:
+    return after["count"] * _SECONDS[after["period"]] if after and after.get("count") and after.get("period") else None

@@ -1,0 +1,81 @@
+"""dbt builds in a copy of the DuckDB file, which is renamed into place. No hook can write past it."""
+
+import shutil
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import duckdb
+from pydantic import SecretStr
+
+from dq_assets.core.errors import Unreachable
+from dq_assets.core.sql import Sql, name, sql
+from dq_assets.dbt.manifest import Node
+from dq_assets.dbt.running import staged_file
+from dq_assets.dbt.staging import Staging
+from dq_assets.engines.databases.settings import Connection
+from dq_assets.engines.duck_calls import explained
+from dq_assets.engines.instances import new_instance
+
+
+class FileStaging(Staging):
+    def __init__(self, nodes: Sequence[Node], published: Connection, file: Path, dbt_folder: Path) -> None:
+        super().__init__(nodes)
+        self.file, self.staged, self._dbt_folder = file, staged_file(file), dbt_folder
+        self.connection = published.model_copy(update={"url": SecretStr(f"duckdb:///{self.staged}")})
+        self._held = ExitStack()
+
+    def prepare(self) -> None:
+        shutil.rmtree(self.staged.parent, ignore_errors=True)
+        self.staged.parent.mkdir(parents=True, mode=0o700)
+        self._db = self._held.enter_context(new_instance())
+        if not self.file.exists():
+            return
+        if _wal(self.file).exists():
+            raise Unreachable(f"{self.file.name} is being written to, or was not closed by its last writer")
+        copied = self.file.stat().st_mtime_ns
+        shutil.copy(self.file, self.staged)
+        # A reader's lock keeps out a writer, whose work the rename would undo. Closing any handle would give it up.
+        try:
+            self._db.execute(sql("attach {f} as dq_published (type duckdb, read_only)", f=str(self.file)))
+        except duckdb.IOException as error:
+            raise Unreachable(f"{self.file.name} cannot be opened: {str(error).partition('. See')[0]}") from None
+        if self.file.stat().st_mtime_ns != copied:
+            raise Unreachable(f"{self.file.name} was written to while it was being copied")
+
+    def publish(self, passed: Sequence[Node]) -> None:
+        held = [node for node in self.nodes if node.selected and node not in passed]
+        if held or _wal(self.staged).exists():
+            with explained():
+                catalog = name(self.file.name.partition(".")[0])
+                self._db.execute(sql("attach {f} as {c}; use {c}", f=str(self.staged), c=catalog))
+                self._db.execute(sql("set file_search_path = {p}", p=str(self._dbt_folder)))
+                for node in held:
+                    self._put_back(node)
+                self._db.execute(sql("use memory; detach {c}", c=catalog))
+        self.staged.replace(self.file)
+
+    def close(self) -> None:
+        self._held.close()
+        shutil.rmtree(self.staged.parent, ignore_errors=True)
+
+    def _put_back(self, node: Node) -> None:
+        table = sql("{s}.{t}", s=name(node.schema), t=name(node.alias))
+        for kind, _ in self._definitions(Sql("current_database()"), node):
+            self._db.execute(sql("drop {k} {t}", k=Sql(kind), t=table))
+        for kind, definition in self._definitions("dq_published", node):
+            self._db.execute(definition)
+            if kind == "table":
+                self._db.execute(sql("insert into {t} from dq_published.{t}", t=table))
+
+    def _definitions(self, database: str, node: Node) -> list[tuple[str, str]]:
+        query = (
+            "select k, sql from (select 'table' k, database_name d, schema_name s, table_name n, sql"
+            " from duckdb_tables() union all select 'view', database_name, schema_name, view_name, sql"
+            " from duckdb_views()) where d = {d} and lower(s) = lower({s}) and lower(n) = lower({n})"
+        )
+        return self._db.execute(sql(query, d=database, s=node.schema, n=node.alias)).fetchall()
+
+
+def _wal(database: Path) -> Path:
+    return database.with_name(f"{database.name}.wal")

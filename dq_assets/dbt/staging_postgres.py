@@ -1,0 +1,187 @@
+"""dbt builds in schemas of dq's, from which one transaction refills the published tables."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import psycopg
+
+from dq_assets.core.errors import BuildError
+from dq_assets.core.sql import Sql, join, name, names, sql
+from dq_assets.dbt.manifest import Node
+from dq_assets.dbt.shadow import SUFFIX
+from dq_assets.dbt.staging import Staging
+from dq_assets.engines.databases.postgres_writer import LONGEST_NAME, PostgresWriter
+from dq_assets.engines.databases.settings import Connection
+
+MARK = "Staging for dq-assets. Nothing here has been checked."
+_KINDS = {"r": Sql("table"), "p": Sql("table"), "v": Sql("view"), "m": Sql("materialized view")}
+_READING = """
+    with recursive reading(id, depth) as (
+        select to_regclass({t})::oid, 0 union all
+        select ev_class, depth + 1 from reading join pg_depend on refobjid = id and classid = 'pg_rewrite'::regclass
+        join pg_rewrite r on r.oid = objid where ev_class <> id)
+    select id::regclass::text from reading where depth > 0 group by id order by max(depth)"""
+
+
+@dataclass(frozen=True)
+class Relation:
+    """Enough to make a view again, and to give anything its rights again."""
+
+    name: Sql
+    kind: Sql
+    definition: str
+    owner: str
+    options: str | None
+    grants: list[Sql]
+
+
+class SchemaStaging(Staging):
+    def __init__(self, nodes: Sequence[Node], called: str, connection: Connection) -> None:
+        super().__init__(nodes)
+        self.connection, self._writer = connection, PostgresWriter(called, connection)
+        self._schemas = sorted({node.schema for node in self.nodes})
+
+    def schema_of(self, node: Node) -> str:
+        return node.schema if node.is_source else node.schema + SUFFIX
+
+    def prepare(self) -> None:
+        with self._writer as writer:
+            self._begin()
+            self._drop_staging()
+            for staging in (name(schema + SUFFIX) for schema in self._schemas):
+                writer.execute("create schema {s}; comment on schema {s} is {m}", s=staging, m=MARK)
+            for node in (node for node in self.nodes if self._find(_published(node))):
+                parts = {"staged": self._staged(node), "published": _published(node)}
+                if not node.selected:
+                    writer.execute("create view {staged} as select * from {published}", **parts)
+                elif node.kind in ("incremental", "snapshot"):
+                    copy = (
+                        "create table {staged} (like {published} including all); insert into {staged} table {published}"
+                    )
+                    writer.execute(copy + "; analyze {staged}", **parts)
+            writer.link.commit()
+
+    def publish(self, passed: Sequence[Node]) -> None:
+        with self._writer as writer:
+            self._begin()
+            dropped: dict[str, Relation] = {}
+            # Rows first. Whatever is redefined is locked from then until the commit.
+            alike = [node for node in passed if self._has_its_shape(node)]
+            for node in alike:
+                self._refill(node)
+            for node in (node for node in passed if node not in alike):
+                self._redefine(node, dropped)
+            for view in (view for view in dropped.values() if view.kind != "table" and not self._find(view.name)):
+                self._restore(view)
+            if all(node in passed for node in self.nodes if node.selected):
+                self._drop_staging()
+            writer.link.commit()
+
+    def close(self) -> None:
+        """What was held stays in staging until the next run, for its owner to look at."""
+
+    def _begin(self) -> None:
+        self._writer.begin(" ".join(self._schemas))
+        self._writer.execute("set local search_path = ''")  # So that a view's definition names every schema.
+
+    def _drop_staging(self) -> None:
+        for staging in (schema + SUFFIX for schema in self._schemas):
+            if len(staging.encode()) > LONGEST_NAME:
+                raise BuildError(f"Postgres would cut the name of the schema {staging}")
+            query = "select obj_description(oid, 'pg_namespace') from pg_namespace where nspname = {s}"
+            for (comment,) in self._writer.execute(query, s=staging):
+                if comment != MARK:
+                    raise BuildError(f"dq did not create the schema {staging}, so it will not stage there")
+                self._writer.execute("drop schema {s} cascade", s=name(staging))
+
+    def _has_its_shape(self, node: Node) -> bool:
+        old, new = self._find(_published(node)), self._find(self._staged(node))
+        if not old or not new or {old.kind, new.kind} != {"table"}:
+            return False
+        return list(self._writer.columns(old.name).items()) == list(self._writer.columns(new.name).items())
+
+    def _refill(self, node: Node) -> None:
+        columns = names(self._writer.columns(self._staged(node)))
+        statements = "delete from {t}; insert into {t} ({c}) select {c} from {s}; analyze {t}"
+        self._writer.execute(statements, t=_published(node), c=columns, s=self._staged(node))
+        self._grant(self._found(self._staged(node)).grants, _published(node))
+
+    def _redefine(self, node: Node, dropped: dict[str, Relation]) -> None:
+        writer, table, new = self._writer, _published(node), self._found(self._staged(node))
+        old, definition = self._find(table), Sql(self._unstaged(new.definition))
+        if old and old.kind == new.kind == "view" and self._replaced_in_place(old, definition):
+            self._grant(new.grants, table)
+            return
+        if old:
+            readers = [self._found(Sql(reader)) for (reader,) in writer.execute(_READING, t=str(table))]
+            for relation in [*reversed(readers), old]:
+                writer.patiently(sql("drop {k} {t}", k=relation.kind, t=relation.name))
+            for relation in [old, *readers]:
+                dropped[relation.name] = dropped.pop(relation.name, relation)
+        writer.create_schema(node.schema)
+        if new.kind == "view":
+            writer.execute("create view {t} as {d}", t=table, d=definition)
+        else:
+            writer.execute(
+                "create table {t} (like {s} including all); insert into {t} table {s}; analyze {t}", t=table, s=new.name
+            )
+        before = dropped.get(self._found(table).name)
+        self._grant([*new.grants, *(before.grants if before else ())], table)
+
+    def _replaced_in_place(self, view: Relation, definition: Sql) -> bool:
+        try:
+            if view.definition != definition:
+                self._writer.patiently(sql("create or replace view {t} as {d}", t=view.name, d=definition))
+        except psycopg.errors.InvalidTableDefinition:  # Its columns have changed.
+            return False
+        return True
+
+    def _restore(self, view: Relation) -> None:
+        options = Sql(f"with ({view.options})" if view.options else "")
+        try:
+            statements = "create {k} {t} {o} as {d}; alter {k} {t} owner to {owner}"
+            self._writer.execute(
+                statements, k=view.kind, t=view.name, o=options, d=Sql(view.definition), owner=name(view.owner)
+            )
+        except psycopg.ProgrammingError as error:
+            raise BuildError(f"the change would break the view {view.name}: {error.diag.message_primary}") from None
+        self._grant(view.grants, view.name)
+
+    def _grant(self, grants: Sequence[Sql], table: Sql) -> None:
+        if missing := set(grants) - set(self._found(table).grants):
+            self._writer.execute(
+                "{g}", g=join((Sql(grant.replace(" on $ ", f" on {table} ", 1)) for grant in sorted(missing)), "; ")
+            )
+
+    def _unstaged(self, definition: str) -> str:
+        for schema in self._schemas:
+            spellings = f'{re.escape(name(schema + SUFFIX))}|(?<![\\w."]){re.escape(schema + SUFFIX)}'
+            [(plain,)] = self._writer.execute("select quote_ident({s})", s=schema)
+            definition = re.sub(rf"(?:{spellings})(?=\.)", plain.replace("\\", r"\\"), definition)
+        return definition
+
+    def _found(self, relation: Sql) -> Relation:
+        if not (found := self._find(relation)):
+            raise BuildError(f"dbt did not build {relation}. Is `dbt.connection` the database of dbt's profile?")
+        return found
+
+    def _find(self, relation: Sql) -> Relation | None:
+        query = """
+            select oid::regclass::text, relkind, rtrim(coalesce(pg_get_viewdef(oid), ''), ';'),
+                pg_get_userbyid(relowner), array_to_string(reloptions, ', '), array(
+                select format('grant %s on $ to %s%s', privilege_type,
+                    coalesce(nullif(grantee, 0)::regrole::text, 'public'),
+                    case when is_grantable then ' with grant option' end)
+                from aclexplode(relacl) where grantee <> relowner)
+            from pg_class where oid = to_regclass({t})"""
+        for called, kind, definition, owner, options, grants in self._writer.execute(query, t=str(relation)):
+            return Relation(Sql(called), _KINDS[kind], definition, owner, options, list(map(Sql, grants)))
+        return None
+
+    def _staged(self, node: Node) -> Sql:
+        return sql("{s}.{t}", s=name(self.schema_of(node)), t=name(node.alias))
+
+
+def _published(node: Node) -> Sql:
+    return sql("{s}.{t}", s=name(node.schema), t=name(node.alias))

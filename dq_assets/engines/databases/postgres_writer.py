@@ -1,0 +1,84 @@
+"""The one way in which dq writes to someone's Postgres."""
+
+import time
+from typing import Any
+
+import psycopg
+
+from dq_assets.core import urls
+from dq_assets.core.errors import BuildError, Unreachable
+from dq_assets.core.sql import Sql, name, sql
+from dq_assets.engines.databases.settings import Connection
+
+LONGEST_NAME = 63
+LOCK_WAIT, LOCK_PAUSE = "200ms", 0.5
+"""New readers queue behind a lock that is being waited for, so it is asked for briefly and often."""
+
+
+class PostgresWriter:
+    """A connection that may write. What goes wrong is raised as Unreachable or BuildError."""
+
+    def __init__(self, called: str, connection: Connection) -> None:
+        self.called, self.connection = called, connection
+
+    def __enter__(self) -> "PostgresWriter":
+        url = "postgresql://" + self.connection.url.get_secret_value().partition("://")[2]
+        try:
+            options = urls.POSTGRES_DEFAULTS | psycopg.conninfo.conninfo_to_dict(url) | {"client_encoding": "utf8"}
+            self.link = psycopg.connect(**options)
+        except psycopg.Error as error:
+            raise self._explained(error, connected=False) from None
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        lost = self.link.broken
+        self.link.close()
+        if isinstance(error, psycopg.Error):
+            raise self._explained(error, connected=not lost) from None
+
+    def begin(self, schema: str) -> None:
+        """Only one dq at a time writes to a schema."""
+        milliseconds = round(self.connection.timeout.total_seconds() * 1000)
+        self.execute("set local statement_timeout = {t}; set local standard_conforming_strings = on", t=milliseconds)
+        self.execute("select pg_advisory_xact_lock(hashtextextended({s}, 0))", s=f"dq publishes {schema}")
+
+    def execute(self, template: str, **parts: object) -> list[tuple[Any, ...]]:
+        cursor = self.link.execute(sql(template, **parts).encode())
+        return list(cursor.fetchall()) if cursor.description else []
+
+    def create_schema(self, schema: str) -> None:
+        """`if not exists` would need the right to create one, even where it is there."""
+        if not self.execute("select 1 from pg_namespace where nspname = {s}", s=schema):
+            self.execute("create schema {s}", s=name(schema))
+
+    def columns(self, table: Sql) -> dict[str, str]:
+        query = (
+            "select attname, format_type(atttypid, atttypmod) from pg_attribute"
+            " where attrelid = to_regclass({t}) and attnum > 0 and not attisdropped order by attnum"
+        )
+        return dict(self.execute(query, t=str(table)))
+
+    def patiently(self, statement: Sql) -> None:
+        """For one that must have a table to itself."""
+        give_up = time.monotonic() + self.connection.timeout.total_seconds()
+        while True:
+            try:
+                with self.link.transaction():
+                    self.execute(
+                        "set local lock_timeout = {t}; {s}; set local lock_timeout = 0", t=LOCK_WAIT, s=statement
+                    )
+                return
+            except psycopg.errors.LockNotAvailable:
+                if time.monotonic() > give_up:
+                    raise
+                time.sleep(LOCK_PAUSE)
+
+    def _explained(self, error: Any, connected: bool) -> Exception:
+        cause = urls.scrubbed(error, self.connection.url)
+        if isinstance(error, psycopg.errors.QueryCanceled | psycopg.errors.LockNotAvailable):
+            return Unreachable(f"the database `{self.called}` did not finish within its `timeout`", slow=True)
+        if not connected:
+            return Unreachable(f"the database `{self.called}` cannot be reached: {cause}")
+        if isinstance(error, psycopg.errors.DependentObjectsStillExist):
+            return BuildError(f"{cause}: {' '.join(error.diag.message_detail.split())}. Its owner must change it first")
+        return BuildError(cause)

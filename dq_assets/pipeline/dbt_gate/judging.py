@@ -1,0 +1,75 @@
+"""Judge one of dbt's tables: by what dbt said of it and its tests, and by dq's own checks."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from dq_assets.checks.context import Report
+from dq_assets.core import variables
+from dq_assets.engines.databases.observed import Rhythm
+from dq_assets.engines.databases.settings import split_name
+from dq_assets.pipeline import outcomes
+from dq_assets.pipeline.privacy import Privacy
+from dq_assets.pipeline.run_context import Run
+from dq_assets.pipeline.watching import watch
+from dq_assets.pipeline.watching.rhythm import possible_event_times, rhythm_of
+from dq_assets.pipeline.watching.watch import Judgement
+from dq_assets.project.dbt_tables import DbtTable
+from dq_assets.relations.database import DatabaseRelation
+
+CODE = "code"
+
+
+def judge(table: DbtTable, run: Run, reports: Mapping[str, Report]) -> Judgement:
+    report = reports.get(table.node.id)
+    if report and report.status == "error":
+        said = Privacy(table, run).quoting().error(variables.hide(report.message))
+        return Judgement(outcomes.failed(run.served(table.name), f"dbt could not build it: {said}"))
+    return watch.judge(table, run, lambda: _checked(table, run, reports))
+
+
+def _checked(table: DbtTable, run: Run, reports: Mapping[str, Report]) -> Judgement:
+    before, rhythm = run.served(table.name).provenance, _rhythm(table, run)
+    look = watch.look_at(_keeping(table, rhythm), run, counts_rows=table.is_measured)
+    checks = look.table.checks
+    if (before.shortcuts or {}).get(CODE) != table.node.code:  # An edit may mean to change its columns.
+        checks = tuple(one.model_copy(update={"on_fail": "report"}) if one.kind == "schema" else one for one in checks)
+    if not look.rows.row_count and not (look.before and look.before.counts):  # Many a model is empty by design.
+        checks = tuple(
+            one for one in checks if one.kind != "volume" and (one.kind != "freshness" or table.settings.arrives)
+        )
+    judgement = watch.check(look, run, checks, reports)
+    if not (version := judgement.version) or not version.provenance.observed:
+        return judgement
+    observed = replace(version.provenance.observed, rhythm=rhythm)
+    provenance = replace(version.provenance, observed=observed, shortcuts={CODE: table.node.code})
+    return replace(judgement, version=replace(version, provenance=provenance))
+
+
+def _rhythm(table: DbtTable, run: Run) -> Rhythm | None:
+    """Learned once. A table that has shown none is looked at again, since it may only be young."""
+    if not table.is_measured:
+        return None
+    runner, (schema, name) = run.databases.runner(table.connection), split_name(table.table)
+    columns, given = runner.session.columns(schema, name), table.settings.event_time
+    observed = run.served(table.name).provenance.observed
+    known = observed.rhythm if observed and not run.request.full_refresh else None
+    if known and known.regular and (known.event_time == given if given else known.event_time in columns):
+        return known
+    guesses = sorted(possible_event_times(columns), key=lambda column: columns[column].type != "DATE")
+    present = [column for column, kind in columns.items() if kind.is_time and column.lower() == (given or "").lower()]
+    for column in present if given else guesses[:2] if table.node.kind not in ("seed", "snapshot") else ():
+        counts = DatabaseRelation.named(runner, schema, name, columns, column).counts
+        rhythm = rhythm_of(given or column, counts, table.calendar.day_of(run.now))
+        if given or rhythm.regular:
+            return rhythm
+    return None
+
+
+def _keeping(table: DbtTable, rhythm: Rhythm | None) -> DbtTable:
+    settings = table.settings
+    if rhythm is None:
+        return table
+    learned: dict[str, object] = {"event_time": rhythm.event_time, "closed": settings.closed or rhythm.closed}
+    if not rhythm.regular and "volume" not in settings.model_fields_set:
+        learned["volume"] = settings.volume.model_copy(update={"on_fail": "report"})
+    return table.with_settings(settings.model_copy(update=learned))

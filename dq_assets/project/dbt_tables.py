@@ -1,0 +1,174 @@
+"""From a dbt project's manifest, and the optional dbt/<name>.yaml, to a table for each of its nodes."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import cached_property
+from pathlib import Path
+
+from dq_assets.checks.base import Check
+from dq_assets.checks.grain import Grain
+from dq_assets.checks.kinds.conserved import Conserved
+from dq_assets.checks.kinds.dbt_test import DbtTest
+from dq_assets.checks.kinds.row_count import RowCount
+from dq_assets.core.calendar import Calendar
+from dq_assets.core.deadlines import Arrives
+from dq_assets.core.errors import UsageError, suggest
+from dq_assets.core.names import TableName
+from dq_assets.core.settings import fingerprint
+from dq_assets.dbt.files import DbtFiles
+from dq_assets.dbt.manifest import Node
+from dq_assets.dbt.running import manifest_of
+from dq_assets.engines.databases.dialects import dialect_of
+from dq_assets.engines.databases.settings import Connection, joined_name
+from dq_assets.project.settings import DBT_PROFILE, ProjectSettings
+from dq_assets.project.watched import MeasuredSettings, Watched, measured_settings
+from dq_assets.project.yaml_file import YamlFile
+
+
+class DbtTableSettings(MeasuredSettings):
+    grain: Grain | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class DbtProject:
+    files: DbtFiles
+    connection: Connection
+    nodes: Mapping[str, Node]
+
+    @property
+    def gates(self) -> bool:
+        return self.files.settings.mode == "gate"
+
+
+@dataclass(frozen=True, eq=False)
+class DbtTable(Watched):
+    settings: DbtTableSettings
+    node: Node
+    dbt: DbtProject
+    is_described: bool
+    """It has a file in dbt/."""
+    after: tuple[TableName, ...] = ()
+    """dq's other tables that any dbt table's checks name. dbt builds all of its own at once."""
+
+    @cached_property
+    def depends_on(self) -> tuple[TableName, ...]:
+        named = (table for check in self.checks for table in check.tables() if table != self.name)
+        return tuple(dict.fromkeys([*self.inputs, *named, *self.after]))
+
+    @property
+    def is_gated(self) -> bool:
+        return self.dbt.gates and not self.node.is_source
+
+    @property
+    def is_measured(self) -> bool:
+        """A view has no rows of its own, and to measure it is to compute it."""
+        return self.node.kind != "view" or self.is_described
+
+    @property
+    def is_a_view_of_a_source(self) -> bool:
+        """Readers see in it whatever the source holds, checked or not."""
+
+        def shows_a_source(node: Node) -> bool:
+            return node.is_source or (
+                node.kind == "view" and any(shows_a_source(self.dbt.nodes[p]) for p in node.parents)
+            )
+
+        return self.is_gated and self.node.kind == "view" and (shows_a_source(self.node) or not self.node.parents)
+
+    @property
+    def summary(self) -> list[str]:
+        how = "gated by dq" if self.is_gated else "watched, not gated"
+        return [self.description, f"The dbt {self.node.kind} {self.table}, {how}."]
+
+    @property
+    def column_descriptions(self) -> dict[str, str]:
+        return self.node.columns
+
+    def with_settings(self, settings: DbtTableSettings) -> "DbtTable":
+        checks: list[Check] = [check for check in settings.all_checks() if self.is_measured or check.kind == "schema"]
+        if self.node.is_source:  # Its owner's new columns and types are for dbt to object to.
+            checks[0] = checks[0].model_copy(update={"on_fail": "warn"})
+        if settings.grain:
+            checks += [RowCount(grain=settings.grain), Conserved(grain=settings.grain)]
+        taken = {check.name for check in checks}
+        for test in self.node.tests:
+            called = f"dbt_{test.name}"[:100] if test.name in taken else test.name
+            about = test.description or f"The dbt test {test.selector}."
+            checks.append(
+                DbtTest(name=called, id=test.id, description=about, on_fail="warn" if test.warns else "block")
+            )
+        calendar = replace(self.calendar, closed=settings.closed)
+        return replace(self, settings=settings, checks=tuple(checks), calendar=calendar, day_column=settings.event_time)
+
+
+def dbt_tables(
+    folder: Path, file: YamlFile, project: ProjectSettings, calendar: Calendar, described: Mapping[TableName, YamlFile]
+) -> Iterator[DbtTable]:
+    assert project.dbt
+    files, called = DbtFiles(project.dbt, folder, offline=file.unset is not None), project.dbt.connection
+    if called:
+        connection = project.connections[project.connection_named(called, file, ("dbt", "connection"))]
+    else:
+        connection = files.connection
+    dialect_of(connection.backend)
+    in_a_file = connection.backend == "duckdb" and project.dbt.mode == "gate"
+    nodes = manifest_of(files, (folder / connection.file).resolve() if in_a_file else None).nodes
+    dbt = DbtProject(files, connection, nodes)
+    databases = {node.database for node in nodes.values() if not node.is_source}
+    chosen = {
+        n.id: TableName(f"dbt.{n.name}")
+        for n in nodes.values()
+        if n.selected and n.database in (databases or {n.database})
+    }
+    for name in described.keys() - chosen.values():
+        raise UsageError(
+            f"{described[name].shown}: the dbt project has no {name.name}. {suggest(name, chosen.values())}"
+        )
+    default_owner = project.dbt.owner or project.pipeline_owner or next(iter(project.owners))
+    if default_owner not in project.owners:
+        raise file.error(
+            ("dbt", "owner"), f"dq.yaml has no owner `{default_owner}`. {suggest(default_owner, project.owners)}"
+        )
+    tables = []
+    for id_, name in chosen.items():
+        node, own = nodes[id_], described.get(name)
+        settings = _with_dbts(measured_settings(own, DbtTableSettings) if own else DbtTableSettings(), node)
+        parents = [chosen[parent] for parent in node.parents if parent in chosen]
+        if own and settings.grain and not set(settings.grain.parents) <= set(parents):
+            raise own.error(("grain",), f"{name} is built from {', '.join(parents) or 'no table'}, and no other")
+        its_owner = node.owner if node.owner in project.owners else default_owner
+        table = DbtTable(
+            name=name,
+            file=own or file,
+            owner=settings.owner_among(project.owners, own) if own and settings.owner else its_owner,
+            description=settings.description or node.description,
+            calendar=settings.calendar_in(calendar, own or file),
+            inputs=tuple(parents),
+            checks=(),
+            key=settings.key,
+            day_column=None,
+            fingerprint=fingerprint(node.schema, node.alias),
+            was=None,
+            settings=settings,
+            connection=called or DBT_PROFILE,
+            table=joined_name(node.schema, node.alias),
+            node=node,
+            dbt=dbt,
+            is_described=own is not None,
+        )
+        tables.append(table.with_settings(settings))
+    others = tuple(dict.fromkeys(name for table in tables for name in table.depends_on if name.layer != "dbt"))
+    return (replace(table, after=others) for table in tables)
+
+
+def _with_dbts(settings: DbtTableSettings, node: Node) -> DbtTableSettings:
+    """What the dbt project says, where dbt/<name>.yaml does not."""
+    more: dict[str, object] = {"event_time": settings.event_time or node.event_time}
+    if settings.grain and not settings.key:
+        more |= {"key": settings.grain.key, "nullable_key": settings.grain.nullable_key}
+    if not settings.arrives and (every := node.warn_after or node.error_after):
+        late: dict[str, object] = {"every": timedelta(seconds=every), "warn_after": "0", "error_after": "never"}
+        late |= {"error_after": timedelta(seconds=max(node.error_after - every, 0))} if node.error_after else {}
+        more["arrives"] = Arrives.model_validate(late)
+    return settings.model_copy(update=more)

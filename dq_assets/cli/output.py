@@ -53,7 +53,14 @@ def print_paragraph(text: str, indent: int = 2) -> None:
 
 def print_results(results: Sequence[TableResult]) -> None:
     rows = [
-        (r.table, r.status, _version(r), r.through or "-", f"{r.rows:,}" if r.version or r.rows else "-", _remark(r))
+        (
+            r.table,
+            r.status,
+            _version(r),
+            r.through or "-",
+            f"{r.rows:,}" if r.rows or (r.version and r.table.layer != "dbt") else "-",
+            _remark(r),
+        )
         for r in results
     ]
     print_table(("table", "status", "version", "through", "rows", "checks"), rows, right=(2, 4))

@@ -35,7 +35,7 @@ class Events:
         """For a materialization. `since` is the version that the last one had."""
         if not result.table.is_stored:
             columns = column_schema(self.project.tables[result.table], served.columns) if served.columns else None
-            return _about(result) | _given({"dagster/row_count": result.rows, "dagster/column_schema": columns})
+            return _about(result) | _given({"dagster/row_count": result.rows or None, "dagster/column_schema": columns})
         return _about(result) | {
             "days_written": result.days_written,
             "changed_days": dg.MetadataValue.json(served.days_changed_since(since)),

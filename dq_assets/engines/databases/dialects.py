@@ -16,14 +16,19 @@ class Dialect:
     name: ClassVar[str]
     """As sqlglot knows it."""
     has_nan: ClassVar[bool] = True
+    instants: ClassVar[tuple[str, ...]] = ()
 
     def begin(self, timeout: timedelta, zone: str) -> list[str]:
         """What starts each transaction."""
         return []
 
     def hash(self, values: Sequence[str]) -> str:
-        """A 64-bit integer, which tells NULL from any value."""
+        """An integer that tells NULL from any value. It is of 32 bits where a sum of larger ones would overflow."""
         raise NotImplementedError
+
+    def is_instant(self, declared: str) -> bool:
+        """Of a type of time that SQLAlchemy takes to have no zone."""
+        return declared.partition("(")[0] in self.instants
 
     def plain(self, value: str, column: DatabaseColumn) -> str:
         """So that text is equal only to the same characters."""
@@ -84,6 +89,7 @@ class MySQL(Dialect):
 
     name = "mysql"
     has_nan = False
+    instants = ("TIMESTAMP",)
 
     def begin(self, timeout: timedelta, zone: str) -> list[str]:
         return [
@@ -115,7 +121,7 @@ class Trino(Dialect):
 
     def hash(self, values: Sequence[str]) -> str:
         texts = ", ".join(f"format('%s', {value})" for value in values)
-        return f"from_big_endian_64(xxhash64(to_utf8(json_format(cast(array[{texts}] as json))))) / 65536"
+        return f"from_big_endian_64(xxhash64(to_utf8(json_format(cast(array[{texts}] as json))))) / 4294967296"
 
     def wall_clock(self, time: str, stored_in: str | None, zone: str) -> str:
         instant = f"with_timezone({time}, '{stored_in}')" if stored_in else time
@@ -124,6 +130,7 @@ class Trino(Dialect):
 
 class Snowflake(Dialect):
     name = "snowflake"
+    instants = ("TIMESTAMP_TZ", "TIMESTAMP_LTZ")
 
     def begin(self, timeout: timedelta, zone: str) -> list[str]:
         return [f"alter session set statement_timeout_in_seconds = {_ms(timeout) // 1000}, timezone = '{zone}'"]
@@ -141,12 +148,45 @@ class Snowflake(Dialect):
         return f"cast('{moment.isoformat(' ')}' as {'timestamp_tz' if moment.tzinfo else 'timestamp_ntz'})"
 
 
+class BigQuery(Dialect):
+    name = "bigquery"
+    instants = ("TIMESTAMP",)
+
+    def hash(self, values: Sequence[str]) -> str:
+        return f"div(farm_fingerprint(to_json_string(struct({', '.join(values)}))), 1 << 32)"
+
+    def plain(self, value: str, column: DatabaseColumn) -> str:
+        return f"collate({value}, '')" if column.type == "VARCHAR" else value
+
+    def wall_clock(self, time: str, stored_in: str | None, zone: str) -> str:
+        return f"datetime({f'timestamp({time}, {stored_in!r})' if stored_in else time}, '{zone}')"
+
+    def time(self, moment: datetime) -> str:
+        return f"{'timestamp' if moment.tzinfo else 'datetime'} '{moment.isoformat(' ')}'"
+
+
+class Databricks(Dialect):
+    name = "databricks"
+    instants = ("TIMESTAMP",)
+
+    def begin(self, timeout: timedelta, zone: str) -> list[str]:
+        return [f"set statement_timeout = {_ms(timeout) // 1000}", f"set time zone '{zone}'"]
+
+    def hash(self, values: Sequence[str]) -> str:
+        return f"shiftright(xxhash64(to_json(struct({', '.join(values)}))), 32)"
+
+    def wall_clock(self, time: str, stored_in: str | None, zone: str) -> str:
+        return f"convert_timezone('{stored_in}', '{zone}', {time})" if stored_in else time
+
+
 DIALECTS: dict[str, Dialect] = {
     "postgresql": Postgres(),
     "duckdb": DuckDB(),
     "mysql": MySQL(),
     "trino": Trino(),
     "snowflake": Snowflake(),
+    "bigquery": BigQuery(),
+    "databricks": Databricks(),
 }
 
 

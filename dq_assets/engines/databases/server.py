@@ -74,8 +74,7 @@ class ServerSession(Session):
             declared = "unknown"
         kind = getattr(kind, "data_type", kind)  # Of a domain.
         if isinstance(kind, sa.DateTime):
-            in_mysql = self.dialect.name == "mysql" and isinstance(kind, sa.TIMESTAMP)
-            return DatabaseColumn(TIMESTAMP, declared, zoned=bool(kind.timezone) or in_mysql)
+            return DatabaseColumn(TIMESTAMP, declared, zoned=bool(kind.timezone) or self.dialect.is_instant(declared))
         return DatabaseColumn("DECIMAL(19,2)" if declared == "MONEY" else _nearest(kind), declared)
 
     def _tables(self, schema: str | None) -> list[tuple[str, str]]:

@@ -75,7 +75,8 @@ class Translator:
         for table in list(tree.find_all(exp.Table)):
             if relation := relations.get(f"{table.db}.{table.name}".lower()):
                 alias = table.args.get("alias") or exp.TableAlias(this=table.this)
-                table.replace(exp.Subquery(this=exp.var(self.query(Sql(f"select * from {relation}"))), alias=alias))
+                rows = self.query(Sql(f"select * from {relation}"))
+                table.replace(exp.Table(this=exp.var(f"({rows})"), alias=alias))
         self._stop_the_clock(tree)
         return self.native(f"({self._written(tree)})")
 

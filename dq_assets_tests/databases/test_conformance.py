@@ -10,6 +10,7 @@ from dq_assets.engines.databases import dialects
 from dq_assets.engines.databases.connect import open_runner
 from dq_assets.engines.databases.settings import Connection
 from dq_assets.testkit.conformance import NOW, compare
+from dq_assets_tests.manual.test_reference_output import assert_as_listed
 from dq_assets_tests.story import ZONE
 
 COLUMNS = (
@@ -47,6 +48,7 @@ def test_dq_conform_needs_no_table_and_finds_a_dialect_that_is_wrong(pg, story, 
     )
     output = story.dq("conform", "dwh", "--json")
     assert output.code == 1
+    assert_as_listed("dq conform", output.json)
     assert {(one["fault"], one["check"]) for one in output.json["different"]} >= {
         ("keys that differ only in case or padding", "unique"),
         ("another case or padding", "accepted"),

@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Annotated, get_args, get_origin
 
 import pytest
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel, SecretStr, TypeAdapter
 from ruamel.yaml import YAML
 
 from dq_assets.channels.base import Channel, channel_kinds
@@ -64,8 +64,14 @@ def test_settings_and_their_defaults(model):
         assert ("required" in page[path]) == any(field.is_required() for field in kinds), path
         defaults = [field.get_default(call_default_factory=True) for field in kinds if not field.is_required()]
         assert {as_read(text, kinds[0]) for text in spans(page[path])} == {
-            default for default in defaults if default not in (None, "", (), {})
+            default for default in defaults if default not in (None, "", SecretStr(""), (), {})
         }, path
+
+
+def test_a_table_in_a_database_takes_only_settings_that_are_listed():
+    page = dict(listed(["Watched tables", "Sources", "Models", "Sources and models"]))
+    watched, of_dbt = ({path for path, _ in fields(KINDS[kind])} for kind in ("watched", "dbt"))
+    assert dict(listed(["Watched tables"])).keys() <= watched <= page.keys() >= of_dbt
 
 
 def test_types_of_channel():

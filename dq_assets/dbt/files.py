@@ -131,9 +131,7 @@ class DbtFiles:
         variables = [
             os.environ.get(name) for name, _ in self._variables() if not re.search("PASS|SECRET|TOKEN|KEY", name)
         ]
-        return fingerprint(
-            stats, self.settings, variables, self.offline and self.environment.keys() - os.environ.keys()
-        )
+        return fingerprint(stats, self.settings, variables, sorted(self.environment.keys() - os.environ.keys()))
 
     def rendered(self, value: object) -> str:
         if "{" not in str(value):

@@ -25,6 +25,8 @@ class DbtTestNode:
     selector: str
     warns: bool
     description: str = ""
+    reads: tuple[str, ...] = ()
+    """The ids of the nodes that it names."""
 
 
 @dataclass(frozen=True)
@@ -176,7 +178,7 @@ def _tests(
             name = f"{name[:90]}_{fingerprint(id_)[:8]}"
         warns = str(test.get("config", {}).get("severity", "")).lower() == "warn"
         selector = f"{'unit_test:' if test['resource_type'] == 'unit_test' else ''}{test['name']}"
-        tests.append(DbtTestNode(id_, name, selector, warns, test.get("description") or ""))
+        tests.append(DbtTestNode(id_, name, selector, warns, test.get("description") or "", tuple(_parents(test))))
     return found
 
 

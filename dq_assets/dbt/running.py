@@ -1,7 +1,6 @@
 """Run the team's own `dbt`, so that it writes nothing in their folder."""
 
 import copy
-import fcntl
 import json
 import re
 import shutil
@@ -37,6 +36,10 @@ class Dbt:
     @property
     def in_a_shadow(self) -> bool:
         return self.files.settings.mode == "gate" and self.files.output("type") == "postgres"
+
+    @property
+    def selection(self) -> list[str]:
+        return ["--select", *self.files.settings.select] if self.files.settings.select else []
 
     def results(self, *arguments: str) -> dict[str, Report]:
         """Of each node that the command reached. Raises if it reached none."""
@@ -95,6 +98,8 @@ def staged_file(database: Path) -> Path:
 @contextmanager
 def opened(files: DbtFiles, database: Path | None = None) -> Iterator[Dbt]:
     """One at a time. `database` is the DuckDB file that is being gated."""
+    import fcntl
+
     files.work.mkdir(exist_ok=True)
     (files.work / ".gitignore").write_text("*\n")
     with (files.work / "lock").open("wb") as lock:
@@ -132,8 +137,8 @@ def manifest_of(files: DbtFiles, database: Path | None) -> Manifest:
 
 def _parsed(dbt: Dbt) -> Manifest:
     """With the schemas that it will be published in."""
-    select = dbt.files.settings.select
-    listing = ["ls", "--quiet", "--output=json", "--output-keys=unique_id", "--select", *select]
+    select = dbt.selection
+    listing = ["ls", "--quiet", "--output=json", "--output-keys=unique_id", *select]
     ended = dbt.call(*(listing if select else ["parse"]))
     if ended.returncode:
         raise UsageError(f"dbt cannot read {dbt.files.folder}: {_complaint(ended)}")

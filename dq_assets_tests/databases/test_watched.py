@@ -93,12 +93,12 @@ def test_old_days_are_judged_again_when_their_count_changes_and_no_fault_ends_by
 
 
 def test_the_first_hours_of_a_day_are_not_its_delivery(story, duck):
-    mart = Mart(story, duck, days=2).watch()
+    mart = Mart(story, duck).watch()
     duck.insert("mart.orders", orders_of(FIRST_LOOK + timedelta(1))[:3])
     healthy(mart)
     mart.day += timedelta(1)
     assert mart.run("01:00").status(TABLE) == "waiting" and mart.incidents == []
-    blocked(mart, "freshness", "2025-06-03")
+    blocked(mart, "volume", "2025-06-03")
 
 
 @pytest.mark.parametrize(

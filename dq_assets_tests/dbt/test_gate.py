@@ -148,3 +148,15 @@ def test_dagster_shows_dbts_tables_with_their_lineage_and_tests(team):
     assert not ran.checks["dbt.totals", "known_channel"].passed
     assert sorted(ran.materialized) == ["dbt.countries", "dbt.regions", "dbt.shop_orders"]
     assert ran.failure.startswith("dbt.totals is held.")
+
+
+@on_duckdb
+def test_a_table_is_not_published_when_its_test_was_skipped_for_another_table(team):
+    team.write("models/broken.sql", "select no_such_column from {{ source('shop', 'orders') }}")
+    team.write("tests/both.sql", "select 1 from {{ ref('regions') }}, {{ ref('broken') }} where false")
+    night = team.mart.run()
+    assert [night.status(f"dbt.{table}") for table in ("broken", "regions", "lines")] == [
+        "failed",
+        "skipped",
+        "published",
+    ]

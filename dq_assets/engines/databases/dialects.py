@@ -50,6 +50,7 @@ class Postgres(Dialect):
             "set transaction isolation level repeatable read, read only;"
             f" set local statement_timeout = {_ms(timeout)}; set local timezone = '{zone}';"
             " set local standard_conforming_strings = on; set local extra_float_digits = 1; set local jit = off;"
+            " set local datestyle = iso;"
             " set local enable_nestloop = off"  # A table that was just loaded has no statistics, and looks empty.
         ]
 

@@ -57,10 +57,13 @@ class DatabaseRunner(QueryRunner):
         stored = {column: "VARCHAR" if kind == OTHER else kind for column, kind in columns.items()}
         local, table = self._local, self._local.materialize(empty(stored))
         typed = join(sql("try_cast(r[{n}] as {t})", n=n, t=Sql(kind)) for n, kind in enumerate(stored.values(), 1))
+        if self.dialect.name == "postgres" and self.stored_zone == self.zone:  # DuckDB reads its text, and sooner.
+            texts = join(sql("cast({c} as text)", c=name(column)) for column in columns)
+            query = self.translator.query(sql("select {c} from {r}", c=texts, r=relation))
         for batch in self.session.batches(query):
             # Written into the statement, since binding any parameter makes DuckDB import pandas.
-            cells = json.dumps([tuple(row) for row in batch], default=self._as_text)
-            insert = "insert into {t} select {c} from (select unnest(cast(json({cells}) as varchar[][])) as r)"
+            cells = json.dumps(list(map(tuple, batch)), default=self._as_text)
+            insert = """insert into {t} select {c} from (select unnest(from_json({cells}, '[["VARCHAR"]]')) as r)"""
             local.rows(sql(insert, t=table, c=typed, cells=cells))
         return local, table
 

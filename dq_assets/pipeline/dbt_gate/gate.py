@@ -1,6 +1,6 @@
 """Have dbt build into staging, check there, and publish each group of connected tables that passed as a whole."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +11,7 @@ from dq_assets.checks.context import Report
 from dq_assets.checks.kinds.dbt_test import DbtTest
 from dq_assets.core import variables
 from dq_assets.core.decisions import ReleasedFinding
-from dq_assets.core.errors import DqError, Unreachable
+from dq_assets.core.errors import BuildError, DqError, Unreachable
 from dq_assets.core.extras import require
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Status, TableResult
@@ -19,13 +19,12 @@ from dq_assets.dbt.running import Dbt, opened
 from dq_assets.dbt.staging import Staging
 from dq_assets.engines.databases.settings import joined_name
 from dq_assets.pipeline import outcomes
+from dq_assets.pipeline.dbt_gate.groups import Results, skipped, with_their_groups
 from dq_assets.pipeline.dbt_gate.judging import judge
 from dq_assets.pipeline.privacy import Privacy
 from dq_assets.pipeline.run_context import Run
 from dq_assets.pipeline.watching.watch import Judgement
 from dq_assets.project.dbt_tables import DbtProject, DbtTable
-
-Results = dict[TableName, TableResult]
 
 
 def through_the_gate(tables: Sequence[DbtTable], run: Run) -> Results:
@@ -41,9 +40,11 @@ def through_the_gate(tables: Sequence[DbtTable], run: Run) -> Results:
             run.listener.working(first.name, "building with dbt", 0, 0)
             staging.prepare()
             reports = _build(dbt, tables, run)
+            for hook in (one for id_, one in reports.items() if id_.startswith("operation.") and one.status == "error"):
+                raise BuildError(f"a hook of the run failed: {hook.message}")
             with run.databases.redirected(connection, staging.connection, project.files.folder):
                 judgements = _judge_each(tables, run, staging, reports)
-            results = _with_their_groups(tables, run, judgements)
+            results = with_their_groups(tables, run, {name: one.result for name, one in judgements.items()})
             if passed := [table.node for table in tables if results[table.name].status is Status.PUBLISHED]:
                 run.listener.working(first.name, "publishing", 0, 0)
                 staging.publish(passed)
@@ -73,18 +74,17 @@ def _staging(project: DbtProject, connection: str, file: Path | None) -> Staging
 
 def _build(dbt: Dbt, tables: Sequence[DbtTable], run: Run) -> dict[str, Report]:
     """dbt skips what follows a test that fails. Where that failure has been released, it is sent on from there."""
-    select, flags = dbt.files.settings.select, ["--full-refresh"] * run.request.full_refresh
-    reports, released = dbt.results("build", *flags, *(["--select", *select] if select else [])), set[str]()
-    while (more := _released_tests(tables, run, reports)) - released and any(
-        r.status == "skipped" for r in reports.values()
-    ):
-        released |= more
+    build = ["build", "--full-refresh"] if run.request.full_refresh else ["build"]
+    reports, passed_over = dbt.results(*build, *dbt.selection), set[str]()
+    while any(report.status == "skipped" for report in reports.values()):
+        if (released := _released_tests(tables, run, reports)) <= passed_over:
+            break
+        passed_over |= released
         with TemporaryDirectory(prefix="dq-dbt-") as state:
             for artifact in ("manifest.json", "run_results.json"):
                 copy(dbt.target_path / artifact, state)
-            reports |= dbt.results(
-                "build", *flags, f"--state={state}", "--select=result:skipped", "--exclude", *sorted(released)
-            )
+            rest = [f"--state={state}", "--select=result:skipped", "--exclude", *sorted(passed_over)]
+            reports |= dbt.results(*build, *rest)
     return reports
 
 
@@ -112,7 +112,7 @@ def _judge_each(
             stopped = [judgements[name].result for name in table.inputs if not judgements[name].result.status.ok]
             report = reports.get(table.node.id)
             if stopped or (table.is_gated and (not report or report.status == "skipped")):
-                judgement = Judgement(_skipped(table, run, stopped))
+                judgement = Judgement(skipped(table.name, run, stopped))
             else:
                 staged = replace(table, table=joined_name(staging.schema_of(table.node), table.node.alias))
                 judgement = judge(staged, run, reports)
@@ -123,55 +123,6 @@ def _judge_each(
     return judgements
 
 
-def _with_their_groups(tables: Sequence[DbtTable], run: Run, judgements: Mapping[TableName, Judgement]) -> Results:
-    """An order's lines must not be served without the order, so tables that lineage connects go together."""
-    results = {table.name: judgements[table.name].result for table in tables if not table.is_gated}
-    for group in _groups([table for table in tables if table.is_gated]):
-        own = {table.name: _gated(judgements[table.name].result, run) for table in group}
-        stopped = [result for result in own.values() if not result.status.ok]
-        if stopped and not any(result.status is not Status.SKIPPED or result.causes for result in stopped):
-            others = [r for r in (judgement.result for judgement in judgements.values()) if r.status.needs_a_person]
-            unexplained = outcomes.failed(run.served(stopped[0].table), "dbt did not build it, and no test says why")
-            if not others:
-                own[unexplained.table] = unexplained
-            stopped = others or [unexplained]
-        for table in group:
-            waits = stopped and (own[table.name].status.ok or own[table.name].status is Status.SKIPPED)
-            checks = own[table.name].checks
-            results[table.name] = replace(_skipped(table, run, stopped), checks=checks) if waits else own[table.name]
-    return results
-
-
-def _groups(tables: Sequence[DbtTable]) -> list[list[DbtTable]]:
-    groups: list[list[DbtTable]] = []
-    for table in tables:
-        joined = [group for group in groups if any(other.name in table.depends_on for other in group)]
-        groups = [*(group for group in groups if group not in joined), [*(t for group in joined for t in group), table]]
-    return groups
-
-
-def _gated(result: TableResult, run: Run) -> TableResult:
-    """What a watched table would be called, as a gated one is."""
-    if result.status is Status.HEALTHY:
-        return replace(result, status=Status.PUBLISHED)
-    if result.status in (Status.FAILING, Status.WAITING):
-        status = Status.HELD if result.status is Status.FAILING else Status.WAITING
-        return outcomes.of(run.served(result.table), status, result.checks)
-    return result
-
-
-def _skipped(table: DbtTable, run: Run, stopped: Iterable[TableResult]) -> TableResult:
-    """`stopped` are what it waits for, some of which may only be waiting in turn."""
-    causes = dict.fromkeys(
-        cause
-        for result in stopped
-        for cause in result.causes or [result.table]
-        if result.causes or result.status is not Status.SKIPPED
-    )
-    message = f"it waits for {', '.join(causes)}" if causes else ""
-    return replace(outcomes.of(run.served(table.name), Status.SKIPPED), message=message, causes=tuple(causes))
-
-
 def _waits_for_dq(table: DbtTable, run: Run) -> TableResult | None:
     """If a check that blocks names one of dq's other tables, and that is not up to date."""
     named = (name for check in table.checks if check.on_fail == "block" for name in check.tables())
@@ -179,8 +130,8 @@ def _waits_for_dq(table: DbtTable, run: Run) -> TableResult | None:
         run.result_of(name) or outcomes.of(run.served(name), Status.WAITING) for name in named if name.layer != "dbt"
     )
     stopped = [result for result in results if not result.status.ok]
-    return _skipped(table, run, stopped) if stopped else None
+    return skipped(table.name, run, stopped) if stopped else None
 
 
 def _all_stopped(tables: Sequence[DbtTable], run: Run, cause: TableResult) -> Results:
-    return {table.name: cause if table.name == cause.table else _skipped(table, run, [cause]) for table in tables}
+    return {table.name: cause if table.name == cause.table else skipped(table.name, run, [cause]) for table in tables}

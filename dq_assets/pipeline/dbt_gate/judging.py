@@ -42,7 +42,9 @@ def _checked(table: DbtTable, run: Run, reports: Mapping[str, Report]) -> Judgem
         return judgement
     observed = replace(version.provenance.observed, rhythm=rhythm)
     provenance = replace(version.provenance, observed=observed, shortcuts={CODE: table.node.code})
-    return replace(judgement, version=replace(version, provenance=provenance))
+    number = run.served(table.name).number + 1 if table.is_gated else version.number
+    version, result = replace(version, number=number, provenance=provenance), replace(judgement.result, version=number)
+    return replace(judgement, version=version, result=result)
 
 
 def _rhythm(table: DbtTable, run: Run) -> Rhythm | None:

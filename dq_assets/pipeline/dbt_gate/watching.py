@@ -60,4 +60,4 @@ def _reports(tables: Sequence[DbtTable], run: Run) -> dict[str, Report]:
 def _tested_here(files: DbtFiles) -> dict[str, Report]:
     """Nobody knows what the overwritten results said, so the tests are run again."""
     with opened(files) as dbt:
-        return dbt.results("test", *(["--select", *files.settings.select] if files.settings.select else []))
+        return dbt.results("test", *dbt.selection)

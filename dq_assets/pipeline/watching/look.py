@@ -7,6 +7,8 @@ from functools import cached_property
 
 from dq_assets.checks.kinds.freshness import Freshness
 from dq_assets.checks.kinds.profile.judging import KEPT
+from dq_assets.core.calendar import ONE_DAY
+from dq_assets.core.cron import ticks
 from dq_assets.core.days import Day, format_day
 from dq_assets.core.deadlines import Standing
 from dq_assets.core.decisions import Decision
@@ -112,9 +114,11 @@ class Look:
         return [Arrival(self.now, days - self._begun_only(days))]
 
     def _begun_only(self, days: set[date]) -> set[date]:
-        """A nightly load may bring the first hours of the new day. Those are not that day's delivery."""
-        if not self.before or not days or not self.table.settings.arrives or not self.table.settings.arrives.lag:
+        """A nightly load may bring the first hours of the new day. Until its deadline, those are not its delivery."""
+        arrives, calendar = self.table.settings.arrives, self.table.calendar
+        if not self.before or not days or not arrives or not arrives.by or not arrives.lag:
             return set()
         newest = max(days)
         unchanged = self.before.counts.get(newest) == self.survey.counts[newest]
-        return {newest} if unchanged and self.table.calendar.day_of(self.before.at) <= newest else set()
+        deadline = next(ticks(arrives.by, calendar.zone, calendar.start_of(min(newest, self.now.date()) + ONE_DAY)))
+        return {newest} if unchanged and calendar.day_of(self.before.at) <= newest and self.now < deadline else set()

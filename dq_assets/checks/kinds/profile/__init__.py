@@ -128,12 +128,11 @@ class ProfileCheck(Check):
 
     def new_judge(self, context: CheckContext, past: dict[int, Past]) -> ProfileJudge:
         restarts = {normal.segment: int(normal.value.rpartition(" ")[2]) for normal in context.new_normals}
-        for one in past.values():  # A column may have been marked since.
-            hidden = [
-                m for m in one.profile.values if m.label and quoting.current().sensitive(m.label.partition("=")[0])
-            ]
-            for measure in hidden:
-                del one.profile.values[measure]
+        measures = set[ColumnStatistic]().union(*(one.profile.values for one in past.values()))
+        sensitive = cache(quoting.current().sensitive)  # A column may have been marked since.
+        for measure in (m for m in measures if m.label and sensitive(m.label.partition("=")[0])):
+            for one in past.values():
+                one.profile.values.pop(measure, None)
         if self.by_delivery:
             return ProfileJudge(False, FEWEST_SNAPSHOTS if self.whole_table else SETTLED, past, restarts)
         calendar = context.calendar

@@ -26,7 +26,8 @@ class WatchedFreshness(Freshness):
         if self.arrives and (unmet := context.standing.unmet):
             findings = tuple(self._unmet(context, self.arrives, deadline, reach) for deadline in unmet)
             numbers = minutes_late(self.arrives, context.now - unmet[0].at)
-            return Verdict(findings, numbers=numbers, waits=not self.arrives.optional, remedy=LOAD_IT)
+            waits = not self.arrives.optional and not self.arrives.every  # Nothing awaits a stream's next row.
+            return Verdict(findings, numbers=numbers, waits=waits, remedy=LOAD_IT)
         if newest is None:
             return Verdict((block(reach, today),), remedy=LOAD_IT)
         if pace := context.standing.pace:

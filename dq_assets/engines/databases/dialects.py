@@ -16,6 +16,7 @@ class Dialect:
     name: ClassVar[str]
     """As sqlglot knows it."""
     has_nan: ClassVar[bool] = True
+    is_a_number: ClassVar[str] = "{} <> cast('NaN' as float)"
     instants: ClassVar[tuple[str, ...]] = ()
 
     def begin(self, timeout: timedelta, zone: str) -> list[str]:
@@ -90,6 +91,7 @@ class MySQL(Dialect):
 
     name = "mysql"
     has_nan = False
+    is_a_number = "{} is not null"
     instants = ("TIMESTAMP",)
 
     def begin(self, timeout: timedelta, zone: str) -> list[str]:
@@ -116,6 +118,7 @@ class MySQL(Dialect):
 
 class Trino(Dialect):
     name = "trino"
+    is_a_number = "not is_nan({})"
 
     def begin(self, timeout: timedelta, zone: str) -> list[str]:
         return [f"set session query_max_run_time = '{_ms(timeout)}ms'"]
@@ -151,6 +154,7 @@ class Snowflake(Dialect):
 
 class BigQuery(Dialect):
     name = "bigquery"
+    is_a_number = "not is_nan({})"
     instants = ("TIMESTAMP",)
 
     def hash(self, values: Sequence[str]) -> str:

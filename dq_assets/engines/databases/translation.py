@@ -102,8 +102,10 @@ class Translator:
                 return node.this
             case exp.Cast() if node.to.this.name == "UBIGINT" and self.dialect.name != "duckdb":
                 return node.this
-            case exp.NEQ() if not self.dialect.has_nan and node.expression.name == "nan":
-                return node.this.is_(exp.null()).not_()
+            case exp.Cast() if node.this.is_string and node.name == "nan":
+                node.this.set("this", "NaN")
+            case exp.NEQ() if isinstance(node.expression, exp.Cast) and node.expression.name == "NaN":
+                return exp.var(f"({self.dialect.is_a_number.format(self._written(node.this))})")
             case exp.In() if isinstance(node.this, exp.Column) and (column := self.columns.get(node.this.name)):
                 node.set("expressions", [_as_for(column, value) for value in node.expressions])
             case exp.Anonymous() if node.name.lower() == "hash":

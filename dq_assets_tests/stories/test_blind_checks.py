@@ -68,6 +68,7 @@ def test_old_files_are_history_and_a_list_holds_nothing_back(story):
 
 
 def test_reconcile_does_not_pass_on_an_old_week(story, sales):
+    story.append("sources/sales.yaml", "profile: {on_fail: report}")
     story.source("erp", "columns: {day: date, net: integer}\nkey: [day]\nevent_time: day")
     story.deliver("erp/1.csv", " / ".join(["day,net", *(f"{day(n)},1000" for n in range(-34, 1))]))
     story.append(

@@ -74,10 +74,9 @@ def require_unclaimed(folder: Folder, state: State) -> bool:
             identity, _, place = file.read().decode().partition("\n")
         if identity == state.bookmarks.get(_IDENTITY):
             return True
-    elif folder.find(embedded := f"_dq/{FILE}") and folder.find("*/*/_delta_log/*.json"):
-        if Path(place := folder.locate(embedded)) == Path(state.location):
-            return False
-    else:
+    elif Path(place := folder.locate(f"_dq/{FILE}")) == Path(state.location):
+        return False  # Before any listing, which would be of every commit of every table.
+    elif not (folder.find(f"_dq/{FILE}") and folder.find("*/*/_delta_log/*.json")):
         return False
     raise UsageError(
         f"the tables in {folder.locate('')} belong to the state at {place.strip()}, and {state.location} is not"

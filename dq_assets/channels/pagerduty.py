@@ -44,5 +44,5 @@ class PagerDuty(WebChannel):
                 "group": envelope.project,
                 "custom_details": {"text": shortened(message.text, 50_000)},
             }
-            event["links"] = [{"href": message.link, "text": "Open in Dagster"}] if message.link else []
+            event["links"] = [{"href": message.link, "text": message.link_title}] if message.link else []
         request(self.url, event)

@@ -25,7 +25,7 @@ class Teams(WebChannel):
             "body": [heading, *(_literal(line) for line in lines if line)],
         }
         if message.link:
-            card["actions"] = [{"type": "Action.OpenUrl", "title": "Open in Dagster", "url": message.link}]
+            card["actions"] = [{"type": "Action.OpenUrl", "title": message.link_title, "url": message.link}]
         attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "contentUrl": None, "content": card}
         request(self.url, {"type": "message", "attachments": [attachment]})
 

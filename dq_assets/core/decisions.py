@@ -13,6 +13,8 @@ class DecisionKind(StrEnum):
     UNDO_REJECT = "undo_reject"
     ROLLBACK = "rollback"
     BACKFILL = "backfill"
+    SNOOZE = "snooze"
+    END_SNOOZE = "end_snooze"
     FIRST_LOAD = "first_load"
     """Made by dq: what a table's first load found in its history counts as released."""
 
@@ -49,6 +51,12 @@ class Decision:
     """The version that it served again, as the next one."""
     findings: tuple[str, ...] = ()
     """What a release accepted, as its maker was shown it."""
+    check: str = ""
+    """The check that a snooze is for. Empty for all of the table's."""
+    since: datetime | None = None
+    until: datetime | None = None
+    last_result: int = 0
+    """For what the next run carries out: the id of the newest result on record when it was decided."""
 
     def as_json(self) -> dict[str, str]:
         return {

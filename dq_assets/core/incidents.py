@@ -67,6 +67,8 @@ class Incident:
     number: int = 0
     told: Extent | None = None
     """The largest that its owner has heard it to be."""
+    snoozed_until: datetime | None = None
+    """Set for as long as nobody is told of it, and its clocks stand still."""
 
     @property
     def id(self) -> str:

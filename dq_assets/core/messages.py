@@ -38,6 +38,7 @@ class Message:
     id: str = field(default_factory=new_id)
     only: tuple[str, ...] = ()
     """Those of its recipients who have not had it yet, if the others have."""
+    link_title: str = "Open in Dagster"
 
     @property
     def title(self) -> str:

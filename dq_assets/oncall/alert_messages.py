@@ -1,23 +1,28 @@
 """The messages about an incident."""
 
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 
 from dq_assets.core import phrases
-from dq_assets.core.decisions import Decision
+from dq_assets.core.decisions import Decision, DecisionKind
 from dq_assets.core.errors import UsageError
 from dq_assets.core.incidents import Failure, Incident
 from dq_assets.core.messages import Message, MessageKind
 from dq_assets.core.names import TableName
+from dq_assets.core.results import TableResult
+from dq_assets.oncall import snoozes
 from dq_assets.oncall.context import OnCallContext
 
 
 def alert(oncall: OnCallContext, incident: Incident, kind: MessageKind, to: str, why: str = "") -> Message:
     """All that someone needs who has seen nothing else. Long lists come last, where a channel may cut them."""
-    failure, link = incident.failure, _link(oncall, incident.failure)
+    failure, link, console = incident.failure, dagster_link(oncall, incident.failure), oncall.settings.console
     diagnosis = incident.by_model or incident.by_rules
     held_up = f"{phrases.count(len(failure.holds), 'table')}: {', '.join(failure.holds)}"
     lines = [
         why,
+        f"Open it: {console}/incidents/{incident.id}" if console else "",
         failure.result.message,
         serving(oncall, [failure.table, *failure.holds])
         if failure.table and (failure.holds or incident.blocks)
@@ -37,9 +42,23 @@ def about(
     oncall: OnCallContext, incident: Incident, kind: MessageKind, title: str, lines: list[str], to: str | None = None
 ) -> Message:
     text = "\n".join([titled(oncall, f"{incident.id} {title}"), *filter(None, lines)])
-    thread = f"{incident.id} {incident.opened_at.isoformat()}"
     urgent = incident.blocks and not incident.resolved_at
-    return Message(kind, text, to, urgent, thread, incident.as_json(), _link(oncall, incident.failure))
+    link = dagster_link(oncall, incident.failure)
+    message = Message(kind, text, to, urgent, incident.thread, incident.as_json(), link)
+    return _linked(oncall, message, f"/incidents/{incident.id}")
+
+
+def for_readers(oncall: OnCallContext, kind: MessageKind, text: str) -> Message:
+    """For those who read the report. It links to that of the business day."""
+    message = Message(kind, text, urgent=kind is MessageKind.SLA_MISSED)
+    message = _linked(oncall, message, f"/report?day={oncall.business_day}")
+    title, _, rest = text.partition("\n")
+    return replace(message, text=f"{title}\nThe report: {message.link}\n{rest}") if message.link else message
+
+
+def _linked(oncall: OnCallContext, message: Message, page: str) -> Message:
+    console = oncall.settings.console
+    return replace(message, link=console + page, link_title="Open in the console") if console else message
 
 
 def titled(oncall: OnCallContext, title: str) -> str:
@@ -51,9 +70,11 @@ def headline(incident: Incident) -> str:
     return f"{incident.table}, check {incident.check}" if incident.table else incident.check
 
 
-def serving(oncall: OnCallContext, tables: list[TableName]) -> str:
+def serving(
+    oncall: OnCallContext, tables: list[TableName], latest: Mapping[TableName, TableResult] | None = None
+) -> str:
     """What readers have meanwhile: of the gold among these tables or, with none, of the first."""
-    latest = oncall.last_results()
+    latest = oncall.last_results() if latest is None else latest
     told = []
     for table in [table for table in tables if table.layer == "gold"] or tables[:1]:
         if (result := latest.get(table)) and result.version:
@@ -74,7 +95,12 @@ def decisions_on(oncall: OnCallContext, incident: Incident) -> list[Decision]:
     related = [incident.table]
     with suppress(UsageError):  # A project that cannot be read must not stop an escalation.
         related += oncall.project.upstream(related)
-    return [decision for decision in during if decision.table in related]
+    snoozing = (DecisionKind.SNOOZE, DecisionKind.END_SNOOZE)
+    return [d for d in during if (snoozes.covers(d, incident.failure) if d.kind in snoozing else d.table in related)]
+
+
+def state_of(oncall: OnCallContext, incident: Incident) -> str:
+    return f"snoozed until {oncall.clock(incident.snoozed_until)}" if incident.snoozed_until else incident.state
 
 
 def describe(decision: Decision) -> str:
@@ -92,7 +118,7 @@ def _owner_and_clocks(oncall: OnCallContext, incident: Incident) -> str:
     return told
 
 
-def _link(oncall: OnCallContext, failure: Failure) -> str | None:
+def dagster_link(oncall: OnCallContext, failure: Failure) -> str | None:
     """The run's page or, for what was found outside Dagster, the table's."""
     if (run := oncall.state.runs.get(failure.run_id or "")) and run.url:
         return run.url

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from dq_assets.core import phrases
 from dq_assets.core.errors import UsageError
 from dq_assets.core.incidents import Failure, Incident
 from dq_assets.core.messages import MessageKind
-from dq_assets.oncall import alert_messages
+from dq_assets.oncall import alert_messages, snoozes
 from dq_assets.oncall.clocks import acknowledge_by, fix_by
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.diagnosis.rules import by_rules
@@ -19,6 +19,7 @@ from dq_assets.oncall.growing_warnings import all_told, extent_of, growth
 def report(oncall: OnCallContext, failure: Failure, owner: str, channels: Iterable[str] | None = None) -> Incident:
     """Opens an incident for the failure, unless there is one. Says nothing unless it is new, or worse."""
     known = oncall.incidents.unresolved_on(failure.table).get(failure.result.check)
+    known = known and _silence_if_snoozed(oncall, known)
     if known and known.blocks and not failure.result.blocks:
         resolve(oncall, known, "It no longer blocks. What is left is a warning, which gets an incident of its own.")
     elif known and not failure.continues(known.failure):
@@ -33,24 +34,21 @@ def report(oncall: OnCallContext, failure: Failure, owner: str, channels: Iterab
         incident = replace(known, failure=failure, owner=owner, by_rules=diagnosis, told=told)
         if not incident.blocks and (grown := growth(told, extent_of(failure))):
             incident = replace(incident, told=all_told(told, extent_of(failure)))
-            oncall.post(alert_messages.alert(oncall, incident, MessageKind.INCIDENT, owner, grown), channels)
+            _alert(oncall, incident, grown, channels)
         return oncall.incidents.save(incident)
     elif known:
         worse = replace(
             _new(oncall, failure, owner), number=known.number, opened_at=known.opened_at, triage=known.triage
         )
-        oncall.post(
-            alert_messages.alert(oncall, worse, MessageKind.INCIDENT, owner, "This was a warning, and now blocks."),
-            channels,
-        )
+        _alert(oncall, worse, "This was a warning, and now blocks.", channels)
         return oncall.incidents.save(worse)
     incident = oncall.incidents.add(_new(oncall, failure, owner))
-    oncall.post(alert_messages.alert(oncall, incident, MessageKind.INCIDENT, owner), channels)
+    _alert(oncall, incident, "", channels)
     return incident
 
 
 def resolve(oncall: OnCallContext, incident: Incident, how: str) -> None:
-    incident = oncall.incidents.save(replace(incident, resolved_at=oncall.now))
+    incident = oncall.incidents.save(replace(incident, resolved_at=oncall.now, snoozed_until=None))
     lasted = max(oncall.now - incident.opened_at, timedelta())
     title = f"resolved after {phrases.duration(lasted)}: {alert_messages.headline(incident)}"
     lines = [how, *map(alert_messages.describe, alert_messages.decisions_on(oncall, incident))]
@@ -62,18 +60,37 @@ def acknowledge(oncall: OnCallContext, incident: Incident, who: str) -> Incident
     if incident.acknowledged_at or incident.resolved_at:
         return incident
     incident = replace(incident, acknowledged_at=oncall.now, acknowledged_by=who, acknowledge_clock=None)
-    oncall.follow_up(alert_messages.about(oncall, incident, MessageKind.ACKNOWLEDGED, f"acknowledged by {who}", []))
+    if not incident.snoozed_until:
+        oncall.follow_up(alert_messages.about(oncall, incident, MessageKind.ACKNOWLEDGED, f"acknowledged by {who}", []))
     return oncall.incidents.save(incident)
+
+
+def follow_snoozes(oncall: OnCallContext) -> None:
+    """Silences each incident that a snooze covers, and raises afresh each one whose snooze has ended."""
+    for incident in oncall.incidents.unresolved():
+        if _snoozed_until(oncall, incident.failure):
+            _silence_if_snoozed(oncall, incident)
+        elif incident.snoozed_until:
+            woken = replace(
+                _with_clocks_from(oncall, incident, oncall.now),
+                snoozed_until=None,
+                acknowledged_at=None,
+                acknowledged_by=None,
+                escalated_to=(),
+                told=None,
+            )
+            _alert(oncall, oncall.incidents.save(woken), "Its snooze has ended, and it still fails.")
 
 
 def escalate(oncall: OnCallContext) -> None:
     """One step a pass, with the clock started afresh, so that whoever is called has their full time to answer."""
+    follow_snoozes(oncall)
     for incident in oncall.incidents.unresolved():
         unanswered = incident.acknowledge_clock is not None and incident.acknowledge_clock <= oncall.now
         unfixed = incident.fix_clock <= oncall.now
         owner = oncall.settings.owners.get(incident.owner)
         left = [name for name in owner.escalate_to if name not in incident.escalated_to] if owner else []
-        if not left or not (unanswered or unfixed):
+        if incident.snoozed_until or not left or not (unanswered or unfixed):
             continue
         result = incident.failure.result
         incident = replace(
@@ -100,6 +117,35 @@ def find(oncall: OnCallContext, typed: str) -> Incident:
 
 
 def _new(oncall: OnCallContext, failure: Failure, owner: str) -> Incident:
-    due_at = fix_by(oncall.project, failure.result, oncall.now)
-    answer_by = acknowledge_by(oncall.project, failure.result, oncall.now)
-    return Incident(failure, owner, oncall.now, due_at, due_at, answer_by, by_rules=by_rules(oncall, failure))
+    now, until = oncall.now, _snoozed_until(oncall, failure)
+    incident = Incident(failure, owner, now, now, now, by_rules=by_rules(oncall, failure), snoozed_until=until)
+    return _with_clocks_from(oncall, incident, until or now)
+
+
+def _with_clocks_from(oncall: OnCallContext, incident: Incident, start: datetime) -> Incident:
+    result = incident.failure.result
+    due_at, answer_by = fix_by(oncall.project, result, start), acknowledge_by(oncall.project, result, start)
+    return replace(incident, due_at=due_at, fix_clock=due_at, acknowledge_clock=answer_by)
+
+
+def _alert(oncall: OnCallContext, incident: Incident, why: str, channels: Iterable[str] | None = None) -> None:
+    if not incident.snoozed_until:
+        oncall.post(alert_messages.alert(oncall, incident, MessageKind.INCIDENT, incident.owner, why), channels)
+
+
+def _snoozed_until(oncall: OnCallContext, failure: Failure) -> datetime | None:
+    made = [decision for decision in oncall.state.decisions.snoozes() if decision.at <= oncall.present()]
+    return snoozes.snoozed_until(made, failure, oncall.now)
+
+
+def _silence_if_snoozed(oncall: OnCallContext, incident: Incident) -> Incident:
+    """A pager's alert is closed: left open it would escalate there, and once acknowledged it would not ring again."""
+    until = _snoozed_until(oncall, incident.failure)
+    if not until or until == incident.snoozed_until:
+        return incident
+    if not incident.snoozed_until:
+        closing = alert_messages.about(
+            oncall, incident, MessageKind.RESOLVED, f"snoozed until {oncall.clock(until)}", []
+        )
+        oncall.follow_up(closing, only_if_state_is_kept=True)
+    return oncall.incidents.save(replace(_with_clocks_from(oncall, incident, until), snoozed_until=until))

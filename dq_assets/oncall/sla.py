@@ -6,10 +6,10 @@ from datetime import UTC, date, datetime, time
 
 from dq_assets.core import phrases
 from dq_assets.core.calendar import ONE_DAY, days_between
-from dq_assets.core.messages import Message, MessageKind
+from dq_assets.core.messages import MessageKind
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Status, TableResult
-from dq_assets.oncall.alert_messages import serving, titled
+from dq_assets.oncall.alert_messages import for_readers, serving, titled
 from dq_assets.oncall.clocks import is_working_day
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.project.project import Project
@@ -152,4 +152,4 @@ def _notice(oncall: OnCallContext, day: SlaDay, kind: MessageKind, reasons: list
     label, verb = ("SLA MISSED", "was not") if kind is MessageKind.SLA_MISSED else ("SLA at risk", "may not be")
     title = titled(oncall, f"{label}: gold for {day.business_day} {verb} ready by {oncall.clock(day.due_at)}")
     lines = [title, serving(oncall, promised_tables(oncall.project)), phrases.some(reasons, most=10, separator="\n")]
-    oncall.post(Message(kind, "\n".join(lines), urgent=kind is MessageKind.SLA_MISSED))
+    oncall.post(for_readers(oncall, kind, "\n".join(lines)))

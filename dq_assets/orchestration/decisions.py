@@ -1,4 +1,4 @@
-"""Release, reject, rollback and backfill, each as a job that takes the command's arguments as run config."""
+"""Release, reject, rollback, backfill and snooze, each as a job that takes the command's arguments as run config."""
 
 from collections.abc import Iterator
 from datetime import date
@@ -12,6 +12,7 @@ from dq_assets.app.commands.decisions import Recovery
 from dq_assets.app.commands.reject import reject
 from dq_assets.app.commands.release import release
 from dq_assets.app.commands.rollback import rollback
+from dq_assets.app.commands.snooze import snooze
 from dq_assets.core.errors import UsageError
 from dq_assets.orchestration.config_jobs import config_job, required
 from dq_assets.orchestration.events import Events
@@ -96,8 +97,22 @@ class Backfill(Decide):
         return backfill(project, required(self, "table"), *days, self.reason, **self._terms_of_a_run(project, context))
 
 
+class Snooze(Decide):
+    """Silences messages and clocks, for a known fault or a planned outage. A failure still holds its table."""
+
+    table: str = Field("", description="Such as silver/orders.")
+    check: str = Field("", description="Default: all of the table's.")
+    from_time: str = Field("", description="Default: now.")
+    until: str = Field("", description='A time such as "2025-06-03T12:00", or a length such as 4h. `now` ends it.')
+    reason: str = Field("", description="Why. Shown on the incident and in the report.")
+
+    def carry_out(self, project: Project, context: dg.OpExecutionContext) -> Recovery:
+        table, until, terms = required(self, "table"), required(self, "until"), self._terms(project, context)
+        return snooze(project, table, self.check, self.reason, until=until, since=self.from_time, **terms)
+
+
 def decision_jobs(files: ProjectFiles, naming: Naming) -> list[dg.JobDefinition]:
-    return [_job(kind, files, naming) for kind in (Release, Reject, Rollback, Backfill)]
+    return [_job(kind, files, naming) for kind in (Release, Reject, Rollback, Backfill, Snooze)]
 
 
 def _job(kind: type[Decide], files: ProjectFiles, naming: Naming) -> dg.JobDefinition:

@@ -76,7 +76,7 @@ def _edition(views: Sequence[IncidentView]) -> str:
 
 def _cells(view: IncidentView) -> tuple[str, ...]:
     one = view.incident
-    state = f"acknowledged by {one.acknowledged_by}" if one.acknowledged_by else one.state
+    state = f"acknowledged by {one.acknowledged_by}" if view.state == "acknowledged" else view.state
     return one.id, str(one.table or ""), one.check, one.failure.result.outcome.value, state, one.owner, view.due
 
 

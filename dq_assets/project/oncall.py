@@ -1,9 +1,11 @@
 """The settings in dq.yaml that say who hears of what, and how."""
 
+import os
 import re
 from collections.abc import Collection
 from datetime import time, timedelta
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, PlainValidator, SecretStr, SerializeAsAny, WithJsonSchema
 
@@ -17,6 +19,8 @@ from dq_assets.core.settings import WEEKDAYS, Duration, Names, Settings, Weekday
 from dq_assets.project.yaml_file import Place, Problems
 
 WORKING_DAYS = WEEKDAYS[:5]
+CONSOLE_VARIABLE = "DQ_CONSOLE_URL"
+"""How `dq dev` tells its runs where the console is."""
 
 
 def _time_of_day(value: Any) -> time:
@@ -77,11 +81,17 @@ class OnCallSettings(Settings):
     report: ReportSettings = ReportSettings()
     heartbeat_url: SecretStr | None = None
     dagster_url: str | None = None
+    console_url: str | None = None
     diagnosis: DiagnosisSettings | None = None
 
     @property
     def in_production(self) -> bool:
         return self.environment == "prod"
+
+    @property
+    def console(self) -> str:
+        """The address that messages link to. Empty if there is none."""
+        return (self.console_url or os.environ.get(CONSOLE_VARIABLE) or "").strip().rstrip("/")
 
     def problems(self) -> Problems:
         """Settings that are each valid, but do not fit together."""
@@ -132,3 +142,13 @@ class OnCallSettings(Settings):
         for place, url in urls.items():
             if url is not None and (problem := url_problem(url)):
                 yield place, problem
+        if self.console_url and (url_problem(SecretStr(self.console_url)) or not _is_bare(self.console)):
+            yield ("console_url",), "write the console's own address, with no path: https://dq.example.com"
+
+
+def _is_bare(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.port != 0 and not parts.path and not parts.query
+    except ValueError:
+        return False

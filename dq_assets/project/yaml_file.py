@@ -26,7 +26,8 @@ Place = tuple[str | int, ...]
 Problems = Iterator[tuple[Place, str]]
 S = TypeVar("S", bound=BaseModel)
 
-_SHOWN_AS_THEY_ARE = ("name", "environment", "timezone", "schedule", "dagster_url", "owner", "pipeline_owner")
+_SHOWN_AS_THEY_ARE = {"name", "environment", "timezone", "schedule", "owner", "pipeline_owner"}
+_SHOWN_AS_THEY_ARE |= {"dagster_url", "console_url"}
 """Every alert has these, or links to them."""
 _STAND_INS = {"timezone": "UTC", "remote": "sc://unset.invalid", "memory": "1GB"}
 _STAND_INS |= dict.fromkeys(("email", "from", "to"), "unset@unset.invalid")

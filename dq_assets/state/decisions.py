@@ -33,6 +33,12 @@ class Decisions(Part):
         )
         return [from_json(Decision, decision) for (decision,) in rows]
 
+    def snoozes(self) -> list[Decision]:
+        """And the decisions that ended one early. Oldest first."""
+        kinds = DecisionKind.SNOOZE.value, DecisionKind.END_SNOOZE.value
+        rows = self.db.execute("select decision from decisions where kind in (?, ?) order by id", *kinds)
+        return [from_json(Decision, decision) for (decision,) in rows]
+
 
 def rejected(decisions: Sequence[Decision]) -> set[str]:
     """The content that stands rejected."""

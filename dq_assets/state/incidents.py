@@ -1,6 +1,7 @@
 """Every incident, open or resolved."""
 
 from dataclasses import replace
+from datetime import datetime
 
 from dq_assets.core.incidents import Incident
 from dq_assets.core.names import TableName
@@ -33,6 +34,16 @@ class Incidents(Part):
 
     def unresolved(self) -> list[Incident]:
         return self._where("resolved_at is null")
+
+    def unresolved_at(self, then: datetime) -> list[Incident]:
+        later = self._where("resolved_at is null or resolved_at > ?", moment(then))
+        return [incident for incident in later if incident.opened_at <= then]
+
+    def newest_on(self, table: TableName, most: int) -> list[Incident]:
+        """Oldest first."""
+        return self._where(
+            "id in (select id from incidents where table_name = ? order by id desc limit ?)", table, most
+        )
 
     def unresolved_on(self, table: TableName | None) -> dict[str, Incident]:
         """By check."""

@@ -50,11 +50,27 @@ class Results(Part):
         found = self._where(f"id in (select ({newest}) from project_tables as t)")
         return {recorded.result.table: recorded for recorded in found}
 
+    def latest_through(self, business_day: date) -> dict[TableName, Recorded]:
+        """As `latest` was when the runs for that day had ended."""
+        last_day = "select max(business_day) from table_results where business_day <= ?"
+        last = f"select max(id) from table_results where business_day = ({last_day})"
+        [(last_id,)] = self.db.execute(last, business_day.isoformat())
+        newest = "select id from table_results as r where r.table_name = t.table_name and id <= ? and business_day <= ?"
+        condition = f"id in (select ({newest} order by id desc limit 1) from project_tables as t)"
+        found = self._where(condition, last_id or 0, business_day.isoformat())
+        return {recorded.result.table: recorded for recorded in found}
+
     def after(self, id_: int) -> list[Recorded]:
         return self._where("id > ?", id_)
 
     def last_id(self) -> int:
         return int(self.db.execute("select coalesce(max(id), 0) from table_results")[0][0])
+
+    def last_ids(self) -> dict[TableName, int]:
+        """For each table that is still in the project."""
+        newest = "select coalesce(max(id), 0) from table_results as r where r.table_name = t.table_name"
+        rows = self.db.execute(f"select table_name, ({newest}) from project_tables as t")
+        return {TableName(table): id_ for table, id_ in rows}
 
     def between(self, after: int, through: int) -> list[Recorded]:
         return self._where("id > ? and id <= ?", after, through)
@@ -67,9 +83,6 @@ class Results(Part):
         return self._where(
             "business_day = (select business_day from runs where run_id = ?) and run_id = ?", run_id, run_id
         )
-
-    def of_day(self, business_day: date) -> list[Recorded]:
-        return self._where("business_day = ?", business_day.isoformat())
 
     def statuses_of_day(self, business_day: date, until: datetime) -> list[Recorded]:
         """Without their checks."""

@@ -136,6 +136,11 @@ class Versions(Part):
             found.setdefault(TableName(table), {})[number] = datetime.fromisoformat(at)
         return found
 
+    def retained(self, table: TableName) -> list[int]:
+        """Oldest first."""
+        query = "select version from versions where table_name = ? and pending is null order by version"
+        return [number for (number,) in self.db.execute(query, table)]
+
     def corrections_after(self, table: TableName, number: int) -> int:
         """The last version in the unbroken run of corrections that follows this one; itself if there is none."""
         later = "select version, correction from versions where table_name = ? and version > ? and pending is null"

@@ -3,10 +3,17 @@ import shutil
 
 import pytest
 
+from dq_assets.core.results import Numbers, Outcome
+from dq_assets.oncall.report.charts import Reading, in_words
 from dq_assets_tests.messages import mentions
 from dq_assets_tests.oncall.kiosk import Kiosk, at
 
 HOSTILE = "<!channel> <script>alert(1)</script>"
+LINES_OF_EACH_WORD_IN_THE_TABLE = """
+[...new Set([...document.querySelectorAll("td:first-child")].flatMap(cell => [...cell.childNodes])
+  .filter(node => node.nodeType == Node.TEXT_NODE && node.data.trim())
+  .map(word => { const range = new Range(); range.selectNodeContents(word); return range.getClientRects().length }))]
+"""
 
 
 def page(story, now):
@@ -47,6 +54,45 @@ def test_figures_that_were_ready_and_are_then_held_are_in_doubt(kiosk):
     assert "are in doubt" in page(kiosk, at(4, "10:05"))
 
 
+def test_a_held_delivery_beside_ready_figures_leaves_them_unaffected(kiosk):
+    kiosk.night(4)
+    kiosk.night(4, "09:00", till="side")
+
+    assert mentions(page(kiosk, at(4, "09:05")), "verdict good", "silver.sales", "unaffected", "On hold")
+    assert mentions(kiosk.dq("report", "--now", at(4, "09:05")).out, "ready 04:00", "silver.sales", "unaffected")
+
+
+def test_figures_are_not_called_unaffected_when_what_they_were_built_from_fails(kiosk):
+    kiosk.night(4)
+    kiosk.edit("sources/sales.yaml", "[front, back]", "[back]")
+    kiosk.run(at(4, "09:00"))
+
+    html = page(kiosk, at(4, "09:05"))
+
+    assert "are in doubt" in html and "unaffected" not in html
+
+
+def test_the_grid_tells_a_blocked_day_from_an_idle_one(kiosk):
+    kiosk.night(4)
+    assert "3 Jun: passed" in page(kiosk, at(4, "05:00"))
+    kiosk.night(4, "09:00", till="side")
+
+    html = page(kiosk, at(5, "01:00"))
+
+    assert mentions(
+        html, "2 Jun: passed", "3 Jun: held up by silver.sales", "4 Jun: no run", "3 Jun: known_till failed"
+    )
+    assert "Jun: nothing new to check" not in html
+
+
+@pytest.mark.parametrize(
+    ("numbers", "words"),
+    [(Numbers(3, 3, 2.6, 3.4), "3 rows, usually 3"), (Numbers(1, 3, 2, 4), "1 row, usually 2 to 4")],
+)
+def test_a_narrow_band_is_one_number(numbers, words):
+    assert in_words(Reading(numbers, Outcome.PASS)) == words
+
+
 def test_there_is_a_page_before_the_first_run(tmp_path, receiver):
     assert mentions(page(Kiosk(tmp_path, receiver), at(3, "01:00")), "Nothing", "published")
 
@@ -74,6 +120,12 @@ def test_volume_is_drawn_against_its_band_from_the_first_load_on(shop):
 def test_the_page_fits_a_phone(kiosk):
     from playwright.sync_api import sync_playwright
 
+    owner = "regional-point-of-sale-systems-and-integrations-on-call-rotation"
+    kiosk.model(
+        "gold.takings_by_till_and_weekday_with_refunds", "from gold.daily", "owner: data-lead\ngrain: {key: day}"
+    )
+    for path in ("dq.yaml", "sources/sales.yaml", "models/gold/daily.yaml"):
+        kiosk.edit(path, "sales-oncall", owner)
     kiosk.night(4, till=HOSTILE + "x" * 70)
     html = page(kiosk, at(4, "07:10"))
 
@@ -84,3 +136,6 @@ def test_the_page_fits_a_phone(kiosk):
 
         assert tab.evaluate("document.documentElement.scrollWidth") == 340
         assert HOSTILE in tab.inner_text("main")
+        assert tab.evaluate(LINES_OF_EACH_WORD_IN_THE_TABLE) == [1]
+        tab.set_viewport_size({"width": 700, "height": 700})
+        assert tab.locator(".items li > div").first.bounding_box()["width"] > 300

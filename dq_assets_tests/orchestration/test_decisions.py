@@ -17,6 +17,15 @@ def test_a_release_can_be_rehearsed_and_then_starts_a_run(stock):
     assert "gold.stock" in location.run(LATER).materialized
 
 
+def test_a_snooze_is_in_the_report(stock):
+    snooze = {"table": "gold/stock", "check": "unique", "until": "4h", "reason": "stocktaking"}
+
+    assert Location(stock).run(LATER, "dq_snooze", snooze).result.success
+
+    [listed] = stock.dq("report", "--json", "--now", LATER).json["snoozes"]
+    assert (listed["table"], listed["check"], listed["until"]) == ("gold.stock", "unique", "2025-06-03T14:00:00+00:00")
+
+
 def test_a_refusal_is_the_jobs_failure(stock):
     stock.deliver("stock/stock.csv", "sku,qty / A,1 / A,2")
     stock.run()

@@ -1,13 +1,16 @@
-"""What the commands that record a decision share: release, reject, rollback and backfill."""
+"""What the commands that record a decision share: release, reject, rollback, backfill and snooze."""
 
 import getpass
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from dq_assets.core.decisions import Decision, DecisionKind
 from dq_assets.core.errors import UsageError
 from dq_assets.core.names import TableName
 from dq_assets.core.results import TableResult
+from dq_assets.core.settings import fingerprint
+from dq_assets.oncall.alert_messages import describe
+from dq_assets.state.store import State
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,40 @@ class Recovery:
     """What became of each table that it put through the gate."""
     ok: bool = True
     """False if a table did not follow."""
+
+
+class Stale(UsageError):
+    """The decision is no longer the one that its maker was shown."""
+
+
+def as_seen(plan: Recovery, state: State) -> str:
+    """Changes when the plan would decide anything else, or when someone decides something about its tables."""
+    terms = [(d.kind, d.table, d.accepted, d.new_normal, d.content, d.replaced, d.restored) for d in plan.decisions]
+    return fingerprint(terms, len(_earlier(plan, state)))
+
+
+def require_as_seen(plan: Recovery, seen: str | None, state: State) -> None:
+    """Only for whoever holds the lock under which the plan is then carried out."""
+    if seen is not None and plan.decisions and seen != as_seen(plan, state):
+        newest = "".join(f" The latest {_lower(describe(decision))}." for decision in _earlier(plan, state)[-1:])
+        raise Stale(f"{plan.decisions[0].table} has changed since you were shown this. Look again.{newest}")
+
+
+def record(plan: Recovery, seen: str | None, state: State) -> None:
+    """For the next run to carry out. Only for whoever made the plan under the lock "decisions", and still holds it."""
+    require_as_seen(plan, seen, state)
+    with state.transaction():
+        for decision in plan.decisions:
+            state.decisions.add(replace(decision, last_result=state.results.last_id()))
+
+
+def _earlier(plan: Recovery, state: State) -> list[Decision]:
+    about = (earlier for decision in plan.decisions for earlier in state.decisions.about(decision.table))
+    return [earlier for earlier in about if earlier.kind is not DecisionKind.FIRST_LOAD]
+
+
+def _lower(sentence: str) -> str:
+    return sentence[0].lower() + sentence[1:]
 
 
 def decide(kind: DecisionKind, table: TableName, reason: str, who: str | None, now: datetime | None) -> Decision:

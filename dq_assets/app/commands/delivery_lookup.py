@@ -27,12 +27,14 @@ class DeliveredContent:
 
 def delivered_at(typed: str, project: Project, state: State) -> list[list[DeliveredContent]]:
     """For each source that reads this file, every content that it has had, the newest last."""
-    known = {table: _paths(table, project, state) for table in project.sources}
+    delivered = {table: _paths(table, project, state) for table in project.sources}
+    if exact := [table for table, paths in delivered.items() if typed in paths]:
+        return [_contents(table, typed, project, state) for table in exact]
+    known = {table: _places(table, paths, project) for table, paths in delivered.items()}
     everywhere = [(table, path, place) for table, paths in known.items() for path, place in paths.items()]
     from_here = _real(typed)
     found = (
-        [(table, path) for table, path, _ in everywhere if path == typed]
-        or [(table, path) for table, path, place in everywhere if place == from_here]
+        [(table, path) for table, path, place in everywhere if place == from_here]
         or [(table, path) for table, path, place in everywhere if place == _real(str(project.folder / typed))]
         or [(table, path) for table, path, _ in everywhere if path.endswith(f"/{typed}")]
     )
@@ -43,14 +45,18 @@ def delivered_at(typed: str, project: Project, state: State) -> list[list[Delive
     return [_contents(table, path, project, state) for table, path in found]
 
 
-def _paths(table: Bronze, project: Project, state: State) -> dict[str, str]:
-    """Each path that has delivered or is about to, with the place that it stands for."""
+def _paths(table: Bronze, project: Project, state: State) -> set[str]:
+    """Each path that has delivered or is about to."""
     landing = landing_of(table, project)
     paths = {delivery.path for delivery in state.deliveries.of(table.name.name)}
     with suppress(DqError, OSError):  # One source that is out of reach must not stop the rejection of another's file.
         paths |= {entry.path for entry in landing.files()}
-    paths |= {decision.path for decision in state.decisions.about(table.name) if decision.path}
-    return {path: _real(path if Path(path).is_absolute() else landing.folder.locate(path)) for path in paths}
+    return paths | {decision.path for decision in state.decisions.about(table.name) if decision.path}
+
+
+def _places(table: Bronze, paths: set[str], project: Project) -> dict[str, str]:
+    folder = landing_of(table, project).folder
+    return {path: _real(path if Path(path).is_absolute() else folder.locate(path)) for path in paths}
 
 
 def _real(location: str) -> str:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from dq_assets.app.commands.decisions import named_or_os_user
+from dq_assets.app.commands.decisions import Stale, named_or_os_user
 from dq_assets.app.commands.monitor import BRIEFLY
 from dq_assets.app.queries.incidents import IncidentView
 from dq_assets.catalog.refresh import repair_catalog
@@ -28,10 +28,16 @@ class Diagnosis:
     """Why the language model had nothing to add."""
 
 
-def acknowledge(project: Project, typed_id: str, who: str = "", now: datetime | None = None) -> IncidentView:
+def acknowledge(
+    project: Project, typed_id: str, who: str = "", now: datetime | None = None, seen: str | None = None
+) -> IncidentView:
+    """`seen` is the severity that was shown, since to answer a warning is not to answer the block that it became."""
     with _on_call(project, now) as oncall:
         with oncall.changing():
-            incident = incidents.acknowledge(oncall, incidents.find(oncall, typed_id), named_or_os_user(who))
+            incident = incidents.find(oncall, typed_id)
+            if seen not in (None, incident.failure.result.outcome) and incident.state == "open":
+                raise Stale(f"{incident.id} has become worse since you were shown it. Look again.")
+            incident = incidents.acknowledge(oncall, incident, named_or_os_user(who))
         send(oncall, BRIEFLY)
         return IncidentView.of(incident, oncall)
 

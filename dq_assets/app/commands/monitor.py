@@ -57,6 +57,7 @@ def after_run(project: Project, state: State, now: datetime) -> None:
         try:
             with oncall.changing():
                 _catch_up(oncall)
+                incidents.follow_snoozes(oncall)
             _tell_readers(oncall, {})
         finally:
             send(oncall, BRIEFLY)

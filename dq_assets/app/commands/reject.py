@@ -4,12 +4,13 @@ import shlex
 from dataclasses import replace
 from datetime import datetime
 
-from dq_assets.app.commands.decisions import Recovery, decide
+from dq_assets.app.commands.decisions import Recovery, decide, record
 from dq_assets.app.commands.delivery_lookup import DeliveredContent, delivered_at
 from dq_assets.catalog.refresh import repair_catalog
 from dq_assets.core import phrases
 from dq_assets.core.decisions import DecisionKind
 from dq_assets.core.errors import UsageError
+from dq_assets.oncall.alert_messages import describe
 from dq_assets.pipeline.connections import open_state
 from dq_assets.project.project import Project
 from dq_assets.state.decisions import rejected
@@ -30,26 +31,44 @@ def reject(
     who: str | None = None,
     now: datetime | None = None,
     dry_run: bool = False,
+    seen: str | None = None,
 ) -> Recovery:
     """The file's newest content, or that whose digest starts with `content`. It changes no table: the next run does."""
-    kind = DecisionKind.UNDO_REJECT if undo else DecisionKind.REJECT
-    decisions, details = [], []
     with open_state(project) as state:
         repair_catalog(project, state)
-        for history in delivered_at(file, project, state):
-            withdrawn = rejected(state.decisions.about(history[0].table))
-            one = _choose(history, withdrawn, content, undo, project, state)
-            named = f"{one.path} (content {one.content[:SHORT]})"
-            summary = f"{'undoing of the rejection' if undo else 'rejection'} of {named}"
-            decision = decide(kind, one.table, reason, who, now)
-            if (one.content in withdrawn) == undo:
-                decisions.append(replace(decision, summary=summary, content=one.content, path=one.path))
-            others = [other for other in history if other is not one and (other.content in withdrawn) == undo]
-            details += _details(one, others, project, state)
-        if not dry_run:
-            with state.transaction():
-                for decision in decisions:
-                    state.decisions.add(decision)
+        with state.lock("decisions", on_wait=lambda: None):
+            plan = plan_rejection(project, state, file, reason, undo=undo, content=content, who=who, now=now)
+            if not dry_run:
+                record(plan, seen, state)
+    return plan
+
+
+def plan_rejection(
+    project: Project,
+    state: State,
+    file: str,
+    reason: str,
+    *,
+    undo: bool,
+    content: str | None,
+    who: str | None,
+    now: datetime | None,
+) -> Recovery:
+    kind = DecisionKind.UNDO_REJECT if undo else DecisionKind.REJECT
+    decisions, details = [], []
+    for history in delivered_at(file, project, state):
+        earlier = state.decisions.about(history[0].table)
+        withdrawn = rejected(earlier)
+        one = _choose(history, withdrawn, content, undo, project, state)
+        named = f"{one.path} (content {one.content[:SHORT]})"
+        summary = f"{'undoing of the rejection' if undo else 'rejection'} of {named}"
+        decision = decide(kind, one.table, reason, who, now)
+        if (one.content in withdrawn) == undo:
+            decisions.append(replace(decision, summary=summary, content=one.content, path=one.path))
+        else:
+            details += [describe(other) for other in earlier if other.content == one.content][-1:]
+        others = [other for other in history if other is not one and (other.content in withdrawn) == undo]
+        details += _details(one, others, project, state)
     if not decisions:
         summary = f"{named} {'is not rejected' if undo else 'has been rejected already'}"
     next_step = f"The next run {'puts it back' if undo else 'takes it out of every table'}: dq run"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from dq_assets.app.commands.decisions import Recovery, decide
+from dq_assets.app.commands.decisions import Recovery, decide, record
 from dq_assets.catalog.refresh import repair_catalog
 from dq_assets.checks.kinds.arrival import BEHIND
 from dq_assets.checks.registry import kind_of
@@ -12,6 +12,7 @@ from dq_assets.core import phrases
 from dq_assets.core.decisions import Decision, DecisionKind, ReleasedFinding
 from dq_assets.core.errors import UsageError
 from dq_assets.core.results import CheckResult, Finding, Outcome, Status, TableResult
+from dq_assets.oncall.alert_messages import describe
 from dq_assets.pipeline.arrivals import arrival_now
 from dq_assets.pipeline.connections import open_state
 from dq_assets.project.project import Project
@@ -34,20 +35,25 @@ def release(
     who: str | None = None,
     now: datetime | None = None,
     dry_run: bool = False,
+    seen: str | None = None,
 ) -> Recovery:
-    """It changes no table: the next run does."""
+    """It changes no table: the next run does. With `seen`, it accepts what was shown then, or nothing."""
     chosen = project.table(table)
     decision = replace(decide(DecisionKind.RELEASE, chosen.name, reason, who, now), new_normal=new_normal)
     with open_state(project) as state:
         repair_catalog(project, state)
-        earlier = state.decisions.about(chosen.name)
-        if rollback := pinned_by(earlier):
-            recovery = _unpin(decision, rollback)
-        else:
-            recovery = _accept(decision, _to_accept(chosen, project, state, decision), earlier)
-        if recovery.decisions and not dry_run:
-            state.decisions.add(recovery.decisions[0])
-    return recovery
+        with state.lock("decisions", on_wait=lambda: None):
+            plan = plan_release(decision, project, state)
+            if not dry_run:
+                record(plan, seen, state)
+    return plan
+
+
+def plan_release(decision: Decision, project: Project, state: State) -> Recovery:
+    earlier = state.decisions.about(decision.table)
+    if rollback := pinned_by(earlier):
+        return _unpin(decision, rollback)
+    return _accept(decision, _to_accept(project.tables[decision.table], project, state, decision), earlier)
 
 
 def _unpin(decision: Decision, rollback: Decision) -> Recovery:
@@ -64,7 +70,8 @@ def _accept(decision: Decision, found: Found, earlier: Sequence[Decision]) -> Re
     if not any(check.blocks or check.waits for check, _ in found):
         next_step = "The table stays as it is, and the next run or monitor pass resolves the warning: dq run"
     if set(accepted) <= {a for d in earlier if d.new_normal or not decision.new_normal for a in d.accepted}:
-        return Recovery(f"{decision.table} has been released already", next_step=next_step)
+        by = [describe(d) for d in earlier if d.kind is DecisionKind.RELEASE][-1:]
+        return Recovery(f"{decision.table} has been released already", details=tuple(by), next_step=next_step)
     checks = ", ".join(dict.fromkeys(finding.check for finding in accepted))
     summary = f"release of {decision.table}{' as the new normal' if decision.new_normal else ''}"
     summary += f": {phrases.count(len(accepted), 'finding')} of {checks}"

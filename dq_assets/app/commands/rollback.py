@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import datetime
 
-from dq_assets.app.commands.decisions import Recovery, decide
+from dq_assets.app.commands.decisions import Recovery, decide, require_as_seen
 from dq_assets.catalog.refresh import repair_catalog
 from dq_assets.core import phrases
 from dq_assets.core.decisions import Decision, DecisionKind
@@ -33,27 +33,45 @@ def rollback(
     listener: Listener | None = None,
     run_id: str | None = None,
     url: str | None = None,
+    seen: str | None = None,
 ) -> Recovery:
     """`to` is by default the version before the one being served. What depends on the table follows at once."""
     from dq_assets.app.commands.run import open_run
-    from dq_assets.pipeline.build_table import build_table
 
-    name = project.table(table).name
-    decision = decide(DecisionKind.ROLLBACK, name, reason, who, now)
+    decision = decide(DecisionKind.ROLLBACK, project.table(table).name, reason, who, now)
     with open_state(project) as state:
         repair_catalog(project, state)
-        earlier = _target(name, to, project, state)
-        plan = _plan(decision, state.versions.latest(name), earlier, project)
+        plan = plan_rollback(decision, to, project, state)
+        require_as_seen(plan, seen, state)
     if dry_run:
         return plan
+    refusal = None
     with open_run(project, now, None, listener, run_id, url) as run:
         # A run may have published while this waited its turn. The version to go back to is still the one chosen.
-        earlier = _target(name, earlier.number, project, run.state)
-        plan = _plan(decision, run.served(name), earlier, project)
-        results = [_restore(earlier, plan.decisions[0], run)]
-        results += [build_table(project.tables[other], run) for other in project.downstream([name]) if other != name]
+        try:
+            plan = plan_rollback(decision, plan.decisions[0].restored, project, run.state)
+            require_as_seen(plan, seen, run.state)
+        except UsageError as error:
+            refusal = error  # Raised within the run, it would count as a crash and page the pipeline owner.
+        else:
+            results = roll_back_in(run, plan.decisions[0], project.downstream([decision.table])[1:])
+    if refusal:
+        raise refusal
     stuck = tuple(f"{result.table} did not follow: {result.message}" for result in results if result.suspect)
     return replace(plan, details=plan.details + stuck, tables=tuple(results), ok=not stuck)
+
+
+def plan_rollback(decision: Decision, to: int | None, project: Project, state: State) -> Recovery:
+    earlier = _target(decision.table, to, project, state)
+    return _plan(decision, state.versions.latest(decision.table), earlier, project)
+
+
+def roll_back_in(run: Run, decision: Decision, following: list[TableName]) -> list[TableResult]:
+    from dq_assets.pipeline.build_table import build_table
+
+    earlier = run.state.versions.get(decision.table, decision.restored)
+    assert earlier
+    return [_restore(earlier, decision, run), *(build_table(run.project.tables[table], run) for table in following)]
 
 
 def _target(table: TableName, to: int | None, project: Project, state: State) -> Version:

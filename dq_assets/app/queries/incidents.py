@@ -6,7 +6,7 @@ from typing import Any
 
 from dq_assets.core.decisions import Decision
 from dq_assets.core.incidents import Incident
-from dq_assets.oncall.alert_messages import decisions_on, describe, headline
+from dq_assets.oncall.alert_messages import decisions_on, describe, headline, state_of
 from dq_assets.oncall.chronic import CHRONIC_FROM, WINDOW_DAYS, Chronic, chronic_checks
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.pipeline.connections import read_state
@@ -19,6 +19,7 @@ class IncidentView:
 
     incident: Incident
     headline: str
+    state: str
     due: str
     resolved: str | None
     decisions: list[Decision]
@@ -29,6 +30,7 @@ class IncidentView:
         return cls(
             incident,
             headline(incident),
+            state=state_of(oncall, incident),
             due=oncall.clock(incident.due_at),
             resolved=oncall.clock(incident.resolved_at) if incident.resolved_at else None,
             decisions=decisions_on(oncall, incident),
@@ -39,7 +41,11 @@ class IncidentView:
         return [describe(decision) for decision in self.decisions]
 
     def as_json(self) -> dict[str, Any]:
-        return self.incident.as_json() | {"decisions": [decision.as_json() for decision in self.decisions]}
+        until = self.incident.snoozed_until
+        return self.incident.as_json() | {
+            "snoozed_until": until and until.isoformat(timespec="seconds"),
+            "decisions": [decision.as_json() for decision in self.decisions],
+        }
 
 
 @dataclass(frozen=True)

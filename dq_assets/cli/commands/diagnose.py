@@ -25,7 +25,7 @@ def command(
     if as_json:
         print_json(view.as_json() | {"failing_rows": rows})
         return
-    typer.secho(plain(f"{incident.id} {view.headline} ({incident.state})"), bold=True)
+    typer.secho(plain(f"{incident.id} {view.headline} ({view.state})"), bold=True)
     for line in [*incident.diagnosis.splitlines(), *view.decided]:
         print_paragraph(line)
     if remedy := incident.failure.result.remedy:

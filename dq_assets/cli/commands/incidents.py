@@ -23,8 +23,8 @@ def command(
     if as_json:
         print_json([view.as_json() for view in views])
     elif views:
-        listed = [(view.incident, view.due) for view in views]
-        rows = [(i.id, i.table or "-", i.check, i.failure.result.outcome, i.state, i.owner, due) for i, due in listed]
+        listed = [(view.incident, view.state, view.due) for view in views]
+        rows = [(i.id, i.table or "-", i.check, i.failure.result.outcome, s, i.owner, due) for i, s, due in listed]
         print_table(("id", "table", "check", "severity", "state", "owner", "due"), rows)
         for view in unresolved:
             incident = view.incident

@@ -8,6 +8,7 @@ from dq_assets.cli.options import HERE, JsonOption, NowOption, ProjectOption, op
 
 def command(
     html: Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Also write it as one page.")] = None,
+    day: Annotated[str | None, typer.Option("--day", metavar="DAY", help="An earlier business day's.")] = None,
     project: ProjectOption = HERE,
     now: NowOption = None,
     as_json: JsonOption = False,
@@ -19,7 +20,7 @@ def command(
 
     loaded, at = opened(project, now)
     repair(loaded)
-    rendered = report(loaded, at, with_html=html is not None)
+    rendered = report(loaded, at, with_html=html is not None, day=day)
     if html and rendered.html:
         html.parent.mkdir(parents=True, exist_ok=True)
         html.write_text(rendered.html, encoding="utf-8")

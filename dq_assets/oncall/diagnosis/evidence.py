@@ -42,7 +42,6 @@ def gather(oncall: OnCallContext, failure: Failure) -> Evidence:
         return Evidence(failure, None, (), (), tuple(recorded.result for recorded in run), None)
     since = oncall.state.history.last_passed(failure.table, failure.result.check)
     lineage = oncall.project.upstream([failure.table])
-    files = [file for table in lineage if table.layer == "bronze" for file in _new_files(oncall, table, since)]
     run = oncall.state.results.of_run(failure.run_id or "")
     # A table's settings and its code differ only in their endings.
     stems = {str(Path(oncall.project.tables[table].file.shown).with_suffix(".*")) for table in lineage}
@@ -50,10 +49,15 @@ def gather(oncall: OnCallContext, failure: Failure) -> Evidence:
         failure,
         since,
         tuple(table for table in lineage if table != failure.table),
-        tuple(sorted(files, key=lambda file: file.landed, reverse=True)),
+        new_files(oncall, lineage, since),
         tuple(recorded.result for recorded in run if recorded.result.table in lineage),
         _commits(oncall.project.folder, ["dq.yaml", *sorted(stems)], since) if since else None,
     )
+
+
+def new_files(oncall: OnCallContext, lineage: list[TableName], since: datetime | None) -> tuple[NewFile, ...]:
+    files = [file for table in lineage if table.layer == "bronze" for file in _new_files(oncall, table, since)]
+    return tuple(sorted(files, key=lambda file: file.landed, reverse=True))
 
 
 def _new_files(oncall: OnCallContext, bronze: TableName, since: datetime | None) -> list[NewFile]:

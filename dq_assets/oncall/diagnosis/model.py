@@ -31,9 +31,8 @@ INSTRUCTIONS = (
 
 
 def next_to_explain(oncall: OnCallContext) -> Incident | None:
-    waiting = [
-        i for i in oncall.incidents.unresolved() if i.table and not i.by_model and i.model_attempts < MOST_ATTEMPTS
-    ]
+    awake = [incident for incident in oncall.incidents.unresolved() if not incident.snoozed_until]
+    waiting = [i for i in awake if i.table and not i.by_model and i.model_attempts < MOST_ATTEMPTS]
     return min(waiting, key=lambda incident: (incident.model_attempts, not incident.blocks), default=None)
 
 
@@ -49,7 +48,7 @@ def explain(oncall: OnCallContext, settings: DiagnosisSettings, incident: Incide
         before = oncall.incidents.get(incident.number) or incident  # It may have moved on while the model thought.
         incident = replace(before, by_model=answer or before.by_model, model_attempts=before.model_attempts + 1)
         oncall.incidents.save(incident)
-        if answer and not before.by_model and not incident.resolved_at:
+        if answer and not before.by_model and not incident.resolved_at and not incident.snoozed_until:
             title = f"diagnosis: {alert_messages.headline(incident)}"
             oncall.follow_up(alert_messages.about(oncall, incident, MessageKind.DIAGNOSIS, title, [answer]))
     return problem

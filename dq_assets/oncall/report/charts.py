@@ -4,14 +4,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from itertools import groupby
-from math import ceil, floor, log10
+from math import ceil, floor, isfinite, log10
 from zoneinfo import ZoneInfo
 
-from dq_assets.core.results import Outcome
-from dq_assets.oncall.report.volumes import Count
+from dq_assets.core import phrases
+from dq_assets.core.results import Numbers, Outcome
 from dq_assets.state.sla import SlaDay
 
 TONES = {Outcome.WARN: "warn", Outcome.BLOCK: "bad"}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a check measured on one day."""
+
+    numbers: Numbers
+    outcome: Outcome
+    words: str = ""
+    """Empty for a count of rows."""
 
 
 @dataclass(frozen=True)
@@ -37,29 +47,33 @@ class Chart:
         return " ".join(f"{mark.x},{mark.y}" for mark in self.marks)
 
 
-def volume_chart(counts: Mapping[date, Count], days: Sequence[date]) -> Chart:
-    days = [day for day in days if day >= min(counts)]
-    top = _round_up(max(max(count.numbers.value or 0, count.numbers.high or 0) for count in counts.values()))
+def band_chart(readings: Mapping[date, Reading], days: Sequence[date]) -> Chart:
+    """A band with no lower limit reaches the foot of the chart."""
+    days = [day for day in days if day >= min(readings)]
+    numbers = [reading.numbers for reading in readings.values()]
+    figures = [figure for n in numbers for figure in (n.value, n.low, n.high) if figure and isfinite(figure)]
+    above, below = max([0, *figures]), -min([0, *figures])
+    top, bottom = _round_up(above) if above or not below else 0, -_round_up(below) if below else 0
 
     def x(day: date, shift: float = 0) -> float:
         return _across((day - days[0]).days + shift, len(days))
 
-    def y(rows: float | None) -> float:
-        return round(100 - 100 * (rows or 0) / top, 2)
+    def y(figure: float | None) -> float:
+        return round(100 * (top - min(max(figure or 0, bottom), top)) / (top - bottom), 2)
 
     bands = []
-    for banded, stretch in groupby(counts.items(), lambda item: item[1].numbers.high is not None):
-        edges = [(x(day, shift), count.numbers) for day, count in stretch for shift in (-0.25, 0.25)]
-        outline = [f"{at},{y(n.high)}" for at, n in edges] + [f"{at},{y(n.low)}" for at, n in reversed(edges)]
-        if banded:
+    for banded, stretch in groupby(readings.items(), lambda item: item[1].numbers.high is not None):
+        edges = [(x(day, shift), reading.numbers) for day, reading in stretch for shift in (-0.25, 0.25)]
+        outline = [f"{at},{y(n.high)}" for at, n in edges]
+        outline += [f"{at},{100 if n.low is None else y(n.low)}" for at, n in reversed(edges)]
+        if banded and any(n.high or n.low for _, n in edges):
             bands.append(" ".join(outline))
     marks = [
-        ChartPoint(
-            x(day), y(count.numbers.value), TONES.get(count.outcome, "plain"), f"{short(day)}: {in_words(count)}"
-        )
-        for day, count in counts.items()
+        ChartPoint(x(day), y(r.numbers.value), TONES.get(r.outcome, "plain"), f"{short(day)}: {r.words or in_words(r)}")
+        for day, r in readings.items()
     ]
-    return Chart(days[0], days[-1], [(y(rows), _compact(rows)) for rows in (0, top / 2, top)], marks, bands)
+    ticks = (bottom, 0 if bottom and top else (top + bottom) / 2, top)
+    return Chart(days[0], days[-1], [(y(figure), _compact(figure)) for figure in ticks], marks, bands)
 
 
 def readiness_chart(days: Sequence[SlaDay], zone: ZoneInfo) -> Chart:
@@ -88,10 +102,14 @@ def readiness_chart(days: Sequence[SlaDay], zone: ZoneInfo) -> Chart:
     return Chart(days[0].business_day, days[-1].business_day, ticks, marks, limit=limit)
 
 
-def in_words(count: Count) -> str:
+def in_words(count: Reading) -> str:
     numbers = count.numbers
-    usual = f", usually {numbers.low:,.0f} to {numbers.high:,.0f}" if numbers.high is not None else ""
-    return f"{numbers.value:,.0f} rows{usual}"
+    rows = phrases.count(round(numbers.value or 0), "row")
+    if numbers.high is None:
+        return rows
+    return f"{rows}, usually " + " to ".join(
+        dict.fromkeys(f"{limit:,.0f}" for limit in (numbers.low or 0, numbers.high))
+    )
 
 
 def short(day: date) -> str:
@@ -103,12 +121,15 @@ def _across(place: float, places: int) -> float:
 
 
 def _round_up(value: float) -> float:
-    unit = 10 ** floor(log10(max(value, 10)))
-    return float(next(unit * step for step in (1, 1.2, 1.6, 2, 3, 4, 6, 8, 10) if unit * step >= value))
+    """Small counts get an even top, so that the tick at half of it is a whole number."""
+    if value < 10 and value == int(value):
+        return max(2 * ceil(value / 2), 2)
+    unit = 10.0 ** floor(log10(value))
+    return next((unit * step for step in (1, 1.2, 1.6, 2, 3, 4, 6, 8) if unit * step >= value), unit * 10)
 
 
-def _compact(rows: float) -> str:
+def _compact(figure: float) -> str:
     for size, letter in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
-        if rows >= size:
-            return f"{rows / size:g}{letter}"
-    return f"{rows:g}"
+        if abs(figure) >= size:
+            return f"{figure / size:g}{letter}"
+    return f"{figure:g}"

@@ -4,12 +4,14 @@ from dataclasses import replace
 from typing import Any
 
 from dq_assets.core import phrases
+from dq_assets.core.decisions import Decision
 from dq_assets.core.incidents import Incident
-from dq_assets.core.messages import Message, MessageKind
+from dq_assets.core.messages import MessageKind
 from dq_assets.core.results import Outcome
 from dq_assets.oncall import alert_messages, sla
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.report.facts import Report, facts
+from dq_assets.oncall.report.verdict import beside_a_hold
 from dq_assets.state.sla import SlaDay
 
 MOST_LISTED = 8
@@ -18,7 +20,7 @@ MOST_LISTED = 8
 def send_when_due(oncall: OnCallContext, day: SlaDay) -> None:
     last_call = sla.last_call(oncall, day.business_day)
     if not day.reported and (day.ready_at or day.missed or oncall.watching_since() <= last_call <= oncall.now):
-        oncall.post(Message(MessageKind.REPORT, as_text(oncall, facts(oncall))))
+        oncall.post(alert_messages.for_readers(oncall, MessageKind.REPORT, as_text(oncall, facts(oncall))))
         oncall.sla_days.save(replace(day, reported=True))
 
 
@@ -30,15 +32,19 @@ def as_text(oncall: OnCallContext, report: Report) -> str:
     ]
     lines = [alert_messages.titled(oncall, _headline(oncall, report)), _tally(report)]
     lines += [f"{acceptance}." for acceptance in report.accepted[:MOST_LISTED]]
+    lines += beside_a_hold(report)
     if report.in_doubt or not report.day.ready_at:
-        lines.append(alert_messages.serving(oncall, list(report.served)))
+        lines.append(alert_messages.serving(oncall, list(report.served), report.latest))
     if attainment.days:
         lines.append(f"On time on {attainment.met} of the last {phrases.count(attainment.days, 'business day')}.")
     lines.append(_listed("Held", [f"{result.table} is {result.status}" for result in report.held]))
     lines.append(_listed("Open incidents", [_incident(oncall, incident) for incident in report.incidents]))
     if warnings:
         lines.append(_listed("Warnings", warnings))
-    return "\n".join([*lines, *map(alert_messages.describe, report.decisions[-MOST_LISTED:])])
+    if report.snoozes:
+        lines.append(_listed("Snoozes", [f"{s.summary}, by {s.who} ({s.reason})" for s in report.snoozes]))
+    decisions = [decision for decision in report.decisions if decision not in report.snoozes]
+    return "\n".join([*lines, *map(alert_messages.describe, decisions[-MOST_LISTED:])])
 
 
 def as_json(report: Report) -> dict[str, Any]:
@@ -59,9 +65,15 @@ def as_json(report: Report) -> dict[str, Any]:
         "held": [{"table": r.table, "status": r.status, "message": r.message} for r in report.held],
         "incidents": [incident.as_json() for incident in report.incidents],
         "decisions": [decision.as_json() for decision in report.decisions],
+        "snoozes": [_snooze_json(snooze) for snooze in report.snoozes],
         "attainment": {"met": report.attainment.met, "days": report.attainment.days},
         "months": {month: {"met": a.met, "days": a.days} for month, a in report.months.items()},
     }
+
+
+def _snooze_json(snooze: Decision) -> dict[str, Any]:
+    since, until = (moment and moment.isoformat(timespec="seconds") for moment in (snooze.since, snooze.until))
+    return snooze.as_json() | {"check": snooze.check or None, "from": since, "until": until}
 
 
 def _headline(oncall: OnCallContext, report: Report) -> str:
@@ -90,7 +102,8 @@ def _tally(report: Report) -> str:
 
 
 def _incident(oncall: OnCallContext, incident: Incident) -> str:
-    standing = f"owner: {incident.owner}, due {oncall.clock(incident.due_at)}, {incident.state}"
+    due = "" if incident.snoozed_until else f"due {oncall.clock(incident.due_at)}, "
+    standing = f"owner: {incident.owner}, {due}{alert_messages.state_of(oncall, incident)}"
     line, result = f"{incident.id} {alert_messages.headline(incident)} ({standing})", incident.failure.result
     return f"{line}: {result.message}" if result.blocks or result.waits else line
 

@@ -1,6 +1,8 @@
 """What the daily report says, whatever form it takes."""
 
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
 from dq_assets.core import phrases
@@ -8,10 +10,12 @@ from dq_assets.core.decisions import Decision, ReleasedFinding
 from dq_assets.core.incidents import Incident
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Outcome, Status, TableResult
-from dq_assets.oncall import sla
+from dq_assets.oncall import sla, snoozes
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.pipeline.outcomes import STORAGE
 from dq_assets.pipeline.planning.corrections import taken_back
+from dq_assets.state.decisions import pinned_by, rejected
+from dq_assets.state.results import Recorded
 from dq_assets.state.sla import Attainment, SlaDay, by_month, last_judged
 
 
@@ -35,16 +39,23 @@ class Report:
     """The last word of each check on the business day."""
     served: dict[TableName, TableResult | None]
     """The tables that the SLA is about."""
-    held: list[TableResult]
-    """Waiting, held or failed. What is only skipped for their sake is left out."""
+    latest: dict[TableName, TableResult]
+    """Of each table that has been in a run, in dependency order."""
     incidents: list[Incident]
     """Those not resolved, the blocking ones first."""
     decisions: list[Decision]
+    snoozes: list[Decision]
+    """Those in force, and those still to begin."""
     history: list[SlaDay]
     """Every day on which the SLA was met or missed."""
     accepted: list[Acceptance]
     undermined: bool
-    """Since it was built, gold has lost its files, or rows that it has were taken back."""
+    """Since it was built, gold has lost its files, or rows that it has were taken back or have failed a check."""
+
+    @property
+    def held(self) -> list[TableResult]:
+        """What is only skipped for their sake is left out."""
+        return [r for r in self.latest.values() if not r.status.ok and r.status is not Status.SKIPPED]
 
     def with_outcome(self, *outcomes: Outcome) -> list[tuple[TableName, CheckResult]]:
         return [(table, check) for table, check in self.checks if check.outcome in outcomes]
@@ -52,7 +63,8 @@ class Report:
     @property
     def counts(self) -> dict[str, int]:
         groups = {"passed": Outcome.PASS, "notes": Outcome.NOTE, "warnings": Outcome.WARN, "failures": Outcome.BLOCK}
-        return {name: len(self.with_outcome(outcome)) for name, outcome in (groups | {"skipped": Outcome.SKIP}).items()}
+        counted = Counter(check.outcome for _, check in self.checks)
+        return {name: counted[outcome] for name, outcome in (groups | {"skipped": Outcome.SKIP}).items()}
 
     @property
     def checks_accepted(self) -> int:
@@ -76,37 +88,77 @@ class Report:
         return by_month(self.history)
 
 
-def facts(oncall: OnCallContext) -> Report:
+def facts(oncall: OnCallContext, past: bool = False) -> Report:
+    """With `past`, as things stood at the context's time, and not as they stand."""
+    state, project = oncall.state, oncall.project
     days = oncall.sla_days.through(oncall.business_day)
     known = days.pop() if days and days[-1].business_day == oncall.business_day else SlaDay(oncall.business_day)
     today = sla.measure(oncall, known)
-    latest = oncall.last_results()
-    stopped = (Status.WAITING, Status.HELD, Status.FAILED)
+    recorded = state.results.latest_through(oncall.business_day) if past else state.results.latest()
+    latest = {table: recorded[table].result for table in project.tables if table in recorded}
+    decisions = state.decisions.by_people()
+    made = [decision for decision in decisions if decision.at <= oncall.now]
+    unresolved = _open_then(oncall, made) if past else oncall.incidents.unresolved()
     # From the start of yesterday, since yesterday's report went out before most of yesterday's decisions were made.
     since = min(oncall.calendar.start_of(oncall.business_day), oncall.now - timedelta(days=1))
-    checks, promised, unresolved = (
-        _last_words(oncall),
-        sla.promised_tables(oncall.project),
-        oncall.incidents.unresolved(),
-    )
-    undermined = any(i.blocks and i.check == STORAGE and i.table in promised for i in unresolved) or any(
-        taken_back(oncall.state.versions.latest(table), oncall.project, oncall.state) for table in promised
+    checks, promised = state.history.last_words(oncall.business_day), sla.promised_tables(project)
+    undermined = today.ready_at is not None and (
+        any(i.blocks and i.check == STORAGE and i.table in promised for i in unresolved)
+        or any(latest[table].suspect for table in project.upstream(promised) if table in latest)
+        or (not past and _serves_what_was_taken_back(oncall, promised, recorded, decisions))
     )
     return Report(
         today,
         checks,
         {table: latest.get(table) for table in promised},
-        [latest[table] for table in oncall.project.tables if table in latest and latest[table].status in stopped],
+        latest,
         sorted(unresolved, key=lambda incident: (not incident.blocks, incident.due_at)),
-        [decision for decision in oncall.state.decisions.by_people() if since <= decision.at <= oncall.now],
+        [decision for decision in made if since <= decision.at],
+        snoozes.standing(made, oncall.now),
         [day for day in (*days, today) if day.met is not None],
-        _accepted(oncall, checks),
+        _accepted(checks, made if past else decisions),
         undermined,
     )
 
 
-def _accepted(oncall: OnCallContext, checks: list[tuple[TableName, CheckResult]]) -> list[Acceptance]:
-    releases = {(d.table, accepted): d for d in oncall.state.decisions.by_people() for accepted in d.accepted}
+def _open_then(oncall: OnCallContext, decisions: Sequence[Decision]) -> list[Incident]:
+    found = []
+    for incident in oncall.incidents.unresolved_at(oncall.now):
+        if incident.acknowledged_at and incident.acknowledged_at > oncall.now:
+            incident = replace(incident, acknowledged_at=None, acknowledged_by=None)
+        until = snoozes.snoozed_until(decisions, incident.failure, oncall.now)
+        found.append(replace(incident, resolved_at=None, snoozed_until=until))
+    return found
+
+
+def _serves_what_was_taken_back(
+    oncall: OnCallContext, promised: list[TableName], latest: Mapping[TableName, Recorded], decisions: list[Decision]
+) -> bool:
+    """Following a table's lineage is slow, so it is done only below a decision that may not have been carried out.
+
+    A run that could not carry one out has marked the table as suspect.
+    """
+    project, by_table = oncall.project, defaultdict[TableName, list[Decision]](list)
+    for decision in decisions:
+        by_table[decision.table].append(decision)
+    unsettled = []
+    for table, about in by_table.items():
+        if pinned_by(about):
+            unsettled.append(table)
+        elif withdrawn := rejected(about):
+            silver = oncall.state.versions.latest(table.in_layer("silver"))
+            decided = max(decision.at for decision in about if decision.content in withdrawn)
+            on_its_way = (silver.published_at or decided) >= decided and any(
+                latest[below].at <= decided for below in project.downstream([table]) if below in latest
+            )
+            if on_its_way or not withdrawn.isdisjoint(silver.provenance.taken_in):
+                unsettled.append(table)
+    below = set(project.downstream(unsettled))
+    return any(taken_back(oncall.state.versions.latest(t), project, oncall.state) for t in promised if t in below)
+
+
+def _accepted(checks: list[tuple[TableName, CheckResult]], decisions: list[Decision]) -> list[Acceptance]:
+    releases = {(d.table, accepted): d for d in decisions for accepted in d.accepted}
     found = []
     for table, check in checks:
         messages: dict[Decision, dict[str, None]] = {}
@@ -115,14 +167,3 @@ def _accepted(oncall: OnCallContext, checks: list[tuple[TableName, CheckResult]]
                 messages.setdefault(decision, {})[finding.message.removesuffix(" (released)")] = None
         found += [Acceptance(table, check.check, phrases.some(list(said)), by) for by, said in messages.items()]
     return found
-
-
-def _last_words(oncall: OnCallContext) -> list[tuple[TableName, CheckResult]]:
-    """A later run repeats only the checks that are due, so the day's runs are read together."""
-    tables: dict[TableName, dict[str, CheckResult]] = {}
-    for recorded in oncall.state.results.of_day(oncall.business_day):
-        result = recorded.result
-        checks = {name: c for name, c in tables.get(result.table, {}).items() if not (c.blocks and result.status.ok)}
-        checks |= {c.check: c for c in result.checks if c.outcome is not Outcome.SKIP or c.check not in checks}
-        tables[result.table] = checks
-    return [(table, check) for table, checks in tables.items() for check in checks.values()]

@@ -1,123 +1,95 @@
 """The report as one page that needs nothing else: no script, no font and no request."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from datetime import date, timedelta
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from dq_assets.checks.registry import kind_of
 from dq_assets.core import phrases
 from dq_assets.core.calendar import days_between
-from dq_assets.core.names import TableName
-from dq_assets.core.results import Outcome
-from dq_assets.oncall import alert_messages
+from dq_assets.core.results import CheckResult, Outcome
+from dq_assets.oncall import alert_messages, snoozes
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.report import charts
 from dq_assets.oncall.report.facts import Report
+from dq_assets.oncall.report.grid import grid
+from dq_assets.oncall.report.verdict import long, plainly, verdict
 from dq_assets.oncall.report.volumes import volumes
 from dq_assets.state.sla import last_judged
 
 DAYS_SHOWN = 30
 
-OTHER_FAILURES = {
-    "build": "A table could not be built",
-    "storage": "A table's files were deleted",
-    "rollback": "A table was put back to an earlier version",
-    "run": "The run did not finish",
-    "project": "The run cannot start",
-    "channel": "Alerts are not getting through",
-}
-"""Those that no kind of check finds, in a reader's words."""
-"""What each kind of failure means to someone who does not know the checks."""
+
+@cache
+def templates() -> Environment:
+    """The console's pages share these, for their look and their charts."""
+    loader = FileSystemLoader(Path(__file__).parent)
+    found = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    found.filters |= {"long": long, "short": charts.short, "counted": phrases.count, "plainly": plainly}
+    found.filters |= {"month": lambda month: f"{date.fromisoformat(month + '-01'):%B %Y}", "breakable": _breakable}
+    found.filters |= {"in_words": charts.in_words, "described": alert_messages.describe}
+    return found
 
 
-@dataclass(frozen=True)
-class Headline:
-    tone: str
-    headline: str
-    detail: str
+def as_html(oncall: OnCallContext, report: Report, past: bool = False) -> str:
+    return templates().get_template("page.html").render(contents(oncall, report, past))
 
 
-def as_html(oncall: OnCallContext, report: Report) -> str:
-    days = days_between(oncall.business_day - timedelta(DAYS_SHOWN - 1), oncall.business_day)
-    judged = last_judged(report.history)
-    templates = Environment(
-        loader=FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= {"clock": oncall.clock, "long": _long, "short": charts.short, "counted": phrases.count}
-    templates.filters |= {"month": lambda month: f"{date.fromisoformat(month + '-01'):%B %Y}"}
-    templates.filters |= {"in_words": charts.in_words, "described": alert_messages.describe}
-    templates.filters |= {"plainly": lambda result: OTHER_FAILURES.get(result.kind) or kind_of(result).plain_failure}
+def contents(oncall: OnCallContext, report: Report, past: bool, quoting: bool = True) -> dict[str, Any]:
+    """What page.html shows. Without `quoting`, it has no value from any row."""
+    days, judged = days_shown(oncall), last_judged(report.history)
+    told = _first_finding if quoting else _without_values
+    if not quoting:
+        checks = {(table, check.check): check for table, check in report.checks}
+        report = replace(report, accepted=[replace(a, message=told(checks[a.table, a.check])) for a in report.accepted])
     tracked = {(incident.table, incident.check) for incident in report.incidents}
-    return templates.get_template("page.html").render(
-        settings=oncall.settings,
-        now=oncall.now.astimezone(oncall.calendar.zone),
-        report=report,
-        verdict=_verdict(oncall, report),
-        other_warnings=[
-            (t, check) for t, check in report.with_outcome(Outcome.WARN) if (t, check.check) not in tracked
-        ],
-        readiness=charts.readiness_chart(judged, oncall.calendar.zone) if judged else None,
-        volumes=[
-            (t, max(counts.items()), charts.volume_chart(counts, days)) for t, counts in volumes(oncall, days).items()
-        ],
-        days=days,
-        check_history=_check_history(oncall, days),
-    )
+    counted = volumes(oncall, report.checks, days, past)
+    return {
+        "settings": oncall.settings,
+        "now": oncall.now.astimezone(oncall.calendar.zone),
+        "clock": oncall.clock,
+        "told": told,
+        "report": report,
+        "verdict": verdict(report),
+        "other_warnings": [(t, c) for t, c in report.with_outcome(Outcome.WARN) if (t, c.check) not in tracked],
+        "snoozes": [(snooze, snoozes.is_planned(snooze, oncall.now)) for snooze in report.snoozes],
+        "readiness": charts.readiness_chart(judged, oncall.calendar.zone) if judged else None,
+        "volumes": [(t, max(rows.items()), charts.band_chart(rows, days)) for t, rows in counted.items()],
+        "days": days,
+        "grid": grid(oncall, days),
+    }
 
 
-def _verdict(oncall: OnCallContext, report: Report) -> Headline:
-    day, figures = report.day, f"The figures for {_long(report.day.business_day)}"
-    if report.in_doubt:
-        detail = "They were published, and something found since has put them on hold. Do not rely on them yet."
-        return Headline("bad", f"{figures} are in doubt", detail)
-    if not day.ready_at:
-        throughs = [result.through if result else None for result in report.served.values()]
-        detail = "Nothing has been published yet."
-        if known := [through for through in throughs if through]:
-            detail = f"Reports still show the last figures that passed their checks, through {_long(min(known))}."
-        if day.missed or report.held:
-            return Headline("bad", f"{figures} are not ready", detail)
-        return Headline("warn", f"{figures} are not ready yet", detail)
-    remarks = ["They have passed their checks, and can be used."]
-    if report.accepted:
-        remarks = ["They did not pass every check.", *(f"{acceptance}." for acceptance in report.accepted[:3])]
-    if day.missed and day.due_at:
-        remarks.append(f"They came {phrases.duration(day.ready_at - day.due_at)} late.")
-    if warnings := report.counts["warnings"]:
-        remarks.append(f"{phrases.count(warnings, 'warning is', 'warnings are')} listed below.")
-    headline = f"{figures} are ready" + (f", with {_exceptions(report)}" if report.accepted else "")
-    return Headline("warn" if day.missed or report.accepted else "good", headline, " ".join(remarks))
+def days_shown(oncall: OnCallContext) -> list[date]:
+    return days_between(oncall.business_day - timedelta(DAYS_SHOWN - 1), oncall.business_day)
 
 
-def _exceptions(report: Report) -> str:
-    return phrases.count(len(report.accepted), "accepted failure")
+def _first_finding(result: CheckResult) -> str:
+    return result.findings[0].message if result.findings else result.message
 
 
-def _check_history(oncall: OnCallContext, days: list[date]) -> dict[TableName, list[tuple[str, str]]]:
-    """For each table, gold first: a tone and a tip for each day."""
-    outcomes = oncall.state.history.outcomes(days[0], days[-1])
-
-    def cell(checks: dict[str, dict[date, Outcome]], day: date) -> tuple[str, str]:
-        seen = {check: by_day[day] for check, by_day in checks.items() if by_day.get(day, Outcome.SKIP) != Outcome.SKIP}
-        for outcome, verb in ((Outcome.BLOCK, "failed"), (Outcome.WARN, "warned")):
-            if names := [check for check in seen if seen[check] is outcome]:
-                return charts.TONES[outcome], f"{charts.short(day)}: {', '.join(names)} {verb}"
-        return (
-            ("good", f"{charts.short(day)}: passed") if seen else ("none", f"{charts.short(day)}: nothing new to check")
-        )
-
-    history = {}
-    for table in sorted(oncall.project.tables, key=lambda name: (("gold", "silver", "bronze").index(name.layer), name)):
-        checks = {check: by_day for (of, check), by_day in outcomes.items() if of == table}
-        history[table] = [cell(checks, day) for day in days]
-    return history
+def _without_values(result: CheckResult) -> str:
+    """A message may quote a key, a segment or a cell, so only its figures are given."""
+    numbers, day = result.overall or result.numbers, result.findings[0].day if result.findings else None
+    if kind_of(result).about_the_clock and not result.failed_records:
+        return _first_finding(result)
+    if kind_of(result).about_history and numbers.value is not None and numbers.expected:
+        figures = f"{phrases.number(numbers.value)}, against an expected {phrases.number(numbers.expected)}"
+    elif result.failed_records:
+        figures = f"{phrases.count(result.failed_records, 'record')} at fault"
+    else:
+        figures = "its owner has the details"
+    return f"{day}: {figures}" if day else figures
 
 
-def _long(day: date) -> str:
-    return f"{day:%A} {day.day} {day:%B}"
+def _breakable(name: str) -> Markup:
+    """A long name may go on to the next line after a dot, an underscore or a slash."""
+    text = escape(name)
+    for mark in "/._":
+        text = text.replace(mark, Markup("{}<wbr>").format(mark))
+    return text

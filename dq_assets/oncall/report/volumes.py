@@ -1,6 +1,7 @@
 """Each source's rows per day, with the band that `volume` holds them to."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import date
 
 from dq_assets.checks.kinds.volume import Volume
@@ -8,46 +9,72 @@ from dq_assets.checks.kinds.volume.baselines import TOTAL
 from dq_assets.checks.kinds.volume.judges import DayJudge
 from dq_assets.checks.kinds.volume.memory import Remembered
 from dq_assets.core.names import TableName
-from dq_assets.core.results import Numbers, Outcome
+from dq_assets.core.results import CheckResult, Numbers, Outcome
 from dq_assets.oncall.context import OnCallContext
+from dq_assets.oncall.report.charts import Reading
 from dq_assets.project.tables import Table
 
-
-@dataclass(frozen=True)
-class Count:
-    numbers: Numbers
-    outcome: Outcome
+MOST_SOURCES = 8
 
 
-def volumes(oncall: OnCallContext, days: list[date]) -> dict[TableName, dict[date, Count]]:
-    found = {}
-    for table in oncall.project.tables.values():
-        for check in (check for check in table.checks if isinstance(check, Volume)):
-            results = oncall.state.history.last_of_each_day(table.name, check.name, days[0], days[-1])
-            counts = {day: Count(r.overall or r.numbers, r.outcome) for day, r in results.items()}
-            counts = {day: count for day, count in counts.items() if count.numbers.value is not None}
-            if check.by_day:
-                # What was published is known day by day; a day that is held only from the result that holds it.
-                held = {day: count for day, count in counts.items() if count.outcome is Outcome.BLOCK}
-                counts = held | _published(oncall, table, check, days)
-            found[table.name] = dict(sorted(counts.items()))
-    return dict(sorted(((t, counts) for t, counts in found.items() if counts), key=_interest, reverse=True))
-
-
-def _interest(source: tuple[TableName, dict[date, Count]]) -> tuple[int, float]:
+def volumes(
+    oncall: OnCallContext, todays: Iterable[tuple[TableName, CheckResult]], days: Sequence[date], past: bool
+) -> dict[TableName, dict[date, Reading]]:
     """Those in trouble come first, and then the largest."""
-    latest = source[1][max(source[1])]
-    return max(latest.outcome.severity, Outcome.NOTE.severity), latest.numbers.value or 0
+    last = {table: result for table, result in todays if result.kind == Volume.kind}
+
+    def interest(source: tuple[Table, Volume]) -> tuple[int, float]:
+        if not (result := last.get(source[0].name)):
+            return Outcome.WARN.severity, 0
+        return max(result.outcome.severity, Outcome.NOTE.severity), (result.overall or result.numbers).value or 0
+
+    sources = [(t, check) for t in oncall.project.tables.values() for check in t.checks if isinstance(check, Volume)]
+    found = {}
+    for table, check in sorted(sources, key=interest, reverse=True)[:MOST_SOURCES]:
+        results = oncall.state.history.last_of_each_day(table.name, check.name, days[0], days[-1])
+        if counts := daily_rows(oncall, table, check, results, days, past):
+            found[table.name] = counts
+    return found
 
 
-def _published(oncall: OnCallContext, table: Table, check: Volume, days: list[date]) -> dict[date, Count]:
-    provenance = oncall.state.versions.latest(table.name).provenance
+def daily_rows(
+    oncall: OnCallContext,
+    table: Table,
+    check: Volume,
+    results: Mapping[date, CheckResult],
+    days: Sequence[date],
+    past: bool = False,
+) -> dict[date, Reading]:
+    """What was published is known day by day; a day that is held only from the result that holds it."""
+    counts = {day: Reading(r.overall or r.numbers, r.outcome) for day, r in results.items()}
+    counts = {day: count for day, count in counts.items() if count.numbers.value is not None}
+    if check.by_day and (published := rows_by_day(oncall, table, check, days)):
+        held = {day: count for day, count in counts.items() if count.outcome is Outcome.BLOCK}
+        counts = published | counts if past else held | published
+    return dict(sorted(counts.items()))
+
+
+def rows_by_day(
+    oncall: OnCallContext,
+    table: Table,
+    check: Volume,
+    days: Sequence[date],
+    segment: str = TOTAL,
+    found: Mapping[date, Reading] | None = None,
+) -> dict[date, Reading]:
+    """Of the days that the check remembers, and of those `found` by a run that may have published nothing."""
+    provenance, found = oncall.state.versions.latest(table.name).provenance, found or {}
     if not (memory := provenance.memory.get(check.name)):
-        return {}
+        return dict(found)
     known = Remembered.read(memory)
     normals = [a for d in oncall.state.decisions.about(table.name) if d.new_normal for a in d.accepted]
-    totals = {TOTAL: known.counts.get(TOTAL, {})}
-    judge = DayJudge.over(totals, check.settings, table.calendar, provenance.watermarks.excused, known.marks, normals)
-    wanted = [day for day in days if known.start <= day.toordinal() <= known.through]
-    judged = {day: judge.judge(TOTAL, day.toordinal()) for day in wanted if judge.is_judged(day.toordinal())}
-    return {day: Count(one.numbers, one.outcome) for day, one in judged.items()}
+    counts = {of: dict(known.counts.get(of, {})) for of in (TOTAL, segment)}
+    judge = DayJudge.over(counts, check.settings, table.calendar, provenance.watermarks.excused, known.marks, normals)
+    first = max(known.start, known.counted_from, min(counts[segment], default=known.through + 1))
+    wanted = [day for day in days if first <= day.toordinal() <= known.through and judge.is_judged(day.toordinal())]
+    judged = {day: judge.judge(segment, day.toordinal()) for day in wanted}
+    readings = {day: Reading(one.numbers, one.outcome) for day, one in judged.items()}
+    for day, reading in found.items():
+        band = judge.judge(segment, day.toordinal()).numbers if counts[segment] else Numbers()
+        readings[day] = replace(reading, numbers=replace(band, value=reading.numbers.value))
+    return dict(sorted(readings.items()))

@@ -80,7 +80,10 @@ def _next_steps(folder: Path, project: Project, at: str | None) -> None:
     dq, where = _typed(script) if script.exists() else f"{python} -m dq_assets", shlex.quote(str(folder))
     home = f"DAGSTER_HOME={shlex.quote(str(own_home(project)))} " if os.environ.get("DAGSTER_HOME") else ""
     steps = {
-        "Open the UI, with these runs in its history, at http://127.0.0.1:3000": [
+        f"Be the on-call: clear the bad night from a browser, at {project.settings.console}": [
+            f"{dq} serve --project {where}{now}"
+        ],
+        "Or open that console and Dagster's UI, with these runs in its history, at http://127.0.0.1:3000": [
             f"{home}{dq} dev --project {where}{now}"
         ],
         "See who was told, and why": [f"{dq} incidents --project {where}{now}"],

@@ -110,8 +110,9 @@ def test_json_of_runs_and_decisions(story, ask):
         ask("rollback", "gold.pages", *why),
         ask("release", "gold.pages", *why),
         ask("reject", "landing/visits/4.csv", *why, "--dry-run"),
+        ask("snooze", "gold.pages", "--until", "7d", *why),
     ]
-    for name, output in zip(("backfill", "rollback", "release", "reject"), decided, strict=True):
+    for name, output in zip(("backfill", "rollback", "release", "reject", "snooze"), decided, strict=True):
         assert output.keys() == SHAPES[f"dq {name}"].keys()
         assert_as_listed(f"dq {name}", *decided)
 

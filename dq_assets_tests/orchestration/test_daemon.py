@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -11,6 +12,7 @@ import time
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from urllib.request import ProxyHandler, build_opener
 
 import dagster as dg
 import pytest
@@ -98,6 +100,9 @@ def test_a_day_under_the_daemon(story, webhook):
 
     with dq_dev(story) as address:
         until(lambda: sent("at_risk"))
+        link = re.search(r"http\S+/report\S+", sent("at_risk")[0]["text"])[0]
+        with build_opener(ProxyHandler({})).open(link) as console:
+            assert "not ready" in console.read().decode()
         instance = dg.DagsterInstance.from_config(str(story.folder / "warehouse/_dq/dagster"))
         until(lambda: freshness() == "FAIL")
         story.write("landing/orders/1.csv", "id\nA\n")

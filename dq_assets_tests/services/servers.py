@@ -3,10 +3,11 @@
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
 
@@ -48,6 +49,16 @@ class Postgres:
         if self.running:
             self._call("pg_ctl", "stop", "--wait", "--mode=fast")
             self.running = False
+
+    @contextmanager
+    def frozen(self):
+        """It takes connections, and answers none."""
+        pid = int((self.folder / "data/postmaster.pid").read_text().split()[0])
+        os.kill(pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(pid, signal.SIGCONT)
 
     def url(self, database):
         return f"postgresql://dq:{PASSWORD}@{HOST}:{self.port}/{database}"

@@ -55,7 +55,7 @@ def backlog(project: Project, tables: Collection[TableName], now: datetime | Non
     """For whoever runs these tables."""
     sources = [source for source in project.sources if source.name in tables]
     with read_state(project) as state:
-        under_way, decisions = _run_under_way(state), _decisions_waiting(state)
+        under_way, decisions = run_under_way(state), _decisions_waiting(state)
         landed, unreachable = [], []
         for source in sources:
             try:
@@ -84,7 +84,7 @@ def _pull_is_due(sources: Iterable[Bronze], project: Project, state: State, now:
     return any(landing_of(source, project).pull_is_due(state, now) for source in databases)
 
 
-def _run_under_way(state: State) -> bool:
+def run_under_way(state: State) -> bool:
     try:
         with state.lock("writer"):
             return False

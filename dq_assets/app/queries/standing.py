@@ -52,7 +52,7 @@ def standings(project: Project, tables: Iterable[TableName]) -> list[TableStandi
     """Of those that have been in a run."""
     with read_state(project) as state:
         latest, incidents = state.results.latest(), state.incidents.unresolved()
-        return [_standing(latest[table].result, incidents, state) for table in tables if table in latest]
+        return [standing_of(latest[table].result, incidents, state) for table in tables if table in latest]
 
 
 def served_version(project: Project, table: TableName, number: int) -> ServedVersion:
@@ -68,7 +68,17 @@ def edition(project: Project) -> str | None:
     return None
 
 
-def _standing(result: TableResult, incidents: Sequence[Incident], state: State) -> TableStanding:
+def as_it_stands(result: TableResult, incidents: Sequence[Incident]) -> TableResult:
+    """A table that was up to date may since have been found to lack a delivery, or its files."""
+    unrecorded = [i for i in incidents if i.table == result.table and (i.blocks or i.failure.result.waits)]
+    if not result.status.ok or not unrecorded:
+        return result
+    worst = max(unrecorded, key=lambda incident: incident.blocks)
+    status = Status.HELD if worst.blocks else Status.WAITING
+    return replace(result, status=status, message=f"{worst.check}: {worst.failure.result.message}")
+
+
+def standing_of(result: TableResult, incidents: Sequence[Incident], state: State) -> TableStanding:
     checks = {
         check.check: CheckStanding(check, judged_for=recorded.business_day)
         for recorded in state.results.last_of_each_check(result.table, result.version)
@@ -83,10 +93,6 @@ def _standing(result: TableResult, incidents: Sequence[Incident], state: State) 
         checks[incident.check] = CheckStanding(
             said if said and not found_since else incident.failure.result, incident.id
         )
-    unrecorded = [i for i in own if i.blocks or i.failure.result.waits] if result.status.ok else []
-    if worst := max(unrecorded, key=lambda incident: incident.blocks, default=None):
-        status = Status.HELD if worst.blocks else Status.WAITING
-        result = replace(result, status=status, message=f"{worst.check}: {worst.failure.result.message}")
-
+    result = as_it_stands(result, own)
     upstream = [incident for incident in incidents if incident.table in result.causes]
     return TableStanding(result, checks, tuple(incident.id for incident in (*own, *upstream)))

@@ -54,11 +54,14 @@ def _problems(project: Project, state: State, incidents: list[Incident]) -> list
             silver = state.versions.latest(decision.table.in_layer("silver"))
             if decision.content in silver.provenance.taken_in and silver.table in state.project_tables.owners():
                 problems.append(f"{decision.path} is rejected, and its rows are served until the next `dq run`.")
-    if state.bookmarks.get("silence") and not _run_since_the_silence(state):
+    if is_silent(state):
         problems.append("A scheduled run has not reported.")
     return list(dict.fromkeys(problems))
 
 
-def _run_since_the_silence(state: State) -> bool:
-    told = state.outbox.in_thread(state.bookmarks.get("silence"))
-    return bool(told and state.runs.finished_since(told[0].queued_at))
+def is_silent(state: State) -> bool:
+    """The monitor has found that a scheduled run never reported, and none has since."""
+    if not (thread := state.bookmarks.get("silence")):
+        return False
+    told = state.outbox.in_thread(thread)
+    return not (told and state.runs.finished_since(told[0].queued_at))

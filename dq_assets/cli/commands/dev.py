@@ -18,8 +18,10 @@ def command(
     port: Annotated[int, typer.Option(min=1, max=65535, help="The UI's port.")] = 3000,
     host: Annotated[str, typer.Option(help="The address to listen on. The UI has no login.")] = "127.0.0.1",
 ) -> None:
-    """Serve the Dagster UI for a project, with its schedule and sensors running."""
+    """Serve the Dagster UI for a project, with its schedule and sensors running, and the console beside it."""
     from dq_assets.orchestration.instance import ADDRESS_VARIABLE, own_home, prepared, workspace_file
+    from dq_assets.project.oncall import CONSOLE_VARIABLE
+    from dq_assets.web.sidecar import start_beside
 
     loaded, at = opened(project, now)
     loaded.tables  # noqa: B018 (a fault in the project is better told here than in Dagster's log)
@@ -33,6 +35,8 @@ def command(
     print(f"The tables: {address}/assets?view=flat", flush=True)
     # A shell starts `dq dev &` with SIGINT ignored, and Dagster would then ignore SIGTERM as well.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    variables[CONSOLE_VARIABLE] = start_beside(loaded, host, port, at)
+    print(f"The console: {variables[CONSOLE_VARIABLE]}", flush=True)
     os.chdir(loaded.folder)
     python = [sys.executable, "-P", "-W", f"ignore:{USE_DG_INSTEAD}"]
     os.execve(sys.executable, [*python, "-m", "dagster", "dev", *options], os.environ | variables)

@@ -1,0 +1,133 @@
+"""One table: its versions, its checks' history, its quarantine and its lineage."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, datetime
+
+from dq_assets.app.queries.deliveries import DeliveryView, newest_deliveries
+from dq_assets.app.queries.masked_rows import newest_quarantined
+from dq_assets.app.queries.standing import CheckStanding, as_it_stands, standing_of
+from dq_assets.core.decisions import Decision, DecisionKind
+from dq_assets.core.errors import DqError
+from dq_assets.core.incidents import Incident
+from dq_assets.core.names import TableName
+from dq_assets.core.results import Outcome, Sample, TableResult
+from dq_assets.oncall import snoozes
+from dq_assets.oncall.context import OnCallContext
+from dq_assets.oncall.report.check_charts import CheckChart, history_of
+from dq_assets.oncall.report.page import days_shown
+from dq_assets.pipeline.connections import read_state
+from dq_assets.project.project import Project
+from dq_assets.project.tables import SourceTable, Table
+from dq_assets.state.versions import Version
+
+MOST_LISTED = 8
+
+Neighbours = dict[TableName, TableResult | None]
+
+
+@dataclass(frozen=True)
+class VersionView:
+    number: int
+    rows: int
+    through: date | None
+    published_at: datetime | None
+
+    @classmethod
+    def of(cls, version: Version) -> "VersionView":
+        through = version.provenance.watermarks.through
+        return cls(version.number, version.snapshots.rows.rows, through, version.published_at)
+
+
+@dataclass(frozen=True)
+class CheckView:
+    name: str
+    description: str
+    standing: CheckStanding | None
+    """None if it has had nothing to say."""
+    charts: list[CheckChart]
+
+    @property
+    def severity(self) -> int:
+        return max(self.standing.result.outcome.severity, Outcome.SKIP.severity) if self.standing else 0
+
+
+@dataclass(frozen=True)
+class Quarantine:
+    count: int
+    rows: Sample
+    """The newest."""
+    unreadable: str = ""
+
+
+@dataclass(frozen=True)
+class TableDetail:
+    table: Table
+    result: TableResult | None
+    checks: list[CheckView]
+    """Those that fail come first."""
+    versions: list[VersionView]
+    """Newest first, as are the lists below. Empty for a table that dq does not store."""
+    deliveries: list[DeliveryView]
+    incidents: list[Incident]
+    decisions: list[Decision]
+    snoozes: list[Decision]
+    quarantine: Quarantine
+    inputs: Neighbours
+    dependents: Neighbours
+    clock: Callable[[datetime], str]
+
+
+def table_detail(project: Project, typed: str, now: datetime) -> TableDetail:
+    table = project.table(typed)
+    with read_state(project) as state:
+        oncall, unresolved = OnCallContext(project, state, now), state.incidents.unresolved()
+        latest = oncall.last_results()
+        standing = standing_of(latest[table.name], unresolved, state) if table.name in latest else None
+        numbers = state.versions.retained(table.name)[-MOST_LISTED:]
+        versions = [version for number in reversed(numbers) if (version := state.versions.get(table.name, number))]
+        decisions = [d for d in state.decisions.about(table.name) if d.kind is not DecisionKind.FIRST_LOAD]
+        still_open = [incident for incident in unresolved if incident.table == table.name]
+        resolved = [i for i in reversed(state.incidents.newest_on(table.name, MOST_LISTED)) if i.resolved_at]
+        source = [table.name.in_layer("bronze")] if isinstance(table, SourceTable) else []
+
+        def neighbours(names: list[TableName]) -> Neighbours:
+            return {name: as_it_stands(latest[name], unresolved) if name in latest else None for name in names}
+
+        return TableDetail(
+            table,
+            result=standing.result if standing else None,
+            checks=_checks(table, standing.checks if standing else {}, oncall),
+            versions=[VersionView.of(version) for version in versions],
+            deliveries=newest_deliveries(source, state, MOST_LISTED),
+            incidents=still_open + resolved,
+            decisions=decisions[::-1][:MOST_LISTED],
+            snoozes=snoozes.standing(decisions, now),
+            quarantine=_quarantine(table, versions[0], oncall) if versions else Quarantine(0, ()),
+            inputs=neighbours(list(table.depends_on)),
+            dependents=neighbours([other.name for other in project.tables.values() if table.name in other.depends_on]),
+            clock=oncall.clock,
+        )
+
+
+def _checks(table: Table, standings: dict[str, CheckStanding], oncall: OnCallContext) -> list[CheckView]:
+    days = days_shown(oncall)
+    results = oncall.state.history.worst_of_each_day(table.name, days[0], days[-1])
+    views = [
+        CheckView(
+            check.name,
+            check.description or check.guarantee,
+            standings.get(check.name),
+            history_of(oncall, table, check, results.get(check.name, {}), days),
+        )
+        for check in table.checks
+    ]
+    return sorted(views, key=lambda view: -view.severity)
+
+
+def _quarantine(table: Table, served: Version, oncall: OnCallContext) -> Quarantine:
+    count = served.snapshots.quarantined.rows if served.snapshots.quarantined else 0
+    try:
+        return Quarantine(count, newest_quarantined(table, served, oncall.project, oncall.state, oncall.now))
+    except (DqError, OSError) as error:
+        return Quarantine(count, (), str(error))

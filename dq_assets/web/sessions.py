@@ -1,0 +1,37 @@
+"""Signing in with a token, and out."""
+
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+from starlette.routing import Route
+
+from dq_assets.web.forms import fields_of, own_page
+from dq_assets.web.rendering import rendered
+from dq_assets.web.sign_in import SESSION_SECONDS, TokenSignIn, plain_name
+
+
+def sign_in_form(request: Request, sign_in: TokenSignIn) -> Response:
+    """It stands in for the page that was asked for, and leads on to it."""
+    asked = sign_in.without_tokens(request.url.path + (f"?{request.url.query}" if request.url.query else ""))
+    return rendered("sign_in.html", 401, then=own_page(asked if request.method == "GET" else None), problem="")
+
+
+def session_routes(sign_in: TokenSignIn) -> list[Route]:
+    async def start(request: Request) -> Response:
+        if request.method != "POST":
+            return rendered("sign_in.html", then="/", problem="")
+        fields = await fields_of(request)
+        name, then = plain_name(sign_in.without_tokens(fields.get("name", ""))), own_page(fields.get("then"))
+        if not name or not (session := sign_in.session(name, fields.get("token", ""))):
+            problem = "That is not the token." if name else "Give your name: it goes with what you decide."
+            return rendered("sign_in.html", 401, then=then, problem=problem)
+        response, secure = RedirectResponse(then, 303), request.headers["origin"].startswith("https:")
+        # Lax and not strict, or a link from a chat app would arrive signed out.
+        response.set_cookie(sign_in.cookie, session, SESSION_SECONDS, secure=secure, httponly=True, samesite="lax")
+        return response
+
+    async def end(request: Request) -> Response:
+        response = RedirectResponse("/sign-in", 303)
+        response.delete_cookie(sign_in.cookie)
+        return response
+
+    return [Route("/sign-in", start, methods=["GET", "POST"]), Route("/sign-out", end, methods=["POST"])]

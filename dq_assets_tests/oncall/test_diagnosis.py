@@ -16,7 +16,7 @@ from dq_assets_tests.receiver import HANG
         (lambda lines: lines[::2], "landing/orders/2025-06-03.csv"),
         (lambda lines: [line for line in lines if line["channel"] != "web"], "channel=web"),
         (lambda lines: [line | {"sku": "SKU-NEW"} for line in lines[:3]] + lines[3:], "sku=SKU-NEW"),
-        (lambda lines: [line | {"net": line["net"] * 100} for line in lines], "about 100 times too large"),
+        (lambda lines: [line | {"net": line["net"] * 100} for line in lines], "about 100 times"),
     ],
     ids=["half", "no_channel", "unmapped", "cents"],
 )

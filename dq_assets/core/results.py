@@ -117,3 +117,8 @@ class TableResult:
     """The version being served is what failed a check."""
     corrected: bool = False
     """Although not up to date, it got a new version in this run, to follow a rejection or a rollback."""
+
+    @property
+    def is_watched(self) -> bool:
+        """Readers see the table as it is, whatever its checks say."""
+        return self.table.layer == "watched" or self.status in (Status.HEALTHY, Status.FAILING)

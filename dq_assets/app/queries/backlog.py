@@ -56,7 +56,7 @@ def backlog(project: Project, tables: Collection[TableName], now: datetime | Non
     sources = [source for source in project.sources if source.name in tables]
     now = now or datetime.now(UTC)
     with read_state(project) as state:
-        under_way, decisions = _run_under_way(state), _decisions_waiting(state)
+        under_way, decisions = run_under_way(state), _decisions_waiting(state)
         landed, unreachable = [], []
         for source in sources:
             try:
@@ -91,7 +91,7 @@ def _look_is_due(tables: Collection[TableName], project: Project, state: State, 
     return any(is_due(table, state.results.last_of(table.name), now) for table in elsewhere)
 
 
-def _run_under_way(state: State) -> bool:
+def run_under_way(state: State) -> bool:
     try:
         with state.lock("writer"):
             return False

@@ -82,7 +82,7 @@ def not_gated(report: Report) -> list[str]:
     if not (failing := [r.table for r in report.held if r.is_watched and r.status.needs_a_person]):
         return []
     return [
-        f"Failing, and watched rather than gated: {phrases.some(failing, separator=', ')}. Readers see the rows as they are."
+        f"Failing, and watched rather than gated: {phrases.some(failing, separator=', ')}. Readers see it as it is."
     ]
 
 

@@ -46,7 +46,7 @@ class DatabaseRelation(Relation):
         columns: Mapping[str, DatabaseColumn],
         time: str | None,
     ) -> "DatabaseRelation":
-        parts = (engine.translator.quoted(engine.session.spelt(part)) for part in (schema, table) if part)
+        parts = (engine.translator.quoted(engine.dialect.stored_name(part)) for part in (schema, table) if part)
         return cls(engine, ".".join(parts), columns, time)
 
     @property

@@ -46,6 +46,8 @@ def test_gold_waits_for_the_erp_and_is_held_when_they_differ(story, database):
     assert "12.00" in story.dq("run", "--sandbox", "trial", "--full-refresh").out
     database.do("update mart.erp set net = 11 where net = 12")
     assert story.run("2025-06-04T05:00").troubles == [] and len(story.rows(GOLD)) == 3
+    assert story.dq("rollback", "silver.sales", "--reason", "wrong", "--now", "2025-06-04T06:00").code == 0
+    assert len(story.rows(GOLD)) == 2
 
 
 def test_a_check_that_only_warns_does_not_hold_gold_for_a_database_that_is_down(story, duck):

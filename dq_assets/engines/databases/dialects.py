@@ -27,6 +27,10 @@ class Dialect:
         """An integer that tells NULL from any value. It is of 32 bits where a sum of larger ones would overflow."""
         raise NotImplementedError
 
+    def stored_name(self, name: str) -> str:
+        """Of a name as a user or SQLAlchemy gives it."""
+        return name
+
     def is_instant(self, declared: str) -> bool:
         """Of a type of time that SQLAlchemy takes to have no zone."""
         return declared.partition("(")[0] in self.instants
@@ -141,6 +145,9 @@ class Snowflake(Dialect):
 
     def hash(self, values: Sequence[str]) -> str:
         return f"hash({', '.join(values)})"
+
+    def stored_name(self, name: str) -> str:
+        return name.upper() if name.islower() else name
 
     def plain(self, value: str, column: DatabaseColumn) -> str:
         return f"collate({value}, '')" if column.type == "VARCHAR" else value

@@ -20,10 +20,6 @@ ITS_OWN = ("information_schema", "mysql", "performance_schema", "sys")
 class ServerSession(Session):
     _link: sa.Connection
 
-    def spelt(self, identifier: str) -> str:
-        dialect = self._link.dialect
-        return str(dialect.denormalize_name(identifier)) if dialect.requires_name_normalize else identifier
-
     def rest(self) -> None:
         if self.connected:
             with suppress(sa.exc.SQLAlchemyError):
@@ -53,7 +49,7 @@ class ServerSession(Session):
 
     def _rows(self, query: str) -> tuple[list[str], list[tuple[Any, ...]]]:
         result = self._link.exec_driver_sql(query, execution_options=AS_IT_IS)
-        return [self.spelt(key) for key in result.keys()], [tuple(row) for row in result]  # noqa: SIM118
+        return [self.dialect.stored_name(key) for key in result.keys()], [tuple(row) for row in result]  # noqa: SIM118
 
     def _batches(self, query: str) -> Iterator[Batch]:
         with self._link.exec_driver_sql(query, execution_options=AS_IT_IS | {"stream_results": True}) as result:
@@ -65,7 +61,7 @@ class ServerSession(Session):
                 found = sa.inspect(self._link).get_columns(table, schema)
         except sa.exc.NoSuchTableError:
             return {}
-        return {self.spelt(column["name"]): self._column(column["type"]) for column in found}
+        return {self.dialect.stored_name(column["name"]): self._column(column["type"]) for column in found}
 
     def _column(self, kind: Any) -> DatabaseColumn:
         try:

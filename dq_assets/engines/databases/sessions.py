@@ -70,10 +70,6 @@ class Session(ABC):
         """Its answer as a table in memory, if that can be had without fetching the rows."""
         return None
 
-    def spelt(self, identifier: str) -> str:
-        """A name of a table or a schema, as the database stores it."""
-        return identifier
-
     @abstractmethod
     def rest(self) -> None:
         """Gives up its locks, so that the tables' owners can change them."""

@@ -71,7 +71,8 @@ class Forecast(StateRecord):
         if isinstance(table, Destination):
             planned = Planned(table.name, Action.COPY, (f"to {table.schema} in `{table.connection}`",))
         elif not table.name.is_stored:
-            planned = Planned(table.name, Action.DBT if table.is_gated else Action.CHECK)
+            action, why = (Action.DBT, "dbt decides what is new") if table.is_gated else (Action.CHECK, "it is watched")
+            planned = Planned(table.name, action, (why,))
         elif rollback := pinned_by(self.decisions(table.name)):
             planned = Planned(table.name, Action.HOLD, (f"rolled back by {rollback.who}",))
         elif not stopped:

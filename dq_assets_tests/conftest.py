@@ -1,3 +1,4 @@
+import gc
 import json
 from pathlib import Path
 
@@ -32,6 +33,12 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.get_closest_marker("services") and "spark" in item.nodeid:
             item.add_marker(pytest.mark.xdist_group("spark"))
+
+
+def pytest_collection_finish():
+    """Hundreds of runs share a process, and would each search all of Dagster and pandas for cycles."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True)

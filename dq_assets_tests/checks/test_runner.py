@@ -158,7 +158,7 @@ def test_a_new_check_judges_an_empty_table_but_no_days_of_bronze():
     empty = replace(FIRST, rows=ParquetRelation(None, "", Snapshot()), days=frozenset())
 
     assert days(run_checks([Fussy()], empty, {}, {}, [])) == [None]
-    assert days(run_checks([Fussy()], replace(LATER, standing="of bronze"), {}, {}, [])) == [TODAY]
+    assert days(run_checks([Fussy()], replace(LATER, table=TABLE.in_layer("bronze")), {}, {}, [])) == [TODAY]
 
 
 def test_memory_lasts_until_the_check_replaces_it_or_changes():

@@ -29,6 +29,8 @@ channels:
   mail: {type: email, host: smtp.example.com, port: 2525, from: dq@example.com, to: data@example.com}
 """
 MODEL = "grain: {key: [day], aggregates: silver.orders, conserve: [net]}\nday: day"
+WATCHED = "{table: mart.orders, key: id, window: 3d, checks: [{name: positive, rule: units > 0}]}"
+OF_DBT = "{grain: {key: day, aggregates: dbt.orders}, sensitive: {who: true}}"
 
 
 @cache
@@ -42,7 +44,9 @@ def accepts(kind, text):
     return validator(kind).is_valid(YAML(typ="safe").load(text))
 
 
-@pytest.mark.parametrize(("kind", "text"), list(zip(KINDS, (PROJECT, SOURCE, MODEL), strict=True)), ids=list(KINDS))
+@pytest.mark.parametrize(
+    ("kind", "text"), list(zip(KINDS, (PROJECT, SOURCE, MODEL, WATCHED, OF_DBT), strict=True)), ids=list(KINDS)
+)
 def test_a_sound_file_is_accepted(kind, text):
     assert accepts(kind, text)
     assert accepts(None, text)

@@ -167,7 +167,7 @@ def _more_days(check: Check, context: CheckContext, new: bool) -> set[date | Non
         return set()
     if not new:
         try:
-            return set(check.revisits(context)) if context.served else set()
+            return set(check.revisits(context)) if context.served or context.observed else set()
         except QueryError:
             pass  # Judging every day will report it.
     return set(context.counts_with_quarantined()) or {None}

@@ -55,6 +55,10 @@ class Node:
     selected: bool = True
 
     @property
+    def has_freshness(self) -> bool:
+        return bool(self.warn_after or self.error_after)
+
+    @property
     def is_source(self) -> bool:
         return self.kind == "source"
 
@@ -92,12 +96,12 @@ def read_manifest(file: Path, selected: Iterable[str] | None = None) -> Manifest
         real[id_] = tuple(dict.fromkeys(p for parent in parents for p in _unless_ephemeral(parent, built, real)))
         codes[id_] = fingerprint(built[id_].get("checksum"), macros, [codes[parent] for parent in parents])
     tables = {id_: built[id_] for id_ in real if _kind(built[id_]) != "ephemeral"}
-    names, tests = _names(tables), _tests(raw, built, real, list(tables))
     chosen = (
         set(tables)
         if selected is None
         else {*selected, *(p for id_ in selected for p in real.get(id_, ()) if p.startswith("source."))}
     )
+    names, tests = _names(tables), _tests(raw, built, real, sorted(tables, key=lambda id_: id_ in chosen), chosen)
     nodes = {}
     for id_, node in tables.items():
         config, owner = node.get("config", {}), _owner(node, raw.get("groups", {}))
@@ -155,16 +159,19 @@ def _names(tables: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _tests(
-    raw: Mapping[str, Any], built: Mapping[str, Any], real: Mapping[str, tuple[str, ...]], order: list[str]
+    raw: Mapping[str, Any],
+    built: Mapping[str, Any],
+    real: Mapping[str, tuple[str, ...]],
+    order: list[str],
+    chosen: set[str],
 ) -> dict[str, list[DbtTestNode]]:
-    """A test of several tables belongs to the one that it is declared on, or else to the last to be built."""
+    """A test of several tables belongs to the one that it is declared on, or else to the last of `order`."""
     found: dict[str, list[DbtTestNode]] = {}
     for id_, test in (raw["nodes"] | raw.get("unit_tests", {})).items():
         if test["resource_type"] not in ("test", "unit_test") or not order:
             continue
-        named = (
-            [test["attached_node"]] if test.get("attached_node") in built else [p for p in _parents(test) if p in built]
-        )
+        declared_on = test.get("attached_node")
+        named = [declared_on] if declared_on in chosen else [p for p in _parents(test) if p in built]
         readers = [table for table in order if any(one in _parents(built[table]) for one in named)]
         on = (
             [one for one in named if one in order]

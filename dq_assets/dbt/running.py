@@ -109,7 +109,7 @@ def opened(files: DbtFiles, database: Path | None = None) -> Iterator[Dbt]:
 
 def reports_in(run_results: dict[str, Any]) -> dict[str, Report]:
     return {
-        one["unique_id"]: Report(one["status"], " ".join((one.get("message") or "").split())[:500], one.get("failures"))
+        one["unique_id"]: Report(one["status"], _without_rows(one.get("message") or ""), one.get("failures"))
         for one in run_results["results"]
     }
 
@@ -171,4 +171,9 @@ def _escapes(manifest: Manifest, dbt: Dbt) -> Iterator[str]:
 def _complaint(ended: subprocess.CompletedProcess[str]) -> str:
     lines: Sequence[str] = [re.sub(r"^[\d:]{8}\s+", "", line) for line in (ended.stdout + ended.stderr).splitlines()]
     first = next((n for n, line in enumerate(lines) if "error" in line.lower()), max(len(lines) - 3, 0))
-    return " ".join(" ".join(lines[first : first + 6]).split())[:600]
+    return _without_rows(" ".join(lines[first : first + 6]))
+
+
+def _without_rows(message: str) -> str:
+    """Postgres quotes the whole of a failing row as its error's detail."""
+    return " ".join(message.partition("DETAIL:")[0].split())[:600]

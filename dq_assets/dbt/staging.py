@@ -19,6 +19,9 @@ class Staging(ABC):
     def prepare(self) -> None:
         """Afresh from what is published, so that nothing of a held or killed run is built upon."""
 
+    def seal(self) -> None:  # noqa: B027
+        """Once dbt has ended: keep readers out, whatever its hooks have granted."""
+
     def schema_of(self, node: Node) -> str:
         return node.schema
 

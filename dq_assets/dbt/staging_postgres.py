@@ -34,6 +34,9 @@ class Relation:
     owner: str
     options: str | None
     grants: list[Sql]
+    indexes: list[Sql]
+    row_security: bool
+    column_grants: bool
 
 
 class SchemaStaging(Staging):
@@ -49,8 +52,9 @@ class SchemaStaging(Staging):
         with self._writer as writer:
             self._begin()
             self._drop_staging()
-            for staging in (name(schema + SUFFIX) for schema in self._schemas):
-                writer.execute("create schema {s}; comment on schema {s} is {m}", s=staging, m=MARK)
+            for schema in self._schemas:
+                writer.execute("create schema {s}; comment on schema {s} is {m}", s=name(schema + SUFFIX), m=MARK)
+                writer.create_schema(schema)  # A hook may grant on it by name.
             for node in (node for node in self.nodes if self._find(_published(node))):
                 parts = {"staged": self._staged(node), "published": _published(node)}
                 if not node.selected:
@@ -62,13 +66,28 @@ class SchemaStaging(Staging):
                     writer.execute(copy + "; analyze {staged}", **parts)
             writer.link.commit()
 
+    def seal(self) -> None:
+        """A right to use a staging schema was meant for the published one."""
+        query = (
+            "select coalesce(nullif(grantee, 0)::regrole::text, 'public') from pg_namespace, aclexplode(nspacl)"
+            " where nspname = {s} and privilege_type = 'USAGE' and grantee <> nspowner"
+        )
+        with self._writer as writer:
+            for schema in self._schemas:
+                for (role,) in writer.execute(query, s=schema + SUFFIX):
+                    moved = "revoke usage on schema {staging} from {role}; grant usage on schema {s} to {role}"
+                    writer.execute(moved, staging=name(schema + SUFFIX), s=name(schema), role=Sql(role))
+            writer.link.commit()
+
     def publish(self, passed: Sequence[Node]) -> None:
         with self._writer as writer:
             self._begin()
             dropped: dict[str, Relation] = {}
+            for node in passed:
+                self._refuse_to_drop_row_security(node)
             # Rows first. Whatever is redefined is locked from then until the commit.
             alike = [node for node in passed if self._has_its_shape(node)]
-            for node in alike:
+            for node in sorted(alike, key=lambda node: bool(self._new_columns(node))):
                 self._refill(node)
             for node in (node for node in passed if node not in alike):
                 self._redefine(node, dropped)
@@ -95,14 +114,29 @@ class SchemaStaging(Staging):
                     raise BuildError(f"dq did not create the schema {staging}, so it will not stage there")
                 self._writer.execute("drop schema {s} cascade", s=name(staging))
 
+    def _refuse_to_drop_row_security(self, node: Node) -> None:
+        old = self._find(_published(node))
+        if self._found(self._staged(node)).row_security and not (old and old.row_security):
+            raise BuildError(
+                f"a hook gives {node.name} row security, which dq does not copy. Build it once with dbt itself"
+            )
+
     def _has_its_shape(self, node: Node) -> bool:
         old, new = self._find(_published(node)), self._find(self._staged(node))
         if not old or not new or {old.kind, new.kind} != {"table"}:
             return False
-        return list(self._writer.columns(old.name).items()) == list(self._writer.columns(new.name).items())
+        return self._writer.columns(old.name).items() <= self._writer.columns(new.name).items()
+
+    def _new_columns(self, node: Node) -> list[str]:
+        has = self._writer.columns(_published(node))
+        return [column for column in self._writer.columns(self._staged(node)) if column not in has]
 
     def _refill(self, node: Node) -> None:
-        columns = names(self._writer.columns(self._staged(node)))
+        types = self._writer.columns(self._staged(node))
+        for column in self._new_columns(node):
+            added = sql("alter table {t} add column {c} {k}", t=_published(node), c=name(column), k=Sql(types[column]))
+            self._writer.patiently(added)
+        columns = names(types)
         statements = "delete from {t}; insert into {t} ({c}) select {c} from {s}; analyze {t}"
         self._writer.execute(statements, t=_published(node), c=columns, s=self._staged(node))
         self._grant(self._found(self._staged(node)).grants, _published(node))
@@ -116,6 +150,10 @@ class SchemaStaging(Staging):
         if old:
             readers = [self._found(Sql(reader)) for (reader,) in writer.execute(_READING, t=str(table))]
             for relation in [*reversed(readers), old]:
+                if relation.row_security or relation.column_grants:
+                    raise BuildError(
+                        f"to change {node.name} would drop the policies or column grants of {relation.name}"
+                    )
                 writer.patiently(sql("drop {k} {t}", k=relation.kind, t=relation.name))
             for relation in [old, *readers]:
                 dropped[relation.name] = dropped.pop(relation.name, relation)
@@ -147,6 +185,8 @@ class SchemaStaging(Staging):
         except psycopg.ProgrammingError as error:
             raise BuildError(f"the change would break the view {view.name}: {error.diag.message_primary}") from None
         self._grant(view.grants, view.name)
+        for index in view.indexes:
+            self._writer.execute("{index}", index=index)
 
     def _grant(self, grants: Sequence[Sql], table: Sql) -> None:
         if missing := set(grants) - set(self._found(table).grants):
@@ -173,10 +213,23 @@ class SchemaStaging(Staging):
                 select format('grant %s on $ to %s%s', privilege_type,
                     coalesce(nullif(grantee, 0)::regrole::text, 'public'),
                     case when is_grantable then ' with grant option' end)
-                from aclexplode(relacl) where grantee <> relowner)
+                from aclexplode(relacl) where grantee <> relowner),
+                array(select pg_get_indexdef(indexrelid) from pg_index where indrelid = oid), relrowsecurity,
+                exists (select from pg_attribute where attrelid = oid and attacl <> '{{}}')
             from pg_class where oid = to_regclass({t})"""
-        for called, kind, definition, owner, options, grants in self._writer.execute(query, t=str(relation)):
-            return Relation(Sql(called), _KINDS[kind], definition, owner, options, list(map(Sql, grants)))
+        for called, kind, definition, owner, options, grants, indexes, *guarded in self._writer.execute(
+            query, t=str(relation)
+        ):
+            return Relation(
+                Sql(called),
+                _KINDS[kind],
+                definition,
+                owner,
+                options,
+                [*map(Sql, grants)],
+                [*map(Sql, indexes)],
+                *guarded,
+            )
         return None
 
     def _staged(self, node: Node) -> Sql:

@@ -10,7 +10,10 @@ from dq_assets.checks.base import Check
 from dq_assets.checks.grain import Grain
 from dq_assets.checks.kinds.conserved import Conserved
 from dq_assets.checks.kinds.dbt_test import DbtTest
+from dq_assets.checks.kinds.loss import LossSettings
+from dq_assets.checks.kinds.profile import ProfileSettings
 from dq_assets.checks.kinds.row_count import RowCount
+from dq_assets.checks.kinds.volume.bands import VolumeSettings
 from dq_assets.core.calendar import Calendar
 from dq_assets.core.deadlines import Arrives
 from dq_assets.core.errors import UsageError, suggest
@@ -61,6 +64,11 @@ class DbtTable(Watched):
         return self.dbt.gates and not self.node.is_source
 
     @property
+    def stored_zone(self) -> str | None:
+        """dbt takes a source's load times to be in UTC."""
+        return "UTC" if self.node.has_freshness and self.settings.event_time == self.node.event_time else None
+
+    @property
     def is_measured(self) -> bool:
         """A view has no rows of its own, and to measure it is to compute it."""
         return self.node.kind != "view" or self.is_described
@@ -89,6 +97,7 @@ class DbtTable(Watched):
         checks: list[Check] = [check for check in settings.all_checks() if self.is_measured or check.kind == "schema"]
         if self.node.is_source:  # Its owner's new columns and types are for dbt to object to.
             checks[0] = checks[0].model_copy(update={"on_fail": "warn"})
+            checks[1] = checks[1].model_copy(update={"allows_null": self.node.has_freshness})
         if settings.grain:
             checks += [RowCount(grain=settings.grain), Conserved(grain=settings.grain)]
         taken = {check.name for check in checks}
@@ -165,6 +174,9 @@ def dbt_tables(
 def _with_dbts(settings: DbtTableSettings, node: Node) -> DbtTableSettings:
     """What the dbt project says, where dbt/<name>.yaml does not."""
     more: dict[str, object] = {"event_time": settings.event_time or node.event_time}
+    if node.has_freshness and not settings.event_time:  # Loaders rewrite that time, so its days come and go.
+        quiet = {"volume": VolumeSettings, "loss": LossSettings, "profile": ProfileSettings}
+        more |= {key: kind(on_fail="report") for key, kind in quiet.items() if key not in settings.model_fields_set}
     if settings.grain and not settings.key:
         more |= {"key": settings.grain.key, "nullable_key": settings.grain.nullable_key}
     if not settings.arrives and (every := node.warn_after or node.error_after):

@@ -92,6 +92,11 @@ class Watched(Table):
         return False
 
     @property
+    def stored_zone(self) -> str | None:
+        """Of an event time that has none, if it is not the connection's."""
+        return None
+
+    @property
     def feed(self) -> Feed:
         settings = self.settings
         return Feed(

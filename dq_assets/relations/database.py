@@ -34,6 +34,8 @@ class DatabaseRelation(Relation):
         if event_time and not (self._event_time and columns[self._event_time].is_time):
             times = [column for column, kind in columns.items() if kind.is_time]
             raise QueryError(f"the table has no date or timestamp `{event_time}`. {suggest(event_time, times)}")
+        self.stored_zone = engine.stored_zone
+        """Of an event time that has none."""
         self.known_counts: dict[Day, int] | None = None
         engine.translator.columns |= columns
 
@@ -121,7 +123,7 @@ class DatabaseRelation(Relation):
 
     @property
     def _day(self) -> str:
-        stored_in, zone = None if self._zoned else self.engine.stored_zone.key, self.engine.zone.key
+        stored_in, zone = None if self._zoned else self.stored_zone.key, self.engine.zone.key
         if self.day_column != DAY:
             return self._time
         local = self._time if stored_in == zone else self.engine.dialect.wall_clock(self._time, stored_in, zone)
@@ -137,13 +139,13 @@ class DatabaseRelation(Relation):
         return self._literal(datetime.combine(day, time(), self.engine.zone))
 
     def _literal(self, moment: datetime) -> str:
-        stored = moment if self._zoned else moment.astimezone(self.engine.stored_zone).replace(tzinfo=None)
+        stored = moment if self._zoned else moment.astimezone(self.stored_zone).replace(tzinfo=None)
         return self.engine.dialect.time(stored)
 
     def _as_instant(self, at: date) -> datetime:
         if not isinstance(at, datetime):
             return datetime.combine(at, time(), self.engine.zone)
-        return at if at.tzinfo else at.replace(tzinfo=UTC if self._zoned else self.engine.stored_zone)
+        return at if at.tzinfo else at.replace(tzinfo=UTC if self._zoned else self.stored_zone)
 
 
 def _spans(days: list[date]) -> Iterator[tuple[date, date]]:

@@ -219,3 +219,12 @@ def test_a_large_table_is_profiled_from_a_sample(story, database):
         assert story.run(f"2025-06-0{day}T04:00").troubles == []
     database.do("update mart.big set net = net * 100")
     assert "about 100 times" in story.run("2025-06-09T04:00").check("watched.big", "profile")["message"]
+
+
+def test_a_deleted_target_is_seen_in_the_old_rows_that_it_orphans(story, database):
+    mart = Mart(story, database, days=10)
+    database.do("create table mart.known as select order_id from mart.orders")
+    story.write("watched/known.yaml", "table: mart.known")
+    mart.watch(ORDERS + "  - {name: known, references: {columns: order_id, table: watched.known}}")
+    database.do(f"delete from mart.known where order_id = {orders_of(FIRST_LOOK - timedelta(9))[0][0]}")
+    blocked(mart, "known", "2025-05-24", at="05:00")

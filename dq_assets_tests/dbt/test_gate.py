@@ -119,9 +119,13 @@ def test_a_stale_source_holds_its_models_and_a_selection_reads_the_rest_as_publi
     assert team.own_dbt("build") == 0
     team.story.settings(f"dbt: {{project: '{team.folder}', select: [lines+]}}")
     mart.load()
-    assert "dbt.regions" not in mart.run().published and team.published == team.delivered
+    team.write("tests/both.sql", "{{ config(severity='warn') }} select 1 from {{ ref('regions') }}, {{ ref('lines') }}")
+    night = mart.run()
+    assert "dbt.regions" not in night.published and team.published == team.delivered
+    assert night.check("dbt.lines", "both")["outcome"] == "warn"
+    team.database.do("update mart.orders set ordered_at = '2025-06-04 03:00Z'")
     team.story.settings(f"dbt: {{project: '{team.folder}'}}")
-    night = team.story.run("2025-06-05T04:00")
+    night = team.story.run("2025-06-05T04:00")  # A loader has stamped every row anew, which is no loss.
     assert (night.blocked_by("dbt.shop_orders"), night.status("dbt.lines")) == (["freshness"], "skipped")
 
 
@@ -160,3 +164,26 @@ def test_a_table_is_not_published_when_its_test_was_skipped_for_another_table(te
         "skipped",
         "published",
     ]
+
+
+@on_postgres
+def test_hooks_open_no_way_into_staging_and_a_new_column_leaves_a_policy_alone(team):
+    mart, do = team.mart, team.database.do
+    hook = "{% for schema in schemas %}grant usage on schema {{ schema }} to reader;{% endfor %}"
+    team.write("dbt_project.yml", f"{(team.folder / 'dbt_project.yml').read_text()}\non-run-end: ['{hook}']")
+    team.write("models/wide.sql", "select * from {{ ref('stg_orders') }}")
+    team.story.write("dbt/wide.yaml", "checks: [{name: positive, rule: net > 0}]")
+    assert mart.run().troubles == []
+    do("alter table analytics.totals enable row level security; create policy p on analytics.totals using (false)")
+    team.write(
+        "models/totals.sql",
+        "select channel, 1 as new, count(*) as lines, sum(net) as net from {{ ref('lines') }} group by 1",
+    )
+    do("update mart.orders set net = -net where order_id = (select min(order_id) from mart.orders)")
+    night = mart.run("05:00")
+    assert night.blocked_by("dbt.wide") == ["positive"]
+    usable = "select has_schema_privilege('reader', '{}', 'usage')"
+    assert [do(usable.format(schema)) for schema in ("analytics__dq", "analytics")] == [[(False,)], [(True,)]]
+    do("update mart.orders set net = abs(net)")
+    assert mart.run("06:00").troubles == []
+    assert do("select sum(new), (select count(*) from pg_policy) from analytics.totals") == [(3, 1)]

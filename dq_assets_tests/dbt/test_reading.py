@@ -5,6 +5,7 @@ import json
 import pytest
 
 from dq_assets.dbt.hooks import writes_outside
+from dq_assets.dbt.running import reports_in
 
 PROFILE = "p: {target: t, outputs: {t: {type: %s, path: a.duckdb}}}"
 
@@ -54,3 +55,9 @@ def test_a_hook_that_names_its_table_is_found(hook, target):
         "config": {"post-hook": [{"sql": hook}]},
     }
     assert [found.partition("writes to ")[2] for found in writes_outside(node, macros)] == ([target] if target else [])
+
+
+def test_a_failing_row_is_cut_from_dbts_message():
+    message = "null value in column a violates not-null constraint\n  DETAIL:  Failing row contains (7, marked)."
+    [report] = reports_in({"results": [{"unique_id": "model.a.m", "status": "error", "message": message}]}).values()
+    assert "not-null" in report.message and "marked" not in report.message

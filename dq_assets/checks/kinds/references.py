@@ -48,9 +48,7 @@ class References(RowCheck):
         columns = self.references.columns
         if self._is_elsewhere(context):
             return self._matched(context, context.with_quarantined(context.days or set(context.rows.counts)))
-        match = all_of(sql("dq_target.{c} = {row}.{c}", c=name(column), row=ROW) for column in columns)
-        targets = self._keys(context.others[self.references.table].rows if self._other(context) else context.rows)
-        exists = sql("exists (select 1 from {targets} as dq_target where {match})", targets=targets, match=match)
+        exists = self._exists(context)
         if context.engine.is_remote:  # A database joins for `where not exists`, and may loop for any other.
             query = "select distinct {c} from {r} as {row} where {whole} and not {exists} limit {n}"
             parts = {"c": names(columns), "r": context.written(), "row": ROW, "whole": self._whole(), "exists": exists}
@@ -65,6 +63,11 @@ class References(RowCheck):
         target = context.others[self.references.table]
         if self._is_elsewhere(context):
             return self._days_out_of_step(context)
+        if context.engine.is_remote:
+            query = "select distinct {d} from {r} as {row} where {applies} and not {exists}"
+            parts = {"applies": self.applies(context.engine), "exists": self._exists(context), "row": ROW}
+            found = context.engine.rows(sql(query, d=day_in(context.day_column), r=context.rows.all(), **parts))
+            return {day for (day,) in found}
         if not target.changed:
             return ()
         if (then := target.before()) is None or not then.has(self.references.to or self.references.columns):
@@ -90,6 +93,11 @@ class References(RowCheck):
 
     def _other(self, context: CheckContext) -> bool:
         return self.references.table != context.table
+
+    def _exists(self, context: CheckContext) -> Sql:
+        match = all_of(sql("dq_target.{c} = {row}.{c}", c=name(column), row=ROW) for column in self.references.columns)
+        targets = self._keys(context.others[self.references.table].rows if self._other(context) else context.rows)
+        return sql("exists (select 1 from {targets} as dq_target where {match})", targets=targets, match=match)
 
     def _is_elsewhere(self, context: CheckContext) -> bool:
         return self._other(context) and context.others[self.references.table].rows.engine is not context.engine

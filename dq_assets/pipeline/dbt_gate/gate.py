@@ -39,7 +39,10 @@ def through_the_gate(tables: Sequence[DbtTable], run: Run) -> Results:
         with opened(project.files, file) as dbt, closing(_staging(project, connection, file)) as staging:
             run.listener.working(first.name, "building with dbt", 0, 0)
             staging.prepare()
-            reports = _build(dbt, tables, run)
+            try:
+                reports = _build(dbt, tables, run)
+            finally:
+                staging.seal()
             for hook in (one for id_, one in reports.items() if id_.startswith("operation.") and one.status == "error"):
                 raise BuildError(f"a hook of the run failed: {hook.message}")
             with run.databases.redirected(connection, staging.connection, project.files.folder):
@@ -116,6 +119,11 @@ def _judge_each(
             else:
                 staged = replace(table, table=joined_name(staging.schema_of(table.node), table.node.alias))
                 judgement = judge(staged, run, reports)
+                untested = any(
+                    reports.get(t.id, Report("")).status == "skipped" for t in table.node.tests if not t.warns
+                )
+                if table.is_gated and untested and judgement.result.status.ok:
+                    judgement = Judgement(skipped(table.name, run, ()))
             judgements[table.name], run.results[table.name] = judgement, judgement.result
             run.record.versions |= {table.name: judgement.version} if judgement.version else {}
     finally:

@@ -21,7 +21,9 @@ def with_their_groups(tables: Sequence[DbtTable], run: Run, judged: Mapping[Tabl
         stopped = [results[table.name] for table in group if not results[table.name].status.ok]
         if stopped and not _causes(stopped):
             name = stopped[0].table
-            results[name] = outcomes.failed(run.served(name), "dbt did not build it, and none of its tables says why")
+            results[name] = outcomes.failed(
+                run.served(name), "dbt skipped it or its tests, and no other table says why"
+            )
             stopped = [results[name]]
         for table in group if stopped else ():
             if (own := results[table.name]).status in (Status.PUBLISHED, Status.SKIPPED):

@@ -21,7 +21,7 @@ CODE = "code"
 
 def judge(table: DbtTable, run: Run, reports: Mapping[str, Report]) -> Judgement:
     report = reports.get(table.node.id)
-    if report and report.status == "error":
+    if report and report.status in ("error", "partial success"):
         said = Privacy(table, run).quoting().error(variables.hide(report.message))
         return Judgement(outcomes.failed(run.served(table.name), f"dbt could not build it: {said}"))
     return watch.judge(table, run, lambda: _checked(table, run, reports))
@@ -29,9 +29,11 @@ def judge(table: DbtTable, run: Run, reports: Mapping[str, Report]) -> Judgement
 
 def _checked(table: DbtTable, run: Run, reports: Mapping[str, Report]) -> Judgement:
     before, rhythm = run.served(table.name).provenance, _rhythm(table, run)
-    look = watch.look_at(_keeping(table, rhythm), run, counts_rows=table.is_measured)
+    edited = (before.shortcuts or {}).get(CODE) != table.node.code
+    rebuilt = table.is_gated and (edited or table.node.kind not in ("incremental", "snapshot"))
+    look = watch.look_at(_keeping(table, rhythm), run, counts_rows=table.is_measured, every_day=rebuilt)
     checks = look.table.checks
-    if (before.shortcuts or {}).get(CODE) != table.node.code:  # An edit may mean to change its columns.
+    if edited:  # An edit may mean to change its columns.
         checks = tuple(one.model_copy(update={"on_fail": "report"}) if one.kind == "schema" else one for one in checks)
     if not look.rows.row_count and not (look.before and look.before.counts):  # Many a model is empty by design.
         checks = tuple(

@@ -24,7 +24,7 @@ REPORTS_TRULY = ("build", "test", "run", "seed", "snapshot", "retry")
 class Heard:
     invocation: str = ""
     reports: dict[str, Report] = field(default_factory=dict)
-    """The last word on each node. A failure stands until dbt runs that test again."""
+    """The last word on each node. A test's stands until dbt runs it again, and a model's until dbt runs anything."""
 
 
 def watch_all(tables: Sequence[DbtTable], run: Run) -> dict[TableName, TableResult]:
@@ -48,10 +48,11 @@ def _reports(tables: Sequence[DbtTable], run: Run) -> dict[str, Report]:
         new = reports_in(artifact) if artifact.get("args", {}).get("which") in REPORTS_TRULY else _tested_here(files)
     except DqError as error:
         unknown = Report("error", f"dbt's results were overwritten before dq read them, and {error}")
-        tests = [test.id for table in tables for test in table.node.tests][:1]
-        return heard.reports | {id_: unknown for id_ in tests if heard.reports.get(id_, unknown).status != "fail"}
+        first = [test.id for table in tables for test in table.node.tests][:1]
+        return heard.reports | {id_: unknown for id_ in first if heard.reports.get(id_, unknown).status != "fail"}
     # An error may quote a value, so only the run that reads it tells it.
-    reports = heard.reports | {id_: report for id_, report in new.items() if report.status != "skipped"}
+    tests = {id_: report for id_, report in heard.reports.items() if id_.startswith(("test.", "unit_test."))}
+    reports = tests | {id_: report for id_, report in new.items() if report.status != "skipped"}
     kept = {id_: replace(report, message="see dbt's log") for id_, report in reports.items()}
     run.state.bookmarks.set(BOOKMARK, to_json(Heard(invocation, kept)))
     return reports

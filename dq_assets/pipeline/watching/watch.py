@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from zoneinfo import ZoneInfo
 
 from dq_assets.checks.base import Check
 from dq_assets.checks.context import CheckContext, Report, Upstream
@@ -85,18 +86,26 @@ def _accepted(table: Watched, run: Run) -> Provenance:
     return provenance if provenance.fingerprint == table.fingerprint and same_days else Provenance()
 
 
-def look_at(table: Watched, run: Run, counts_rows: bool = True) -> Look:
+def look_at(table: Watched, run: Run, counts_rows: bool = True, every_day: bool = False) -> Look:
     runner, (schema, name) = run.databases.runner(table.connection), split_name(table.table)
     if not (columns := runner.session.columns(schema, name)):
         raise Misshapen(f"there is no table {table.table} in `{table.connection}`")
     try:
         rows = DatabaseRelation.named(runner, schema, name, columns, table.settings.event_time)
+        rows.stored_zone = ZoneInfo(table.stored_zone) if table.stored_zone else rows.stored_zone
     except QueryError as error:
         raise Misshapen(str(error)) from None
     run.databases.relations[table.name] = rows
     before, decisions = _accepted(table, run), run.record.decisions(table.name)
     look = Look(
-        table, rows, run.now, before.observed, before.watermarks, decisions, run.request.full_refresh, counts_rows
+        table,
+        rows,
+        run.now,
+        before.observed,
+        before.watermarks,
+        decisions,
+        every_day or run.request.full_refresh,
+        counts_rows,
     )
     rows.known_counts = look.survey.counts
     return look

@@ -12,11 +12,13 @@ LOAD_IT = "Have the table's owner load it"
 
 
 class WatchedFreshness(Freshness):
+    allows_null: bool = False
+
     def judge(self, context: CheckContext) -> Verdict:
         if self.event_time is None or context.standing is None:
             return Verdict.skip("the table has no `event_time`")
         counts, today = context.rows.counts, context.calendar.day_of(context.now)
-        if undated := counts.get(None, 0):
+        if (undated := counts.get(None, 0)) and not self.allows_null:
             finding = block(f"{phrases.count(undated, 'row')} with no {self.event_time}", value=undated)
             return Verdict((finding,), failed_records=undated, sample=context.engine.sample(context.rows.on([None])))
         newest = max((day for day in counts if day and day <= today), default=None)

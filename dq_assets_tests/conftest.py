@@ -10,6 +10,19 @@ from dq_assets_tests.story import Story
 
 collect_ignore = ["bench", "released/misbuilt"]  # Or dq's own plugin would test the projects in them.
 
+MANY_NIGHTS = {
+    "example": "example",
+    "faults": "interruptions walks",
+    "ingest": "database",
+    "manual": "reference_output",
+    "oncall": "a_missing_source rewind sending telling_the_truth",
+    "orchestration": "decisions record sensors team_assets",
+    "released": "backups",
+    "stories": "any_order blind_checks grain init_of_exports keys legitimate_change profile same_path",
+    "testkit": "drill",
+}
+"""The files that would take `make test` past five minutes on two cores. They count as `slow`."""
+
 
 def pytest_addoption(parser):
     parser.addoption(
@@ -31,6 +44,8 @@ def pytest_generate_tests(metafunc):
 def pytest_collection_modifyitems(items):
     """Tests that need Spark share one worker, and so one JVM."""
     for item in items:
+        if item.path.stem.removeprefix("test_") in MANY_NIGHTS.get(item.path.parent.name, "").split():
+            item.add_marker(pytest.mark.slow)
         if item.get_closest_marker("services") and "spark" in item.nodeid:
             item.add_marker(pytest.mark.xdist_group("spark"))
 

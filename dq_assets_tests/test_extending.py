@@ -76,7 +76,11 @@ def test_a_new_kind_of_baseline_check(story):
     assert "higher than ever" in (story.folder / "report.html").read_text()
     assert dq("release", "silver.s", "--new-normal", "--reason", "a sale", *now)["decisions"]
     assert dq("run", *now)["tables"][1]["status"] == "published"
-    assert {one["check"]: one["fired"] for one in dq("backtest", *now)["checks"]} == {"volume": 0, "high": 1}
+    assert {one["check"]: one["fired"] for one in dq("backtest", *now)["checks"]} == {
+        "volume": 0,
+        "profile": 0,
+        "high": 1,
+    }
 
 
 @pytest.mark.slow

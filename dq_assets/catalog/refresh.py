@@ -21,6 +21,7 @@ from dq_assets.catalog.tables import (
 from dq_assets.core.names import LAYERS, TableName
 from dq_assets.core.settings import fingerprint
 from dq_assets.core.sql import Sql, empty, join, name, sql
+from dq_assets.engines.duck_files import FILE_OPTIONS, wal_of
 from dq_assets.project.project import Project
 from dq_assets.state.database import Busy
 from dq_assets.state.store import State
@@ -28,8 +29,6 @@ from dq_assets.storage.snapshot import Snapshot
 
 LAYOUT = 2
 """Raise it when the catalog's own tables or views change, and every catalog is made again."""
-FILE_OPTIONS = Sql("storage_version 'v1.0.0'")
-"""Dashboards bring their own DuckDB, which is often older than dq's."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ def _update(project: Project, state: State, old: Stamp, new: Stamp, tables: list
     from dq_assets.engines.instances import new_instance
 
     catalog, aside = project.warehouse.catalog, project.warehouse.private / "catalog.aside"
-    for leftover in (aside, _wal(aside)):
+    for leftover in (aside, wal_of(aside)):
         leftover.unlink(missing_ok=True)
     results = check_results(state.results.between(old.last_result, new.last_result))
     statements = []
@@ -95,7 +94,7 @@ def _update(project: Project, state: State, old: Stamp, new: Stamp, tables: list
         project.warehouse.folder.connect(db)
         db.execute(sql("attach {file} as catalog ({options}); use catalog", file=str(aside), options=FILE_OPTIONS))
         db.execute(join([Sql("begin"), *statements, Sql("commit"), Sql("checkpoint")], ";\n"))
-    _wal(catalog).unlink(missing_ok=True)
+    wal_of(catalog).unlink(missing_ok=True)
     aside.replace(catalog)
     _stamp_file(project).write_text(json.dumps(asdict(replace(new, file=_identity(project), quarantines=quarantines))))
 
@@ -142,7 +141,3 @@ def _identity(project: Project) -> str:
 
 def _stamp_file(project: Project) -> Path:
     return project.warehouse.private / "catalog.json"
-
-
-def _wal(database: Path) -> Path:
-    return database.with_name(f"{database.name}.wal")

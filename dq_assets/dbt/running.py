@@ -17,6 +17,7 @@ from dq_assets.core.errors import BuildError, UsageError
 from dq_assets.dbt.files import GATED_ADAPTERS, DbtFiles
 from dq_assets.dbt.manifest import Manifest, read_artifact, read_manifest
 from dq_assets.dbt.shadow import SUFFIX, shadow_of
+from dq_assets.engines.duck_files import catalog_name
 from dq_assets.state.encoding import from_json, to_json
 
 GATED_KINDS = ("table", "view", "incremental", "snapshot", "seed", "source")
@@ -154,7 +155,7 @@ def _parsed(dbt: Dbt) -> Manifest:
 def _escapes(manifest: Manifest, dbt: Dbt) -> Iterator[str]:
     """Whatever would be readable before it is checked. In a copy of a DuckDB file, only what goes to another file."""
     built = [node for node in manifest.nodes.values() if node.selected and not node.is_source]
-    catalog = dbt.database_file.name.partition(".")[0] if dbt.database_file else None
+    catalog = catalog_name(dbt.database_file) if dbt.database_file else None
     for node in built:
         if node.kind not in GATED_KINDS:
             yield f"{node.name} is materialized as {node.kind}, which dq cannot stage. Leave it out with `dbt.select`"

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-import duckdb
 from pydantic import SecretStr
 
 from dq_assets.core.errors import Unreachable
@@ -15,6 +14,7 @@ from dq_assets.dbt.running import staged_file
 from dq_assets.dbt.staging import Staging
 from dq_assets.engines.databases.settings import Connection
 from dq_assets.engines.duck_calls import explained
+from dq_assets.engines.duck_files import attach_to_read, catalog_name, wal_of
 from dq_assets.engines.instances import new_instance
 
 
@@ -31,23 +31,20 @@ class FileStaging(Staging):
         self._db = self._held.enter_context(new_instance())
         if not self.file.exists():
             return
-        if _wal(self.file).exists():
+        if wal_of(self.file).exists():
             raise Unreachable(f"{self.file.name} is being written to, or was not closed by its last writer")
         copied = self.file.stat().st_mtime_ns
         shutil.copy(self.file, self.staged)
         # A reader's lock keeps out a writer, whose work the rename would undo. Closing any handle would give it up.
-        try:
-            self._db.execute(sql("attach {f} as dq_published (type duckdb, read_only)", f=str(self.file)))
-        except duckdb.IOException as error:
-            raise Unreachable(f"{self.file.name} cannot be opened: {str(error).partition('. See')[0]}") from None
+        attach_to_read(self._db, self.file, "dq_published", self.file.name)
         if self.file.stat().st_mtime_ns != copied:
             raise Unreachable(f"{self.file.name} was written to while it was being copied")
 
     def publish(self, passed: Sequence[Node]) -> None:
         held = [node for node in self.nodes if node.selected and node not in passed]
-        if held or _wal(self.staged).exists():
+        if held or wal_of(self.staged).exists():
             with explained():
-                catalog = name(self.file.name.partition(".")[0])
+                catalog = name(catalog_name(self.file))
                 self._db.execute(sql("attach {f} as {c}; use {c}", f=str(self.staged), c=catalog))
                 self._db.execute(sql("set file_search_path = {p}", p=str(self._dbt_folder)))
                 for node in held:
@@ -75,7 +72,3 @@ class FileStaging(Staging):
             " from duckdb_views()) where d = {d} and lower(s) = lower({s}) and lower(n) = lower({n})"
         )
         return self._db.execute(sql(query, d=database, s=node.schema, n=node.alias)).fetchall()
-
-
-def _wal(database: Path) -> Path:
-    return database.with_name(f"{database.name}.wal")

@@ -9,10 +9,8 @@ import duckdb
 from dq_assets.core.errors import Unreachable
 from dq_assets.core.sql import Sql, empty, join, name, names, sql
 from dq_assets.destinations.base import MARK, STATUS_COLUMNS, STATUS_TABLE, Copy, Existing, Plan, StatusRow, Target
+from dq_assets.engines.duck_files import FILE_OPTIONS, attach_to_read, wal_of
 from dq_assets.engines.queries import Columns
-
-NEW_FILE = Sql("type duckdb, storage_version 'v1.0.0'")
-"""Dashboards bring their own DuckDB, which is often older than dq's."""
 
 
 class FileTarget(Target):
@@ -30,13 +28,13 @@ class FileTarget(Target):
         copies, new_statuses = plan(existing, statuses)
         if not copies and new_statuses == statuses:
             return
-        if _wal(self.file).exists():
+        if wal_of(self.file).exists():
             raise Unreachable(f"the database `{self.called}` was not closed by its last writer. Open it, and close it")
-        for leftover in (self.aside, _wal(self.aside)):
+        for leftover in (self.aside, wal_of(self.aside)):
             leftover.unlink(missing_ok=True)
         if not self.file.exists():
             self.file.parent.mkdir(parents=True, exist_ok=True)
-            self._write(NEW_FILE, copies, existing, new_statuses)
+            self._write(sql("type duckdb, {o}", o=FILE_OPTIONS), copies, existing, new_statuses)
             return
         # It stays open to the end, since closing any handle on a file would give up the lock that keeps writers out.
         with self.file.open("rb") as original:
@@ -46,11 +44,7 @@ class FileTarget(Target):
             self._write(Sql("type duckdb"), copies, existing, new_statuses)
 
     def _read(self, tables: Collection[str]) -> tuple[dict[str, Existing], list[StatusRow]]:
-        try:
-            self.db.execute(sql("attach {f} as dq_old (type duckdb, read_only)", f=str(self.file)))
-        except duckdb.IOException as error:
-            cause = str(error).partition(". See")[0]
-            raise Unreachable(f"the database `{self.called}` cannot be opened: {cause}") from None
+        attach_to_read(self.db, self.file, "dq_old", f"the database `{self.called}`")
         query = (
             "select lower(n), c from (select database_name d, schema_name s, table_name n, comment c"
             " from duckdb_tables() union all select database_name, schema_name, view_name, null from duckdb_views())"
@@ -96,7 +90,3 @@ class FileTarget(Target):
 
     def _named(self, database: str, table: str) -> Sql:
         return sql("{d}.{s}.{t}", d=name(database), s=name(self.schema), t=name(table))
-
-
-def _wal(database: Path) -> Path:
-    return database.with_name(f"{database.name}.wal")

@@ -26,8 +26,7 @@ class Routing:
 
     @property
     def pipeline_owner(self) -> str:
-        settings = self.project.settings
-        return settings.pipeline_owner or next(iter(settings.owners))
+        return self.project.settings.default_owner
 
     def route(self, to: str | None, urgent: bool, avoiding: Collection[str] = ()) -> list[str]:
         """For an owner, or with None for the readers of the report."""

@@ -33,9 +33,9 @@ def deadlines_since(table: Bronze, provenance: Provenance, now: datetime) -> tup
     return rhythm, table.calendar.day_of(now)
 
 
-def released_days(decisions: Sequence[Decision]) -> set[date]:
+def released_days(decisions: Sequence[Decision], check: str = ArrivalCheck.kind) -> set[date]:
     accepted = (finding for decision in decisions for finding in decision.accepted)
-    return {finding.day for finding in accepted if finding.check == ArrivalCheck.kind and finding.day}
+    return {finding.day for finding in accepted if finding.check == check and finding.day}
 
 
 def arrival_now(table: Bronze, project: Project, state: State, now: datetime) -> CheckResult:

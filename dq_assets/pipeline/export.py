@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from uuid import uuid4
 
-from dq_assets.core import phrases, variables
+from dq_assets.core import phrases
 from dq_assets.core.days import parse_day
 from dq_assets.core.errors import BuildError, DqError, Unreachable
 from dq_assets.core.extras import require
@@ -47,7 +47,7 @@ def export(destination: Destination, run: Run) -> TableResult:
     except OtherWarehouse as error:
         return outcomes.taken(served, str(error))
     except (DqError, OSError) as error:
-        return outcomes.failed(served, Privacy(destination, run).quoting().error(variables.hide(str(error))))
+        return outcomes.failed(served, Privacy(destination, run).told(error))
     through = earliest(version.provenance.watermarks.through for version in versions)
     provenance = Provenance(inputs={v.table: v.number for v in versions}, watermarks=Watermarks(through))
     version = Version(served.table, served.number + bool(planner.copies), provenance=provenance, published_at=run.now)

@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass, replace
 
 from dq_assets.checks.runner import Audit, run_checks
-from dq_assets.core import quoting, variables
+from dq_assets.core import quoting
 from dq_assets.core.decisions import Decision, DecisionKind
 from dq_assets.core.errors import DqError
 from dq_assets.core.results import Status, TableResult
@@ -135,4 +135,4 @@ def _serve(prepared: Prepared, version: Version) -> TableResult:
 
 
 def _failure(served: Version, error: Exception, privacy: Privacy) -> TableResult:
-    return outcomes.failed(served, privacy.quoting().error(variables.hide(str(error))))
+    return outcomes.failed(served, privacy.told(error))

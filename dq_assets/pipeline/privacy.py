@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
-from dq_assets.core import personal
+from dq_assets.core import personal, variables
 from dq_assets.core.errors import DqError
 from dq_assets.core.names import TableName
 from dq_assets.core.quoting import HIDDEN, Quoting
@@ -31,6 +31,10 @@ class Privacy:
 
     def quoting(self) -> Quoting:
         return Quoting(self._is_sensitive, cache(self.run.state.stand_in_key), self._without_values, self._of_query)
+
+    def told(self, error: object) -> str:
+        """An error's words, less any secret or sensitive value."""
+        return self.quoting().error(variables.hide(str(error)))
 
     @cached_property
     def _sensitivity(self) -> Sensitivity:

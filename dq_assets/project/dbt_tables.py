@@ -25,6 +25,7 @@ from dq_assets.dbt.running import manifest_of
 from dq_assets.engines.databases.dialects import dialect_of
 from dq_assets.engines.databases.settings import Connection, joined_name
 from dq_assets.project.settings import DBT_PROFILE, ProjectSettings
+from dq_assets.project.table_settings import closed_on
 from dq_assets.project.watched import MeasuredSettings, Watched, measured_settings
 from dq_assets.project.yaml_file import YamlFile
 
@@ -134,11 +135,7 @@ def dbt_tables(
         raise UsageError(
             f"{described[name].shown}: the dbt project has no {name.name}. {suggest(name, chosen.values())}"
         )
-    default_owner = project.dbt.owner or project.pipeline_owner or next(iter(project.owners))
-    if default_owner not in project.owners:
-        raise file.error(
-            ("dbt", "owner"), f"dq.yaml has no owner `{default_owner}`. {suggest(default_owner, project.owners)}"
-        )
+    default_owner = project.owner_named(project.dbt.owner, file, ("dbt", "owner"))
     tables = []
     for id_, name in chosen.items():
         node, own = nodes[id_], described.get(name)
@@ -152,7 +149,7 @@ def dbt_tables(
             file=own or file,
             owner=settings.owner_among(project.owners, own) if own and settings.owner else its_owner,
             description=settings.description or node.description,
-            calendar=settings.calendar_in(calendar, own or file),
+            calendar=closed_on(settings.closed, calendar, own or file),
             inputs=tuple(parents),
             checks=(),
             key=settings.key,

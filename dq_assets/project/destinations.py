@@ -45,9 +45,7 @@ def destinations(
                 if (other := carried.setdefault(table.name, table)) != table:
                     both = f"{table} and {other or 'the table of statuses'}"
                     raise file.error((*place, "tables"), f"{both} would both be {settings.schema_name}.{table.name}")
-        owner = settings.owner or project.pipeline_owner or next(iter(project.owners))
-        if owner not in project.owners:
-            raise file.error((*place, "owner"), f"dq.yaml has no owner `{owner}`. {suggest(owner, project.owners)}")
+        owner = project.owner_named(settings.owner, file, (*place, "owner"))
         yield Destination(
             name=TableName(f"publish.{name}"),
             file=file,

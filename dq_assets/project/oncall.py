@@ -85,6 +85,10 @@ class OnCallSettings(Settings):
     diagnosis: DiagnosisSettings | None = None
 
     @property
+    def default_owner(self) -> str:
+        return self.pipeline_owner or next(iter(self.owners))
+
+    @property
     def in_production(self) -> bool:
         return self.environment == "prod"
 

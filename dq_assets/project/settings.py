@@ -41,6 +41,11 @@ class ProjectSettings(OnCallSettings):
     publish: dict[str, PublishSettings] = Field(default_factory=dict)
     dbt: DbtSettings | None = None
 
+    def owner_named(self, name: str | None, file: YamlFile, place: Place) -> str:
+        if (owner := name or self.default_owner) not in self.owners:
+            raise file.error(place, f"dq.yaml has no owner `{owner}`. {suggest(owner, self.owners)}")
+        return owner
+
     def connection_named(self, name: str | None, file: YamlFile, place: Place) -> str:
         if name is None and len(self.connections) == 1:
             return next(iter(self.connections))

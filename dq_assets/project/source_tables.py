@@ -13,6 +13,7 @@ from dq_assets.core.names import DAY, TableName
 from dq_assets.core.settings import fingerprint
 from dq_assets.project.settings import ProjectSettings
 from dq_assets.project.source import SourceSettings
+from dq_assets.project.table_settings import closed_on
 from dq_assets.project.tables import Bronze, Silver
 from dq_assets.project.yaml_file import YamlFile
 
@@ -25,8 +26,7 @@ def source_tables(
     if (database := source.database) and database.connection:
         url = project.connections[project.connection_named(database.connection, file, ("database", "connection"))].url
         source = source.model_copy(update={"database": database.model_copy(update={"url": url})})
-    if "holidays" in source.closed and not calendar.holidays:
-        raise file.error(("closed",), "say whose holidays in dq.yaml: `calendar: {holidays: US}`")
+    calendar = closed_on(source.closed, calendar, file)
     events = tuple(event for event in project.calendar.events if not event.sources or name.name in event.sources)
     dated, was = source.event_time is not None, source.old_name(name)
     parts = source.arrives.files if source.arrives and source.load_traits.whole_table else 1
@@ -36,7 +36,7 @@ def source_tables(
         file=file,
         owner=source.owner_among(project.owners, file),
         description=source.description,
-        calendar=replace(calendar, events=events, closed=source.closed),
+        calendar=replace(calendar, events=events),
         inputs=(),
         checks=(Schema(), ArrivalCheck(arrives=source.arrives, files=source.origin, dated=dated)),
         key=(),

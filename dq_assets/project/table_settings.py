@@ -1,6 +1,7 @@
 """The settings that sources and models both take."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Annotated, Any
 
 from pydantic import Field, PlainValidator, SerializeAsAny
@@ -9,6 +10,7 @@ from dq_assets.checks.base import Check, Declared
 from dq_assets.checks.kinds.loss import LossSettings
 from dq_assets.checks.kinds.profile import ProfileCheck, ProfileSettings
 from dq_assets.checks.registry import check_kinds, declared_check, declared_kinds
+from dq_assets.core.calendar import Calendar, Closed
 from dq_assets.core.errors import suggest
 from dq_assets.core.names import TableName
 from dq_assets.core.results import NOT_CHECKS
@@ -54,3 +56,10 @@ class TableSettings(Settings):
         """What of its checks decides which rows the table has."""
         chosen = (check for check in self.checks if str(check.on_fail) == "quarantine")
         return [check.model_copy(update={"tolerate": None, "description": ""}) for check in chosen]
+
+
+def closed_on(closed: Closed, calendar: Calendar, file: YamlFile) -> Calendar:
+    """The project's calendar, for a table that has this `closed`."""
+    if "holidays" in closed and not calendar.holidays:
+        raise file.error(("closed",), "say whose holidays in dq.yaml: `calendar: {holidays: US}`")
+    return replace(calendar, closed=closed)

@@ -1,6 +1,6 @@
 """watched/<name>.yaml, and the table that it gives."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import TypeVar
 
@@ -21,7 +21,7 @@ from dq_assets.core.names import TableName
 from dq_assets.core.settings import Duration, Names, fingerprint
 from dq_assets.engines.databases.dialects import dialect_of
 from dq_assets.project.settings import ProjectSettings
-from dq_assets.project.table_settings import TableSettings
+from dq_assets.project.table_settings import TableSettings, closed_on
 from dq_assets.project.tables import Table
 from dq_assets.project.yaml_file import Problems, YamlFile
 
@@ -67,11 +67,6 @@ class MeasuredSettings(TableSettings):
             self.profile_check(event_time=self.event_time, by_delivery=not dated, whole_table=not dated),
             *self.checks,
         )
-
-    def calendar_in(self, project: Calendar, file: YamlFile) -> Calendar:
-        if "holidays" in self.closed and not project.holidays:
-            raise file.error(("closed",), "say whose holidays in dq.yaml: `calendar: {holidays: US}`")
-        return replace(project, closed=self.closed)
 
 
 class WatchedSettings(MeasuredSettings):
@@ -136,7 +131,7 @@ def watched_table(name: TableName, file: YamlFile, project: ProjectSettings, cal
         file=file,
         owner=settings.owner_among(project.owners, file),
         description=settings.description,
-        calendar=settings.calendar_in(calendar, file),
+        calendar=closed_on(settings.closed, calendar, file),
         inputs=(),
         checks=settings.all_checks(),
         key=settings.key,

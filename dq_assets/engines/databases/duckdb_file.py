@@ -12,6 +12,7 @@ from dq_assets.engines.databases.columns import OTHER, DatabaseColumn
 from dq_assets.engines.databases.sessions import ROWS_AT_ONCE, Batch, Constraints, Session
 from dq_assets.engines.duck import DuckDBEngine
 from dq_assets.engines.duck_calls import configure
+from dq_assets.engines.duck_files import catalog_name
 from dq_assets.engines.instances import new_instance
 from dq_assets.engines.types import TIMESTAMP
 
@@ -39,7 +40,7 @@ class FileSession(Session):
         self.connected, self._db = False, new_instance()
         file, self._spill = self.folder / self.connection.file, TemporaryDirectory(prefix="dq-spill-")
         configure(self._db, self.zone, {"temp_directory": self._spill.name, "file_search_path": str(self.folder)})
-        catalog = name(file.name.partition(".")[0])  # As DuckDB names it, and so as its views do.
+        catalog = name(catalog_name(file))
         self._db.execute(sql("attach {f} as {c} (type duckdb, read_only); use {c}", f=str(file), c=catalog))
         self.connected = True
 

@@ -9,7 +9,6 @@ from tempfile import TemporaryDirectory
 
 from dq_assets.checks.context import Report
 from dq_assets.checks.kinds.dbt_test import DbtTest
-from dq_assets.core import variables
 from dq_assets.core.decisions import ReleasedFinding
 from dq_assets.core.errors import BuildError, DqError, Unreachable
 from dq_assets.core.extras import require
@@ -30,8 +29,8 @@ from dq_assets.project.dbt_tables import DbtProject, DbtTable
 def through_the_gate(tables: Sequence[DbtTable], run: Run) -> Results:
     first = next((table for table in tables if table.is_gated), tables[0])
     project, connection = first.dbt, first.connection
-    if waiting := {table.name: found for table in tables if (found := _waits_for_dq(table, run))}:
-        return _all_stopped(tables, run, next(iter(waiting.values())))
+    if waiting := next(filter(None, (_waits_for_dq(table, run) for table in tables)), None):
+        return _all_stopped(tables, run, waiting)
     if told_of := run.databases.given_up(connection):
         return _all_stopped(tables, run, outcomes.unreachable(run.served(first.name), told_of))
     file = (run.project.folder / project.connection.file).resolve() if project.connection.backend == "duckdb" else None
@@ -55,7 +54,7 @@ def through_the_gate(tables: Sequence[DbtTable], run: Run) -> Results:
         told_of = run.databases.note(connection, first.name, error)
         return _all_stopped(tables, run, outcomes.unreachable(run.served(first.name), told_of, error))
     except (DqError, OSError) as error:
-        said = Privacy(first, run).quoting().error(variables.hide(str(error)))
+        said = Privacy(first, run).told(error)
         return _all_stopped(tables, run, outcomes.failed(run.served(first.name), said))
     with run.state.transaction():
         for name in (name for name, result in results.items() if result.status.ok):

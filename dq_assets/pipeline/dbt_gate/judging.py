@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from dq_assets.checks.context import Report
-from dq_assets.core import variables
 from dq_assets.engines.databases.observed import Rhythm
 from dq_assets.engines.databases.settings import split_name
 from dq_assets.pipeline import outcomes
@@ -22,7 +21,7 @@ CODE = "code"
 def judge(table: DbtTable, run: Run, reports: Mapping[str, Report]) -> Judgement:
     report = reports.get(table.node.id)
     if report and report.status in ("error", "partial success"):
-        said = Privacy(table, run).quoting().error(variables.hide(report.message))
+        said = Privacy(table, run).told(report.message)
         return Judgement(outcomes.failed(run.served(table.name), f"dbt could not build it: {said}"))
     return watch.judge(table, run, lambda: _checked(table, run, reports))
 

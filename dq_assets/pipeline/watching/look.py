@@ -17,6 +17,7 @@ from dq_assets.core.landings import Arrival
 from dq_assets.core.learned_rhythm import REMEMBERED
 from dq_assets.core.watermarks import Watermarks
 from dq_assets.engines.databases.observed import Observed
+from dq_assets.pipeline.arrivals import released_days
 from dq_assets.project.watched import Watched
 from dq_assets.relations.database import DatabaseRelation, Survey
 
@@ -58,8 +59,7 @@ class Look:
 
     @cached_property
     def standing(self) -> Standing:
-        accepted = (finding for decision in self.decisions for finding in decision.accepted)
-        released = {finding.day for finding in accepted if finding.check == Freshness.kind and finding.day}
+        released = released_days(self.decisions, Freshness.kind)
         calendar, arrives = self.table.calendar, self.table.settings.arrives
         since = calendar.day_of(self.before.at if self.before else self.now)
         if self.before and not arrives:

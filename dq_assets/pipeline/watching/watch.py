@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from dq_assets.checks.base import Check
 from dq_assets.checks.context import CheckContext, Report, Upstream
 from dq_assets.checks.runner import BROKEN, Audit, run_checks
-from dq_assets.core import quoting, variables
+from dq_assets.core import quoting
 from dq_assets.core.decisions import Decision, DecisionKind
 from dq_assets.core.errors import DqError, QueryError, Unreachable
 from dq_assets.core.names import TableName
@@ -64,7 +64,7 @@ def judge(table: Watched, run: Run, how: Callable[[], Judgement] | None = None) 
     except Misshapen as error:
         return Judgement(outcomes.misshapen(served, str(error)))
     except DqError as error:
-        return Judgement(outcomes.failed(served, privacy.quoting().error(variables.hide(str(error)))))
+        return Judgement(outcomes.failed(served, privacy.told(error)))
 
 
 class Misshapen(DqError):
@@ -73,7 +73,7 @@ class Misshapen(DqError):
 
 def check(look: Look, run: Run, checks: Sequence[Check], reported: Mapping[str, Report]) -> Judgement:
     table, started = look.table, time.perf_counter()
-    context, before = replace(context_of(look, run), reported=reported or {}), _accepted(table, run)
+    context, before = replace(context_of(look, run), reported=reported), _accepted(table, run)
     audit = run_checks(checks, context, before.checks, before.memory, look.decisions)
     run.check_seconds += time.perf_counter() - started
     return _conclude(look, audit, run.served(table.name), run)

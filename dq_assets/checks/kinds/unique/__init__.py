@@ -7,6 +7,7 @@ from datetime import timedelta
 from dq_assets.checks.base import Check, Verdict, block
 from dq_assets.checks.context import CheckContext
 from dq_assets.core import phrases
+from dq_assets.core.days import Day
 from dq_assets.core.deliveries import Fault
 from dq_assets.core.results import Numbers
 from dq_assets.core.sql import Sql, day_in, names, sql, union, where, with_keys
@@ -67,16 +68,28 @@ class Unique(Check):
         if not rows:
             return Verdict.skip("no row was written")
         if nulls:
-            message = f"{nulls:,} of {phrases.count(rows, 'row')} have NULL in the key ({', '.join(self.key)})"
-            return self._failure(Fault(message, nulls, engine.sample(where(written, self._null()))), rows)
+            return self._null_keys(engine, written, nulls, rows)
         older = self._older_rows(context)
         if older or hashes < rows:
             both = union([written, older], context.rows.columns) if older else written
             keys = engine.materialize(repeated(both, self.key))
             if engine.rows(sql("select 1 from {k} limit 1", k=keys)):
                 return self._failure(describe_repeats(engine, both, self.key, keys, context.day_column), rows)
+        return self._success(rows)
+
+    def _success(self, rows: int) -> Verdict:
         summary = f"{phrases.count(rows, 'row')}, each with its own {', '.join(self.key)}"
         return Verdict(summary=summary, numbers=Numbers(0, high=0), passed_records=rows, failed_records=0)
+
+    def _null_keys(self, engine: QueryRunner, judged: Sql, nulls: int, rows: int) -> Verdict:
+        message = f"{nulls:,} of {phrases.count(rows, 'row')} have NULL in the key ({', '.join(self.key)})"
+        return self._failure(Fault(message, nulls, engine.sample(where(judged, self._null()))), rows)
+
+    def _within_window(self, days: set[Day], context: CheckContext) -> set[Day]:
+        if not self.key_window:
+            return days
+        start = min(filter(None, context.days), default=context.business_day) - self.key_window
+        return {day for day in days if day is None or day >= start}
 
     def _null(self) -> Sql:
         return null_key(self.key, self.nullable_key)
@@ -85,10 +98,7 @@ class Unique(Check):
         """Rows of other days that may share a key with the written ones."""
         if self.days_apart or context.day_column is None:
             return None
-        others = context.rows.counts.keys() - context.days
-        if self.key_window:
-            start = min(filter(None, context.days), default=context.business_day) - self.key_window
-            others = {day for day in others if day is None or day >= start}
+        others = self._within_window(context.rows.counts.keys() - context.days, context)
         return context.rows.may_share_a_key(others, self.key, context.written())
 
     def _failure(self, fault: Fault, rows: int) -> Verdict:

@@ -5,9 +5,7 @@ from dataclasses import replace
 from dq_assets.checks.base import Verdict
 from dq_assets.checks.context import CheckContext
 from dq_assets.checks.kinds.unique import Unique, repeats_among
-from dq_assets.core import phrases
 from dq_assets.core.deliveries import Fault
-from dq_assets.core.results import Numbers
 from dq_assets.core.sql import Sql, all_of, any_of, name, one_of, sql, where
 
 
@@ -20,24 +18,19 @@ class WatchedUnique(Unique):
         if not rows:
             return Verdict.skip("no row is recent")
         if nulls:
-            message = f"{nulls:,} of {phrases.count(rows, 'row')} have NULL in the key ({', '.join(self.key)})"
-            return self._failure(Fault(message, nulls, engine.sample(where(judged, self._null()))), rows)
+            return self._null_keys(engine, judged, nulls, rows)
         fault, keys = repeats_among(engine, self._sharing_a_key(context), self.key, context.day_column)
         if fault:
             each = (all_of(one_of(name(c), [value]) for c, value in zip(self.key, key, strict=True)) for key in keys)
             return self._failure(replace(fault, sample=engine.sample(where(context.rows.all(), any_of(each)))), rows)
-        summary = f"{phrases.count(rows, 'row')}, each with its own {', '.join(self.key)}"
-        return Verdict(summary=summary, numbers=Numbers(0, high=0), passed_records=rows, failed_records=0)
+        return self._success(rows)
 
     def _sharing_a_key(self, context: CheckContext) -> Sql:
         """The rows being judged, and any older one that may have one of their keys."""
         days, key = set(context.rows.counts), [column.lower() for column in self.key]
         if days <= context.days or (context.day_column or "").lower() in key:
             return context.written()
-        if self.key_window:
-            start = min(filter(None, context.days), default=context.business_day) - self.key_window
-            days = {day for day in days if day is None or day >= start}
-        among = context.rows.on(days) if self.key_window else context.rows.all()
+        among = context.rows.on(self._within_window(days, context)) if self.key_window else context.rows.all()
         never_null = (name(column) for column in self.key if column not in self.nullable_key)
         same = all_of(sql("dq_new.{c} = dq_old.{c}", c=column) for column in never_null)
         query = "(select * from {among} as dq_old where exists (select 1 from {new} as dq_new where {same}))"

@@ -57,6 +57,13 @@ def refresh_catalog(project: Project, state: State) -> None:
                 _update(project, state, *stale)
 
 
+def renew_catalog(project: Project, state: State) -> None:
+    """As a new file, so that nothing which it once held stays in its free space."""
+    with state.lock("catalog", on_wait=lambda: None):
+        _stamp_file(project).unlink(missing_ok=True)
+    refresh_catalog(project, state)
+
+
 def _stale(project: Project, state: State) -> tuple[Stamp, Stamp, list[CatalogTable]] | None:
     """If the catalog is behind: what it holds, what it should hold, and the tables for that."""
     old = Stamp()

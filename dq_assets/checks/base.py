@@ -92,6 +92,8 @@ class Check(Settings):
     follows_from: ClassVar[tuple[str, ...]] = ()
     """One bad join fails several checks. If one of these kinds fails as badly, the incident is that one's."""
     releasable: ClassVar[bool] = True
+    restates: ClassVar[bool] = False
+    """To release it is to change figures that were final."""
     joins: ClassVar[bool] = False
     """It reads its tables in one query, so they must all be in one place."""
     about_history: ClassVar[bool] = False

@@ -1,5 +1,6 @@
 """What a person decided about a table or a delivery."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from enum import StrEnum
@@ -15,8 +16,10 @@ class DecisionKind(StrEnum):
     BACKFILL = "backfill"
     SNOOZE = "snooze"
     END_SNOOZE = "end_snooze"
+    CLOSE = "close"
+    ERASE = "erase"
     FIRST_LOAD = "first_load"
-    """Made by dq: what a table's first load found in its history counts as released."""
+    """Made by dq: what a table's first load found in its history, or an erasure brought about, counts as released."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,17 @@ class ReleasedFinding:
     day: date | None = None
     segment: str = ""
     value: str = ""
+
+
+@dataclass(frozen=True)
+class Erased:
+    """What must stay out of a source. It holds keyed hashes, and no value."""
+
+    column: str
+    value: str
+    rows: tuple[str, ...] = ()
+    """The other versions of the records that were erased, which lack the value."""
+    row_columns: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -55,6 +69,13 @@ class Decision:
     """The check that a snooze is for. Empty for all of the table's."""
     since: datetime | None = None
     until: datetime | None = None
+    through: date | None = None
+    """The last day that is closed."""
+    column: str = ""
+    """What gives a row its day, for closing."""
+    restates: bool = False
+    """It lets closed days change."""
+    erased: Erased | None = None
     last_result: int = 0
     """For what the next run carries out: the id of the newest result on record when it was decided."""
 
@@ -67,3 +88,8 @@ class Decision:
             "reason": self.reason,
             "summary": self.summary,
         }
+
+
+def closed_by(decisions: Sequence[Decision]) -> Decision | None:
+    """Of a table's decisions, the one that says how far it is closed."""
+    return next((decision for decision in reversed(decisions) if decision.kind is DecisionKind.CLOSE), None)

@@ -76,6 +76,10 @@ class Target(ABC):
         """All or nothing. `names` are the tables that the plan may copy."""
 
     @abstractmethod
+    def purge(self, names: Collection[str]) -> None:
+        """Write these tables again, so that the rows which they have lost do not stay in free space."""
+
+    @abstractmethod
     def types(self, columns: Columns) -> dict[str, str]:
         """As `Existing` gives them."""
 

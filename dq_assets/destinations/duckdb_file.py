@@ -28,10 +28,7 @@ class FileTarget(Target):
         copies, new_statuses = plan(existing, statuses)
         if not copies and new_statuses == statuses:
             return
-        if wal_of(self.file).exists():
-            raise Unreachable(f"the database `{self.called}` was not closed by its last writer. Open it, and close it")
-        for leftover in (self.aside, wal_of(self.aside)):
-            leftover.unlink(missing_ok=True)
+        self._clear_aside()
         if not self.file.exists():
             self.file.parent.mkdir(parents=True, exist_ok=True)
             self._write(sql("type duckdb, {o}", o=FILE_OPTIONS), copies, existing, new_statuses)
@@ -42,6 +39,21 @@ class FileTarget(Target):
                 shutil.copyfileobj(original, copy, 1 << 20)
             shutil.copymode(self.file, self.aside)
             self._write(Sql("type duckdb"), copies, existing, new_statuses)
+
+    def purge(self, names: Collection[str]) -> None:
+        self.db.execute("detach database if exists dq_old")
+        attach_to_read(self.db, self.file, "dq_old", f"the database `{self.called}`")
+        self._clear_aside()
+        copying = "attach {f} as dq_new (type duckdb, {o}); copy from database dq_old to dq_new; detach dq_new"
+        self.db.execute(sql(copying, f=str(self.aside), o=FILE_OPTIONS))
+        shutil.copymode(self.file, self.aside)
+        self.aside.replace(self.file)
+
+    def _clear_aside(self) -> None:
+        if wal_of(self.file).exists():
+            raise Unreachable(f"the database `{self.called}` was not closed by its last writer. Open it, and close it")
+        for leftover in (self.aside, wal_of(self.aside)):
+            leftover.unlink(missing_ok=True)
 
     def _read(self, tables: Collection[str]) -> tuple[dict[str, Existing], list[StatusRow]]:
         attach_to_read(self.db, self.file, "dq_old", f"the database `{self.called}`")

@@ -60,6 +60,11 @@ class PostgresTarget(Target):
                 writer.execute("delete from {t}; insert into {t} values {rows}", t=self._named(STATUS_TABLE), rows=rows)
             writer.link.commit()
 
+    def purge(self, names: Collection[str]) -> None:
+        with self.writer as writer:
+            for table in (*names, STATUS_TABLE):
+                writer.vacuum(self._named(table))
+
     def _begin(self, tables: Collection[str]) -> tuple[dict[str, Existing], list[StatusRow]]:
         writer, existing = self.writer, {}
         writer.begin(self.schema)

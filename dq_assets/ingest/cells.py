@@ -31,6 +31,8 @@ class Delivered:
     contract: Contract
     scratch: Callable[[], Path]
     """Names a new file, which is removed when the reading ends."""
+    kind: str = ""
+    """The module that reads it, where its extension does not say."""
 
     def refused(
         self, cause: str, *place: str, rows: int | None = None, sample: Sample = (), **settings: object

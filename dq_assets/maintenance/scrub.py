@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from dq_assets.core import personal, variables
@@ -25,19 +25,32 @@ def scrub_record(project: Project, state: State, columns: Mapping[TableName, Col
     served = {table: state.versions.latest(table).snapshots.rows.columns for table in project.tables}
     sensitivity = Sensitivity(project.tables, lambda table: columns.get(table) or served[table] or None)
     sensitive = {column for table in project.tables for column in sensitivity.reasons(table)}
-    changed = rewrite_quotes(state, lambda value: _record(value, sensitive), lambda text: _text(text, sensitive))
-    if (messages := project.warehouse.home / LAST_RESORT).is_file():
-        lines = (_record(json.loads(line), sensitive) for line in messages.read_text().splitlines())
-        messages.write_text("".join(f"{json.dumps(line)}\n" for line in lines))
+    return rewrite_record(project, state, lambda text: _text(text, sensitive), forget=["profile"])
+
+
+def rewrite_record(
+    project: Project,
+    state: State,
+    of_text: Callable[[str], str],
+    more: Collection[str] = (),
+    forget: Collection[str] = (),
+) -> int:
+    """Rewrite its prose and `more` fields. Drop its samples, and what the checks named in `forget` remember."""
+
+    def of_json(value: Any, prose: bool = False) -> Any:
+        if isinstance(value, dict):
+            return {key: of_json(item, key in _PROSE or key in more) for key, item in value.items() if key != "sample"}
+        if isinstance(value, list):
+            return [of_json(item, prose) for item in value]
+        return of_text(value) if prose and isinstance(value, str) else value
+
+    with state.lock("oncall", on_wait=lambda: None):
+        changed = rewrite_quotes(state, of_json, of_text, forget)
+        if (messages := project.warehouse.home / LAST_RESORT).is_file():
+            lines = [f"{json.dumps(of_json(json.loads(line)))}\n" for line in messages.read_text().splitlines()]
+            (aside := messages.with_suffix(".aside")).write_text("".join(lines))
+            aside.replace(messages)
     return changed
-
-
-def _record(value: Any, sensitive: Collection[str], prose: bool = False) -> Any:
-    if isinstance(value, dict):
-        return {key: _record(item, sensitive, key in _PROSE) for key, item in value.items() if key != "sample"}
-    if isinstance(value, list):
-        return [_record(item, sensitive, prose) for item in value]
-    return _text(value, sensitive) if prose and isinstance(value, str) else value
 
 
 def _text(text: str, sensitive: Collection[str]) -> str:

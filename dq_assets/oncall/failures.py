@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+from dq_assets.checks.kinds.closed import closing_checks
 from dq_assets.checks.registry import kind_of
 from dq_assets.checks.row_checks import RowCheck
 from dq_assets.core import phrases
@@ -163,4 +164,7 @@ def _downstream(oncall: OnCallContext, table: TableName) -> tuple[TableName, ...
 def _still_exists(oncall: OnCallContext, name: TableName, check: str) -> bool:
     renamed = (table for table in oncall.project.tables.values() if table.was == name)
     table = oncall.project.tables.get(name) or next(renamed, None)
-    return table is not None and check in (*NOT_CHECKS, *(declared.name for declared in table.checks))
+    if table is None:
+        return False
+    checks = *table.checks, *closing_checks(oncall.state.decisions.about(name), table.checks)
+    return check in (*NOT_CHECKS, *(one.name for one in checks))

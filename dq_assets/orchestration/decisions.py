@@ -1,4 +1,4 @@
-"""Release, reject, rollback, backfill and snooze, each as a job that takes the command's arguments as run config."""
+"""Each decision, from release to erase, as a job that takes the command's arguments as run config."""
 
 from collections.abc import Iterator
 from datetime import date
@@ -22,6 +22,7 @@ from dq_assets.orchestration.project_files import ProjectFiles
 from dq_assets.orchestration.record_sensor import differences
 from dq_assets.orchestration.steps import JOB_TAGS, RunLog, failure_of, pretended_time, run_url
 from dq_assets.project.project import Project
+from dq_assets.project.yaml_file import read_text
 
 
 class Decide(dg.Config):
@@ -111,8 +112,45 @@ class Snooze(Decide):
         return snooze(project, table, self.check, self.reason, until=until, since=self.from_time, **terms)
 
 
+class Close(Decide):
+    """Makes a table's days final, so that a later change to them holds it."""
+
+    table: str = Field("", description="Such as gold/revenue.")
+    through: str = Field("", description='The last day that is final, such as "2025-05-31".')
+    reason: str = Field("", description="Why. Shown in the report.")
+
+    def carry_out(self, project: Project, context: dg.OpExecutionContext) -> Recovery:
+        from dq_assets.app.commands.close import close
+
+        table, through = required(self, "table"), _day(required(self, "through"))
+        return close(project, table, through, self.reason, **self._terms(project, context))
+
+
+class Erase(Decide):
+    """Takes a person's rows out of everything that dq stores, and keeps them out. It cannot be undone."""
+
+    builds: ClassVar[bool] = True
+
+    table: str = Field("", description="A source, such as silver/customers.")
+    column: str = Field("", description="Such as email.")
+    value_file: str = Field(
+        "", description="A file that holds the value, from the project's folder. Dagster would keep a value typed here."
+    )
+    reason: str = Field("", description="Why, without naming the person. Shown in the report.")
+
+    def carry_out(self, project: Project, context: dg.OpExecutionContext) -> Recovery:
+        from dq_assets.app.commands.erase import erase
+
+        file = required(self, "value_file")
+        lines = read_text(project.folder / file, file).strip().splitlines()
+        if len(lines) != 1:
+            raise UsageError(f"{file} must have one line: the value to erase")
+        match = f"{required(self, 'column')}={lines[0]}"
+        return erase(project, required(self, "table"), match, self.reason, **self._terms_of_a_run(project, context))
+
+
 def decision_jobs(files: ProjectFiles, naming: Naming) -> list[dg.JobDefinition]:
-    return [_job(kind, files, naming) for kind in (Release, Reject, Rollback, Backfill, Snooze)]
+    return [_job(kind, files, naming) for kind in (Release, Reject, Rollback, Backfill, Snooze, Close, Erase)]
 
 
 def _job(kind: type[Decide], files: ProjectFiles, naming: Naming) -> dg.JobDefinition:

@@ -1,5 +1,6 @@
 """Bring one table up to date if it can be, and record what became of it."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from dq_assets.core.errors import DqError
@@ -7,7 +8,7 @@ from dq_assets.core.results import Status, TableResult
 from dq_assets.pipeline import gate, outcomes
 from dq_assets.pipeline.external_compaction import adopt_compacted_files
 from dq_assets.pipeline.intake import archive_while_pinned
-from dq_assets.pipeline.planning.corrections import correction_due, goes_first, taken_back
+from dq_assets.pipeline.planning.corrections import corrections_due, goes_first, taken_back
 from dq_assets.pipeline.planning.planner import plan_for
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.destinations import Destination
@@ -17,30 +18,34 @@ from dq_assets.state.decisions import pinned_by
 
 
 def build_table(table: Table, run: Run) -> TableResult:
+    """The rest of its `publish_together` group goes with it."""
+    if table.together and table.name in run.results:
+        return run.results[table.name]
     try:
-        result = _bring_up_to_date(table, run)
+        results = _bring_up_to_date(table, run)
     finally:
         run.databases.rest()
-    if result.status is not Status.PUBLISHED or not table.name.is_stored:  # The gate records it with the version.
-        run.state.results.add(run.recorded(result))
-    run.results[table.name] = result = outcomes.for_the_whole_run(result)
-    run.listener.finished(result)
-    return result
+    for result in results:
+        if result.status is not Status.PUBLISHED or not table.name.is_stored:  # The gate records it with the version.
+            run.state.results.add(run.recorded(result))
+        run.results[result.table] = outcomes.for_the_whole_run(result)
+        run.listener.finished(run.results[result.table])
+    return run.results[table.name]
 
 
-def _bring_up_to_date(table: Table, run: Run) -> TableResult:
+def _bring_up_to_date(table: Table, run: Run) -> list[TableResult]:
     match table:
         case Watched() if table.name.layer == "dbt":
-            return _of_dbt(table, run)
+            return [_of_dbt(table, run)]
         case Watched():
             from dq_assets.pipeline.watching.watch import watch
 
-            return watch(table, run)
+            return [watch(table, run)]
         case Destination():
             from dq_assets.pipeline.export import export
 
-            return export(table, run)
-    return _through_the_gate(table, run)
+            return [export(table, run)]
+    return _through_the_gate(run.project.group_of(table), run)
 
 
 def _of_dbt(table: Table, run: Run) -> TableResult:
@@ -54,25 +59,39 @@ def _of_dbt(table: Table, run: Run) -> TableResult:
     return run.databases.dbt_results.pop(table.name)
 
 
-def _through_the_gate(table: Table, run: Run) -> TableResult:
-    with suppress(DqError, OSError):  # The gate meets the same fault, and reports it.
-        adopt_compacted_files(table.name, run)
-    if rollback := pinned_by(run.record.decisions(table.name)):
-        archive_while_pinned(table, run)
-        result = outcomes.pinned(run.served(table.name), rollback)
+def _through_the_gate(group: Sequence[Table], run: Run) -> list[TableResult]:
+    for table in group:
+        with suppress(DqError, OSError):  # The gate meets the same fault, and reports it.
+            adopt_compacted_files(table.name, run)
+    rollbacks = {table.name: pinned_by(run.record.decisions(table.name)) for table in group}
+    if pinned := [outcomes.pinned(run.served(name), rollback) for name, rollback in rollbacks.items() if rollback]:
+        archive_while_pinned(group[0], run)
+        results = _with_the_rest(pinned, group, run)
     else:
-        result = _catch_up(table, run)
-    if not result.status.ok and not result.suspect:
-        result = outcomes.still_serving(result, taken_back(run.served(table.name), run.project, run.state))
-    return result
+        results = _catch_up(group, run)
+    return [
+        result
+        if result.status.ok or result.suspect
+        else outcomes.still_serving(result, taken_back(run.served(result.table), run.project, run.state))
+        for result in results
+    ]
 
 
-def _catch_up(table: Table, run: Run) -> TableResult:
-    """What has been taken back must leave the table whether or not anything new can come in."""
-    correction, corrected = correction_due(table, run.record), None
-    if correction and goes_first(plan_for(table, run.record, run.now, run.request, correction), run.project):
-        corrected = gate.commit(gate.prepare(table, run, correction))
-    result = outcomes.skipped(table, run) or gate.commit(gate.prepare(table, run))
-    if correction and not corrected and not result.status.ok:
-        corrected = gate.commit(gate.prepare(table, run, correction))
-    return outcomes.after_correction(result, corrected) if corrected else result
+def _catch_up(group: Sequence[Table], run: Run) -> list[TableResult]:
+    """What has been taken back must leave the tables whether or not anything new can come in."""
+    corrections = corrections_due(group, run.record)
+    due = [table for table in group if table.name in corrections]
+    corrected: list[TableResult] = []
+    if any(goes_first(plan_for(t, run.record, run.now, run.request, corrections[t.name]), run.project) for t in due):
+        corrected = gate.commit(gate.prepare(due, run, corrections))
+    skipped = [result for table in group if (result := outcomes.skipped(table, run))]
+    results = _with_the_rest(skipped, group, run) if skipped else gate.commit(gate.prepare(group, run))
+    if due and not corrected and not results[0].status.ok:
+        corrected = gate.commit(gate.prepare(due, run, corrections))
+    of = {result.table: result for result in corrected}
+    return [outcomes.after_correction(r, of[r.table]) if r.table in of else r for r in results]
+
+
+def _with_the_rest(stopped: Sequence[TableResult], group: Sequence[Table], run: Run) -> list[TableResult]:
+    of = {result.table: result for result in stopped}
+    return [of.get(table.name) or outcomes.held_with(run.served(table.name), stopped) for table in group]

@@ -20,6 +20,7 @@ from dq_assets.pipeline.privacy import Privacy
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.destinations import Destination
 from dq_assets.relations.parquet import ParquetRelation
+from dq_assets.state.bookmarks import to_purge
 from dq_assets.state.versions import Provenance, Version
 
 GIVEN_UP = "no longer published"
@@ -41,7 +42,10 @@ def export(destination: Destination, run: Run) -> TableResult:
         with closing(DuckDBEngine(run.project.settings.timezone, run.project.warehouse.cache)) as engine, explained():
             engine.attach_storage(run.project.warehouse.folder.connect)
             planner = Planner(destination, run, engine, _target(destination, run, engine), versions)
-            planner.target.publish([version.table.name for version in versions], planner.plan)
+            planner.target.publish(names := [version.table.name for version in versions], planner.plan)
+            if run.state.bookmarks.get(to_purge(destination.name)):
+                planner.target.purge(names)
+                run.state.bookmarks.set(to_purge(destination.name), "")
     except Unreachable as error:
         return outcomes.unreachable(served, run.databases.note(connection, destination.name, error), error)
     except OtherWarehouse as error:

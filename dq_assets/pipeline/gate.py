@@ -1,15 +1,18 @@
-"""The gate, which is write-audit-publish: `prepare` stages a table and checks it, and `commit` publishes it.
+"""The gate, which is write-audit-publish: `prepare` stages tables and checks them, and `commit` publishes them.
 
-Between the two no reader sees anything, so several tables can be prepared before any is committed.
+It takes a `publish_together` group as one, and any other table alone. No reader sees anything until the commit.
 """
 
 import time
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from dq_assets.checks.kinds.closed import closing_checks
 from dq_assets.checks.runner import Audit, run_checks
 from dq_assets.core import quoting
 from dq_assets.core.decisions import Decision, DecisionKind
 from dq_assets.core.errors import DqError
+from dq_assets.core.names import TableName
 from dq_assets.core.results import Status, TableResult
 from dq_assets.pipeline import outcomes
 from dq_assets.pipeline.builders import stage
@@ -19,10 +22,13 @@ from dq_assets.pipeline.intake import take_in
 from dq_assets.pipeline.planning.plan import Correction
 from dq_assets.pipeline.planning.planner import plan_for
 from dq_assets.pipeline.privacy import Privacy
-from dq_assets.pipeline.publishing import missing_files, publish, recover_pending
+from dq_assets.pipeline.publishing import Publication, missing_files, publish_all, recover_pending
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.tables import Table
 from dq_assets.state.versions import Pending, Version
+
+Corrections = Mapping[TableName, Correction]
+_UNTRIED = Status.SKIPPED
 
 
 @dataclass(frozen=True)
@@ -39,48 +45,86 @@ class Prepared:
     """What its checks found in history, to be recorded with the version."""
 
 
-def prepare(table: Table, run: Run, correction: Correction | None = None) -> Prepared:
-    served, staging, privacy = run.served(table.name), Staging(table.name, run), Privacy(table, run)
+@dataclass(frozen=True)
+class _Draft:
+    build: Build
+    staged: StagedVersion
+    privacy: Privacy
+
+
+def prepare(tables: Sequence[Table], run: Run, corrections: Corrections | None = None) -> list[Prepared]:
+    """All are staged before any is checked, so that their checks can compare them."""
+    prepared = {
+        table.name: Prepared(run, served, Staging(table.name, run), Privacy(table, run), outcomes.of(served, _UNTRIED))
+        for table in tables
+        for served in [run.served(table.name)]
+    }
+    drafts: list[_Draft] = []
     try:
-        with run.engine.scratch(), quoting.in_force(privacy.quoting()):
-            present = None if correction else take_in(table, run)
-            files_lost = bool(missing_files(run.project.warehouse, served))
-            plan = plan_for(table, run.record, run.now, run.request, correction, files_lost)
-            return _write_and_audit(Build(plan, run, staging, present), privacy)
+        with run.engine.scratch(), run.supposing() as record:
+            for table in tables:
+                one = prepared[table.name]
+                correction = corrections and corrections[table.name].following(record.supposed)
+                drafts.append(_write(table, one, correction or None))
+                if table.together:
+                    record.suppose(next_version(one.served, drafts[-1].staged))
+            for draft in drafts:
+                table = draft.build.plan.table
+                if all(prepared[name].version for name in table.inputs if name in prepared):
+                    prepared[table.name] = _judge(draft, prepared[table.name], drafts)
     except (DqError, OSError) as error:
-        return Prepared(run, served, staging, privacy, _failure(served, error, privacy))
+        one = prepared[table.name]
+        prepared[table.name] = replace(one, result=_failure(one, error), version=None)
+    return _all_or_none(list(prepared.values()))
 
 
-def commit(prepared: Prepared) -> TableResult:
-    """Publishes it if it passed, and in any case deletes the staged files that are not served."""
-    run, name = prepared.run, prepared.served.table
+def commit(group: Sequence[Prepared]) -> list[TableResult]:
+    """Publishes them if they passed, and in any case deletes the staged files that are not served."""
+    run = group[0].run
     try:
-        result = _serve(prepared, prepared.version) if prepared.version else prepared.result
+        results = _serve(group) if group[0].version else [one.result for one in group]
     except (DqError, OSError) as error:
         recover_pending(run.project, run.state)
-        run.record.versions.pop(name, None)
-        committed = run.served(name).number != prepared.served.number
-        result = (
-            run.state.results.latest()[name].result if committed else _failure(prepared.served, error, prepared.privacy)
-        )
-    discard(prepared)
-    return result
+        for one in group:
+            run.record.versions.pop(one.served.table, None)
+        if run.served(group[0].served.table).number != group[0].served.number:
+            results = [run.state.results.latest()[one.served.table].result for one in group]
+        else:
+            failure = _failure(group[0], error)
+            results = [failure, *(outcomes.held_with(one.served, [failure]) for one in group[1:])]
+    for one in group:
+        one.staging.discard(but=run.served(one.served.table).snapshots)
+    return results
 
 
-def discard(prepared: Prepared) -> None:
-    """In place of `commit`, it leaves the table as it was."""
-    prepared.staging.discard(but=prepared.run.served(prepared.served.table).snapshots)
+def next_version(served: Version, staged: StagedVersion) -> Version:
+    """If the staged rows are those being served, only what they account for moves on."""
+    if not staged.is_new:
+        return replace(served, provenance=staged.provenance)
+    number = served.number + 1
+    changed_in = staged.snapshots.changed_in | dict.fromkeys(staged.changed, number)
+    snapshots = replace(staged.snapshots, changed_in=changed_in)
+    return Version(served.table, number, snapshots, staged.provenance, correction=staged.is_correction)
 
 
-def _write_and_audit(build: Build, privacy: Privacy) -> Prepared:
-    plan, run = build.plan, build.run
-    staged = stage(plan, build)
+def _write(table: Table, prepared: Prepared, correction: Correction | None) -> _Draft:
+    run, privacy = prepared.run, prepared.privacy
+    with quoting.in_force(privacy.quoting()):
+        present = None if correction else take_in(table, run)
+        files_lost = bool(missing_files(run.project.warehouse, prepared.served))
+        plan = plan_for(table, run.record, run.now, run.request, correction, files_lost)
+        staged = stage(plan, build := Build(plan, run, prepared.staging, present))
     privacy.columns = staged.snapshots.rows.columns
-    audit = _audit(build, staged)
-    if refusal := outcomes.refused(plan, staged.is_new, audit.results):
-        return Prepared(run, plan.served, build.staging, privacy, refusal)
+    return _Draft(build, staged, privacy)
 
-    version = _next_version(plan.served, staged, audit)
+
+def _judge(draft: _Draft, prepared: Prepared, group: Sequence[_Draft]) -> Prepared:
+    plan, staged, run = draft.build.plan, draft.staged, prepared.run
+    audit = _audit(draft)
+    if refusal := outcomes.refused(plan, any(one.staged.is_new for one in group), audit.results):
+        return replace(prepared, result=refusal)
+    provenance = replace(staged.provenance, checks=audit.fingerprints, memory=audit.memory)
+    version = next_version(plan.served, replace(staged, provenance=provenance))
     result = outcomes.of(version, Status.PUBLISHED if staged.is_new else Status.UNCHANGED, audit.results)
     if staged.is_new:
         result = replace(result, days_written=staged.days_written, corrected=plan.correction is not None)
@@ -89,50 +133,85 @@ def _write_and_audit(build: Build, privacy: Privacy) -> Prepared:
         history = Decision(
             DecisionKind.FIRST_LOAD, version.table, "dq", run.now, "history", accepted=tuple(audit.history)
         )
-    return Prepared(run, plan.served, build.staging, privacy, result, version, history)
+    return replace(prepared, result=result, version=version, history=history)
 
 
-def _audit(build: Build, staged: StagedVersion) -> Audit:
+def _audit(draft: _Draft) -> Audit:
+    build, staged = draft.build, draft.staged
     build.working("checking")
+    build.set_clock()
     plan, before, started = build.plan, build.plan.served.provenance, time.perf_counter()
-    audit = run_checks(
-        plan.table.checks,
-        staged.context,
-        judged_by=before.checks,
-        memory=before.memory,
-        decisions=plan.decisions,
-        correction=staged.is_correction,
-    )
+    with quoting.in_force(draft.privacy.quoting()):
+        audit = run_checks(
+            (*plan.table.checks, *closing_checks(plan.decisions, plan.table.checks)),
+            build.beside_its_group(staged.context),
+            judged_by=before.checks,
+            memory=before.memory,
+            decisions=plan.decisions,
+            correction=staged.is_correction,
+        )
     build.run.check_seconds += time.perf_counter() - started
     audit.results += outcomes.of_storage(plan, audit.results)
     return audit
 
 
-def _next_version(served: Version, staged: StagedVersion, audit: Audit) -> Version:
-    """If the staged rows are those being served, only what they account for moves on."""
-    provenance = replace(staged.provenance, checks=audit.fingerprints, memory=audit.memory)
-    if not staged.is_new:
-        return replace(served, provenance=provenance)
-    number = served.number + 1
-    changed_in = staged.snapshots.changed_in | dict.fromkeys(staged.changed, number)
-    snapshots = replace(staged.snapshots, changed_in=changed_in)
-    return Version(served.table, number, snapshots, provenance, correction=staged.is_correction)
+def _all_or_none(group: list[Prepared]) -> list[Prepared]:
+    """If one is refused, so are all. If one has new rows, each gets a version, so that they can go back as one."""
+    if len(group) == 1:
+        return group
+    passed = [one.version for one in group if one.version]
+    if len(passed) < len(group):
+        refused = [one.result for one in group if not one.version and one.result.status is not _UNTRIED]
+        return [
+            one
+            if one.result in refused
+            else replace(one, result=outcomes.held_with(one.served, refused, one.result.checks), version=None)
+            for one in group
+        ]
+    changed = [one for one in group if one.result.status is Status.PUBLISHED]
+    numbers = {one.served.table: one.served.number + bool(changed) for one in group}
+    in_step = []
+    for one, version in zip(group, passed, strict=True):
+        version, result = in_step_with(version, numbers), one.result
+        if changed and result.status is not Status.PUBLISHED:
+            version = replace(version, correction=all(c.version and c.version.correction for c in changed))
+            result = replace(result, status=Status.PUBLISHED, corrected=changed[0].result.corrected)
+        in_step.append(replace(one, version=version, result=result))
+    return in_step
 
 
-def _serve(prepared: Prepared, version: Version) -> TableResult:
-    run, served = prepared.run, prepared.served
-    if version.number != served.number:
-        run.listener.working(version.table, "publishing", 0, 0)
-        pending = Pending(run.recorded(prepared.result), prepared.history)
-        version = publish(run.project, run.state, served, version, pending)
-    elif version.provenance != served.provenance or prepared.history:
+def in_step_with(version: Version, numbers: Mapping[TableName, int]) -> Version:
+    """With its number among these, and the others' noted as those that it is served beside."""
+    others = {table: number for table, number in numbers.items() if table != version.table}
+    provenance = replace(version.provenance, inputs=version.provenance.inputs | others)
+    return replace(version, number=numbers[version.table], provenance=provenance)
+
+
+def _serve(group: Sequence[Prepared]) -> list[TableResult]:
+    run, passed = group[0].run, [(one, one.version) for one in group if one.version]
+    versions = {version.table: version for _, version in passed}
+    if group[0].result.status is Status.PUBLISHED:
+        run.listener.working(group[0].served.table, "publishing", 0, 0)
+        numbers = {one.served.table: one.served.number for one in group if one.served.number}
+        # A group that is new to dq.yaml must be able to go back, too.
+        _rebase(run, [(in_step_with(one.served, numbers), one.served, None) for one in group if one.served.number])
+        publications = [Publication(one.served, v, Pending(run.recorded(one.result), one.history)) for one, v in passed]
+        versions = publish_all(run.project, run.state, publications)
+    else:
+        _rebase(run, [(version, one.served, one.history) for one, version in passed])
+    run.record.versions.update(versions)
+    return [replace(one.result, version=versions[one.served.table].number) for one in group]
+
+
+def _rebase(run: Run, moves: Sequence[tuple[Version, Version, Decision | None]]) -> None:
+    moves = [(new, old, history) for new, old, history in moves if history or new.provenance != old.provenance]
+    if moves:
         with run.state.transaction():
-            run.state.versions.rebase(version.table, version.number, version.provenance)
-            if prepared.history:
-                run.state.decisions.add(prepared.history)
-    run.record.versions[version.table] = version
-    return replace(prepared.result, version=version.number)
+            for version, _, history in moves:
+                run.state.versions.rebase(version.table, version.number, version.provenance)
+                if history:
+                    run.state.decisions.add(history)
 
 
-def _failure(served: Version, error: Exception, privacy: Privacy) -> TableResult:
-    return outcomes.failed(served, privacy.told(error))
+def _failure(prepared: Prepared, error: Exception) -> TableResult:
+    return outcomes.failed(prepared.served, prepared.privacy.told(error))

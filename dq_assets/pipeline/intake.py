@@ -15,13 +15,22 @@ def take_in(table: Table, run: Run) -> set[str] | None:
     run.listener.working(table.name, "finding deliveries")
     refused = _refused(table, run) if table.source.database else set()
     intake = Intake(run.now, everything=run.request.full_refresh, refused=refused)
-    return landing_of(table, run.project).take_in(run.state, run.project.warehouse, intake)
+    return landing_of(table, run.project).take_in(run.state, run.project.warehouse, intake) | _keep_out(table, run)
 
 
 def archive_while_pinned(table: Table, run: Run) -> None:
     """Files may be tidied away before a rollback is released. A database keeps its rows."""
     if isinstance(table, Bronze) and not table.source.database:
         landing_of(table, run.project).take_in(run.state, run.project.warehouse, Intake(run.now))
+        _keep_out(table, run)
+
+
+def _keep_out(table: Bronze, run: Run) -> set[str]:
+    if not any(decision.erased for decision in run.record.decisions(table.name.in_layer("silver"))):
+        return set()
+    from dq_assets.pipeline.keeping_out import erased_from, keep_out
+
+    return keep_out(table, run, erased_from(table, run))
 
 
 def _refused(source: Bronze, run: Run) -> set[str]:

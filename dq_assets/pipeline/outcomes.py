@@ -44,13 +44,21 @@ def skipped(table: Table, run: Run) -> TableResult | None:
     binding = (name for check in table.checks if check.on_fail not in CEILING for name in check.tables())
     for name in dict.fromkeys([*table.stored_dependencies, *(name for name in binding if not name.is_stored)]):
         result = run.result_of(name)
-        if result is None or not result.status.ok:
+        if name not in table.together and (result is None or not result.status.ok):
             for cause in (result and result.causes) or [name]:
                 causes[cause] = found.status.value if (found := run.result_of(cause)) else "not built"
     if not causes:
         return None
     message = ", ".join(f"{cause} is {status}" for cause, status in causes.items())
     return replace(of(run.served(table.name), Status.SKIPPED), message=message, causes=tuple(causes))
+
+
+def held_with(served: Version, refused: Sequence[TableResult], checks: Sequence[CheckResult] = ()) -> TableResult:
+    """For a table that is not published because others of its group are not."""
+    why = dict.fromkeys(other.message if other.causes else f"{other.table} is {other.status}" for other in refused)
+    message = f"{', '.join(why)}, and it is published together with {', '.join(other.table for other in refused)}"
+    causes = tuple(dict.fromkeys(cause for other in refused for cause in other.causes or [other.table]))
+    return replace(of(served, Status.SKIPPED, checks), message=message, causes=causes)
 
 
 def refused(plan: BuildPlan, is_new: bool, checks: Sequence[CheckResult]) -> TableResult | None:

@@ -4,7 +4,9 @@ The version and its results are proposed in the state, the Delta commit is made,
 """
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from dq_assets.core.errors import DqError
 from dq_assets.core.names import TableName
@@ -12,6 +14,7 @@ from dq_assets.project.project import Project
 from dq_assets.state.store import State
 from dq_assets.state.versions import Pending, Version
 from dq_assets.storage.delta import DeltaLog
+from dq_assets.storage.snapshot import Snapshot
 from dq_assets.storage.warehouse import Warehouse
 
 _RESTORED = (
@@ -20,38 +23,49 @@ _RESTORED = (
 )
 
 
+class Publication(NamedTuple):
+    served: Version
+    version: Version
+    pending: Pending
+
+
 def publish(project: Project, state: State, served: Version, version: Version, pending: Pending) -> Version:
     """Returns it as published, with its number. If this raises, `recover_pending` finds out whether it happened."""
-    warehouse, table = project.warehouse, version.table
-    if warehouse.scratch:
-        state.versions.propose(version, pending)
-        _record(state, version, pending)
-        return version
-    log = DeltaLog(warehouse, table)
-    if log.version > served.number:
-        logging.getLogger(__name__).warning(_RESTORED, table, log.version, served.number)
-    number = max(served.number, log.version) + 1
-    changed_in = {slice_: number if n > served.number else n for slice_, n in version.snapshots.changed_in.items()}
-    version = replace(version, number=number, snapshots=replace(version.snapshots, changed_in=changed_in))
-    pending = replace(
-        pending, recorded=replace(pending.recorded, result=replace(pending.recorded.result, version=number))
-    )
+    return publish_all(project, state, [Publication(served, version, pending)])[version.table]
 
-    warehouse.folder.flush(files_of(warehouse, version) - files_of(warehouse, served))
-    state.versions.propose(version, pending)
-    log.commit(number, version.snapshots.rows, served.snapshots.rows if log.version == served.number else None)
-    _confirm(warehouse, state, version, pending)
-    return version
+
+def publish_all(project: Project, state: State, publications: Sequence[Publication]) -> dict[TableName, Version]:
+    """All or none. The commit of the first table by name decides which, and the state shows them all at once."""
+    warehouse, proposals = project.warehouse, sorted(publications, key=lambda one: one.version.table)
+    logs = {} if warehouse.scratch else {one.version.table: DeltaLog(warehouse, one.version.table) for one in proposals}
+    if logs:
+        proposals = [_numbered(one, logs[one.version.table]) for one in proposals]
+        for served, version, _ in proposals:
+            warehouse.folder.flush(files_of(warehouse, version) - files_of(warehouse, served))
+    with state.transaction():
+        for _, version, pending in proposals:
+            state.versions.propose(version, pending)
+    for served, version, _ in proposals if logs else ():
+        log = logs[version.table]
+        log.commit(
+            version.number, version.snapshots.rows, served.snapshots.rows if log.version == served.number else None
+        )
+    _confirm(warehouse, state, [(version, pending) for _, version, pending in proposals])
+    return {version.table: version for _, version, _ in proposals}
 
 
 def recover_pending(project: Project, state: State) -> None:
-    """Finish or withdraw each publish that was cut short. Only for whoever holds the writer's lock."""
-    for table, number, pending in state.versions.proposed():
-        version = state.versions.get(table, number)
-        if version and _committed(project, state, version):
-            _confirm(project.warehouse, state, version, pending)
-        else:
-            state.versions.remove(table, number)
+    """Finish or withdraw the publish that was cut short. Only for whoever holds the writer's lock."""
+    proposed = sorted(state.versions.proposed(), key=lambda one: one[0])
+    found = [(version, pending) for table, n, pending in proposed if (version := state.versions.get(table, n))]
+    if found and _committed(project, state, found[0][0]):
+        for version, _ in found[1:]:
+            _commit_unless_done(project.warehouse, state, version.table, version.number, version.snapshots.rows)
+        _confirm(project.warehouse, state, found)
+    elif proposed:
+        with state.transaction():
+            for table, number, _ in proposed:
+                state.versions.remove(table, number)
 
 
 def files_of(warehouse: Warehouse, version: Version) -> set[str]:
@@ -102,21 +116,34 @@ def _committed(project: Project, state: State, version: Version) -> bool:
     return not log.version
 
 
-def _confirm(warehouse: Warehouse, state: State, version: Version, pending: Pending) -> None:
-    if quarantined := version.snapshots.quarantined:
-        log = DeltaLog(warehouse, _quarantine(version.table))
-        if log.version != version.number:
-            state.still_connected()
-            log.commit(version.number, quarantined, None)
-    _record(state, version, pending)
+def _numbered(publication: Publication, log: DeltaLog) -> Publication:
+    served, version, pending = publication
+    if log.version > served.number:
+        logging.getLogger(__name__).warning(_RESTORED, version.table, log.version, served.number)
+    number = max(served.number, log.version) + 1
+    changed_in = {slice_: number if n > served.number else n for slice_, n in version.snapshots.changed_in.items()}
+    version = replace(version, number=number, snapshots=replace(version.snapshots, changed_in=changed_in))
+    recorded = replace(pending.recorded, result=replace(pending.recorded.result, version=number))
+    return Publication(served, version, replace(pending, recorded=recorded))
 
 
-def _record(state: State, version: Version, pending: Pending) -> None:
+def _commit_unless_done(warehouse: Warehouse, state: State, table: TableName, number: int, rows: Snapshot) -> None:
+    log = DeltaLog(warehouse, table)
+    if log.version != number:
+        state.still_connected()
+        log.commit(number, rows, None)
+
+
+def _confirm(warehouse: Warehouse, state: State, committed: Sequence[tuple[Version, Pending]]) -> None:
+    for version, _ in committed:
+        if (quarantined := version.snapshots.quarantined) and not warehouse.scratch:
+            _commit_unless_done(warehouse, state, _quarantine(version.table), version.number, quarantined)
     with state.transaction():
-        if state.versions.confirm(version.table, version.number):
-            state.results.add(pending.recorded)
-            if pending.decision:
-                state.decisions.add(pending.decision)
+        for version, pending in committed:
+            if state.versions.confirm(version.table, version.number):
+                state.results.add(pending.recorded)
+                if pending.decision:
+                    state.decisions.add(pending.decision)
 
 
 def _quarantine(table: TableName) -> TableName:

@@ -1,6 +1,7 @@
 """One run: what it was asked for, what it works with, and what it has done so far."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property
@@ -12,6 +13,7 @@ from dq_assets.engines.base import Engine
 from dq_assets.pipeline.databases import Databases
 from dq_assets.pipeline.planning.plan import Request
 from dq_assets.pipeline.planning.record import StateRecord
+from dq_assets.pipeline.planning.supposed import SupposedRecord
 from dq_assets.project.project import Project
 from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.state.results import Recorded
@@ -52,6 +54,16 @@ class Run:
     @property
     def business_day(self) -> date:
         return self.project.calendar.business_day(self.now)
+
+    @contextmanager
+    def supposing(self) -> Iterator[SupposedRecord]:
+        """Meanwhile, whatever is put in this record passes for served."""
+        record = self.record
+        self.record = supposed = SupposedRecord(self.state, record.versions)
+        try:
+            yield supposed
+        finally:
+            self.record = record
 
     def served(self, table: TableName) -> Version:
         return self.record.served(table)

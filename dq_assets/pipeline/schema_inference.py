@@ -37,7 +37,7 @@ class InferredSchemas:
 
     def problems(self) -> list[str]:
         """Everything that would fail whatever the data, each with its file."""
-        known = [t for t in self.project.tables.values() if self.columns.keys() >= {t.name, *t.stored_dependencies}]
+        known = [t for t in self.project.tables.values() if self.columns.keys() >= {t.name, *_named_by(t)}]
         return self.errors + [problem for t in known if not isinstance(t, Bronze) for problem in self._problems(t)]
 
     def _columns(self, table: Table) -> Columns | None:
@@ -56,8 +56,7 @@ class InferredSchemas:
 
     def _problems(self, table: Table) -> Iterator[str]:
         others = {
-            name: Upstream(self._empty(name), Watermarks(), self.project.tables[name].key)
-            for name in table.stored_dependencies
+            name: Upstream(self._empty(name), Watermarks(), self.project.tables[name].key) for name in _named_by(table)
         }
         context = CheckContext(
             table.name, self.engine, datetime.now(UTC), table.calendar, self._empty(table.name), others=others
@@ -101,6 +100,11 @@ class InferredSchemas:
         columns, day = self.columns[name], (self.project.tables[name].day_column or "").lower()
         day_column = next((column for column in columns if column.lower() == day), None)
         return QueryRelation(self.engine, empty(columns), day_column, columns, counts={})
+
+
+def _named_by(table: Table) -> set[TableName]:
+    named = {name for check in table.checks for name in check.tables() if name.is_stored}
+    return {*table.stored_dependencies, *named} - {table.name}
 
 
 def infer_schemas(project: Project) -> dict[TableName, Columns]:

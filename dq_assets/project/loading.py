@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 from dq_assets.checks.base import Declared
@@ -11,6 +10,7 @@ from dq_assets.core.errors import UsageError, suggest
 from dq_assets.core.names import TableName
 from dq_assets.engines.parser import read_ahead
 from dq_assets.project.destinations import Destination, destinations
+from dq_assets.project.groups import in_order
 from dq_assets.project.model_tables import linked, model_table
 from dq_assets.project.settings import ProjectSettings
 from dq_assets.project.source_tables import source_tables
@@ -71,10 +71,11 @@ def load_tables(folder: Path, file: YamlFile, settings: ProjectSettings, calenda
         errors += _out_of_reach(tables)
     if errors:
         raise UsageError("\n".join(errors))
+    if not tables:
+        raise UsageError("the project has no tables: describe one in sources/<name>.yaml, or in watched/<name>.yaml")
     ordered: dict[TableName, Table] = {}
-    for name in _in_order(tables):
-        table = tables[name]
-        ordered[name] = linked(table, ordered) if isinstance(table, Model) else table
+    for table in in_order(tables, settings.publish_together, file):
+        ordered[table.name] = linked(table, ordered) if isinstance(table, Model) else table
     return ordered
 
 
@@ -159,13 +160,3 @@ def _out_of_reach(tables: dict[TableName, Table]) -> Iterator[str]:
                         f"{name} is in another database, so one query cannot read it. Use `reconcile` or `references`"
                     )
                     yield str(table.file.error(("checks", n), message))
-
-
-def _in_order(tables: dict[TableName, Table]) -> list[TableName]:
-    if not tables:
-        raise UsageError("the project has no tables: describe one in sources/<name>.yaml, or in watched/<name>.yaml")
-    try:
-        return list(TopologicalSorter({name: table.depends_on for name, table in tables.items()}).static_order())
-    except CycleError as error:
-        cycle = error.args[1]
-        raise UsageError(f"{tables[cycle[0]].file.shown}: these depend on each other: {' -> '.join(cycle)}") from None

@@ -119,16 +119,22 @@ class Project:
             raise UsageError(f"{table.name} is in a database, and dq keeps neither its rows nor its versions.")
         return table
 
+    def group_of(self, table: "Table") -> list["Table"]:
+        """What goes through the gate as one. For most tables that is the table alone."""
+        return [self.tables[name] for name in table.together if name in self.tables] or [table]
+
     def upstream(self, tables: Iterable[TableName]) -> list[TableName]:
-        """These tables and all that they depend on, in dependency order."""
+        """These tables and all that they depend on or are published with, in dependency order."""
         found = set(tables)
         for table in reversed(self.tables.values()):
-            found.update(table.depends_on if table.name in found else ())
+            if not found.isdisjoint(table.together or [table.name]):
+                found.update([table.name, *table.depends_on])
         return [name for name in self.tables if name in found]
 
     def downstream(self, tables: Iterable[TableName]) -> list[TableName]:
-        """These tables and all that depend on them, in dependency order."""
+        """These tables and all that depend on them or are published with them, in dependency order."""
         found = set(tables)
         for table in self.tables.values():
-            found.update([] if found.isdisjoint(table.depends_on) else [table.name])
+            if table.name in found or not found.isdisjoint(table.depends_on):
+                found.update(table.together or [table.name])
         return [name for name in self.tables if name in found]

@@ -8,6 +8,7 @@ from pydantic import Field, SecretStr
 from dq_assets.core import urls
 from dq_assets.core.calendar import CalendarSettings
 from dq_assets.core.errors import suggest
+from dq_assets.core.names import TableName
 from dq_assets.core.settings import Cron, Duration, Names, Settings, Zone
 from dq_assets.dbt.settings import DbtSettings
 from dq_assets.engines.databases.settings import Connection
@@ -39,6 +40,9 @@ class ProjectSettings(OnCallSettings):
     retain: Duration = timedelta(days=7)
     connections: dict[str, Connection] = Field(default_factory=dict)
     publish: dict[str, PublishSettings] = Field(default_factory=dict)
+    publish_together: tuple[tuple[TableName, ...], ...] = Field(
+        (), description="Groups of tables. Unless all of a group pass, none is published."
+    )
     dbt: DbtSettings | None = None
 
     def owner_named(self, name: str | None, file: YamlFile, place: Place) -> str:

@@ -38,7 +38,8 @@ class TableSettings(Settings):
         return ProfileCheck(on_fail=settings.on_fail, ignore=settings.ignore, **about_the_table)
 
     def clashing_checks(self) -> Problems:
-        taken = {*NOT_CHECKS, *check_kinds().keys() - declared_kinds().keys()}
+        automatic = {kind for kind, cls in check_kinds().items() if not cls.restates} - declared_kinds().keys()
+        taken = {*NOT_CHECKS, *automatic}
         for n, check in enumerate(self.checks):
             if check.name in taken:
                 yield ("checks", n), f"there is already a check called `{check.name}`"

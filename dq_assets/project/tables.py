@@ -1,6 +1,6 @@
 """The tables that a project's sources and models give, each with every check that it gets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -35,11 +35,14 @@ class Table:
     """Of everything in the project that decides its rows."""
     was: TableName | None
     """Its name before it was renamed."""
+    together: tuple[TableName, ...] = field(default=(), kw_only=True)
+    """Its `publish_together` group, itself among them, in the order that they are staged."""
 
     @cached_property
     def depends_on(self) -> tuple[TableName, ...]:
-        """Its inputs, and the tables that its checks name."""
-        named = (table for check in self.checks for table in check.tables() if table != self.name)
+        """Its inputs, and the tables that its checks name, less those of its group that are staged after it."""
+        not_before = self.together[self.together.index(self.name) :] if self.together else [self.name]
+        named = (table for check in self.checks for table in check.tables() if table not in not_before)
         return tuple(dict.fromkeys([*self.inputs, *named]))
 
     @cached_property

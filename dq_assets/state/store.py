@@ -9,7 +9,7 @@ from pydantic import SecretStr
 
 from dq_assets.core.extras import require
 from dq_assets.state.bookmarks import Bookmarks
-from dq_assets.state.database import Database
+from dq_assets.state.database import Busy, Database
 from dq_assets.state.decisions import Decisions
 from dq_assets.state.deliveries import Deliveries
 from dq_assets.state.history import History
@@ -20,6 +20,7 @@ from dq_assets.state.pulls import Pulls
 from dq_assets.state.results import Results
 from dq_assets.state.runs import Runs
 from dq_assets.state.schema import has_history, migrate
+from dq_assets.state.screenings import Screenings
 from dq_assets.state.sla import SlaDays
 from dq_assets.state.sqlite import SQLite
 from dq_assets.state.versions import Versions
@@ -36,6 +37,7 @@ class State:
         self.results = Results(db)
         self.decisions = Decisions(db)
         self.pulls = Pulls(db)
+        self.screenings = Screenings(db)
         self.history = History(db)
         self.incidents = Incidents(db)
         self.outbox = Outbox(db)
@@ -67,6 +69,13 @@ class State:
         "writer" is held by whatever changes tables.
         """
         return self.db.lock(name, on_wait)
+
+    def run_under_way(self) -> bool:
+        try:
+            with self.lock("writer"):
+                return False
+        except Busy:
+            return True
 
     def transaction(self) -> AbstractContextManager[None]:
         return self.db.transaction()

@@ -56,6 +56,12 @@ class DeltaLog:
             paths, sizes = (actions.column(name).to_pylist() for name in ("path", "size_bytes"))
         return dict(zip(map(unquote, paths), sizes, strict=True))
 
+    def checkpoint(self) -> None:
+        """So that every earlier commit can be deleted."""
+        if self._delta is not None:
+            with self._explained("committed"):
+                self._delta.create_checkpoint()
+
     def fence(self) -> None:
         """Commit no change, so that whoever opened the log before now can no longer commit."""
         from deltalake.transaction import CommitProperties

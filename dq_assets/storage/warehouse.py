@@ -15,6 +15,9 @@ from dq_assets.core.names import TableName
 from dq_assets.storage.folder import Folder, LocalFolder
 from dq_assets.storage.locations import folder_at
 
+SANDBOXES = ".sandboxes"
+"""In the project's folder."""
+
 
 @dataclass(frozen=True)
 class Warehouse:

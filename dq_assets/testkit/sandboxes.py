@@ -5,12 +5,11 @@ from pathlib import Path
 
 from dq_assets.core.errors import UsageError, suggest
 from dq_assets.project.project import Project
-
-FOLDER = ".sandboxes"
+from dq_assets.storage.warehouse import SANDBOXES
 
 
 def sandbox_names(project: Project) -> list[str]:
-    return sorted(folder.name for folder in (project.folder / FOLDER).glob("*") if folder.is_dir())
+    return sorted(folder.name for folder in (project.folder / SANDBOXES).glob("*") if folder.is_dir())
 
 
 def existing_sandbox(project: Project, name: str) -> Path:
@@ -22,4 +21,4 @@ def existing_sandbox(project: Project, name: str) -> Path:
 def sandbox_folder(project: Project, name: str) -> Path:
     if not re.fullmatch(r"\w[\w-]{0,62}", name):
         raise UsageError("a sandbox's name has only letters, digits, _ and -")
-    return project.folder / FOLDER / name
+    return project.folder / SANDBOXES / name

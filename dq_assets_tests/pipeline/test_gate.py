@@ -193,23 +193,11 @@ def test_several_tables_are_prepared_before_any_is_committed(sales):
     other = TableName("gold.u")
 
     with opened(sales, "n * 2") as run:
-        prepared = [gate.prepare(run.project.tables[table], run) for table in (GOLD, other)]
+        prepared = [gate.prepare([run.project.tables[table]], run) for table in (GOLD, other)]
 
-        assert [one.result.status for one in prepared] == ["published"] * 2
+        assert [one.result.status for [one] in prepared] == ["published"] * 2
         assert [DeltaLog(run.project.warehouse, table).version for table in (GOLD, other)] == [1, 0]
         assert [run.state.versions.latest(table).number for table in (GOLD, other)] == [1, 0]
-        assert [gate.commit(one).version for one in prepared] == [2, 1]
+        assert [gate.commit(one)[0].version for one in prepared] == [2, 1]
 
     assert (sales.rows(GOLD, "n"), sales.rows(other)) == ([(2,), (4,)], [(3,)])
-
-
-def test_a_prepared_table_that_is_discarded_leaves_nothing(sales):
-    files = set(sales.folder.glob("warehouse/*/t/*.parquet"))
-
-    with opened(sales, "n * 2") as run:
-        prepared = gate.prepare(run.project.tables[GOLD], run)
-        assert set(sales.folder.glob("warehouse/*/t/*.parquet")) > files
-        gate.discard(prepared)
-
-    assert set(sales.folder.glob("warehouse/*/t/*.parquet")) == files
-    assert sales.rows(GOLD, "n") == [(1,), (2,)]

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import date, datetime, timedelta
 
 from dq_assets.app.commands.decisions import Recovery, decide
-from dq_assets.catalog.refresh import repair_catalog
+from dq_assets.app.commands.repair import repair_state
 from dq_assets.core import phrases
 from dq_assets.core.calendar import days_between
 from dq_assets.core.days import parse_day
@@ -42,7 +42,7 @@ def backfill(
     if first > last:
         raise UsageError(f"the range runs backwards: {first} is after {last}")
     with open_state(project) as state:
-        repair_catalog(project, state)
+        repair_state(project, state)
         days = _days(chosen, first, last, state)
     following, rebuilt = project.downstream([chosen.name]), _built_from(chosen.name, project)
     summary = f"backfill of {chosen.name} from {days[0]} to {days[-1]}"

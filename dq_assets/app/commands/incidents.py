@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 
 from dq_assets.app.commands.decisions import Stale, named_or_os_user
 from dq_assets.app.commands.monitor import BRIEFLY
+from dq_assets.app.commands.repair import repair_state
 from dq_assets.app.queries.incidents import IncidentView
-from dq_assets.catalog.refresh import repair_catalog
 from dq_assets.core.incidents import Incident, Triage
 from dq_assets.oncall import incidents
 from dq_assets.oncall.context import OnCallContext
@@ -67,4 +67,4 @@ def diagnose(project: Project, typed_id: str, now: datetime | None = None) -> Di
 def _on_call(project: Project, now: datetime | None) -> Iterator[OnCallContext]:
     with open_state(project) as state:
         yield OnCallContext(project, state, now or datetime.now(UTC))
-        repair_catalog(project, state)
+        repair_state(project, state)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-from dq_assets.catalog.refresh import repair_catalog
+from dq_assets.app.commands.repair import repair_state
 from dq_assets.core import phrases
 from dq_assets.maintenance.relocate import files_to_copy, relocate
 from dq_assets.pipeline import storage_binding
@@ -41,7 +41,7 @@ def move(project: Project, dry_run: bool = False, from_environment: str | None =
                 if isinstance(origin, LocalFolder) and origin.root == project.warehouse.home:
                     storage_binding.mark(origin, state)  # Or a new embedded state could be started over its tables.
             storage_binding.claim(project, state)
-        repair_catalog(project, state)
+        repair_state(project, state)
     return steps
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from dq_assets.app.commands.decisions import Recovery, decide, record
 from dq_assets.app.commands.delivery_lookup import DeliveredContent, delivered_at
-from dq_assets.catalog.refresh import repair_catalog
+from dq_assets.app.commands.repair import repair_state
 from dq_assets.core import phrases
 from dq_assets.core.decisions import DecisionKind
 from dq_assets.core.errors import UsageError
@@ -35,7 +35,7 @@ def reject(
 ) -> Recovery:
     """The file's newest content, or that whose digest starts with `content`. It changes no table: the next run does."""
     with open_state(project) as state:
-        repair_catalog(project, state)
+        repair_state(project, state)
         with state.lock("decisions", on_wait=lambda: None):
             plan = plan_rejection(project, state, file, reason, undo=undo, content=content, who=who, now=now)
             if not dry_run:

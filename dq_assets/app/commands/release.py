@@ -5,12 +5,13 @@ from dataclasses import replace
 from datetime import datetime
 
 from dq_assets.app.commands.decisions import Recovery, decide, record
-from dq_assets.catalog.refresh import repair_catalog
+from dq_assets.app.commands.repair import repair_state
 from dq_assets.checks.kinds.arrival import BEHIND
 from dq_assets.checks.registry import kind_of
 from dq_assets.core import phrases
 from dq_assets.core.decisions import Decision, DecisionKind, ReleasedFinding
 from dq_assets.core.errors import UsageError
+from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Finding, Outcome, Status, TableResult
 from dq_assets.oncall.alert_messages import describe
 from dq_assets.pipeline.arrivals import arrival_now
@@ -41,7 +42,7 @@ def release(
     chosen = project.table(table)
     decision = replace(decide(DecisionKind.RELEASE, chosen.name, reason, who, now), new_normal=new_normal)
     with open_state(project) as state:
-        repair_catalog(project, state)
+        repair_state(project, state)
         with state.lock("decisions", on_wait=lambda: None):
             plan = plan_release(decision, project, state)
             if not dry_run:
@@ -52,16 +53,18 @@ def release(
 def plan_release(decision: Decision, project: Project, state: State) -> Recovery:
     earlier = state.decisions.about(decision.table)
     if rollback := pinned_by(earlier):
-        return _unpin(decision, rollback)
+        group = dict.fromkeys([decision.table, *project.tables[decision.table].together])
+        return _unpin(decision, rollback, [table for table in group if pinned_by(state.decisions.about(table))])
     return _accept(decision, _to_accept(project.tables[decision.table], project, state, decision), earlier)
 
 
-def _unpin(decision: Decision, rollback: Decision) -> Recovery:
+def _unpin(decision: Decision, rollback: Decision, tables: Sequence[TableName]) -> Recovery:
     if decision.new_normal:
         raise UsageError(f"{decision.table} is held by a rollback, which has no baseline. Leave out --new-normal.")
-    decision = replace(decision, summary=f"release of {decision.table} from its rollback")
+    decisions = tuple(replace(decision, table=t, summary=f"release of {t} from its rollback") for t in tables)
+    details = f"rolled back by {rollback.who}: {rollback.reason}", *(f"with it, the {d.summary}" for d in decisions[1:])
     next_step = "The next run builds it from today's deliveries and code, so what is not mended will come back."
-    return Recovery(decision.summary, (decision,), (f"rolled back by {rollback.who}: {rollback.reason}",), next_step)
+    return Recovery(decisions[0].summary, decisions, details, next_step)
 
 
 def _accept(decision: Decision, found: Found, earlier: Sequence[Decision]) -> Recovery:
@@ -78,6 +81,9 @@ def _accept(decision: Decision, found: Found, earlier: Sequence[Decision]) -> Re
     if not decision.new_normal and any(c.kind == "volume" and f.segment and f.value == "0" for c, f in found):
         next_step += ". If a segment has ended for good, add --new-normal, or it is held again tomorrow."
     details = tuple(dict.fromkeys(f"{check.check}: {finding.message}" for check, finding in found))
+    if restated := [finding.message for check, finding in found if kind_of(check).restates]:
+        summary = f"restatement of {decision.table}: {phrases.some(restated)}"
+        decision = replace(decision, restates=True)
     decision = replace(decision, summary=summary, accepted=accepted, findings=details[:FINDINGS_KEPT])
     return Recovery(summary, (decision,), details, next_step)
 
@@ -88,12 +94,15 @@ def _to_accept(table: Table, project: Project, state: State, decision: Decision)
     result = last.result
     if result.status is Status.SKIPPED:
         raise UsageError(f"{table.name} is not held itself: {result.message.rstrip('.')}. Clear that, and it follows.")
-    if firm := [check for check in result.checks if check.blocks and not check.releasable]:
+    blocking = [check for check in result.checks if check.blocks]
+    # A table that has lost its files is built again as soon as nothing else holds it.
+    blocking = [check for check in blocking if check.kind != "storage"] or blocking
+    if firm := [check for check in blocking if not check.releasable]:
         raise UsageError(
             f"{table.name} is {result.status} on `{firm[0].check}`, which cannot be released:"
             f" {firm[0].message.rstrip('.')}. {firm[0].remedy}"
         )
-    found = _holding(result.checks)
+    found = _holding([check for check in result.checks if check in blocking or not check.blocks])
     if isinstance(table, Bronze) and result.status.ok:  # The monitor pages for a late file between runs.
         found = _holding([arrival_now(table, project, state, decision.at)])
     elif not found:  # Someone knows before its deadline that a delivery will not come.

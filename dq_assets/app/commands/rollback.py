@@ -1,19 +1,20 @@
 """Serve an earlier version again, and hold the table there until it is released."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
 from dq_assets.app.commands.decisions import Recovery, decide, require_as_seen
-from dq_assets.catalog.refresh import repair_catalog
+from dq_assets.app.commands.repair import repair_state
 from dq_assets.core import phrases
-from dq_assets.core.decisions import Decision, DecisionKind
+from dq_assets.core.decisions import Decision, DecisionKind, closed_by
 from dq_assets.core.errors import UsageError
 from dq_assets.core.listener import Listener
 from dq_assets.core.names import TableName
 from dq_assets.core.results import TableResult
 from dq_assets.pipeline.connections import open_state
 from dq_assets.pipeline.planning.corrections import taken_back
-from dq_assets.pipeline.publishing import missing_files, publish
+from dq_assets.pipeline.publishing import Publication, missing_files, publish_all
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.project import Project
 from dq_assets.state.decisions import version_before
@@ -40,7 +41,7 @@ def rollback(
 
     decision = decide(DecisionKind.ROLLBACK, project.stored_table(table).name, reason, who, now)
     with open_state(project) as state:
-        repair_catalog(project, state)
+        repair_state(project, state)
         plan = plan_rollback(decision, to, project, state)
         require_as_seen(plan, seen, state)
     if dry_run:
@@ -54,7 +55,7 @@ def rollback(
         except UsageError as error:
             refusal = error  # Raised within the run, it would count as a crash and page the pipeline owner.
         else:
-            results = roll_back_in(run, plan.decisions[0], project.downstream([decision.table])[1:])
+            results = roll_back_in(run, plan.decisions, project.downstream([decision.table]))
     if refusal:
         raise refusal
     stuck = tuple(f"{result.table} did not follow: {result.message}" for result in results if result.suspect)
@@ -62,16 +63,38 @@ def rollback(
 
 
 def plan_rollback(decision: Decision, to: int | None, project: Project, state: State) -> Recovery:
+    """Its first decision is for the table that was named, and the others are for the rest of its group."""
     earlier = _target(decision.table, to, project, state)
-    return _plan(decision, state.versions.latest(decision.table), earlier, project)
+    plan = _plan(decision, earlier, project, state)
+    for table in project.tables[decision.table].together:
+        number, served = earlier.provenance.inputs.get(table), state.versions.latest(table).number
+        if table == decision.table or not served or number == served:
+            continue
+        if number is None:
+            raise UsageError(
+                f"version {earlier.number} of {decision.table} is from before it was published together with {table}."
+                " Choose a later one with --to."
+            )
+        more = _plan(replace(decision, table=table), _target(table, number, project, state), project, state)
+        plan = replace(
+            plan, decisions=plan.decisions + more.decisions, details=(*plan.details, f"with it, the {more.summary}")
+        )
+    return plan
 
 
-def roll_back_in(run: Run, decision: Decision, following: list[TableName]) -> list[TableResult]:
+def roll_back_in(run: Run, decisions: Sequence[Decision], reached: Sequence[TableName]) -> list[TableResult]:
     from dq_assets.pipeline.build_table import build_table
+    from dq_assets.pipeline.gate import in_step_with
 
-    earlier = run.state.versions.get(decision.table, decision.restored)
-    assert earlier
-    return [_restore(earlier, decision, run), *(build_table(run.project.tables[table], run) for table in following)]
+    restored = [_restored(decision, run) for decision in decisions]
+    numbers = {one.version.table: one.version.number for one in restored}
+    restored = [one._replace(version=in_step_with(one.version, numbers)) for one in restored]
+    run.record.versions.update(publish_all(run.project, run.state, restored))
+    for _, version, pending in restored:
+        run.results[version.table] = replace(pending.recorded.result, version=run.served(version.table).number)
+        run.listener.finished(run.results[version.table])
+    following = (build_table(run.project.tables[table], run) for table in reached if table not in numbers)
+    return [*(run.results[table] for table in numbers), *following]
 
 
 def _target(table: TableName, to: int | None, project: Project, state: State) -> Version:
@@ -97,12 +120,18 @@ def _target(table: TableName, to: int | None, project: Project, state: State) ->
     return earlier
 
 
-def _plan(decision: Decision, served: Version, earlier: Version, project: Project) -> Recovery:
+def _plan(decision: Decision, earlier: Version, project: Project, state: State) -> Recovery:
+    served, table = state.versions.latest(decision.table), project.tables[decision.table]
     summary = f"rollback of {served.table} from version {served.number} to version {earlier.number}"
     details = [_describe(version, project) for version in (served, earlier)]
     if days := sorted(filter(None, served.snapshots.changed_since(earlier.number))):
         details.append(f"days that change: {phrases.some(days[::-1], most=7, separator=', ')}")
-    if following := project.downstream([served.table])[1:]:
+    if closed := closed_by(state.decisions.about(table.name)):
+        by_day = closed.column.lower() == (served.snapshots.rows.sliced_by or "").lower()
+        if not by_day or any(day <= str(closed.through) for day in days):
+            summary += f", which {'restates' if by_day else 'may restate'} closed days"
+            decision = replace(decision, restates=True)
+    if following := [name for name in project.downstream([table.name]) if name not in (table.name, *table.together)]:
         details.append(f"what follows: {phrases.some(following, most=10, separator=', ')}")
     next_step = "It stays held, and what depends on it skipped, until it is released."
     decision = replace(decision, summary=summary, replaced=served.number, restored=earlier.number)
@@ -118,11 +147,12 @@ def _describe(version: Version, project: Project) -> str:
     return f"version {version.number}: {', '.join(facts)}"
 
 
-def _restore(earlier: Version, decision: Decision, run: Run) -> TableResult:
+def _restored(decision: Decision, run: Run) -> Publication:
     """The earlier provenance comes back with the files, so after a release the table catches up from there."""
     from dq_assets.pipeline import outcomes
 
-    served = run.served(earlier.table)
+    served, earlier = run.served(decision.table), run.state.versions.get(decision.table, decision.restored)
+    assert earlier
     number, now = served.number + 1, served.snapshots
     snapshots = replace(
         earlier.snapshots,
@@ -131,7 +161,4 @@ def _restore(earlier: Version, decision: Decision, run: Run) -> TableResult:
     )
     version = Version(earlier.table, number, snapshots, earlier.provenance, correction=True)
     result = replace(outcomes.pinned(version, decision), corrected=True)
-    version = publish(run.project, run.state, served, version, Pending(run.recorded(result), decision))
-    run.record.versions[version.table], run.results[version.table] = version, replace(result, version=version.number)
-    run.listener.finished(run.results[version.table])
-    return run.results[version.table]
+    return Publication(served, version, Pending(run.recorded(result), decision))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from dq_assets.app.commands.monitor import after_run
 from dq_assets.app.queries.standing import ServedVersion
-from dq_assets.catalog.refresh import refresh_catalog
+from dq_assets.catalog.refresh import refresh_catalog, renew_catalog
 from dq_assets.core import personal, variables
 from dq_assets.core.errors import DqError
 from dq_assets.core.listener import Listener
@@ -27,10 +27,13 @@ from dq_assets.pipeline.storage_binding import claim, require_environment
 from dq_assets.project.destinations import Destination
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Table
+from dq_assets.state.bookmarks import ERASING, to_purge
 from dq_assets.state.runs import RunRecord
 
 if TYPE_CHECKING:
     import duckdb
+
+    from dq_assets.maintenance.erasure import Erasure
 
 
 @dataclass(frozen=True)
@@ -119,6 +122,8 @@ def open_run(
                         from dq_assets.maintenance.rename import follow_renames
 
                         follow_renames(project, state)
+                    if state.bookmarks.get(ERASING):
+                        finish_erasure(run)
                     with closing(run.databases):
                         yield run
                         _follow_in_databases(run)
@@ -138,11 +143,23 @@ def open_run(
         retain_when_due(project, state, clock())  # Last, so that the catalog lists nothing that goes.
 
 
+def finish_erasure(run: Run) -> "Erasure | None":
+    from dq_assets.maintenance.erasure import carry_out
+    from dq_assets.maintenance.erasure.request import ErasureRequest
+
+    request = ErasureRequest.under_way(run.project, run.state)
+    done = carry_out(request, run, lambda: renew_catalog(run.project, run.state)) if request else None
+    run.state.bookmarks.set(ERASING, "")
+    return done
+
+
 def _follow_in_databases(run: Run) -> None:
     """However few tables a run was for, dashboards get what it published, and all that dbt built is recorded."""
     for table in run.project.tables.values():
         is_behind = (
-            isinstance(table, Destination) and table.name not in run.results and run.results.keys() & table.carries
+            isinstance(table, Destination)
+            and table.name not in run.results
+            and (run.results.keys() & table.carries or run.state.bookmarks.get(to_purge(table.name)))
         )
         if is_behind or table.name in (run.databases.dbt_results or ()):
             build_table(table, run)

@@ -7,7 +7,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from dq_assets.app.commands.decisions import Recovery, decide, require_as_seen
 from dq_assets.app.commands.monitor import BRIEFLY
-from dq_assets.catalog.refresh import repair_catalog
+from dq_assets.app.commands.repair import repair_state
+from dq_assets.checks.kinds.closed import closing_checks
 from dq_assets.core import phrases
 from dq_assets.core.decisions import Decision, DecisionKind
 from dq_assets.core.errors import UsageError, suggest
@@ -54,7 +55,7 @@ def snooze(
                 state.decisions.add(made)
             incidents.follow_snoozes(oncall)
         send(oncall, BRIEFLY)
-        repair_catalog(project, state)
+        repair_state(project, state)
     return plan
 
 
@@ -66,7 +67,8 @@ def plan_snooze(decision: Decision, since: str | None, until: str, project: Proj
         if since:
             raise UsageError("`--until now` ends a snooze, so it takes no --from.")
         return _end(replace(decision, kind=DecisionKind.END_SNOOZE), subject, standing)
-    if check and check not in (*NOT_CHECKS, *(names := [declared.name for declared in table.checks])):
+    names = [one.name for one in (*table.checks, *closing_checks(state.decisions.about(table.name), table.checks))]
+    if check and check not in (*NOT_CHECKS, *names):
         raise UsageError(f"{table.name} has no check `{check}`. {suggest(check, names)}")
     try:
         start, end = _span(since, until, decision.at, project)

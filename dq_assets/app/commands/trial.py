@@ -47,7 +47,7 @@ def try_out(project: Project, decisions: Sequence[Decision], now: datetime | Non
             state.decisions.add(rollback)
         tried = [table for table in needed if isinstance(copy.tables[table], SourceTable | Model)]
         if decisions[0].kind is DecisionKind.ROLLBACK:
-            results = roll_back_in(run, decisions[0], [table for table in reached[1:] if table in tried])
+            results = roll_back_in(run, decisions, [table for table in reached if table in tried])
         else:
             for decision in decisions:
                 state.decisions.add(decision)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from dq_assets.app.queries.backlog import run_under_way
 from dq_assets.app.queries.status import is_silent
 from dq_assets.core.decisions import Decision
 from dq_assets.pipeline.connections import read_state
@@ -22,7 +21,7 @@ class Activity:
 def activity(project: Project) -> Activity:
     with read_state(project) as state:
         # The lock is tried only if a run may hold it, since a sensor would take whoever has it for a run.
-        running = bool(state.runs.unfinished()) and run_under_way(state)
+        running = bool(state.runs.unfinished()) and state.run_under_way()
         cut_short = not running and bool(state.runs.unfinished() or state.versions.proposed())
         last_ids, last_run = state.results.last_ids(), state.runs.last()
         waiting = [

@@ -56,7 +56,7 @@ def backlog(project: Project, tables: Collection[TableName], now: datetime | Non
     sources = [source for source in project.sources if source.name in tables]
     now = now or datetime.now(UTC)
     with read_state(project) as state:
-        under_way, decisions = run_under_way(state), _decisions_waiting(state)
+        under_way, decisions = state.run_under_way(), _decisions_waiting(state)
         landed, unreachable = [], []
         for source in sources:
             try:
@@ -89,14 +89,6 @@ def _look_is_due(tables: Collection[TableName], project: Project, state: State, 
     """Nor does a database say that a watched table was loaded, or that it is up again."""
     elsewhere = [project.tables[name] for name in tables if not name.is_stored and name in project.tables]
     return any(is_due(table, state.results.last_of(table.name), now) for table in elsewhere)
-
-
-def run_under_way(state: State) -> bool:
-    try:
-        with state.lock("writer"):
-            return False
-    except Busy:
-        return True
 
 
 def _decisions_waiting(state: State) -> int:

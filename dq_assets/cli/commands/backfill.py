@@ -6,9 +6,7 @@ from typing import Annotated
 import typer
 
 from dq_assets.cli.options import HERE, JsonOption, NowOption, ProjectOption, opened
-from dq_assets.cli.render.decisions import DryRunOption, ReasonOption, TableArgument, WhoOption, finish
-
-ISO_DAY = ["%Y-%m-%d"]
+from dq_assets.cli.render.decisions import ISO_DAY, DryRunOption, ReasonOption, TableArgument, WhoOption, finish
 
 
 def command(

@@ -11,11 +11,13 @@ class FileKind(StrEnum):
     PROJECT = "project"
     SOURCE = "source"
     MODEL = "model"
+    WATCHED = "watched"
+    DBT = "dbt"
 
 
 def command(
     kind: Annotated[FileKind | None, typer.Argument(help="The kind of file. Default: any.")] = None,
-    write: Annotated[bool, typer.Option("--write", help="Write all three to the project's .schemas/.")] = False,
+    write: Annotated[bool, typer.Option("--write", help="Write every kind to the project's .schemas/.")] = False,
     project: ProjectOption = HERE,
     now: NowOption = None,
 ) -> None:

@@ -13,6 +13,7 @@ TableArgument = Annotated[str, typer.Argument(metavar="TABLE", help="Such as sil
 ReasonOption = Annotated[str, typer.Option("--reason", metavar="TEXT", help="Why. Shown on incidents and reports.")]
 WhoOption = Annotated[str | None, typer.Option("--who", metavar="NAME", help="Who decided. Default: the OS user.")]
 DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Say what it would do, and do nothing.")]
+ISO_DAY = ["%Y-%m-%d"]
 MOST_DETAILS = 20
 
 

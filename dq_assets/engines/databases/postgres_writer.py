@@ -1,6 +1,7 @@
 """The one way in which dq writes to someone's Postgres."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 import psycopg
@@ -60,13 +61,24 @@ class PostgresWriter:
 
     def patiently(self, statement: Sql) -> None:
         """For one that must have a table to itself."""
+
+        def attempt() -> None:
+            with self.link.transaction():
+                self.execute("set local lock_timeout = {t}; {s}; set local lock_timeout = 0", t=LOCK_WAIT, s=statement)
+
+        self._until_it_has_the_lock(attempt)
+
+    def vacuum(self, table: Sql) -> None:
+        """Into a new file, and with new statistics, which quote common values. Not within a transaction."""
+        self.link.autocommit = True
+        self.execute("set lock_timeout = {t}", t=LOCK_WAIT)
+        self._until_it_has_the_lock(lambda: self.execute("vacuum (full, analyze) {t}", t=table))
+
+    def _until_it_has_the_lock(self, attempt: Callable[[], object]) -> None:
         give_up = time.monotonic() + self.connection.timeout.total_seconds()
         while True:
             try:
-                with self.link.transaction():
-                    self.execute(
-                        "set local lock_timeout = {t}; {s}; set local lock_timeout = 0", t=LOCK_WAIT, s=statement
-                    )
+                attempt()
                 return
             except psycopg.errors.LockNotAvailable:
                 if time.monotonic() > give_up:

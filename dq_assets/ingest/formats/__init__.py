@@ -13,6 +13,7 @@ import duckdb
 
 from dq_assets.core.sql import Sql, join, sql
 from dq_assets.ingest.cells import Cells, Delivered, cell
+from dq_assets.ingest.formats import remainder
 from dq_assets.ingest.formats.compressed import gunzip, unzip
 from dq_assets.ingest.totals import without_totals
 from dq_assets.project.contract import Contract
@@ -44,6 +45,9 @@ def opened(file: Path, path: str, contract: Contract) -> Iterator[tuple[list[Del
     """The file itself, or the files of a zip; and what was passed over in that."""
     with ExitStack() as folders:
         delivered = Delivered(file, path, contract, lambda: Path(folders.enter_context(TemporaryDirectory())) / "dq")
+        if remainder.is_remainder(file):
+            yield remainder.members(delivered), []
+            return
         if path.lower().endswith(".gz"):
             delivered = replace(delivered, file=gunzip(delivered))
         if extension(path) == ".zip":
@@ -54,7 +58,7 @@ def opened(file: Path, path: str, contract: Contract) -> Iterator[tuple[list[Del
 
 def read(db: duckdb.DuckDBPyConnection, delivered: Delivered, use: Callable[[Delivered, Cells], Result]) -> Result:
     """Give a file's cells, less its totals, to `use`, which is called again if the quick way of parsing them fails."""
-    kind = EXTENSIONS.get(extension(delivered.path), "delimited")
+    kind = delivered.kind or EXTENSIONS.get(extension(delivered.path), "delimited")
     module = import_module(f"{__name__}.{'fixed_width' if kind == 'delimited' and delivered.contract.widths else kind}")
     try:
         cells: Cells = module.cells(db, delivered)

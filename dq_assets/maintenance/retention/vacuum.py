@@ -44,7 +44,7 @@ def vacuum(project: Project, state: State, now: datetime) -> None:
         warehouse.path_of(table, name) for table, names in unneeded.items() for name in names - needed.get(table, set())
     )
     for table in dropping:
-        _drop(warehouse, table)
+        drop_table(warehouse, table)
     bookmarks.set(_TO_DROP, "")
 
     for table, commits in Counter(table for version in keep for table in files[version]).items():
@@ -64,7 +64,7 @@ def _together(versions: Iterable[Files]) -> Files:
     return together
 
 
-def _drop(warehouse: Warehouse, table: TableName) -> None:
+def drop_table(warehouse: Warehouse, table: TableName) -> None:
     """The log first, so that no reader finds a table that is short of files. The archive stays."""
     for pattern in ("_delta_log/*", "*"):
         warehouse.folder.delete(entry.path for entry in warehouse.folder.find(warehouse.path_of(table, pattern)))

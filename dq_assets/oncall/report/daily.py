@@ -43,7 +43,9 @@ def as_text(oncall: OnCallContext, report: Report) -> str:
         lines.append(_listed("Warnings", warnings))
     if report.snoozes:
         lines.append(_listed("Snoozes", [f"{s.summary}, by {s.who} ({s.reason})" for s in report.snoozes]))
-    decisions = [decision for decision in report.decisions if decision not in report.snoozes]
+    if report.restatements:
+        lines.append(_listed("Restatements", list(map(alert_messages.describe, report.restatements))))
+    decisions = [decision for decision in report.decisions if decision not in report.snoozes and not decision.restates]
     return "\n".join([*lines, *map(alert_messages.describe, decisions[-MOST_LISTED:])])
 
 
@@ -65,6 +67,7 @@ def as_json(report: Report) -> dict[str, Any]:
         "held": [{"table": r.table, "status": r.status, "message": r.message} for r in report.held],
         "incidents": [incident.as_json() for incident in report.incidents],
         "decisions": [decision.as_json() for decision in report.decisions],
+        "restatements": [decision.as_json() for decision in report.restatements],
         "snoozes": [_snooze_json(snooze) for snooze in report.snoozes],
         "attainment": {"met": report.attainment.met, "days": report.attainment.days},
         "months": {month: {"met": a.met, "days": a.days} for month, a in report.months.items()},
@@ -82,6 +85,8 @@ def _headline(oncall: OnCallContext, report: Report) -> str:
     promise = f" (SLA {oncall.clock(day.due_at)}{', missed' if day.missed else ''})" if day.due_at else ""
     if report.accepted and day.ready_at:
         promise += f", with {phrases.count(len(report.accepted), 'accepted failure')}"
+    if report.restatements:
+        promise += f", with {phrases.count(len(report.restatements), 'restatement')}"
     return f"Gold for {day.business_day} {state}{promise}" + (", and now in doubt" if report.in_doubt else "")
 
 

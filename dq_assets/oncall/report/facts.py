@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
+from dq_assets.checks.registry import kind_of
 from dq_assets.core import phrases
 from dq_assets.core.decisions import Decision, ReleasedFinding
 from dq_assets.core.incidents import Incident
@@ -56,6 +57,10 @@ class Report:
     def held(self) -> list[TableResult]:
         """What is only skipped for their sake is left out."""
         return [r for r in self.latest.values() if not r.status.ok and r.status is not Status.SKIPPED]
+
+    @property
+    def restatements(self) -> list[Decision]:
+        return [decision for decision in self.decisions if decision.restates]
 
     def with_outcome(self, *outcomes: Outcome) -> list[tuple[TableName, CheckResult]]:
         return [(table, check) for table, check in self.checks if check.outcome in outcomes]
@@ -166,7 +171,8 @@ def _accepted(checks: list[tuple[TableName, CheckResult]], decisions: list[Decis
     for table, check in checks:
         messages: dict[Decision, dict[str, None]] = {}
         for finding in check.findings:
-            if decision := releases.get((table, ReleasedFinding(check.check, *finding.identity))):
+            decision = releases.get((table, ReleasedFinding(check.check, *finding.identity)))
+            if decision and not kind_of(check).restates:
                 messages.setdefault(decision, {})[finding.message.removesuffix(" (released)")] = None
         found += [Acceptance(table, check.check, phrases.some(list(said)), by) for by, said in messages.items()]
     return found

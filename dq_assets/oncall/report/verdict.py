@@ -47,14 +47,18 @@ def verdict(report: Report) -> Headline:
     remarks = ["They have passed their checks, and can be used."]
     if report.accepted:
         remarks = ["They did not pass every check.", *(f"{acceptance}." for acceptance in report.accepted[:3])]
+    if restated := list(dict.fromkeys(decision.table for decision in report.restatements)):
+        remarks.append(f"Closed figures of {phrases.some(restated, separator=', ')} have been restated: see below.")
     remarks += [*beside_a_hold(report), *not_gated(report)]
     if day.missed and day.due_at:
         remarks.append(f"They came {phrases.duration(day.ready_at - day.due_at)} late.")
     if warnings := report.counts["warnings"]:
         remarks.append(f"{phrases.count(warnings, 'warning is', 'warnings are')} listed below.")
     exceptions = f", with {phrases.count(len(report.accepted), 'accepted failure')}" if report.accepted else ""
+    if report.restatements:
+        exceptions += f"{' and' if exceptions else ', with'} {phrases.count(len(report.restatements), 'restatement')}"
     return Headline(
-        "warn" if day.missed or report.accepted else "good", f"{figures} are ready{exceptions}", " ".join(remarks)
+        "warn" if day.missed or exceptions else "good", f"{figures} are ready{exceptions}", " ".join(remarks)
     )
 
 

@@ -1,7 +1,7 @@
 """What a builder works with: its plan, the places to write, and the tables to read."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from dq_assets.checks.context import CheckContext, Upstream
@@ -71,6 +71,15 @@ class Build:
             unavailable=reach.unavailable(plan.table, self.run),
         )
 
+    def beside_its_group(self, context: CheckContext) -> CheckContext:
+        """With the tables that were staged after it, for its checks to compare it with."""
+        table = self.plan.table
+        later = {name for check in table.checks for name in check.tables() if name in table.together}
+        later -= {table.name, *context.others}
+        staged = {name: self._upstream(self.run.served(name)) for name in later & self.run.project.tables.keys()}
+        unavailable = dict.fromkeys(later - staged.keys(), "not built")
+        return replace(context, others={**context.others, **staged}, unavailable={**context.unavailable, **unavailable})
+
     def served_context(self) -> CheckContext:
         return self.context(self.plan.served.snapshots, self.plan.served.provenance.watermarks)
 
@@ -84,10 +93,10 @@ class Build:
     def _upstream(self, version: Version) -> Upstream:
         name = version.table
         return Upstream(
-            rows=self.input(name),
+            rows=self.run.relation(name, version.snapshots.rows),
             watermarks=version.provenance.watermarks,
             key=self.run.project.tables[name].key,
-            changed=self.plan.changed(name),
+            changed=version.number != self.plan.used(name),
             before=lambda: self._as_used(name),
         )
 

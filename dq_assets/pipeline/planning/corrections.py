@@ -1,6 +1,9 @@
 """Rows that a rejection or a rollback has taken back: which tables still have them, and are due to drop them."""
 
+from collections.abc import Sequence
+
 from dq_assets.core.decisions import Decision, DecisionKind
+from dq_assets.core.names import TableName
 from dq_assets.pipeline.planning.plan import BuildPlan, Correction
 from dq_assets.pipeline.planning.planner import kind_of_plan
 from dq_assets.pipeline.planning.record import Record
@@ -21,6 +24,22 @@ def correction_due(table: Table, record: Record) -> Correction | None:
         return None
     inputs = {name: version for name, number in wanted.items() if (version := record.version(name, number))}
     return Correction(inputs) if len(inputs) == len(wanted) else None
+
+
+def corrections_due(group: Sequence[Table], record: Record) -> dict[TableName, Correction]:
+    """If one table of a group is due, all that have been published go with it. Empty if one of them cannot."""
+    published = [table for table in group if record.served(table.name).number]
+    due = {table.name: correction_due(table, record) for table in published}
+    if not any(due.values()):
+        return {}
+    every = {t.name: found for t in published if (found := due[t.name] or as_it_was_built(t, record))}
+    return every if len(every) == len(published) else {}
+
+
+def as_it_was_built(table: Table, record: Record) -> Correction | None:
+    used = record.served(table.name).provenance.inputs
+    inputs = {name: v for name in table.stored_dependencies if (v := record.version(name, used.get(name, 0)))}
+    return Correction(inputs) if len(inputs) == len(table.stored_dependencies) else None
 
 
 def goes_first(correction: BuildPlan, project: Project) -> bool:

@@ -31,6 +31,10 @@ class Correction:
 
     inputs: dict[TableName, Version]
 
+    def following(self, staged: Mapping[TableName, Version]) -> "Correction":
+        """With those of its inputs that are being corrected along with it."""
+        return Correction({name: staged.get(name, version) for name, version in self.inputs.items()})
+
 
 @dataclass(frozen=True, eq=False)
 class BuildPlan(ABC):

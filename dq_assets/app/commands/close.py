@@ -1,0 +1,74 @@
+"""Make a table's days final, so that a later change to them holds it."""
+
+from dataclasses import replace
+from datetime import date, datetime
+
+from dq_assets.app.commands.decisions import Recovery, decide, record
+from dq_assets.app.commands.repair import repair_state
+from dq_assets.core.decisions import Decision, DecisionKind, closed_by
+from dq_assets.core.errors import UsageError
+from dq_assets.oncall.alert_messages import describe
+from dq_assets.pipeline.connections import open_state
+from dq_assets.project.project import Project
+from dq_assets.project.tables import Table
+from dq_assets.state.store import State
+from dq_assets.state.versions import Version
+
+
+def close(
+    project: Project,
+    table: str,
+    through: date,
+    reason: str,
+    *,
+    who: str | None = None,
+    now: datetime | None = None,
+    dry_run: bool = False,
+) -> Recovery:
+    """An earlier day than the last time opens the days after it again."""
+    chosen = project.stored_table(table)
+    decision = replace(decide(DecisionKind.CLOSE, chosen.name, reason, who, now), through=through)
+    with open_state(project) as state:
+        repair_state(project, state)
+        if dry_run:
+            return _plan(decision, through, chosen, state)
+        # A run that is under way has read the decisions, and would not honour this one.
+        with state.lock("writer", on_wait=lambda: None), state.lock("decisions", on_wait=lambda: None):
+            record(plan := _plan(decision, through, chosen, state), None, state)
+    return plan
+
+
+def _plan(decision: Decision, through: date, table: Table, state: State) -> Recovery:
+    served, earlier = state.versions.latest(table.name), closed_by(state.decisions.about(table.name))
+    if table.name.layer == "bronze":
+        raise UsageError(f"{table.name} keeps every delivery. Close {table.name.in_layer('silver')}, or a gold table.")
+    if not served.number:
+        raise UsageError(f"{table.name} has never been published, so there is nothing to close.")
+    reached = served.provenance.watermarks.through
+    if reached and through > reached:
+        raise UsageError(f"{table.name} is complete only through {reached}, so {through} cannot be closed yet.")
+    if earlier and earlier.through == through:
+        return Recovery(f"{table.name} is closed through {through} already", details=(describe(earlier),))
+    column, summary = _day_column(table, served), f"closing of {table.name} through {through}"
+    if earlier and earlier.through and through < earlier.through:
+        summary = f"reopening of {table.name} after {through}; it was closed through {earlier.through}"
+    details = (f"its rows with {column} up to {through} are final, as version {served.number} has them",)
+    next_step = (
+        f'A change to them holds the table. To accept one as a restatement: dq release {table.name} --reason "..."'
+    )
+    return Recovery(summary, (replace(decision, summary=summary, column=column),), details, next_step)
+
+
+def _day_column(table: Table, served: Version) -> str:
+    """A table of months has no `day`, and a date in its key."""
+    rows = served.snapshots.rows
+    if table.day_column and rows.sliced_by:
+        return rows.sliced_by
+    dates = [column for column, kind in rows.columns.items() if kind == "DATE" or kind.startswith("TIMESTAMP")]
+    in_the_key = [column for column in dates if column.lower() in map(str.lower, table.key)]
+    if len(in_the_key) != 1:
+        raise UsageError(
+            f"{table.name} has no days to close. Give its source an `event_time`, or its model a `day` or one date in"
+            " its key."
+        )
+    return in_the_key[0]

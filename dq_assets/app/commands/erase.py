@@ -1,0 +1,126 @@
+"""Take a person's rows out of everything that dq stores, and keep them out."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+
+from dq_assets.app.commands.decisions import Recovery, decide
+from dq_assets.app.commands.repair import repair_state
+from dq_assets.app.commands.run import finish_erasure, open_run
+from dq_assets.core import phrases
+from dq_assets.core.decisions import Decision, DecisionKind, closed_by
+from dq_assets.core.errors import UsageError, suggest
+from dq_assets.core.listener import Listener
+from dq_assets.ingest.erasing.matching import ErasedRows
+from dq_assets.maintenance.erasure.finding import Found, find, require_fit
+from dq_assets.maintenance.erasure.request import ErasureRequest
+from dq_assets.maintenance.erasure.traces import tables_reached, without_the_value
+from dq_assets.oncall.alert_messages import describe
+from dq_assets.pipeline.connections import open_state
+from dq_assets.project.destinations import Destination
+from dq_assets.project.project import Project
+from dq_assets.project.tables import Bronze
+from dq_assets.state.store import State
+
+
+def erase(
+    project: Project,
+    table: str,
+    match: str,
+    reason: str,
+    *,
+    who: str | None = None,
+    now: datetime | None = None,
+    dry_run: bool = False,
+    listener: Listener | None = None,
+    run_id: str | None = None,
+    url: str | None = None,
+) -> Recovery:
+    """`match` is COLUMN=VALUE. It cannot be undone."""
+    source = _source(table, project)
+    column, value = _column_and_value(match, source)
+    require_fit(source, column, value, project)
+    reason = without_the_value(reason, ErasedRows("", {}, text=value), column)
+    decision = decide(DecisionKind.ERASE, source.name.in_layer("silver"), reason, who, now)
+    with open_state(project) as state:
+        repair_state(project, state)
+        _require_as_published(source, state)
+        if dry_run:
+            return _plan(decision, find(source, column, value, project, state), source, project, state)
+    with open_run(project, now, None, listener, run_id, url) as run:
+        found = find(source, column, value, project, run.state)
+        plan, done = _plan(decision, found, source, project, run.state), None
+        if plan.decisions:
+            ErasureRequest(source.name, column, value, found.keys, now).begin(plan.decisions[0], project, run.state)
+            done = finish_erasure(run)
+    copies = [result for name, result in run.results.items() if isinstance(project.tables[name], Destination)]
+    details = [
+        f"{name} was not built again, since {why}. Rows that have the value, or an erased key, were deleted from it"
+        for name, why in (done.not_rebuilt if done else {}).items()
+    ]
+    details += [f"{r.table} still has the rows, until a run reaches it" for r in copies if not r.status.ok]
+    tables = (*(done.tables if done else ()), *copies)
+    return replace(plan, details=(*details, *plan.details), tables=tables, ok=all(r.status.ok for r in copies))
+
+
+def _source(table: str, project: Project) -> Bronze:
+    name = project.stored_table(table).name
+    if found := next((s for s in project.sources if name in (s.name, s.name.in_layer("silver"))), None):
+        return found
+    behind = [t.in_layer("silver") for t in project.upstream([name]) if t.layer == "bronze"]
+    raise UsageError(f"{name} is built from other tables. Erase from its source, and it follows: {', '.join(behind)}")
+
+
+def _column_and_value(match: str, source: Bronze) -> tuple[str, str]:
+    typed, _, value = map(str.strip, match.partition("="))
+    if not value:
+        raise UsageError("write the match as COLUMN=VALUE, such as customer_id=1042")
+    columns = source.source.columns
+    if not (column := next((column for column in columns if column.lower() == typed.lower()), None)):
+        raise UsageError(f"{source.file.shown} has no column of that name. {suggest(typed, columns)}")
+    return column, value
+
+
+def _require_as_published(source: Bronze, state: State) -> None:
+    """Old files are rewritten as the source reads them, so it must be known to read them rightly."""
+    served = state.versions.latest(source.name)
+    if served.provenance.fingerprint != source.fingerprint and (served.number or source.was):
+        raise UsageError(f"{source.file.shown} has changed since {source.name} was published. First: dq run")
+
+
+def _plan(decision: Decision, found: Found, source: Bronze, project: Project, state: State) -> Recovery:
+    erased, table = found.erased, decision.table
+    earlier = [d for d in state.decisions.about(table) if d.erased and d.erased.value == erased.value]
+    earlier = [d for d in earlier if d.erased and d.erased.column == erased.column]
+    details = tuple(_details(found, source, project, state))
+    if earlier:
+        return Recovery(
+            f"that {erased.column} has been erased from {table} already", (), (describe(earlier[-1]), *details[2:])
+        )
+    summary = f"erasure of {phrases.count(found.served, 'row')} of {table}, by {erased.column}"
+    closed = [name for name in project.downstream([table]) if closed_by(state.decisions.about(name))]
+    if restates := bool(closed and found.served):
+        summary += f", which may restate closed days of {phrases.some(closed, separator=', ')}"
+    decision = replace(decision, summary=summary, erased=erased, restates=restates)
+    return Recovery(summary, (decision,), details, "If the rows are sent again, they are left out.")
+
+
+def _details(found: Found, source: Bronze, project: Project, state: State) -> Iterator[str]:
+    if found.delivered:
+        yield f"{source.name} has them as {phrases.count(found.delivered, 'row')}, with their earlier versions"
+    else:
+        yield f"no row of {source.name} has that value. Check its spelling"
+    reached = tables_reached(source.name, project, state)
+    tables = phrases.some(
+        [name for name in project.downstream([source.name]) if name in reached], most=10, separator=", "
+    )
+    yield f"it reaches the archive and {tables}. Their earlier versions are deleted, and so is every sandbox"
+    if found.other_case:
+        yield f"not erased: {phrases.count(found.other_case, 'row')} with the value in another letter case"
+    for column, rows in found.elsewhere:
+        yield f"not erased: {column} has the value in {phrases.count(rows, 'row')} of its deliveries"
+    if not source.source.asset:
+        origin = "the rows in the database, at" if source.source.database else "the landing files,"
+        yield f"out of reach: {origin} {source.source.origin}"
+    yield "out of reach: backups, a bucket's old versions, and copies that others have made or dq no longer publishes"
+    yield "out of reach: messages and reports already sent, and Dagster's record of runs"

@@ -1,0 +1,77 @@
+"""Which rows are erased. They are known by keyed hashes, so that the record need not hold what it keeps out."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from dq_assets.core.decisions import Erased
+from dq_assets.core.errors import BuildError
+from dq_assets.core.sql import Sql, any_of, join, name, one_of, sql
+from dq_assets.engines.queries import Columns
+from dq_assets.engines.types import TIMESTAMP
+from dq_assets.ingest.values import trimmed
+
+ValueOf = Callable[[str], Sql]
+"""An expression for each column of the source, with the column's type."""
+
+
+@dataclass(frozen=True)
+class ErasedRows:
+    secret: str
+    columns: Columns
+    hashes: Mapping[tuple[str, ...], Collection[str]] = field(default_factory=dict)
+    """A row is erased if the hash of any of these lists of its columns is among those given."""
+    text: str = ""
+    """The value itself, while it is being erased."""
+
+    @classmethod
+    def on_record(cls, secret: bytes, columns: Columns, erasures: Iterable[Erased]) -> Self:
+        hashes: dict[tuple[str, ...], set[str]] = {}
+        for one in erasures:
+            if one.column not in columns:
+                raise BuildError(
+                    f"an erasure keeps rows out by the column {one.column}, which the source no longer has. Put it"
+                    " back, with `optional: true` if files may lack it"
+                )
+            hashes.setdefault((one.column,), set()).add(one.value)
+            if one.rows and columns.keys() >= set(one.row_columns):
+                hashes.setdefault(one.row_columns, set()).update(one.rows)
+        return cls(secret.decode(), columns, hashes)
+
+    def hash_of(self, columns: Sequence[str], value_of: ValueOf = name) -> Sql:
+        values = join(_spelled(value_of(column), self.columns[column]) for column in columns)
+        return sql("left(sha256({secret} || to_json([{values}])), 32)", secret=self.secret, values=values)
+
+    def condition(self, value_of: ValueOf = name) -> Sql:
+        return any_of(one_of(self.hash_of(columns, value_of), sorted(found)) for columns, found in self.hashes.items())
+
+    @property
+    def is_distinctive(self) -> bool:
+        """Wherever the value stands, it is about the same person. `7`, `1042` or `gold` would not be."""
+        if self.text.isdigit():
+            return len(self.text) >= 9
+        return len(self.text) >= 6 and not self.text.isalpha()
+
+    @property
+    def pattern(self) -> str:
+        """For Python and for DuckDB. Its groups are what stands before the value, and after it."""
+        value = "".join(f"\\{c}" if c.isascii() and not c.isalnum() else c for c in self.text)
+        if re.search(r"\S@\S", self.text):
+            return rf"(?i)(^|[^\w.+-]){value}([^\w.@-]|\.(?:\W|$)|$)"
+        return rf"(^|\W){value}(\W|$)"
+
+    def mentioned_in(self, cell: Sql) -> Sql:
+        if not self.is_distinctive:
+            return Sql("false")
+        return sql("coalesce(regexp_matches(cast({c} as varchar), {p}), false)", c=cell, p=self.pattern)
+
+
+def _spelled(value: Sql, kind: str) -> Sql:
+    """Spaces around a text make no difference, nor does the letter case of an email address."""
+    if kind == "VARCHAR":
+        return sql(
+            "case when contains({t}, '@') then lower({t}) else {t} end", t=trimmed(sql("cast({v} as varchar)", v=value))
+        )
+    typed = sql("try_cast({v} as {t})", v=value, t=Sql(kind))
+    return sql("cast(epoch_us({v}) as varchar)" if kind == TIMESTAMP else "cast({v} as varchar)", v=typed)

@@ -1,0 +1,47 @@
+"""Carry out `dq erase`. Every step can be made again, so an erasure that was cut short simply starts over."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from dq_assets.core.names import TableName
+from dq_assets.core.results import TableResult
+from dq_assets.ingest.landing import Intake
+from dq_assets.ingest.origins import landing_of
+from dq_assets.maintenance.erasure import traces
+from dq_assets.maintenance.erasure.request import ErasureRequest
+from dq_assets.maintenance.erasure.tables import TableEraser
+from dq_assets.pipeline.keeping_out import erased_from, keep_out
+from dq_assets.pipeline.planning.plan import Request
+from dq_assets.pipeline.run_context import Run
+from dq_assets.project.tables import Bronze
+
+
+@dataclass(frozen=True)
+class Erasure:
+    tables: list[TableResult]
+    not_rebuilt: dict[TableName, str]
+    """Why, for each table whose rows could only be deleted."""
+
+
+def carry_out(request: ErasureRequest, run: Run, renew_catalog: Callable[[], None]) -> Erasure:
+    """Only for whoever holds the writer's lock. Readers see the rows leave all tables at once."""
+    project, state = run.project, run.state
+    run = replace(run, project=project.offline, results={}, request=Request())
+    source = project.table(request.source)
+    assert isinstance(source, Bronze)
+    erased = request.with_the_value(erased_from(source, run), source)
+    reached = traces.tables_reached(source.name, project, state)
+
+    traces.delete_scratch(project, state)
+    if source.source.asset:
+        landing_of(source, project).take_in(state, project.warehouse, Intake(run.now))
+    keep_out(source, run, erased)
+    with TableEraser(source, run, erased, reached) as eraser:
+        tables = eraser.publish()
+        traces.forget_versions(reached, eraser.still_used, project, state)
+    traces.scrub_quotes(erased, request.column, project, state)
+    renew_catalog()
+    traces.delete_files(source.name, reached, project, state)
+    traces.delete_key_indexes(project, reached)
+    request.finish(project, state, reached)
+    return Erasure(tables, eraser.not_rebuilt)

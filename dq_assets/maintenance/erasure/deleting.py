@@ -1,0 +1,121 @@
+"""Write a version's files again without some rows, for the tables that an erasure does not build."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from dq_assets.core.names import DAY, DELIVERY, TableName
+from dq_assets.core.sql import Sql, all_of, any_of, join, name, names, sql, where, with_keys
+from dq_assets.engines.duck import DuckDBEngine
+from dq_assets.ingest.erasing.matching import ErasedRows, ValueOf
+from dq_assets.pipeline.builders.build import Build
+from dq_assets.pipeline.evaluate import evaluate
+from dq_assets.pipeline.run_context import Run
+from dq_assets.project.tables import Bronze, Model, SourceTable, Table
+from dq_assets.relations.stage import Stage, conform
+from dq_assets.state.versions import Version
+from dq_assets.storage.snapshot import DataFile, Snapshot
+
+
+@dataclass(frozen=True)
+class RowDeleter:
+    source: Bronze
+    run: Run
+    engine: DuckDBEngine
+    erased: ErasedRows
+
+    def matching(self, version: Version, condition: Sql, added: Sql | None = None) -> Version:
+        """The next version, which differs on the days of the rows that are deleted or `added`."""
+        old, table = version.snapshots, version.table
+        rows, changed = self._rewritten(table, old.rows, condition)
+        if added:
+            files = self._stage(table).write([added], rows.sliced_by)
+            rows, changed = rows.with_files([*rows.files, *files]), changed.union(*(file.slices for file in files))
+        quarantined = old.quarantined and self._rewritten(table.in_layer("quarantine"), old.quarantined, condition)[0]
+        number = version.number + 1
+        changed_in = old.changed_in | dict.fromkeys(changed if table.layer != "bronze" else (), number)
+        return replace(
+            version, number=number, snapshots=replace(old, rows=rows, quarantined=quarantined, changed_in=changed_in)
+        )
+
+    def of_bronze(self, version: Version) -> Version:
+        """A day stays among a delivery's days, even with no row left, since it did arrive."""
+        condition, gone = self.erased.condition(self.columns_of(version)), dict[str, Counter[object]]()
+        rows = where(self._stage(version.table).relation(version.snapshots.rows).all(), condition)
+        query = sql("select {c}, count(*) from {r} group by all", c=names([DELIVERY, DAY]), r=rows)
+        for content, day, count in self.engine.rows(query):
+            gone.setdefault(content, Counter())[day] = count
+        loads = []
+        for load in version.provenance.loads:
+            less, stats = gone.get(load.content, Counter()), load.stats
+            days = {day: count - less[day] for day, count in stats.days.items()}
+            loads.append(replace(load, stats=replace(stats, rows=stats.rows - less.total(), days=days)))
+        return replace(self.matching(version, condition), provenance=replace(version.provenance, loads=tuple(loads)))
+
+    def of_kept_history(self, model: Model, build: Build) -> Version:
+        """Only the rows that the model now gives otherwise are replaced, so the others stay as they were."""
+        version, engine, run = build.plan.served, self.engine, self.run
+        columns = version.snapshots.rows.columns
+        engine.set_clock(build.plan.clock or run.now)
+
+        def output(versions: Mapping[TableName, Version | None]) -> Sql:
+            reads = {t: self._stage(t).relation(v.snapshots.rows).all() for t in model.inputs if (v := versions[t])}
+            given = evaluate(model, engine, [reads], columns, apart=False)
+            return engine.materialize(conform(given.relations[0], given.columns, columns))
+
+        before = output({table: run.record.version(table, build.plan.used(table)) for table in model.inputs})
+        after, key = output(build.plan.inputs), model.key or tuple(columns)
+        gone = engine.materialize(sql("(select {k} from (from {a} except from {b}))", k=names(key), a=before, b=after))
+        kept = with_keys(gone, key, self._stage(model.name).relation(version.snapshots.rows).all())
+        is_gone = sql(
+            "exists (from (select {renamed} from {gone}) as gone where {equal})",
+            renamed=join(sql("{c} as {n}", c=name(c), n=name(f"dq_{n}")) for n, c in enumerate(key)),
+            gone=gone,
+            equal=all_of(
+                sql("gone.{n} is not distinct from {c}", c=name(c), n=name(f"dq_{n}")) for n, c in enumerate(key)
+            ),
+        )
+        replaced = self.matching(version, is_gone, added=with_keys(after, key, kept))
+        return self.naming_the_value(model, replace(replaced, number=version.number))
+
+    def naming_the_value(self, table: Table, version: Version) -> Version:
+        """Less the rows that have the value, or a copy of an erased key."""
+        copies, stored = self._copies(table), {column.lower() for column in version.snapshots.rows.columns}
+
+        def value_of(column: str) -> Sql:
+            return name(copy) if (copy := copies.get(column.lower())) in stored else Sql("null")
+
+        mentions = (self.erased.mentioned_in(name(column)) for column in version.snapshots.rows.columns)
+        return self.matching(version, any_of([self.erased.condition(value_of), *mentions]))
+
+    def columns_of(self, version: Version) -> ValueOf:
+        """For the source's own tables. An older version may lack a column."""
+        return lambda column: name(column) if column in version.snapshots.rows.columns else Sql("null")
+
+    def _copies(self, table: Table) -> dict[str, str]:
+        """For each column of the source, the table's column that is a plain copy of it."""
+        if isinstance(table, SourceTable) and table.source is self.source.source:
+            return {column.lower(): column.lower() for column in self.erased.columns}
+        copies: dict[str, str] = {}
+        for parent in table.inputs if isinstance(table, Model) and table.query else ():
+            assert isinstance(table, Model) and table.query
+            passed = {theirs: ours for ours, theirs in table.query.passed_through(parent).items()}
+            of_parent = self._copies(self.run.project.tables[parent])
+            copies |= {column: passed[theirs] for column, theirs in of_parent.items() if theirs in passed}
+        return copies
+
+    def _rewritten(self, table: TableName, snapshot: Snapshot, condition: Sql) -> tuple[Snapshot, set[str]]:
+        stage, files, changed = self._stage(table), list[DataFile](), set[str]()
+        for file in snapshot.files:
+            rows = stage.relation(snapshot).of_files([file])
+            if not self.engine.rows(sql("select 1 from {r} limit 1", r=where(rows, condition))):
+                files.append(file)
+                continue
+            written = stage.write([where(rows, sql("not ({c})", c=condition))], snapshot.sliced_by)
+            left = snapshot.with_files(written).slices
+            changed.update(slice_ for slice_, count in file.slices.items() if left.get(slice_) != count)
+            files += written
+        return snapshot.with_files(files), changed
+
+    def _stage(self, table: TableName) -> Stage:
+        return Stage(self.engine, self.run.project.warehouse, table, self.run.id)

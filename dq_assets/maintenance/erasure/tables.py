@@ -1,0 +1,160 @@
+"""Give each table that an erasure reaches a version without the rows.
+
+A table is built from the versions that it was built from before, less those rows. So an erasure publishes nothing that
+is held, and no check can hold an erasure.
+"""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+from dq_assets.checks.context import CheckContext
+from dq_assets.core import quoting
+from dq_assets.core.days import parse_day
+from dq_assets.core.errors import DqError
+from dq_assets.core.names import TableName
+from dq_assets.core.results import Status, TableResult
+from dq_assets.engines.duck import DuckDBEngine
+from dq_assets.ingest.erasing.matching import ErasedRows
+from dq_assets.maintenance.erasure.deleting import RowDeleter
+from dq_assets.maintenance.erasure.settling import settled
+from dq_assets.pipeline import outcomes
+from dq_assets.pipeline.builders import stage
+from dq_assets.pipeline.builders.build import Build, Staging
+from dq_assets.pipeline.gate import next_version
+from dq_assets.pipeline.planning.corrections import as_it_was_built
+from dq_assets.pipeline.planning.plan import Correction, Request
+from dq_assets.pipeline.planning.planner import plan_for
+from dq_assets.pipeline.planning.supposed import SupposedRecord
+from dq_assets.pipeline.privacy import Privacy
+from dq_assets.pipeline.publishing import Publication, missing_files, publish_all
+from dq_assets.pipeline.run_context import Run
+from dq_assets.project.tables import Bronze, Model, SourceTable, Table
+from dq_assets.state.versions import Pending, Version
+
+
+@dataclass(frozen=True)
+class _Erased:
+    version: Version
+    """With the next number, if its rows have changed."""
+    context: CheckContext | None = None
+    """What its checks would see, if they can be run."""
+
+
+@dataclass
+class TableEraser(AbstractContextManager["TableEraser"]):
+    source: Bronze
+    run: Run
+    erased: ErasedRows
+    reached: set[TableName]
+    not_rebuilt: dict[TableName, str] = field(default_factory=dict)
+    still_used: list[Version] = field(default_factory=list)
+    """Older versions that a table which is behind was built from, under their numbers and without the rows."""
+    _done: dict[tuple[TableName, int], _Erased] = field(default_factory=dict)
+
+    def __enter__(self) -> Self:
+        self._engine = DuckDBEngine(self.run.project.settings.timezone, self.run.project.warehouse.cache)
+        self._engine.attach_storage(self.run.project.warehouse.folder.connect)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._engine.close()
+
+    def publish(self) -> list[TableResult]:
+        run = self.run
+        served = {name: run.served(name) for name in run.project.tables if name in self.reached}
+        served = {name: version for name, version in served.items() if version.number}
+        with run.engine.scratch():
+            publications = [self._publication(version, served) for version in served.values()]
+        older = {(name, n): one.version for (name, n), one in self._done.items() if n != served[name].number}
+        self.still_used = [self._in_place(version, n) for (_, n), version in older.items()]
+        published = publish_all(run.project, run.state, publications) if publications else {}
+        return [replace(p.recorded.result, version=published[v.table].number) for _, v, p in publications]
+
+    def _publication(self, served: Version, all_served: dict[TableName, Version]) -> Publication:
+        run, table = self.run, self.run.project.tables[served.table]
+        erased, last = self._without(served), run.result_of(served.table)
+        with quoting.in_force(Privacy(table, run).quoting()):
+            provenance, accepted = settled(table, erased.version.provenance, erased.context, last, run)
+        inputs = {
+            name: number + (name in all_served and all_served[name].number == number)
+            for name, number in served.provenance.inputs.items()
+        }
+        provenance = replace(provenance, inputs=inputs)
+        version = Version(served.table, served.number + 1, erased.version.snapshots, provenance, correction=True)
+        result = outcomes.of(version, Status.PUBLISHED)
+        if last and not last.status.ok:
+            result = replace(last, version=result.version, rows=result.rows)
+        return Publication(served, version, Pending(run.recorded(replace(result, corrected=True)), accepted))
+
+    def _in_place(self, erased: Version, number: int) -> Version:
+        original = self.run.state.versions.get(erased.table, number)
+        assert original
+        snapshots = replace(erased.snapshots, changed_in=original.snapshots.changed_in)
+        return replace(
+            original,
+            snapshots=snapshots,
+            provenance=replace(original.provenance, loads=erased.provenance.loads, memory={}),
+        )
+
+    def _without(self, version: Version) -> _Erased:
+        if version.table not in self.reached:
+            return _Erased(version)
+        if (known := (version.table, version.number)) not in self._done:
+            table = self.run.project.tables[version.table]
+            self.run.listener.working(table.name, "erasing")
+            with quoting.in_force(Privacy(table, self.run).quoting()):
+                self._done[known] = self._erase(table, version)
+        return self._done[known]
+
+    def _erase(self, table: Table, version: Version) -> _Erased:
+        if missing_files(self.run.project.warehouse, version):
+            raise DqError(f"files of {table.name} have been deleted. Put them back, or the erasure cannot go on")
+        if table.name == self.source.name:
+            return _Erased(self._deleter.of_bronze(version))
+        if table.name == self.source.name.in_layer("silver"):
+            version = self._deleter.matching(version, self.erased.condition(self._deleter.columns_of(version)))
+            return _Erased(version, self._as_checks_see(table, version))
+        build = self._build(table, version)
+        if build is None or build.plan.edited:
+            why = "its code has changed since it was published" if build else "what it was built from is gone"
+            return self._delete_from(table, version, why)
+        try:
+            if build.plan.keeps_history and isinstance(table, Model):
+                self.not_rebuilt[table.name] = "it keeps its history"
+                kept = self._deleter.of_kept_history(table, build)
+                days = map(parse_day, kept.snapshots.changed_since(version.number))
+                return _Erased(kept, build.context(kept.snapshots, kept.provenance.watermarks, days))
+            staged = stage(build.plan, build)
+        except DqError:
+            return self._delete_from(table, version, "its model fails")
+        return _Erased(next_version(version, staged), staged.context)
+
+    def _delete_from(self, table: Table, version: Version, why: str) -> _Erased:
+        if isinstance(table, SourceTable) and table.source is not self.source.source:
+            return _Erased(version)  # Only its checks name the source.
+        self.not_rebuilt[table.name] = why
+        return _Erased(self._deleter.naming_the_value(table, version))
+
+    def _build(self, table: Table, version: Version) -> Build | None:
+        """With this version passing for the served one."""
+        record = SupposedRecord(self.run.state, supposed={table.name: version})
+        if not (before := as_it_was_built(table, record)):
+            return None
+        correction = Correction({name: self._without(used).version for name, used in before.inputs.items()})
+        plan = plan_for(table, record, self.run.now, Request(), correction)
+        return Build(plan, self.run, Staging(table.name, self.run))
+
+    def _as_checks_see(self, table: Table, erased: Version) -> CheckContext | None:
+        build = self._build(table, erased)
+        if build is None or build.plan.edited:
+            return None
+        served = self.run.served(table.name)
+        days = frozenset(map(parse_day, erased.snapshots.changed_since(served.number)))
+        before = self.run.relation(table.name, served.snapshots.rows)
+        return replace(stage(build.plan, build).context, days=days, served=before)
+
+    @cached_property
+    def _deleter(self) -> RowDeleter:
+        return RowDeleter(self.source, self.run, self._engine, self.erased)

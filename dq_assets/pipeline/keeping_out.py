@@ -1,0 +1,107 @@
+"""Keep erased rows out of a source's archive, and so out of all that is read from it."""
+
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+
+from dq_assets.core.deliveries import INBOX, Delivery
+from dq_assets.core.errors import BuildError
+from dq_assets.core.settings import fingerprint
+from dq_assets.engines.duck import DuckDBEngine
+from dq_assets.engines.duck_calls import explained
+from dq_assets.ingest.cells import BadDelivery
+from dq_assets.ingest.erasing.matching import ErasedRows
+from dq_assets.ingest.erasing.rewriting import rewrite
+from dq_assets.ingest.erasing.searching import has_text
+from dq_assets.ingest.formats import extension, remainder
+from dq_assets.ingest.origins import landing_of
+from dq_assets.pipeline.planning.bronze import standing_deliveries, taken_in
+from dq_assets.pipeline.run_context import Run
+from dq_assets.project.tables import Bronze
+from dq_assets.storage.archive import archive_path
+from dq_assets.storage.folder import Entry
+
+
+def erased_from(table: Bronze, run: Run) -> ErasedRows:
+    erasures = [d.erased for d in run.record.decisions(table.name.in_layer("silver")) if d.erased]
+    return ErasedRows.on_record(run.state.stand_in_key(), table.source.stored_columns, erasures)
+
+
+def keep_out(table: Bronze, run: Run, erased: ErasedRows) -> set[str]:
+    """Search each archived file that is new or has changed. Returns the frames that have left the inbox for that."""
+    screening = _Screening(table, run, erased)
+    with closing(DuckDBEngine(run.project.settings.timezone, run.project.warehouse.cache)) as engine, explained():
+        screening.archive(engine.db)
+    return screening.inbox() if table.source.asset else set()
+
+
+@dataclass
+class _Screening:
+    table: Bronze
+    run: Run
+    erased: ErasedRows
+
+    def archive(self, db: duckdb.DuckDBPyConnection) -> None:
+        source, state, folder = self.table.name.name, self.run.state, self.run.project.warehouse.folder
+        paths = {delivery.content: delivery.path for delivery in reversed(self._deliveries)}
+        screened, entries = state.screenings.of(source), folder.find(archive_path(source, "*"))
+        for done, entry in enumerate(entries):
+            content = entry.path.rpartition("/")[2]
+            if content not in paths:  # A run was killed before it recorded the delivery, and the file is still to come.
+                folder.delete([entry.path])
+            elif screened.get(content) != self._stamp(content, entry):
+                self.run.listener.working(self.table.name, "searching for erased rows", done, len(entries))
+                self._screen(db, content, paths[content])
+                state.screenings.note(source, content, self._stamp(content, *folder.find(entry.path)))
+
+    def inbox(self) -> set[str]:
+        """A frame is dq's own copy. The archive has what is left of it."""
+        folder, source = self.run.project.warehouse.folder, self.table.name.name
+        sizes = {entry.path: entry.size for entry in folder.find(archive_path(source, "*"))}
+        last = {delivery.path: delivery for delivery in self._deliveries if delivery.path.startswith(f"{INBOX}/")}
+        rewritten = {path for path, one in last.items() if sizes.get(archive_path(source, one.content)) != one.size}
+        unseen = {entry.path for entry in landing_of(self.table, self.run.project).unseen(self.run.state)}
+        folder.delete(rewritten - unseen)
+        return set() if self.table.source.load_traits.whole_table else rewritten
+
+    def _screen(self, db: duckdb.DuckDBPyConnection, content: str, path: str) -> None:
+        warehouse, stored = self.run.project.warehouse, archive_path(self.table.name.name, content)
+        warehouse.cache.mkdir(parents=True, exist_ok=True)
+        with warehouse.folder.local(stored) as file, TemporaryDirectory(prefix="tmp", dir=warehouse.cache) as scratch:
+            target = Path(scratch, "remainder")
+            try:
+                rewrite(db, file, path, self.table.source.contract, self.erased, target)
+            except BadDelivery as bad:
+                target.unlink(missing_ok=True)
+                if self._must_go(file, content, path, bad):
+                    remainder.write(target, [])
+            if target.exists():
+                warehouse.folder.put(target, stored)
+
+    def _must_go(self, file: Path, content: str, path: str, bad: BadDelivery) -> bool:
+        """For a file that cannot be read. One that holds its source stays for now, since a setting may mend it."""
+        if not self.erased.text:
+            return content not in self._standing and content not in self.run.state.deliveries.days(self.table.name.name)
+        if content in taken_in(self.run.record, self.table.name):
+            raise BuildError(f"{bad} The erasure goes on once {self.table.file.shown} reads that file again")
+        return extension(path) in (".parquet", ".pq") or has_text(file, self.erased.text, self.table.source.encoding)
+
+    def _stamp(self, content: str, entry: Entry) -> str:
+        return fingerprint(entry.size, entry.modified_ns, entry.stamp, content in self._standing, self._terms)
+
+    @cached_property
+    def _terms(self) -> str:
+        decisions = self.run.record.decisions(self.table.name.in_layer("silver"))
+        return fingerprint(self.table.fingerprint, sum(bool(decision.erased) for decision in decisions))
+
+    @cached_property
+    def _deliveries(self) -> list[Delivery]:
+        return self.run.record.deliveries(self.table.name)
+
+    @cached_property
+    def _standing(self) -> set[str]:
+        return {d.content for d in standing_deliveries(self._deliveries, self.run.record.decisions(self.table.name))}

@@ -1,4 +1,4 @@
-"""The examples in docs/checks.md make one project. Each is quiet on a good night and fires on a bad one."""
+"""The examples on the two pages of checks make one project. Each is quiet on a good night and fires on a bad one."""
 
 import re
 import shutil
@@ -12,7 +12,8 @@ from dq_assets.project.project import Project
 from dq_assets_tests.shop import day
 from dq_assets_tests.story import Story
 
-PAGE = (Path(__file__).parents[2] / "docs" / "checks.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+PAGES = (DOCS / "checks.md").read_text() + (DOCS / "declared-checks.md").read_text()
 
 
 def deliver(story, nights, spoil=lambda lines: lines):
@@ -32,7 +33,7 @@ def deliver(story, nights, spoil=lambda lines: lines):
 @pytest.fixture(scope="module")
 def loaded(tmp_path_factory):
     story, settings, checks = Story(tmp_path_factory.mktemp("manual")), defaultdict(str), defaultdict(str)
-    for path, text in re.findall(r"```\w+\n(?:#|--) (\S+)\n(.*?)```", PAGE, re.DOTALL):
+    for path, text in re.findall(r"```\w+\n(?:#|--) (\S+)\n(.*?)```", PAGES, re.DOTALL):
         (checks if text.startswith("checks:") else settings)[path] += text.removeprefix("checks:\n")
     for path, text in settings.items():
         story.write(path, text + (f"checks:\n{checks[path]}" if path in checks else ""))
@@ -80,4 +81,4 @@ def test_every_check_has_a_section_and_a_fault(loaded):
 
     # The example has these only report; stories/test_loss.py and test_profile.py have their faults.
     assert {check.name for check in checks} - {"loss", "profile"} == set().union(*(expected for _, expected in FAULTS))
-    assert {check.kind for check in checks} | declared_kinds().keys() == set(re.findall(r"^### (\w+)$", PAGE, re.M))
+    assert {check.kind for check in checks} | declared_kinds().keys() == set(re.findall(r"^### (\w+)$", PAGES, re.M))

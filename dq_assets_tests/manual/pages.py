@@ -44,5 +44,6 @@ class Page:
         return [[cell.strip() for cell in re.split(r"(?<!\\)\|", line)[1:-1]] for line in lines]
 
 
-PAGES = [Page(path) for path in (ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md")))]
+README = Page(ROOT / "README.md")
+PAGES = [README, *map(Page, (ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))))]
 REFERENCE, TUTORIAL = Page(ROOT / "docs/reference.md"), Page(ROOT / "docs/tutorial.md")

@@ -12,7 +12,7 @@ from dq_assets import DqProjectComponent
 from dq_assets.cli.main import application, command_names
 from dq_assets.project.json_schema import json_schema
 from dq_assets.testkit.cases.reading import CaseSettings
-from dq_assets_tests.manual.pages import PAGES, REFERENCE, Page, spans
+from dq_assets_tests.manual.pages import PAGES, README, REFERENCE, ROOT, Page, spans
 
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.path.name)
 
@@ -79,6 +79,19 @@ def wrong_yaml(page):
 @every_page
 def test_links(page):
     assert [*dead_links(page)] == []
+
+
+def test_the_index_lists_every_page():
+    listed = {ROOT / link for link in re.findall(r"\]\(([^)]+)\)", README.section("The manual"))}
+
+    assert {page.path for page in PAGES} - listed == {README.path}
+
+
+def test_pages_that_the_code_names_exist():
+    files = [*ROOT.glob("dq_assets*/**/*.py"), ROOT / "CONTRIBUTING.md"]
+    named = {name for file in files for name in re.findall(r"docs/[\w-]+\.md", file.read_text(encoding="utf-8"))}
+
+    assert {name for name in named if not (ROOT / name).exists()} == set()
 
 
 @every_page

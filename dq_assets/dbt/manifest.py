@@ -11,6 +11,7 @@ from typing import Any
 
 from dq_assets.core.errors import UsageError
 from dq_assets.core.settings import fingerprint
+from dq_assets.dbt.aliases import aliases_in
 from dq_assets.dbt.hooks import writes_outside
 
 VERSIONS = ("v11", "v12")
@@ -53,6 +54,8 @@ class Node:
     error_after: int | None = None
     """These two are a source's freshness, in seconds."""
     selected: bool = True
+    aliases: dict[str, list[str]] = field(default_factory=dict)
+    """Of its code, and of the ephemeral models that it reads."""
 
     @property
     def has_freshness(self) -> bool:
@@ -90,10 +93,13 @@ def read_manifest(file: Path, selected: Iterable[str] | None = None) -> Manifest
     built = {id_: n for id_, n in everything.items() if n["resource_type"] in ("model", "seed", "snapshot", "source")}
     order = list(TopologicalSorter({id_: _parents(node) for id_, node in built.items()}).static_order())
     real: dict[str, tuple[str, ...]] = {}
+    texts: dict[str, str] = {}
     codes, macros = dict[str, str](), fingerprint(sorted(macro["macro_sql"] for macro in raw["macros"].values()))
     for id_ in (id_ for id_ in order if id_ in built):
         parents = [parent for parent in _parents(built[id_]) if parent in built]
         real[id_] = tuple(dict.fromkeys(p for parent in parents for p in _unless_ephemeral(parent, built, real)))
+        inlined = (texts[parent] for parent in parents if _kind(built[parent]) == "ephemeral")
+        texts[id_] = "\n,".join([*inlined, built[id_].get("raw_code") or ""])
         codes[id_] = fingerprint(built[id_].get("checksum"), macros, [codes[parent] for parent in parents])
     tables = {id_: built[id_] for id_ in real if _kind(built[id_]) != "ephemeral"}
     chosen = (
@@ -126,6 +132,7 @@ def read_manifest(file: Path, selected: Iterable[str] | None = None) -> Manifest
             event_time=loaded_at if warn or error else config.get("event_time"),
             warn_after=warn,
             error_after=error,
+            aliases=aliases_in(texts[id_]),
             selected=id_ in chosen and not is_a_file,
         )
     hooked = (node for id_, node in raw["nodes"].items() if id_ in chosen or node["resource_type"] == "operation")

@@ -19,6 +19,7 @@ from dq_assets.core.deadlines import Arrives
 from dq_assets.core.errors import UsageError, suggest
 from dq_assets.core.names import TableName
 from dq_assets.core.settings import fingerprint
+from dq_assets.dbt.aliases import made_from
 from dq_assets.dbt.files import DbtFiles
 from dq_assets.dbt.manifest import Node
 from dq_assets.dbt.running import manifest_of
@@ -93,6 +94,10 @@ class DbtTable(Watched):
     @property
     def column_descriptions(self) -> dict[str, str]:
         return self.node.columns
+
+    def made_from(self, column: str, is_text: bool) -> set[str]:
+        """A number is seldom a name in another form, and totals must stay readable."""
+        return made_from(column, self.node.aliases) if is_text else {column}
 
     def with_settings(self, settings: DbtTableSettings) -> "DbtTable":
         checks: list[Check] = [check for check in settings.all_checks() if self.is_measured or check.kind == "schema"]

@@ -109,6 +109,10 @@ class Sensitivity:
         return personal.by_values(self._values_of(name.in_layer("bronze")).get(spelt, ()))
 
     def _origins(self, table: TableName, column: str) -> Origins:
+        if isinstance(found := self._tables[table], Watched):
+            kinds = {name.lower(): kind for name, kind in (self.columns(table) or {}).items()}
+            names = found.made_from(column, is_text=kinds.get(column, "VARCHAR") == "VARCHAR")
+            return Origins((str(parent), name) for parent in found.inputs if parent in self._tables for name in names)
         match self._lineage(table):
             case Lineage() as lineage:
                 return lineage.of(column)

@@ -91,6 +91,10 @@ class Watched(Table):
         """Of an event time that has none, if it is not the connection's."""
         return None
 
+    def made_from(self, column: str, is_text: bool) -> set[str]:
+        """The names that its inputs may have for what goes into this column."""
+        return {column}
+
     @property
     def feed(self) -> Feed:
         settings = self.settings

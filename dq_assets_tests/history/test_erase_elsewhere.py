@@ -81,7 +81,8 @@ def test_in_s3_and_postgres(story, s3, postgres, monkeypatch):
         execute(url, "checkpoint")
         files = (
             "select relname, pg_read_binary_file(pg_relation_filepath(c.oid)) from pg_class c join pg_namespace n"
-            " on n.oid = relnamespace where relkind in ('r', 'i') and nspname not in ('pg_catalog', 'information_schema')"
+            " on n.oid = relnamespace where relkind in ('r', 'i')"
+            " and nspname not in ('pg_catalog', 'information_schema')"
         )
         return [name for name, data in execute(url, files) if holds(bytes(data), texts)]
 

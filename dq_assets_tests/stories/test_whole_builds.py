@@ -168,3 +168,18 @@ def test_a_module_that_a_model_imports_is_its_code(feed, path, imports):
 
     assert feed.run().status("gold.g") == "published"
     assert nets(feed) == [30]
+
+
+def test_pandas_that_may_look_back_past_its_trial_is_built_whole(story, monkeypatch):
+    monkeypatch.setattr("dq_assets.pipeline.builders.by_day.TRIAL_ROWS", 1)
+    story.source("visits", "columns: {id: integer, day: date, who: text}\nkey: [id]\nevent_time: day")
+    story.model(
+        "gold.firsts",
+        "def build(v):\n    return v.assign(new=~v.sort_values('id').who.duplicated())[['id', 'day', 'new']]",
+        "inputs: {v: silver.visits}\nday: day\ngrain: {key: [id], keeps: silver.visits}",
+    )
+    story.deliver("visits/1.csv", "id,day,who / 1,2025-06-01,a / 2,2025-06-02,b")
+    story.run()
+    story.deliver("visits/2.csv", "id,day,who / 3,2025-06-03,a", "2025-06-04T02:00")
+    story.run("2025-06-04T04:00")
+    assert story.rows("gold.firsts", "id, new") == [(1, True), (2, True), (3, False)]

@@ -18,6 +18,8 @@ TRIAL_ROWS = 100_000
 """A pandas model is tried with other days up to this many rows, and with one other day in any case."""
 
 _LOOKS_AFAR = {"shift", "diff", "pct_change", "rolling", "expanding", "ewm", "merge_asof", "DateOffset"}
+_LOOKS_AFAR |= {"duplicated", "drop_duplicates", "transform", "rank", "ffill", "bfill", "interpolate"}
+_LOOKS_AFAR |= {"cumcount", "cumsum", "cumprod", "cummin", "cummax", "idxmin", "idxmax"}
 """What these reach may lie beyond the days of a trial."""
 
 

@@ -1,0 +1,48 @@
+import pytest
+
+from dq_assets.dbt.aliases import aliases_in, made_from
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "select id, last_name as label from {{ ref('a') }}",
+        "select a.last_name label, id from a",
+        "select coalesce(nullif(last_name, ''), 'none') || ' ' || city AS \"Label\" from a",
+        "with x as (select upper(last_name) as shout from a) select shout as label from x",
+        "select {{ tidy('last_name') }} as label {% if x %}, id{% endif %} from a",
+    ],
+)
+def test_a_name_that_goes_into_a_column(code):
+    assert "last_name" in made_from("label", aliases_in(code))
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "select last_name, channel as label from a where last_name is not null",
+        "select count(distinct last_name) as label from a",
+        "select channel /* not last_name */ as label from a",
+    ],
+)
+def test_one_that_does_not(code):
+    assert "last_name" not in made_from("label", aliases_in(code))
+
+
+@pytest.mark.services
+def test_a_check_does_not_quote_a_name_under_an_alias(story):
+    story.write("an/dbt_project.yml", "name: an\nprofile: an\nmodels: {an: {+materialized: table}}")
+    story.write(
+        "an/profiles.yml", f"an: {{target: p, outputs: {{p: {{type: duckdb, path: {story.folder}/w.duckdb}}}}}}"
+    )
+    story.write("an/models/a.sql", "select 'Surname' as last_name, 'fax' as channel")
+    story.write("an/models/b.sql", "select last_name as label, channel as way from {{ ref('a') }}")
+    story.settings("dbt: {project: an, profiles_dir: an}")
+    checks = (f"{{name: {column}, accepted: {{column: {column}, values: [x]}}}}" for column in ("label", "way"))
+    story.write("dbt/b.yaml", f"checks: [{', '.join(checks)}]")
+
+    night = story.run()
+
+    assert night.blocked_by("dbt.b") == ["label", "way"]
+    assert "Surname" not in str(night.json)
+    assert "fax" in night.check("dbt.b", "way")["message"]

@@ -41,6 +41,10 @@ class Erased:
     rows: tuple[str, ...] = ()
     """The other versions of the records that were erased, which lack the value."""
     row_columns: tuple[str, ...] = ()
+    last_delivery: int | None = None
+    """If a later delivery may rightly have such a version again: the id of the last that `rows` apply to."""
+    emptied: tuple[tuple[str, date], ...] = ()
+    """Each content that lost all its rows of a day, with that day."""
 
 
 @dataclass(frozen=True)
@@ -93,3 +97,11 @@ class Decision:
 def closed_by(decisions: Sequence[Decision]) -> Decision | None:
     """Of a table's decisions, the one that says how far it is closed."""
     return next((decision for decision in reversed(decisions) if decision.kind is DecisionKind.CLOSE), None)
+
+
+def emptied_days(decisions: Sequence[Decision]) -> dict[str, list[date]]:
+    """For each content: the days that it brought, and of which erasures have left no row."""
+    emptied: dict[str, list[date]] = {}
+    for content, day in (one for decision in decisions if decision.erased for one in decision.erased.emptied):
+        emptied.setdefault(content, []).append(day)
+    return emptied

@@ -100,7 +100,7 @@ class Replacement:
     whole: bool = False
     days: tuple[date | None, ...] = ()
     inherited: bool = False
-    """It could be read in two ways, and this is how release 1.0 read it."""
+    """It is not measured again: release 1.0 read it so, or rows have been erased since."""
 
 
 @dataclass(frozen=True)

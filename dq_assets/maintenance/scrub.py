@@ -16,7 +16,7 @@ from dq_assets.state.rewriting import rewrite_quotes
 from dq_assets.state.store import State
 
 _PROSE = {"message", "text", "segment", "causes", "findings", "by_rules", "by_model", "diagnosis", "remedy"}
-_WHOLE_ROWS = re.compile(r"; the first is .*|The \d+ sampled rows.*")
+WHOLE_ROWS = re.compile(r"; the first is .*|The \d+ sampled rows.*")
 _BAD_CELL = re.compile(r'(, column [^:]+: )"[^\n]*?"(?= is )')
 
 
@@ -54,7 +54,7 @@ def rewrite_record(
 
 
 def _text(text: str, sensitive: Collection[str]) -> str:
-    text = personal.masked(variables.hide(_WHOLE_ROWS.sub("", text)), HIDDEN)
+    text = personal.masked(variables.hide(WHOLE_ROWS.sub("", text)), HIDDEN)
     for column in sensitive:
         text = re.sub(rf"\b({re.escape(column)}=)(?!\*\*\*).*?(?=, \w+=|[;:\n]| on \d| twice|$)", rf"\1{HIDDEN}", text)
     return _BAD_CELL.sub(rf'\1"{HIDDEN}"', text) if sensitive else text

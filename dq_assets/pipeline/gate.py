@@ -194,7 +194,8 @@ def _serve(group: Sequence[Prepared]) -> list[TableResult]:
         run.listener.working(group[0].served.table, "publishing", 0, 0)
         numbers = {one.served.table: one.served.number for one in group if one.served.number}
         # A group that is new to dq.yaml must be able to go back, too.
-        _rebase(run, [(in_step_with(one.served, numbers), one.served, None) for one in group if one.served.number])
+        outgoing = [one.served for one in group if one.served.number]
+        _rebase(run, [(in_step_with(old, numbers | old.provenance.inputs), old, None) for old in outgoing])
         publications = [Publication(one.served, v, Pending(run.recorded(one.result), one.history)) for one, v in passed]
         versions = publish_all(run.project, run.state, publications)
     else:

@@ -1,13 +1,14 @@
 """Keep erased rows out of a source's archive, and so out of all that is read from it."""
 
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import duckdb
 
+from dq_assets.core.decisions import Erased
 from dq_assets.core.deliveries import INBOX, Delivery
 from dq_assets.core.errors import BuildError
 from dq_assets.core.settings import fingerprint
@@ -17,18 +18,21 @@ from dq_assets.ingest.cells import BadDelivery
 from dq_assets.ingest.erasing.matching import ErasedRows
 from dq_assets.ingest.erasing.rewriting import rewrite
 from dq_assets.ingest.erasing.searching import has_text
-from dq_assets.ingest.formats import extension, remainder
+from dq_assets.ingest.formats import extension
 from dq_assets.ingest.origins import landing_of
 from dq_assets.pipeline.planning.bronze import standing_deliveries, taken_in
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.tables import Bronze
-from dq_assets.storage.archive import archive_path
+from dq_assets.storage.archive import DELETED, archive_path
 from dq_assets.storage.folder import Entry
 
 
 def erased_from(table: Bronze, run: Run) -> ErasedRows:
-    erasures = [d.erased for d in run.record.decisions(table.name.in_layer("silver")) if d.erased]
-    return ErasedRows.on_record(run.state.stand_in_key(), table.source.stored_columns, erasures)
+    return ErasedRows.on_record(run.state.stand_in_key(), table.source.stored_columns, _erasures(table, run))
+
+
+def _erasures(table: Bronze, run: Run) -> list[Erased]:
+    return [d.erased for d in run.record.decisions(table.name.in_layer("silver")) if d.erased]
 
 
 def keep_out(table: Bronze, run: Run, erased: ErasedRows) -> set[str]:
@@ -47,15 +51,15 @@ class _Screening:
 
     def archive(self, db: duckdb.DuckDBPyConnection) -> None:
         source, state, folder = self.table.name.name, self.run.state, self.run.project.warehouse.folder
-        paths = {delivery.content: delivery.path for delivery in reversed(self._deliveries)}
+        first = {delivery.content: delivery for delivery in reversed(self._deliveries)}
         screened, entries = state.screenings.of(source), folder.find(archive_path(source, "*"))
         for done, entry in enumerate(entries):
             content = entry.path.rpartition("/")[2]
-            if content not in paths:  # A run was killed before it recorded the delivery, and the file is still to come.
+            if content not in first:  # A run was killed before it recorded the delivery, and the file is still to come.
                 folder.delete([entry.path])
-            elif screened.get(content) != self._stamp(content, entry):
+            elif self.erased.text or screened.get(content) != self._stamp(content, entry):
                 self.run.listener.working(self.table.name, "searching for erased rows", done, len(entries))
-                self._screen(db, content, paths[content])
+                self._screen(db, first[content])
                 state.screenings.note(source, content, self._stamp(content, *folder.find(entry.path)))
 
     def inbox(self) -> set[str]:
@@ -68,35 +72,44 @@ class _Screening:
         folder.delete(rewritten - unseen)
         return set() if self.table.source.load_traits.whole_table else rewritten
 
-    def _screen(self, db: duckdb.DuckDBPyConnection, content: str, path: str) -> None:
+    def _screen(self, db: duckdb.DuckDBPyConnection, delivery: Delivery) -> None:
+        content, path, secret, columns = (
+            delivery.content,
+            delivery.path,
+            self.erased.secret.encode(),
+            self.erased.columns,
+        )
+        erased = replace(self.erased, hashes=ErasedRows.on_record(secret, columns, self._erasures, delivery.id).hashes)
+        if content not in self._standing:  # Bronze does not have its versions of the erased records.
+            erased = erased.with_keys()
         warehouse, stored = self.run.project.warehouse, archive_path(self.table.name.name, content)
         warehouse.cache.mkdir(parents=True, exist_ok=True)
         with warehouse.folder.local(stored) as file, TemporaryDirectory(prefix="tmp", dir=warehouse.cache) as scratch:
             target = Path(scratch, "remainder")
             try:
-                rewrite(db, file, path, self.table.source.contract, self.erased, target)
+                rewrite(db, file, path, self.table.source.contract, erased, target)
             except BadDelivery as bad:
                 target.unlink(missing_ok=True)
                 if self._must_go(file, content, path, bad):
-                    remainder.write(target, [])
+                    target.write_bytes(DELETED)
             if target.exists():
                 warehouse.folder.put(target, stored)
 
     def _must_go(self, file: Path, content: str, path: str, bad: BadDelivery) -> bool:
         """For a file that cannot be read. One that holds its source stays for now, since a setting may mend it."""
-        if not self.erased.text:
-            return content not in self._standing and content not in self.run.state.deliveries.days(self.table.name.name)
-        if content in taken_in(self.run.record, self.table.name):
+        if self.erased.text and content in taken_in(self.run.record, self.table.name):
             raise BuildError(f"{bad} The erasure goes on once {self.table.file.shown} reads that file again")
+        if not self.erased.is_distinctive:
+            return content not in self._standing and content not in self.run.state.deliveries.days(self.table.name.name)
         return extension(path) in (".parquet", ".pq") or has_text(file, self.erased.text, self.table.source.encoding)
 
     def _stamp(self, content: str, entry: Entry) -> str:
-        return fingerprint(entry.size, entry.modified_ns, entry.stamp, content in self._standing, self._terms)
+        terms = self.table.fingerprint, len(self._erasures), content in self._standing
+        return fingerprint(entry.size, entry.modified_ns, entry.stamp, *terms)
 
     @cached_property
-    def _terms(self) -> str:
-        decisions = self.run.record.decisions(self.table.name.in_layer("silver"))
-        return fingerprint(self.table.fingerprint, sum(bool(decision.erased) for decision in decisions))
+    def _erasures(self) -> list[Erased]:
+        return _erasures(self.table, self.run)
 
     @cached_property
     def _deliveries(self) -> list[Delivery]:

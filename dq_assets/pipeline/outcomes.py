@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dq_assets.checks.base import CEILING
+from dq_assets.checks.registry import kind_of
 from dq_assets.core.decisions import Decision
 from dq_assets.core.errors import Unreachable
 from dq_assets.core.names import TableName
@@ -125,6 +126,8 @@ def after_correction(result: TableResult, correction: TableResult) -> TableResul
     """Whether or not the table is up to date, it may be serving something else now."""
     if result.status is Status.PUBLISHED or (result.status.ok and correction.status is not Status.PUBLISHED):
         return result
+    if result.status is Status.SKIPPED:  # Only a release lets it follow, so that must find what to accept.
+        result = replace(result, checks=(*result.checks, *(c for c in correction.checks if kind_of(c).restates)))
     if not correction.status.ok:
         stuck = f"It still has rows that were taken back, since without them it fails {correction.message}"
         return replace(result, message=f"{result.message.rstrip('.')}. {stuck}", suspect=True)

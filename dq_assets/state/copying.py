@@ -23,6 +23,11 @@ def scratch_copy(original: State | None, folder: Path) -> State:
     return copy
 
 
+def reopen(copy: State) -> None:
+    """As it was before any day was closed."""
+    copy.db.execute("delete from decisions where kind = ?", DecisionKind.CLOSE.value)
+
+
 def copy_versions(table: TableName, original: State, copy: State) -> None:
     """In place of those that the copy has."""
     copy.db.execute("delete from versions where table_name = ?", table)

@@ -8,6 +8,9 @@ from typing import BinaryIO
 
 from dq_assets.storage.warehouse import Warehouse
 
+DELETED = b"dq-assets: a delivery that an erasure deleted\n"
+"""Stands in its place, until it is delivered again."""
+
 
 def archive_path(source: str, content: str) -> str:
     return f"archive/{source}/{content}"
@@ -30,5 +33,7 @@ def archive(warehouse: Warehouse, source: str, stream: BinaryIO) -> str:
             shutil.copyfileobj(stream, out, 1 << 20)
             out.seek(0)
             content = content_of(out)
-        warehouse.folder.put(copy, archive_path(source, content))
+        # What is there has these bytes, or is what an erasure left of them.
+        if all(entry.size == len(DELETED) for entry in warehouse.folder.find(archive_path(source, content))):
+            warehouse.folder.put(copy, archive_path(source, content))
     return content

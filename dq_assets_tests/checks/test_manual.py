@@ -80,5 +80,7 @@ def test_every_check_has_a_section_and_a_fault(loaded):
     checks = [check for table in Project.load(loaded.folder).tables.values() for check in table.checks]
 
     # The example has these only report; stories/test_loss.py and test_profile.py have their faults.
+    # `closed` comes from a decision, and history/test_close.py has its faults.
     assert {check.name for check in checks} - {"loss", "profile"} == set().union(*(expected for _, expected in FAULTS))
-    assert {check.kind for check in checks} | declared_kinds().keys() == set(re.findall(r"^### (\w+)$", PAGES, re.M))
+    kinds = {"closed", *declared_kinds(), *(check.kind for check in checks)}
+    assert kinds == set(re.findall(r"^### (\w+)$", PAGES, re.M))

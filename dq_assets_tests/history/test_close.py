@@ -136,3 +136,36 @@ def test_what_cannot_be_closed(books):
     assert "no days" in close(books, "gold.total").err
     assert "silver.sales" in close(books, "bronze.sales").err
     assert "2025-06-10" in close(books, "gold.daily", "2025-06-30").err
+
+
+def test_a_table_of_months_is_closed_by_whole_months(books):
+    assert "each month" in close(books, "gold.monthly", "2025-06-05").err
+
+
+def test_it_stays_closed_when_its_day_is_renamed(books):
+    close(books, "gold.daily")
+    books.edit("models/gold/daily.sql", "select day,", "select day as booked,")
+    books.write("models/gold/daily.yaml", "grain: {key: [booked], aggregates: silver.sales}\nday: booked")
+    assert books.run(JULY).blocked_by("gold.daily") == ["closed"]
+    books.dq("release", "gold.daily", "--reason", "renamed")
+    books.edit("models/gold/daily.sql", ", sum(net / 3) as third", "")
+    assert "third" in books.run(JULY)["gold.daily"]["message"]
+    books.dq("release", "gold.daily", "--reason", "unused")
+    assert books.run(JULY).code == 0
+    assert correct(books, "a,2025-05-12,9000").blocked_by("gold.daily") == ["closed"]
+
+
+def test_a_rollback_upstream_waits_for_a_release(books):
+    correct(books, "a,2025-05-12,9000")
+    close(books, "gold.daily")
+    assert books.dq("rollback", "silver.sales", "--reason", "wrong", "--now", "2025-07-02T05:00").code == 1
+    assert "restatement" in books.dq("release", "gold.daily", "--reason", "it was wrong").out
+    books.run("2025-07-02T06:00")
+    assert books.query("select sum(net) from gold.daily") == [(207,)]
+    assert books.query("select check_name from dq_incidents where resolved_at is null") == [("rollback",)]
+
+
+def test_files_that_are_lost_before_it_has_seen_them(books):
+    close(books, "gold.daily")
+    shutil.rmtree(books.folder / "warehouse/gold/daily")
+    assert "closed" in correct(books, "a,2025-05-12,9000").blocked_by("gold.daily")

@@ -61,12 +61,12 @@ def test_the_value_is_then_nowhere(story):
     assert traces(story.folder) == []
 
 
-def test_a_dry_run_and_a_repeat_change_nothing(people):
+def test_a_dry_run_changes_nothing_and_a_repeat_finds_nothing(people):
     before = tables(people)
     assert "2 rows" in people.dq(*command(), "--dry-run", "--json").json["summary"]
     assert tables(people) == before
     people.dq(*command())
-    assert people.dq(*command(f"EMAIL={GONE.upper()}"), "--json").json["decisions"] == []
+    assert "0 rows" in people.dq(*command(f"EMAIL={GONE.upper()}"), "--json").json["summary"]
 
 
 def test_nothing_brings_the_rows_back(people):
@@ -116,7 +116,7 @@ def test_it_publishes_nothing_that_is_held_and_reaches_what_is_pinned(people):
     assert people.run("2025-06-04T05:00").status("gold.spend") == "held"
     for match, spent, left in [(f"email={GONE}", [10, 20, 30], [1, 2]), ("id=1", [20, 30], [2])]:
         done = people.dq(*command(match), "--json").json
-        assert not any("not built again" in line for line in done["details"])
+        assert not any("built again" in line for line in done["details"])
         assert (people.rows("gold.spend", "spent"), ids(people, "gold.people")) == ([(n,) for n in spent], left)
     assert traces(people.folder) == []
     assert people.query("select table_name from dq_tables where status = 'held' order by 1") == [
@@ -137,12 +137,101 @@ def test_a_model_whose_edit_is_held_and_one_that_was_removed(people):
         file.unlink()
     people.edit("models/gold/people.sql", "select id,", "select 1 as id,")
     assert people.run("2025-06-04T05:00").status("gold.people") == "held"
-    assert "gold.people was not built again" in people.dq(*command(), "--json").json["details"][0]
+    assert "gold.people has been changed" in people.dq(*command()).err
+    people.edit("models/gold/people.sql", "select 1 as id,", "select id,")
+    assert people.dq(*command()).code == 0
     assert ids(people, "gold.people") == [1, 2, 3]
     assert traces(people.folder) == []
 
 
-def test_kept_history_loses_the_person_and_nothing_else(story):
+def test_a_model_that_fails_without_the_rows(people):
+    guard = "select id, name, if(count(*) over () = 3, error('three'), 0) as n from silver.customers"
+    people.model("gold.brittle", guard, "grain: {key: [id]}")
+    people.run("2025-06-04T05:00")
+    done = people.dq(*command(), "--json")
+    assert (done.code, ids(people, "gold.brittle")) == (1, [1, 2, 3])
+    assert "gold.brittle could not be built again" in done.json["details"][0]
+
+
+def test_lost_files_are_built_again_first_even_once_it_has_begun(people, monkeypatch):
+    def lose():
+        for file in people.folder.glob("warehouse/gold/spend/*.parquet"):
+            file.unlink()
+
+    lose()
+    assert "dq run" in people.dq(*command()).err
+    people.run("2025-06-04T05:00")
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("dq_assets.maintenance.erasure.keep_out", lambda *_: 1 / 0)
+        people.dq(*command())
+    lose()
+    people.run(NOW)
+    assert (people.rows("gold.spend", "spent"), traces(people.folder)) == ([(10,), (20,), (30,)], [])
+
+
+TICKETS = "columns: {id: integer, owner: text, n: integer}\nkey: [id]\nchecks: [{name: small, rule: n < 10}]\n"
+
+
+def test_a_record_that_is_handed_on_in_a_held_delivery_stays(story):
+    story.source("tickets", TICKETS)
+    story.deliver("tickets/1.csv", f"id,owner,n / 7,{GONE},1")
+    story.run()
+    story.deliver("tickets/2.csv", "id,owner,n / 7,next@example.org,1 / 8,next@example.org,99", "2025-06-04T02:00")
+    assert story.run("2025-06-04T04:00").status("silver.tickets") == "held"
+    story.dq(*command(f"owner={GONE}", "silver.tickets"))
+    story.dq("release", "silver.tickets", "--reason", "right")
+    story.run(NOW)
+    assert (ids(story, "silver.tickets"), traces(story.folder)) == ([7, 8], [])
+
+
+def test_a_record_that_is_handed_back_returns(story):
+    story.source("tickets", f"{TICKETS}load: snapshot")
+    for n, owner in enumerate(("first@example.org", GONE, "first@example.org")):
+        story.deliver(f"tickets/{n}.csv", f"id,owner,n / 7,{owner},1 / 8,other,{n}", f"2025-06-0{n + 3}T02:00")
+        story.run(f"2025-06-0{n + 3}T04:00")
+        if owner == GONE:
+            story.dq(*command(f"owner={GONE}", "silver.tickets"))
+    assert ids(story, "silver.tickets") == [7, 8]
+
+
+def test_messages_lose_the_other_cells_of_the_rows(story):
+    check = "{name: known, accepted: {column: town, values: [Leeds]}, on_fail: warn}"
+    story.source("customers", f"columns: {{id: integer, town: text}}\nkey: [id]\nchecks: [{check}]")
+    story.deliver("customers/1.csv", "id,town / 1,Leeds / 7,Zzyzx")
+    story.run()
+    assert "warehouse/messages.jsonl" in traces(story.folder, "Zzyzx")
+    story.dq(*command("id=7"))
+    assert traces(story.folder, "Zzyzx") == []
+
+
+def test_touched_files_stay_as_they_were_left_and_a_faulty_one_can_be_mended(people):
+    people.deliver(
+        "customers/4.csv", "number,day,email,name,spent / 170,2025-06-03,x@example.org,X,7", "2025-06-04T04:30"
+    )
+    people.run("2025-06-04T05:00")
+    people.dq(*command("id=7"))
+    people.edit("sources/customers.yaml", "{id: integer,", "{id: {type: integer, from: [number]},")
+    people.deliver("customers/1.csv", (people.folder / "landing/customers/1.csv").read_bytes(), "2025-06-04T05:30")
+    people.run(NOW)
+    assert (ids(people), traces(people.folder, OLD_ADDRESS)) == ([1, 2, 3, 170], [])
+
+
+def test_a_rebuild_knows_the_days_that_only_the_person_had(story):
+    arrives = 'arrives: {by: "0 3 * * *"}\nvolume: {on_fail: report}'
+    story.source(
+        "visits", f"columns: {{day: date, who: text}}\nload: append\nevent_time: day\nsame_day: replaces\n{arrives}"
+    )
+    story.deliver("visits/a.csv", "day,who / 2025-06-01,stays / 2025-06-02,withdrawn", "2025-06-03T01:00")
+    story.run()
+    story.deliver("visits/b.csv", f"day,who / 2025-06-02,{GONE} / 2025-06-03,{GONE}", "2025-06-04T02:00")
+    assert story.run("2025-06-04T04:00").code == 0
+    story.dq(*command(f"who={GONE}", "silver.visits"))
+    assert story.run(NOW, "--full-refresh").code == 0
+    assert story.rows("silver.visits", "who") == [("stays",)]
+
+
+@pytest.mark.parametrize("has_left", [False, True])
+def test_kept_history_loses_the_person_and_nothing_else(story, has_left):
     story.source("customers", "columns: {id: integer, name: text, tier: text}\nkey: [id]\nload: snapshot")
     story.source("orders", "columns: {id: integer, day: date, customer: integer}\nkey: [id]\nevent_time: day")
     story.model(
@@ -152,7 +241,8 @@ def test_kept_history_loses_the_person_and_nothing_else(story):
     )
     story.deliver("orders/1.csv", "id,day,customer / 7,2025-06-02,1 / 8,2025-06-02,7")
     for n, tier in enumerate(("then", "now")):
-        story.deliver(f"customers/{n}.csv", f"id,name,tier / 1,One,{tier} / 7,{NAME},{tier}", f"2025-06-03T0{n}:00")
+        seven = "" if n and has_left else f" / 7,{NAME},{tier}"
+        story.deliver(f"customers/{n}.csv", f"id,name,tier / 1,One,{tier}{seven}", f"2025-06-03T0{n}:00")
         assert story.run().code == 0
     assert story.dq(*command("id=7")).code == 0
     assert story.rows("gold.orders", "id, name, tier") == [(7, "One", "then"), (8, None, None)]

@@ -145,3 +145,19 @@ def test_groups_that_cannot_be(story, groups, named):
     assert refused.code == 2
     assert "dq.yaml" in refused.err
     assert named in refused.err
+
+
+def test_a_new_group_whose_tables_were_apart_goes_back_to_where_they_agreed(story):
+    lay_out(story, detail_checks="[]", headline_checks="[{name: modest, rule: net < 50}]").settings()
+    for file in story.folder.glob("models/gold/headline.*"):
+        file.write_text(file.read_text().replace("silver.sales", "gold.detail"))
+    night(story, 1, 10)
+    assert statuses(night(story, 2, 500)) == ["held", "published"]
+    story.edit("models/gold/headline.yaml", "50", "5000")
+    story.settings("publish_together: [[gold.headline, gold.detail]]")
+    night(story, 3, 30)
+    story.dq("rollback", "gold.headline", "--reason", "wrong", "--now", "2025-06-04T05:00")
+    assert story.query(AGREE) == [(10, 10)]
+    story.dq("release", "gold.headline", "--reason", "right")
+    night(story, 4, 40)
+    assert story.query(AGREE) == [(580, 580)]

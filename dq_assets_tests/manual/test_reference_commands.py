@@ -28,7 +28,7 @@ def test_commands_arguments_and_options():
     listed = {}
     for usage, options, _ in REFERENCE.rows("Commands"):
         _, name, *arguments = spans(usage)[0].split()
-        options = {re.sub("[A-Z]+", "X", option) for option in [*spans(options), *everywhere]}
+        options = {re.sub("[A-Z=]+", "X", option) for option in [*spans(options), *everywhere]}
         listed[name] = [re.sub("[A-Z]+", "X", argument) for argument in arguments], options
 
     assert listed == {

@@ -1,16 +1,21 @@
 """Make a table's days final, so that a later change to them holds it."""
 
+from calendar import FRIDAY
+from contextlib import closing
 from dataclasses import replace
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 from dq_assets.app.commands.decisions import Recovery, decide, record
 from dq_assets.app.commands.repair import repair_state
+from dq_assets.checks.timeline import Timeline
 from dq_assets.core.decisions import Decision, DecisionKind, closed_by
 from dq_assets.core.errors import UsageError
+from dq_assets.engines.duck import DuckDBEngine
 from dq_assets.oncall.alert_messages import describe
 from dq_assets.pipeline.connections import open_state
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Table
+from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.state.store import State
 from dq_assets.state.versions import Version
 
@@ -31,14 +36,14 @@ def close(
     with open_state(project) as state:
         repair_state(project, state)
         if dry_run:
-            return _plan(decision, through, chosen, state)
+            return _plan(decision, through, chosen, project, state)
         # A run that is under way has read the decisions, and would not honour this one.
         with state.lock("writer", on_wait=lambda: None), state.lock("decisions", on_wait=lambda: None):
-            record(plan := _plan(decision, through, chosen, state), None, state)
+            record(plan := _plan(decision, through, chosen, project, state), None, state)
     return plan
 
 
-def _plan(decision: Decision, through: date, table: Table, state: State) -> Recovery:
+def _plan(decision: Decision, through: date, table: Table, project: Project, state: State) -> Recovery:
     served, earlier = state.versions.latest(table.name), closed_by(state.decisions.about(table.name))
     if table.name.layer == "bronze":
         raise UsageError(f"{table.name} keeps every delivery. Close {table.name.in_layer('silver')}, or a gold table.")
@@ -47,9 +52,10 @@ def _plan(decision: Decision, through: date, table: Table, state: State) -> Reco
     reached = served.provenance.watermarks.through
     if reached and through > reached:
         raise UsageError(f"{table.name} is complete only through {reached}, so {through} cannot be closed yet.")
-    if earlier and earlier.through == through:
-        return Recovery(f"{table.name} is closed through {through} already", details=(describe(earlier),))
     column, summary = _day_column(table, served), f"closing of {table.name} through {through}"
+    if earlier and (earlier.through, earlier.column) == (through, column):
+        return Recovery(f"{table.name} is closed through {through} already", details=(describe(earlier),))
+    _require_a_whole_period(served, column, through, project)
     if earlier and earlier.through and through < earlier.through:
         summary = f"reopening of {table.name} after {through}; it was closed through {earlier.through}"
     details = (f"its rows with {column} up to {through} are final, as version {served.number} has them",)
@@ -72,3 +78,21 @@ def _day_column(table: Table, served: Version) -> str:
             " its key."
         )
     return in_the_key[0]
+
+
+def _require_a_whole_period(served: Version, column: str, through: date, project: Project) -> None:
+    """Closing half of a week would close its one row, which the rest of the week must change."""
+    if served.snapshots.rows.sliced_by:
+        return
+    with closing(DuckDBEngine(project.settings.timezone)) as engine:
+        engine.attach_storage(project.warehouse.folder.connect)
+        rows = ParquetRelation(engine, project.warehouse.locate(served.table), served.snapshots.rows)
+        starts, following = Timeline(rows, column).days(), through + timedelta(1)
+    weekdays = {start.weekday() for start in starts}
+    if starts and all(start.day == 1 for start in starts):
+        period = "month" if following.day != 1 else None
+    else:
+        period = "week" if len(starts) > 1 == len(weekdays) and following.weekday() not in weekdays else None
+    is_a_week_ending = period == "week" and through in starts and through.weekday() >= FRIDAY
+    if period and not is_a_week_ending:
+        raise UsageError(f"{served.table} has a row for each {period}. Close it through the last day of one.")

@@ -9,17 +9,21 @@ from dq_assets.app.commands.repair import repair_state
 from dq_assets.app.commands.run import finish_erasure, open_run
 from dq_assets.core import phrases
 from dq_assets.core.decisions import Decision, DecisionKind, closed_by
-from dq_assets.core.errors import UsageError, suggest
+from dq_assets.core.errors import BuildError, UsageError, suggest
 from dq_assets.core.listener import Listener
 from dq_assets.ingest.erasing.matching import ErasedRows
 from dq_assets.maintenance.erasure.finding import Found, find, require_fit
 from dq_assets.maintenance.erasure.request import ErasureRequest
+from dq_assets.maintenance.erasure.tables import require_files
 from dq_assets.maintenance.erasure.traces import tables_reached, without_the_value
-from dq_assets.oncall.alert_messages import describe
 from dq_assets.pipeline.connections import open_state
+from dq_assets.pipeline.planning.plan import Request
+from dq_assets.pipeline.planning.planner import plan_for
+from dq_assets.pipeline.planning.record import StateRecord
 from dq_assets.project.destinations import Destination
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Bronze
+from dq_assets.project.tables import Bronze, SourceTable
+from dq_assets.state.bookmarks import ERASING
 from dq_assets.state.store import State
 
 
@@ -44,23 +48,26 @@ def erase(
     decision = decide(DecisionKind.ERASE, source.name.in_layer("silver"), reason, who, now)
     with open_state(project) as state:
         repair_state(project, state)
-        _require_as_published(source, state)
+        _require_as_published(source, project, state, decision.at)
         if dry_run:
             return _plan(decision, find(source, column, value, project, state), source, project, state)
     with open_run(project, now, None, listener, run_id, url) as run:
+        if run.state.bookmarks.get(ERASING):
+            raise BuildError("another erasure has not finished. To see why: dq run")
         found = find(source, column, value, project, run.state)
-        plan, done = _plan(decision, found, source, project, run.state), None
-        if plan.decisions:
-            ErasureRequest(source.name, column, value, found.keys, now).begin(plan.decisions[0], project, run.state)
-            done = finish_erasure(run)
+        plan = _plan(decision, found, source, project, run.state)
+        request = ErasureRequest(source.name, column, value, found.keys, found.personal, found.other_values, now)
+        request.begin(plan.decisions[0], project, run.state)
+        done = finish_erasure(run)
+        assert done
     copies = [result for name, result in run.results.items() if isinstance(project.tables[name], Destination)]
-    details = [
-        f"{name} was not built again, since {why}. Rows that have the value, or an erased key, were deleted from it"
-        for name, why in (done.not_rebuilt if done else {}).items()
+    left = [
+        f"{name} could not be built again, since {why}. It has lost the rows that name the person, and may have others"
+        " until it is next published"
+        for name, why in done.not_rebuilt.items()
     ]
-    details += [f"{r.table} still has the rows, until a run reaches it" for r in copies if not r.status.ok]
-    tables = (*(done.tables if done else ()), *copies)
-    return replace(plan, details=(*details, *plan.details), tables=tables, ok=all(r.status.ok for r in copies))
+    left += [f"{result.table} still has the rows, until a run reaches it" for result in copies if not result.status.ok]
+    return replace(plan, details=(*left, *plan.details), tables=(*done.tables, *copies), ok=not left)
 
 
 def _source(table: str, project: Project) -> Bronze:
@@ -81,22 +88,21 @@ def _column_and_value(match: str, source: Bronze) -> tuple[str, str]:
     return column, value
 
 
-def _require_as_published(source: Bronze, state: State) -> None:
-    """Old files are rewritten as the source reads them, so it must be known to read them rightly."""
-    served = state.versions.latest(source.name)
-    if served.provenance.fingerprint != source.fingerprint and (served.number or source.was):
-        raise UsageError(f"{source.file.shown} has changed since {source.name} was published. First: dq run")
+def _require_as_published(source: Bronze, project: Project, state: State, now: datetime) -> None:
+    """Files are rewritten and tables built again, which only code that has passed the gate may do."""
+    reached, record = tables_reached(source.name, project, state), StateRecord(state)
+    require_files(reached, project, state)
+    for table in (table for table in project.tables.values() if table.name in reached):
+        plan = plan_for(table, record, now, Request())
+        is_anothers = isinstance(table, SourceTable) and table.source is not source.source
+        if plan.edited and (plan.served.number or table.was) and not is_anothers:
+            raise UsageError(
+                f"{table.name} has been changed since it was published. Publish that with `dq run`, or undo the change."
+            )
 
 
 def _plan(decision: Decision, found: Found, source: Bronze, project: Project, state: State) -> Recovery:
-    erased, table = found.erased, decision.table
-    earlier = [d for d in state.decisions.about(table) if d.erased and d.erased.value == erased.value]
-    earlier = [d for d in earlier if d.erased and d.erased.column == erased.column]
-    details = tuple(_details(found, source, project, state))
-    if earlier:
-        return Recovery(
-            f"that {erased.column} has been erased from {table} already", (), (describe(earlier[-1]), *details[2:])
-        )
+    erased, table, details = found.erased, decision.table, tuple(_details(found, source, project, state))
     summary = f"erasure of {phrases.count(found.served, 'row')} of {table}, by {erased.column}"
     closed = [name for name in project.downstream([table]) if closed_by(state.decisions.about(name))]
     if restates := bool(closed and found.served):
@@ -107,9 +113,10 @@ def _plan(decision: Decision, found: Found, source: Bronze, project: Project, st
 
 def _details(found: Found, source: Bronze, project: Project, state: State) -> Iterator[str]:
     if found.delivered:
-        yield f"{source.name} has them as {phrases.count(found.delivered, 'row')}, with their earlier versions"
+        others = f"{phrases.count(len(found.erased.rows), 'version')} of the same records without the value"
+        yield f"{source.name} has them as {phrases.count(found.delivered, 'row')}, with {others}"
     else:
-        yield f"no row of {source.name} has that value. Check its spelling"
+        yield f"no row of {source.name} has that value. Unless it was erased before, check its spelling"
     reached = tables_reached(source.name, project, state)
     tables = phrases.some(
         [name for name in project.downstream([source.name]) if name in reached], most=10, separator=", "

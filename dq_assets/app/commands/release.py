@@ -92,7 +92,7 @@ def _to_accept(table: Table, project: Project, state: State, decision: Decision)
     if (last := state.results.latest().get(table.name)) is None:
         raise UsageError(f"{table.name} has not been in a run yet, so nothing holds it. Start one: dq run")
     result = last.result
-    if result.status is Status.SKIPPED:
+    if result.status is Status.SKIPPED and not any(check.blocks for check in result.checks):
         raise UsageError(f"{table.name} is not held itself: {result.message.rstrip('.')}. Clear that, and it follows.")
     blocking = [check for check in result.checks if check.blocks]
     # A table that has lost its files is built again as soon as nothing else holds it.

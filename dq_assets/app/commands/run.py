@@ -122,10 +122,13 @@ def open_run(
                         from dq_assets.maintenance.rename import follow_renames
 
                         follow_renames(project, state)
-                    if state.bookmarks.get(ERASING):
-                        finish_erasure(run)
+                    if left_over := state.bookmarks.get(ERASING):
+                        with suppress(DqError):  # This run may mend what stops it, as by building lost files.
+                            finish_erasure(run)
                     with closing(run.databases):
                         yield run
+                        if left_over and state.bookmarks.get(ERASING):
+                            finish_erasure(run)
                         _follow_in_databases(run)
                 except BaseException as error:
                     with suppress(DqError):
@@ -150,6 +153,7 @@ def finish_erasure(run: Run) -> "Erasure | None":
     request = ErasureRequest.under_way(run.project, run.state)
     done = carry_out(request, run, lambda: renew_catalog(run.project, run.state)) if request else None
     run.state.bookmarks.set(ERASING, "")
+    run.record.versions.clear()
     return done
 
 

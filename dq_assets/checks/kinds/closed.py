@@ -47,7 +47,9 @@ class Closed(Check):
         elif served := self._timeline(context.served):
             findings = list(self._changes(context, served, staged))
         else:
-            return Verdict.skip(f"the table no longer has the column {self.column}")
+            message = f"the table is closed by {self.column}, and no longer has that column"
+            finding = block(message, value=f"version {context.origin.served_version}")
+            return Verdict((finding,), remedy=f"Close it again: dq close {context.table} --through {self.through}")
         if staged and (findings or memory is None):
             memory = {total: str(value) for total, value in self._whole(context, staged).items()}
         remedy = "Take the change out at its source, or book it on an open day"
@@ -57,7 +59,7 @@ class Closed(Check):
         """One finding for each month, so that a release accepts that change to that version and no other."""
         version = f"version {context.origin.served_version}"
         if lost := [column for column in served.rows.columns if not context.rows.has([column])]:
-            yield block(f"closed days would lose {phrases.some(lost, separator=', ')}", None, "columns", version)
+            yield block(f"closed days would lose {phrases.some(lost, separator=', ')}", None, ", ".join(lost), version)
         if not staged:
             return
         written = context.days if served.rows.day_column == staged.rows.day_column else None
@@ -79,8 +81,11 @@ class Closed(Check):
         """The served files have been deleted, so only the totals that were remembered can be compared."""
         old = {total: Decimal(value) for total, value in (context.memory or {}).items()}
         new = self._whole(context, staged) if staged else {ROWS: Decimal(0)}
-        if any(new[total] != old[total] for total in old.keys() & new.keys()):
-            message = f"the days through {self.through} are closed, and {_in_words(old, new)}"
+        if any(new[total] != old[total] for total in old.keys() & new.keys()) or (
+            not old and context.origin.served_version
+        ):
+            change = _in_words(old, new) if old else "their files were deleted, so they cannot be compared"
+            message = f"the days through {self.through} are closed, and {change}"
             yield block(message, value=f"version {context.origin.served_version}: {fingerprint(str(new))}")
 
     def _whole(self, context: CheckContext, side: Timeline) -> Totals:
@@ -88,7 +93,9 @@ class Closed(Check):
         return _summed(_measure(context, side, days, _compared(side.rows, side.rows)).values())
 
     def _timeline(self, rows: Relation) -> Timeline | None:
-        return Timeline(rows, self.column) if rows.has([self.column]) else None
+        """If the column has been renamed, the table's own days stand in for it."""
+        column = self.column if rows.has([self.column]) else rows.day_column
+        return Timeline(rows, column) if column else None
 
 
 def closing_checks(decisions: Sequence[Decision], others: Collection[Check]) -> list[Check]:

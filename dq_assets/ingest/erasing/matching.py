@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from dq_assets.core.decisions import Erased
@@ -23,10 +23,14 @@ class ErasedRows:
     hashes: Mapping[tuple[str, ...], Collection[str]] = field(default_factory=dict)
     """A row is erased if the hash of any of these lists of its columns is among those given."""
     text: str = ""
-    """The value itself, while it is being erased."""
+    """The value itself. This and the fields below are known only while it is being erased."""
+    keys: Mapping[tuple[str, ...], Collection[str]] = field(default_factory=dict)
+    """As `hashes`, for the keys that are left with no version."""
+    personal: Collection[str] = ()
+    """The names, addresses and the like that only the erased rows have."""
 
     @classmethod
-    def on_record(cls, secret: bytes, columns: Columns, erasures: Iterable[Erased]) -> Self:
+    def on_record(cls, secret: bytes, columns: Columns, erasures: Iterable[Erased], delivery: int = 0) -> Self:
         hashes: dict[tuple[str, ...], set[str]] = {}
         for one in erasures:
             if one.column not in columns:
@@ -35,9 +39,13 @@ class ErasedRows:
                     " back, with `optional: true` if files may lack it"
                 )
             hashes.setdefault((one.column,), set()).add(one.value)
-            if one.rows and columns.keys() >= set(one.row_columns):
+            if one.rows and delivery <= (one.last_delivery or delivery) and columns.keys() >= set(one.row_columns):
                 hashes.setdefault(one.row_columns, set()).update(one.rows)
         return cls(secret.decode(), columns, hashes)
+
+    def with_keys(self) -> Self:
+        both = {of: {*self.hashes.get(of, ()), *self.keys.get(of, ())} for of in (*self.hashes, *self.keys)}
+        return replace(self, hashes=both)
 
     def hash_of(self, columns: Sequence[str], value_of: ValueOf = name) -> Sql:
         values = join(_spelled(value_of(column), self.columns[column]) for column in columns)

@@ -14,6 +14,7 @@ import duckdb
 
 from dq_assets.engines.duck_calls import parquet
 from dq_assets.ingest.cells import Cells, Delivered
+from dq_assets.storage.archive import DELETED
 
 MARK = b"dq-assets: the remainder of a delivery, after an erasure\n"
 _INDEX = "parts.json"
@@ -32,11 +33,10 @@ class Part:
 
 def is_remainder(file: Path) -> bool:
     with file.open("rb") as stream:
-        return stream.read(len(MARK)) == MARK
+        return stream.read(len(MARK)) in (MARK, DELETED)
 
 
 def write(target: Path, parts: Sequence[tuple[Part, Path]]) -> None:
-    """With no parts, it stands for a delivery that could not be read and has been deleted."""
     with target.open("wb") as out:
         out.write(MARK)
         with ZipFile(out, "w") as packed:
@@ -46,14 +46,14 @@ def write(target: Path, parts: Sequence[tuple[Part, Path]]) -> None:
 
 
 def members(delivered: Delivered) -> list[Delivered]:
+    if delivered.file.stat().st_size == len(DELETED):
+        raise delivered.refused("it could not be read, so an erasure deleted it. Deliver it again, or remove it.")
     folder, found = delivered.scratch(), []
     with ZipFile(delivered.file) as packed:
         for n, part in enumerate(json.loads(packed.read(_INDEX))):
             file = Path(packed.extract(f"{n}.parquet", folder))
             file.with_suffix(".json").write_text(json.dumps(part))
             found.append(replace(delivered, file=file, path=delivered.path + part["member"], kind="remainder"))
-    if not found:
-        raise delivered.refused("it could not be read, so an erasure deleted it. Deliver it again, or remove it.")
     return found
 
 

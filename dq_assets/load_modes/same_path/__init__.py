@@ -76,6 +76,8 @@ class _Paths:
         pair, source = (old.content, new.content), self.source
         if source.same_path or by_name(path, old, new):
             return Replacement(*pair, whole=source.same_path != "adds")
+        if pair in self.known and self.known[pair].inherited:
+            return self.known[pair]
         if not old.stats.rows or not new.stats.rows or new.stats.key_fault:
             return Replacement(*pair)
         if pair in self.known:

@@ -9,7 +9,7 @@ from dq_assets.ingest.landing import Intake
 from dq_assets.ingest.origins import landing_of
 from dq_assets.maintenance.erasure import traces
 from dq_assets.maintenance.erasure.request import ErasureRequest
-from dq_assets.maintenance.erasure.tables import TableEraser
+from dq_assets.maintenance.erasure.tables import TableEraser, require_files
 from dq_assets.pipeline.keeping_out import erased_from, keep_out
 from dq_assets.pipeline.planning.plan import Request
 from dq_assets.pipeline.run_context import Run
@@ -20,7 +20,7 @@ from dq_assets.project.tables import Bronze
 class Erasure:
     tables: list[TableResult]
     not_rebuilt: dict[TableName, str]
-    """Why, for each table whose rows could only be deleted."""
+    """Why, for each table that should have been, and whose rows could only be deleted."""
 
 
 def carry_out(request: ErasureRequest, run: Run, renew_catalog: Callable[[], None]) -> Erasure:
@@ -32,6 +32,7 @@ def carry_out(request: ErasureRequest, run: Run, renew_catalog: Callable[[], Non
     erased = request.with_the_value(erased_from(source, run), source)
     reached = traces.tables_reached(source.name, project, state)
 
+    require_files(reached, project, state)
     traces.delete_scratch(project, state)
     if source.source.asset:
         landing_of(source, project).take_in(state, project.warehouse, Intake(run.now))
@@ -39,7 +40,7 @@ def carry_out(request: ErasureRequest, run: Run, renew_catalog: Callable[[], Non
     with TableEraser(source, run, erased, reached) as eraser:
         tables = eraser.publish()
         traces.forget_versions(reached, eraser.still_used, project, state)
-    traces.scrub_quotes(erased, request.column, project, state)
+    traces.scrub_quotes(erased, request, project, state)
     renew_catalog()
     traces.delete_files(source.name, reached, project, state)
     traces.delete_key_indexes(project, reached)

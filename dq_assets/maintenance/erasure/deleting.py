@@ -5,7 +5,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from dq_assets.core.names import DAY, DELIVERY, TableName
-from dq_assets.core.sql import Sql, all_of, any_of, join, name, names, sql, where, with_keys
+from dq_assets.core.sql import (
+    Sql,
+    all_of,
+    any_of,
+    join,
+    name,
+    names,
+    one_of,
+    sql,
+    union,
+    where,
+    with_keys,
+    without_keys,
+)
 from dq_assets.engines.duck import DuckDBEngine
 from dq_assets.ingest.erasing.matching import ErasedRows, ValueOf
 from dq_assets.pipeline.builders.build import Build
@@ -65,8 +78,13 @@ class RowDeleter:
 
         before = output({table: run.record.version(table, build.plan.used(table)) for table in model.inputs})
         after, key = output(build.plan.inputs), model.key or tuple(columns)
-        gone = engine.materialize(sql("(select {k} from (from {a} except from {b}))", k=names(key), a=before, b=after))
-        kept = with_keys(gone, key, self._stage(model.name).relation(version.snapshots.rows).all())
+        served, names_them = (
+            self._stage(model.name).relation(version.snapshots.rows).all(),
+            self._naming(model, version),
+        )
+        # A row that the model gives no longer, or gave from a record since deleted, shows in no difference.
+        earlier = without_keys(where(served, names_them), key, where(after, names_them))
+        gone = engine.materialize(union([sql("(from {a} except from {b})", a=before, b=after), earlier], key))
         is_gone = sql(
             "exists (from (select {renamed} from {gone}) as gone where {equal})",
             renamed=join(sql("{c} as {n}", c=name(c), n=name(f"dq_{n}")) for n, c in enumerate(key)),
@@ -75,18 +93,22 @@ class RowDeleter:
                 sql("gone.{n} is not distinct from {c}", c=name(c), n=name(f"dq_{n}")) for n, c in enumerate(key)
             ),
         )
-        replaced = self.matching(version, is_gone, added=with_keys(after, key, kept))
-        return self.naming_the_value(model, replace(replaced, number=version.number))
+        return self.matching(version, is_gone, added=with_keys(after, key, with_keys(gone, key, served)))
 
-    def naming_the_value(self, table: Table, version: Version) -> Version:
-        """Less the rows that have the value, or a copy of an erased key."""
-        copies, stored = self._copies(table), {column.lower() for column in version.snapshots.rows.columns}
+    def naming_the_person(self, table: Table, version: Version) -> Version:
+        return self.matching(version, self._naming(table, version))
+
+    def _naming(self, table: Table, version: Version) -> Sql:
+        """True of a row that has the value, a copy of an erased key, or something personal of the erased rows."""
+        columns, copies, erased = version.snapshots.rows.columns, self._copies(table), self.erased
+        stored = {column.lower() for column in columns}
 
         def value_of(column: str) -> Sql:
             return name(copy) if (copy := copies.get(column.lower())) in stored else Sql("null")
 
-        mentions = (self.erased.mentioned_in(name(column)) for column in version.snapshots.rows.columns)
-        return self.matching(version, any_of([self.erased.condition(value_of), *mentions]))
+        mentions = (erased.mentioned_in(name(column)) for column in columns)
+        personal = (one_of(name(column), erased.personal) for column, kind in columns.items() if kind == "VARCHAR")
+        return any_of([erased.with_keys().condition(value_of), *mentions, *personal])
 
     def columns_of(self, version: Version) -> ValueOf:
         """For the source's own tables. An older version may lack a column."""
@@ -96,9 +118,10 @@ class RowDeleter:
         """For each column of the source, the table's column that is a plain copy of it."""
         if isinstance(table, SourceTable) and table.source is self.source.source:
             return {column.lower(): column.lower() for column in self.erased.columns}
+        if not isinstance(table, Model) or not table.query:
+            return {}
         copies: dict[str, str] = {}
-        for parent in table.inputs if isinstance(table, Model) and table.query else ():
-            assert isinstance(table, Model) and table.query
+        for parent in table.inputs:
             passed = {theirs: ours for ours, theirs in table.query.passed_through(parent).items()}
             of_parent = self._copies(self.run.project.tables[parent])
             copies |= {column: passed[theirs] for column, theirs in of_parent.items() if theirs in passed}

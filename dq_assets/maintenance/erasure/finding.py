@@ -3,11 +3,26 @@
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
+from datetime import date
 
 from dq_assets.core.decisions import Erased
 from dq_assets.core.errors import UsageError
-from dq_assets.core.names import TableName
-from dq_assets.core.sql import Sql, empty, join, literal, name, sql, union, where, with_keys, without_keys
+from dq_assets.core.names import DAY, DELIVERY, TableName
+from dq_assets.core.personal import by_name
+from dq_assets.core.sql import (
+    Sql,
+    empty,
+    join,
+    literal,
+    name,
+    names,
+    one_of,
+    sql,
+    union,
+    where,
+    with_keys,
+    without_keys,
+)
 from dq_assets.engines.duck import DuckDBEngine
 from dq_assets.engines.queries import Columns
 from dq_assets.ingest.erasing.matching import ErasedRows
@@ -17,13 +32,20 @@ from dq_assets.project.tables import Bronze
 from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.relations.stage import conform
 from dq_assets.state.store import State
+from dq_assets.state.versions import Version
+
+SHORTEST, MOST_VALUES = 3, 1000
+"""Of the texts in one column that are looked for elsewhere."""
 
 
 @dataclass(frozen=True)
 class Found:
     erased: Erased
     keys: tuple[str, ...] = ()
-    """The hash of each key that goes with all its versions."""
+    """The hash of each key that is left with no version."""
+    personal: tuple[str, ...] = ()
+    other_values: tuple[str, ...] = ()
+    """These two are the texts that only the erased rows have."""
     served: int = 0
     """Rows of silver and of its quarantine."""
     delivered: int = 0
@@ -61,33 +83,79 @@ class _Finder:
 
     def find(self, column: str, value: str) -> Found:
         settings = self.source.source
-        columns, key = settings.stored_columns, settings.key
+        columns, key, typed = settings.stored_columns, settings.key, _typed(self.source, column, value)
         erased = ErasedRows(self.state.stand_in_key().decode(), columns, text=value)
-        typed = _typed(self.source, column, value)
         (hashed,) = self.engine.row(sql("select {h}", h=erased.hash_of([column], lambda _: typed)))
         erased = replace(erased, hashes={(column,): [hashed]})
-        bronze, matches = self._rows(self.source.name, columns), erased.condition()
+        bronze = self._rows(self.source.name, columns | {DELIVERY: "VARCHAR", DAY: "DATE"})
         served = self._rows(self.source.name.in_layer("silver"), columns)
-        keys: list[str] = []
-        versions: list[str] = []
-        if key:
-            # A record that no longer has the value, such as a ticket that was handed on, keeps its other versions.
-            going = without_keys(where(bronze, matches), key, where(served, sql("not ({m})", m=matches)))
-            going = self.engine.materialize(going)
-            keys = self._distinct(erased.hash_of(key), going)
-            others = where(with_keys(bronze, key, going), sql("not ({m})", m=matches))
-            versions = self._distinct(erased.hash_of(list(columns)), others)
-            erased = replace(erased, hashes={key: keys} | {(column,): [hashed, *(keys if key == (column,) else ())]})
-        staying = where(bronze, sql("not ({e})", e=erased.condition()))
+        if versions := self._other_versions(erased, bronze, served) if key else []:
+            erased = replace(erased, hashes={tuple(columns): versions, **erased.hashes})
+        going = self.engine.materialize(where(bronze, erased.condition()))
+        staying = without_keys(bronze, columns, going)
         same = sql("lower({c}) = lower({v})", c=trimmed(sql("cast({c} as varchar)", c=name(column))), v=value)
+        personal, other = self._own_values(going, staying)
         return Found(
-            Erased(column, hashed, tuple(versions), tuple(columns) if versions else ()),
-            tuple(keys),
+            Erased(column, hashed, tuple(versions), tuple(columns), self._last_delivery(), self._emptied(going)),
+            keys=tuple(self._distinct(erased.hash_of(key), without_keys(going, key, staying)) if key else ()),
+            personal=personal,
+            other_values=other,
             served=self._count(where(served, erased.condition())),
-            delivered=self._count(where(bronze, erased.condition())),
+            delivered=self._count(going),
             other_case=self._count(where(staying, same)),
             elsewhere=tuple(self._elsewhere(erased, staying)) if erased.is_distinctive else (),
         )
+
+    def _other_versions(self, erased: ErasedRows, bronze: Sql, served: Sql) -> list[str]:
+        """Of the records that have the value, less those of a record that has been handed on since."""
+        key, matches, of_row = self.source.source.key, erased.condition(), erased.hash_of(list(erased.columns))
+        matching = self.engine.materialize(where(bronze, matches))
+        records = without_keys(matching, key, where(with_keys(served, key, matching), sql("not ({m})", m=matches)))
+        loads = [load.content for load in self._served(self.source.name).provenance.loads]
+        taken_in = self._served(self.source.name.in_layer("silver")).provenance.taken_in
+        rank = sql("list_position([{loads}], {d})", loads=join(loads or [""]), d=name(DELIVERY))
+        query = sql(
+            "select {of_row}, bool_or(not {taken} and dq_rank > dq_last) from (select *, {m} as dq_matches,"
+            " {rank} as dq_rank, max(case when {m} then {rank} end) over (partition by {k}) as dq_last from {versions})"
+            " where not dq_matches group by 1",
+            of_row=of_row,
+            taken=one_of(name(DELIVERY), taken_in),
+            m=matches,
+            rank=rank,
+            k=names(key),
+            versions=with_keys(bronze, key, records),
+        )
+        return sorted(hashed for hashed, is_handed_on in self.engine.rows(query) if not is_handed_on)
+
+    def _last_delivery(self) -> int | None:
+        """Where rows have no time of their own, an earlier version may come again as news: a ticket handed back."""
+        settings = self.source.source
+        if settings.latest_by or (settings.event_time and not settings.load_traits.whole_table):
+            return None
+        return max((delivery.id for delivery in self.state.deliveries.of(self.source.name.name)), default=None)
+
+    def _emptied(self, going: Sql) -> tuple[tuple[str, date], ...]:
+        days = {load.content: load.stats.days for load in self._served(self.source.name).provenance.loads}
+        counts = self.engine.rows(sql("select {c}, count(*) from {r} group by all", c=names([DELIVERY, DAY]), r=going))
+        return tuple(sorted((content, day) for content, day, rows in counts if days[content].get(day) == rows))
+
+    def _own_values(self, going: Sql, staying: Sql) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The texts that no other row has in their column: those that are personal, and the rest."""
+        settings, personal, other = self.source.source, set[str](), set[str]()
+        for column in (column for column, kind in settings.stored_columns.items() if kind == "VARCHAR"):
+            query = "select {c} from {going} where length({c}) >= {n} except select {c} from {staying} limit {most}"
+            found = self.engine.rows(
+                sql(query, c=name(column), going=going, staying=staying, n=SHORTEST, most=MOST_VALUES)
+            )
+            names_a_person = settings.columns[column].sensitive or by_name(
+                column, self.source.name.name, settings.columns
+            )
+            for (text,) in found:
+                (personal if names_a_person or "@" in text else other).add(text)
+        return tuple(sorted(personal)), tuple(sorted(other))
+
+    def _served(self, table: TableName) -> Version:
+        return self.state.versions.latest(table)
 
     def _elsewhere(self, erased: ErasedRows, staying: Sql) -> Iterator[tuple[str, int]]:
         for source in self.project.sources:
@@ -101,7 +169,7 @@ class _Finder:
 
     def _rows(self, table: TableName, columns: Columns) -> Sql:
         """With its quarantine."""
-        snapshots, locate = self.state.versions.latest(table).snapshots, self.project.warehouse.locate
+        snapshots, locate = self._served(table).snapshots, self.project.warehouse.locate
         parts = {table: snapshots.rows, table.in_layer("quarantine"): snapshots.quarantined}
         relations = [
             conform(ParquetRelation(self.engine, locate(of), part).all(), part.columns, columns)

@@ -26,7 +26,9 @@ class ErasureRequest:
     column: str
     value: str
     keys: tuple[str, ...]
-    """The hash of each key that goes with all its versions."""
+    personal: tuple[str, ...]
+    other_values: tuple[str, ...]
+    """These three are as in `Found`."""
     pretended: datetime | None = None
     """The `--now` that it was given."""
 
@@ -55,7 +57,5 @@ class ErasureRequest:
         project.warehouse.folder.delete([FILE])
 
     def with_the_value(self, erased: ErasedRows, source: Bronze) -> ErasedRows:
-        hashes, key = dict(erased.hashes), source.source.key
-        if self.keys:
-            hashes[key] = {*hashes.get(key, ()), *self.keys}
-        return replace(erased, hashes=hashes, text=self.value)
+        keys = {source.source.key: self.keys} if self.keys else {}
+        return replace(erased, text=self.value, keys=keys, personal=self.personal)

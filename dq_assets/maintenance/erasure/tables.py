@@ -4,6 +4,7 @@ A table is built from the versions that it was built from before, less those row
 is held, and no check can hold an erasure.
 """
 
+from collections.abc import Collection
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,7 +13,7 @@ from typing import Self
 from dq_assets.checks.context import CheckContext
 from dq_assets.core import quoting
 from dq_assets.core.days import parse_day
-from dq_assets.core.errors import DqError
+from dq_assets.core.errors import DqError, UsageError
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Status, TableResult
 from dq_assets.engines.duck import DuckDBEngine
@@ -28,10 +29,17 @@ from dq_assets.pipeline.planning.plan import Correction, Request
 from dq_assets.pipeline.planning.planner import plan_for
 from dq_assets.pipeline.planning.supposed import SupposedRecord
 from dq_assets.pipeline.privacy import Privacy
-from dq_assets.pipeline.publishing import Publication, missing_files, publish_all
+from dq_assets.pipeline.publishing import Publication, missing_files, publish_all, unreadable
 from dq_assets.pipeline.run_context import Run
+from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Model, SourceTable, Table
+from dq_assets.state.store import State
 from dq_assets.state.versions import Pending, Version
+
+
+def require_files(reached: Collection[TableName], project: Project, state: State) -> None:
+    if lost := [version.table for version in unreadable(project.warehouse, state) if version.table in reached]:
+        raise UsageError(f"files of {', '.join(lost)} have been deleted, and must be built again first: dq run")
 
 
 @dataclass(frozen=True)
@@ -109,12 +117,14 @@ class TableEraser(AbstractContextManager["TableEraser"]):
         return self._done[known]
 
     def _erase(self, table: Table, version: Version) -> _Erased:
-        if missing_files(self.run.project.warehouse, version):
-            raise DqError(f"files of {table.name} have been deleted. Put them back, or the erasure cannot go on")
         if table.name == self.source.name:
             return _Erased(self._deleter.of_bronze(version))
         if table.name == self.source.name.in_layer("silver"):
             version = self._deleter.matching(version, self.erased.condition(self._deleter.columns_of(version)))
+            # With fewer rows to go by, a rebuild might take a correction for the next export.
+            earlier = version.provenance.replacements
+            replacements = earlier and tuple(replace(one, inherited=True) for one in earlier)
+            version = replace(version, provenance=replace(version.provenance, replacements=replacements))
             return _Erased(version, self._as_checks_see(table, version))
         build = self._build(table, version)
         if build is None or build.plan.edited:
@@ -122,7 +132,6 @@ class TableEraser(AbstractContextManager["TableEraser"]):
             return self._delete_from(table, version, why)
         try:
             if build.plan.keeps_history and isinstance(table, Model):
-                self.not_rebuilt[table.name] = "it keeps its history"
                 kept = self._deleter.of_kept_history(table, build)
                 days = map(parse_day, kept.snapshots.changed_since(version.number))
                 return _Erased(kept, build.context(kept.snapshots, kept.provenance.watermarks, days))
@@ -135,12 +144,15 @@ class TableEraser(AbstractContextManager["TableEraser"]):
         if isinstance(table, SourceTable) and table.source is not self.source.source:
             return _Erased(version)  # Only its checks name the source.
         self.not_rebuilt[table.name] = why
-        return _Erased(self._deleter.naming_the_value(table, version))
+        version = self._deleter.naming_the_person(table, version)
+        return _Erased(replace(version, provenance=replace(version.provenance, fingerprint="")))  # To be built whole.
 
     def _build(self, table: Table, version: Version) -> Build | None:
         """With this version passing for the served one."""
         record = SupposedRecord(self.run.state, supposed={table.name: version})
         if not (before := as_it_was_built(table, record)):
+            return None
+        if any(missing_files(self.run.project.warehouse, used) for used in before.inputs.values()):
             return None
         correction = Correction({name: self._without(used).version for name, used in before.inputs.items()})
         plan = plan_for(table, record, self.run.now, Request(), correction)

@@ -7,8 +7,9 @@ from collections.abc import Collection, Sequence
 from dq_assets.core.names import TableName
 from dq_assets.core.quoting import HIDDEN
 from dq_assets.ingest.erasing.matching import ErasedRows
+from dq_assets.maintenance.erasure.request import ErasureRequest
 from dq_assets.maintenance.retention.vacuum import drop_table
-from dq_assets.maintenance.scrub import rewrite_record
+from dq_assets.maintenance.scrub import WHOLE_ROWS, rewrite_record
 from dq_assets.pipeline.publishing import files_of
 from dq_assets.project.project import Project
 from dq_assets.project.tables import SourceTable
@@ -53,9 +54,15 @@ def forget_versions(
             state.versions.add(version)
 
 
-def scrub_quotes(erased: ErasedRows, column: str, project: Project, state: State) -> None:
+def scrub_quotes(erased: ErasedRows, request: ErasureRequest, project: Project, state: State) -> None:
     """Every sample goes, since one may show the person's row with the value masked."""
-    rewrite_record(project, state, lambda text: without_the_value(text, erased, column), _MORE_PROSE)
+    texts = sorted({*request.personal, *request.other_values}, key=len, reverse=True)
+    their_own = re.compile(rf"(?<![\w@.-])(?:{'|'.join(map(re.escape, texts))})(?![\w@-])" if texts else "(?!)")
+
+    def clean(text: str) -> str:
+        return their_own.sub(HIDDEN, without_the_value(WHOLE_ROWS.sub("", text), erased, request.column))
+
+    rewrite_record(project, state, clean, _MORE_PROSE)
     (project.warehouse.private / f"{FILE}.moved").unlink(missing_ok=True)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from dq_assets.core.decisions import emptied_days
 from dq_assets.core.deliveries import READER, Delivery, LoadStats
 from dq_assets.core.names import DELIVERY
 from dq_assets.ingest.delivery_order import arrivals, rank_loads
@@ -75,6 +76,7 @@ def _read(table: Bronze, build: Build, deliveries: Sequence[Delivery]) -> _Read:
     from dq_assets.ingest.loading import LoadJob, load
 
     warehouse, engine = build.run.project.warehouse, build.engine
+    emptied = emptied_days(build.run.record.decisions(table.name.in_layer("silver")))
     targets = [f"{build.staging.rows.new_name()}.parquet" for _ in deliveries]
     jobs = [
         LoadJob(warehouse, table.name.name, table.source, delivery, warehouse.path_of(table.name, target))
@@ -85,6 +87,8 @@ def _read(table: Bronze, build: Build, deliveries: Sequence[Delivery]) -> _Read:
         if loaded.suspect_keys:
             rows = engine.scan([warehouse.locate(table.name, target)], table.source.bronze_columns)
             stats = replace(stats, key_fault=key_fault(engine, table.source, rows, delivery.path))
+        if days := emptied.get(delivery.content):
+            stats = replace(stats, days=dict(sorted((dict.fromkeys(days, 0) | stats.days).items())))
         if stats.rows:
             read.files[delivery.content] = DataFile(target, loaded.size, {delivery.content: stats.rows})
         read.stats[delivery.content] = stats

@@ -14,7 +14,7 @@ from dq_assets.pipeline.build_table import build_table
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze
-from dq_assets.state.copying import copy_versions
+from dq_assets.state.copying import copy_versions, reopen
 from dq_assets.state.store import State
 from dq_assets.storage.archive import archive
 from dq_assets.storage.folder import Entry
@@ -30,6 +30,7 @@ class NightReplay:
         self.scratch, self.night = scratch, night
         self.project = scratch.project(project, tables, scratch.warehouse.home)
         self._eve = scratch.copy_of(state)
+        reopen(self._eve)
         self._due = {source.name: self._hold_back(source.name) for source in self.project.sources}
         self._unpublish()
         self._build(scratch.run(self.project, self._eve, night.run_before or night.began - ONE_DAY))

@@ -2,7 +2,10 @@
 
 import os
 
-from dq_assets.example.copies import working_copy
-from dq_assets.orchestration.location import build_definitions
+from dq_assets.core.garbage import loading_for_good
 
-defs = build_definitions(os.environ.get("DQ_PROJECT") or working_copy())
+with loading_for_good():
+    from dq_assets.example.copies import working_copy
+    from dq_assets.orchestration.location import build_definitions
+
+    defs = build_definitions(os.environ.get("DQ_PROJECT") or working_copy())

@@ -31,8 +31,9 @@ with tempfile.TemporaryDirectory(prefix="dq-bench-") as scratch:
     first_load = usual.first_load(options.repeat)
     usual.nights()
     usual.idle()
-    usual.nights("a night as a Dagster job", usual.in_dagster)
+    usual.nights_in_dagster()
     usual.publishing()  # From here on, the peer is left behind.
+    usual.summary()
 
     if "history" in options.also:
         long = shop("long", options.days * 10, options.rows)

@@ -4,12 +4,15 @@ import json
 import shlex
 import shutil
 import sys
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
+import dagster as dg
 import duckdb
 
+from dq_assets.orchestration.instance import prepared
 from dq_assets_tests.bench.feeds import Feeds, day
 from dq_assets_tests.bench.measure import Cost, measure, middle
 
@@ -28,6 +31,7 @@ class Nights:
     def __init__(self, feeds: Feeds, repeat: int, peer: Peer | None = None):
         self.feeds, self.repeat, self.peer = feeds, repeat, peer
         self.folder, self.night = feeds.folder, 0
+        self.ratios: dict[str, str] = {}
         feeds.deliver_history()
 
     def add(self, file: str, setting: str) -> None:
@@ -46,20 +50,39 @@ class Nights:
             if self.peer:
                 (self.folder / self.peer.gold.partition(":")[0]).unlink(missing_ok=True)
                 theirs.append(self._peer())
-        return report("first load", ours, theirs)
+        return self._report("first load", ours, theirs)
 
-    def nights(self, title: str = "a night", run=None) -> Cost:
+    def nights(self) -> Cost:
         ours, theirs = [], []
         for _ in range(self.repeat):
             self._deliver()
-            ours.append((run or self._run)())
+            ours.append(self._run())
             if self.peer:
                 theirs.append(self._peer(day(self.night)))
-        cost = report(title, ours, theirs)
-        if not run:
-            share = median(json.loads(night.output)["seconds"]["checks"] / night.wall for night in ours)
-            print(f"{'  of which checks':<34}{share:7.1%} of wall")
+        cost = self._report("a night", ours, theirs)
+        share = median(json.loads(night.output)["seconds"]["checks"] / night.wall for night in ours)
+        print(f"{'  of which checks':<34}{share:7.1%} of wall")
         return cost
+
+    def nights_in_dagster(self) -> None:
+        """On a lasting instance with the settings of `dq dev`, in turn with a job that does nothing."""
+        empty_job = "dq_assets_tests.bench.empty_job", "empty"
+        self._job(*empty_job)  # The first run makes the instance's databases.
+        ours, empty, theirs = [], [], []
+        for _ in range(self.repeat):
+            self._deliver()
+            ours.append(self._job("dq_assets.definitions", "dq_nightly"))
+            self._verify_ours()
+            self._verify_events()
+            empty.append(self._job(*empty_job))
+            if self.peer:
+                theirs.append(self._peer(day(self.night)))
+        self._report("a night as a Dagster job", ours, theirs)
+        self._report("an empty Dagster job", empty, theirs)
+
+    def summary(self) -> None:
+        if self.ratios:
+            print("\nOver the peer", *(f"{title:<34}{ratio}" for title, ratio in self.ratios.items()), sep="\n")
 
     def beside(self, usual: "Nights", title: str) -> None:
         """Night by night in turn, since a machine's speed drifts."""
@@ -84,14 +107,27 @@ class Nights:
         report("a run with nothing new", [self._run() for _ in range(self.repeat)])
         report("dq status", [measure(*DQ, "status", "--project", self.folder) for _ in range(self.repeat)])
 
-    def in_dagster(self) -> Cost:
-        home = self.folder / "dagster_home"
-        home.mkdir(exist_ok=True)
-        (home / "dagster.yaml").write_text("telemetry: {enabled: false}")
-        job = sys.executable, "-m", "dagster", "job", "execute", "-m", "dq_assets.definitions", "-j", "dq_nightly"
-        cost = measure(*job, DQ_PROJECT=str(self.folder), DQ_NOW=self._now(), DAGSTER_HOME=str(home))
-        self._verify_ours()
-        return cost
+    def _report(self, title: str, ours: list[Cost], theirs: list[Cost]) -> Cost:
+        if theirs:
+            self.ratios[title] = middle(ours).over(middle(theirs))
+        return report(title, ours, theirs)
+
+    def _job(self, module: str, job: str) -> Cost:
+        command = sys.executable, "-m", "dagster", "job", "execute", "-m", module, "-j", job
+        return measure(*command, DQ_PROJECT=str(self.folder), DQ_NOW=self._now(), DAGSTER_HOME=self._dagster_home())
+
+    def _dagster_home(self) -> str:
+        return str(prepared(self.folder / "dagster_home"))
+
+    def _verify_events(self) -> None:
+        """The last run must have told Dagster of every table, and of more checks than their statuses."""
+        kinds = dg.DagsterEventType
+        with dg.DagsterInstance.from_config(self._dagster_home()) as instance:
+            [run] = instance.get_runs(limit=1)
+            events = Counter(entry.dagster_event_type for entry in instance.all_logs(run.run_id))
+        tables, checks = events[kinds.ASSET_MATERIALIZATION], events[kinds.ASSET_CHECK_EVALUATION]
+        if tables < events[kinds.ASSET_MATERIALIZATION_PLANNED] or checks <= tables:
+            sys.exit(f"Dagster has {tables} tables and {checks} checks of night {self.night}, so no figure counts")
 
     def _deliver(self) -> None:
         self.night += 1

@@ -11,7 +11,8 @@ from dq_assets.core.errors import DqError, QueryError
 from dq_assets.core.sql import Sql, join, name, sql
 from dq_assets.engines.base import Written
 
-PARQUET_OPTIONS = Sql("format parquet, write_bloom_filter false, dictionary_size_limit 8192")
+PARQUET_OPTIONS = Sql("format parquet, write_bloom_filter false, dictionary_size_limit 1024")
+"""A larger dictionary takes a third longer to write, for files that are 7% smaller."""
 # DuckDB passes on what a registered file system raises as the text of a traceback.
 _FROM_STORAGE = re.compile(r"^(?:DqError|FileNotFoundError): (s3://.*)", re.MULTILINE)
 

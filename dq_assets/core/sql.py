@@ -1,8 +1,10 @@
 """Compose SQL in DuckDB's dialect, so that a name or a value can never become code."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime
 from decimal import Decimal
+
+_LONG_LIST = 6
 
 
 class Sql(str):
@@ -56,13 +58,21 @@ def any_of(conditions: Iterable[Sql]) -> Sql:
 
 
 def one_of(expression: Sql, values: Iterable[object]) -> Sql:
-    """True where the expression is among the values, of which None may be one. Never NULL."""
+    """True where the expression is among the values, of which None may be one. Never NULL. Days need a date."""
     values = list(values)
     known = [value for value in values if value is not None]
-    ways = [sql("{e} is not null and {e} in ({known})", e=expression, known=join(known))] if known else []
+    ways = [sql("{e} is not null and {among}", e=expression, among=_among(expression, known))] if known else []
     if None in values:
         ways.append(sql("{e} is null", e=expression))
     return sql("({c})", c=any_of(ways))
+
+
+def _among(expression: Sql, values: Sequence[object]) -> Sql:
+    """DuckDB answers a long list with a join, so days that follow one another are given as a range."""
+    days = {value for value in values if type(value) is date}
+    if len(days) == len(values) >= _LONG_LIST and (max(days) - min(days)).days + 1 == len(days):
+        return sql("{e} >= {first} and {e} <= {last}", e=expression, first=min(days), last=max(days))
+    return sql("{e} in ({values})", e=expression, values=join(values))
 
 
 def day_in(column: str | None) -> Sql:

@@ -108,6 +108,15 @@ class DuckDBEngine(Engine):
         # The second hash() keeps values that swap rows from cancelling in the sum.
         return sql("sum(hash(hash({c})))", c=names(columns))
 
+    def count_keys(self, relation: Sql, key: Sequence[str], is_null: Sql) -> tuple[int, int, bool]:
+        # When nearly every value is its own group, sorting is quicker than grouping.
+        query = (
+            "select count(*), count(*) - count(h), count_if(h = before) from (select h, lag(h) over (order by h) as"
+            " before from (select case when not ({null}) then hash({k}) end as h from {r}))"
+        )
+        rows, nulls, alike = self.row(sql(query, null=is_null, k=names(key), r=relation))
+        return rows, nulls, bool(alike)
+
     def files_holding(self, files: Files, among: Set[str], key: Sequence[str], keys: Sql) -> Set[str]:
         return self._index.files_holding(files, among, key, keys) if self._index else among
 

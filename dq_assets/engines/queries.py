@@ -46,6 +46,12 @@ class QueryRunner(ABC):
         """A digest that can be stored, at some cost in speed: every engine, and later versions, give the same."""
         return sql("sum(md5_number_upper(cast(json_array({c}) as varchar)))", c=names(columns))
 
+    def count_keys(self, relation: Sql, key: Sequence[str], is_null: Sql) -> tuple[int, int, bool]:
+        """Its rows; those whose key `is_null`; and, if there are none of those, whether two keys hash alike."""
+        query = "select count(*), count_if({null}), count(distinct hash({k})) from {r}"
+        rows, nulls, hashes = self.row(sql(query, null=is_null, k=names(key), r=relation))
+        return rows, nulls or 0, hashes < rows
+
     def stream(self, query: Sql) -> Iterable[Sequence[Any]]:
         """For an answer that may be too long to hold."""
         return self.rows(query)

@@ -63,14 +63,13 @@ class Unique(Check):
         if not self.key:
             return Verdict.skip("no key is declared")
         engine, written = context.engine, context.written()
-        query = "select count(*), count_if({null}), count(distinct hash({k})) from {r}"
-        rows, nulls, hashes = engine.row(sql(query, null=self._null(), k=names(self.key), r=written))
+        rows, nulls, may_repeat = engine.count_keys(written, self.key, self._null())
         if not rows:
             return Verdict.skip("no row was written")
         if nulls:
             return self._null_keys(engine, written, nulls, rows)
         older = self._older_rows(context)
-        if older or hashes < rows:
+        if older or may_repeat:
             both = union([written, older], context.rows.columns) if older else written
             keys = engine.materialize(repeated(both, self.key))
             if engine.rows(sql("select 1 from {k} limit 1", k=keys)):

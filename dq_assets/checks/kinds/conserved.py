@@ -12,7 +12,7 @@ from dq_assets.core.days import Day
 from dq_assets.core.results import Finding, Numbers, Sample
 from dq_assets.core.sql import Sql, join, name, names, sql
 from dq_assets.engines.queries import QueryRunner, as_sample
-from dq_assets.engines.types import is_number
+from dq_assets.engines.types import FLOATS, is_number
 
 ROUNDING = 1e-9
 """For floats, as a share of the sum of magnitudes, so that amounts that cancel do not leave a tolerance of zero."""
@@ -41,10 +41,7 @@ class Conserved(Check):
 
     def try_out(self, context: CheckContext) -> None:
         """Columns that are numbers on every side need no query to show that they can be summed."""
-        conserve = self.grain.conserve
-        sides = [context.rows, *(context.others[parent].rows for parent in self.grain.parents)]
-        as_they_are = all(amount == name(column) for column, amount in conserve.items())
-        if not as_they_are or not all(is_number(side.columns.get(c, "")) for side in sides for c in conserve):
+        if not all(map(is_number, self._known_types(context))):
             self.judge(context)
 
     def judge(self, context: CheckContext) -> Verdict:
@@ -80,13 +77,28 @@ class Conserved(Check):
             remedy="Mend the input or the join, or correct the grain's `conserve`",
         )
 
+    def _known_types(self, context: CheckContext) -> set[str]:
+        """Of the amounts on every side. An expression or a missing column has an empty one."""
+        sides = [context.rows, *(context.others[parent].rows for parent in self.grain.parents)]
+        return {
+            side.columns.get(column, "") if amount == name(column) else ""
+            for column, amount in self.grain.conserve.items()
+            for side in sides
+        }
+
+    def _is_exact(self, context: CheckContext) -> bool:
+        """Then no total is a float, and magnitudes need not be summed. A database may give a decimal as a float."""
+        types = self._known_types(context)
+        return not context.engine.is_remote and all(is_number(kind) and kind not in FLOATS for kind in types)
+
     def _amounts(self, engine: QueryRunner, columns: list[str], going_in: bool) -> list[Sql]:
         amounts = (engine.expression(self.grain.conserve[c]) if going_in else name(c) for c in columns)
         return [sql("{a} as {n}", a=amount, n=name(f"dq_{n}")) for n, amount in enumerate(amounts)]
 
     def _totals(self, context: CheckContext, rows: Sql) -> dict[tuple[Day, str], Total]:
         columns = list(self.grain.conserve)
-        sums = join(sql("sum({a}), sum(abs(cast({a} as double)))", a=name(f"dq_{n}")) for n in range(len(columns)))
+        both = "sum({a}), 0" if self._is_exact(context) else "sum({a}), sum(abs(cast({a} as double)))"
+        sums = join(sql(both, a=name(f"dq_{n}")) for n in range(len(columns)))
         found = context.engine.rows(sql("select {d}, {sums} from {r} group by 1", d=name(FLOW_DAY), sums=sums, r=rows))
         return {
             (day, column): Total(values[2 * n], values[2 * n + 1])

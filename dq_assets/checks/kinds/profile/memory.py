@@ -1,6 +1,7 @@
 """What `profile` keeps from run to run: each day's statistics, so that a night measures only the days that it wrote."""
 
 import json
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,11 +14,12 @@ Stored = dict[str, Any]
 
 def write_past(past: Mapping[int, Past]) -> Stored:
     """By statistic and not by day, so that one which never changes is a single number."""
-    kept = {at: past[at] for at in sorted(past) if at > max(past) - KEPT}
-    series: dict[ColumnStatistic, list[float | None]] = {}
+    newest = max(past, default=0)
+    kept = {at: past[at] for at in sorted(past) if at > newest - KEPT}
+    series: dict[ColumnStatistic, list[float | None]] = defaultdict(lambda: [None] * len(kept))
     for n, one in enumerate(kept.values()):
         for measure, value in one.profile.values.items():
-            series.setdefault(measure, [None] * len(kept))[n] = round(value, 3)
+            series[measure][n] = round(value, 3)
     days = [
         {
             "at": at,

@@ -13,6 +13,7 @@ from typing import Any, Self
 import dagster as dg
 import sqlalchemy as sa
 from dagster._core.storage.event_log import SqliteEventLogStorage
+from sqlalchemy.exc import OperationalError
 
 INDEX = "index"
 """The file that has every run's asset events. Each run has a file of its own as well."""
@@ -80,15 +81,25 @@ class PooledEventLog(SqliteEventLogStorage):
     def _engine(self, shard: str) -> sa.Engine:
         """Only the index and one run stay open, since a webserver reads any number of runs."""
         if shard not in self._engines:
-            with super().run_connection(shard):  # Makes the file and its tables, if they are not there.
-                pass
             if shard != INDEX:
                 self._close(but=INDEX)
             options = {"timeout": BUSY_TIMEOUT, "check_same_thread": False}
-            self._engines[shard] = sa.create_engine(self.conn_string_for_shard(shard), connect_args=options)
+            engine = sa.create_engine(self.conn_string_for_shard(shard), connect_args=options)
+            if not _has_its_tables(engine):
+                with super().run_connection(shard):  # Makes them.
+                    pass
+            self._engines[shard] = engine
         return self._engines[shard]
 
     def _close(self, but: str | None = None) -> None:
         with self._turn:
             for shard in self._engines.keys() - {but}:
                 self._engines.pop(shard).dispose()
+
+
+def _has_its_tables(engine: sa.Engine) -> bool:
+    """Dagster notes their version last. Its own way to ask this loads all of its migrations."""
+    with suppress(OperationalError), engine.connect() as connection:
+        connection.exec_driver_sql("pragma journal_mode = wal")  # Dagster sets it only after making them.
+        return connection.exec_driver_sql("select 1 from alembic_version").first() is not None
+    return False

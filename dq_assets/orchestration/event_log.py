@@ -7,6 +7,7 @@ checkpoints the file. With two events for each check, that costs a night more th
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
 from threading import RLock
 from typing import Any, Self
 
@@ -39,7 +40,7 @@ class PooledEventLog(SqliteEventLogStorage):
         return cls(inst_data)
 
     def register_instance(self, instance: dg.DagsterInstance) -> None:
-        super().__init__(os.path.join(instance.root_directory, "history", "runs"), self._configured_as)
+        super().__init__(str(Path(instance.root_directory, "history", "runs")), self._configured_as)
         super().register_instance(instance)
 
     def run_connection(self, run_id: str | None = None) -> AbstractContextManager[sa.Connection]:

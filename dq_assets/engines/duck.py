@@ -22,6 +22,9 @@ from dq_assets.engines.key_index import KeyIndex
 from dq_assets.engines.queries import Columns
 from dq_assets.engines.types import stored_type
 
+_FOR_LOCAL_FILES = {"async_threads": 0}
+"""The system reads ahead already, so threads that do it again cost CPU and memory."""
+
 
 class DuckDBEngine(Engine):
     def __init__(
@@ -33,9 +36,8 @@ class DuckDBEngine(Engine):
     ) -> None:
         """`cache` is a local folder for spills and the key index; all of it can be made again."""
         self.db = connection or new_instance()
-        configure(
-            self.db, timezone, {**({"temp_directory": str(cache / "spill")} if cache else {}), **(settings or {})}
-        )
+        spill = {"temp_directory": str(cache / "spill")} if cache else {}
+        configure(self.db, timezone, {**_FOR_LOCAL_FILES, **spill, **(settings or {})})
         self.db.execute(BUSINESS_DAY)
         self._zone = ZoneInfo(timezone)
         self._now: datetime | None = None
@@ -134,7 +136,10 @@ class DuckDBEngine(Engine):
             self._now = now
 
     def attach_storage(self, connect: Callable[[duckdb.DuckDBPyConnection], None]) -> None:
+        local = self.db.list_filesystems()
         connect(self.db)
+        if self.db.list_filesystems() != local:
+            self.db.execute("reset global async_threads")
 
     def close(self) -> None:
         self.db.close()

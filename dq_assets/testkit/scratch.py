@@ -59,7 +59,7 @@ class _OverlayEngine(DuckDBEngine):
         limits = {"memory_limit": engine.memory, "threads": engine.threads} if engine.type == "duckdb" else {}
         settings = {key: value for key, value in limits.items() if value}
         super().__init__(project.settings.timezone, None, {**settings, "temp_directory": overlay.locate("spill")})
-        overlay.underneath.connect(self.db)
+        self.attach_storage(overlay.underneath.connect)
         self._overlay = overlay
 
     def scan(self, paths: Sequence[str], columns: Columns) -> Sql:

@@ -22,6 +22,9 @@ from dq_assets.engines.key_index import KeyIndex
 from dq_assets.engines.queries import Columns
 from dq_assets.engines.types import stored_type
 
+_FOR_LOCAL_FILES = {"async_threads": 0}
+"""The system reads ahead already, so threads that do it again cost CPU and memory."""
+
 
 class DuckDBEngine(Engine):
     def __init__(
@@ -33,9 +36,8 @@ class DuckDBEngine(Engine):
     ) -> None:
         """`cache` is a local folder for spills and the key index; all of it can be made again."""
         self.db = connection or new_instance()
-        configure(
-            self.db, timezone, {**({"temp_directory": str(cache / "spill")} if cache else {}), **(settings or {})}
-        )
+        spill = {"temp_directory": str(cache / "spill")} if cache else {}
+        configure(self.db, timezone, {**_FOR_LOCAL_FILES, **spill, **(settings or {})})
         self.db.execute(BUSINESS_DAY)
         self._zone = ZoneInfo(timezone)
         self._now: datetime | None = None
@@ -108,6 +110,15 @@ class DuckDBEngine(Engine):
         # The second hash() keeps values that swap rows from cancelling in the sum.
         return sql("sum(hash(hash({c})))", c=names(columns))
 
+    def count_keys(self, relation: Sql, key: Sequence[str], is_null: Sql) -> tuple[int, int, bool]:
+        # When nearly every value is its own group, sorting is quicker than grouping.
+        query = (
+            "select count(*), count(*) - count(h), count_if(h = before) from (select h, lag(h) over (order by h) as"
+            " before from (select case when not ({null}) then hash({k}) end as h from {r}))"
+        )
+        rows, nulls, alike = self.row(sql(query, null=is_null, k=names(key), r=relation))
+        return rows, nulls, bool(alike)
+
     def files_holding(self, files: Files, among: Set[str], key: Sequence[str], keys: Sql) -> Set[str]:
         return self._index.files_holding(files, among, key, keys) if self._index else among
 
@@ -125,7 +136,10 @@ class DuckDBEngine(Engine):
             self._now = now
 
     def attach_storage(self, connect: Callable[[duckdb.DuckDBPyConnection], None]) -> None:
+        local = self.db.list_filesystems()
         connect(self.db)
+        if self.db.list_filesystems() != local:
+            self.db.execute("reset global async_threads")
 
     def close(self) -> None:
         self.db.close()

@@ -40,9 +40,9 @@ def load(db: duckdb.DuckDBPyConnection, job: LoadJob) -> Loaded:
     source, delivery, warehouse = job.source, job.delivery, job.warehouse
     added = {
         DAY: sql("cast({t} as date)", t=name(source.event_time) if source.event_time else None),
-        SOURCE_FILE: literal(delivery.path),
+        SOURCE_FILE: _in_every_row(delivery.path),
         LOADED_AT: literal(delivery.seen),
-        DELIVERY: literal(delivery.content),
+        DELIVERY: _in_every_row(delivery.content),
     }
     warehouse.cache.mkdir(parents=True, exist_ok=True)
     with (
@@ -70,6 +70,11 @@ def load(db: duckdb.DuckDBPyConnection, job: LoadJob) -> Loaded:
         suspect = bool(source.key) and _suspect_keys(db, rows, source)
         warehouse.folder.put(target, job.target)
     return Loaded(stats, converted.written.size, suspect)
+
+
+def _in_every_row(text: str) -> Sql:
+    """Parquet gets the same text either way, but DuckDB writes an enum without hashing it for each row."""
+    return sql("cast({text} as enum({text}))", text=text)
 
 
 def _suspect_keys(db: duckdb.DuckDBPyConnection, rows: Sql, source: SourceSettings) -> bool:

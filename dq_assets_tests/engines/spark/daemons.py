@@ -13,6 +13,7 @@ from dq_assets_tests.engines.spark.local import SETTINGS
 from dq_assets_tests.services.servers import HOST, free_ports
 
 QUICK = SETTINGS["conf"]["spark.driver.extraJavaOptions"]
+TINY = SETTINGS["conf"] | {"spark.executor.extraJavaOptions": QUICK, "spark.sql.shuffle.partitions": "2"}
 
 
 class Daemon:
@@ -50,8 +51,8 @@ class Daemon:
 
 
 @contextmanager
-def standalone(folder):
-    """Gives the `engine` settings of a master with two workers, and the workers."""
+def standalone(folder, memory="1g", tuning=TINY):
+    """Gives the `engine` settings of a master with two workers, each of one core and `memory`, and the workers."""
     from dq_assets.engines.spark.session import stop
 
     [port] = free_ports(1)
@@ -60,20 +61,19 @@ def standalone(folder):
     try:
         daemons[0].wait_for(port)
         for name in ("one", "two"):
-            size = ["--cores", 1, "--memory", "1g", "--work-dir", folder / name]
+            size = ["--cores", 1, "--memory", memory, "--work-dir", folder / name]
             daemons.append(
                 Daemon(folder, name, "spark-class", "org.apache.spark.deploy.worker.Worker", *where, *size, master)
             )
         conf = {
             "spark.driver.host": HOST,
             "spark.driver.bindAddress": HOST,
-            "spark.executor.extraJavaOptions": QUICK,
-            "spark.sql.shuffle.partitions": "2",
+            "spark.executor.memory": memory,
             "spark.cores.max": "2",
             "spark.scheduler.minRegisteredResourcesRatio": "1",
             "spark.scheduler.maxRegisteredResourcesWaitingTime": "300s",
         }
-        yield {"type": "spark", "master": master, "conf": SETTINGS["conf"] | conf}, daemons[1:]
+        yield {"type": "spark", "master": master, "conf": tuning | conf}, daemons[1:]
     finally:
         stop()
         for daemon in daemons:

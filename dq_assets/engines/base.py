@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from dq_assets.core.sql import Sql, names, sql
+from dq_assets.core.sql import Sql, sql
 from dq_assets.engines.queries import Columns, QueryRunner
 
 if TYPE_CHECKING:
@@ -58,9 +58,9 @@ class Engine(QueryRunner):
         return among
 
     def repeated_hashes(self, files: Files, columns: Columns, key: Sequence[str]) -> Sql:
-        """A query for the values of `hash(key)` that more than one row of the files has."""
-        query = "select hash({k}) from {r} group by 1 having count(*) > 1"
-        return sql(query, k=names(key), r=self.scan(list(files), columns))
+        """A query for the values of `any_hash(key)` that more than one row of the files has."""
+        query = "select {h} from {r} group by 1 having count(*) > 1"
+        return sql(query, h=self.any_hash(key), r=self.scan(list(files), columns))
 
     @abstractmethod
     def set_clock(self, now: datetime) -> None:

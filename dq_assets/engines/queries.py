@@ -42,6 +42,10 @@ class QueryRunner(ABC):
     def digest(self, columns: Sequence[str]) -> Sql:
         """An aggregate that tells apart two sets of rows. Comparable only within one process."""
 
+    def any_hash(self, columns: Sequence[str]) -> Sql:
+        """Of a row's values, by the engine's quickest function. Another engine's may differ."""
+        return sql("hash({c})", c=names(columns))
+
     def lasting_digest(self, columns: Sequence[str]) -> Sql:
         """A digest that can be stored, at some cost in speed: every engine, and later versions, give the same."""
         return sql("sum(md5_number_upper(cast(json_array({c}) as varchar)))", c=names(columns))

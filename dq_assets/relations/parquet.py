@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 
 from dq_assets.core.days import Day, format_day, parse_day
-from dq_assets.core.sql import Sql, empty, name, names, one_of, sql, where
+from dq_assets.core.sql import Sql, empty, name, one_of, sql, where
 from dq_assets.engines.base import Engine
 from dq_assets.engines.queries import Columns
 from dq_assets.relations.base import Relation
@@ -82,4 +82,4 @@ class ParquetRelation(Relation):
         if not self.snapshot.files:
             return self.all()
         twice = self.engine.repeated_hashes(self._sizes, self.columns, key)
-        return where(self.all(), sql("hash({k}) in ({twice})", k=names(key), twice=twice))
+        return where(self.all(), sql("{h} in ({twice})", h=self.engine.any_hash(key), twice=twice))

@@ -104,7 +104,10 @@ class SparkEngine(Engine):
         return self._views.scratch()
 
     def digest(self, columns: Sequence[str]) -> Sql:
-        return sql("sum(hash({any_hash}, {c}))", any_hash=DIGEST, c=names(columns))
+        return sql("sum({h})", h=self.any_hash(columns))
+
+    def any_hash(self, columns: Sequence[str]) -> Sql:
+        return sql("hash({any_hash}, {c})", any_hash=DIGEST, c=names(columns))
 
     def set_clock(self, now: datetime) -> None:
         self._local.set_clock(now)  # Plans are bound there, so Spark is given the moment as a constant.

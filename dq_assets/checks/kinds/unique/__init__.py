@@ -63,8 +63,8 @@ class Unique(Check):
         if not self.key:
             return Verdict.skip("no key is declared")
         engine, written = context.engine, context.written()
-        query = "select count(*), count_if({null}), count(distinct hash({k})) from {r}"
-        rows, nulls, hashes = engine.row(sql(query, null=self._null(), k=names(self.key), r=written))
+        query = "select count(*), count_if({null}), count(distinct {h}) from {r}"
+        rows, nulls, hashes = engine.row(sql(query, null=self._null(), h=engine.any_hash(self.key), r=written))
         if not rows:
             return Verdict.skip("no row was written")
         if nulls:

@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 from dq_assets.core.decisions import Decision
 from dq_assets.core.deliveries import Load, Replacement
 from dq_assets.core.names import TableName, stored_name
+from dq_assets.core.timeline import Step
 from dq_assets.core.watermarks import Watermarks
 from dq_assets.engines.databases.observed import Observed
 from dq_assets.state.database import Part
@@ -52,6 +53,8 @@ class Provenance:
     """Silver source: how the contents at each path follow one another. None if release 1.0 built it."""
     parts: tuple[str, ...] = ()
     """Silver snapshot: the contents that it is made of."""
+    timeline: tuple[Step, ...] = ()
+    """A source's history: the steps that it is made of."""
     clock: datetime | None = None
     """For a table whose code or checks read the clock: the moment that they read."""
     shortcuts: dict[str, str] | None = None

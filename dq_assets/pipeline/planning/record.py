@@ -6,6 +6,8 @@ from typing import Protocol
 from dq_assets.core.decisions import Decision
 from dq_assets.core.deliveries import Delivery
 from dq_assets.core.names import TableName
+from dq_assets.core.timeline import Hold
+from dq_assets.state.holds import read_holds
 from dq_assets.state.store import State
 from dq_assets.state.versions import Version
 
@@ -22,6 +24,8 @@ class Record(Protocol):
     def decisions(self, table: TableName) -> list[Decision]: ...
 
     def deliveries(self, source: TableName) -> list[Delivery]: ...
+
+    def holds(self) -> list[Hold]: ...
 
 
 @dataclass
@@ -46,3 +50,6 @@ class StateRecord:
 
     def deliveries(self, source: TableName) -> list[Delivery]:
         return self.state.deliveries.of(source.name)
+
+    def holds(self) -> list[Hold]:
+        return read_holds(self.state)

@@ -71,8 +71,12 @@ class Project:
     @cached_property
     def offline(self) -> "Project":
         """Without its tables in databases, or the checks that name them: for what must connect to nothing."""
+        from dq_assets.project.tables import History
 
         def alone(table: "Table") -> "Table":
+            if isinstance(table, History):
+                stored = (check for check in table.sorted_by if all(name.is_stored for name in check.tables()))
+                return replace(table, sorted_by=tuple(stored))
             checks = tuple(check for check in table.checks if all(name.is_stored for name in check.tables()))
             return table if len(checks) == len(table.checks) else replace(table, checks=checks)
 

@@ -10,7 +10,7 @@ from dq_assets.engines.dialect import Query
 from dq_assets.engines.lineage import ANY_COLUMN, Lineage, Origins, trace
 from dq_assets.engines.queries import Columns
 from dq_assets.project.pandas_lineage import PandasLineage
-from dq_assets.project.tables import Model, SourceTable, Table
+from dq_assets.project.tables import History, Model, SourceTable, Table
 from dq_assets.project.watched import Watched
 
 DECLARED = "declared"
@@ -34,6 +34,8 @@ class Sensitivity:
 
     def columns(self, table: TableName) -> Columns | None:
         found = self._tables[table]
+        if isinstance(found, History):
+            return found.source.history_columns
         if isinstance(found, SourceTable):
             return found.source.bronze_columns if table.layer == "bronze" else found.source.silver_columns
         return self._columns_of(table)
@@ -102,11 +104,11 @@ class Sensitivity:
             return personal.by_name(spelt) if kind == "VARCHAR" and not is_copy else None
         if spelt not in table.source.columns:
             return None
-        if reason := personal.by_name(spelt, name.name, table.source.columns):
+        if reason := personal.by_name(spelt, table.bronze.name, table.source.columns):
             return reason
         if kind != "VARCHAR":
             return None
-        return personal.by_values(self._values_of(name.in_layer("bronze")).get(spelt, ()))
+        return personal.by_values(self._values_of(table.bronze).get(spelt, ()))
 
     def _origins(self, table: TableName, column: str) -> Origins:
         match self._lineage(table):

@@ -14,6 +14,8 @@ from dq_assets.core.deliveries import LoadTraits
 from dq_assets.core.errors import suggest
 from dq_assets.core.names import DAY, DELIVERY, FAILED_CHECKS, LOADED_AT, SOURCE_FILE
 from dq_assets.core.settings import Duration, Names
+from dq_assets.core.timeline import VALID_FROM, VALID_TO
+from dq_assets.engines.clock import read_by
 from dq_assets.engines.types import TIMESTAMP
 from dq_assets.load_modes.base import LoadMode, LoadSettings, load_modes
 from dq_assets.project.contract import ABOUT_FILES, Contract
@@ -50,6 +52,7 @@ class SourceSettings(TableSettings, Contract):
     same_day: Literal["replaces", "adds"] | None = Field(
         None, description="For append: what a delivery does to the rows that earlier ones have for its days."
     )
+    versions: bool = Field(False, description="Also gives silver.<name>_history, with each version of each key.")
     arrives: Arrives | None = None
     closed: Closed = ()
     volume: VolumeSettings = VolumeSettings()
@@ -95,6 +98,14 @@ class SourceSettings(TableSettings, Contract):
     def bronze_columns(self) -> dict[str, str]:
         return self.silver_columns | {SOURCE_FILE: "VARCHAR", LOADED_AT: TIMESTAMP, DELIVERY: "VARCHAR"}
 
+    @property
+    def history_columns(self) -> dict[str, str]:
+        return self.silver_columns | {VALID_FROM: TIMESTAMP, VALID_TO: TIMESTAMP}
+
+    @property
+    def can_have_versions(self) -> bool:
+        return bool(self.key) and not self.load_traits.appends
+
     def problems(self) -> Problems:
         """Settings that are each valid, but do not fit together."""
         yield from self._problems_with_origin()
@@ -122,6 +133,19 @@ class SourceSettings(TableSettings, Contract):
         if not set(self.nullable_key) <= set(self.key):
             yield ("nullable_key",), "`nullable_key` must be among the columns of `key`"
         yield from self._problems_with_load()
+        if self.versions:
+            yield from self._problems_with_versions()
+
+    def _problems_with_versions(self) -> Problems:
+        if self.load_traits.appends:
+            yield ("versions",), f"with `load: {self.load}` no row replaces another, so there are no `versions`"
+        elif not self.key:
+            yield ("versions",), "`versions` needs a `key`, to tell which rows are versions of one record"
+        if read_by(self.deleted_when or ""):
+            yield ("deleted_when",), "with `versions` it may not read the clock, or the past would change as it moves"
+        for column in (column for column in self.columns if column.lower() in (VALID_FROM, VALID_TO)):
+            renamed = f"`source_{column}: {{type: {self.columns[column].type}, from: {column}}}`"
+            yield ("columns", column), f"`versions` adds a column `{column.lower()}`. Rename this one: {renamed}"
 
     def _problems_with_load(self) -> Problems:
         if self.load_traits.merges_keys and not self.key:

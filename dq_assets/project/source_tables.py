@@ -1,26 +1,31 @@
-"""From a source's file to its two tables."""
+"""From a source's file to its tables."""
 
 from dataclasses import replace
 
+from dq_assets.checks.base import Check, OnFail
 from dq_assets.checks.kinds.arrival import ArrivalCheck
 from dq_assets.checks.kinds.freshness import Freshness
 from dq_assets.checks.kinds.loss import LossCheck
 from dq_assets.checks.kinds.schema import Schema
+from dq_assets.checks.kinds.unique import Unique
 from dq_assets.checks.kinds.unique.source import SourceUnique
+from dq_assets.checks.kinds.version_gaps import VersionGaps
+from dq_assets.checks.kinds.versions import Versions
 from dq_assets.checks.kinds.volume import Volume
 from dq_assets.core.calendar import Calendar
 from dq_assets.core.names import DAY, TableName
 from dq_assets.core.settings import fingerprint
+from dq_assets.core.timeline import VALID_FROM
 from dq_assets.project.settings import ProjectSettings
 from dq_assets.project.source import SourceSettings
 from dq_assets.project.table_settings import closed_on
-from dq_assets.project.tables import Bronze, Silver
+from dq_assets.project.tables import Bronze, History, Silver, SourceTable, history_of
 from dq_assets.project.yaml_file import YamlFile
 
 
 def source_tables(
     name: TableName, file: YamlFile, project: ProjectSettings, calendar: Calendar
-) -> tuple[Bronze, Silver]:
+) -> tuple[SourceTable, ...]:
     source = file.settings(SourceSettings)
     file.refuse(source.problems())
     if (database := source.database) and database.connection:
@@ -76,7 +81,33 @@ def source_tables(
         was=was and was.in_layer("silver"),
         source=source,
     )
-    return bronze, silver
+    return (bronze, silver, _history(silver)) if source.versions else (bronze, silver)
+
+
+def _history(silver: Silver) -> History:
+    source = silver.source
+    checks: list[Check] = [
+        Unique(key=(*source.key, VALID_FROM), nullable_key=source.nullable_key),
+        Versions(key=source.key, silver=silver.name),
+    ]
+    if source.load_traits.whole_table:
+        on_fail: OnFail = "report" if source.volume.on_fail == "report" else "warn"
+        checks.append(VersionGaps(key=source.key, min_rows=source.volume.min_rows, on_fail=on_fail))
+    return History(
+        name=history_of(silver.name),
+        file=silver.file,
+        owner=silver.owner,
+        description=source.description,
+        calendar=silver.calendar,
+        inputs=(silver.name,),
+        checks=tuple(checks),
+        key=(*source.key, VALID_FROM),
+        day_column=None,
+        fingerprint=fingerprint(silver.fingerprint, "history"),
+        was=silver.was and history_of(silver.was),
+        source=source,
+        sorted_by=tuple(silver.quarantines),
+    )
 
 
 def _how_it_is_read(source: SourceSettings, timezone: str) -> str:

@@ -9,6 +9,7 @@ from dq_assets.checks.row_checks import RowCheck
 from dq_assets.core.calendar import Calendar
 from dq_assets.core.deadlines import Feed
 from dq_assets.core.names import TableName
+from dq_assets.core.timeline import VALID_FROM, VALID_TO
 from dq_assets.engines.clock import Reads, read_by
 from dq_assets.engines.dialect import Query
 from dq_assets.project.clock_use import clock_sql
@@ -94,6 +95,11 @@ class SourceTable(Table):
     source: SourceSettings
 
     @property
+    def bronze(self) -> TableName:
+        """The table that holds its source's deliveries."""
+        return self.name.in_layer("bronze")
+
+    @property
     def column_descriptions(self) -> dict[str, str]:
         return {name: column.description for name, column in self.source.columns.items()}
 
@@ -129,6 +135,49 @@ class Silver(SourceTable):
     def shortcuts(self) -> dict[str, str]:
         window = self.source.key_window
         return {"key_window": str(window)} if window and self.source.load_traits.merges_keys else {}
+
+
+@dataclass(frozen=True, eq=False)
+class History(SourceTable):
+    """Each version of each of a source's records. Its one input is the source's silver table."""
+
+    sorted_by: tuple[RowCheck, ...] = ()
+    """Silver's checks that quarantine. They set its rows aside too, but silver has already told of them."""
+
+    @property
+    def bronze(self) -> TableName:
+        return self.inputs[0].in_layer("bronze")
+
+    @cached_property
+    def depends_on(self) -> tuple[TableName, ...]:
+        return tuple(dict.fromkeys([*self.inputs, *(table for check in self.sorted_by for table in check.tables())]))
+
+    @property
+    def quarantines(self) -> list[RowCheck]:
+        return list(self.sorted_by)
+
+    @property
+    def code_clock(self) -> Reads:
+        return max([Reads.NOTHING, *map(read_by, clock_sql(self.sorted_by))])
+
+    @property
+    def summary(self) -> list[str]:
+        return [f"Each version of each record of {self.inputs[0]}.", *super().summary]
+
+    @property
+    def column_descriptions(self) -> dict[str, str]:
+        return super().column_descriptions | {
+            VALID_FROM: "The first moment of this version.",
+            VALID_TO: "The first moment after this version. NULL while it is current.",
+        }
+
+    @property
+    def built_by_day(self) -> bool:
+        return False
+
+
+def history_of(silver: TableName) -> TableName:
+    return TableName(f"{silver}_history")
 
 
 @dataclass(frozen=True, eq=False)

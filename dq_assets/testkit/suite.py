@@ -55,5 +55,5 @@ def _source_rows(project: Project, cases: Sequence[Case]) -> dict[TableName, lis
         for name in case.settings.given:
             if isinstance(table := project.tables.get(name), SourceTable):
                 rows = Fixture(project, case).given(name, table.source.stored_columns)
-                found[name.in_layer("silver")] += rows.records
+                found[table.bronze.in_layer("silver")] += rows.records
     return found

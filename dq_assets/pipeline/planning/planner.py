@@ -3,11 +3,12 @@
 from datetime import datetime
 
 from dq_assets.pipeline.planning.bronze import BronzePlan
+from dq_assets.pipeline.planning.history import HistoryPlan
 from dq_assets.pipeline.planning.model import ModelPlan
 from dq_assets.pipeline.planning.plan import BuildPlan, Correction, Request
 from dq_assets.pipeline.planning.record import Record
 from dq_assets.pipeline.planning.silver import SilverPlan
-from dq_assets.project.tables import Bronze, Silver, Table
+from dq_assets.project.tables import Bronze, History, Silver, Table
 
 
 def plan_for(
@@ -27,5 +28,7 @@ def kind_of_plan(table: Table) -> type[BuildPlan]:
             return BronzePlan
         case Silver():
             return SilverPlan
+        case History():
+            return HistoryPlan
         case _:
             return ModelPlan

@@ -9,7 +9,7 @@ from dq_assets.core.names import TableName
 from dq_assets.engines.base import Engine
 from dq_assets.engines.queries import Columns
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Bronze, Model, Silver, Table
+from dq_assets.project.tables import Bronze, History, Model, Silver, SourceTable, Table
 from dq_assets.testkit.generator.code import mentioned_by
 from dq_assets.testkit.generator.domain import Domain
 from dq_assets.testkit.generator.filters import filters_of
@@ -50,14 +50,14 @@ class Generator:
     def domains(self, model: Model) -> dict[TableName, Domain]:
         lineage = self.lineage([model.name])
         filters = [filter_ for table in lineage if isinstance(table, Model) for filter_ in filters_of(table)]
-        sources = (table.name.in_layer("silver") for table in lineage if not isinstance(table, Model))
+        sources = (table.bronze.in_layer("silver") for table in lineage if isinstance(table, SourceTable))
         return {source: self.sources.domain(source, filters) for source in sources}
 
     def worlds(self, model: Model, drawn: int, seed: int) -> Iterator[World]:
         lineage, domains = self.lineage([model.name]), list(self.domains(model).values())
         yield from sweeps(domains, set().union(*map(mentioned_by, lineage)), self.sources.hints)
         if drawn:
-            versioned = {table.name.in_layer("silver") for table in lineage if isinstance(table, Bronze)}
+            versioned = {t.bronze.in_layer("silver") for t in lineage if isinstance(t, Bronze | History)}
             yield from mixtures(domains, versioned, drawn, seed)
 
     def admit(self, world: World, model: Model, own_checks: bool = True) -> Admitted | Refusal:
@@ -107,6 +107,8 @@ class Generator:
             if key not in self._served:
                 self._served[key] = self._through_the_gate(table, tables)
             return self._served[key]
+        if isinstance(table, History):
+            return self.screen(table, self.sources.history(table.inputs[0], world[table.inputs[0]]), tables)
         source = table.name.in_layer("silver")
         if isinstance(table, Bronze):
             return self.sources.bronze(source, world[source])
@@ -157,6 +159,8 @@ class Generator:
     def _roots(self, name: TableName) -> list[TableName]:
         """The sources whose rows become this table's."""
         table = self.project.tables[name]
+        if isinstance(table, History):
+            return list(table.inputs)
         if not isinstance(table, Model):
             return [name.in_layer("silver")]
         return [root for parent in table.settings.grain.parents or table.inputs for root in self._roots(parent)]

@@ -1,14 +1,17 @@
 """From a world's deliveries to its sources' tables."""
 
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
 from functools import cached_property
 
 from dq_assets.core.names import DELIVERY, LOADED_AT, SOURCE_FILE, TableName
+from dq_assets.core.sql import sql
+from dq_assets.core.timeline import Step
 from dq_assets.engines.base import Engine
+from dq_assets.pipeline.builders.intervals import Intervals
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Model, Silver
-from dq_assets.testkit.generator.candidates import Candidates, candidates
+from dq_assets.testkit.generator.candidates import FIRST_DAY, Candidates, candidates
 from dq_assets.testkit.generator.domain import Domain
 from dq_assets.testkit.generator.filters import Filter
 from dq_assets.testkit.generator.hints import Hints
@@ -63,6 +66,17 @@ class Sources:
                 records.sort(key=lambda row: (row[by] is not None, row[by] if row[by] is not None else 0))
             records = list({tuple(row[column] for column in settings.key): row for row in records}.values())
         return rules.alive(Rows(settings.silver_columns, tuple(records)))
+
+    def history(self, source: TableName, delivered: Sequence[Row]) -> Rows:
+        """Before its checks. A row is delivered at each noon, which is where other tables' made-up times fall."""
+        rules = self._rules[source]
+        settings, first = rules.table.source, datetime.combine(FIRST_DAY, time(12), rules.table.calendar.zone)
+        if not delivered:
+            return Rows(settings.history_columns)
+        steps = [Step(first + timedelta(n), (str(n),)) for n in range(len(delivered))]
+        intervals = Intervals(settings, rules.engine)
+        versions = intervals.joined_up(intervals.of_merge(self.bronze(source, delivered).relation, steps))
+        return Rows.fetch(rules.engine, sql("(from {r} order by all)", r=versions), settings.history_columns)
 
     def _in_step(self, source: TableName, column: str, filters: Sequence[Filter]) -> Candidates:
         """First come the values that the filters let through, and that the columns it joins to may also have."""

@@ -1,0 +1,160 @@
+"""From a source's deliveries to the steps of its history. Bytes that came twice are loaded once, but are two steps."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+
+from dq_assets.core.calendar import Calendar
+from dq_assets.core.deliveries import Delivery, Load, Replacement
+from dq_assets.core.timeline import Hold, Step
+from dq_assets.load_modes.file_names import day_in_name
+from dq_assets.load_modes.snapshot import TOGETHER
+from dq_assets.project.source import SourceSettings
+
+_DAWN = (datetime.min.replace(tzinfo=UTC), 0)
+
+
+@dataclass(frozen=True)
+class _Sighting:
+    id: int
+    path: str
+    content: str
+    at: datetime
+    """The start of the day in its name or, with none, when it landed."""
+    dated: bool
+
+
+@dataclass(frozen=True)
+class _Snapshot:
+    at: datetime
+    parts: tuple[_Sighting, ...]
+
+    @property
+    def newest(self) -> int:
+        return max(part.id for part in self.parts)
+
+    @property
+    def step(self) -> Step:
+        return Step(self.at, tuple(sorted({part.content for part in self.parts})))
+
+
+@dataclass(frozen=True)
+class Timeline:
+    source: SourceSettings
+    calendar: Calendar
+    deliveries: Sequence[Delivery]
+    taken_in: Mapping[str, int]
+    """Each content that counts, with the id of the last delivery of it that does."""
+    loads: Sequence[Load]
+    holds: Sequence[Hold] = ()
+
+    def of_snapshots(self, served: Sequence[str]) -> tuple[Step, ...]:
+        """In order of time, one for each moment. The last is made of the `served` contents, which silver chose."""
+        by_moment = {one.at: one.step for one in self._snapshots if not self._was_blocked(one)}
+        steps, contents = list(by_moment.values()), tuple(sorted(set(served)))
+        if contents and (not steps or steps[-1].contents != contents):
+            own = (sighting.at for sighting in self._sightings if sighting.content in contents)
+            at = max([*own, *by_moment], default=_DAWN[0])
+            steps = [*(step for step in steps if step.at < at), Step(at, contents)]
+        return tuple(steps)
+
+    def newest_snapshot(self) -> list[int]:
+        """The ids of its deliveries."""
+        return [part.id for snapshot in self._snapshots[-1:] for part in snapshot.parts]
+
+    def of_merge(self, replacements: Sequence[Replacement]) -> tuple[Step, ...]:
+        """In the order they rank."""
+        replaced_by = {one.old: one.new for one in replacements if one.whole}
+        overtaken = {delivery: hold.overtaken_by for hold in self.holds for delivery in hold.deliveries}
+        steps, later = [], list[_Sighting]()
+        next_at_path: dict[str, _Sighting] = {}
+        for sighting in reversed(self._sightings):
+            successor = next_at_path.get(sighting.path)
+            if sighting.content in replaced_by:
+                wanted = replaced_by[sighting.content]
+                successor = successor or next((one for one in reversed(later) if one.content == wanted), sighting)
+            elif not self._may_have_been_corrected(sighting):
+                successor = None
+            overtaken_by = overtaken.get(sighting.id)
+            if not successor or (successor.at > sighting.at and not _among(successor.id, overtaken_by)):
+                expires = successor.at if successor else None
+                steps.append(Step(sighting.at, (sighting.content,), sighting.id, expires, overtaken_by))
+            next_at_path[sighting.path] = sighting
+            later.append(sighting)
+        return tuple(reversed(steps))
+
+    def _may_have_been_corrected(self, sighting: _Sighting) -> bool:
+        """Silver knows only the last delivery of each content, so it says nothing of what followed an earlier one."""
+        replaces = self.source.same_path == "replaces" or (sighting.dated and not self.source.same_path)
+        return replaces and sighting.id != self.taken_in[sighting.content]
+
+    @cached_property
+    def _sightings(self) -> list[_Sighting]:
+        """In the order that `rank_loads` gives, and no further than silver has gone."""
+        at_path: dict[str, Delivery] = {}
+        order: dict[int, tuple[datetime, int, str, int]] = {}
+        changes = []
+        for delivery in (d for d in self.deliveries if d.content in self.taken_in and not d.dismissed):
+            before = at_path.get(delivery.path)
+            if before and before.content == delivery.content and delivery.id != self.taken_in[delivery.content]:
+                continue
+            time = max((delivery.landed, delivery.modified_ns), order[before.id][:2] if before else _DAWN)
+            order[delivery.id], at_path[delivery.path] = (*time, delivery.path, delivery.id), delivery
+            changes.append(delivery)
+        counted = (d for d in changes if order[d.id] <= order.get(self.taken_in[d.content], order[d.id]))
+        return [self._sighting(d, order[d.id][0]) for d in sorted(counted, key=lambda d: order[d.id])]
+
+    def _sighting(self, delivery: Delivery, landed: datetime) -> _Sighting:
+        day = None if delivery.pulled else day_in_name(delivery.path)
+        if day and day > self.calendar.day_of(delivery.seen):  # A number that only looks like a date.
+            day = None
+        at = self.calendar.start_of(day) if day else landed
+        return _Sighting(delivery.id, delivery.path, delivery.content, at, dated=day is not None)
+
+    @cached_property
+    def _snapshots(self) -> list[_Snapshot]:
+        """Every whole one that has sound keys, in order of time. A correction follows what it corrects."""
+        faulty = {load.content for load in self.loads if load.stats.key_fault or load.stats.schema_fault}
+        sound = [sighting for sighting in self._sightings if sighting.content not in faulty]
+        parts = self.source.arrives.files if self.source.arrives else 1
+        dated, undated = [s for s in sound if s.dated], [s for s in sound if not s.dated]
+        return sorted([*_by_name(dated, parts), *_by_time(undated, parts)], key=lambda snapshot: snapshot.at)
+
+    def _was_blocked(self, snapshot: _Snapshot) -> bool:
+        """It held silver, and another had taken its place by the time that silver passed."""
+        return any(
+            _among(other.newest, hold.overtaken_by) and other.at >= snapshot.at
+            for hold in self.holds
+            if snapshot.newest in hold.deliveries
+            for other in self._snapshots
+        )
+
+
+def _among(delivery: int, ids: tuple[int, int] | None) -> bool:
+    return ids is not None and ids[0] <= delivery <= ids[1]
+
+
+def _by_name(sightings: Sequence[_Sighting], parts: int) -> Iterator[_Snapshot]:
+    days: dict[datetime, list[_Sighting]] = {}
+    for sighting in sightings:
+        files = days[sighting.at] = _with(days.get(sighting.at, []), sighting)
+        if len(files) >= parts:
+            yield _Snapshot(sighting.at, tuple(files[-parts:]))
+
+
+def _by_time(sightings: Sequence[_Sighting], parts: int) -> Iterator[_Snapshot]:
+    """Parts that land together are one snapshot. Where names are used again, a part that has not changed stays."""
+    names_recur = len({sighting.path for sighting in sightings}) <= parts
+    files: list[_Sighting] = []
+    for sighting, following in zip(sightings, [*sightings[1:], None], strict=False):
+        files = _with(files, sighting)[-parts:]
+        if parts > 1 and following and following.at - sighting.at <= TOGETHER:
+            continue
+        if len(files) == parts:
+            yield _Snapshot(sighting.at, tuple(files))
+        files = files if names_recur else []
+
+
+def _with(files: Sequence[_Sighting], new: _Sighting) -> list[_Sighting]:
+    return [*(file for file in files if file.path != new.path), new]

@@ -6,6 +6,7 @@ from dq_assets.core.errors import DqError
 from dq_assets.core.results import Status, TableResult
 from dq_assets.pipeline import gate, outcomes
 from dq_assets.pipeline.external_compaction import adopt_compacted_files
+from dq_assets.pipeline.held_deliveries import note_verdict
 from dq_assets.pipeline.intake import archive_while_pinned
 from dq_assets.pipeline.planning.corrections import correction_due, goes_first, taken_back
 from dq_assets.pipeline.planning.planner import plan_for
@@ -62,6 +63,7 @@ def _through_the_gate(table: Table, run: Run) -> TableResult:
         result = outcomes.pinned(run.served(table.name), rollback)
     else:
         result = _catch_up(table, run)
+        note_verdict(table, result, run)
     if not result.status.ok and not result.suspect:
         result = outcomes.still_serving(result, taken_back(run.served(table.name), run.project, run.state))
     return result

@@ -16,7 +16,7 @@ from dq_assets.engines.queries import Columns
 from dq_assets.pipeline.evaluate import evaluate
 from dq_assets.project.contract import stored_as
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Bronze, Model, Silver, Table
+from dq_assets.project.tables import Bronze, History, Model, Silver, Table
 from dq_assets.relations.base import Relation
 from dq_assets.relations.query import QueryRelation
 
@@ -46,6 +46,8 @@ class InferredSchemas:
                 return table.source.bronze_columns
             case Silver():
                 return table.source.silver_columns
+            case History():
+                return table.source.history_columns
             case Model() if table.query and self.columns.keys() >= set(table.inputs):
                 return evaluate(
                     table, self.engine, [{name: empty(self.columns[name]) for name in table.inputs}]

@@ -89,7 +89,7 @@ def table_detail(project: Project, typed: str, now: datetime) -> TableDetail:
         decisions = [d for d in state.decisions.about(table.name) if d.kind is not DecisionKind.FIRST_LOAD]
         still_open = [incident for incident in unresolved if incident.table == table.name]
         resolved = [i for i in reversed(state.incidents.newest_on(table.name, MOST_LISTED)) if i.resolved_at]
-        source = [table.name.in_layer("bronze")] if isinstance(table, SourceTable) else []
+        source = [table.bronze] if isinstance(table, SourceTable) else []
 
         def neighbours(names: list[TableName]) -> Neighbours:
             return {name: as_it_stands(latest[name], unresolved) if name in latest else None for name in names}

@@ -28,5 +28,6 @@ ON_BOTH = {
     "test_deliveries::test_awkward_names_and_values_stay_text_everywhere",
     "test_keys::test_merge_takes_one_of_two_identical_rows_but_will_not_choose_between_different_ones",
     "test_row_checks::test_quarantine_tags_a_row_with_every_check_it_failed",
+    "test_versions::test_a_merged_export_that_replaces_the_last_keeps_the_past_of_the_keys_it_drops",
 }
 """The stories that `make test-all` tells on Spark too."""

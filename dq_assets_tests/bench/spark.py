@@ -2,7 +2,8 @@
 
     python -m dq_assets_tests.bench.spark
 
-It needs Linux, Java and the spark extra.
+Each run's tables are compared by their types, counts and digests, and the last run's row by row too. It needs Linux,
+Java and the spark extra.
 """
 
 import argparse
@@ -18,12 +19,11 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-import duckdb
-
 from dq_assets_tests.bench.feeds import Feeds, day
 from dq_assets_tests.bench.measure import measure
 from dq_assets_tests.bench.nights import DQ
 from dq_assets_tests.bench.process_tree import Usage, usage
+from dq_assets_tests.bench.same_tables import same_tables
 from dq_assets_tests.engines.spark.daemons import standalone
 
 
@@ -70,7 +70,8 @@ def bench(scratch: Path, options: argparse.Namespace) -> None:
             _show("DuckDB", measure(*run, on_duckdb))
             _run_on_spark([*run, str(on_spark)], [worker.process.pid for worker in workers])
             _show_logs(logs)
-            _compare(on_duckdb, on_spark)
+            for table, rows in same_tables(on_duckdb, on_spark, row_by_row=night == options.nights):
+                _show(f"equal: {table}", f"{rows:,} rows")
 
 
 def _shop(folder: Path, options: argparse.Namespace) -> Callable[[int], object]:
@@ -130,26 +131,6 @@ def _show_logs(logs: Path) -> None:
     _show("  work", f"{total['SparkListenerJobStart']} jobs, {total['SparkListenerTaskEnd']} tasks")
     moves = ("read", "shuffled", "spilled", "to the driver")
     _show("  MB", ", ".join(f"{total[move] / 2**20:,.1f} {move}" for move in moves))
-
-
-def _compare(on_duckdb: Path, on_spark: Path) -> None:
-    with duckdb.connect() as db:
-        db.execute("set enable_progress_bar = false")
-        for folder in (on_duckdb, on_spark):
-            db.execute(f"attach '{folder}/warehouse/catalog.duckdb' as on_{folder.name} (read_only)")
-        listing = """select table_schema || '.' || table_name from information_schema.tables
-            where table_catalog = ? and table_schema in ('bronze', 'silver', 'gold', 'quarantine') order by 1"""
-        tables, others = (db.execute(listing, [side]).fetchall() for side in ("on_duckdb", "on_spark"))
-        if not tables or tables != others:
-            sys.exit(f"DuckDB built {tables}, and Spark {others}")
-        for (table,) in tables:
-            ours, theirs = f"from on_duckdb.{table}", f"from on_spark.{table}"
-            if db.sql(f"describe {ours}").fetchall() != db.sql(f"describe {theirs}").fetchall():
-                sys.exit(f"{table} has other columns or types on Spark")
-            for one, other in ((ours, theirs), (theirs, ours)):
-                if row := db.sql(f"select columns(*)::varchar from ({one} except all {other}) limit 1").fetchall():
-                    sys.exit(f"only {one.removeprefix('from ')} has {row[0]}")
-            _show(f"equal: {table}", f"{db.sql(f'select count(*) {ours}').fetchall()[0][0]:,} rows")
 
 
 def _show(title: str, figures: object) -> None:

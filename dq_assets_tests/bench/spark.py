@@ -24,7 +24,7 @@ from dq_assets_tests.bench.measure import measure
 from dq_assets_tests.bench.nights import DQ
 from dq_assets_tests.bench.process_tree import Usage, usage
 from dq_assets_tests.bench.same_tables import same_tables
-from dq_assets_tests.engines.spark.daemons import standalone
+from dq_assets_tests.engines.spark.daemons import QUICK, standalone
 
 
 def main() -> None:
@@ -33,6 +33,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=25_000, help="on a weekday")
     parser.add_argument("--nights", type=int, default=3)
     parser.add_argument("--memory", default="3g", help="of each worker")
+    parser.add_argument("--quick-jvm", action="store_true", help="without the optimizing compiler, for short runs")
     parser.add_argument("--project", type=Path, metavar="FOLDER", help=f"another one, delivered through {day(0)}")
     parser.add_argument(
         "--deliver", metavar="COMMAND", help="delivers a night to it; {folder} and {night} are filled in"
@@ -51,13 +52,15 @@ def bench(scratch: Path, options: argparse.Namespace) -> None:
     deliver = _shop(on_duckdb, options)
     shutil.copytree(on_duckdb, on_spark, ignore=shutil.ignore_patterns("landing"))
     (on_spark / "landing").symlink_to(on_duckdb / "landing")
+    java = QUICK if options.quick_jvm else ""
     tuning = {
         "spark.sql.shuffle.partitions": "8",
         "spark.eventLog.enabled": "true",
         "spark.eventLog.dir": logs.as_uri(),
         "spark.eventLog.compress": "false",
         "spark.eventLog.rolling.enabled": "false",
-        "spark.driver.extraJavaOptions": f"-Xlog:gc:file={logs / 'gc.log'}",
+        "spark.driver.extraJavaOptions": f"-Xlog:gc:file={logs / 'gc.log'} {java}",
+        "spark.executor.extraJavaOptions": java,
     }
     with standalone(logs, options.memory, tuning) as (engine, workers):
         with (on_spark / "dq.yaml").open("a") as settings:

@@ -42,14 +42,18 @@ class QueryRunner(ABC):
     def digest(self, columns: Sequence[str]) -> Sql:
         """An aggregate that tells apart two sets of rows. Comparable only within one process."""
 
+    def any_hash(self, columns: Sequence[str]) -> Sql:
+        """Of a row's values, by the engine's quickest function. Another engine's may differ."""
+        return sql("hash({c})", c=names(columns))
+
     def lasting_digest(self, columns: Sequence[str]) -> Sql:
         """A digest that can be stored, at some cost in speed: every engine, and later versions, give the same."""
         return sql("sum(md5_number_upper(cast(json_array({c}) as varchar)))", c=names(columns))
 
     def count_keys(self, relation: Sql, key: Sequence[str], is_null: Sql) -> tuple[int, int, bool]:
         """Its rows; those whose key `is_null`; and, if there are none of those, whether two keys hash alike."""
-        query = "select count(*), count_if({null}), count(distinct hash({k})) from {r}"
-        rows, nulls, hashes = self.row(sql(query, null=is_null, k=names(key), r=relation))
+        query = "select count(*), count_if({null}), count(distinct {h}) from {r}"
+        rows, nulls, hashes = self.row(sql(query, null=is_null, h=self.any_hash(key), r=relation))
         return rows, nulls or 0, hashes < rows
 
     def stream(self, query: Sql) -> Iterable[Sequence[Any]]:

@@ -7,6 +7,7 @@ from dq_assets.core.errors import DqError
 from dq_assets.core.results import Status, TableResult
 from dq_assets.pipeline import gate, outcomes
 from dq_assets.pipeline.external_compaction import adopt_compacted_files
+from dq_assets.pipeline.held_deliveries import note_verdict
 from dq_assets.pipeline.intake import archive_while_pinned
 from dq_assets.pipeline.planning.corrections import corrections_due, goes_first, taken_back
 from dq_assets.pipeline.planning.planner import plan_for
@@ -69,6 +70,8 @@ def _through_the_gate(group: Sequence[Table], run: Run) -> list[TableResult]:
         results = _with_the_rest(pinned, group, run)
     else:
         results = _catch_up(group, run)
+        for table, result in zip(group, results, strict=True):
+            note_verdict(table, result, run)
     return [
         result
         if result.status.ok or result.suspect

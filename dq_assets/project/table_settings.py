@@ -37,9 +37,9 @@ class TableSettings(Settings):
         settings = self.profile or ProfileSettings()
         return ProfileCheck(on_fail=settings.on_fail, ignore=settings.ignore, **about_the_table)
 
-    def clashing_checks(self) -> Problems:
-        automatic = {kind for kind, cls in check_kinds().items() if not cls.restates} - declared_kinds().keys()
-        taken = {*NOT_CHECKS, *automatic}
+    def clashing_checks(self, *more: str) -> Problems:
+        automatic = {kind for kind, cls in check_kinds().items() if cls.reserves_its_name} - declared_kinds().keys()
+        taken = {*NOT_CHECKS, *automatic, *more}
         for n, check in enumerate(self.checks):
             if check.name in taken:
                 yield ("checks", n), f"there is already a check called `{check.name}`"

@@ -353,3 +353,17 @@ def test_an_erasure_that_is_killed_finishes_with_the_next_command(story, tmp_pat
 @pytest.mark.timeout(1800)
 def test_a_kill_before_every_fifth_write(story, tmp_path_factory):
     assert killed_at(lambda _: count(0, 5), story, tmp_path_factory.mktemp("saved") / "warehouse") > 30
+
+
+@pytest.mark.parametrize("load", ["merge", "snapshot"])
+def test_a_history_table_loses_every_version(story, load):
+    story.source("customers", f"columns: {{id: integer, email: text}}\nkey: [id]\nload: {load}\nversions: true")
+    for n, address in enumerate((OLD_ADDRESS, GONE), 2):
+        rows = f"id,email / 1,{n}@example.org / 7,{address}"
+        story.deliver(f"customers/2025-06-0{n}.csv", rows, f"2025-06-0{n + 1}T02:00")
+        story.run(f"2025-06-0{n + 1}T04:00")
+    assert story.dq(*command()).code == 0
+    erased = story.rows("silver.customers_history")
+    assert ([row[0] for row in erased], traces(story.folder)) == ([1, 1], [])
+    assert story.run(NOW).troubles == story.run(NOW, "--full-refresh").troubles == []
+    assert story.rows("silver.customers_history") == erased

@@ -34,6 +34,7 @@ class Closed(Check):
     guarantee = "The rows of closed days are as they were."
     plain_failure = "Figures of a closed period would change"
     restates = True
+    reserves_its_name = False
     follows_from = ("unique", "row_count", "conserved", "loss")
 
     name: str = "closed"

@@ -32,7 +32,7 @@ from dq_assets.pipeline.privacy import Privacy
 from dq_assets.pipeline.publishing import Publication, missing_files, publish_all, unreadable
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Bronze, Model, SourceTable, Table
+from dq_assets.project.tables import Bronze, History, Model, SourceTable, Table
 from dq_assets.state.store import State
 from dq_assets.state.versions import Pending, Version
 
@@ -155,7 +155,13 @@ class TableEraser(AbstractContextManager["TableEraser"]):
         if any(missing_files(self.run.project.warehouse, used) for used in before.inputs.values()):
             return None
         correction = Correction({name: self._without(used).version for name, used in before.inputs.items()})
-        plan = plan_for(table, record, self.run.now, Request(), correction)
+        if is_history := isinstance(table, History) and table.source is self.source.source:
+            # It reads the bronze that silver was built from, and its deliveries are as they were, so it is built whole.
+            used = before.inputs[table.inputs[0]].provenance.inputs[self.source.name]
+            if not (bronze := record.version(self.source.name, used)):
+                return None
+            record.suppose(replace(self._without(bronze).version, number=used))
+        plan = plan_for(table, record, self.run.now, Request(), correction, files_lost=is_history)
         return Build(plan, self.run, Staging(table.name, self.run))
 
     def _as_checks_see(self, table: Table, erased: Version) -> CheckContext | None:

@@ -1,4 +1,4 @@
-"""JSON Lines, an array of records, or one under a key. Python parses them, because DuckDB would lose digits."""
+"""JSON Lines, an array of records, or one under a key. Python parses what `json_lines.py` does not take."""
 
 import json
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ import duckdb
 
 from dq_assets.ingest import limits
 from dq_assets.ingest.cells import Cells, Delivered
+from dq_assets.ingest.formats.json_lines import quick_cells
 from dq_assets.ingest.formats.spool import column_types, spool
 from dq_assets.ingest.formats.text import lines, too_long
 from dq_assets.ingest.headers import Names, Row, refuse_too_wide
@@ -36,9 +37,12 @@ _decode = json.JSONDecoder(
 
 def cells(db: duckdb.DuckDBPyConnection, delivered: Delivered) -> Cells:
     headers: list[str] = []
-    unit, records = (
-        ("record", _of_document(delivered)) if _is_one_document(delivered) else ("line", _of_lines(delivered))
-    )
+    if _is_one_document(delivered):
+        unit, records = "record", _of_document(delivered)
+    elif not delivered.contract.records and (quick := quick_cells(db, delivered)):
+        return quick
+    else:
+        unit, records = "line", _of_lines(delivered)
     return spool(db, delivered, headers, _rows(delivered, records, headers, unit), unit)
 
 

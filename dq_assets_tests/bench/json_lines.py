@@ -14,7 +14,7 @@ from dq_assets_tests.story import Story
 
 
 def project(folder, extension, rows):
-    Story(folder).source("orders", SOURCE)
+    Story(folder).source("orders", SOURCE + "settle: 0")
     (folder / "landing/orders").mkdir(parents=True)
     kind = "json" if extension == "jsonl" else extension
     duckdb.sql(f"copy ({order_lines(rows)}) to '{folder}/landing/orders/all.{extension}' (format {kind})")

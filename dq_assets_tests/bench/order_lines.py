@@ -20,7 +20,6 @@ columns:
 key: [id]
 latest_by: updated_at
 event_time: ordered_at
-settle: 0
 """
 
 

@@ -10,6 +10,7 @@ import duckdb
 from dq_assets.core.settings import fingerprint
 from dq_assets.core.sql import Sql, join, name, sql
 from dq_assets.engines.duck_calls import PARQUET_OPTIONS, parquet
+from dq_assets.ingest.cells import cell
 from dq_assets.ingest.database.window import Window
 from dq_assets.ingest.headers import Names
 from dq_assets.project.source import SourceSettings
@@ -21,11 +22,12 @@ Cells = Mapping[str, Sql]
 _CHANGED_KEYS = """
 with earlier as (from ({earlier}) qualify pull = max(pull) over (partition by identity)),
 changed as (select identity from pulled anti join earlier using (compared))
-select cells, position from pulled semi join changed using (identity)"""
+select pulled.* exclude (identity, compared) from pulled semi join changed using (identity)"""
 _MORE_THAN_BEFORE = """
 with earlier as (select compared, count(*) as times from ({earlier}) group by compared),
 counted as (select *, row_number() over (partition by compared) as time from pulled)
-select cells, position from counted left join earlier using (compared) where time > coalesce(times, 0)"""
+select counted.* exclude (identity, compared) from counted left join earlier using (compared)
+where time > coalesce(times, 0)"""
 
 
 @dataclass(frozen=True)
@@ -45,23 +47,24 @@ class ChangedRows:
     ) -> "ChangedRows":
         """`earlier` are the pulls that may hold rows of the window, oldest first."""
         unmeasured = cls(db, source, window.headers)
-        db.execute(sql("create table news as {new}", new=unmeasured._new(window.rows, earlier)))
+        if earlier:
+            db.execute(sql("create table news as {new}", new=unmeasured._new(window.rows, earlier)))
+        else:
+            db.execute(sql("create view news as select * from {window}", window=window.rows))
         measure = (
             "select count(*), case when count(position) = count(*) then max(position) end,"
-            " sum(md5_number({row}) % 18446744073709551557) from news"
+            " sum(md5_number_lower({row})) from news"
         )
         [(rows, reach, total)] = db.execute(sql(measure, row=_text(unmeasured._cells, unmeasured._cells))).fetchall()
         return cls(db, source, window.headers, rows, reach, fingerprint(sorted(unmeasured._cells), rows, total))
 
     def write(self, file: Path, path: str) -> None:
         """With its path inside, since a row that returns to an earlier value must not pass for bytes seen before."""
-        columns = join(sql("cells[{n}] as {h}", n=n, h=name(header)) for n, header in enumerate(self.headers, 1))
+        columns = join(sql("{c} as {h}", c=cell(at), h=name(header)) for at, header in enumerate(self.headers))
         query = "copy (select {columns} from news) to {file} ({options}, kv_metadata {{pull: {path}}})"
         self.db.execute(sql(query, columns=columns, file=str(file), options=PARQUET_OPTIONS, path=path))
 
     def _new(self, window: Sql, earlier: Sequence[Path]) -> Sql:
-        if not earlier:
-            return sql("select * from {window}", window=window)
         merge, files = self.source.load_traits.merges_keys, [parquet([str(file)]) for file in earlier]
         theirs = [self._bound({header: name(header) for header in self.db.sql(f"from {f}").columns}) for f in files]
         # An appended row must not come again just because it has gained a column.
@@ -79,7 +82,7 @@ class ChangedRows:
 
     @cached_property
     def _cells(self) -> Cells:
-        return self._bound({header: sql("cells[{n}]", n=n) for n, header in enumerate(self.headers, 1)})
+        return self._bound({header: cell(at) for at, header in enumerate(self.headers)})
 
     def _bound(self, by_header: Mapping[str, Sql]) -> Cells:
         names = Names(self.source.contract)

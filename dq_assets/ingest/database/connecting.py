@@ -1,35 +1,45 @@
 """Stream a table or a query out of a database, through SQLAlchemy."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import duckdb
 import sqlalchemy as sa
 
 from dq_assets.core import urls
 from dq_assets.core.errors import BuildError
 from dq_assets.engines.databases import drivers
+from dq_assets.ingest.database.cursor import Cursor
+from dq_assets.ingest.database.window import Window
 from dq_assets.project.database import DatabaseSettings
 
-ROWS_AT_ONCE = 10_000
-Rows = Sequence[Sequence[Any]]
 
-
-@contextmanager
-def selected(database: DatabaseSettings, since: object, folder: Path) -> Iterator[tuple[list[str], Iterator[Rows]]]:
-    """The names of the columns, and the rows in batches. One statement, so all are of one moment."""
+def fetch_window(
+    db: duckdb.DuckDBPyConnection,
+    database: DatabaseSettings,
+    cursor: Cursor | None,
+    since: object,
+    project_folder: Path,
+    scratch: Path,
+) -> Window:
+    """One statement brings the rows, so all are of one moment."""
+    failures: tuple[type[Exception], ...] = (sa.exc.SQLAlchemyError, ImportError)
     try:
-        with _engine(database, folder).connect() as connection:
+        engine = _engine(database, project_folder)
+        failures += (engine.dialect.loaded_dbapi.Error,)  # COPY goes past SQLAlchemy.
+        if engine.driver == "psycopg":
+            from dq_assets.ingest.database.postgres_copy import fetch
+        else:
+            from dq_assets.ingest.database.row_by_row import fetch
+        with engine.connect() as connection:
             connection.execution_options(postgresql_readonly=True)
             statement = _everything(database)
             if since is not None and database.cursor:
                 headers = connection.execute(statement.where(sa.false())).keys()
                 spelt = next((h for h in headers if h.lower() == database.cursor.lower()), database.cursor)
                 statement = statement.where(sa.or_(sa.column(spelt) >= since, sa.column(spelt).is_(None)))
-            result = connection.execute(statement.execution_options(yield_per=ROWS_AT_ONCE))
-            yield list(result.keys()), result.partitions()
-    except (sa.exc.SQLAlchemyError, ImportError) as error:
+            return fetch(db, connection, statement, cursor, scratch)
+    except failures as error:
         cause = urls.scrubbed(getattr(error, "orig", None) or error, database.url)
         remedy = ". Install that driver" if isinstance(error, ImportError | sa.exc.NoSuchModuleError) else ""
         raise BuildError(f"{database.origin} could not be read: {cause}{remedy}") from None

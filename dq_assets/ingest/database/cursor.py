@@ -1,9 +1,10 @@
 """The column that says which rows have been written since the last pull."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
-from math import ceil
+from math import ceil, isnan
 from typing import Any
 
 from dq_assets.core.errors import BuildError
@@ -27,6 +28,9 @@ class Cursor:
         self._highest = self.position(value_of(self.mark)) if self.mark else float("-inf")
         self._instant, self._on_the_wall = self.now.timestamp(), self.position(self.now.replace(tzinfo=None))
 
+    def index_in(self, headers: Sequence[str]) -> int:
+        return [header.lower() for header in headers].index(self.column.lower())
+
     def since(self) -> CursorValue | None:
         """Where a pull that follows the mark begins."""
         if self.mark is None or self.mark.kind in ("integer", "decimal"):
@@ -40,14 +44,17 @@ class Cursor:
         """A row's position. The mark follows it, but not into the future, or one row dated 2099 would end all pulls."""
         if value is None or value in ("infinity", "-infinity"):
             return None
-        if (position := self.position(value)) > self._highest:
-            if isinstance(value, date | str):
-                if position > (self._instant if getattr(value, "tzinfo", None) else self._on_the_wall):
-                    return position
-            elif self.lookback is not None:
+        if self._highest < (position := self.position(value)) <= self.present(value):
+            if self.lookback is not None and not isinstance(value, date | str):
                 raise BuildError(f"the cursor `{self.column}` is a number, and `lookback` is for dates and timestamps")
             self._highest, self.mark = position, _mark(value)
-        return position
+        return None if isnan(position) else position
+
+    def present(self, like: Any) -> float:
+        """The position past which values like this one are in the future."""
+        if not isinstance(like, date | str):
+            return float("inf")
+        return self._instant if getattr(like, "tzinfo", None) else self._on_the_wall
 
     def position(self, value: Any) -> float:
         """Rises as the value does."""

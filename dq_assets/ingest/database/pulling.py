@@ -15,9 +15,8 @@ from dq_assets.core.deliveries import PULLED, Delivery
 from dq_assets.core.settings import fingerprint
 from dq_assets.engines.duck_calls import configure, explained
 from dq_assets.ingest.database.changed_rows import ChangedRows
-from dq_assets.ingest.database.connecting import selected
+from dq_assets.ingest.database.connecting import fetch_window
 from dq_assets.ingest.database.cursor import Cursor, value_of
-from dq_assets.ingest.database.window import spool
 from dq_assets.project.database import DatabaseSettings
 from dq_assets.project.tables import Bronze
 from dq_assets.state.decisions import rejected
@@ -48,8 +47,7 @@ class Pulling:
             scratch = Path(stack.enter_context(TemporaryDirectory(prefix="tmp", dir=self.warehouse.cache)))
             db = stack.enter_context(duckdb.connect())
             configure(db, "UTC", {"temp_directory": str(scratch / "spill")})
-            with selected(self.database, since and value_of(since), project_folder) as (headers, batches):
-                window = spool(db, headers, batches, cursor, scratch)
+            window = fetch_window(db, self.database, cursor, since and value_of(since), project_folder, scratch)
             overlapping = self._overlapping(cursor.position(value_of(since)) if cursor and since else None)
             local = (self.warehouse.folder.local(archive_path(self._name, pull.content)) for pull in overlapping)
             changed = ChangedRows.find(db, self.table.source, window, [stack.enter_context(file) for file in local])

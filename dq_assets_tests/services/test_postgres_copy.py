@@ -92,6 +92,20 @@ def test_a_session_that_writes_values_in_its_own_way(fetched, kind, value, optio
     assert copied == by_row == ([(value, None)], None)
 
 
+@pytest.mark.parametrize(
+    "fault", ["1 / (50000 - n)", "case n when 50000 then pg_terminate_backend(pg_backend_pid()) end"]
+)
+def test_a_query_that_fails_part_of_the_way_delivers_nothing(story, postgres, fault):
+    query = f"select n, {fault} as fault from generate_series(1, 900000) as n"
+    database = f"database: {{url: '{postgres.new_database()}', query: '{query}'}}"
+    story.write("sources/t.yaml", f"{database}\ncolumns: {{n: integer}}\nkey: [n]")
+
+    result = story.run()["bronze.t"]
+
+    assert result["status"] == "failed" and "could not be read" in result["message"]
+    assert not list(story.folder.glob("warehouse/archive/t/*"))
+
+
 def test_no_rows(fetched):
     (rows, cursor), _ = fetched("date", [], cursor=True)
     assert rows == [] and cursor.mark is None

@@ -51,11 +51,13 @@ class ChangedRows:
             db.execute(sql("create table news as {new}", new=unmeasured._new(window.rows, earlier)))
         else:
             db.execute(sql("create view news as select * from {window}", window=window.rows))
+        # Another DuckDB may hash otherwise, and then a snapshot that has not changed is delivered once more.
         measure = (
             "select count(*), case when count(position) = count(*) then max(position) end,"
-            " sum(md5_number_lower({row})) from news"
+            " sum(hash(hash({row}))) from news"
         )
-        [(rows, reach, total)] = db.execute(sql(measure, row=_text(unmeasured._cells, unmeasured._cells))).fetchall()
+        row = join([unmeasured._cells[column] for column in sorted(unmeasured._cells)] or [None])
+        [(rows, reach, total)] = db.execute(sql(measure, row=row)).fetchall()
         return cls(db, source, window.headers, rows, reach, fingerprint(sorted(unmeasured._cells), rows, total))
 
     def write(self, file: Path, path: str) -> None:

@@ -7,6 +7,7 @@ import glob
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from selectors import EVENT_READ, DefaultSelector
 from typing import Any
 
 import duckdb
@@ -15,7 +16,7 @@ import sqlalchemy as sa
 from duckdb.func import FunctionNullHandling
 from duckdb.sqltypes import DOUBLE, INTEGER, VARCHAR
 from psycopg.adapt import Transformer
-from psycopg.pq import Format
+from psycopg.pq import ExecStatus, Format
 
 from dq_assets.core.errors import BuildError
 from dq_assets.core.sql import Sql, join, name, sql
@@ -35,10 +36,6 @@ class _Spelling:
     """As a cursor. Empty if Python must tell."""
 
 
-def _padded(moment: str) -> str:
-    return f"case when strlen({moment}) = 19 then {moment} else rpad({moment}, 26, '0') end"
-
-
 _ORDINARY_YEAR = "{v} like '____-__-%' and {v} between '0003' and '9998' and {v} not like '%BC'"
 _WALL_CLOCK, _INSTANT = "epoch_us(cast({v} as timestamp))", "epoch_us(cast({v} as timestamptz))"
 _SPELLINGS = {
@@ -46,9 +43,11 @@ _SPELLINGS = {
     **dict.fromkeys(("int2", "int4", "int8"), _Spelling("true", position="cast({v} as double)")),
     "bool": _Spelling("true", "case {v} when 't' then 'true' else 'false' end"),
     "date": _Spelling(_ORDINARY_YEAR, position=f"{_WALL_CLOCK} / 1e6"),
-    "timestamp": _Spelling(_ORDINARY_YEAR, _padded("{v}"), f"{_WALL_CLOCK} / 1e6"),
+    "timestamp": _Spelling(_ORDINARY_YEAR, "if(strlen({v}) = 19, {v}, rpad({v}, 26, '0'))", f"{_WALL_CLOCK} / 1e6"),
     "timestamptz": _Spelling(
-        _ORDINARY_YEAR, _padded(f"cast(make_timestamp({_INSTANT}) as varchar)") + " || '+00:00'", f"{_INSTANT} / 1e6"
+        _ORDINARY_YEAR,
+        f"replace(strftime(make_timestamp({_INSTANT}), '%Y-%m-%d %H:%M:%S.%f+00:00'), '.000000', '')",
+        f"{_INSTANT} / 1e6",
     ),
 }
 _SPELLING_OF_OID = {psycopg.postgres.types[kind].oid: spelling for kind, spelling in _SPELLINGS.items()}
@@ -97,9 +96,24 @@ def _copy_out(driver: Any, query: sa.Compiled, cursor: Cursor | None, file: Path
         described = [(column.name, column.type_code) for column in session.description]
         require_usable([header for header, _ in described], cursor)
         # Without the 1, a lone NULL would be an empty line.
-        with session.copy(f"copy (select 1, * from ({query}) as rows) to stdout (format csv)", query.params) as copy:
-            out.writelines(copy)
+        with session.copy(f"copy (select 1, * from ({query}) as rows) to stdout (format csv)", query.params):
+            _receive(driver.pgconn, out.write)
     return described
+
+
+def _receive(libpq: Any, write: Callable[[bytes], object]) -> None:
+    """psycopg's own loop costs three times as much for each row."""
+    with DefaultSelector() as socket:
+        socket.register(libpq.socket, EVENT_READ)
+        while (row := libpq.get_copy_data(1))[0] >= 0:
+            if row[0]:
+                write(row[1])
+            else:
+                socket.select()
+                libpq.consume_input()
+    for result in list(iter(libpq.get_result, None)):
+        if result.status != ExecStatus.COMMAND_OK:
+            raise psycopg.errors.error_from_result(result)
 
 
 def _column(driver: Any, raw: Sql, oid: int) -> _Column:

@@ -28,6 +28,9 @@ class Written:
 
 
 class Engine(QueryRunner):
+    is_embedded = True
+    """It is DuckDB in this process, so it can write to this machine's disk, and a small file costs it little."""
+
     @abstractmethod
     def scan(self, paths: Sequence[str], columns: Columns) -> Sql:
         """Parquet files, at least one, as a relation."""

@@ -30,12 +30,13 @@ def configure(db: duckdb.DuckDBPyConnection, timezone: str, settings: Mapping[st
         db.execute("set enable_progress_bar = false; set python_enable_replacements = false")
 
 
-def parquet(paths: Sequence[str]) -> Sql:
-    """A folder's name is not data, and a bracket in a path is not a pattern."""
+def parquet(paths: Sequence[str], path_as: str = "") -> Sql:
+    """A folder's name is not data, and a bracket in a path is not a pattern. `path_as` names a column for the path."""
     plain = re.sub(r"[*?\[]", r"[\g<0>]", "\0".join(paths)).split("\0")
     # DuckDB parses one long text ten times as fast as a long list. No escaped path has two stars in a row.
     files = sql("string_split({p}, '**')", p="**".join(plain)) if len(plain) > 20 else sql("[{p}]", p=join(plain))
-    return sql("read_parquet({files}, hive_partitioning = false)", files=files)
+    more = sql(", filename = {column}", column=path_as) if path_as else Sql("")
+    return sql("read_parquet({files}, hive_partitioning = false{more})", files=files, more=more)
 
 
 def copy(db: duckdb.DuckDBPyConnection, relation: Sql, path: str) -> Written | None:

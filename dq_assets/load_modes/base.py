@@ -94,11 +94,21 @@ RowsOn = Callable[[Collection[Day]], Sql]
 
 
 @dataclass(frozen=True)
+class Upsert:
+    """The served rows that have one of `keys` go, and `rows` come."""
+
+    keys: Sql
+    rows: Sql
+
+
+@dataclass(frozen=True)
 class Rewrite:
     days: Collection[Day] | None
     """None for the whole table."""
     rows_on: RowsOn
     """The table's rows for some of those days."""
+    upsert: Upsert | None = None
+    """The same change, if it can be told by key."""
 
 
 @dataclass(frozen=True)

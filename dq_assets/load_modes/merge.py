@@ -7,7 +7,7 @@ from dq_assets.core.deliveries import Load
 from dq_assets.core.names import DAY, DELIVERY
 from dq_assets.core.sql import Sql, join, name, names, one_of, sql, union, where, with_keys, without_keys
 from dq_assets.engines.dialect import expression
-from dq_assets.load_modes.base import ActiveLoads, DeliveredRows, LoadHistory, LoadMode, Rewrite, RowsOn
+from dq_assets.load_modes.base import ActiveLoads, DeliveredRows, LoadHistory, LoadMode, Rewrite, RowsOn, Upsert
 from dq_assets.load_modes.same_path import follow_paths
 
 LARGE_DELIVERY = 1_000_000
@@ -29,7 +29,7 @@ class Merge(LoadMode):
         def untouched(days: Collection[Day]) -> Sql:
             return without_keys(delivered.on(days), key, where(versions, one_of(name(DAY), days)))
 
-        return Rewrite(days, self._merged(delivered, untouched, versions, delivered.loads))
+        return Rewrite(days, self._merged(untouched, self._winners(delivered, versions, delivered.loads)))
 
     def add(self, delivered: DeliveredRows, fresh: Sequence[Load], served: RowsOn) -> Rewrite:
         """Old versions of the fresh keys come from bronze, so that a deleted key cannot return by a stale row."""
@@ -48,7 +48,8 @@ class Merge(LoadMode):
         def untouched(days: Collection[Day]) -> Sql:
             return without_keys(served(days), key, versions)
 
-        return Rewrite(days, self._merged(delivered, untouched, versions, rivals))
+        winners = self._winners(delivered, versions, rivals)
+        return Rewrite(days, self._merged(untouched, winners), Upsert(versions, where(winners, self._alive)))
 
     def _within_the_window(self, loads: Sequence[Load], fresh: Sequence[Load]) -> Sequence[Load]:
         start = min((day for load in fresh for day in load.stats.days), default=None)
@@ -57,18 +58,17 @@ class Merge(LoadMode):
         since = start - self.source.key_window
         return [load for load in loads if load in fresh or max(load.stats.days, default=start) >= since]
 
-    def _merged(self, delivered: DeliveredRows, untouched: RowsOn, versions: Sql, loads: Sequence[Load]) -> RowsOn:
-        """The `untouched` rows, and for each other key the latest of its `versions`."""
-        active = _contents(delivered.active.loads)
-        latest = self._latest(versions, [load for load in loads if load.content in active])
-        latest = delivered.bronze.engine.materialize(latest)
-        deleted = self.source.deleted_when
-        alive = sql("not coalesce({e}, false)", e=expression(deleted)) if deleted else None
-
+    def _merged(self, untouched: RowsOn, winners: Sql) -> RowsOn:
         def rows_on(days: Collection[Day]) -> Sql:
-            return where(union([untouched(days), where(latest, one_of(name(DAY), days))], self._columns), alive)
+            return where(union([untouched(days), where(winners, one_of(name(DAY), days))], self._columns), self._alive)
 
         return rows_on
+
+    def _winners(self, delivered: DeliveredRows, versions: Sql, loads: Sequence[Load]) -> Sql:
+        """For each key the latest of its `versions` that counts, deleted or not."""
+        active = _contents(delivered.active.loads)
+        latest = self._latest(versions, [load for load in loads if load.content in active])
+        return delivered.bronze.engine.materialize(latest)
 
     def _latest(self, versions: Sql, loads: Sequence[Load]) -> Sql:
         ranks = [sql("({c}, {n})", c=load.content, n=n) for n, load in enumerate(loads)]
@@ -83,6 +83,11 @@ class Merge(LoadMode):
             k=names(self.source.key),
             order=join([*latest_first, Sql("dq_rank desc")]),
         )
+
+    @property
+    def _alive(self) -> Sql | None:
+        deleted = self.source.deleted_when
+        return sql("not coalesce({e}, false)", e=expression(deleted)) if deleted else None
 
     @property
     def _columns(self) -> list[str]:

@@ -28,6 +28,8 @@ WRITES_AT_ONCE = 8
 
 
 class SparkEngine(Engine):
+    is_embedded = False
+
     def __init__(self, timezone: str, cluster: Cluster) -> None:
         self._local = DuckDBEngine(timezone, settings={"threads": 1, "preserve_insertion_order": True})
         self._binder = Binder(self._local.db)

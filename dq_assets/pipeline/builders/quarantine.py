@@ -6,12 +6,16 @@ from dq_assets.core.names import FAILED_CHECKS
 from dq_assets.core.sql import Sql, name, names, sql
 from dq_assets.core.watermarks import Watermarks
 from dq_assets.pipeline.builders.build import Build
+from dq_assets.relations.pieces import Pieces
+from dq_assets.relations.stage import Stage
 from dq_assets.state.versions import Snapshots
-from dq_assets.storage.snapshot import Snapshot
+from dq_assets.storage.snapshot import DataFile, Snapshot
 
 
-def set_aside(build: Build, built: Snapshot, watermarks: Watermarks) -> tuple[Snapshot, Snapshot | None]:
-    """The rows that stay, and those that go, tagged. A file with no bad row is left as it is."""
+def set_aside(
+    build: Build, built: Snapshot, watermarks: Watermarks, pieces: Pieces | None = None
+) -> tuple[Snapshot, Snapshot | None]:
+    """The rows that stay, and those that go, tagged. A file with no bad row is left as it is; pieces count as one."""
     checks = build.plan.table.quarantines
     if not checks and build.plan.served.snapshots.quarantined is None:
         return built, None
@@ -19,17 +23,21 @@ def set_aside(build: Build, built: Snapshot, watermarks: Watermarks) -> tuple[Sn
     for table in (table for check in checks for table in check.tables() if table in context.unavailable):
         raise BuildError(f"its rows cannot be sorted while {table} is {context.unavailable[table]}")
     columns = built.columns | {FAILED_CHECKS: "VARCHAR"}
-    clean, stay, go = [], [], []
-    for file in built.files:
-        rows = tagged(build.staging.rows.relation(built).of_files([file]), checks, context) if checks else None
+    clean, stay, go = list[DataFile](), [], []
+    for files in [built.files] if pieces else [(file,) for file in built.files]:
+        rows = tagged(build.staging.rows.relation(built).of_files(files), checks, context) if checks else None
         if rows and context.engine.rows(sql("select 1 from {r} limit 1", r=_having(rows, columns, tags=True))):
             stay.append(_having(rows, built.columns, tags=False))
             go.append(_having(rows, columns, tags=True))
         else:
-            clean.append(file)
+            clean += files
+
+    def write(stage: Stage, relations: list[Sql]) -> list[DataFile]:
+        return pieces.write(stage, relations) if pieces else stage.write(relations, built.sliced_by)
+
     return (
-        built.with_files([*clean, *build.staging.rows.write(stay, built.sliced_by)]),
-        Snapshot(columns, built.sliced_by, tuple(build.staging.quarantine.write(go, built.sliced_by))),
+        built.with_files([*clean, *write(build.staging.rows, stay)]),
+        Snapshot(columns, built.sliced_by, tuple(write(build.staging.quarantine, go))),
     )
 
 

@@ -9,6 +9,7 @@ from dq_assets.core.deliveries import Replacement
 from dq_assets.core.sql import union
 from dq_assets.load_modes.base import DeliveredRows, LoadHistory, LoadMode, Rewrite
 from dq_assets.pipeline.builders.build import Build
+from dq_assets.pipeline.builders.in_pieces import pieces_for, write_in_pieces
 from dq_assets.pipeline.builders.recheck_days import days_to_revisit
 from dq_assets.pipeline.builders.staged import BuiltRows, StagedVersion, assemble
 from dq_assets.pipeline.planning.silver import SilverPlan
@@ -66,6 +67,8 @@ def _newly_replaced(now: Sequence[Replacement], before: Sequence[Replacement]) -
 
 
 def _write(plan: SilverPlan, build: Build, delivered: DeliveredRows, rewrite: Rewrite) -> BuiltRows:
+    if pieces := pieces_for(plan, build):
+        return write_in_pieces(plan, build, rewrite, pieces)
     columns, day_column = plan.table.source.silver_columns, plan.table.day_column
     days = delivered.by_day if rewrite.days is None else rewrite.days
     sizes = {format_day(day): sum(delivered.by_day.get(day, {}).values()) for day in days}

@@ -1,7 +1,7 @@
 """A staged version, made of the newly built slices and the files that they leave untouched."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from dq_assets.checks.context import CheckContext, Origin
 from dq_assets.core.days import format_day, parse_day
@@ -9,6 +9,8 @@ from dq_assets.core.sql import day_in, sql
 from dq_assets.pipeline.builders.build import Build
 from dq_assets.pipeline.builders.quarantine import set_aside
 from dq_assets.relations.parquet import ParquetRelation
+from dq_assets.relations.pieces import Pieces
+from dq_assets.relations.stage import Stage
 from dq_assets.state.versions import Provenance, Snapshots
 from dq_assets.storage.snapshot import Snapshot
 
@@ -33,6 +35,10 @@ class BuiltRows:
     """Those that were built. One that gave no rows is judged like any other: its rows may have been lost."""
     whole: bool
     """It replaces the table, and not only these slices."""
+    pieces: Pieces | None = None
+    """How its files are cut, if the table is kept in pieces."""
+    untouched: Snapshots = field(default_factory=Snapshots)
+    """With `pieces`: the served files that stay beside it."""
 
 
 def assemble(build: Build, built: BuiltRows | None, provenance: Provenance, origin: Origin) -> StagedVersion:
@@ -55,13 +61,14 @@ def assemble(build: Build, built: BuiltRows | None, provenance: Provenance, orig
     old_quarantined = old.quarantined or Snapshot()
     had = old.rows.slices.keys() | old_quarantined.slices.keys()
     written = built.rows.slices.keys() | (had if built.whole else had.intersection(built.slices))
-    kept, quarantined = set_aside(build, built.rows, provenance.watermarks)
-    stage = build.staging.rows
-    new = Snapshots(
-        rows=stage.merge_small(stage.replace(old.rows, written, kept)),
-        quarantined=quarantined and build.staging.quarantine.replace(old_quarantined, written, quarantined),
-        changed_in=old.changed_in,
-    )
+    kept, quarantined = set_aside(build, built.rows, provenance.watermarks, built.pieces)
+    if built.pieces:
+        kept = _beside(built.untouched.rows, kept)
+        quarantined = quarantined and _beside(built.untouched.quarantined or Snapshot(), quarantined)
+    else:
+        kept = build.staging.rows.merge_small(build.staging.rows.replace(old.rows, written, kept))
+        quarantined = quarantined and build.staging.quarantine.replace(old_quarantined, written, quarantined)
+    new = Snapshots(kept, quarantined, old.changed_in)
 
     judged = map(parse_day, {*written, *built.slices} or [""])
     changed = _changed_slices(build, new.rows, written)
@@ -78,19 +85,30 @@ def assemble(build: Build, built: BuiltRows | None, provenance: Provenance, orig
     )
 
 
+def _beside(untouched: Snapshot, new: Snapshot) -> Snapshot:
+    return new.with_files([*untouched.files, *new.files])
+
+
 def _changed_slices(build: Build, new: Snapshot, written: set[str]) -> set[str]:
     plan, old, stage = build.plan, build.plan.served.snapshots.rows, build.staging.rows
     if plan.from_scratch or not old.same_shape(new):
         return old.slices.keys() | new.slices.keys()
     asked_for = written & set(map(format_day, plan.asked_days))
-    return asked_for | differing(stage.relation(old), stage.relation(new), written)
+    return asked_for | _differing_files(stage, old, new, written)
 
 
 def _quarantine_changed(build: Build, new: Snapshot | None, written: set[str]) -> bool:
     old, stage = build.plan.served.snapshots.quarantined or Snapshot(), build.staging.quarantine
     if new is None:
         return False
-    return not old.same_shape(new) or bool(differing(stage.relation(old), stage.relation(new), written))
+    return not old.same_shape(new) or bool(_differing_files(stage, old, new, written))
+
+
+def _differing_files(stage: Stage, old: Snapshot, new: Snapshot, written: set[str]) -> set[str]:
+    """A file that both have is not read."""
+    shared = {file.name for file in old.files} & {file.name for file in new.files}
+    before, after = (side.with_files(file for file in side.files if file.name not in shared) for side in (old, new))
+    return differing(stage.relation(before), stage.relation(after), written)
 
 
 def differing(old: ParquetRelation, new: ParquetRelation, slices: Collection[str]) -> set[str]:

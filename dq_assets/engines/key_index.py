@@ -10,10 +10,15 @@ import duckdb
 from dq_assets.core.sql import Sql, names, sql
 from dq_assets.engines.base import Engine, Files
 from dq_assets.engines.duck_calls import parquet
+from dq_assets.engines.sorted_hashes import FILE_BITS, PREFIX, SortedRun, sorted_hashes, standing_runs, write_run
 
 FILES_A_SEGMENT = 16
 ROWS_A_SEGMENT = 400_000
 """On average, and whichever comes first."""
+LONG_HISTORY = 20_000_000
+"""In rows. Below this, reading every hash costs less than importing numpy to search them."""
+ROWS_A_RUN = 4_000_000
+FILES_A_RUN = 1 << (FILE_BITS - 1)
 
 
 class KeyIndex:
@@ -26,7 +31,32 @@ class KeyIndex:
     def files_holding(self, files: Files, among: Set[str], key: Sequence[str], keys: Sql) -> Set[str]:
         if not among:
             return among
-        segments = self.segments(files, among, key)
+        runs = self._runs(files, among, key)
+        hashes = sorted_hashes(self.engine, key, keys) if runs else None
+        found = {name for run in runs for name in run.holding(hashes)}
+        in_runs = {path for path in among if _file_name(path) in found}
+        return in_runs | self._read_through(files, _outside(runs, among), key, keys)
+
+    def _runs(self, files: Files, among: Set[str], key: Sequence[str]) -> list[SortedRun]:
+        """Those to search for `among`. Old segments become new runs, and the newest stay, since their files change."""
+        folder = self._folder(files)
+        runs = list(standing_runs(folder, key, set(map(_file_name, files))))
+        if sum(files[path] for path in among) < LONG_HISTORY:
+            return []
+        outside = _outside(runs, among)
+        left = sum(files[path] for path in outside)
+        batch, rows, count = dict[str, list[str]](), 0, 0
+        for segment, paths in self.segments(files, outside, key).items() if left >= 2 * ROWS_A_RUN else ():
+            batch[segment] = paths
+            rows, count = rows + sum(files[path] for path in paths), count + len(paths)
+            if (rows >= ROWS_A_RUN or count >= FILES_A_RUN) and left - rows >= ROWS_A_RUN // 4:
+                runs.append(write_run(self.engine, folder, key, batch))
+                left, batch, rows, count = left - rows, {}, 0, 0
+        return runs
+
+    def _read_through(self, files: Files, among: Set[str], key: Sequence[str], keys: Sql) -> Set[str]:
+        if not (segments := self.segments(files, among, key)):
+            return set()
         # DuckDB judges the size of them all by the first, and would put a small-looking index in its hash table.
         by_size = sorted(segments, key=lambda segment: -Path(segment).stat().st_size)
         query = "select distinct file_index, file from {index} where h in (select hash({key}) from {keys})"
@@ -46,14 +76,26 @@ class KeyIndex:
             db.execute(sql(query, k=names(key), files=parquet(wanted[segment]), to=str(partial), options=options))
             partial.replace(segment)
 
-        folder = self.folder / ".".join(next(iter(files)).split("/")[-3:-1])
+        folder = self._folder(files)
         wanted = {folder / _name(group, key): group for group in _grouped(files) if not among.isdisjoint(group)}
         folder.mkdir(parents=True, exist_ok=True)
-        present = set(folder.iterdir())
+        present = {file for file in folder.iterdir() if not file.name.startswith(PREFIX)}
         for unused in present - wanted.keys():
             unused.unlink()
         list(self.engine.each(write, [segment for segment in wanted if segment not in present]))
         return {str(segment): group for segment, group in wanted.items()}
+
+    def _folder(self, files: Files) -> Path:
+        return self.folder / ".".join(next(iter(files)).split("/")[-3:-1])
+
+
+def _outside(runs: Sequence[SortedRun], among: Set[str]) -> set[str]:
+    covered = {name for run in runs for name in run.files}
+    return {path for path in among if _file_name(path) not in covered}
+
+
+def _file_name(path: str) -> str:
+    return path.rpartition("/")[2]
 
 
 def _grouped(files: Files) -> list[list[str]]:
@@ -62,12 +104,12 @@ def _grouped(files: Files) -> list[list[str]]:
     for path, rows in files.items():
         groups[-1].append(path)
         one_in = min(FILES_A_SEGMENT, ROWS_A_SEGMENT // (rows + 1) or 1)
-        if zlib.crc32(path.rpartition("/")[2].encode()) % one_in == 0:
+        if zlib.crc32(_file_name(path).encode()) % one_in == 0:
             groups.append([])
     return groups[:-1] + [[path] for path in groups[-1]]
 
 
 def _name(group: list[str], key: Sequence[str]) -> str:
     """DuckDB does not promise the same hash() in another version."""
-    identity = duckdb.__version__, tuple(key), [path.rpartition("/")[2] for path in group]
+    identity = duckdb.__version__, tuple(key), [*map(_file_name, group)]
     return hashlib.sha256(repr(identity).encode()).hexdigest()[:24]

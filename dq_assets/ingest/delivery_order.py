@@ -29,13 +29,17 @@ def rank_loads(deliveries: Sequence[Delivery], stats_by_content: Mapping[str, Lo
             time = max((delivery.landed, delivery.modified_ns), order[before.id][:2] if before else _DAWN)
             order[delivery.id], at_path[delivery.path] = (*time, delivery.path, delivery.id), delivery
             placed.setdefault(delivery.content, []).append(delivery)
-            followed_by |= {before.id: delivery.id} if before else {}
+            if before:
+                followed_by[before.id] = delivery.id
     loads = []
     for sightings in placed.values():
-        first, last = sightings[0], max(sightings, key=lambda sighting: order[sighting.id])
-        there = (s.path for s in sightings if order[followed_by.get(s.id, last.id)] >= order[last.id])
-        paths = tuple(dict.fromkeys(there))
-        others = () if paths == (first.path,) else paths
+        first = last = sightings[0]
+        others: tuple[str, ...] = ()
+        if len(sightings) > 1 or first.id in followed_by:
+            last = max(sightings, key=lambda sighting: order[sighting.id])
+            there = (s.path for s in sightings if order[followed_by.get(s.id, last.id)] >= order[last.id])
+            paths = tuple(dict.fromkeys(there))
+            others = () if paths == (first.path,) else paths
         loads.append(Load(last.content, first.path, last.id, last.landed, stats_by_content[last.content], others))
     return tuple(sorted(loads, key=lambda load: order[load.rank]))
 

@@ -31,10 +31,10 @@ class ParquetRelation(Relation):
     def day_column(self) -> str | None:
         return self.snapshot.sliced_by
 
-    @cached_property
+    @property
     def counts(self) -> dict[Day, int]:
         """Rows per day, known without reading any. Not for bronze, whose slices are deliveries."""
-        return {parse_day(slice_): rows for slice_, rows in self.snapshot.slices.items()}
+        return self.snapshot.days
 
     @cached_property
     def _sizes(self) -> dict[str, int]:

@@ -8,6 +8,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from dq_assets.core.days import Day, parse_day
+
 
 @dataclass(frozen=True)
 class DataFile:
@@ -31,9 +33,15 @@ class Snapshot:
     def slices(self) -> dict[str, int]:
         total: dict[str, int] = {}
         for file in self.files:
-            for slice_, rows in file.slices.items():
-                total[slice_] = total.get(slice_, 0) + rows
+            split = {slice_: total[slice_] + file.slices[slice_] for slice_ in total.keys() & file.slices.keys()}
+            total |= file.slices
+            total |= split
         return total
+
+    @cached_property
+    def days(self) -> dict[Day, int]:
+        """`slices`, where those are days."""
+        return dict(zip(map(parse_day, self.slices), self.slices.values(), strict=True))
 
     @property
     def rows(self) -> int:

@@ -46,7 +46,7 @@ class Customers(Story):
         old, before = choose(self.size, self.dice), self._files()
         keys = [*old, *range(self.size, self.size + 100 - len(old))]
         self.size += 100 - len(old)
-        cost = self._load(f"select unnest({keys}), {self.nights}")
+        cost = self._load(f"select unnest({keys}::bigint[]), {self.nights}")
         new = self._files() - before
         silver = sum(size for file, size, _ in new if file.parent.match("silver/orders"))
         return cost, silver, sum(size for _, size, _ in new)
@@ -54,10 +54,11 @@ class Customers(Story):
     def _load(self, versions):
         duckdb.sql(ROWS.format(versions=versions)).to_parquet(f"{self.folder}/landing/orders/{self.nights:03}.parquet")
         now = f"{date(2025, 6, 3) + timedelta(self.nights)}T04:00"
-        cost = measure(*DQ, "run", "--project", self.folder, "--now", now)
+        return measure(*DQ, "run", "--project", self.folder, "--now", now)
+
+    def verify(self):
         latest = f"select id, max(version) from '{self.folder}/landing/orders/*.parquet' group by id"
         require_in_silver(self.folder, ROWS.format(versions=latest))
-        return cost
 
     def _files(self):
         files = (file for file in (self.folder / "warehouse").rglob("*") if file.is_file())
@@ -76,5 +77,6 @@ if __name__ == "__main__":
         for title, choose in NIGHTS.items():
             for rows, table in tables.items():
                 costs, silver, everything = zip(*(table.night(choose) for _ in range(options.repeat)), strict=True)
+                table.verify()
                 written = f"{median(silver) / 1000:8,.0f} KB of silver {median(everything) / 1000:8,.0f} KB in all"
                 print(f"{title:<30}{rows:>10,} rows {middle(list(costs))} {written}", flush=True)

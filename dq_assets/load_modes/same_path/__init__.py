@@ -41,7 +41,8 @@ class _Paths:
                 if not path.startswith(PULLED):
                     self._follow(path, at_path.setdefault(path, []), load)
         active = tuple(load for load in loads if load.content not in self._corrected)
-        replaced = {load.content: days for load in active if (days := self._replaced_days(load))}
+        restated = (load for load in active if load.content in self._restated)
+        replaced = {load.content: days for load in restated if (days := self._replaced_days(load))}
         if self.source.same_day == "replaces":
             replaced = _days_of_later_loads(active)
         ambiguities = tuple(

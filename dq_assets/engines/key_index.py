@@ -7,7 +7,7 @@ from pathlib import Path
 
 import duckdb
 
-from dq_assets.core.sql import Sql, names, sql
+from dq_assets.core.sql import Sql, join, names, sql
 from dq_assets.engines.base import Engine, Files
 from dq_assets.engines.duck_calls import parquet
 from dq_assets.engines.sorted_hashes import FILE_BITS, PREFIX, SortedRun, sorted_hashes, standing_runs, write_run
@@ -72,8 +72,11 @@ class KeyIndex:
         def write(db: duckdb.DuckDBPyConnection, segment: Path) -> None:
             partial = segment.with_suffix(".partial")
             options = Sql("format parquet, compression uncompressed, dictionary_size_limit 64, row_group_size 500000")
-            query = "copy (select hash({k}) as h, cast(file_index as integer) as file from {files}) to {to} ({options})"
-            db.execute(sql(query, k=names(key), files=parquet(wanted[segment]), to=str(partial), options=options))
+            # Not DuckDB's `file_index`, which a column of that name would hide.
+            file = sql("list_position([{n}], parse_filename(dq_path)) - 1", n=join(map(_file_name, wanted[segment])))
+            query = "copy (select hash({k}) as h, cast({file} as integer) as file from {rows}) to {to} ({options})"
+            rows = parquet(wanted[segment], path_as="dq_path")
+            db.execute(sql(query, k=names(key), file=file, rows=rows, to=str(partial), options=options))
             partial.replace(segment)
 
         folder = self._folder(files)

@@ -38,7 +38,7 @@ def test_sorted_runs_find_the_same_files_as_a_long_history_changes(tmp_path, mon
     ids = {f"{table}/{n}.parquet": dice.choices(range(300), k=10) for n in range(70)}
 
     def relation(values):
-        return sql("(select unnest(cast([{v}] as integer[])) as id, id + 1 as other)", v=join(values))
+        return sql("(select unnest(cast([{v}] as integer[])) as id, id + 1 as other, 7 as file_index)", v=join(values))
 
     with closing(DuckDBEngine("UTC", tmp_path / "cache")) as engine:
         list(engine.write({path.removesuffix(".parquet"): relation(values) for path, values in ids.items()}))

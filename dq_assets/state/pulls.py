@@ -14,6 +14,10 @@ class CursorValue:
     kind: Literal["integer", "decimal", "date", "timestamp", "text"]
     text: str
 
+    @property
+    def is_number(self) -> bool:
+        return self.kind in ("integer", "decimal")
+
 
 @dataclass(frozen=True)
 class Pull:

@@ -33,7 +33,7 @@ class Cursor:
 
     def since(self) -> CursorValue | None:
         """Where a pull that follows the mark begins."""
-        if self.mark is None or self.mark.kind in ("integer", "decimal"):
+        if self.mark is None or self.mark.is_number:
             return self.mark
         lookback, value = LOOKBACK if self.lookback is None else self.lookback, value_of(self.mark)
         if self.mark.kind == "text":  # Whole days, since text does not compare as time does past the date.

@@ -16,7 +16,7 @@ from dq_assets.core.settings import fingerprint
 from dq_assets.engines.duck_calls import configure, explained
 from dq_assets.ingest.database.changed_rows import ChangedRows
 from dq_assets.ingest.database.connecting import fetch_window
-from dq_assets.ingest.database.cursor import Cursor, value_of
+from dq_assets.ingest.database.cursor import LOOKBACK, Cursor, value_of
 from dq_assets.project.database import DatabaseSettings
 from dq_assets.project.tables import Bronze
 from dq_assets.state.decisions import rejected
@@ -74,9 +74,18 @@ class Pulling:
 
     def _since(self, cursor: Cursor) -> CursorValue | None:
         """Early enough to bring again whatever a doubtful pull brought."""
-        starts = [cursor.since(), *(pull.since if pull.request == self._request else None for pull in self._doubtful)]
+        start = self._settled_mark() if cursor.mark and cursor.mark.is_number else cursor.since()
+        starts = [start, *(pull.since if pull.request == self._request else None for pull in self._doubtful)]
         marks = list(filter(None, starts))
         return min(marks, key=lambda mark: cursor.position(value_of(mark))) if len(marks) == len(starts) else None
+
+    def _settled_mark(self) -> CursorValue | None:
+        """Row 2 may commit after row 3 was pulled. A number is safe to start from once a much later pull has looked."""
+        delivered = self.state.deliveries.of(self._name)
+        pulled_at = {delivery.content: delivery.landed for delivery in reversed(delivered)}
+        cutoff = max(delivery.landed for delivery in delivered) - LOOKBACK
+        settled = (p for p in reversed(self._sound) if p.request == self._request and pulled_at[p.content] <= cutoff)
+        return next((pull.mark for pull in settled), None)
 
     def _overlapping(self, start: float | None) -> list[Pull]:
         if self.table.source.load_traits.whole_table:

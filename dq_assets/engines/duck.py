@@ -64,9 +64,10 @@ class DuckDBEngine(Engine):
 
     def count_by(self, paths: Sequence[str], column: str) -> dict[str, dict[str, int]]:
         counts: dict[str, dict[str, int]] = defaultdict(dict)
-        query = sql("select file_index, {c}, count(*) from {files} group by all", c=name(column), files=parquet(paths))
+        path_of, files = {Path(path).name: path for path in paths}, parquet(paths, path_as="dq_path")
+        query = sql("select dq_path, {c}, count(*) from {files} group by all", c=name(column), files=files)
         for file, value, rows in self.rows(query):
-            counts[paths[file]]["" if value is None else str(value)] = rows
+            counts[path_of[Path(file).name]]["" if value is None else str(value)] = rows
         return counts
 
     def materialize(self, relation: Sql) -> Sql:

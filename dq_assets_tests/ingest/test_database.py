@@ -220,3 +220,15 @@ def test_settings_that_do_not_fit_are_refused(ledger, how, more, said):
     output = ledger.dq("validate")
 
     assert output.code == 2 and said in output.err
+
+
+def test_a_row_that_commits_behind_a_numeric_cursor_is_found(ledger):
+    ledger.pulls("table: sales, cursor: serial")
+    for day, sold in enumerate([(1, 3), (2, 6), (5,)], 3):
+        for serial in sold:
+            ledger.sell(f"s{serial}", serial=serial)
+        ledger.run(f"2025-06-0{day}T04:00")
+    assert ledger.rows("silver.sales", "serial") == [(1,), (2,), (3,), (5,), (6,)]
+
+    ledger.correct("s1", 9)
+    assert ledger.run("2025-06-06T04:00").published == []

@@ -20,6 +20,7 @@ def test_python_names():
 
 def test_names_in_dagster(tmp_path):
     story = copy_of(1, tmp_path)
+    story.append("sources/products.yaml", "versions: true")
     story.append("dq.yaml", 'schedule: "0 4 * * *"')
     defs = dq_assets.build_definitions(story.folder)
     graph = defs.resolve_asset_graph()

@@ -81,7 +81,7 @@ def test_a_skipped_table_names_the_first_causes_and_not_the_tables_between():
     skipped = outcomes.skipped(SimpleNamespace(name=TABLE, stored_dependencies="bcd", checks=(), together=()), run)
 
     assert (skipped.status, skipped.causes, skipped.message) == ("skipped", ("a", "d"), "a is held, d is not built")
-    assert outcomes.skipped(SimpleNamespace(name=TABLE, stored_dependencies="c", checks=()), run) is None
+    assert outcomes.skipped(SimpleNamespace(name=TABLE, stored_dependencies="c", checks=(), together=()), run) is None
 
 
 @pytest.mark.parametrize(

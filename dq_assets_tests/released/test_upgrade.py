@@ -145,3 +145,18 @@ def test_what_the_first_release_built_wrongly_is_corrected(tmp_path):
 
     assert (story.rows("silver.ads", "sum(cost)"), story.rows("gold.running", "n")) == ([(50,)], [(10,), (15,)])
     assert story.run("2025-06-03T06:00").published == []
+
+
+def test_an_erasure_a_closing_and_a_group_still_stand(tmp_path):
+    story = copy_of(2, tmp_path)
+    story.deliver(
+        "members/5.csv", "id,email,tier / 2,two@example.org,gold / 1,one@example.org,gold", "2025-06-05T04:20"
+    )
+    story.deliver("visits/late.csv", "day,page / 2025-06-02,shop", "2025-06-05T04:20")
+
+    night = story.run("2025-06-05T04:30")
+
+    assert night.blocked_by("silver.visits") == ["closed"]
+    assert [tier for _, tier in story.rows("silver.members_history", "valid_from, tier")] == ["gold", "silver", "gold"]
+    assert story.dq("rollback", "gold.tiers", "--reason", "wrong", "--now", "2025-06-05T04:40").code == 0
+    assert story.rows("gold.members") == [(1, "silver")]

@@ -20,6 +20,8 @@ RESULTS = """select concat_ws('|', result_id, run_id, table_name, table_status, 
     value, passed_records, failed_records, sample) as result from dq_check_results order by result_id, check_name"""
 QUESTIONS = [["status"], ["incidents", "--all"], ["report"], ["query", RESULTS]]
 QUESTIONS += [["query", f"from {view} order by all"] for view in (*TABLES, "dq_sla")]
+SINCE_2_0 = ["silver.members", "silver.members_history", "gold.tiers", "gold.members"]
+QUESTIONS += [["query", f"from {view} order by all"] for view in SINCE_2_0]
 LAST_SEEN = "2025-06-05T04:10"
 NOT_KEPT = shutil.ignore_patterns("catalog.*", "cache", "*.lock", "blocked", "__pycache__")
 
@@ -52,6 +54,7 @@ def describe(story):
         """
         channels: {log: {type: file, path: blocked/alerts.jsonl}}
         sla: {ready_by: "07:00"}
+        publish_together: [[gold.tiers, gold.members]]
         """,
         owners="owners: {data-team: {page: [log]}}",
     )
@@ -68,6 +71,9 @@ def describe(story):
         """,
     )
     story.model("gold.pages", PAGES, "inputs: {visits: silver.visits}\ngrain: {key: [page]}\n")
+    story.source("members", "columns: {id: integer, email: text, tier: text}\nkey: [id]\nversions: true\n")
+    story.model("gold.tiers", "select tier, count(*) as n from silver.members group by tier", "grain: {key: [tier]}\n")
+    story.model("gold.members", "select id, tier from silver.members", "grain: {key: [id]}\n")
 
 
 def orders(story, day, *rows):
@@ -77,21 +83,25 @@ def orders(story, day, *rows):
 
 
 def live(story):
-    def decide(command, target, at, reason):
-        assert story.dq(command, target, "--reason", reason, "--who", "data-team", "--now", at).code == 0
+    def decide(command, target, at, reason, *more):
+        assert story.dq(command, target, *more, "--reason", reason, "--who", "data-team", "--now", at).code == 0
 
     orders(story, 2, "1,A,1,10.50,1", "2,B,2,20.00,1", "3,A,1,5.00,1")
     story.deliver("visits/2.csv", "day,page / 2025-06-02,home / 2025-06-02,home")
     story.deliver("products/all.csv", "sku,category / A,tea / B,café")
+    story.deliver("members/2.csv", "id,email,tier / 1,one@example.org,gold / 2,two@example.org,gold")
     assert story.run("2025-06-03T04:00").code == 0
 
     orders(story, 3, "2,B,3,30.00,2", "3,A,0,0,2", "4,A,90,1500.00,1", "5,Z,1,7.25,1")
     story.deliver("visits/3.csv", "day,page / 2025-06-03,home", at="2025-06-04T02:00")
     story.deliver("visits/test.csv", "day,page / 2025-06-03,test", at="2025-06-04T02:00")
+    story.deliver("members/3.csv", "id,email,tier / 1,one@example.org,silver", at="2025-06-04T02:00")
     assert story.run("2025-06-04T04:00").blocked_by("silver.orders") == ["net_modest"]
     decide("release", "silver.orders", "2025-06-04T04:05", "a wholesale order")
     decide("reject", "landing/visits/test.csv", "2025-06-04T04:06", "test traffic")
     assert story.run("2025-06-04T04:10").code == 0
+    decide("erase", "silver.members", "2025-06-04T04:20", "a request", "--match", "email=two@example.org")
+    decide("close", "silver.visits", "2025-06-04T04:30", "reported", "--through", "2025-06-02")
 
     shutil.rmtree(story.folder / "blocked")
     story.write("blocked", "A file where the channel needs a folder, so that the next message stays unsent.")

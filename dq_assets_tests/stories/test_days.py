@@ -143,3 +143,10 @@ def test_columns_pin_the_output(week):
 
     week.edit("models/gold/g.py", '("n", "sum")', '("n", "mean")')
     assert mentions(week.run()["gold.g"]["message"], "`columns`", "n as integer", "DOUBLE")
+
+
+def test_a_column_may_have_a_name_that_duckdb_gives_to_files(story):
+    story.source("scans", "columns: {id: integer, day: date, file_index: integer}\nkey: [id]\nevent_time: day")
+    story.deliver("scans/1.csv", "id,day,file_index / 1,2025-06-01,7 / 2,2025-06-02,9")
+    assert story.run().troubles == []
+    assert story.rows("silver.scans", "id, file_index") == [(1, 7), (2, 9)]

@@ -1,0 +1,1 @@
+select id, tier from silver.members

@@ -1,0 +1,1 @@
+grain: {key: [id]}

@@ -1,0 +1,2 @@
+inputs: {visits: silver.visits}
+grain: {key: [page]}

@@ -1,0 +1,1 @@
+select tier, count(*) as n from silver.members group by tier

@@ -1,0 +1,4 @@
+files: landing/members/*
+columns: {id: integer, email: text, tier: text}
+key: [id]
+versions: true

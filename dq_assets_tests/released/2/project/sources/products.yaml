@@ -1,0 +1,4 @@
+files: landing/products/*
+columns: {sku: text, category: text}
+load: snapshot
+key: [sku]

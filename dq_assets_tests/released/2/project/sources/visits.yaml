@@ -1,0 +1,4 @@
+files: landing/visits/*
+columns: {day: date, page: text}
+load: append
+event_time: day

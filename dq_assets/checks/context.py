@@ -64,6 +64,8 @@ class Report:
     status: str
     message: str = ""
     failures: int | None = None
+    query: str = ""
+    """For a test that fails: the SQL that gives its failing rows."""
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ MONEY = Meaning(
     "price amount amt cost revenue net gross total subtotal fee tax vat discount refund fare tip toll balance salary "
     "profit sale payment spend usd eur gbp"
 )
+KIND = Meaning("type kind method status category")
 PRICE = Meaning("price")
 QUANTITY = Meaning("quantity qty unit")
 COUNT = Meaning("quantity qty unit count cnt total visit click order item")

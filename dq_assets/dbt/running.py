@@ -110,7 +110,12 @@ def opened(files: DbtFiles, database: Path | None = None) -> Iterator[Dbt]:
 
 def reports_in(run_results: dict[str, Any]) -> dict[str, Report]:
     return {
-        one["unique_id"]: Report(one["status"], _without_rows(one.get("message") or ""), one.get("failures"))
+        one["unique_id"]: Report(
+            one["status"],
+            _without_rows(one.get("message") or ""),
+            one.get("failures"),
+            (one.get("compiled_code") or "") if one["status"] in ("fail", "warn") else "",
+        )
         for one in run_results["results"]
     }
 

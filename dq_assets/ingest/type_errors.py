@@ -66,8 +66,9 @@ def explain(
     more = counts[columns.index(column)] - 1
     at_least = "at least " if rows == MOST_COUNTED else ""
     others = [f"{other} ({count(n, 'row')})" for other, n in zip(columns, counts, strict=True) if n and other != column]
+    shaped = "" if text == header or may_quote(delivered.contract, column, text) else "a value shaped like "
     sentences = [
-        f'"{header if text == header else quote(delivered.contract, column, text)}" {what}'
+        f'{shaped}"{header if text == header else quote(delivered.contract, column, text)}" {what}'
         + (f" ({at_least}{count(more, 'more such row')})." if more else "."),
         remedy,
         f"Values also do not fit in {some(others, separator=', ')}." if others and text != header else "",

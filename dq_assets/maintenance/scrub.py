@@ -17,7 +17,7 @@ from dq_assets.state.store import State
 
 _PROSE = {"message", "text", "segment", "causes", "findings", "by_rules", "by_model", "diagnosis", "remedy"}
 WHOLE_ROWS = re.compile(r"; the first is .*|The \d+ sampled rows.*")
-_BAD_CELL = re.compile(r'(, column [^:]+: )"[^\n]*?"(?= is )')
+_BAD_CELL = re.compile(r'(, column [^:]+: (?:a value shaped like )?)"[^\n]*?"(?= is )')
 
 
 def scrub_record(project: Project, state: State, columns: Mapping[TableName, Columns]) -> int:

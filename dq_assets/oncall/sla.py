@@ -23,7 +23,10 @@ WITHOUT_SLA = time(12)
 
 def promised_tables(project: Project) -> list[TableName]:
     named = list(project.settings.sla.tables) if project.settings.sla else []
-    tables = named or [name for name in project.tables if name.layer == "gold"] or list(project.tables)
+    gold = [name for name in project.tables if name.layer == "gold"]
+    tables = (
+        named or (gold and [*gold, *(name for name in project.tables if name.layer == "dbt")]) or list(project.tables)
+    )
     return list(dict.fromkeys([*tables, *(copy for table in tables for copy in _copies_of(table, project))]))
 
 

@@ -1,4 +1,4 @@
-"""Note the deliveries that hold a silver table, so that its history never shows what readers were spared."""
+"""Note the deliveries that hold a silver table, so that neither its history nor a rejection brings them to readers."""
 
 from dataclasses import replace
 
@@ -14,8 +14,7 @@ from dq_assets.state.holds import read_holds, write_holds
 
 
 def note_verdict(table: Table, result: TableResult, run: Run) -> None:
-    """Also for a source without `versions`, which may be given them later."""
-    if not isinstance(table, Silver) or not table.source.can_have_versions:
+    if not isinstance(table, Silver):
         return
     # `unique` names a delivery that can never pass, so those that came with it are not in doubt.
     in_doubt = result.status is Status.HELD and any(c.blocks and c.kind != Unique.kind for c in result.checks)
@@ -49,9 +48,9 @@ def _with_tonight(table: Silver, holds: list[Hold], run: Run) -> list[Hold]:
 
 
 def _settled(table: Silver, holds: list[Hold], run: Run) -> list[Hold]:
-    """A merge that passes after a release or an edit has accepted the held deliveries as they are."""
+    """A merge or an append that passes after a release or an edit has accepted the held deliveries as they are."""
     newest = max(run.served(table.name).provenance.taken_in.values(), default=0)
-    if table.source.load_traits.merges_keys:
+    if not table.source.load_traits.whole_table:
         holds = [hold for hold in holds if hold.terms == _terms(table, run)]
     settled = (replace(hold, passed_with=newest) for hold in holds)
     return [hold for hold in settled if hold.overtaken_by]

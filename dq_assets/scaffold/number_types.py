@@ -78,7 +78,7 @@ def number_type(column: str, values: Distinct, marks: Contract) -> Guess[Column]
     )
     identifier = column_names.IDENTIFIER(column)
     counts = column_names.COUNT(column) and not written and not column_names.PRICE(column)
-    money = bool(signs) or (column_names.MONEY(column) and not identifier and not counts)
+    money = bool(signs) or (column_names.MONEY(column) and not (identifier or counts or column_names.KIND(column)))
     if exponents and not values.matching(r"[.,]|[eE][+-]"):
         return Guess(_TEXT, f'"{values.matching("[eE]")}" is more likely a code than a number with an exponent.')
     if not money and scale and _has_two_spellings(values, marks):

@@ -145,3 +145,28 @@ def test_a_correction_that_lands_just_before_the_rejection_is_not_lost(stock):
 
     assert stock.run().code == 0
     assert stock.rows("silver.stock", "units") == [(2,)]
+
+
+@pytest.mark.parametrize("load", ["merge\nkey: [id]", "append", "snapshot\nkey: [id]"])
+def test_rejecting_a_correction_does_not_publish_the_held_file_that_it_replaced(story, load):
+    def deliver(n, net, at):
+        rows = " / ".join(f"{n * ('snapshot' not in load)}-{i},2025-06-{n:02},{net}" for i in range(3))
+        story.deliver(f"sales/2025-06-{n:02}.csv", f"id,day,net / {rows}", f"2025-06-{n + 1:02}T{at}")
+        return story.run(f"2025-06-{n + 1:02}T{at}:30")
+
+    check = "{name: ties, reconcile: {with: silver.totals, by: [day], measure: net}, where: day(day) = 2}"
+    story.source(
+        "sales", f"columns: {{id: text, day: date, net: integer}}\nevent_time: day\nchecks: [{check}]\nload: {load}"
+    )
+    story.source("totals", "columns: {day: date, net: integer}\nevent_time: day\nkey: [day]")
+    story.deliver("totals/1.csv", "day,net / 2025-06-01,3", "2025-06-02T02:00")
+    deliver(1, 1, "02:00")
+    story.deliver("totals/2.csv", "day,net / 2025-06-02,3")
+    assert "ties" in deliver(2, 100, "02:00").blocked_by("silver.sales")
+    assert deliver(2, 1, "03:00").code == 0
+
+    assert "counts again" in reject(story, "landing/sales/2025-06-02.csv").out
+    night = story.run("2025-06-03T06:00")
+
+    assert (night.status("silver.sales"), night["silver.sales"]["suspect"]) == ("held", True)
+    assert story.query("select max(net) from silver.sales") == [(1,)]

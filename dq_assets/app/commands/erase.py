@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import datetime
+from datetime import date, datetime
 
 from dq_assets.app.commands.decisions import Recovery, decide
 from dq_assets.app.commands.repair import repair_state
@@ -104,7 +104,8 @@ def _require_as_published(source: Bronze, project: Project, state: State, now: d
 def _plan(decision: Decision, found: Found, source: Bronze, project: Project, state: State) -> Recovery:
     erased, table, details = found.erased, decision.table, tuple(_details(found, source, project, state))
     summary = f"erasure of {phrases.count(found.served, 'row')} of {table}, by {erased.column}"
-    closed = [name for name in project.downstream([table]) if closed_by(state.decisions.about(name))]
+    closings = filter(None, (closed_by(state.decisions.about(name)) for name in project.downstream([table])))
+    closed = [one.table for one in closings if one.through and (found.first_day or date.min) <= one.through]
     if restates := bool(closed and found.served):
         summary += f", which may restate closed days of {phrases.some(closed, separator=', ')}"
     decision = replace(decision, summary=summary, erased=erased, restates=restates)

@@ -114,8 +114,12 @@ def _details(one: DeliveredContent, others: list[DeliveredContent], project: Pro
         lines.append(f"the same bytes came as {phrases.some(sorted(copies), separator=', ')}, and go with it")
     if _got_through(one, state):
         lines.append(f"it reaches {phrases.some(project.downstream([one.table]), most=10, separator=', ')}")
+    served = state.versions.latest(one.table.in_layer("silver")).provenance
+    replaced = {r.old for r in served.replacements or () if r.new == one.content and (r.whole or r.days)}
+    replaced |= {other.content for other in others[-1:] if one.content in served.parts}
     return lines + [
-        f"not affected: {_describe(other, project)}. To name it: {shlex.quote(other.path)}"
+        f"{'counts again' if other.content in replaced else 'not affected'}: {_describe(other, project)}."
+        f" To name it: {shlex.quote(other.path)}"
         f" --content {other.content[:SHORT]}"
         for other in reversed(others[-OTHERS_SHOWN:])
     ]

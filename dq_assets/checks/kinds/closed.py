@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 from itertools import groupby
 
@@ -75,7 +75,8 @@ class Closed(Check):
             closed = {day for day in whole if day <= self.through}
             old, new = (_summed(_measure(context, side, closed, compared).values()) for side in (served, staged))
             on = phrases.some([str(day) for day in listed], separator=", ")
-            message = f"{month:%B %Y} is closed, and {_in_words(old, new)}, by a change to {on}"
+            partly = f" through {self.through}" if (self.through + timedelta(1)).replace(day=1) == month else ""
+            message = f"{month:%B %Y} is closed{partly}, and {_in_words(old, new)}, by a change to {on}"
             yield block(message, listed[0], value=f"{version}: {fingerprint([str(digests[day]) for day in listed])}")
 
     def _after_a_loss(self, context: CheckContext, staged: Timeline | None) -> Iterable[Finding]:

@@ -1,10 +1,13 @@
 """A test of a dbt project. dbt runs it, and this gives its result a place among the table's checks."""
 
+from contextlib import suppress
+
 from dq_assets.checks.base import Check, Verdict
-from dq_assets.checks.context import CheckContext
-from dq_assets.core import phrases
+from dq_assets.checks.context import CheckContext, Report
+from dq_assets.core import phrases, quoting
 from dq_assets.core.errors import QueryError
-from dq_assets.core.results import Finding, Numbers, Outcome
+from dq_assets.core.results import Finding, Numbers, Outcome, Sample
+from dq_assets.core.settings import fingerprint
 
 
 class DbtTest(Check):
@@ -29,7 +32,20 @@ class DbtTest(Check):
         if self.id.startswith("unit_test."):
             message = "the model does not give the rows that its dbt unit test expects"
         outcome = Outcome.WARN if report.status == "warn" else Outcome.BLOCK
-        finding = Finding(outcome, message, value=str(report.failures))
+        # dbt counts a value that is not accepted once, however many rows have it. So a release goes by the rows.
+        rows, rules = self._failing_rows(report, context), quoting.current()
+        finding = Finding(outcome, message, value=f"{report.failures} {fingerprint(rows or context.business_day)}")
         return Verdict(
-            (finding,), numbers=numbers, failed_records=report.failures, remedy="Correct the data, or the test"
+            (finding,),
+            numbers=numbers,
+            failed_records=report.failures,
+            sample=(rules.of_query(report.query) if rules.of_query and rows else rules).sample(rows),
+            remedy="Correct the data, or the test",
         )
+
+    def _failing_rows(self, report: Report, context: CheckContext) -> Sample:
+        """None for a unit test, or if dq's role cannot run the query."""
+        if report.query and not self.id.startswith("unit_test."):
+            with suppress(QueryError):
+                return context.engine.sample(context.engine.select(report.query, {}))
+        return ()

@@ -46,6 +46,7 @@ class Found:
     personal: tuple[str, ...] = ()
     other_values: tuple[str, ...] = ()
     """These two are the texts that only the erased rows have."""
+    first_day: date | None = None
     served: int = 0
     """Rows of silver and of its quarantine."""
     delivered: int = 0
@@ -98,6 +99,7 @@ class _Finder:
         return Found(
             Erased(column, hashed, tuple(versions), tuple(columns), self._last_delivery(), self._emptied(going)),
             keys=tuple(self._distinct(erased.hash_of(key), without_keys(going, key, staying)) if key else ()),
+            first_day=self.engine.row(sql("select min({d}) from {r}", d=name(DAY), r=going))[0],
             personal=personal,
             other_values=other,
             served=self._count(where(served, erased.condition())),

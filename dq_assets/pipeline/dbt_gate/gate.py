@@ -9,7 +9,6 @@ from tempfile import TemporaryDirectory
 
 from dq_assets.checks.context import Report
 from dq_assets.checks.kinds.dbt_test import DbtTest
-from dq_assets.core.decisions import ReleasedFinding
 from dq_assets.core.errors import BuildError, DqError, Unreachable
 from dq_assets.core.extras import require
 from dq_assets.core.names import TableName
@@ -91,14 +90,15 @@ def _build(dbt: Dbt, tables: Sequence[DbtTable], run: Run) -> dict[str, Report]:
 
 
 def _released_tests(tables: Sequence[DbtTable], run: Run, reports: Mapping[str, Report]) -> set[str]:
-    """As dbt selects them."""
+    """As dbt selects them. Whether their failing rows are those that were released is judged afterwards."""
     found = set()
     for table in tables:
-        accepted = {finding for decision in run.record.decisions(table.name) for finding in decision.accepted}
+        released = (finding for decision in run.record.decisions(table.name) for finding in decision.accepted)
+        accepted = {(finding.check, finding.value.partition(" ")[0]) for finding in released}
         names = {check.id: check.name for check in table.checks if isinstance(check, DbtTest)}
         for test in table.node.tests:
             report = reports.get(test.id, Report("skipped"))
-            if report.status == "fail" and ReleasedFinding(names[test.id], None, "", str(report.failures)) in accepted:
+            if report.status == "fail" and (names[test.id], str(report.failures)) in accepted:
                 found.add(test.selector)
     return found
 

@@ -66,7 +66,19 @@ class SilverPlan(BuildPlan):
 
     @property
     def takes_back(self) -> bool:
-        return bool(self.correction or (self.withdrawn and not self.fresh))
+        return bool(self.correction or (self.withdrawn and not self.fresh)) and not self._revives_what_was_held
+
+    @property
+    def _revives_what_was_held(self) -> bool:
+        """A withdrawn delivery had taken the place of one that held the table. Those rows have never passed."""
+        gone = [self.served.provenance.taken_in[content] for content in self.withdrawn]
+        standing = {load.rank for load in self.loads}
+        return any(
+            hold.overtaken_by[0] <= rank <= hold.overtaken_by[1]
+            for hold in (self.record.holds() if gone else ())
+            if hold.overtaken_by and not standing.isdisjoint(hold.deliveries)
+            for rank in gone
+        )
 
     @property
     def has_news(self) -> bool:

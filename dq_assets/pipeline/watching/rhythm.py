@@ -34,5 +34,7 @@ def rhythm_of(column: str, counts: Mapping[Day, int], today: date) -> Rhythm:
     missing = Counter(day.weekday() for day in days_between(days[0], days[-1]) if day not in counts)
     closed = [n for n in range(7) if missing[n] >= 2 and all(day.weekday() != n for day in days)]
     gaps = sum(times for weekday, times in missing.items() if weekday not in closed)
-    regular = gaps <= 1 and len(closed) <= 2 and median(counts[day] for day in days) >= FEWEST_ROWS
+    sizes = [counts[day] for day in days]
+    is_a_daily_summary = not gaps and max(sizes) - min(sizes) <= 1
+    regular = gaps <= 1 and len(closed) <= 2 and (median(sizes) >= FEWEST_ROWS or is_a_daily_summary)
     return Rhythm(column, tuple(WEEKDAYS[n] for n in closed), True) if regular else Rhythm(column, regular=False)

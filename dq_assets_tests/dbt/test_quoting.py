@@ -46,3 +46,21 @@ def test_a_check_does_not_quote_a_name_under_an_alias(story):
     assert night.blocked_by("dbt.b") == ["label", "way"]
     assert "Surname" not in str(night.json)
     assert "fax" in night.check("dbt.b", "way")["message"]
+
+
+@pytest.mark.services
+def test_a_release_of_a_dbt_test_accepts_its_rows_and_not_their_number(story):
+    story.write("an/dbt_project.yml", "name: an\nprofile: an\nmodels: {an: {+materialized: table}}")
+    story.write(
+        "an/profiles.yml", f"an: {{target: p, outputs: {{p: {{type: duckdb, path: {story.folder}/w.duckdb}}}}}}"
+    )
+    story.write("an/models/a.sql", "select 5 as code")
+    story.write("an/tests/known.sql", "select code from {{ ref('a') }} where code > 4")
+    story.settings("dbt: {project: an, profiles_dir: an}")
+    assert story.run().blocked_by("dbt.a") == ["known"]
+    assert story.dq("diagnose", "INC-1", "--json").json["failing_rows"] == [{"code": 5}]
+
+    story.dq("release", "dbt.a", "--reason", "5 is new")
+    assert story.run("2025-06-04T04:00").status("dbt.a") == "published"
+    story.write("an/models/a.sql", "select 99 as code")
+    assert story.run("2025-06-04T05:00").blocked_by("dbt.a") == ["known"]

@@ -13,18 +13,20 @@ collect_ignore = ["bench", "released/misbuilt"]  # Or dq's own plugin would test
 MANY_NIGHTS = {
     "example": "example",
     "faults": "interruptions walks",
+    "history": "erase erase_elsewhere",
     "ingest": "database",
     "manual": "reference_output",
     "oncall": "a_missing_source rewind sending telling_the_truth",
     "orchestration": "decisions record sensors team_assets",
     "released": "backups",
-    "stories": "any_order blind_checks grain init_of_exports keys legitimate_change profile same_path",
+    "stories": "any_order blind_checks grain init_of_exports keys legitimate_change pieces profile same_path",
     "testkit": "drill",
 }
 """The files that would take `make test` past five minutes on two cores. They count as `slow`."""
 
 
 def pytest_addoption(parser):
+    parser.addoption("--every-write", action="store_true", help="Kill before each write, where CI takes a sample.")
     parser.addoption(
         "--engine",
         choices=["duckdb", "spark"],

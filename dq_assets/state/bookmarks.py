@@ -3,7 +3,7 @@
 from dq_assets.state.database import Part
 
 ERASING = "erasing"
-"""Set from when an erasure is recorded until a run has carried it out."""
+"""Set from when an erasure is recorded until a run has carried it out, and has tried the `publish` databases."""
 
 
 def to_purge(destination: str) -> str:

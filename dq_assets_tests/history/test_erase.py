@@ -351,8 +351,8 @@ def test_an_erasure_that_is_killed_finishes_with_the_next_command(story, tmp_pat
 
 @pytest.mark.slow
 @pytest.mark.timeout(1800)
-def test_a_kill_before_every_fifth_write(story, tmp_path_factory):
-    assert killed_at(lambda _: count(0, 5), story, tmp_path_factory.mktemp("saved") / "warehouse") > 30
+def test_a_kill_before_each_write(story, tmp_path_factory, stride):
+    assert killed_at(lambda _: count(2 % stride, stride), story, tmp_path_factory.mktemp("saved") / "warehouse") > 30
 
 
 @pytest.mark.parametrize("load", ["merge", "snapshot"])

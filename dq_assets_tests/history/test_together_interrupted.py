@@ -96,9 +96,9 @@ def test_a_kill_between_the_two_commits(story, tmp_path_factory):
 @pytest.mark.slow
 @pytest.mark.timeout(1800)
 @pytest.mark.parametrize("event", [a_night, a_rollback, a_rejection])
-def test_a_kill_before_each_write_from_the_first_that_concerns_the_group(story, tmp_path_factory, event):
+def test_a_kill_before_each_write(story, tmp_path_factory, event, stride):
     def each(steps):
-        return count(steps.index("delta gold.detail") - 5)
+        return count((steps.index("delta gold.detail") + 1) % stride, stride)
 
     assert kill_at(each, event, story, tmp_path_factory.mktemp("saved") / "warehouse") > 10
 

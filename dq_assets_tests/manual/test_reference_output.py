@@ -124,7 +124,12 @@ def test_json_of_runs_and_decisions(story, ask):
     ask("run", at="08T04:10")
     ask("release", "silver.visits", *why, at="08T04:15")
     ask("run", at="08T04:20")
-    assert_as_listed("dq report", good, held, ask("report", at="08T04:25"))
+    accepted = ask("report", at="08T04:25")
+    closed = ask("close", "silver.visits", "--through", "2025-06-04", *why, at="08T04:30")
+    erased = ask("erase", "silver.visits", "--match", "page=shop", *why, at="08T04:35")
+    for name in ("close", "erase"):
+        assert_as_listed(f"dq {name}", closed, erased, *decided)
+    assert_as_listed("dq report", good, held, accepted, ask("report", at="08T04:40"))
     assert_as_listed("dq triage", ask("triage", at="08T04:05"))
 
 

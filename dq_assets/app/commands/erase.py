@@ -23,7 +23,6 @@ from dq_assets.pipeline.planning.record import StateRecord
 from dq_assets.project.destinations import Destination
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, SourceTable
-from dq_assets.state.bookmarks import ERASING
 from dq_assets.state.store import State
 
 
@@ -52,7 +51,7 @@ def erase(
         if dry_run:
             return _plan(decision, find(source, column, value, project, state), source, project, state)
     with open_run(project, now, None, listener, run_id, url) as run:
-        if run.state.bookmarks.get(ERASING):
+        if ErasureRequest.under_way(project, run.state):
             raise BuildError("another erasure has not finished. To see why: dq run")
         found = find(source, column, value, project, run.state)
         plan = _plan(decision, found, source, project, run.state)

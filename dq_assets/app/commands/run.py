@@ -127,9 +127,11 @@ def open_run(
                             finish_erasure(run)
                     with closing(run.databases):
                         yield run
-                        if left_over and state.bookmarks.get(ERASING):
+                        if left_over:
                             finish_erasure(run)
                         _follow_in_databases(run)
+                    if state.bookmarks.get(ERASING):
+                        state.bookmarks.set(ERASING, "")
                 except BaseException as error:
                     with suppress(DqError):
                         said = personal.masked(variables.hide(f"{type(error).__name__}: {error}"), HIDDEN)
@@ -151,8 +153,9 @@ def finish_erasure(run: Run) -> "Erasure | None":
     from dq_assets.maintenance.erasure.request import ErasureRequest
 
     request = ErasureRequest.under_way(run.project, run.state)
-    done = carry_out(request, run, lambda: renew_catalog(run.project, run.state)) if request else None
-    run.state.bookmarks.set(ERASING, "")
+    if request is None:
+        return None
+    done = carry_out(request, run, lambda: renew_catalog(run.project, run.state))
     run.record.versions.clear()
     return done
 

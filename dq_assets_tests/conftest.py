@@ -13,13 +13,13 @@ collect_ignore = ["bench", "released/misbuilt"]  # Or dq's own plugin would test
 MANY_NIGHTS = {
     "example": "example",
     "faults": "interruptions walks",
-    "history": "erase erase_elsewhere",
+    "history": "close erase erase_elsewhere together_interrupted",
     "ingest": "database",
     "manual": "reference_output",
     "oncall": "a_missing_source rewind sending telling_the_truth",
     "orchestration": "decisions record sensors team_assets",
     "released": "backups",
-    "stories": "any_order blind_checks grain init_of_exports keys legitimate_change pieces profile same_path",
+    "stories": "any_order blind_checks grain init_of_exports keys legitimate_change pieces profile same_path versions",
     "testkit": "drill",
 }
 """The files that would take `make test` past five minutes on two cores. They count as `slow`."""

@@ -8,7 +8,7 @@ import pytest
 
 from dq_assets.core.errors import BuildError
 from dq_assets.engines.duck_calls import configure
-from dq_assets.ingest.database import postgres_copy, row_by_row
+from dq_assets.ingest.database import row_by_row
 from dq_assets.ingest.database.connecting import fetch_window
 from dq_assets.ingest.database.cursor import Cursor
 from dq_assets.project.database import DatabaseSettings
@@ -65,7 +65,7 @@ def fetched(postgres, tmp_path, monkeypatch):
         execute(url, f"insert into t select v::{kind} from unnest(%s::text[]) as v", values)
         copied = once(cursor, options)
         with monkeypatch.context() as patch:
-            patch.setattr(postgres_copy, "fetch", row_by_row.fetch)
+            patch.setattr("dq_assets.ingest.database.postgres_copy.fetch", row_by_row.fetch)
             return copied, once(cursor, options)
 
     return both

@@ -1,5 +1,6 @@
 import gc
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -13,16 +14,27 @@ collect_ignore = ["bench", "released/misbuilt"]  # Or dq's own plugin would test
 MANY_NIGHTS = {
     "example": "example",
     "faults": "interruptions walks",
-    "history": "close erase erase_elsewhere together_interrupted",
+    "history": "close erase erase_elsewhere together together_interrupted",
     "ingest": "database",
     "manual": "reference_output",
     "oncall": "a_missing_source rewind sending telling_the_truth",
-    "orchestration": "decisions record sensors team_assets",
+    "orchestration": "decisions event_log record sensors team_assets",
     "released": "backups",
-    "stories": "any_order blind_checks grain init_of_exports keys legitimate_change pieces profile same_path versions",
+    "stories": "any_order blind_checks grain init_of_exports keys legitimate_change pieces profile renaming"
+    " same_path versions",
     "testkit": "drill",
 }
 """The files that would take `make test` past five minutes on two cores. They count as `slow`."""
+LONG = (
+    "test_a_kill_at_every_step_of_a_rollback",
+    "test_two_thousand_columns",
+    "test_a_warehouse_moves_between_engines_with_no_rebuild",
+    r"test_(versions|profile)\.py.*spark",
+    r"test_any_sequence_of_events.*\[[67]\]",
+    r"dbt/test_gate\.py::test_(nothing_connected|half_a_day|after_a_kill).*duckdb",
+    r"dbt/test_gate\.py::test_(watching|a_stale_source).*postgres",
+)
+"""The tests that would take CI too near half an hour. They count as `long`."""
 
 
 def pytest_addoption(parser):
@@ -48,6 +60,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.stem.removeprefix("test_") in MANY_NIGHTS.get(item.path.parent.name, "").split():
             item.add_marker(pytest.mark.slow)
+        if any(re.search(pattern, item.nodeid) for pattern in LONG):
+            item.add_marker(pytest.mark.long)
         if item.get_closest_marker("services") and "spark" in item.nodeid:
             item.add_marker(pytest.mark.xdist_group("spark"))
 

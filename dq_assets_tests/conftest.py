@@ -26,13 +26,15 @@ MANY_NIGHTS = {
 }
 """The files that would take `make test` past five minutes on two cores. They count as `slow`."""
 LONG = (
-    "test_a_kill_at_every_step_of_a_rollback",
+    "test_a_kill_at_every_step",
+    "test_a_kill_at_each_step_loses_nothing",
+    "test_a_server_stops_mid_run",
     "test_two_thousand_columns",
     "test_a_warehouse_moves_between_engines_with_no_rebuild",
     r"test_(versions|profile)\.py.*spark",
-    r"test_any_sequence_of_events.*\[[67]\]",
+    r"test_any_sequence_of_events.*\[[2-9]\]",
     r"dbt/test_gate\.py::test_(nothing_connected|half_a_day|after_a_kill).*duckdb",
-    r"dbt/test_gate\.py::test_(watching|a_stale_source).*postgres",
+    r"dbt/test_gate\.py::test_(watching|hooks_open|a_stale_source)",
 )
 """The tests that would take CI too near half an hour. They count as `long`."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from dq_assets.checks.kinds.closed import closing_checks
+from dq_assets.checks.kinds.closed import with_closing
 from dq_assets.checks.registry import kind_of
 from dq_assets.checks.row_checks import RowCheck
 from dq_assets.core import phrases
@@ -166,5 +166,5 @@ def _still_exists(oncall: OnCallContext, name: TableName, check: str) -> bool:
     table = oncall.project.tables.get(name) or next(renamed, None)
     if table is None:
         return False
-    checks = *table.checks, *closing_checks(oncall.state.decisions.about(name), table.checks)
+    checks = with_closing(table.checks, oncall.state.decisions.about(name))
     return check in (*NOT_CHECKS, *(one.name for one in checks))

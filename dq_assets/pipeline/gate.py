@@ -7,7 +7,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from dq_assets.checks.kinds.closed import closing_checks
+from dq_assets.checks.kinds.closed import with_closing
 from dq_assets.checks.runner import Audit, run_checks
 from dq_assets.core import quoting
 from dq_assets.core.decisions import Decision, DecisionKind
@@ -143,7 +143,7 @@ def _audit(draft: _Draft) -> Audit:
     plan, before, started = build.plan, build.plan.served.provenance, time.perf_counter()
     with quoting.in_force(draft.privacy.quoting()):
         audit = run_checks(
-            (*plan.table.checks, *closing_checks(plan.decisions, plan.table.checks)),
+            with_closing(plan.table.checks, plan.decisions),
             build.beside_its_group(staged.context),
             judged_by=before.checks,
             memory=before.memory,

@@ -102,10 +102,6 @@ class SourceSettings(TableSettings, Contract):
     def history_columns(self) -> dict[str, str]:
         return self.silver_columns | {VALID_FROM: TIMESTAMP, VALID_TO: TIMESTAMP}
 
-    @property
-    def can_have_versions(self) -> bool:
-        return bool(self.key) and not self.load_traits.appends
-
     def problems(self) -> Problems:
         """Settings that are each valid, but do not fit together."""
         yield from self._problems_with_origin()

@@ -29,15 +29,19 @@ def test_one_that_does_not(code):
     assert "last_name" not in made_from("label", aliases_in(code))
 
 
-@pytest.mark.services
-def test_a_check_does_not_quote_a_name_under_an_alias(story):
+def gate_a_dbt_project(story):
     story.write("an/dbt_project.yml", "name: an\nprofile: an\nmodels: {an: {+materialized: table}}")
     story.write(
         "an/profiles.yml", f"an: {{target: p, outputs: {{p: {{type: duckdb, path: {story.folder}/w.duckdb}}}}}}"
     )
+    story.settings("dbt: {project: an, profiles_dir: an}")
+
+
+@pytest.mark.services
+def test_a_check_does_not_quote_a_name_under_an_alias(story):
+    gate_a_dbt_project(story)
     story.write("an/models/a.sql", "select 'Surname' as last_name, 'fax' as channel")
     story.write("an/models/b.sql", "select last_name as label, channel as way from {{ ref('a') }}")
-    story.settings("dbt: {project: an, profiles_dir: an}")
     checks = (f"{{name: {column}, accepted: {{column: {column}, values: [x]}}}}" for column in ("label", "way"))
     story.write("dbt/b.yaml", f"checks: [{', '.join(checks)}]")
 
@@ -50,13 +54,9 @@ def test_a_check_does_not_quote_a_name_under_an_alias(story):
 
 @pytest.mark.services
 def test_a_release_of_a_dbt_test_accepts_its_rows_and_not_their_number(story):
-    story.write("an/dbt_project.yml", "name: an\nprofile: an\nmodels: {an: {+materialized: table}}")
-    story.write(
-        "an/profiles.yml", f"an: {{target: p, outputs: {{p: {{type: duckdb, path: {story.folder}/w.duckdb}}}}}}"
-    )
+    gate_a_dbt_project(story)
     story.write("an/models/a.sql", "select 5 as code")
     story.write("an/tests/known.sql", "select code from {{ ref('a') }} where code > 4")
-    story.settings("dbt: {project: an, profiles_dir: an}")
     assert story.run().blocked_by("dbt.a") == ["known"]
     assert story.dq("diagnose", "INC-1", "--json").json["failing_rows"] == [{"code": 5}]
 

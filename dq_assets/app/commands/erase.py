@@ -15,14 +15,14 @@ from dq_assets.ingest.erasing.matching import ErasedRows
 from dq_assets.maintenance.erasure.finding import Found, find, require_fit
 from dq_assets.maintenance.erasure.request import ErasureRequest
 from dq_assets.maintenance.erasure.tables import require_files
-from dq_assets.maintenance.erasure.traces import tables_reached, without_the_value
+from dq_assets.maintenance.erasure.traces import is_another_source, tables_reached, without_the_value
 from dq_assets.pipeline.connections import open_state
 from dq_assets.pipeline.planning.plan import Request
 from dq_assets.pipeline.planning.planner import plan_for
 from dq_assets.pipeline.planning.record import StateRecord
 from dq_assets.project.destinations import Destination
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Bronze, SourceTable
+from dq_assets.project.tables import Bronze
 from dq_assets.state.store import State
 
 
@@ -93,8 +93,7 @@ def _require_as_published(source: Bronze, project: Project, state: State, now: d
     require_files(reached, project, state)
     for table in (table for table in project.tables.values() if table.name in reached):
         plan = plan_for(table, record, now, Request())
-        is_anothers = isinstance(table, SourceTable) and table.source is not source.source
-        if plan.edited and (plan.served.number or table.was) and not is_anothers:
+        if plan.edited and (plan.served.number or table.was) and not is_another_source(table, source):
             raise UsageError(
                 f"{table.name} has been changed since it was published. Publish that with `dq run`, or undo the change."
             )

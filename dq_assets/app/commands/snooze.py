@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 from dq_assets.app.commands.decisions import Recovery, decide, require_as_seen
 from dq_assets.app.commands.monitor import BRIEFLY
 from dq_assets.app.commands.repair import repair_state
-from dq_assets.checks.kinds.closed import closing_checks
+from dq_assets.checks.kinds.closed import with_closing
 from dq_assets.core import phrases
 from dq_assets.core.decisions import Decision, DecisionKind
 from dq_assets.core.errors import UsageError, suggest
@@ -67,7 +67,7 @@ def plan_snooze(decision: Decision, since: str | None, until: str, project: Proj
         if since:
             raise UsageError("`--until now` ends a snooze, so it takes no --from.")
         return _end(replace(decision, kind=DecisionKind.END_SNOOZE), subject, standing)
-    names = [one.name for one in (*table.checks, *closing_checks(state.decisions.about(table.name), table.checks))]
+    names = [one.name for one in with_closing(table.checks, state.decisions.about(table.name))]
     if check and check not in (*NOT_CHECKS, *names):
         raise UsageError(f"{table.name} has no check `{check}`. {suggest(check, names)}")
     try:

@@ -100,11 +100,12 @@ class Closed(Check):
         return Timeline(rows, column) if column else None
 
 
-def closing_checks(decisions: Sequence[Decision], others: Collection[Check]) -> list[Check]:
+def with_closing(checks: Sequence[Check], decisions: Sequence[Decision]) -> list[Check]:
+    """A table's checks, and this one if it has been closed."""
     if not (closed := closed_by(decisions)) or not closed.through:
-        return []
-    called = "closed days" if any(check.name == Closed.kind for check in others) else Closed.kind
-    return [Closed(name=called, column=closed.column, through=closed.through)]
+        return list(checks)
+    called = "closed days" if any(check.name == Closed.kind for check in checks) else Closed.kind
+    return [*checks, Closed(name=called, column=closed.column, through=closed.through)]
 
 
 def _compared(served: Relation, staged: Relation) -> dict[str, tuple[Sql, bool]]:

@@ -39,7 +39,7 @@ def carry_out(request: ErasureRequest, run: Run, renew_catalog: Callable[[], Non
     keep_out(source, run, erased)
     with TableEraser(source, run, erased, reached) as eraser:
         tables = eraser.publish()
-        traces.forget_versions(reached, eraser.still_used, project, state)
+        traces.forget_versions(source, reached, eraser.still_used, project, state)
     traces.scrub_quotes(erased, request, project, state)
     renew_catalog()
     traces.delete_files(source.name, reached, project, state)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from dq_assets.checks.base import Check
 from dq_assets.checks.context import CheckContext
-from dq_assets.checks.kinds.closed import closing_checks
+from dq_assets.checks.kinds.closed import with_closing
 from dq_assets.checks.runner import fingerprint_of, run_checks
 from dq_assets.core.decisions import Decision, DecisionKind, ReleasedFinding
 from dq_assets.core.results import CheckResult, Outcome, TableResult
@@ -19,7 +19,7 @@ def settled(
 ) -> tuple[Provenance, Decision | None]:
     """Baselines are learnt again, and what now differs from another table counts as released."""
     decisions = run.record.decisions(table.name)
-    checks = [*table.checks, *closing_checks(decisions, table.checks)]
+    checks = with_closing(table.checks, decisions)
     comparing = {check.name for check in checks if any(check.tables())}
     afresh = {check.name for check in checks if check.has_baseline or check.restates}
     memory = {name: kept for name, kept in provenance.memory.items() if name not in afresh}

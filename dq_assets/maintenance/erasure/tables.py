@@ -20,6 +20,7 @@ from dq_assets.engines.duck import DuckDBEngine
 from dq_assets.ingest.erasing.matching import ErasedRows
 from dq_assets.maintenance.erasure.deleting import RowDeleter
 from dq_assets.maintenance.erasure.settling import settled
+from dq_assets.maintenance.erasure.traces import is_another_source
 from dq_assets.pipeline import outcomes
 from dq_assets.pipeline.builders import stage
 from dq_assets.pipeline.builders.build import Build, Staging
@@ -32,7 +33,7 @@ from dq_assets.pipeline.privacy import Privacy
 from dq_assets.pipeline.publishing import Publication, missing_files, publish_all, unreadable
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Bronze, History, Model, SourceTable, Table
+from dq_assets.project.tables import Bronze, History, Model, Table
 from dq_assets.state.store import State
 from dq_assets.state.versions import Pending, Version
 
@@ -141,8 +142,8 @@ class TableEraser(AbstractContextManager["TableEraser"]):
         return _Erased(next_version(version, staged), staged.context)
 
     def _delete_from(self, table: Table, version: Version, why: str) -> _Erased:
-        if isinstance(table, SourceTable) and table.source is not self.source.source:
-            return _Erased(version)  # Only its checks name the source.
+        if is_another_source(table, self.source):
+            return _Erased(version)
         self.not_rebuilt[table.name] = why
         version = self._deleter.naming_the_person(table, version)
         return _Erased(replace(version, provenance=replace(version.provenance, fingerprint="")))  # To be built whole.

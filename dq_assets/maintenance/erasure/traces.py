@@ -12,7 +12,7 @@ from dq_assets.maintenance.retention.vacuum import drop_table
 from dq_assets.maintenance.scrub import WHOLE_ROWS, rewrite_record
 from dq_assets.pipeline.publishing import files_of
 from dq_assets.project.project import Project
-from dq_assets.project.tables import SourceTable
+from dq_assets.project.tables import Bronze, SourceTable, Table
 from dq_assets.state.sqlite import FILE
 from dq_assets.state.store import State
 from dq_assets.state.versions import Version
@@ -38,15 +38,18 @@ def tables_reached(source: TableName, project: Project, state: State) -> set[Tab
     return reached
 
 
+def is_another_source(table: Table | None, source: Bronze) -> bool:
+    """An erasure reaches such a table only because its checks name the source. It never had the rows."""
+    return isinstance(table, SourceTable) and table.source is not source.source
+
+
 def forget_versions(
-    reached: Collection[TableName], still_used: Sequence[Version], project: Project, state: State
+    source: Bronze, reached: Collection[TableName], still_used: Sequence[Version], project: Project, state: State
 ) -> None:
-    """Another source, whose checks only name the erased one, never had the rows."""
-    [source] = (table.source for table in project.sources if table.name in reached)
     with state.transaction():
         for name in reached:
             table, retained = project.tables.get(name), state.versions.retained(name)
-            if not isinstance(table, SourceTable) or table.source is source:
+            if not is_another_source(table, source):
                 for number in retained[:-1] if table else retained:
                     state.versions.remove(name, number)
         for version in still_used:

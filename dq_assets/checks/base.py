@@ -65,6 +65,10 @@ class Verdict:
     remedy: str = ""
     memory: Any = None
     """JSON for `CheckContext.memory`; None keeps what is there. Saved only if the table gets through the gate."""
+    judged_days: frozenset[date] = frozenset()
+    """For a check with a baseline: the days that it compared with that baseline in this run, whatever it found."""
+    unjudged_days: frozenset[date] = frozenset()
+    """For a check with a baseline: the days that were due to be judged, and had too little to be compared with."""
 
     @classmethod
     def skip(cls, reason: str) -> "Verdict":

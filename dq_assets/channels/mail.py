@@ -71,7 +71,7 @@ class Email(Channel):
         message, mail = envelope.message, EmailMessage()
         mail["From"] = self.sender
         mail["To"] = ", ".join(self.audience(envelope.email))
-        mail["CheckContext"] = " ".join(message.title.split())
+        mail["Subject"] = " ".join(message.title.split())
         mail["Date"] = formatdate()
         mail["Message-ID"] = f"<{message.id}@{self.sender.partition('@')[2]}>"
         mail["Auto-Submitted"] = "auto-generated"

@@ -52,10 +52,20 @@ def test_mail_goes_to_the_owner_alone_as_plain_text(mailbox):
     [envelope] = mailbox.mail
     mail = message_from_bytes(envelope.content, policy=policy.default)
     assert envelope.rcpt_tos == ["orders@example.com"]
-    assert (mail["CheckContext"], mail["Bcc"]) == ("Café Bcc: x@example.com", None)
+    assert (mail["Subject"], mail["Bcc"]) == ("Café Bcc: x@example.com", None)
     assert mail["Message-ID"] == f"<{MESSAGE.id}@example.com>"
     assert mail.get_content_type() == "text/plain"
     assert mail.get_content().splitlines() == MESSAGE.text.splitlines()
+
+
+def test_mail_has_only_headers_that_the_standards_define(mailbox):
+    """RFC 5322 for the first five, RFC 3834 for the next, and RFC 2045 for the rest."""
+    mailbox.send()
+
+    mail = message_from_bytes(mailbox.mail[0].content, policy=policy.strict)
+    standard = "From To Subject Date Message-ID Auto-Submitted MIME-Version Content-Type Content-Transfer-Encoding"
+    assert sorted(mail.keys()) == sorted(standard.split())
+    assert [defect for header in mail.values() for defect in header.defects] == []
 
 
 def test_with_no_owner_it_goes_to_the_channels_readers(mailbox):
@@ -131,7 +141,7 @@ def test_a_full_mailbox_neither_doubles_nor_holds_up_anothers_mail(story, mailbo
     mailbox.full = {"b@x.org"}
 
     def subjects(address):
-        found = (message_from_bytes(mail.content)["CheckContext"] for mail in mailbox.mail if address in mail.rcpt_tos)
+        found = (message_from_bytes(mail.content)["Subject"] for mail in mailbox.mail if address in mail.rcpt_tos)
         return [subject.split()[1] for subject in found]
 
     for name in ("one", "two"):

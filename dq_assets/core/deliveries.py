@@ -63,6 +63,10 @@ class LoadStats:
     """The version of the reader that gave this, or that has since found it right."""
     revised: bool = False
     """An earlier reader gave other rows, so what was built from those must be built again."""
+    not_data: int = 0
+    """Rows of the file that are not among `rows`: titles, totals that add up, and what a setting leaves out."""
+    erased: int = 0
+    """Rows of the file that an erasure took out. They are not among `rows` either."""
 
     @property
     def undated(self) -> int:

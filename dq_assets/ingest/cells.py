@@ -66,6 +66,10 @@ class Cells:
     is_data: Sql | None = None
     left_out: tuple[str, ...] = ()
     """Describes the rows that `is_data` drops."""
+    not_data: int = 0
+    """How many rows of the file are left out, by the relation or by `is_data`. A header or an empty row is no row."""
+    erased: int = 0
+    """How many rows an erasure has taken out of the file."""
 
     def type_of(self, index: int) -> str:
         return self.types[index] if self.types else "VARCHAR"

@@ -1,7 +1,7 @@
 """Find a file's header, and bind its names to the contract's columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any
 
@@ -45,6 +45,8 @@ class Header:
     """A line above it that looks like a row of its table."""
     rows: int = 1
     """For `dq init`: how many rows it seems to take."""
+    titles: int = 0
+    """How many rows above it are not empty."""
 
     @property
     def rows_before_data(self) -> int:
@@ -53,7 +55,14 @@ class Header:
 
 def find_header(top: Sequence[Row], contract: Contract) -> Header | None:
     """The first row that names every required column or, failing that, the most columns."""
-    top = [(line, cells if line >= (contract.header_line or 1) else []) for line, cells in top]
+    if header := _header(
+        [(line, cells if line >= (contract.header_line or 1) else []) for line, cells in top], contract
+    ):
+        return replace(header, titles=sum(1 for _, cells in top[: header.index] if "".join(cells).strip()))
+    return None
+
+
+def _header(top: Sequence[Row], contract: Contract) -> Header | None:
     filled = [n for n, (_, cells) in enumerate(top) if "".join(cells).strip()]
     if not filled:
         return None

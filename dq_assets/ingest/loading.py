@@ -60,6 +60,8 @@ def load(db: duckdb.DuckDBPyConnection, job: LoadJob) -> Loaded:
             currencies=converted.currencies,
             line_break=converted.line_break,
             cut_short=converted.cut_short,
+            not_data=converted.not_data,
+            erased=converted.erased,
             reader=READER,
         )
         if converted.written is None:

@@ -31,6 +31,8 @@ class Converted:
     currencies: dict[str, str] = field(default_factory=dict)
     line_break: bool | None = None
     cut_short: str = ""
+    not_data: int = 0
+    erased: int = 0
 
 
 def convert(
@@ -68,9 +70,12 @@ class _Passes:
     target: str
 
     def convert(self) -> Converted:
-        if not self.cells.headers:
-            return Converted(None)
-        converted = Converted(None, self._binding.new_columns, self.cells.left_out, {}, *self.cells.ending)
+        cells = self.cells
+        if not cells.headers:
+            return Converted(None, not_data=cells.not_data, erased=cells.erased)
+        converted = Converted(
+            None, self._binding.new_columns, cells.left_out, {}, *cells.ending, cells.not_data, cells.erased
+        )
         with suppress(duckdb.InvalidInputException):
             return replace(converted, written=self._write(lenient=()))
         # A row that DuckDB cannot parse stops this pass too, and the file is then parsed carefully.
@@ -189,4 +194,6 @@ def _joined(
         tuple(dict.fromkeys(column for part in parts for column in part.new_columns)),
         tuple(what for part in parts for what in part.left_out),
         currencies,
+        not_data=sum(part.not_data for part in parts),
+        erased=sum(part.erased for part in parts),
     )

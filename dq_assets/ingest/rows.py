@@ -66,6 +66,7 @@ def _declared_data(delivered: Delivered, rows: Iterator[Row], unit: str) -> Iter
             if set(kinds(cells)) & {"number", "date"}:
                 raise delivered.refused("it looks like data, and `header_rows` makes it a header.", f"{unit} {line}")
         elif isinstance(contract.footer, str) and text.startswith(contract.footer):
+            deque(rows, maxlen=0)  # The rest is read, so that it is counted.
             return
         elif not (skipped and any(skipped.match(cell.strip()) for cell in cells)):
             closing.append((line, cells))

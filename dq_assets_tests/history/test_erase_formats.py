@@ -92,6 +92,8 @@ def test_the_other_rows_are_as_they_were_with_every_column(path, tmp_path):
 
     again = rewritten(left, path, settings, erased("a@example.org"), tmp_path)
     assert len(reading.rows(again, COLUMNS, path, **settings)) == len(before) - 2
+    assert [reading.erased(file, COLUMNS, path, **settings) for file in (content, left, again)] == [0, 1, 2]
+    assert reading.not_data(again, COLUMNS, path, **settings) == {"report.csv": 2, "a.xlsx": 1}.get(path, 0)
 
 
 def test_a_file_that_only_mentions_the_value_loses_no_row(tmp_path):

@@ -39,6 +39,14 @@ def read(*args, **kwargs):
     return found, converted.new_columns
 
 
+def not_data(*args, **kwargs):
+    return _convert(*args, **kwargs)[1].not_data
+
+
+def erased(*args, **kwargs):
+    return _convert(*args, **kwargs)[1].erased
+
+
 def rows(*args, **kwargs):
     return read(*args, **kwargs)[0]
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dq_assets_tests.ingest.reading import read, refusal, rows
+from dq_assets_tests.ingest.reading import not_data, read, refusal, rows
 from dq_assets_tests.ingest.test_workbook import workbook
 from dq_assets_tests.messages import mentions
 
@@ -103,3 +103,21 @@ def test_a_declared_delimiter_and_fixed_widths():
 
 def test_a_tab_after_a_quoted_value():
     assert rows('sku,qty\n"007"\t,"1"\t\n') == [("007", 1)]
+
+
+@pytest.mark.parametrize(
+    ("content", "settings", "expected"),
+    [
+        (CAMPAIGNS + ",,\n\n", {}, 0),
+        ("Ad report\n\nJune\n" + CAMPAIGNS, {}, 2),
+        ("On,Old,1.00\n" + CAMPAIGNS, {"header_line": 2}, 1),
+        ("Ad report\n" + CAMPAIGNS + "Total,,50.00\n", {}, 2),
+        (CAMPAIGNS + 'Confidential\n\nA "stray quote\n"Page 1\n', {"footer": "Confidential"}, 3),
+        (CAMPAIGNS + "2 rows\nEnd\n", {"footer": 2}, 2),
+        (CAMPAIGNS, {"skip_rows": ["Autumn"]}, 1),
+    ],
+)
+def test_each_row_that_is_left_out_is_counted(content, settings, expected):
+    sheet = workbook(Data=[line.split(",") for line in content.splitlines()])
+
+    assert not_data(content, ADS, **settings) == not_data(sheet, ADS, "a.xlsx", **settings) == expected

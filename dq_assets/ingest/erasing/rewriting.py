@@ -14,6 +14,7 @@ from dq_assets.ingest.cells import BadDelivery, Cells, Delivered, cell
 from dq_assets.ingest.erasing.matching import ErasedRows
 from dq_assets.ingest.erasing.searching import has_text
 from dq_assets.ingest.formats import remainder
+from dq_assets.ingest.formats.parquet import ERASED_ROWS
 from dq_assets.ingest.headers import bind, bind_any
 from dq_assets.project.contract import Contract
 
@@ -38,9 +39,9 @@ def rewrite(
             return True
 
         def part(to: Path, delivered: Delivered, cells: Cells) -> tuple[remainder.Part, Path]:
-            _Table(db, delivered, cells, erased).write(to)
-            member = delivered.path.removeprefix(path)
-            return remainder.Part(member, cells.headers, cells.types, cells.grid, cells.unnamed, cells.ending[0]), to
+            gone = _Table(db, delivered, cells, erased).write(to)
+            layout = cells.headers, cells.types, cells.grid, cells.unnamed, cells.ending[0]
+            return remainder.Part(delivered.path.removeprefix(path), *layout, cells.not_data, gone), to
 
         parts = [formats.read(db, one, partial(part, Path(f"{target}.{n}"))) for n, one in enumerate(members)]
         remainder.write(target, parts)
@@ -57,13 +58,17 @@ class _Table:
     def is_hit(self) -> bool:
         if not self.cells.headers:
             return False
-        hit = any_of([self._is_erased, *(self.erased.mentioned_in(cell(at)) for at in self._outside_the_contract)])
-        query = "select count(*) from {r} where {counted} and ({hit})"
-        [(rows,)] = self.db.execute(sql(query, r=self.cells.relation, counted=self._counted, hit=hit)).fetchall()
-        return bool(rows)
+        mentions = (self.erased.mentioned_in(cell(at)) for at in self._outside_the_contract)
+        return bool(self._count(any_of([self._is_erased, *mentions])))
 
-    def write(self, target: Path, under_headers: bool = False) -> None:
-        """A cell that no table shows is emptied if it has the value."""
+    def _count(self, condition: Sql) -> int:
+        query = "select count(*) from {r} where {counted} and ({hit})"
+        [(rows,)] = self.db.execute(sql(query, r=self.cells.relation, counted=self._counted, hit=condition)).fetchall()
+        return int(rows)
+
+    def write(self, target: Path, under_headers: bool = False) -> int:
+        """Returns how many rows the file has now lost. A cell that no table shows is emptied if it has the value."""
+        gone = self.cells.erased + (self._count(self._is_erased) if self.cells.headers else 0)
         columns = []
         for at, header in enumerate(self.cells.headers):
             value = cell(at)
@@ -77,9 +82,10 @@ class _Table:
             counted=self._counted,
             erased=self._is_erased if columns else Sql("true"),
             file=str(target),
-            options=PARQUET_OPTIONS,
+            options=sql("{o}, kv_metadata {{{key}: {n}}}", o=PARQUET_OPTIONS, key=name(ERASED_ROWS), n=str(gone)),
         )
         self.db.execute(query)
+        return gone
 
     @property
     def _counted(self) -> Sql:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from itertools import islice, takewhile
+from itertools import islice
 
 import duckdb
 
@@ -54,7 +54,7 @@ def cells(db: duckdb.DuckDBPyConnection, delivered: Delivered) -> Cells:
     options = sql("delim = {d}, max_line_size = {most}", d=delimiter, most=limits.LINE_LENGTH)
     relation = read_csv(file, map(cell, range(len(header.names))), options)
     quick = Cells(header.names, relation, places, f"line {header.line}", grid=True, unnamed=header.unnamed, text=file)
-    return replace(quick, carefully=carefully, ends=[first_row, *last[-1:]], ending=ending)
+    return replace(quick, carefully=carefully, ends=[first_row, *last[-1:]], ending=ending, not_data=header.titles)
 
 
 def _layout(delivered: Delivered) -> tuple[str, Header, list[str]]:
@@ -135,15 +135,26 @@ def _parse(
 
 
 def _checked(delivered: Delivered, delimiter: str, header: Header) -> Iterator[Row]:
-    footer = delivered.contract.footer
     with closing(lines(delivered)) as text:
         table: Iterator[str] = islice(text, header.line - 1, None)
         if delimiter != "\t":  # Some put a tab after a value, to keep a spreadsheet from taking it for a number.
             table = (re.sub(rf'(?<!")"\t(?={re.escape(delimiter)}|\r?$)', '"', x) if "\t" in x else x for x in table)
-        if isinstance(footer, str):  # What follows need not be well-formed.
-            table = takewhile(lambda line: not line.lstrip(f'" {delimiter}').startswith(footer), table)
+        if isinstance(footer := delivered.contract.footer, str):
+            table = _with_a_well_formed_footer(table, footer, delimiter)
         rows = _parse(delivered, table, delimiter, strict=True, line=header.line, padded=_padded(header))
         for line, cells in islice(rows, 0 if header.is_data else 1, None):
             if sum(map(len, cells)) > limits.LINE_LENGTH:
                 raise too_long(delivered, line)
             yield line, cells
+
+
+def _with_a_well_formed_footer(text: Iterator[str], footer: str, delimiter: str) -> Iterator[str]:
+    """A footer may have stray quotes. Its lines are only counted, so they lose them."""
+    in_quotes = False
+    for line in text:
+        if not in_quotes and line.lstrip(f'" {delimiter}').startswith(footer):
+            yield line.replace('"', "")
+            yield from (rest.replace('"', "") for rest in text)
+        else:
+            in_quotes ^= line.count('"') % 2 == 1
+            yield line

@@ -12,6 +12,9 @@ from dq_assets.engines.types import TIMESTAMP
 from dq_assets.ingest.cells import Cells, Delivered, cell
 from dq_assets.ingest.headers import refuse_too_wide
 
+ERASED_ROWS = "dq_erased_rows"
+"""The key under which a file that an erasure wrote says how many rows it has lost."""
+
 
 def cells(db: duckdb.DuckDBPyConnection, delivered: Delivered) -> Cells:
     file = parquet([str(delivered.file)])
@@ -27,7 +30,14 @@ def cells(db: duckdb.DuckDBPyConnection, delivered: Delivered) -> Cells:
         sql("(select {columns} from {file})", columns=columns, file=file),
         lambda numbers: [f"row {number}" for number in numbers],
         types=[TIMESTAMP if header in instants else kind for header, kind in zip(headers, types, strict=True)],
+        erased=_erased_rows(db, delivered.file),
     )
+
+
+def _erased_rows(db: duckdb.DuckDBPyConnection, file: Path) -> int:
+    query = "select try_cast(cast(value as varchar) as bigint) from parquet_kv_metadata({f}) where key = {key}::blob"
+    found = db.execute(sql(query, f=glob.escape(str(file)), key=ERASED_ROWS)).fetchall()
+    return sum(rows or 0 for (rows,) in found)
 
 
 def int96_columns(db: duckdb.DuckDBPyConnection, file: Path) -> set[str]:

@@ -29,6 +29,8 @@ class Part:
     grid: bool
     unnamed: Sequence[str]
     line_break: bool | None
+    not_data: int = 0
+    erased: int = 0
 
 
 def is_remainder(file: Path) -> bool:
@@ -67,4 +69,6 @@ def cells(db: duckdb.DuckDBPyConnection, delivered: Delivered) -> Cells:
         grid=part.grid,
         unnamed=tuple(part.unnamed),
         ending=(part.line_break, ""),
+        not_data=part.not_data,
+        erased=part.erased,
     )

@@ -59,14 +59,30 @@ def spool_table(
     """`rows` follow the header, and may end in a footer."""
     require_sound(delivered, header, unit)
     ends: list[list[str]] = []
+    filled = kept = 0
+
+    def counted() -> Iterator[Row]:
+        nonlocal filled
+        for row in rows:
+            filled += bool("".join(row[1]).strip())
+            yield row
 
     def noting_the_ends() -> Iterator[Row]:
-        for row in data_rows(delivered, rows, len(header.names), unit, separator):
+        nonlocal kept
+        for row in data_rows(delivered, counted(), len(header.names), unit, separator):
+            kept += 1
             ends[1:] = [row[1]]
             yield row
 
     spooled = spool(db, delivered, header.names, noting_the_ends(), unit)
-    return replace(spooled, header_place=f"{unit} {header.line}", grid=True, unnamed=header.unnamed, ends=ends)
+    return replace(
+        spooled,
+        header_place=f"{unit} {header.line}",
+        grid=True,
+        unnamed=header.unnamed,
+        ends=ends,
+        not_data=header.titles + filled - kept,
+    )
 
 
 def column_types(delivered: Delivered) -> Callable[..., str]:

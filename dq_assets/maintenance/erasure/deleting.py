@@ -62,7 +62,8 @@ class RowDeleter:
         for load in version.provenance.loads:
             less, stats = gone.get(load.content, Counter()), load.stats
             days = {day: count - less[day] for day, count in stats.days.items()}
-            loads.append(replace(load, stats=replace(stats, rows=stats.rows - less.total(), days=days)))
+            stats = replace(stats, rows=stats.rows - less.total(), erased=stats.erased + less.total(), days=days)
+            loads.append(replace(load, stats=stats))
         return replace(self.matching(version, condition), provenance=replace(version.provenance, loads=tuple(loads)))
 
     def of_kept_history(self, model: Model, build: Build) -> Version:

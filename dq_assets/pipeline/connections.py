@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from dq_assets.core.errors import UsageError
 from dq_assets.pipeline.storage_binding import require_environment, require_storage
 from dq_assets.project.project import Project
+from dq_assets.state.sqlite import SQLite
 from dq_assets.state.sqlite_to_postgres import left_behind
 from dq_assets.state.store import State
 
@@ -19,9 +20,16 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def open_state(project: Project, any_environment: bool = False) -> Iterator[State]:
-    """Refuses settings that name another warehouse's state or tables. `any_environment` is for who changes nothing."""
+def open_state(project: Project, writes: bool = True, any_environment: bool = False) -> Iterator[State]:
+    """Refuses settings that name another warehouse's state or tables.
+
+    A state of an older format is migrated only for a command that `writes`, and that is not refused.
+    """
     with closing(connect_state(project)) as state:
+        if writes and not state.is_current():
+            with open_state(project, writes=False):
+                state.upgrade()
+        state.upgrade_a_copy()
         if project.settings.state and left_behind(state, project.warehouse.private):
             raise UsageError(
                 f"the warehouse has its state in {project.warehouse.private}, and `state` names {state.location},"
@@ -38,7 +46,7 @@ def open_state(project: Project, any_environment: bool = False) -> Iterator[Stat
 def existing_state(project: Project, any_environment: bool = True) -> Iterator[State | None]:
     """None for a project that has never run, which opening its state would give a warehouse."""
     if project.settings.state or project.warehouse.private.exists():
-        with open_state(project, any_environment) as state:
+        with open_state(project, writes=False, any_environment=any_environment) as state:
             yield state
     else:
         yield None
@@ -56,10 +64,11 @@ def read_state(project: Project) -> Iterator[State]:
 
 
 def connect_state(project: Project) -> State:
+    """As it is, whatever its format."""
     settings = project.settings
     if settings.state:
         return State.in_postgres(settings.state, settings.name, settings.environment)
-    return State.in_folder(project.warehouse.private)
+    return State(SQLite(project.warehouse.private))
 
 
 @contextmanager

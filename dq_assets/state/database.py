@@ -35,6 +35,10 @@ class Database(ABC):
     def refuse_writes(self) -> None: ...
 
     @abstractmethod
+    def switch_to_copy(self) -> None:
+        """From now on, statements go to a private copy that lasts until `close`. Locks are still the original's."""
+
+    @abstractmethod
     def compact(self, tables: Sequence[str]) -> None:
         """Leave no trace on disk of what was deleted from them."""
 

@@ -71,7 +71,8 @@ class Postgres(Database):
             self._connection.cursor().executemany(_numbered(statement), map(_storable, rows))
 
     def has_table(self, table: str) -> bool:
-        return bool(self.execute("select 1 from pg_tables where schemaname = ? and tablename = ?", self._schema, table))
+        query = "select 1 from pg_tables where schemaname = current_schema() and tablename = ?"
+        return bool(self.execute(query, table))
 
     @contextmanager
     def lock(self, name: str, on_wait: Callable[[], None] | None) -> Iterator[None]:
@@ -95,6 +96,14 @@ class Postgres(Database):
 
     def refuse_writes(self) -> None:
         self.execute("set default_transaction_read_only = on")
+
+    def switch_to_copy(self) -> None:
+        with self.transaction():
+            for (table,) in self.execute("select tablename from pg_tables where schemaname = ?", self._schema):
+                original, copy = f"{quoted(self._schema)}.{quoted(table)}", f"pg_temp.{quoted(table)}"
+                self.execute(f"create table {copy} (like {original} including all)")
+                self.execute(f"insert into {copy} select * from {original}")
+        self.execute("set search_path = pg_temp")
 
     def compact(self, tables: Sequence[str]) -> None:
         self.execute(f"vacuum full {', '.join(tables)}")

@@ -10,13 +10,10 @@ FORMAT = len(MIGRATIONS)
 
 
 def migrate(db: Database) -> None:
-    if _format(db) == FORMAT:
+    if format_of(db) == FORMAT:
         return
     with db.transaction():
-        if (found := _format(db)) > FORMAT:
-            raise UsageError(
-                f"this warehouse has format {found}, and this release reads up to {FORMAT}. Upgrade dq-assets."
-            )
+        found = format_of(db)
         db.execute("create table if not exists state_format (version integer not null)")
         for migration in MIGRATIONS[found:]:
             for statement in filter(str.strip, migration.read_text().replace("{serial}", db.serial).split(";\n")):
@@ -29,5 +26,11 @@ def has_history(db: Database) -> bool:
     return bool(db.execute("select 1 from deliveries limit 1") or db.execute("select 1 from versions limit 1"))
 
 
-def _format(db: Database) -> int:
-    return int(db.execute("select version from state_format")[0][0]) if db.has_table("state_format") else 0
+def format_of(db: Database) -> int:
+    """0 for a database that has never been used. One that a later release wrote is refused."""
+    found = int(db.execute("select version from state_format")[0][0]) if db.has_table("state_format") else 0
+    if found > FORMAT:
+        raise UsageError(
+            f"this warehouse has format {found}, and this release reads up to {FORMAT}. Upgrade dq-assets."
+        )
+    return found

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +17,9 @@ class SQLite(Database):
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.location = folder, str(folder / FILE)
+        folder.mkdir(parents=True, exist_ok=True)
         with self._explained():
-            self._connection = sqlite3.connect(folder / FILE, timeout=60, isolation_level=None, check_same_thread=False)
+            self._connection = _connect(self.location)
 
     def execute(self, statement: str, *parameters: object) -> list[tuple[Any, ...]]:
         with self._explained():
@@ -51,6 +52,11 @@ class SQLite(Database):
     def refuse_writes(self) -> None:
         self.execute("pragma query_only = on")
 
+    def switch_to_copy(self) -> None:
+        with self._explained(), closing(self._connection) as original:
+            self._connection = _connect("")  # SQLite keeps it in a temporary file, and deletes that.
+            original.backup(self._connection)
+
     def compact(self, tables: Sequence[str]) -> None:
         self.execute("vacuum")
 
@@ -69,3 +75,7 @@ class SQLite(Database):
             yield
         except sqlite3.DatabaseError as error:
             raise DqError(f"the state database could not be used: {error}") from error
+
+
+def _connect(file: str) -> sqlite3.Connection:
+    return sqlite3.connect(file, timeout=60, isolation_level=None, check_same_thread=False)

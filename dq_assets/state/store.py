@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from pydantic import SecretStr
@@ -19,7 +19,7 @@ from dq_assets.state.project_tables import ProjectTables
 from dq_assets.state.pulls import Pulls
 from dq_assets.state.results import Results
 from dq_assets.state.runs import Runs
-from dq_assets.state.schema import has_history, migrate
+from dq_assets.state.schema import FORMAT, format_of, has_history, migrate
 from dq_assets.state.screenings import Screenings
 from dq_assets.state.sla import SlaDays
 from dq_assets.state.sqlite import SQLite
@@ -28,7 +28,7 @@ from dq_assets.state.versions import Versions
 
 class State:
     def __init__(self, db: Database) -> None:
-        migrate(db)
+        """A state of an older format needs `upgrade` or `upgrade_a_copy` before it is used."""
         self.db = db
         self.deliveries = Deliveries(db)
         self.versions = Versions(db)
@@ -44,24 +44,40 @@ class State:
         self.sla_days = SlaDays(db)
         self.bookmarks = Bookmarks(db)
         self.location = db.location
+        self.is_copy = False
+        """What is written to it is lost when it is closed."""
         self._read_only = False
 
     @classmethod
     def in_folder(cls, folder: Path) -> "State":
-        folder.mkdir(parents=True, exist_ok=True)
-        return cls(SQLite(folder))
+        """For a scratch folder, which no other release uses. It is ready for use."""
+        state = cls(SQLite(folder))
+        migrate(state.db)
+        return state
 
     @classmethod
     def in_postgres(cls, url: SecretStr, project: str, environment: str) -> "State":
         require("psycopg", "postgres", "`state: postgresql://`")
         from dq_assets.state.postgres import Postgres, schema_of
 
-        db = Postgres(url, schema_of(project, environment))
-        with ExitStack() as on_failure:
-            on_failure.callback(db.close)
-            state = cls(db)
-            on_failure.pop_all()
-        return state
+        return cls(Postgres(url, schema_of(project, environment)))
+
+    def is_current(self) -> bool:
+        """True if it has this release's format."""
+        return format_of(self.db) == FORMAT
+
+    def upgrade(self) -> None:
+        """Earlier releases refuse it from now on, so a run that one of them has under way is left to finish first."""
+        is_in_use = 0 < format_of(self.db) < FORMAT
+        with self.lock("writer", on_wait=lambda: None) if is_in_use else nullcontext():
+            migrate(self.db)
+
+    def upgrade_a_copy(self) -> None:
+        """For a command that only reads. The release that wrote the state can go on using it."""
+        if not self.is_current():
+            self.db.switch_to_copy()
+            self.is_copy = True
+            migrate(self.db)
 
     def lock(self, name: str, on_wait: Callable[[], None] | None = None) -> AbstractContextManager[None]:
         """Held by one process at a time, and freed by its death. With `on_wait` it waits; without, raises Busy.

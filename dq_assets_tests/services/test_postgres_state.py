@@ -7,6 +7,7 @@ from dq_assets.state.bookmarks import Bookmarks
 from dq_assets.state.database import Busy
 from dq_assets_tests.oncall.conftest import receiver  # noqa: F401
 from dq_assets_tests.oncall.kiosk import Kiosk, at
+from dq_assets_tests.released.test_reading import be_a_later_release
 from dq_assets_tests.services.interrupting import before_commit, delta, delta_rows, while_checking
 from dq_assets_tests.services.servers import PASSWORD, execute
 from dq_assets_tests.services.stock import Stock
@@ -39,6 +40,19 @@ def test_projects_share_a_database_and_nothing_else(stock, url, tmp_path):
         assert other.run().troubles == []
 
     assert (stock.rows("gold.stock"), other.rows("gold.stock")) == ([("A", 1)], [("A", 2)])
+
+
+def test_a_later_release_migrates_only_when_it_writes(stock, url, tmp_path, monkeypatch):
+    stock.run()
+    then = execute(url, "select version from dq_story.state_format")
+    later = be_a_later_release(monkeypatch, tmp_path)
+
+    assert stock.dq("status", "--json").json["tables"][-1]["status"] == "published"
+    assert stock.dq("run", "--dry-run").code == 0
+    assert execute(url, "select version from dq_story.state_format") == then
+
+    assert stock.run().troubles == []
+    assert execute(url, "select version from dq_story.state_format") == [(later,)]
 
 
 def test_a_lock_is_held_once_and_ends_with_its_session(stock):

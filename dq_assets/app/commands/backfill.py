@@ -41,7 +41,7 @@ def backfill(
     chosen = project.stored_table(table)
     if first > last:
         raise UsageError(f"the range runs backwards: {first} is after {last}")
-    with open_state(project) as state:
+    with open_state(project, writes=not dry_run) as state:
         repair_state(project, state)
         days = _days(chosen, first, last, state)
     following, rebuilt = project.downstream([chosen.name]), _built_from(chosen.name, project)

@@ -33,7 +33,7 @@ def close(
     """An earlier day than the last time opens the days after it again."""
     chosen = project.stored_table(table)
     decision = replace(decide(DecisionKind.CLOSE, chosen.name, reason, who, now), through=through)
-    with open_state(project) as state:
+    with open_state(project, writes=not dry_run) as state:
         repair_state(project, state)
         if dry_run:
             return _plan(decision, through, chosen, project, state)

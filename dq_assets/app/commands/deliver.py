@@ -29,7 +29,8 @@ def deliver(project: Project, source: str, frame: Any, sender: str, identity: Se
             f"{table.file.shown} reads {table.source.origin}. Give it an `asset` instead, to deliver to it."
         )
     name = f"{sender}-{fingerprint(*identity).translate(_WITHOUT_DIGITS)}"
-    with open_state(project), TemporaryDirectory(prefix="dq-") as scratch:  # It refuses another's warehouse.
+    # Opening the state refuses another's warehouse.
+    with open_state(project, writes=False), TemporaryDirectory(prefix="dq-") as scratch:
         _write(frame, file := Path(scratch, "frame.parquet"), project.settings.timezone)
         return InboxLanding.of(table, project.warehouse).put(file, name)
 

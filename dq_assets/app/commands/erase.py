@@ -45,7 +45,7 @@ def erase(
     require_fit(source, column, value, project)
     reason = without_the_value(reason, ErasedRows("", {}, text=value), column)
     decision = decide(DecisionKind.ERASE, source.name.in_layer("silver"), reason, who, now)
-    with open_state(project) as state:
+    with open_state(project, writes=not dry_run) as state:
         repair_state(project, state)
         _require_as_published(source, project, state, decision.at)
         if dry_run:

@@ -9,6 +9,7 @@ from dq_assets.maintenance.relocate import files_to_copy, relocate
 from dq_assets.pipeline import storage_binding
 from dq_assets.pipeline.connections import connect_state
 from dq_assets.project.project import Project
+from dq_assets.state.sqlite import SQLite
 from dq_assets.state.sqlite_to_postgres import left_behind, take_over
 from dq_assets.state.store import State
 from dq_assets.storage.folder import LocalFolder
@@ -18,6 +19,7 @@ def move(project: Project, dry_run: bool = False, from_environment: str | None =
     """What was moved or, after a dry run, would be. Empty if all is where the settings say."""
     private, target = project.warehouse.private, project.warehouse.folder
     with closing(connect_state(project)) as state:
+        state.upgrade_a_copy()
         takes_over = bool(project.settings.state) and left_behind(state, private)
         with _holding_the_history(project, state, takes_over) as history:
             owner, wanted = storage_binding.environment_of(history), project.settings.environment
@@ -30,8 +32,10 @@ def move(project: Project, dry_run: bool = False, from_environment: str | None =
                 files = phrases.count(len(files_to_copy(history, origin, project.warehouse)), "file")
                 steps.append(f"the tables and the archive, {files}, from {origin.locate('')} to {target.locate('')}")
             steps += [f"the warehouse, from the environment {owner} to {wanted}"] if owner not in (None, wanted) else []
-        if dry_run or not steps:
-            return steps
+    if dry_run or not steps:
+        return steps
+    with closing(connect_state(project)) as state:
+        state.upgrade()
         private.mkdir(parents=True, exist_ok=True)
         if takes_over:
             take_over(state, private)
@@ -48,4 +52,7 @@ def move(project: Project, dry_run: bool = False, from_environment: str | None =
 @contextmanager
 def _holding_the_history(project: Project, state: State, in_the_file: bool) -> Iterator[State]:
     with ExitStack() as stack:
-        yield stack.enter_context(closing(State.in_folder(project.warehouse.private))) if in_the_file else state
+        if in_the_file:
+            state = stack.enter_context(closing(State(SQLite(project.warehouse.private))))
+            state.upgrade_a_copy()
+        yield state

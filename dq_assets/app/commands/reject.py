@@ -34,7 +34,7 @@ def reject(
     seen: str | None = None,
 ) -> Recovery:
     """The file's newest content, or that whose digest starts with `content`. It changes no table: the next run does."""
-    with open_state(project) as state:
+    with open_state(project, writes=not dry_run) as state:
         repair_state(project, state)
         with state.lock("decisions", on_wait=lambda: None):
             plan = plan_rejection(project, state, file, reason, undo=undo, content=content, who=who, now=now)

@@ -41,7 +41,7 @@ def release(
     """It changes no table: the next run does. With `seen`, it accepts what was shown then, or nothing."""
     chosen = project.table(table)
     decision = replace(decide(DecisionKind.RELEASE, chosen.name, reason, who, now), new_normal=new_normal)
-    with open_state(project) as state:
+    with open_state(project, writes=not dry_run) as state:
         repair_state(project, state)
         with state.lock("decisions", on_wait=lambda: None):
             plan = plan_release(decision, project, state)

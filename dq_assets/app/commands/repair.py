@@ -2,7 +2,7 @@
 
 import logging
 
-from dq_assets.catalog.refresh import repair_catalog
+from dq_assets.catalog.refresh import refresh_catalog, repair_catalog
 from dq_assets.core.errors import DqError
 from dq_assets.pipeline.connections import open_state
 from dq_assets.project.project import Project
@@ -11,11 +11,14 @@ from dq_assets.state.store import State
 
 
 def repair(project: Project) -> None:
-    with open_state(project) as state:
+    with open_state(project, writes=False) as state:
         repair_state(project, state)
 
 
 def repair_state(project: Project, state: State) -> None:
+    if state.is_copy:  # What an earlier release left unfinished waits for a command that writes.
+        refresh_catalog(project, state)
+        return
     repair_catalog(project, state)
     if state.bookmarks.get(ERASING) and not state.run_under_way():
         from dq_assets.app.commands.run import open_run

@@ -40,7 +40,7 @@ def rollback(
     from dq_assets.app.commands.run import open_run
 
     decision = decide(DecisionKind.ROLLBACK, project.stored_table(table).name, reason, who, now)
-    with open_state(project) as state:
+    with open_state(project, writes=not dry_run) as state:
         repair_state(project, state)
         plan = plan_rollback(decision, to, project, state)
         require_as_seen(plan, seen, state)

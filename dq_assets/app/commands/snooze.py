@@ -44,7 +44,7 @@ def snooze(
 ) -> Recovery:
     """With no `check`, all of the table's. `until` is a time, a length of time, or `now`."""
     decision = decide(DecisionKind.SNOOZE, project.table(table).name, reason, who, now)
-    with open_state(project) as state:
+    with open_state(project, writes=not dry_run) as state:
         oncall = OnCallContext(project, state, decision.at)
         with oncall.changing():
             plan = plan_snooze(replace(decision, check=check), since, until, project, state)

@@ -12,6 +12,7 @@ from dq_assets.core.calendar import ONE_DAY, Calendar, days_between
 from dq_assets.core.cron import ticks
 from dq_assets.core.landings import Arrival, Landings
 from dq_assets.core.learned_rhythm import Pace, Rhythm
+from dq_assets.core.same_day import SendingHabit
 from dq_assets.core.settings import Cron, Duration, Settings
 from dq_assets.core.watermarks import Watermarks
 
@@ -122,8 +123,9 @@ class Feed:
     ) -> Standing:
         business_day = self.calendar.business_day(now)
         landings = Landings(arrivals, arrives.files)
+        habit = SendingHabit(arrivals, self.calendar, arrives.files, stated=arrives.lag == 0)
         assert arrives.by
-        since = max(since, self._first_doubt(arrives, landings, now, since, released) - REPLAYED_ANYWAY)
+        since = max(since, self._first_doubt(arrives, landings, habit, now, since, released) - REPLAYED_ANYWAY)
         times = deadline_times(arrives.by, self.calendar, since, now)
         through: date | None = self._covers(arrives, times[0])
         if self.has_event_time:
@@ -137,9 +139,11 @@ class Feed:
             if day := max(filter(self.calendar.is_open, covered), default=None):
                 if self.has_event_time:
                     ended = self.calendar.start_of(min(day + ONE_DAY, self.calendar.day_of(at)))
-                    deadline = Deadline(at, day, landings.holding(day, ended))
+                    deadline = Deadline(at, day, habit.sent_on_the_day(day) or landings.holding(day, ended))
                 else:
                     deadline = Deadline(at, day, landings.after(before))
+                if not deadline.met_at and day > business_day and at > now:
+                    break  # Nothing waits all day for the file of that same evening.
                 if arrives.optional:  # Only its latest deadline is still hoped for.
                     unmet.clear()
                 if deadline.met_at:
@@ -154,12 +158,21 @@ class Feed:
             through = through if unmet else last
         complete = business_day
         if unmet and not arrives.optional:
-            complete = self.calendar.day_of(unmet[0].at) - 2 * ONE_DAY
+            complete = self.calendar.day_of(unmet[0].at) - (2 if arrives.lag else 1) * ONE_DAY
         finished = through and min(through, business_day)
+        today = business_day + ONE_DAY
+        if finished == business_day and habit.is_whole(today):
+            through = finished = today
         return Standing(Watermarks(through, finished, complete, due, frozenset(excused)), tuple(unmet), last_met)
 
     def _first_doubt(
-        self, arrives: Arrives, landings: Landings, now: datetime, since: date, released: Collection[date]
+        self,
+        arrives: Arrives,
+        landings: Landings,
+        habit: SendingHabit,
+        now: datetime,
+        since: date,
+        released: Collection[date],
     ) -> date:
         """Deadlines before this day were plainly met. Stepping through years of them is most of the cost."""
         calendar, today = self.calendar, self.calendar.day_of(now)
@@ -170,7 +183,7 @@ class Feed:
         for day in days_between(self._covers(arrives, before) + ONE_DAY, today):
             forgotten = (arrives.optional or day in released) and today - day > EXCUSED_FOR
             ended = calendar.start_of(day + ONE_DAY if arrives.lag else day)
-            if not landings.holding(day, ended) and calendar.is_open(day) and not forgotten:
+            if calendar.is_open(day) and not (forgotten or landings.holding(day, ended) or habit.sent_on_the_day(day)):
                 return day
         return today
 

@@ -2,8 +2,8 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import date, datetime
 
 
@@ -14,6 +14,8 @@ class Arrival:
     """The days of which it holds rows."""
     content: str = ""
     path: str = ""
+    rows: Mapping[date, int] = field(default_factory=dict)
+    """How many it has on each day, if it has been read."""
 
 
 class Landings:

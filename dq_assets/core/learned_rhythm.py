@@ -8,6 +8,7 @@ from statistics import median
 
 from dq_assets.core.calendar import ONE_DAY, Calendar, days_between
 from dq_assets.core.landings import Arrival
+from dq_assets.core.same_day import SendingHabit
 from dq_assets.core.watermarks import Watermarks
 
 REMEMBERED = 12
@@ -49,10 +50,13 @@ class Rhythm:
         newest = advances[-1].reaches
         ended = self.calendar.start_of(newest + ONE_DAY)
         whole = any(arrival.landed >= ended and newest in arrival.days for arrival in self.arrivals)
-        through = min(newest, business_day)
+        if not whole:
+            habit = SendingHabit(self.arrivals, self.calendar)
+            whole = habit.is_whole(newest) if newest > business_day else bool(habit.sent_on_the_day(newest))
+        through = newest if whole else min(newest, business_day)
         while through < business_day and not self.calendar.is_open(through + ONE_DAY):
             through += ONE_DAY
-        complete = business_day if may_be_a_list and self._seldom_changes(newest) else through
+        complete = business_day if may_be_a_list and self._seldom_changes(newest) else min(through, business_day)
         return Watermarks(through, newest if whole else newest - ONE_DAY, complete)
 
     def pace(self, may_be_a_list: bool) -> Pace | None:

@@ -46,4 +46,5 @@ def rank_loads(deliveries: Sequence[Delivery], stats_by_content: Mapping[str, Lo
 
 def arrivals(deliveries: Sequence[Delivery], stats_by_content: Mapping[str, LoadStats]) -> tuple[Arrival, ...]:
     """Every delivery is one, whether or not its bytes are new."""
-    return tuple(Arrival(d.landed, stats_by_content[d.content].days.keys(), d.content, d.path) for d in deliveries)
+    rows = {content: stats.days for content, stats in stats_by_content.items()}
+    return tuple(Arrival(d.landed, rows[d.content].keys(), d.content, d.path, rows[d.content]) for d in deliveries)

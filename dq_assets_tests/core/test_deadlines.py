@@ -40,7 +40,10 @@ CASES = {
     "tomorrow's does not": (DAILY, {"3 02:00": [2]}, "3 23:59", {}, 2, []),
     "only old rows": (DAILY, {"3 02:00": [2], "4 02:00": [1, 2]}, "4 04:00", {}, 2, [3]),
     "no rows": (DAILY, {"3 02:00": [2], "4 02:00": []}, "4 04:00", {}, 2, [3]),
-    "sent before its day ended": (DAILY, {"3 02:00": [2], "3 23:00": [3]}, "4 04:00", {}, 2, [3]),
+    "sent on its own evening": (DAILY, {"3 02:00": [2], "3 23:00": [3]}, "4 04:00", {}, 3, []),
+    "only its first hours": (DAILY, {"3 02:00": [2, 3]}, "4 04:00", {}, 2, [3]),
+    "lag 0, in the morning": ({"by": "0 18 * * *", "lag": 0}, {"3 17:00": [3]}, "4 06:00", {}, 3, []),
+    "lag 0, late": ({"by": "0 18 * * *", "lag": 0}, {"3 17:00": [3]}, "4 18:01", {}, 3, [4]),
     "a later file fills no gap": (DAILY, {"3 02:00": [2], "5 02:00": [4]}, "5 04:00", {}, 2, [3]),
     "one file for two days": (DAILY, {"3 02:00": [2], "5 02:00": [3, 4]}, "5 04:00", {}, 4, []),
     "a released gap": (DAILY, {"3 02:00": [2], "5 02:00": [4]}, "5 04:00", {"released": [3]}, 4, []),
@@ -85,8 +88,8 @@ def test_without_deadlines_a_day_is_finished_by_a_delivery_made_after_it_ended(l
     assert standing(None, {landed: [1, 2]}, "6 04:00").watermarks.finished == june(finished)
 
 
-def test_today_is_not_finished_even_when_a_deadline_covers_it():
-    assert standing({"by": "0 18 * * *", "lag": 0}, {"3 17:00": [3]}, "3 19:00").watermarks.finished == june(2)
+def test_today_is_finished_by_the_delivery_that_its_deadline_asks_for():
+    assert standing({"by": "0 18 * * *", "lag": 0}, {"3 17:00": [3]}, "3 19:00").watermarks.finished == june(3)
 
 
 @pytest.mark.parametrize("arrives", [DAILY, HOURLY])

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 
 from dq_assets.core.days import Day, parse_day, spread
@@ -86,6 +87,10 @@ class ModelPlan(BuildPlan):
         complete = earliest([self.table.calendar.business_day(self.now), *(one.complete for one in inputs.values())])
         dated = [table for table in self.table.settings.grain.parents if self.inputs[table].snapshots.rows.sliced_by]
         finished = earliest([complete, *(inputs[table].finished for table in dated)])
+        if dated and finished == self.table.calendar.business_day(self.now):
+            # A day that was delivered on its own evening is judged then, if every input with days has it.
+            finished = earliest(inputs[table].finished for table in (*dated, *self.table.settings.aligned))
+            finished = max(finished or date.min, self.table.calendar.business_day(self.now))
         return Watermarks(through=complete, finished=finished, complete=complete)
 
     def reasons(self) -> Iterator[str]:

@@ -80,14 +80,17 @@ class Volume(Check):
             day = date.fromordinal(one.at)
             return Finding(one.outcome, f"{phrases.scope(one.segment, day)}: {one}", day, one.segment, str(one.rows))
 
+        compared, unjudged = _days_of(judged, lambda one: date.fromordinal(one.at))
         totals_judged = [one for one in judged if one.segment == TOTAL]
         headline = totals_judged[-1] if totals_judged else None
         if judge.is_judged(last) and (headline is None or headline.at != last):
             headline = judge.judge(TOTAL, last)
         if headline is None:
             why = "went without its delivery" if finished in excused else "is closed"
-            return Verdict(_findings(judged, finding), f"{finished} {why}", skipped=True, memory=memory)
-        return replace(_verdict(judged, headline, finding), memory=memory)
+            verdict = Verdict(_findings(judged, finding), f"{finished} {why}", skipped=True)
+        else:
+            verdict = _verdict(judged, headline, finding)
+        return replace(verdict, memory=memory, judged_days=compared, unjudged_days=unjudged)
 
     def _deliveries(self, context: CheckContext) -> Verdict:
         if not context.loads:
@@ -134,7 +137,16 @@ class Volume(Check):
             for tally in tallies[-(SPREAD_OVER + LOOKBACK) :]
         ]
         memory = {"through": max(load.rank for load in context.loads), "tallies": kept}
-        return replace(_verdict(judged, judge.judge(TOTAL, len(loads) - 1), finding), memory=memory)
+        compared, unjudged = _days_of(judged, lambda one: calendar.business_day(loads[one.at].landed))
+        verdict = _verdict(judged, judge.judge(TOTAL, len(loads) - 1), finding)
+        return replace(verdict, memory=memory, judged_days=compared, unjudged_days=unjudged)
+
+
+def _days_of(judged: Sequence[Judged], day_of: Callable[[Judged], date]) -> tuple[frozenset[date], frozenset[date]]:
+    """The days whose total was compared with a baseline, and those that had too little to be compared with."""
+    totals = [one for one in judged if one.segment == TOTAL]
+    compared = frozenset(day_of(one) for one in totals if one.outcome is not Outcome.SKIP)
+    return compared, frozenset(map(day_of, totals)) - compared
 
 
 def _as_one(parts: Sequence[Load]) -> Load:

@@ -1,0 +1,125 @@
+"""Whether a file that lands on its own day holds the whole of that day, or only what has happened so far."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import date, datetime
+from enum import Enum, auto
+from statistics import median, median_low
+
+from dq_assets.core.calendar import ONE_DAY, Calendar
+from dq_assets.core.landings import Arrival
+
+DAYS_LEARNED_FROM = 7
+MOST_PARTS = 4
+"""A feed that delivers more often than this in one day is flowing, and its last hours come after midnight."""
+LATE_SHARE = 0.1
+"""A day was whole if later files add no more than this. It is less than the least loss that `volume` warns of."""
+NOON, EVENING = 12, 16
+"""In hours. With no history, a day that is sent before noon is taken to have only begun."""
+
+
+class Habit(Enum):
+    SAME_DAY = auto()
+    """A day comes whole, before its midnight."""
+    GROWS = auto()
+    """A day begins to come before its midnight, and more follows."""
+    AFTERWARDS = auto()
+    """Nothing of a day comes before it has ended."""
+
+
+class SendingHabit:
+    """Learned from how the days before were delivered, so that it needs no setting."""
+
+    def __init__(self, arrivals: Sequence[Arrival], calendar: Calendar, files: int = 1, stated: bool = False) -> None:
+        """`files` make one delivery. `stated` means that `lag: 0` says that a day is due on that day."""
+        self.calendar, self.files, self.stated = calendar, files, stated
+        self._by_day: dict[date, list[Arrival]] = defaultdict(list)
+        self._habits: dict[date, Habit | None] = {}
+        contents = {""}  # A look at a watched table has no content, and is not a delivery.
+        for arrival in sorted(arrivals, key=lambda arrival: arrival.landed):
+            if arrival.content not in contents:
+                contents.add(arrival.content)
+                for day in arrival.rows or arrival.days:
+                    self._by_day[day].append(arrival)
+
+    def sent_on_the_day(self, day: date) -> datetime | None:
+        """When the day was delivered, if that was before its midnight and no more is to be expected."""
+        parts = self._landed_on(day)
+        if len(parts) < self.files:
+            return None
+        habit = self.before(day)
+        if habit is Habit.GROWS or (habit is not Habit.SAME_DAY and not self._looks_whole(day, parts, habit)):
+            return None
+        return parts[self.files - 1].landed
+
+    def is_whole(self, day: date) -> bool:
+        """It was sent on the day, in as many parts as usual, or with as many rows."""
+        if not self.sent_on_the_day(day):
+            return False
+        parts = self._landed_on(day)
+        usual = [len(self._landed_on(then)) for then in self._days_before(day) if self.of(then) is Habit.SAME_DAY]
+        return len(parts) >= median_low(usual or [1]) or self._has_usual_rows(day, parts)
+
+    def before(self, day: date) -> Habit | None:
+        """How most of the last days came. None if they do not show it, as when they came in one file of history."""
+        habits = Counter(map(self.of, self._days_before(day)))
+        if habits[Habit.SAME_DAY] > habits[Habit.GROWS]:
+            return Habit.SAME_DAY
+        if habits[Habit.GROWS]:
+            return Habit.GROWS
+        return Habit.AFTERWARDS if habits[Habit.AFTERWARDS] > 1 else None
+
+    def of(self, day: date) -> Habit | None:
+        """How one day came."""
+        if day not in self._habits:
+            self._habits[day] = self._habit_of(day)
+        return self._habits[day]
+
+    def _habit_of(self, day: date) -> Habit | None:
+        counted = [arrival for arrival in self._by_day.get(day, ()) if arrival.rows]
+        parts = [arrival for arrival in self._landed_on(day) if arrival.rows]
+        later = [arrival for arrival in counted if self.calendar.day_of(arrival.landed) > day]
+        if not parts:
+            on_the_morrow = later and self.calendar.day_of(later[0].landed) == day + ONE_DAY
+            return Habit.AFTERWARDS if on_the_morrow else None
+        if len(parts) > max(MOST_PARTS, self.files + 1):
+            return Habit.GROWS
+        if not later:
+            return Habit.SAME_DAY
+        sent, following = sum(part.rows[day] for part in parts), later[0].rows[day]
+        if following <= LATE_SHARE * sent:
+            return Habit.SAME_DAY
+        # As many rows again are either the same rows, in a file that reaches back, or the day's second half.
+        as_many = any(abs(following - rows) <= LATE_SHARE * rows for rows in (sent, parts[-1].rows[day]))
+        reaches_back = later[0].rows.get(day - ONE_DAY, 0) > following / 2
+        repeats = as_many and (reaches_back or self._hour(parts[-1].landed) >= EVENING)
+        return Habit.SAME_DAY if repeats else Habit.GROWS
+
+    def _looks_whole(self, day: date, parts: Sequence[Arrival], habit: Habit | None) -> bool:
+        """For a feed that is not known to send a day on that day."""
+        if self.stated:
+            return True
+        if len(parts) > max(MOST_PARTS, self.files):
+            return False
+        if self._has_usual_rows(day, parts):
+            return True
+        # A first load that is made in the afternoon may hold a day that is still going on.
+        earlier = [self._by_day[then][0].landed for then in self._days_before(day)[:1]]
+        follows_another = any(self.calendar.day_of(landed) < day or self._hour(landed) < NOON for landed in earlier)
+        return habit is None and follows_another and self._hour(parts[0].landed) >= NOON
+
+    def _has_usual_rows(self, day: date, parts: Sequence[Arrival]) -> bool:
+        earlier = [max(arrival.rows.get(then, 0) for arrival in self._by_day[then]) for then in self._days_before(day)]
+        rows = max(part.rows.get(day, 0) for part in parts)
+        return bool(earlier and rows) and rows >= (1 - LATE_SHARE) * median(earlier)
+
+    def _landed_on(self, day: date) -> list[Arrival]:
+        return [arrival for arrival in self._by_day.get(day, ()) if self.calendar.day_of(arrival.landed) == day]
+
+    def _days_before(self, day: date) -> list[date]:
+        """The latest that have rows, newest first."""
+        recent = (day - n * ONE_DAY for n in range(1, 3 * DAYS_LEARNED_FROM))
+        return [then for then in recent if then in self._by_day][:DAYS_LEARNED_FROM]
+
+    def _hour(self, moment: datetime) -> int:
+        return moment.astimezone(self.calendar.zone).hour

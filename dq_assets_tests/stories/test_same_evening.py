@@ -1,0 +1,95 @@
+"""Feeds that send each day before its midnight."""
+
+import pytest
+
+from dq_assets_tests.sales import Sales, said
+from dq_assets_tests.shop import day
+
+pytestmark = pytest.mark.slow
+MORNING, EVENING = 'arrives: {by: "0 6 * * *"}', 'arrives: {by: "0 19 * * *", lag: 0}'
+any_setting = pytest.mark.parametrize("arrives", ["", MORNING, EVENING], ids=["none", "morning", "lag 0"])
+
+
+class Evenings(Sales):
+    def send(self, night, rows=None, at="18:00", name=""):
+        lines = ["id,sold_at,channel,units,net", *(self.rows(night) if rows is None else rows)]
+        self.story.deliver(f"sales/{day(night)}{name}.csv", " / ".join(lines), f"{day(night)}T{at}")
+
+    def evening(self, night, at="18:30"):
+        return self.story.run(f"{day(night)}T{at}")
+
+    def month(self):
+        for night in range(-27, 1):
+            self.send(night)
+        assert self.evening(0).troubles == []
+        return self
+
+
+@any_setting
+def test_a_tenth_of_a_file_is_held_that_evening_and_its_correction_is_published(story, arrives):
+    sales = Evenings(story, arrives).month()
+
+    sales.send(1, sales.rows(1, store=4, web=6))
+    assert said(sales.evening(1), "volume").startswith("block: 2025-06-03: 10 rows, expected 100")
+    assert story.query("select max(_day) from silver.sales") == [(day(0),)]
+
+    sales.send(1, at="18:40")
+    assert sales.evening(1, "18:45").troubles == []
+    sales.send(2)
+    assert said(sales.evening(2), "volume").startswith("pass: 2025-06-04: 100 rows")
+
+
+@any_setting
+def test_last_evenings_file_is_published_in_the_morning_and_is_not_late(story, arrives):
+    sales = Evenings(story, arrives).month()
+
+    for night in (1, 2):
+        sales.send(night)
+        morning = sales.run(night, "09:00")
+        assert (morning.troubles, morning["silver.sales"]["through"]) == ([], str(day(night)))
+    assert story.dq("monitor", "--now", f"{day(3)}T09:30").code == 0
+    assert story.query("select count(*) from dq_incidents") == [(0,)]
+
+
+def test_an_evening_that_brings_no_file_is_still_late(story):
+    sales = Evenings(story, MORNING).month()
+
+    assert sales.run(1, "09:00").blocked_by("bronze.sales") == ["arrival"]
+
+
+def test_the_first_evening_after_one_file_of_history_is_judged(story):
+    sales = Evenings(story, "")
+    sales.history()
+
+    sales.send(1, sales.rows(1, store=4, web=6))
+
+    assert sales.evening(1).blocked_by("silver.sales") == ["volume"]
+
+
+def test_a_day_in_two_parts_is_not_judged_by_its_first(story):
+    sales = Evenings(story, "")
+    for night in range(-27, 2):
+        sales.send(night, sales.rows(night, store=40), "17:00", "-store")
+        if night < 1:
+            sales.send(night, sales.rows(night, web=60), "18:00", "-web")
+    assert sales.evening(1, "17:30").troubles == []
+
+    sales.send(1, sales.rows(1, web=6), "18:00", "-web")
+    assert sales.evening(1).blocked_by("silver.sales") == ["volume"]
+
+
+def test_a_models_figures_are_judged_that_evening_too(story):
+    story.model(
+        "gold.daily",
+        "select _day as day, sum(net) as net from silver.sales group by all",
+        """
+        grain: {key: [day], aggregates: silver.sales}
+        day: day
+        checks: [{name: takings, plausible: {metric: sum(net), within: 10%}, on_fail: block}]
+        """,
+    )
+    sales = Evenings(story, "").month()
+
+    sales.send(1, sales.rows(1, net=13))
+
+    assert sales.evening(1).blocked_by("gold.daily") == ["takings"]

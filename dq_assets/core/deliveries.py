@@ -10,6 +10,11 @@ READER = 2
 
 INBOX = "inbox"
 """The warehouse's folder for what assets deliver."""
+SET_THE_ENCODING = (
+    "Set the source's `encoding`, such as cp1252 (Excel's CSV on Windows) or utf-16 (its Unicode text). Other formats"
+    " are known by their extension."
+)
+"""The advice for a file that cannot be decoded. The `schema` check replaces it if earlier files could be."""
 PULLED = "pull:"
 """How the path of a delivery from a database begins."""
 

@@ -13,10 +13,10 @@ from dq_assets.project.contract import Contract
 class BadDelivery(Exception):
     """The file does not fit the contract. The fault's message names the file, the line, the column and the cause."""
 
-    def __init__(self, fault: Fault, settings: Mapping[str, object] | None = None) -> None:
+    def __init__(self, fault: Fault, settings: Mapping[str, object] | None = None, is_a_guess: bool = False) -> None:
         """`settings` are those that the message proposes, for `dq init` to draft."""
         super().__init__(fault)
-        self.fault, self.settings = fault, settings or {}
+        self.fault, self.settings, self.is_a_guess = fault, settings or {}, is_a_guess
 
     def __str__(self) -> str:
         return self.fault.message

@@ -47,6 +47,8 @@ class Header:
     """For `dq init`: how many rows it seems to take."""
     titles: int = 0
     """How many rows above it are not empty."""
+    is_drawn: bool = False
+    """The table is drawn with bars and rules, so the spaces around its values only line them up."""
 
     @property
     def rows_before_data(self) -> int:
@@ -93,10 +95,16 @@ def require_sound(delivered: Delivered, header: Header, unit: str) -> None:
     if header.data_above:
         cause = f"it looks like data, and the header is on {place}. If it is a title, set `header_line: {header.line}`."
         raise delivered.refused(cause, f"{unit} {header.data_above}")
+    wanted = len(delivered.contract.columns)
+    if header.is_data and not delivered.contract.header_line and sum(map(bool, header.names)) == 1 < wanted - 1:
+        cause = f"it may be a title. Give the table's first line in `header_line`: {header.line} if this is data."
+        raise delivered.refused(cause, place)
     if header.rows != 1 and not delivered.contract.columns and delivered.contract.header_rows is None:
         cause = "a second row of words follows it" if header.rows else "it looks like data, and no header is above it"
         start: dict[str, Any] = {"header_line": header.line} if header.index and not header.rows else {}
-        raise delivered.refused(f"{cause}: `header_rows: {header.rows}`.", place, header_rows=header.rows, **start)
+        settings = {"header_rows": header.rows, **start}
+        named = " and ".join(f"`{key}: {setting}`" for key, setting in settings.items())
+        raise delivered.refused(f"{cause}: {named}.", place, **settings)
 
 
 def _scores(top: Sequence[Row], contract: Contract) -> list[int]:

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from dq_assets.ingest.spellings import kinds
 
 _VALUES = {"number", "date"}
+_SENTENCE = 3
+"""A cell with this many words reads as a note, beside names such as `unit_price`."""
 _LABEL_AND_VALUE = re.compile(r"\w\s?:(\s|$)")
 
 
@@ -40,6 +42,8 @@ def layout_of(rows: Sequence[list[str]]) -> Layout:
             return Layout(above[-1])
         is_data = _is_data(rows[first], below) if below else len(set(kinds(rows[first])) & _VALUES) > 1
         return Layout(first, header_rows=0 if is_data else 1)
+    if len(below) > 1 and _is_a_note_above(rows[first], below[0], below[1:]):
+        return Layout(filled[filled.index(first) + 1])
     if len(below) > 1 and _is_wordy(below[0]) and _has_words_over_values(below[0], below[1:]):
         return Layout(filled[filled.index(first) + 1]) if _names_more(below[0], rows[first]) else Layout(first, 2)
     return Layout(first)
@@ -47,6 +51,21 @@ def layout_of(rows: Sequence[list[str]]) -> Layout:
 
 def _is_a_title(row: list[str]) -> bool:
     return sum(bool(_LABEL_AND_VALUE.search(text)) for text in row) * 2 >= _filled(row)
+
+
+def _is_a_note_above(row: list[str], second: list[str], below: Sequence[list[str]]) -> bool:
+    """The first row leaves a column unnamed, and the second names every one and is unlike the rows under it."""
+    names = [text.strip() for text in second]
+    if not _filled(row) < len(names) == len(set(names) - {""}) or not _is_wordy(second):
+        return False
+    columns = [[other[n].strip() for other in below if n < len(other)] for n in range(len(names))]
+    if any(name in column for name, column in zip(names, columns, strict=True)):
+        return False
+    has_digits = [any(column) and all(re.search(r"\d", text) for text in column if text) for column in columns]
+    if any(digits and not re.search(r"\d", name) for digits, name in zip(has_digits, names, strict=True)):
+        return True
+    has_sentences = any(len(text.split()) >= _SENTENCE for text in row)
+    return has_sentences and all(name.islower() and " " not in name for name in names)
 
 
 def _is_before_a_header(rows: Sequence[list[str]], at: int, wide: Sequence[int]) -> bool:

@@ -13,27 +13,41 @@ from dq_assets.ingest.quoting import may_quote
 from dq_assets.ingest.spellings import TOTALS_LABEL, TOTALS_PHRASE, kinds
 
 LONGEST_FOOTER = 50
-_RULE = re.compile(r"[-=_+| ]*(---|===)[-=_+| ]*")
+_RULE = re.compile(r"[-=_+|: ]*(---|===|___)[-=_+|: ]*")
+_SHORT = "Was it cut short? If rows leave out their empty last cells, say `short_rows: pad`."
 
 
 def has_rules(delivered: Delivered) -> bool:
     contract = delivered.contract
-    return bool(contract.footer or contract.skip_rows or contract.header_rows not in (None, 1))
+    return bool(contract.footer or contract.skip_rows or contract.short_rows or contract.header_rows not in (None, 1))
+
+
+def is_a_rule(cells: list[str]) -> bool:
+    """A line that is drawn across a table, and has no value."""
+    return bool(_RULE.fullmatch("".join(cells).strip()))
 
 
 def data_rows(delivered: Delivered, rows: Iterable[Row], width: int, unit: str, separator: str = "") -> Iterator[Row]:
     """`rows` follow the header's first row. Each that is given has `width` cells."""
-    rows = _declared_data(delivered, iter(rows), unit)
     waiting: list[Row] = []
-    after_a_gap = some_are_bare = False
+    after_a_gap = after_a_rule = some_are_bare = False
     last = 0
-    for line, cells in rows:
-        if "".join(cells[width:]).strip():
+    for line, cells in _declared_data(delivered, iter(rows), unit):
+        if is_a_rule(cells) and (width > 1 or not last):
+            after_a_rule = bool(last)
+            continue
+        if delivered.contract.short_rows:
+            cells += [""] * (width - len(cells))
+        is_long, is_partial = bool("".join(cells[width:]).strip()), len(cells) < width or is_bare(cells, width)
+        if after_a_rule and (is_long or is_partial) and delivered.contract.footer != 0:
+            raise _footer(delivered, [(line, cells)], unit, is_whole=False)
+        if is_long:
             hint = f"A value with {separator!r} in it needs quotes."
             raise _ragged(delivered, f"{unit} {line}", len(cells), width, hint)
+        after_a_rule = False
         if not waiting:
             after_a_gap, last = 0 < last < line - 1 and "\n" not in "".join(cells), line + "".join(cells).count("\n")
-        if (len(cells) < width or is_bare(cells, width)) and len(waiting) < LONGEST_FOOTER:
+        if is_partial and len(waiting) < LONGEST_FOOTER:
             waiting.append((line, cells))
             continue
         some_are_bare |= bool(waiting)
@@ -59,13 +73,16 @@ def _declared_data(delivered: Delivered, rows: Iterator[Row], unit: str) -> Iter
     last: list[str] = []
     for line, cells in rows:
         text = "".join(cells).strip()
-        if not text or (not last and not closing and _RULE.fullmatch(text)):
+        if not text or (not last and not closing and is_a_rule(cells)):
             continue
         if under_the_header:
             under_the_header -= 1
             if set(kinds(cells)) & {"number", "date"}:
                 raise delivered.refused("it looks like data, and `header_rows` makes it a header.", f"{unit} {line}")
         elif isinstance(contract.footer, str) and text.startswith(contract.footer):
+            if _is_like_data(cells, last):
+                cause = "it looks like data, and `footer` would end the table there. Give `footer` a longer text."
+                raise delivered.refused(cause, f"{unit} {line}")
             deque(rows, maxlen=0)  # The rest is read, so that it is counted.
             return
         elif not (skipped and any(skipped.match(cell.strip()) for cell in cells)):
@@ -74,48 +91,76 @@ def _declared_data(delivered: Delivered, rows: Iterator[Row], unit: str) -> Iter
                 last = closing[0][1]
                 yield closing.popleft()
     for line, cells in closing:
-        if kinds(cells) == kinds(last) and len(set(kinds(last))) > 1 and not re.match(TOTALS_LABEL, cells[0]):
+        if _is_like_data(cells, last):
             cause = (
                 "it looks like data, and `footer` would drop it. Give `footer` the text that the footer begins with."
             )
             raise delivered.refused(cause, f"{unit} {line}")
 
 
+def _is_like_data(cells: list[str], last: list[str]) -> bool:
+    return kinds(cells) == kinds(last) and len(set(kinds(last))) > 1 and not re.match(TOTALS_LABEL, cells[0])
+
+
 def _closing(
     delivered: Delivered, rows: list[Row], width: int, unit: str, after_a_gap: bool, some_are_bare: bool
 ) -> BadDelivery | None:
     """Why the short or bare rows that end a file are no data, unless they are."""
-    (line, cells), short = rows[0], next((row for row in rows if len(row[1]) < width), None)
-    text = next(cell.strip() for cell in cells if cell.strip())
+    (_, cells), short = rows[0], next((row for row in rows if len(row[1]) < width), None)
+    text = _first_value(cells)
     is_words = kinds([text]) == ["words"] and (" " in text or ":" in text or bool(re.match(TOTALS_LABEL, text)))
     looks_it = after_a_gap or (is_words and (width > 2 or short is not None) and not some_are_bare)
-    if (
-        delivered.contract.footer == 0
-        or not looks_it
-        or (len(rows) == 1 and short and not after_a_gap and _is_a_stump(cells))
-    ):
-        return short and _ragged(delivered, f"{unit} {short[0]}", len(short[1]), width, "Was it cut short?")
-    start = re.split(r"\d", text)[0][:30].strip()
-    footer = start if len(start) > 2 and may_quote(delivered.contract, None, start) else len(rows)
-    setting = f'`footer: "{footer}"`' if isinstance(footer, str) else f"`footer: {footer}`"
-    cause = f"the table ends, and a footer follows. Say so: {setting}."
-    return delivered.refused(cause + ("" if short else " If it is data: `footer: 0`."), f"{unit} {line}", footer=footer)
+    if delivered.contract.footer == 0 or not looks_it or (short and not after_a_gap and _is_a_stump(cells)):
+        return short and _short(delivered, f"{unit} {short[0]}", short[1], width)
+    return _footer(delivered, rows, unit, is_whole=True)
+
+
+def _footer(delivered: Delivered, rows: list[Row], unit: str, is_whole: bool) -> BadDelivery:
+    """`rows` are the footer or, unless `is_whole`, its start."""
+    line, cells = rows[0]
+    text = _first_value(cells)
+    start = re.match(r"\W*\d*\D*", text)[0][:30].strip()  # type: ignore[index]
+    is_telling = len(start) > 2 and not (is_whole and start[0].isdigit())
+    footer = start if is_telling and may_quote(delivered.contract, None, start) else len(rows)
+    setting = f"`footer: {json.dumps(footer, ensure_ascii=False)}`"
+    cause = f"the table seems to end, and a footer to follow. If so, say {setting}. If it is data: `footer: 0`."
+    return delivered.refused(cause, f"{unit} {line}", footer=footer)
+
+
+def _first_value(cells: list[str]) -> str:
+    return next(cell.strip() for cell in cells if cell.strip())
 
 
 def _is_a_stump(cells: list[str]) -> bool:
-    return len(cells) > 1 and not re.match(TOTALS_PHRASE, cells[0]) and not cells[0].strip().endswith(":")
+    """It starts as a row of the table does, and is no sentence that has a comma."""
+    is_label = re.match(TOTALS_PHRASE, cells[0]) or (":" in cells[0] and kinds(cells[:1]) == ["words"])
+    return len(cells) > 1 and not is_label and not cells[1].startswith(" ")
 
 
 def _heading(delivered: Delivered, place: str, cells: list[str], width: int) -> BadDelivery:
     """For a short row in the middle of a table."""
     text = cells[0].strip()
     if not is_bare(cells, width) or kinds([text]) != ["words"] or not may_quote(delivered.contract, None, text):
-        return _ragged(delivered, place, len(cells), width, "Was it cut short?")
-    skipped = [*delivered.contract.skip_rows, re.sub(r"\d+|[][?]", "*", text[:200]) + "*" * (len(text) > 200)]
+        return _short(delivered, place, cells, width)
     hint = (
-        f"If it is a heading: `skip_rows: {json.dumps(skipped, ensure_ascii=False)}`. If the table ends, see `footer`."
+        f"If it is a heading: {skip_rows_setting(delivered, text)}. If it is a row that leaves out its empty cells:"
+        " `short_rows: pad`. If the table ends, see `footer`."
     )
-    return BadDelivery(_ragged(delivered, place, len(cells), width, hint).fault, {"skip_rows": skipped})
+    fault = _ragged(delivered, place, len(cells), width, hint).fault
+    return BadDelivery(fault, {"skip_rows": skipping(delivered, text)})
+
+
+def skipping(delivered: Delivered, text: str) -> list[str]:
+    """The source's `skip_rows`, and a pattern for cells like this one."""
+    return [*delivered.contract.skip_rows, re.sub(r"\d+|[][?]", "*", text.strip()[:200]) + "*" * (len(text) > 200)]
+
+
+def skip_rows_setting(delivered: Delivered, text: str) -> str:
+    return f"`skip_rows: {json.dumps(skipping(delivered, text), ensure_ascii=False)}`"
+
+
+def _short(delivered: Delivered, place: str, cells: list[str], width: int) -> BadDelivery:
+    return BadDelivery(_ragged(delivered, place, len(cells), width, _SHORT).fault, {"short_rows": "pad"})
 
 
 def _ragged(delivered: Delivered, place: str, fields: int, width: int, hint: str) -> BadDelivery:

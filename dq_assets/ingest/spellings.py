@@ -24,7 +24,7 @@ CURRENCY = (
 
 _NUMBER = re.compile(rf"[-+(−]? ?({CURRENCY})? ?[-+(]?[.,]?\d[\d.,'’ \u00a0\u202f]*([eE][-+]?\d+)?({CURRENCY}|%)?[-)]?")
 _DATE = re.compile(
-    r"\d{1,4}([-/.])\d\d?\1\d{2,4}\b|\d{4}-\d\d-\d|\d\d?[ -][A-Za-z]{3,9}[ -]\d\d|[A-Za-z]{3,9} \d\d?, \d{4}"
+    r"\d{1,4}([-/.]|\. )\d\d?\1\d{2,4}\b|\d{4}-\d\d-\d|\d\d?[ -][A-Za-z]{3,9}[ -]\d\d|[A-Za-z]{3,9} \d\d?, \d{4}"
 )
 
 
@@ -47,6 +47,9 @@ _DAYS = [
         for order in (("%d", "%m", year), ("%m", "%d", year))
     ),
     *(mark.join(("%Y", "%m", "%d")) for mark in ("-", "/", ".", "")),
+    *(mark.join(order) + "." for mark in (".", ". ") for order in (("%Y", "%m", "%d"), ("%d", "%m", "%Y"))),
+    "%d. %m. %Y",
+    "%Y年%m月%d日",
     *(
         mark.join(("%d", month, year))
         for mark in (" ", "-", "/", "")

@@ -1,8 +1,9 @@
-"""Find the rows that add up other rows: totals and subtotals, with a label or without. They would count twice."""
+"""Find the rows that add up other rows, and so would count twice. A label alone takes no row away."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 import duckdb
@@ -17,50 +18,57 @@ from dq_assets.ingest.values import trimmed
 MOST_COLUMNS, MOST_SUSPECTS, MOST_GROUPS = 80, 5000, 200
 ROUNDING = 0.001
 """A report rounds each row, so a labelled total may be off by this share."""
-_BEYOND_DOUBT = r"(?i)^\s*(totals?\s*:\s*\S|(grand|sub)[ -]?totals?\b)"
-
-
-@dataclass(frozen=True)
-class Sums:
-    rows: int
-    amounts: Sequence[float]
-
-    def since(self, earlier: "Sums") -> "Sums":
-        return Sums(self.rows - earlier.rows, [a - b for a, b in zip(self.amounts, earlier.amounts, strict=True)])
+EXACT = 1e-11
+_SUBTOTAL = re.compile(r"(?i)(grand|sub|zwischen)")
+"""`Total` may be a name, and `Subtotal` is none."""
+_DECIMAL_COMMA = re.compile(r",(\d\d?|\d{4,})\D*$|\d\.\d{3}[.,]\d")
+"""For `dq init`, which does not know the marks yet."""
 
 
 @dataclass(frozen=True)
 class Suspect:
+    """A row that has a label of totals, or no label at all."""
+
     number: int
     label: str
-    stands_apart: bool
+    has_gap: bool
     """It is empty in a column of labels that every ordinary row fills."""
     amounts: Sequence[float | None]
-    before: Sums
-    """Of the ordinary rows above it."""
+    above: Sequence[float]
+    """How many ordinary rows are above it, and then the sum of each of their amounts."""
 
-    def adds_up(self, groups: Sequence[Sums]) -> int:
-        """The most rows of which one of its amounts is the sum."""
-        slack = ROUNDING if re.match(TOTALS_LABEL, self.label) else 1e-11
-        matching = (
-            group.rows
-            for group in groups
-            for ours, theirs in zip(self.amounts, group.amounts, strict=True)
-            if ours and abs(ours - theirs) <= slack * abs(ours)
-        )
-        return max(matching, default=0)
+    @property
+    def is_called_total(self) -> bool:
+        return bool(re.match(TOTALS_LABEL, self.label))
+
+    @property
+    def is_marked(self) -> bool:
+        return bool(self.label) and self.has_gap
+
+    def rows_summed(self, groups: Sequence[Sequence[float]]) -> tuple[int, int]:
+        """The most rows of which one of its amounts is the sum, and the most of which all are."""
+        slack = ROUNDING if self.is_marked else EXACT
+        ours = [(at, amount) for at, amount in enumerate(self.amounts, 1) if amount]
+        fits = [(int(group[0]), [abs(a - group[at]) <= slack * abs(a) for at, a in ours]) for group in groups]
+        partly = [(rows, each) for rows, each in fits if any(each)]
+        return max((rows for rows, _ in partly), default=0), max((n for n, each in partly if all(each)), default=0)
 
 
 def without_totals(db: duckdb.DuckDBPyConnection, delivered: Delivered, cells: Cells) -> Cells:
-    """Drops a row that surely is one, and refuses the file for one that may be."""
+    """Drops the rows that are proved to be totals, and refuses the file for one that may be."""
     if not cells.grid or delivered.contract.totals == "keep" or not _may_have_any(cells):
         return cells
-    suspects, everything = _suspects(db, cells)
-    sure, doubtful = _judge(suspects, everything)
+    suspects, whole_file = _suspects(db, cells, delivered.contract.decimal)
+    proved, doubtful = _judge(suspects, whole_file)
+    if len(suspects) == MOST_SUSPECTS and (proved or doubtful):
+        cause = f"over {MOST_SUSPECTS:,} rows may be totals. Say `totals: keep`, and name any totals in `skip_rows`."
+        raise delivered.refused(cause, totals="keep")
     if doubtful and delivered.contract.totals != "drop":
         cause = "it may be a total of other rows. Say `totals: drop` to leave such rows out, or `totals: keep`."
+        if proved:
+            cause += f" That also keeps the total on {cells.places(proved[:1])[0]}, unless `skip_rows` names it."
         raise delivered.refused(cause, *cells.places(doubtful[:1]), totals="drop")
-    if not (dropped := sorted(sure + doubtful)):
+    if not (dropped := sorted(proved + doubtful)):
         return cells
     return replace(
         cells,
@@ -71,80 +79,87 @@ def without_totals(db: duckdb.DuckDBPyConnection, delivered: Delivered, cells: C
     )
 
 
-def _judge(suspects: Sequence[Suspect], everything: Sums) -> tuple[list[int], list[int]]:
-    """The rows that surely are totals, and those that may be. A label alone, or a sum alone, happens by chance."""
-    nothing = everything.since(everything)
-    sure, doubtful, lone = list[int](), list[int](), list[Suspect]()
-    for at, row in enumerate(suspects):
-        above = [row.before.since(other.before) for other in suspects[max(at - MOST_GROUPS, 0) : at]]
-        below = [other.before.since(row.before) for other in suspects[at + 1 : at + 2]]
-        summed = row.adds_up([*above, *below, row.before.since(nothing), everything.since(row.before), everything])
-        plainly = bool(re.match(TOTALS_LABEL, row.label))
-        closes = row.before.rows == everything.rows
-        if re.match(_BEYOND_DOUBT, row.label) or (summed and row.stands_apart and (plainly or summed > 1)):
-            sure.append(row.number)
-        elif summed > 1:
-            (sure if plainly else doubtful).append(row.number)
-        elif summed and (row.label or row.stands_apart):
-            lone.append(row)
-        elif (plainly and (closes or row.stands_apart) and any(row.amounts)) or (
-            row.label and closes and row.stands_apart
-        ):
-            doubtful.append(row.number)
-    if sure:  # In a report that has totals, these are the subtotals of groups.
-        labelled = {row.number for row in suspects if row.label}
-        sure += [row.number for row in lone] + [number for number in doubtful if number in labelled]
-        return sure, [number for number in doubtful if number not in labelled]
-    return sure, doubtful + [row.number for row in lone if everything.rows == 1 or re.match(TOTALS_LABEL, row.label)]
+def _judge(suspects: Sequence[Suspect], whole_file: Sequence[float]) -> tuple[list[int], list[int]]:
+    """The rows that are proved to be totals, and those that may be."""
+    ordinary_rows = whole_file[0]
+    sums = [(row, *row.rows_summed(_groups(suspects, at, whole_file))) for at, row in enumerate(suspects)]
+    proved = {row.number for row, partly, wholly in sums if _adds_up(row, partly, wholly, ordinary_rows)}
+    is_report, doubtful = bool(proved), set()
+    for row, partly, wholly in sums:
+        if row.is_marked and partly and (is_report or row.is_called_total):  # The subtotal of a group of one row.
+            proved.add(row.number)
+        summed = partly if row.has_gap or row.is_called_total else wholly
+        is_a_sum = summed > 1 or (summed and (is_report or row.is_called_total or ordinary_rows == 1))
+        is_in_place = is_report or row.above[0] in (0, ordinary_rows) or _SUBTOTAL.match(row.label)
+        if row.is_marked or is_a_sum or (row.is_called_total and any(row.amounts) and is_in_place):
+            doubtful.add(row.number)
+    return sorted(proved), sorted(doubtful - proved)
 
 
-def _suspects(db: duckdb.DuckDBPyConnection, cells: Cells) -> tuple[list[Suspect], Sums]:
-    columns = [trimmed(cell(n)) for n in range(min(len(cells.headers), MOST_COLUMNS))]
+def _adds_up(row: Suspect, partly: int, wholly: int, ordinary_rows: float) -> bool:
+    """The less a row looks like a total, the more it must add up."""
+    if row.is_marked:
+        return partly > 1  # Its other amounts may be averages.
+    if row.is_called_total:
+        return wholly > 1
+    return row.has_gap and wholly == ordinary_rows > 1
+
+
+def _groups(suspects: Sequence[Suspect], at: int, whole_file: Sequence[float]) -> list[Sequence[float]]:
+    """The runs of rows that a total could stand for: those that end or start at it, and all rows."""
+    here = suspects[at].above
+    starts = [other.above for other in suspects[max(at - MOST_GROUPS, 0) : at]]
+    ends = [*(other.above for other in suspects[at + 1 : at + 2]), whole_file]
+    runs = [*((start, here) for start in starts), *((here, end) for end in ends)]
+    return [here, whole_file, *([b - a for a, b in zip(*run, strict=True)] for run in runs)]
+
+
+def _suspects(db: duckdb.DuckDBPyConnection, cells: Cells, decimal: str) -> tuple[list[Suspect], list[float]]:
+    """With the count and the sums of all ordinary rows."""
+    every = [cell(n) for n in range(min(len(cells.headers), MOST_COLUMNS))]
     blanks = join(("", *NULL_WORDS))
-    texts = join(
-        sql("case when {c} not in ({b}) then {c} end as {n}", c=column, b=blanks, n=cell(n))
-        for n, column in enumerate(columns)
-    )
+    texts = join(sql("case when {t} not in ({b}) then {t} end as {c}", t=trimmed(c), b=blanks, c=c) for c in every)
     numbered = sql("(select row_number() over () as n, {t} from {r})", t=texts, r=cells.relation)
-    every = [cell(n) for n in range(len(columns))]
     rows = sql("(select * from {r} where coalesce({c}) is not null)", r=numbered, c=join(every))
-    amounts, labels = _amounts_and_labels(db, rows, every)
+    top = db.execute(sql("select {c} from {r} limit 500", c=join(every), r=rows)).fetchall()
+    columns = dict(zip(every, zip(*top, strict=True), strict=False))
+    is_numbered = _is_a_running_number(columns.get(every[0], ()))
+    amounts, labels = _amounts_and_labels(list(columns.items())[is_numbered:], decimal)
+    labels += every[:is_numbered]
     label = sql("list_filter([{c}], lambda v: regexp_matches(v, {p}))[1]", c=join(every), p=TOTALS_PHRASE)
     bare = all_of(sql("{c} is null", c=column) for column in labels) if labels else Sql("false")
     values = [name(f"a{n}") for n in range(len(amounts))]
     parsed = (sql("{a} as {v}", a=amount, v=value) for amount, value in zip(amounts, values, strict=True))
     chosen = join([sql("{label} as label, {label} is not null or {bare} as odd", label=label, bare=bare), *parsed])
-    apart = any_of(
-        sql("{c} is null and count_if({c} is null and not odd) over () = 0", c=c) for c in [*labels, every[0]]
-    )
+    gap = any_of(sql("{c} is null and count_if({c} is null and not odd) over () = 0", c=c) for c in [*labels, every[0]])
+    if is_numbered:  # A row that has its place in the numbering does not stand apart from the others.
+        gap = sql("({gap}) and try_cast({first} as bigint) is null", gap=gap, first=every[0])
     sums = [Sql("count_if(not odd)"), *(sql("sum({v}) filter (not odd)", v=value) for value in values)]
-    above, overall = (join(sql(f"{{s}} over ({over})", s=s) for s in sums) for over in ("order by n", ""))
+    above, overall = (join(sql(f"coalesce({{s}} over ({over}), 0)", s=s) for s in sums) for over in ("order by n", ""))
     query = (
-        "select n, coalesce(label, ''), {apart}, [{values}]::double[], [{above}]::double[], [{overall}]::double[]"
+        "select n, coalesce(label, ''), {gap}, [{values}]::double[], [{above}]::double[], [{overall}]::double[]"
         " from (select *, {chosen} from {rows}) qualify odd order by n limit {most}"
     )
-    parts = {"apart": apart, "values": join(values), "above": above, "overall": overall, "chosen": chosen}
+    parts = {"gap": gap, "values": join(values), "above": above, "overall": overall, "chosen": chosen}
     found = db.execute(sql(query, rows=rows, most=MOST_SUSPECTS, **parts)).fetchall()
-
-    def as_sums(counted: Sequence[float | None]) -> Sums:
-        return Sums(int(counted[0] or 0), [amount or 0 for amount in counted[1:]])
-
-    suspects = [Suspect(n, label, apart, own, as_sums(before)) for n, label, apart, own, before, _ in found]
-    return suspects, as_sums(found[0][-1] if found else [0])
+    return [Suspect(*row[:-1]) for row in found], found[0][-1] if found else [0]
 
 
-def _amounts_and_labels(db: duckdb.DuckDBPyConnection, rows: Sql, columns: list[Sql]) -> tuple[list[Sql], list[Sql]]:
-    """The columns that are mostly numbers, read with each decimal mark that fits; and the others."""
-    top = db.execute(sql("select {c} from {r} limit 500", c=join(columns), r=rows)).fetchall()
+def _is_a_running_number(values: Sequence[str | None]) -> bool:
+    counted = [int(value) for value in values if value and value.isdecimal() and len(value) < 19]
+    return len(counted) * 2 > len(values) > 2 and all(b == a + 1 for a, b in pairwise(counted))
+
+
+def _amounts_and_labels(columns: Iterable[tuple[Sql, Sequence[str]]], decimal: str) -> tuple[list[Sql], list[Sql]]:
+    """The columns that are mostly numbers, as numbers; and the others. Each comes with its first values."""
     amounts, labels = [], []
-    for column, values in zip(columns, zip(*top, strict=True), strict=False):
+    for column, values in columns:
         found = kinds([value for value in values if value])
         if found.count("number") * 2 > len(found):
+            has_decimal_comma = decimal == "," or any(_DECIMAL_COMMA.search(value or "") for value in values)
             text = sql("regexp_replace({t}, {gaps}, '', 'g')", t=numbers.bare(column, ()), gaps="[ '’\u00a0\u202f]")
-            marks = (
-                [(".", ","), (",", ".")] if any(re.search("[.,]", value or "") for value in values) else [(".", ",")]
-            )
-            amounts += [sql("try_cast({n} as double)", n=numbers.plain(text, *pair)) for pair in marks]
+            plain = numbers.plain(text, ",", ".") if has_decimal_comma else numbers.plain(text, ".", ",")
+            amounts.append(sql("try_cast({n} as double)", n=plain))
         elif found:
             labels.append(column)
     return amounts, labels

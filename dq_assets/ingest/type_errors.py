@@ -11,6 +11,7 @@ from dq_assets.core.sql import Sql, any_of, join, sql
 from dq_assets.ingest import numbers
 from dq_assets.ingest.cells import BadDelivery, Cells, Delivered, cell
 from dq_assets.ingest.quoting import may_quote, quote
+from dq_assets.ingest.rows import skip_rows_setting
 from dq_assets.ingest.spellings import NULL_WORDS, NUMBER_MARKS, TOTALS_LABEL, date_formats, kinds
 from dq_assets.ingest.values import FALSE, TRUE, as_text
 from dq_assets.project.contract import Column, Contract
@@ -20,6 +21,8 @@ MOST_COUNTED = 100_000
 """Counting stops here, so that a huge file that is wrong throughout is refused at once."""
 MOST_MEANT_PLACES = 12
 MOST_COLUMNS = 50
+MOST_NOTES = 10
+"""More bad rows than this are no notes around a table."""
 
 
 def explain(
@@ -61,8 +64,11 @@ def explain(
         remedy = "" if text in remedy or "If it means" in remedy else remedy
     if text == header:
         what, remedy = "is the header again", "Deliver each file by itself."
-    elif cells.grid and rows == 1 == found[0][0] and kinds([text]) == ["words"] and not remedy:
-        remedy = "If this row belongs to the header, as units do, set `header_rows: 2`."
+    elif cells.grid and kinds([text]) == ["words"] and rows <= MOST_NOTES and "`null_values" not in remedy:
+        if found[0][0] == 1 and delivered.contract.header_rows is None:
+            remedy += " If this row belongs to the header, as units do, set `header_rows: 2`."
+        if may_quote(delivered.contract, column, text) and "`skip_rows" not in remedy:
+            remedy += f" If the row is a note or a balance, leave it out: {skip_rows_setting(delivered, text)}."
     more = counts[columns.index(column)] - 1
     at_least = "at least " if rows == MOST_COUNTED else ""
     others = [f"{other} ({count(n, 'row')})" for other, n in zip(columns, counts, strict=True) if n and other != column]
@@ -70,7 +76,7 @@ def explain(
     sentences = [
         f'{shaped}"{header if text == header else quote(delivered.contract, column, text)}" {what}'
         + (f" ({at_least}{count(more, 'more such row')})." if more else "."),
-        remedy,
+        remedy.strip(),
         f"Values also do not fit in {some(others, separator=', ')}." if others and text != header else "",
     ]
     shown = tuple({"place": at, "column": c, "value": quote(delivered.contract, c, text)} for at, c, text in sample)
@@ -115,6 +121,8 @@ def _date_remedy(text: str, column: Column, contract: Contract) -> str:
 
 
 def _number_remedy(db: duckdb.DuckDBPyConnection, text: str, column: Column, contract: Contract) -> str:
+    if column.percent != text.endswith("%"):
+        return "It lacks the % that `percent` calls for." if column.percent else "Give the column `percent: true`."
     if re.fullmatch(r"\d" + numbers.SHORTENED, text):
         return "A spreadsheet has shortened it, and digits may be lost. Have it exported in full."
     marks = [(contract.decimal, contract.thousands), *NUMBER_MARKS]

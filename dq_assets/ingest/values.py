@@ -46,7 +46,7 @@ class Typing:
 
     @property
     def may_have_any_currency(self) -> bool:
-        return self.column.is_number and self.held_as == "VARCHAR" and not self.column.currency
+        return self.column.is_number and self.held_as == "VARCHAR" and not (self.column.currency or self.column.percent)
 
     @property
     def is_null(self) -> Sql:
@@ -74,6 +74,10 @@ class Typing:
             return sql(
                 "case when isfinite({r}) then {t} end", r=raw, t=dates.instant(local, self.column, self.contract)
             )
+        if self.column.percent:
+            # With no sign, 0.1 could be a tenth or a thousandth.
+            text = sql("regexp_extract({t}, {p}, 1)", t=trimmed(text), p="^(.*?)[ \u00a0\u202f]*%$")
+            text = sql("case when {t} = '0' then '0' else {n} end", t=trimmed(as_text(raw, held_as)), n=text)
         usual = self._parsed(text, exponents=False)
         if not self.lenient:
             return usual

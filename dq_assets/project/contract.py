@@ -114,6 +114,7 @@ class Column(Settings):
     null_values: Names = Field((), description="What stands for NULL in this column, besides the source's.")
     timezone: Zone | None = Field(None, description="The zone of its timestamps. Default: the file's, or the source's.")
     currency: Names = Field((), description="The signs that its numbers may have. Default: any one, in every file.")
+    percent: bool = Field(False, description="Its numbers end in %, which is dropped: 10.20% is 10.20.")
 
     @model_validator(mode="after")
     def _settings_suit_the_type(self) -> Self:
@@ -123,6 +124,8 @@ class Column(Settings):
             raise ValueError(f"`timezone` is for a timestamp, not for {self.type}")
         if self.currency and not self.is_number:
             raise ValueError(f"`currency` is for a number, not for {self.type}")
+        if self.percent and (not self.is_number or self.currency):
+            raise ValueError("`percent` is for a number that has no `currency`")
         if any(not sign.strip() or re.search(r"[\d()+-]", sign) for sign in self.currency):
             raise ValueError('`currency` is a sign or a code, such as "$" or EUR')
         return self
@@ -140,7 +143,7 @@ def _column(value: Any) -> Any:
 
 ABOUT_FILES = (
     *("encoding", "sheet", "delimiter", "widths", "records", "members"),
-    *("header_line", "header_rows", "footer", "skip_rows", "totals"),
+    *("header_line", "header_rows", "footer", "skip_rows", "totals", "short_rows"),
 )
 """The settings that mean nothing for a database."""
 
@@ -173,8 +176,9 @@ class Contract(Settings):
     )
     skip_rows: Names = Field((), description="A row is not data if a cell is one of these. * stands for any text.")
     totals: Literal["drop", "keep"] | None = Field(
-        None, description="What to do with a row that may be a total. Default: drop it if it surely is, or else hold."
+        None, description="What to do with a row that may be a total. Default: drop it if it adds up, or else hold."
     )
+    short_rows: Literal["pad"] | None = Field(None, description="Rows may leave out their last cells, which are NULL.")
 
     @model_validator(mode="after")
     def _nothing_is_ambiguous(self) -> Self:
@@ -185,6 +189,11 @@ class Contract(Settings):
         names: dict[str, str] = {}
         headers: dict[str, str] = {}
         for name, column in self.columns.items():
+            if column.timezone not in (None, "UTC") and (column.formats or self.formats) in (("unix",), ("unix_ms",)):
+                raise ValueError(
+                    f"the column `{name}` counts Unix time, which is in UTC, so its `timezone` cannot apply. Remove"
+                    " it. If the sender counts on its own clock, shift the times in a model"
+                )
             if not name.strip():
                 raise ValueError("a column needs a name")
             if (other := names.setdefault(name.lower(), name)) != name:

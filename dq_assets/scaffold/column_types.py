@@ -19,6 +19,8 @@ from dq_assets.scaffold.number_types import number_marks, number_type
 
 _SERIAL = r"[34]\d{4}([.,]\d+)?"
 """From 1982 to 2036."""
+_NAMED_LIKE_A_TIME = column_names.Meaning("time timestamp datetime ts date dt at epoch unix created updated modified")
+"""Such a column is taken for Unix time if all of it falls between 2001 and 2033."""
 _AS_HELD = {
     **dict.fromkeys(("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER"), "integer"),
     **dict.fromkeys(("TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", TIMESTAMP), "timestamp"),
@@ -45,6 +47,8 @@ def choose_types(engine: Engine, feed: FileGroup, rows: Sql) -> Types:
         for column in feed.columns
         if not _as_held(column)
     }
+    percentages = {name for name, values in texts.items() if values.are_percentages}
+    texts |= {name: texts[name].without_percent for name in percentages}
     written = {c.name: texts[c.name] for c in feed.columns if c.held_as == "VARCHAR" and texts[c.name].example}
     marks, settings, unclear = number_marks(written, any(file.is_text for file in feed.files))
     columns = {}
@@ -55,6 +59,12 @@ def choose_types(engine: Engine, feed: FileGroup, rows: Sql) -> Types:
             columns[column.name] = Guess(Column(type="text"), unclear[column.name], undecided=True)
         else:
             columns[column.name] = _type(column, texts[column.name], marks if column.name in written else PLAIN)
+    for percentage in percentages:
+        guess = columns[percentage]
+        if guess.value.is_number:
+            columns[percentage] = Guess(Column(type=guess.value.type, percent=True), "The % is dropped: 10% is 10.")
+        else:
+            columns[percentage] = replace(guess, value=Column(type="text"))
     return Types({name: _with_null_values(guess, texts.get(name)) for name, guess in columns.items()}, settings)
 
 
@@ -80,7 +90,16 @@ def _type(column: FeedColumn, values: Distinct, marks: Contract) -> Guess[Column
         kind = "timestamp" if values.matching(r"[.,]\d*[1-9]") else "date"
         doubt = f'"{values.example}" is taken for a spreadsheet\'s count of days. If it is a number, make it one.'
         return Guess(Column(type=kind, formats=("excel",)), doubt, undecided=True)
-    return number_type(column.name, values, marks)
+    return _unix_time(column.name, values) or number_type(column.name, values, marks)
+
+
+def _unix_time(column: str, values: Distinct) -> Guess[Column] | None:
+    if not _NAMED_LIKE_A_TIME(column) or column_names.IDENTIFIER(column):
+        return None
+    for written, pattern, unit in (("unix", r"1\d{9}(\.\d+)?", "seconds"), ("unix_ms", r"1\d{12}", "milliseconds")):
+        if not values.one_where(sql("not regexp_full_match(v, {p})", p=pattern)):
+            return Guess(Column(type="timestamp", formats=(written,)), f'"{values.example}" is {unit} since 1970.')
+    return None
 
 
 def _date_type(values: Distinct) -> Guess[Column] | None:

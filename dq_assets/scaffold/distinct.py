@@ -50,6 +50,17 @@ class Distinct:
         query = sql("select distinct {s} from {r} order by 1 limit 4", s=numbers.currency(VALUE, ()), r=self.values)
         return [sign for (sign,) in self.engine.rows(query) if sign]
 
+    @property
+    def are_percentages(self) -> bool:
+        if not (self.example or "").endswith(("%", "0")) or not self.matching("%$"):
+            return False
+        return not self.one_where(sql("not regexp_full_match(v, {p})", p="0|[-+]?[\\d.,]+[ \u00a0\u202f]?%"))
+
+    @property
+    def without_percent(self) -> "Distinct":
+        values = sql("(select rtrim(v, {signs}) as v from {r})", signs="% \u00a0\u202f", r=self.values)
+        return replace(self, values=values)
+
     @cached_property
     def bare(self) -> "Distinct":
         """Without currency signs, and with accounting's negatives as plain ones."""

@@ -89,7 +89,7 @@ def _one_feed(one: Surveyed, other: Surveyed) -> bool:
 
 def _layout(file: Surveyed) -> object:
     """What one source cannot say in two ways."""
-    settings = {key: guess.value for key, guess in file.settings.items() if key not in ("footer", "totals")}
+    settings = {key: guess.value for key, guess in file.settings.items() if guess.value is not None}
     return settings, file.placed
 
 

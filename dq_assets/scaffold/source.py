@@ -50,9 +50,10 @@ def draft_source(
     if len(feed.columns) == 1 and feed.files[0].is_text:
         doubt = "Only one column was found. If there are more, give their `delimiter` or their `widths`."
         settings["delimiter"] = Guess(None, doubt, undecided=True)
+    addable = {column: kind for column, kind in types.items() if not chosen.columns[column].value.percent}
     written = {
         f"sources/{source}.yaml": texts.source_text(owner, opening, columns, settings),
-        **texts.model_texts(source, owner, types, bool(event_time.value), segment),
+        **texts.model_texts(source, owner, addable, bool(event_time.value), segment),
     }
     return DraftedSource(source, len(feed.files), sum(sizes.values()), columns, {**opening, **settings}, written)
 
@@ -88,6 +89,7 @@ def _declared(column: FeedColumn, guess: Guess[Column], feed: FileGroup, persona
         "optional": bool(column.absent_from),
         "formats": settings.formats,
         "timezone": with_stated_zone(settings, column.headers[0]).timezone,
+        "percent": settings.percent,
         "null_values": settings.null_values,
         "sensitive": bool(personal),
     }

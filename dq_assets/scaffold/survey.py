@@ -17,6 +17,7 @@ from dq_assets.ingest.cells import BadDelivery, Cells, Delivered, cell
 from dq_assets.ingest.headers import bind_any, unnamed
 from dq_assets.project.contract import Contract, header_key
 from dq_assets.scaffold.guess import Guess
+from dq_assets.scaffold.notes import refuse_notes
 
 MOST_SETTINGS = 12
 
@@ -77,7 +78,7 @@ def survey(db: duckdb.DuckDBPyConnection, file: Path, reading: Contract, target:
 
 
 def _with_settings(db: duckdb.DuckDBPyConnection, file: Path, member: Delivered, target: str) -> Surveyed:
-    """Takes each setting that a refusal proposes, with the refusal as its evidence."""
+    """Reads on with each setting that a refusal proposes, and drafts it with the refusal as its evidence."""
     settings: dict[str, Guess[object]] = {}
     tries = 0
     while True:
@@ -87,14 +88,21 @@ def _with_settings(db: duckdb.DuckDBPyConnection, file: Path, member: Delivered,
         except BadDelivery as bad:
             if not bad.settings or (tries := tries + 1) > MOST_SETTINGS:
                 raise
-            evidence = re.sub(r"[.:] (Say so: )?`.*", ".", bad.fault.message.removeprefix(member.path).lstrip(",: "))
-            settings |= {key: Guess(value, evidence[0].upper() + evidence[1:]) for key, value in bad.settings.items()}
-            if doubts := bad.settings.keys() & {"totals", "skip_rows"}:  # No row is left out on a guess.
-                said = bad.fault.message.removeprefix(member.path).lstrip(",: ")
-                settings |= dict.fromkeys(doubts, Guess(None, said, undecided=True))
+            said = bad.fault.message.removeprefix(member.path).lstrip(",: ")
+            evidence = re.sub(r"[.:] `.*", ".", said)
+            for key, value in bad.settings.items():
+                if bad.is_a_guess or _must_be_decided(key, value):
+                    settings[key] = Guess(None, said, undecided=True)
+                else:
+                    settings[key] = Guess(value, evidence[0].upper() + evidence[1:])
             given = Contract.model_validate({"columns": {"any": "text"}, **bad.settings})
             contract = member.contract.model_copy(update={key: getattr(given, key) for key in bad.settings})
             member = replace(member, contract=contract)
+
+
+def _must_be_decided(key: str, value: object) -> bool:
+    """No row is left out or filled in on a guess. Without the setting, a run holds the file and names it."""
+    return key in ("footer", "totals", "skip_rows", "short_rows", "header_line") or (key, value) == ("header_rows", 2)
 
 
 def _kept(db: duckdb.DuckDBPyConnection, file: Path, delivered: Delivered, cells: Cells, target: str) -> Surveyed:
@@ -114,6 +122,8 @@ def _kept(db: duckdb.DuckDBPyConnection, file: Path, delivered: Delivered, cells
     )
     as_it_is = cells.types and delivered.file == file and not any(kind.startswith("TIMESTAMP") for kind in cells.types)
     written = str(file) if as_it_is else (kept := copy(db, rows, target)) and kept.path if headers else None
+    if written and cells.grid:
+        refuse_notes(db, delivered, written)
     return Surveyed(
         file,
         tuple(headers),

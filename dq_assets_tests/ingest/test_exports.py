@@ -169,3 +169,44 @@ def test_a_last_line_that_may_be_cut_off(story, last, held):
     if held:
         assert story.dq("release", "silver.s", "--reason", "it is whole").code == 0
         assert story.run().status("silver.s") == "published"
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "called"),
+    [
+        ("a.xls", '<?xml version="1.0"?><Workbook xmlns="urn:schemas-microsoft-com:office:spreadsheet"/>', "2003 XML"),
+        ("a.xls", "<html><table><tr><td>sku</td></tr></table></html>", "HTML"),
+        ("a.xls", "sku\tqty\nA\t1\n", ".csv"),
+        ("a.xlsx", "", "empty"),
+    ],
+)
+def test_what_is_no_workbook_is_called_what_it_is(path, content, called):
+    said = refusal(content, path=path)
+
+    assert called in said and "damaged" not in said
+
+
+def test_percentages_need_their_sign():
+    share = {"v": {"type": "decimal(9,2)", "percent": True}}
+
+    assert rows("v\n10.20%\n-3 %\n0\n", share) == [(Decimal("10.20"),), (-3,), (0,)]
+    assert "lacks the %" in refusal("v\n0.102\n", share)
+
+
+@pytest.mark.parametrize("counted", ["unix", "unix_ms"])
+def test_a_zone_cannot_be_given_to_unix_time(counted):
+    with pytest.raises(ValueError, match="timezone"):
+        rows("t\n1749943080\n", {"t": {"type": "timestamp", "formats": [counted], "timezone": "Asia/Tokyo"}})
+
+
+def test_one_file_in_another_encoding_does_not_garble_the_others(story):
+    story.source("s", "columns: {id: integer, town: text}\nkey: [id]")
+    story.deliver("s/1.csv", "id,town / 1,Forlì")
+    story.run()
+    story.deliver("s/2.csv", "id,town\n2,Cefalù\n".encode("cp1252"))
+
+    said = story.run().check("bronze.s", "schema")["message"]
+    assert "UTF-8" in said and "Earlier files" in said and "cp1252" not in said
+    story.append("sources/s.yaml", "encoding: cp1252")
+    assert "s/1.csv" in story.run().check("bronze.s", "schema")["message"]
+    assert story.rows("silver.s", "town") == [("Forlì",)]

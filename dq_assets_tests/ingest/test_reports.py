@@ -17,7 +17,7 @@ def cost(content, **settings):
 @pytest.mark.parametrize(
     "content",
     [
-        CAMPAIGNS + "Total: Campaigns,,50.00\nTotal: Account,,71.00\n",
+        CAMPAIGNS + "Total: Campaigns,,50.00\nTotal: Account,,50.00\n",
         CAMPAIGNS + ",,50.00\n",
         CAMPAIGNS + "Gesamt,--,50.00\n,,\n",
         CAMPAIGNS.replace("cost\n", "cost\n,,50.00\n"),
@@ -121,3 +121,45 @@ def test_each_row_that_is_left_out_is_counted(content, settings, expected):
     sheet = workbook(Data=[line.split(",") for line in content.splitlines()])
 
     assert not_data(content, ADS, **settings) == not_data(sheet, ADS, "a.xlsx", **settings) == expected
+
+
+OPERATIONS = {"id": "integer", "procedure": "text", "note": "text", "cost": "integer"}
+
+
+@pytest.mark.parametrize(
+    "middle",
+    [
+        "2,Subtotal gastrectomy,ok,7310\n3,Hernia repair,Total: 3 visits,1200",
+        "2,Biopsy,ok,5\n3,Total hip replacement,ok,1200",
+        "2,Subtotal gastrectomy,,7310\n3,Grand total laryngectomy,ok,1200",
+        "2,Total,ok,7310\n3,Biopsy,ok,1200",
+    ],
+)
+def test_a_label_alone_takes_no_row_away(middle):
+    content = f"id,procedure,note,cost\n1,Appendectomy,ok,900\n{middle}\n4,Biopsy,ok,333\n"
+
+    assert rows(content, OPERATIONS, select="id") == [(1,), (2,), (3,), (4,)]
+
+
+def test_a_running_number_is_no_sum():
+    assert len(rows("id,procedure,note,cost\n1,a,ok,900\n2,b,ok,5\n3,,,70\n", OPERATIONS)) == 3
+
+
+@pytest.mark.parametrize(
+    "closing", ["Total: Account,,71.00", "Grand total,,49.00", "Subtotal,x,7.00\nOn,Winter,1.00", "East Total,,7.00"]
+)
+def test_a_total_that_does_not_add_up_is_asked_about(closing):
+    assert mentions(refusal(f"{CAMPAIGNS}{closing}\n", ADS), "line 4", "totals: drop", "totals: keep")
+
+
+def test_an_unlabelled_row_of_which_one_amount_adds_up_is_asked_about():
+    columns = {"shop": "text", "sold": "integer", "price": "float"}
+
+    assert "totals: drop" in refusal("shop,sold,price\na,30,2.5\nb,20,3.5\n,50,2.9\n", columns)
+    assert len(rows("shop,sold,price\na,30,2.5\nb,20,3.5\n,50,6\n", columns)) == 2
+
+
+def test_the_text_of_a_footer_takes_no_full_row():
+    parts = "sku,qty\nbolt,5\nwing nut,4\nnail,3\n"
+
+    assert mentions(refusal(parts, footer="wing nut"), "line 3", "footer")

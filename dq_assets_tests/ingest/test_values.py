@@ -86,7 +86,7 @@ def test_a_value_that_fits(kind, text, settings, expected):
         ("decimal(4,2)", "100", {}, "too large"),
         ("decimal(12,2)", "1.234,50", {}, '`decimal: ","` and `thousands: "."`'),
         ("decimal(12,2)", "1.5", GERMAN, '`decimal: "."`'),
-        ("decimal(12,2)", "5%", {}, "parse it in a model"),
+        ("decimal(12,2)", "5%", {}, "percent: true"),
         ("float", "nan", {}, '`null_values: ["nan"]`'),
         ("float", "infinity", {}, ""),
         ("float", "1e999", {}, "too large"),

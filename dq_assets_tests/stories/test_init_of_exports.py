@@ -1,6 +1,9 @@
 """`dq init` and then `dq run`, on exports as they come."""
 
+import gzip
+import json
 import os
+import re
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -31,11 +34,44 @@ READ = {
         "Bank: 100,Branch: 7,From: June,To: July / Date,Label,Debit,Credit / 2025-06-02,x,1,2",
         [(JUNE_2, "x", 1, 2)],
     ),
-    "units": ("sku,shop,qty,price / ,,pcs,EUR / A,x,1,2.50 / B,x,2,3.00", [("A", "x", 1, 2.5), ("B", "x", 2, 3)]),
     "groups above the header": ("Item,,Sold / sku,shop,qty / A,x,1 / B,x,2", [("A", "x", 1), ("B", "x", 2)]),
     "no header": ("2025-06-02,x,1.50 / 2025-06-02,y,2.50", [(JUNE_2, "x", 1.5), (JUNE_2, "y", 2.5)]),
     "empty and repeated headers": (",Code,Code / 1,a,b", [(1, "a", "b")]),
-    "totals and a footer": ('name,cost / a,30.00 / b,20.00 / Total,50.00 /  / "Confidential"', [("a", 30), ("b", 20)]),
+    "a total that adds up": ("name,cost / a,30.00 / b,20.00 / Total,50.00", [("a", 30), ("b", 20)]),
+    "a note with a gap above the header": (
+        "Exported by finance,,Do not edit / sku,shop,bin / A1,x,R2 / B2,x,R3",
+        [("A1", "x", "R2"), ("B2", "x", "R3")],
+    ),
+    "a note with a gap above words only": (
+        "Exported by finance,,Draft / team,town,country / Reds,Leeds,UK / Blues,Lyon,FR",
+        [("Blues", "Lyon", "FR"), ("Reds", "Leeds", "UK")],
+    ),
+    "a note with a gap above one row": (
+        "Exported by finance,,Draft,v2 / sku,shop,qty,bin / A,x,1,y",
+        [("A", "x", 1, "y")],
+    ),
+    "an unnamed column over words only": (
+        "team,,country / Reds,Leeds,UK / Blues,Lyon,FR / Greens,Cork,IE",
+        [("Blues", "Lyon", "FR"), ("Greens", "Cork", "IE"), ("Reds", "Leeds", "UK")],
+    ),
+    "a frame": (
+        "+-----+-----+ / | sku | qty | / +-----+-----+ / | A   |   1 | / | B   |  12 | / +-----+-----+",
+        [("A", 1), ("B", 12)],
+    ),
+    "a frame of dashes, under a title": (
+        "Stock list / ------------- / |sku  |qty  | / |-----------| / |A    |   1 | / |B    |  12 | / -------------",
+        [("A", 1), ("B", 12)],
+    ),
+    "Markdown": ("| sku | qty | / |:--- | ---:| / | A | 1 | / | B | 12 |", [("A", 1), ("B", 12)]),
+    "dates that end in a dot": ("day,n / 2025.06.02.,1", [(JUNE_2, 1)]),
+    "percentages": (
+        "fund,yield / a,10.20% / b,-0.55% / c,0",
+        [("a", Decimal("10.20")), ("b", Decimal("-0.55")), ("c", 0)],
+    ),
+    "percentages with a comma": ("fund;yield / a;10,25 % / b;7,50 %", [("a", 10.25), ("b", 7.5)]),
+    "Unix milliseconds": ("ts,n / 1748905200000,1", [(datetime(2025, 6, 2, 23, tzinfo=UTC), 1)]),
+    "Unix seconds": ("created,n / 1748905200,1", [(datetime(2025, 6, 2, 23, tzinfo=UTC), 1)]),
+    "a long id": ("order_id,n / 1748905200000,1", [(1748905200000, 1)]),
     "a zone in the header": ("Created (UTC) / 2025-06-02 23:00:00", [(datetime(2025, 6, 2, 23, tzinfo=UTC),)]),
     "codes": ("part,account / 12E3,4000.10 / 7E1,4000.1", [("12E3", "4000.10"), ("7E1", "4000.1")]),
     "NA": ("country,people / NA,NA / ZA,5", [("NA", None), ("ZA", 5)]),
@@ -94,3 +130,73 @@ def test_a_source_is_added_to_a_project_that_exists(drafted):
 
     assert "source stock" in again.said.out
     assert {"silver.stock", "silver.shops"} <= set(again.run().published)
+
+
+STATEMENT = "date,what,out,in,balance / 2025-06-01,Rent,900.00,,8100.00 / 2025-06-02,Sale,,50.00,8150.00"
+PARTS = "part,qty,price / bolt,5,0.10 / nut,7,0.05 / washer,9,0.02"
+TO_DECIDE = {
+    "a footer": (f'{PARTS} /  / "Confidential"', 'footer: "Confidential"', 3),
+    "last rows with one value": (f"{PARTS} / wing nut,, / spring clip,,", "footer: 0", 5),
+    "units": ("sku,shop,qty,price / ,,pcs,EUR / A,x,1,2.50 / B,x,2,3.00", "header_rows: 2", 2),
+    "a closing balance": (f"{STATEMENT} / Opening balance,,,,9000.00", 'skip_rows: ["Opening balance"]', 2),
+    "an opening balance": (
+        STATEMENT.replace("balance /", "balance / Saldo 2025,,,,9000.00 /"),
+        'skip_rows: ["Saldo *"]',
+        2,
+    ),
+    "a source in two cells": (f"{PARTS} / Source,Stores ledger,", 'skip_rows: ["Stores ledger"]', 3),
+    "a total that does not add up": (f"{PARTS} / Grand total,25,", "totals: drop", 3),
+    "footnotes under a line": (f"{PARTS} / ______ / (a) Net, of tax, duty, fees / (b) Boxed", 'footer: "(a) Net"', 3),
+    "numbered footnotes": (f"{PARTS} / ______,, / 1 Provisional,, / 2 Boxed,,", 'footer: "1 Provisional"', 3),
+    "rows that leave out their last cells": (f"{PARTS} / pin,4 / nail,3,0.01 / tack,2", "short_rows: pad", 6),
+    "last rows that leave out a cell": (f"{PARTS} / wing nut,4 / spring clip,2", "short_rows: pad", 5),
+    "a count of rows": (" sku | qty / -----+----- /  A   |   1 /  B   |  12 / (2 rows)", "footer: 1", 2),
+}
+
+
+@pytest.mark.parametrize("kind", TO_DECIDE)
+def test_no_row_is_left_out_until_someone_has_decided(drafted, kind):
+    content, setting, rows = TO_DECIDE[kind]
+    story = drafted({"feed.csv": content})
+
+    assert f"To decide, {setting.partition(':')[0]}" in story.said.out
+    assert not re.search(
+        r"^(footer|skip_rows|totals|header_rows)", (story.folder / "sources/feed.yaml").read_text(), re.M
+    )
+    assert f"`{setting}`" in story.run().check("bronze.feed", "schema")["message"]
+    story.append("sources/feed.yaml", setting)
+    assert story.run().troubles == []
+    assert story.rows("silver.feed", "count(*)") == [(rows,)]
+    assert "date" not in content or story.rows("silver.feed", "max(date)") == [(JUNE_2,)]
+
+
+def test_a_title_above_rows_with_no_header_is_held(drafted):
+    story = drafted({"feed.csv": "Takings,, / 2025-06-02,x,1.50 / 2025-06-02,y,2.50 / 2025-06-02,z,2.50"})
+
+    assert "`header_line: 2`" in story.said.out
+    assert "header_line" in story.run().check("bronze.feed", "schema")["message"]
+    story.append("sources/feed.yaml", "header_line: 2")
+    assert (story.run().troubles, story.rows("silver.feed", "count(*)")) == ([], [(3,)])
+
+
+def test_one_record_is_not_taken_for_the_list_that_it_has(drafted):
+    payment = {"id": "pay_1", "amount": 30, "items": [{"id": "a", "amount": 10}, {"id": "b", "amount": 20}]}
+    story = drafted({"payment.json": json.dumps(payment)})
+
+    assert story.run().troubles == []
+    assert story.rows("silver.payment", "id, amount") == [("pay_1", 30)]
+
+
+def test_a_list_beside_other_values_is_to_decide(drafted):
+    story = drafted({"till.json": json.dumps({"shop": "Leeds", "sales": [{"sku": "A"}, {"sku": "B"}]})})
+
+    assert "To decide, records" in story.said.out
+    assert "`records: sales`" in story.run().check("bronze.till", "schema")["message"]
+
+
+def test_gzipped_text_with_no_other_extension_and_times_in_milliseconds(drafted):
+    days = {f"2024-04-{14 + n}.gz": f"id,timestamp\n{n},{1713096000000 + n * 86_400_000}\n" for n in range(3)}
+    story = drafted({name: gzip.compress(text.encode()) for name, text in days.items()})
+
+    [source] = [table for table in story.run("2024-04-17T04:00").published if table.startswith("silver")]
+    assert story.rows(source, "_day") == [(date(2024, 4, 14 + n),) for n in range(3)]

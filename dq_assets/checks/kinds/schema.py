@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dq_assets.checks.base import Check, Verdict, block
 from dq_assets.checks.context import CheckContext
 from dq_assets.core import phrases
-from dq_assets.core.deliveries import INBOX, PULLED, Fault
+from dq_assets.core.deliveries import INBOX, PULLED, SET_THE_ENCODING, Fault
 from dq_assets.core.results import Finding, Numbers, Outcome
 
 DECLARE_IT = "Add it to the source's `columns` with `optional: true`, or have the sender drop it"
@@ -29,6 +29,14 @@ def _other_currencies(context: CheckContext) -> Iterator[tuple[str, Fault]]:
                 yield load.path, Fault(f"{load.path}, column {column}: {cause} if they are one.")
 
 
+def _in_context(fault: Fault, context: CheckContext) -> str:
+    """A change of `encoding` would apply to the files that were read rightly too."""
+    if not any(load.stats.rows for load in context.active_loads):
+        return fault.message
+    advice = "Earlier files were, and `encoding` applies to all of them, so have this one saved as they were."
+    return fault.message.replace("not utf-8 text", "not UTF-8 text").replace(SET_THE_ENCODING, advice)
+
+
 class Schema(Check):
     """Its measuring is done as each delivery is read; `CheckContext.loads` are those read in this run."""
 
@@ -45,7 +53,7 @@ class Schema(Check):
     def judge(self, context: CheckContext) -> Verdict:
         faults = [(load.path, load.stats.schema_fault) for load in context.loads if load.stats.schema_fault]
         faults += _other_currencies(context)
-        findings = [block(fault.message, segment=path) for path, fault in faults]
+        findings = [block(_in_context(fault, context), segment=path) for path, fault in faults]
         first_seen_in = {c: load.path for load in reversed(context.loads) for c in load.stats.new_columns}
         findings += [
             Finding(Outcome.WARN, f"{path}: column `{column}` is not in the contract, and was left out", segment=column)

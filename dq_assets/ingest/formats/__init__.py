@@ -15,6 +15,7 @@ from dq_assets.core.sql import Sql, join, sql
 from dq_assets.ingest.cells import Cells, Delivered, cell
 from dq_assets.ingest.formats import remainder
 from dq_assets.ingest.formats.compressed import gunzip, unzip
+from dq_assets.ingest.formats.text import require_its_encoding
 from dq_assets.ingest.totals import without_totals
 from dq_assets.project.contract import Contract
 
@@ -37,7 +38,8 @@ def extension(path: str) -> str:
 
 
 def holds_data(path: str) -> bool:
-    return extension(path) in EXTENSIONS and not _ABOUT_THE_DATA.fullmatch(PurePosixPath(path).name)
+    is_packed_text = path.lower().endswith(".gz") and not re.match(r"\.[a-z]", extension(path))
+    return (extension(path) in EXTENSIONS or is_packed_text) and not _ABOUT_THE_DATA.fullmatch(PurePosixPath(path).name)
 
 
 @contextmanager
@@ -60,6 +62,8 @@ def read(db: duckdb.DuckDBPyConnection, delivered: Delivered, use: Callable[[Del
     """Give a file's cells, less its totals, to `use`, which is called again if the quick way of parsing them fails."""
     kind = delivered.kind or EXTENSIONS.get(extension(delivered.path), "delimited")
     module = import_module(f"{__name__}.{'fixed_width' if kind == 'delimited' and delivered.contract.widths else kind}")
+    if kind in ("delimited", "json_records"):
+        require_its_encoding(delivered)
     try:
         cells: Cells = module.cells(db, delivered)
         try:

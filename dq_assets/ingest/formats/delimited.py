@@ -18,7 +18,7 @@ from dq_assets.ingest.formats.fixed_width import widths_of
 from dq_assets.ingest.formats.spool import read_csv, spool_table
 from dq_assets.ingest.formats.text import is_utf8, lines, too_long
 from dq_assets.ingest.headers import EMPTY, Header, Row, find_header, require_sound, unnamed
-from dq_assets.ingest.rows import has_rules, is_bare
+from dq_assets.ingest.rows import has_rules, is_a_rule, is_bare
 
 DELIMITERS = ",;\t|"
 
@@ -49,6 +49,7 @@ def cells(db: duckdb.DuckDBPyConnection, delivered: Delivered) -> Cells:
 
     # DuckDB takes the first line break that it meets, quoted or not, for the file's kind of line end.
     irregular = _padded(header) or any("\n" in name or "\r" in name for name in header.names)
+    irregular |= header.is_drawn or any(map(is_a_rule, [first_row, *last]))
     if irregular or has_rules(delivered) or (last and is_bare(last[-1], len(header.names))):
         return carefully()
     options = sql("delim = {d}, max_line_size = {most}", d=delimiter, most=limits.LINE_LENGTH)
@@ -66,13 +67,17 @@ def _layout(delivered: Delivered) -> tuple[str, Header, list[str]]:
     for delimiter in sorted(contract.delimiter or DELIMITERS, key=lambda mark: mark == contract.decimal):
         rows = list(_parse(delivered, iter(top), delimiter, strict=False))
         if header := find_header(rows, contract):
-            table = [cells for _, cells in rows[header.index :] if cells]
+            is_ruled = any(is_a_rule(cells) for _, cells in rows[max(header.index - 1, 0) : header.index + 2])
+            header = replace(header, is_drawn=delimiter == "|" and is_ruled)
+            table = [cells for _, cells in rows[header.index :] if cells and not is_a_rule(cells)] or [header.names]
             fits = header.is_data and len(header.names) == len(contract.columns)
             width = max(n for n, name in enumerate(header.names, 1) if name.strip())
             regular = sum(1 < width <= len(cells) <= len(header.names) + 1 for cells in table)
             clean = not any(mark in name for name in header.names for mark in ";\t|")
             merit = header.score, fits, width > 1, clean, header.rows > 0 and regular > 1, regular, width
-            found.append((merit, delimiter, header, table[1] if len(table) > 1 else []))
+            found.append(
+                (merit, delimiter, header, next((cells for _, cells in rows[header.index + 1 :] if cells), []))
+            )
             if header.score == len(contract.columns) > 1:
                 break
     if not found:
@@ -145,7 +150,7 @@ def _checked(delivered: Delivered, delimiter: str, header: Header) -> Iterator[R
         for line, cells in islice(rows, 0 if header.is_data else 1, None):
             if sum(map(len, cells)) > limits.LINE_LENGTH:
                 raise too_long(delivered, line)
-            yield line, cells
+            yield line, [text.strip() for text in cells] if header.is_drawn else cells
 
 
 def _with_a_well_formed_footer(text: Iterator[str], footer: str, delimiter: str) -> Iterator[str]:

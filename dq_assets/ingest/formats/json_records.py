@@ -8,13 +8,18 @@ from typing import Any
 
 import duckdb
 
+from dq_assets.core.column_names import IDENTIFIER, Meaning
 from dq_assets.ingest import limits
-from dq_assets.ingest.cells import Cells, Delivered
+from dq_assets.ingest.cells import BadDelivery, Cells, Delivered
 from dq_assets.ingest.formats.json_lines import quick_cells
 from dq_assets.ingest.formats.spool import column_types, spool
 from dq_assets.ingest.formats.text import lines, too_long
 from dq_assets.ingest.headers import Names, Row, refuse_too_wide
 
+_ABOUT_THE_PAGE = Meaning(
+    "page pagination paging next previous prev more cursor offset limit count total size meta metadata link url href"
+    " object kind type success ok error message status request version schema context crs bbox"
+)
 _TOO_DEEP = f"it is nested deeper than the limit of {limits.JSON_DEPTH} levels."
 
 
@@ -72,12 +77,24 @@ def _of_document(delivered: Delivered) -> Iterator[tuple[int, Any]]:
     if delivered.contract.records:
         value = _under_key(delivered, value)
     elif isinstance(value, _Object):
-        names = Names(delivered.contract)
-        arrays = sorted(_arrays(value, depth=3), key=lambda found: -found[1])
-        if arrays and not any(names.column(key) for key, _ in value):
-            path = arrays[0][0]
-            raise delivered.refused(f"its records are under a key: `records: {path}`.", records=path)
+        _require_a_record(delivered, value)
     yield from enumerate(value if isinstance(value, list) else [value], 1)
+
+
+def _require_a_record(delivered: Delivered, document: _Object) -> None:
+    """An object that has a list of objects is a page of records, or is one record with its lines."""
+    columns, names = delivered.contract.columns, Names(delivered.contract)
+    arrays = sorted(_arrays(document, depth=3), key=lambda found: -found[1])
+    named = {names.column(key) for key, _ in document} - {None}
+    if not arrays or (named and named >= {name for name, column in columns.items() if not column.optional}):
+        return
+    path = arrays[0][0]
+    own = [key for key, _ in document if key != path.partition(".")[0] and not _ABOUT_THE_PAGE(key)]
+    if not own and len(arrays) == 1:
+        raise delivered.refused(f"its records are under a key: `records: {path}`.", records=path)
+    if columns or not any(IDENTIFIER(key) for key in own):
+        cause = f"its records may be under a key: `records: {path}`. That leaves out all else that the file has."
+        raise BadDelivery(delivered.refused(cause).fault, {"records": path}, is_a_guess=True)
 
 
 def _parsed(delivered: Delivered, text: str, line: int) -> Any:

@@ -21,6 +21,7 @@ from dq_assets.ingest.headers import EMPTY, Header, Names, Row, find_header
 
 
 def cells(db: duckdb.DuckDBPyConnection, delivered: Delivered) -> Cells:
+    _require_a_workbook(delivered)
     try:
         unread = old_error_cells(delivered) if _is_old_format(delivered) else unread_cells(delivered)
         with delivered.file.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
@@ -34,6 +35,22 @@ def cells(db: duckdb.DuckDBPyConnection, delivered: Delivered) -> Cells:
     return spool_table(
         db, delivered, header, _restored(delivered, rows, unread.get(sheet.name, {}), header, unit), unit
     )
+
+
+def _require_a_workbook(delivered: Delivered) -> None:
+    """Many programs give Excel's extension to other things that Excel opens."""
+    with delivered.file.open("rb") as file:
+        start = file.read(4096)
+    if start.startswith((b"PK", b"\xd0\xcf", b"\x09")):  # A zip, and the two containers of older workbooks.
+        return
+    text = start.replace(b"\0", b"").lower()
+    if not start:
+        raise delivered.refused(EMPTY)
+    if b"urn:schemas-microsoft-com:office:spreadsheet" in text and b"<html" not in text:
+        raise delivered.refused("it is an Excel 2003 XML spreadsheet, which dq does not read. Save it as .xlsx or CSV.")
+    if b"<html" in text or b"<table" in text:
+        raise delivered.refused("it is an HTML page, which dq does not read. Save it as .xlsx or CSV.")
+    raise delivered.refused("it is not a workbook, whatever its name says. If it is text, name it .csv.")
 
 
 def _is_old_format(delivered: Delivered) -> bool:

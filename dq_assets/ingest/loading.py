@@ -11,6 +11,7 @@ from dq_assets.core.names import DAY, DELIVERY, LOADED_AT, SOURCE_FILE
 from dq_assets.core.sql import Sql, literal, name, names, sql
 from dq_assets.engines.duck_calls import parquet
 from dq_assets.ingest.cells import BadDelivery
+from dq_assets.ingest.day_faults import day_fault
 from dq_assets.ingest.reader import convert
 from dq_assets.project.source import SourceSettings
 from dq_assets.relations.keys import null_key
@@ -68,6 +69,8 @@ def load(db: duckdb.DuckDBPyConnection, job: LoadJob) -> Loaded:
             return Loaded(stats)
         rows = parquet([str(target)])
         counts = db.execute(sql("select {d}, count(*) from {r} group by 1 order by 1", d=name(DAY), r=rows)).fetchall()
+        if fault := day_fault(counts, source.event_time, delivery.path):
+            return Loaded(LoadStats(schema_fault=fault, reader=READER))
         stats = replace(stats, rows=converted.written.rows, days={day: n for day, n in counts if day})
         suspect = bool(source.key) and _suspect_keys(db, rows, source)
         warehouse.folder.put(target, job.target)

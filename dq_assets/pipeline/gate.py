@@ -72,7 +72,7 @@ def prepare(tables: Sequence[Table], run: Run, corrections: Corrections | None =
                 table = draft.build.plan.table
                 if all(prepared[name].version for name in table.inputs if name in prepared):
                     prepared[table.name] = _judge(draft, prepared[table.name], drafts)
-    except (DqError, OSError) as error:
+    except (DqError, OSError, OverflowError) as error:  # The last is from counting on from a day such as 9999-12-31.
         one = prepared[table.name]
         prepared[table.name] = replace(one, result=_failure(one, error), version=None)
     return _all_or_none(list(prepared.values()))

@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -18,6 +19,7 @@ from dq_assets.ingest.headers import bind_any, unnamed
 from dq_assets.project.contract import Contract, header_key
 from dq_assets.scaffold.guess import Guess
 from dq_assets.scaffold.notes import refuse_notes
+from dq_assets.storage.file_names import as_text
 
 MOST_SETTINGS = 12
 
@@ -68,13 +70,16 @@ def _files_in(folder: Path, project: Path) -> Iterator[Path]:
 def survey(db: duckdb.DuckDBPyConnection, file: Path, reading: Contract, target: Path) -> list[Surveyed | str]:
     """One for each file of a zip, or why it was passed over. `reading` has no columns, and says how to open files."""
     found: list[Surveyed | str] = []
-    with formats.opened(file, str(file), reading) as (members, passed_over):
+    path, stored = as_text(str(file)), file
+    if path != file.as_posix():  # DuckDB cannot open a file whose name is not UTF-8.
+        stored = Path(shutil.copyfile(file, f"{target}-copy"))
+    with formats.opened(stored, path, reading) as (members, passed_over):
         for number, member in enumerate(members):
             try:
                 found.append(_with_settings(db, file, member, f"{target}-{number}.parquet"))
             except BadDelivery as bad:
                 found.append(bad.fault.message)
-    return found + [f"{file}: passed over {what}" for what in passed_over]
+    return found + [f"{path}: passed over {what}" for what in passed_over]
 
 
 def _with_settings(db: duckdb.DuckDBPyConnection, file: Path, member: Delivered, target: str) -> Surveyed:
@@ -129,7 +134,7 @@ def _kept(db: duckdb.DuckDBPyConnection, file: Path, delivered: Delivered, cells
         tuple(headers),
         tuple(map(cells.type_of, range(len(headers)))),
         written or None,
-        member=delivered.path.removeprefix(str(file)).lstrip("/"),
+        member=delivered.path.removeprefix(as_text(str(file))).lstrip("/"),
         settings={"totals": Guess(None, f"Left out: {cells.left_out[0]}.")} if cells.left_out else {},
         placed=placed,
         is_text=formats.EXTENSIONS.get(formats.extension(delivered.path), "delimited") == "delimited",

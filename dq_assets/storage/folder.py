@@ -11,6 +11,8 @@ from pathlib import Path
 from stat import S_ISREG
 from typing import TYPE_CHECKING, BinaryIO
 
+from dq_assets.storage.file_names import as_text, on_disk
+
 if TYPE_CHECKING:
     import duckdb
 
@@ -81,20 +83,20 @@ class LocalFolder(Folder):
 
     def find(self, pattern: str) -> list[Entry]:
         entries, root = [], "" if Path(pattern).is_absolute() else f"{self.root}{os.sep}"
-        for path in iglob(pattern, root_dir=self.root, recursive=True):  # noqa: PTH207 (Path.glob lists hidden files)
+        for path in iglob(on_disk(self.root, pattern), root_dir=self.root, recursive=True):  # noqa: PTH207 (Path.glob lists hidden files)
             try:
                 stat = os.stat(root + path)  # noqa: PTH116 (a Path costs more than the call)
             except FileNotFoundError:
                 continue
             if S_ISREG(stat.st_mode):
-                entries.append(Entry(path.replace(os.sep, "/"), stat.st_size, stat.st_mtime_ns, str(stat.st_ctime_ns)))
+                entries.append(Entry(as_text(path), stat.st_size, stat.st_mtime_ns, str(stat.st_ctime_ns)))
         return entries
 
     def names(self, path: str) -> set[str]:
         return set(os.listdir(self.root / path)) if (self.root / path).is_dir() else set()  # noqa: PTH208
 
     def open(self, path: str) -> BinaryIO:
-        return (self.root / path).open("rb")
+        return (self.root / on_disk(self.root, path)).open("rb")
 
     @contextmanager
     def local(self, path: str) -> Iterator[Path]:

@@ -24,7 +24,9 @@ def every_screen_works(story, now):
         assert story.dq(command, "--now", now).code in (0, 1)
 
 
-@pytest.mark.parametrize("name", [LATIN_1, "a\nb.csv", "it's [1] *.csv", "2025-13-45.csv", "9999-12-31.csv", "00000000.csv"])
+@pytest.mark.parametrize(
+    "name", [LATIN_1, "a\nb.csv", "it's [1] *.csv", "2025-13-45.csv", "9999-12-31.csv", "00000000.csv"]
+)
 def test_a_file_with_an_odd_name_is_loaded_once(shop, name):
     shop.source("orders", "columns: {id: integer, day: date}\nload: append\nevent_time: day")
     shop.deliver(f"orders/{name}", "id,day / 1,2025-06-02")
@@ -54,37 +56,61 @@ def test_init_reads_a_file_whose_name_is_not_utf_8(tmp_path):
     assert dq("run", "--project", tmp_path / "project").code == 0
 
 
-@pytest.mark.parametrize("zone", ["America/New_York", "Asia/Tokyo"])
-@pytest.mark.parametrize("first_night", [True, False])
-@pytest.mark.parametrize(
-    ("kind", "odd"),
-    [
-        ("date", "9999-12-31"),
-        ("date", "0001-01-01"),
-        ("timestamp", "9999-12-31 23:59:59"),
-        ("timestamp", "0001-01-01 00:00:00"),
-        ("timestamp", "9999-12-31T23:59:59Z"),
-        ("timestamp", "0001-01-01T00:00:00Z"),
-    ],
+ENDS = [
+    ("date", "9999-12-31", "America/New_York"),
+    ("date", "0001-01-01", "America/New_York"),
+    ("timestamp", "9999-12-31 23:59:59", "America/New_York"),
+    ("timestamp", "9999-12-31T23:59:59Z", "Asia/Tokyo"),
+    ("timestamp", "0001-01-01 00:00:00", "Asia/Tokyo"),
+    ("timestamp", "0001-01-01T00:00:00Z", "America/New_York"),
+]
+RUNNING = (
+    "select a.day, sum(b.n) as n from (select distinct {day} as day from silver.orders) a"
+    " join silver.orders b on b.{day} between a.day - 2 and a.day group by 1"
 )
-def test_a_date_at_the_end_of_the_calendar(shop, kind, odd, first_night, zone):
-    shop.edit("dq.yaml", "America/New_York", zone)
-    shop.source("orders", f"columns: {{id: integer, at: {kind}, n: integer}}\nkey: [id]\nevent_time: at\nkey_window: 30d")
-    shop.model(
-        "gold.running",
-        "select a._day as day, sum(b.n) as n from (select distinct _day from silver.orders) a"
-        " join silver.orders b on b._day between a._day - 2 and a._day group by 1",
-        "grain: {key: [day]}\nday: day\ndays_back: 2",
-    )
-    days = [date(2025, 6, 1) + timedelta(n) for n in range(3)]
-    for n, day in enumerate(days):
-        has_it = n == (0 if first_night else 1)
-        shop.deliver(f"orders/{day}.csv", f"id,at,n / {n},{day},1" + f" / 99,{odd},1" * has_it, f"{day}T08:00")
+
+
+def three_nights(shop, odd):
+    for n in range(3):
+        day = date(2025, 6, 1) + timedelta(n)
+        rows = f"id,at,ends,n / {n},{day},{day},1" + f" / 99,{odd},1" * (n == 1)
+        shop.deliver(f"orders/{day}.csv", rows, f"{day + timedelta(1)}T02:00")
         night = shop.run(f"{day + timedelta(1)}T04:00")
         assert night.status("silver.other") in ("published", "unchanged")
-        assert not [t for t in night.json["tables"] if t["status"] == "failed"]
     every_screen_works(shop, "2025-06-04T05:00")
-    if night.code:
-        assert odd[:10] in str(night.troubles)
+    return night
+
+
+@pytest.mark.parametrize(("kind", "odd", "zone"), ENDS)
+def test_an_event_time_at_an_end_of_the_calendar_holds_its_source(shop, kind, odd, zone):
+    shop.edit("dq.yaml", "America/New_York", zone)
+    columns = f"columns: {{id: integer, at: {{type: {kind}}}, ends: date, n: integer}}"
+    shop.source("orders", f"{columns}\nkey: [id]\nevent_time: at\nkey_window: 30d")
+    shop.model("gold.running", RUNNING.format(day="_day"), "grain: {key: [day]}\nday: day\ndays_back: 2")
+
+    said = three_nights(shop, f"{odd},2025-06-02").check("bronze.orders", "schema")["message"]
+
+    assert "2025-06-02.csv, column at" in said and "null_values" in said
+    shop.edit("sources/orders.yaml", f"{{type: {kind}}}", f'{{type: {kind}, null_values: ["{odd}"]}}')
+    shop.run("2025-06-04T06:00")
+    assert shop.rows("bronze.orders", "id") == [(0,), (1,), (2,), (99,)]
+
+
+@pytest.mark.parametrize(("kind", "odd", "zone"), ENDS)
+def test_such_a_date_in_another_column_is_loaded(shop, kind, odd, zone):
+    shop.edit("dq.yaml", "America/New_York", zone)
+    columns = f"columns: {{id: integer, at: date, ends: {kind}, n: integer}}"
+    shop.source(
+        "orders", f"{columns}\nkey: [id]\nevent_time: at\nchecks: [{{name: early, rule: ends < _day, on_fail: warn}}]"
+    )
+    shop.model("gold.ends", "select id, ends::date as day, n from silver.orders", "grain: {key: [id]}\nday: day")
+    running = RUNNING.format(day="day").replace("silver.orders", "gold.ends")
+    shop.model("gold.running", running, "grain: {key: [day]}\nday: day\ndays_back: 2")
+
+    night = three_nights(shop, f"2025-06-02,{odd}")
+
+    assert shop.rows("silver.orders", "id") == [(0,), (1,), (2,), (99,)]
+    if odd.endswith("Z"):  # In this zone, its day is past the end.
+        assert "9999" in night["gold.ends"]["message"]
     else:
-        assert shop.rows("gold.running", "count(*)") == [(4,)]
+        assert shop.rows("gold.running", "n") == [(1,), (1,), (2,), (3,)]

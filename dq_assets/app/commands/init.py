@@ -24,6 +24,7 @@ from dq_assets.scaffold.guess import Guess
 from dq_assets.scaffold.source import DraftedSource, draft_source
 from dq_assets.scaffold.survey import Surveyed, find_files, survey
 from dq_assets.scaffold.writing import write_draft
+from dq_assets.storage.file_names import as_text
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def draft_project(
             name = file_patterns.source_name(named, {*sources, *taken})
             tell(f"Profiling {name}")
             if pattern := file_patterns.pattern_for(paths, failed, folder):
-                where = Guess(pattern, f"{count(len(paths), 'file')}, read in place.")
+                where = Guess(as_text(pattern), f"{count(len(paths), 'file')}, read in place.")
             else:
                 where = Guess(f"landing/{name}/**/*", "Copied here, as no pattern picks them from their neighbours.")
                 common = os.path.commonpath([path.parent for path in paths])
@@ -84,7 +85,7 @@ def draft_project(
     write_draft(
         folder, written if existing else written | {"dq.yaml": texts.project_text(folder.name, timezone)}, copies
     )
-    return DraftedProject(list(sources.values()), timezone, unreadable + passed_over)
+    return DraftedProject(list(sources.values()), timezone, [as_text(cause) for cause in unreadable + passed_over])
 
 
 def _read_already(project: Project) -> dict[Path, str]:

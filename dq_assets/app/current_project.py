@@ -1,6 +1,5 @@
 """A project as its files now are, for a process that outlives edits to them."""
 
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from threading import Lock
@@ -54,7 +53,5 @@ class ReadableProject:
                     project.tables  # noqa: B018
                     self._answer = project, ""
             except DqError as fault:
-                without_tables = replace(project)
-                vars(without_tables).update(tables={})
-                self._answer = without_tables, str(fault)
+                self._answer = project.with_fault(str(fault), {}), str(fault)
             return self._answer

@@ -69,6 +69,8 @@ class Verdict:
     """For a check with a baseline: the days that it compared with that baseline in this run, whatever it found."""
     unjudged_days: frozenset[date] = frozenset()
     """For a check with a baseline: the days that were due to be judged, and had too little to be compared with."""
+    still_failing: frozenset[date] = frozenset()
+    """Those of `judged_days` that fail as they did when they went through the gate, and so give no new finding."""
 
     @classmethod
     def skip(cls, reason: str) -> "Verdict":
@@ -87,6 +89,8 @@ class Check(Settings):
     """What a failure means, for a reader of the report who knows no SQL."""
     has_baseline: ClassVar[bool] = False
     """It judges against the table's own history: `--new-normal` restarts that, and `dq backtest` replays it."""
+    judges_completeness: ClassVar[bool] = False
+    """A day is `unchecked` until this check has compared it with a baseline."""
     by_segment: ClassVar[bool] = False
     """Its findings name segments, so that a diagnosis can say which is at fault."""
     about_rows: ClassVar[bool] = False

@@ -7,10 +7,12 @@ from typing import Any
 
 from dq_assets.checks.base import CEILING, Check, Verdict
 from dq_assets.checks.context import CheckContext
+from dq_assets.checks.day_findings import day_findings
 from dq_assets.checks.row_checks import RowCheck, Tally, tally
 from dq_assets.checks.unmatched_where import watched
 from dq_assets.core import phrases, quoting, variables
-from dq_assets.core.decisions import Decision, ReleasedFinding
+from dq_assets.core.day_record import DayFindings
+from dq_assets.core.decisions import Decision, DecisionKind, ReleasedFinding
 from dq_assets.core.errors import QueryError
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Finding, Outcome
@@ -46,6 +48,7 @@ class Audit:
     memory: dict[str, Any] = field(default_factory=dict)
     history: list[ReleasedFinding] = field(default_factory=list)
     """What was found in history, and counts as released if the table gets through."""
+    days: list[DayFindings] = field(default_factory=list)
 
 
 def run_checks(
@@ -59,6 +62,7 @@ def run_checks(
     """`judged_by` and `memory` are the fingerprints and the memory of the last judgement that the table passed."""
     audit = Audit(fingerprints={check.name: fingerprint_of(check) for check in checks})
     released = frozenset(finding for decision in decisions for finding in decision.accepted)
+    excused = {f for decision in decisions if decision.kind is DecisionKind.FIRST_LOAD for f in decision.accepted}
     normals = [finding for decision in decisions if decision.new_normal for finding in decision.accepted]
     new = {check.name for check in checks if judged_by.get(check.name) != audit.fingerprints[check.name]}
     audit.memory = {c.name: memory[c.name] for c in checks if c.name in memory and c.name not in new}
@@ -99,6 +103,7 @@ def run_checks(
         result, history = conclude(check, shown, context.table, Terms(released, history_before, correction))
         audit.results.append(result)
         audit.history += history
+        audit.days.append(day_findings(check, shown, contexts[check.name], excused.union(history)))
         if verdict.memory is not None:
             audit.memory[check.name] = verdict.memory
     if unmatched := {name: nights for name, nights in unmatched.items() if nights}:

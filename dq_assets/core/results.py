@@ -117,6 +117,8 @@ class TableResult:
     """The version being served is what failed a check."""
     corrected: bool = False
     """Although not up to date, it got a new version in this run, to follow a rejection or a rollback."""
+    held_days: frozenset[date] = frozenset()
+    """If it did not get through the gate: the days whose rows came, and are not being served."""
 
     @property
     def is_watched(self) -> bool:

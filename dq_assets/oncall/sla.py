@@ -12,9 +12,9 @@ from dq_assets.core.results import CheckResult, Status, TableResult
 from dq_assets.oncall.alert_messages import for_readers, serving, titled
 from dq_assets.oncall.clocks import is_working_day
 from dq_assets.oncall.context import OnCallContext
-from dq_assets.project.destinations import Destination
 from dq_assets.project.project import Project
 from dq_assets.project.tables import SourceTable
+from dq_assets.state.days import WITHOUT_DAYS, missing_days
 from dq_assets.state.sla import SlaDay
 
 WITHOUT_SLA = time(12)
@@ -31,7 +31,7 @@ def promised_tables(project: Project) -> list[TableName]:
 
 
 def _copies_of(table: TableName, project: Project) -> list[TableName]:
-    return [one.name for one in project.tables.values() if isinstance(one, Destination) and table in one.carries]
+    return [one.name for one in project.tables.values() if one.name.layer == "publish" and table in one.depends_on]
 
 
 def morning_after(oncall: OnCallContext, business_day: date, at: time) -> datetime:
@@ -108,6 +108,8 @@ def obstacles(oncall: OnCallContext, arrivals: Mapping[TableName, CheckResult]) 
         elif result and table.layer == "bronze" and _falls_short(oncall, result):
             owner = oncall.project.tables[table].owner
             found.append(f"{table} has rows through {result.through} only (owner: {owner})")
+        elif result and result.status.ok and _went_without(oncall, result, oncall.business_day):
+            found.append(f"{table} has gone on without {oncall.business_day}, which is missing")
     return found
 
 
@@ -126,7 +128,8 @@ def _ready_at(oncall: OnCallContext, business_day: date) -> datetime | None:
         result = recorded.result
         # A source with a lag is up to date before its rows reach the day; a model's `through` allows for that.
         reaches = (result.through or date.min) >= business_day
-        if result.status.ok and (reaches or not _must_reach_the_day(oncall, result.table)):
+        is_ready = result.status.ok and (reaches or not _must_reach_the_day(oncall, result.table))
+        if is_ready and not (result.table in promised and _went_without(oncall, result, business_day)):
             ready.add(result.table)
         else:
             ready.discard(result.table)
@@ -135,6 +138,14 @@ def _ready_at(oncall: OnCallContext, business_day: date) -> datetime | None:
         if promised <= ready:
             return recorded.at
     return None
+
+
+def _went_without(oncall: OnCallContext, result: TableResult, business_day: date) -> bool:
+    """To release a day that never came lets later days through. It does not make that day ready."""
+    if result.table.layer in WITHOUT_DAYS:
+        return False
+    version = oncall.state.versions.get(result.table, result.version)
+    return version is not None and business_day in missing_days(version)
 
 
 def _falls_short(oncall: OnCallContext, result: TableResult) -> bool:

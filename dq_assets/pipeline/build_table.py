@@ -6,6 +6,7 @@ from contextlib import suppress
 from dq_assets.core.errors import DqError
 from dq_assets.core.results import Status, TableResult
 from dq_assets.pipeline import gate, outcomes
+from dq_assets.pipeline.day_record import with_held_days
 from dq_assets.pipeline.external_compaction import adopt_compacted_files
 from dq_assets.pipeline.held_deliveries import note_verdict
 from dq_assets.pipeline.intake import archive_while_pinned
@@ -27,6 +28,8 @@ def build_table(table: Table, run: Run) -> TableResult:
     finally:
         run.databases.rest()
     for result in results:
+        if not result.status.ok:
+            result = with_held_days(result, run.result_of(result.table), run.business_day)
         if result.status is not Status.PUBLISHED or not table.name.is_stored:  # The gate records it with the version.
             run.state.results.add(run.recorded(result))
         run.results[result.table] = outcomes.for_the_whole_run(result)

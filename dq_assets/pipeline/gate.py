@@ -6,6 +6,7 @@ It takes a `publish_together` group as one, and any other table alone. No reader
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 
 from dq_assets.checks.kinds.closed import with_closing
 from dq_assets.checks.runner import Audit, run_checks
@@ -18,6 +19,7 @@ from dq_assets.pipeline import outcomes
 from dq_assets.pipeline.builders import stage
 from dq_assets.pipeline.builders.build import Build, Staging
 from dq_assets.pipeline.builders.staged import StagedVersion
+from dq_assets.pipeline.day_record import with_its_days
 from dq_assets.pipeline.intake import take_in
 from dq_assets.pipeline.planning.plan import Correction
 from dq_assets.pipeline.planning.planner import plan_for
@@ -122,9 +124,11 @@ def _judge(draft: _Draft, prepared: Prepared, group: Sequence[_Draft]) -> Prepar
     plan, staged, run = draft.build.plan, draft.staged, prepared.run
     audit = _audit(draft)
     if refusal := outcomes.refused(plan, any(one.staged.is_new for one in group), audit.results):
-        return replace(prepared, result=refusal)
+        return replace(prepared, result=replace(refusal, held_days=_days_kept_back(staged)))
     provenance = replace(staged.provenance, checks=audit.fingerprints, memory=audit.memory)
     version = next_version(plan.served, replace(staged, provenance=provenance))
+    inputs = [plan.inputs[name] for name in plan.table.inputs]
+    version = with_its_days(version, plan.served, with_closing(plan.table.checks, plan.decisions), audit.days, inputs)
     result = outcomes.of(version, Status.PUBLISHED if staged.is_new else Status.UNCHANGED, audit.results)
     if staged.is_new:
         result = replace(result, days_written=staged.days_written, corrected=plan.correction is not None)
@@ -134,6 +138,12 @@ def _judge(draft: _Draft, prepared: Prepared, group: Sequence[_Draft]) -> Prepar
             DecisionKind.FIRST_LOAD, version.table, "dq", run.now, "history", accepted=tuple(audit.history)
         )
     return replace(prepared, result=result, version=version, history=history)
+
+
+def _days_kept_back(staged: StagedVersion) -> frozenset[date]:
+    rows = staged.snapshots.rows
+    changed = staged.changed & rows.slices.keys() if rows.is_by_day else ()
+    return frozenset(date.fromisoformat(day) for day in changed if day)
 
 
 def _audit(draft: _Draft) -> Audit:

@@ -25,6 +25,8 @@ class Project:
     folder: Path
     file: YamlFile
     settings: ProjectSettings
+    fault: str = ""
+    """Why its sources and models cannot be read, if it has other tables in their place."""
 
     @classmethod
     def load(cls, folder: Path | str, offline: bool = False) -> "Project":
@@ -83,6 +85,11 @@ class Project:
         copy = replace(self)
         vars(copy).update(vars(self), tables={name: alone(t) for name, t in self.tables.items() if name.is_stored})
         return copy
+
+    def with_fault(self, fault: str, tables: dict[TableName, "Table"]) -> "Project":
+        stand_in = replace(self, fault=fault)
+        vars(stand_in).update(tables=tables)
+        return stand_in
 
     def connection(self, name: str) -> Connection:
         if name == DBT_PROFILE and self.settings.dbt:

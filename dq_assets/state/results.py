@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date, datetime
 
+from dq_assets.core.days import format_spans, parse_spans
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Status, TableResult
 from dq_assets.state.database import Part
@@ -24,7 +25,7 @@ class Recorded:
 
 _COLUMNS = (
     "run_id, environment, business_day, checked_at, table_name, status, version, through, row_count, days_written,"
-    " suspect, corrected, causes, message"
+    " suspect, corrected, causes, message, held_days"
 )
 
 
@@ -33,11 +34,11 @@ class Results(Part):
         result = recorded.result
         with self.db.transaction():
             [(id_,)] = self.db.execute(
-                f"insert into table_results ({_COLUMNS}) values ({', '.join('?' * 14)}) returning id",
+                f"insert into table_results ({_COLUMNS}) values ({', '.join('?' * 15)}) returning id",
                 *(recorded.run_id, recorded.environment, recorded.business_day.isoformat(), moment(recorded.at)),
                 *(result.table, result.status.value, result.version, result.through and result.through.isoformat()),
                 *(result.rows, result.days_written, int(result.suspect), int(result.corrected)),
-                *(" ".join(result.causes), result.message),
+                *(" ".join(result.causes), result.message, format_spans(result.held_days)),
             )
             self.db.execute_many(
                 "insert into check_results (table_result, check_name, kind, outcome, result) values (?, ?, ?, ?, ?)",
@@ -129,7 +130,7 @@ class Results(Part):
                 results[id_].append(from_json(CheckResult, result))
         found = []
         for id_, run_id, environment, business_day, at, table, status, version, through, *rest in rows:
-            row_count, days_written, suspect, corrected, causes, message = rest
+            row_count, days_written, suspect, corrected, causes, message, held_days = rest
             result = TableResult(
                 *(TableName(table), Status(status), version, day(through), row_count, days_written),
                 checks=tuple(results[id_]),
@@ -137,6 +138,7 @@ class Results(Part):
                 causes=tuple(map(TableName, causes.split())),
                 suspect=bool(suspect),
                 corrected=bool(corrected),
+                held_days=parse_spans(held_days),
             )
             when = date.fromisoformat(business_day), datetime.fromisoformat(at)
             found.append(Recorded(run_id, environment, *when, result, id_))

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from functools import cached_property
 from typing import Any
 
 from typing_extensions import TypedDict
 
+from dq_assets.core.day_record import Remark
 from dq_assets.core.decisions import Decision
 from dq_assets.core.deliveries import Load, Replacement
 from dq_assets.core.names import TableName, stored_name
@@ -63,6 +65,8 @@ class Provenance:
     """Why a model that has a `day` is not built by day."""
     observed: Observed | None = None
     """For a watched table."""
+    days: tuple[Remark, ...] | None = None
+    """Its record of days. None until it has passed the gate under a release that keeps one."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,27 @@ class Version:
     correction: bool = False
     """It only takes something back, after a rejection or a rollback, so what depends on it must follow."""
     published_at: datetime | None = None
+
+    @property
+    def is_dated(self) -> bool:
+        return self.snapshots.rows.is_by_day
+
+    @cached_property
+    def rows_by_day(self) -> dict[date, int]:
+        """Of the days that have rows."""
+        if not self.is_dated:
+            return {}
+        counts = self.provenance.observed.counts if self.provenance.observed else self.snapshots.rows.days
+        return {day: rows for day, rows in counts.items() if day}
+
+    @property
+    def newest_day(self) -> date | None:
+        """The last complete day with rows or, for a table that has no days, the business day that it has reached."""
+        watermarks = self.provenance.watermarks
+        if not self.is_dated:
+            return watermarks.through
+        finished = [day for day in self.rows_by_day if day <= (watermarks.finished or date.min)]
+        return max(finished or self.rows_by_day, default=None)
 
 
 @dataclass(frozen=True)

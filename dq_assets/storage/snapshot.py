@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from dq_assets.core.days import Day, parse_day
+from dq_assets.core.names import DELIVERY
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,10 @@ class Snapshot:
             total |= file.slices
             total |= split
         return total
+
+    @property
+    def is_by_day(self) -> bool:
+        return self.sliced_by not in (None, DELIVERY)
 
     @cached_property
     def days(self) -> dict[Day, int]:

@@ -25,7 +25,6 @@ def table(visit: Visit) -> Response:
 
 
 def report(visit: Visit) -> Response:
-    visit.require_tables()
     page = report_page(visit.project, visit.now, visit.fields.get("day"), quoting=visit.visitor.operator)
     day = page.contents["report"].day.business_day
     before, after = day - timedelta(1), day + timedelta(1)

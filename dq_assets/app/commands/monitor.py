@@ -17,6 +17,7 @@ from dq_assets.oncall import failures, incidents, liveness, sla
 from dq_assets.oncall.clock_skew import forget_the_future
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.diagnosis import model
+from dq_assets.oncall.last_run import readable
 from dq_assets.oncall.outbox_sender import close_channel_incidents, send
 from dq_assets.oncall.report import daily
 from dq_assets.pipeline.arrivals import arrival_now
@@ -87,6 +88,8 @@ def _require_readable(oncall: OnCallContext) -> None:
         with oncall.changing():
             liveness.read_project(oncall, str(fault))
             incidents.escalate(oncall)
+        if oncall.state.project_tables.owners():
+            _tell_readers(OnCallContext(readable(oncall.project, oncall.state), oncall.state, oncall.now), {})
         raise
 
 

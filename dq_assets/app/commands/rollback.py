@@ -7,6 +7,7 @@ from datetime import datetime
 from dq_assets.app.commands.decisions import Recovery, decide, require_as_seen
 from dq_assets.app.commands.repair import repair_state
 from dq_assets.core import phrases
+from dq_assets.core.days import parse_day
 from dq_assets.core.decisions import Decision, DecisionKind, closed_by
 from dq_assets.core.errors import UsageError
 from dq_assets.core.listener import Listener
@@ -160,5 +161,7 @@ def _restored(decision: Decision, run: Run) -> Publication:
         changed_in=now.changed_in | dict.fromkeys(now.changed_since(earlier.number), number),
     )
     version = Version(earlier.table, number, snapshots, earlier.provenance, correction=True)
-    result = replace(outcomes.pinned(version, decision), corrected=True)
+    taken_out = now.changed_since(earlier.number) if served.is_dated else ()
+    held_days = frozenset(filter(None, map(parse_day, taken_out)))
+    result = replace(outcomes.pinned(version, decision), corrected=True, held_days=held_days)
     return Publication(served, version, Pending(run.recorded(result), decision))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from dq_assets.core.errors import UsageError
 from dq_assets.oncall.context import OnCallContext
+from dq_assets.oncall.last_run import readable
 from dq_assets.oncall.report import daily
 from dq_assets.oncall.report.facts import facts
 from dq_assets.pipeline.connections import read_state
@@ -37,7 +38,7 @@ def report(
     project: Project, now: datetime | None = None, with_html: bool = False, day: str | None = None
 ) -> RenderedReport:
     with read_state(project) as state:
-        today = OnCallContext(project, state, now or datetime.now(UTC))
+        today = OnCallContext(readable(project, state), state, now or datetime.now(UTC))
         oncall = _on_the_day(day, today, state)
         found, html = facts(oncall, past=oncall is not today), None
         if with_html:
@@ -52,7 +53,7 @@ def report_page(project: Project, now: datetime, day: str | None, quoting: bool)
     from dq_assets.oncall.report.page import contents
 
     with read_state(project) as state:
-        today = OnCallContext(project, state, now)
+        today = OnCallContext(readable(project, state), state, now)
         oncall = _on_the_day(day, today, state)
         past = oncall is not today
         return ReportPage(contents(oncall, facts(oncall, past), past, quoting), _first_day(today), today.business_day)

@@ -1,6 +1,6 @@
 """The report as a message, sent once a day."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from dq_assets.core import phrases
@@ -10,8 +10,9 @@ from dq_assets.core.messages import MessageKind
 from dq_assets.core.results import Outcome
 from dq_assets.oncall import alert_messages, sla
 from dq_assets.oncall.context import OnCallContext
+from dq_assets.oncall.report.days import day_json
 from dq_assets.oncall.report.facts import Report, facts
-from dq_assets.oncall.report.verdict import beside_a_hold, not_gated
+from dq_assets.oncall.report.verdict import about_the_days, beside_a_hold, not_gated, qualified, verdict, went_without
 from dq_assets.state.sla import SlaDay
 
 MOST_LISTED = 8
@@ -32,7 +33,7 @@ def as_text(oncall: OnCallContext, report: Report) -> str:
     ]
     lines = [alert_messages.titled(oncall, _headline(oncall, report)), _tally(report)]
     lines += [f"{acceptance}." for acceptance in report.accepted[:MOST_LISTED]]
-    lines += [*beside_a_hold(report), *not_gated(report)]
+    lines += [*beside_a_hold(report), *not_gated(report), *about_the_days(report)]
     if report.in_doubt or not report.day.ready_at:
         lines.append(alert_messages.serving(oncall, list(report.served), report.latest))
     if attainment.days:
@@ -57,6 +58,8 @@ def as_json(report: Report) -> dict[str, Any]:
         "ready_at": day.ready_at and day.ready_at.isoformat(timespec="seconds"),
         "met": day.met,
         "in_doubt": report.in_doubt,
+        "verdict": asdict(verdict(report)),
+        "days": [day_json(status) for status in dict.fromkeys([*report.days.values(), *report.exceptions])],
         "accepted": [
             {"table": a.table, "check": a.check, "message": a.message, "who": a.decision.who} for a in report.accepted
         ],
@@ -81,11 +84,13 @@ def _snooze_json(snooze: Decision) -> dict[str, Any]:
 
 def _headline(oncall: OnCallContext, report: Report) -> str:
     day = report.day
-    state = f"ready {oncall.clock(day.ready_at)}" if day.ready_at else "NOT ready"
+    state = (
+        f"ready {oncall.clock(day.ready_at)}" if day.ready_at else "MISSING" if went_without(report) else "NOT ready"
+    )
     promise = f" (SLA {oncall.clock(day.due_at)}{', missed' if day.missed else ''})" if day.due_at else ""
-    if report.accepted and day.ready_at:
-        promise += f", with {phrases.count(len(report.accepted), 'accepted failure')}"
-    if report.restatements:
+    if day.ready_at and not report.in_doubt:
+        promise += qualified(report)
+    elif report.restatements:
         promise += f", with {phrases.count(len(report.restatements), 'restatement')}"
     return f"Gold for {day.business_day} {state}{promise}" + (", and now in doubt" if report.in_doubt else "")
 

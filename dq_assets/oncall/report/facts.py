@@ -1,12 +1,13 @@
 """What the daily report says, whatever form it takes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
 from dq_assets.checks.registry import kind_of
 from dq_assets.core import phrases
+from dq_assets.core.day_record import DayState, DayStatus, Mark
 from dq_assets.core.decisions import Decision, ReleasedFinding
 from dq_assets.core.incidents import Incident
 from dq_assets.core.names import TableName
@@ -15,6 +16,7 @@ from dq_assets.oncall import sla, snoozes
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.pipeline.outcomes import STORAGE
 from dq_assets.pipeline.planning.corrections import taken_back
+from dq_assets.state.days import days_of
 from dq_assets.state.decisions import pinned_by, rejected
 from dq_assets.state.results import Recorded
 from dq_assets.state.sla import Attainment, SlaDay, by_month, last_judged
@@ -52,6 +54,15 @@ class Report:
     accepted: list[Acceptance]
     undermined: bool
     """Since it was built, gold has lost its files, or rows that it has were taken back or have failed a check."""
+    days: dict[TableName, DayStatus]
+    """The business day in each promised table or, if that has no entry for it, the last day that has one."""
+    exceptions: list[DayStatus]
+    """Every day of a promised table that is accepted, held or missing."""
+    fault: str = ""
+    """Why the project cannot be read. The report is then about the tables of its last run."""
+
+    def in_state(self, state: DayState) -> list[DayStatus]:
+        return [status for status in self.days.values() if status.state is state]
 
     @property
     def held(self) -> list[TableResult]:
@@ -115,6 +126,8 @@ def facts(oncall: OnCallContext, past: bool = False) -> Report:
         or any(latest[table].suspect for table in project.upstream(promised) if table in latest)
         or (not past and _serves_what_was_taken_back(oncall, promised, recorded, decisions))
     )
+    records = days_of(promised, state, latest, unresolved)
+    current = {table: status for table, of in records.items() if (status := of.latest(oncall.business_day))}
     return Report(
         today,
         checks,
@@ -124,8 +137,11 @@ def facts(oncall: OnCallContext, past: bool = False) -> Report:
         [decision for decision in made if since <= decision.at],
         snoozes.standing(made, oncall.now),
         [day for day in (*days, today) if day.met is not None],
-        _accepted(checks, made if past else decisions),
+        _accepted(checks, current.values(), made if past else decisions),
         undermined,
+        current,
+        [status for of in records.values() for status in of.exceptions()],
+        project.fault,
     )
 
 
@@ -165,7 +181,10 @@ def _serves_what_was_taken_back(
     return any(taken_back(oncall.state.versions.latest(t), project, oncall.state) for t in promised if t in below)
 
 
-def _accepted(checks: list[tuple[TableName, CheckResult]], decisions: list[Decision]) -> list[Acceptance]:
+def _accepted(
+    checks: list[tuple[TableName, CheckResult]], days: Iterable[DayStatus], decisions: list[Decision]
+) -> list[Acceptance]:
+    """What the day's checks last said, and what the record of days has kept of checks that have not said it again."""
     releases = {(d.table, accepted): d for d in decisions for accepted in d.accepted}
     found = []
     for table, check in checks:
@@ -175,4 +194,19 @@ def _accepted(checks: list[tuple[TableName, CheckResult]], decisions: list[Decis
             if decision and not kind_of(check).restates:
                 messages.setdefault(decision, {})[finding.message.removesuffix(" (released)")] = None
         found += [Acceptance(table, check.check, phrases.some(list(said)), by) for by, said in messages.items()]
+    for status in days:
+        for remark in (remark for remark in status.remarks if remark.mark is Mark.ACCEPTED):
+            table = remark.upstream or status.table
+            is_known = any((one.table, one.check) == (table, remark.check) for one in found)
+            if not is_known and (acceptance := _as_released(table, remark.check, status.day, decisions)):
+                found.append(acceptance)
     return found
+
+
+def _as_released(table: TableName, check: str, day: date, decisions: list[Decision]) -> Acceptance | None:
+    for decision in reversed(decisions):
+        is_about_it = any(one.check == check and one.day in (day, None) for one in decision.accepted)
+        if decision.table == table and is_about_it and not decision.restates:
+            said = [line.removeprefix(f"{check}: ") for line in decision.findings if line.startswith(f"{check}: ")]
+            return Acceptance(table, check, phrases.some(said) or f"{check} failed", decision)
+    return None

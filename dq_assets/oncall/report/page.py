@@ -12,11 +12,12 @@ from markupsafe import Markup, escape
 from dq_assets.checks.registry import kind_of
 from dq_assets.core import phrases
 from dq_assets.core.calendar import days_between
+from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Outcome
 from dq_assets.oncall import alert_messages, snoozes
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.report import charts
-from dq_assets.oncall.report.facts import Report
+from dq_assets.oncall.report.facts import Acceptance, Report
 from dq_assets.oncall.report.grid import grid
 from dq_assets.oncall.report.verdict import long, plainly, verdict
 from dq_assets.oncall.report.volumes import volumes
@@ -46,7 +47,9 @@ def contents(oncall: OnCallContext, report: Report, past: bool, quoting: bool = 
     told = _first_finding if quoting else _without_values
     if not quoting:
         checks = {(table, check.check): check for table, check in report.checks}
-        report = replace(report, accepted=[replace(a, message=told(checks[a.table, a.check])) for a in report.accepted])
+        report = replace(
+            report, accepted=[replace(a, message=_accepted_without_values(a, checks)) for a in report.accepted]
+        )
     tracked = {(incident.table, incident.check) for incident in report.incidents}
     counted = volumes(oncall, report.checks, days, past)
     return {
@@ -85,6 +88,11 @@ def _without_values(result: CheckResult) -> str:
     else:
         figures = "its owner has the details"
     return f"{day}: {figures}" if day else figures
+
+
+def _accepted_without_values(accepted: Acceptance, checks: dict[tuple[TableName, str], CheckResult]) -> str:
+    result = checks.get((accepted.table, accepted.check))
+    return _without_values(result) if result and result.findings else f"a failure of {accepted.check}"
 
 
 def _breakable(name: str) -> Markup:

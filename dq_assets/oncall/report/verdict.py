@@ -5,7 +5,9 @@ from datetime import date
 
 from dq_assets.checks.registry import kind_of
 from dq_assets.core import phrases
+from dq_assets.core.day_record import DayState, DayStatus, Mark
 from dq_assets.core.results import CheckResult
+from dq_assets.oncall.report.days import exceptions_in_words
 from dq_assets.oncall.report.facts import Report
 
 OTHER_FAILURES = {
@@ -28,38 +30,116 @@ class Headline:
 
 
 def verdict(report: Report) -> Headline:
-    day, figures = report.day, f"The figures for {long(report.day.business_day)}"
-    if any(result and result.is_watched and result.status.needs_a_person for result in report.served.values()):
-        return Headline("bad", f"{figures} are in doubt", " ".join([*not_gated(report), "Do not rely on them yet."]))
+    """It is plain green only if every promised table has the day as `checked`."""
+    figures = f"The figures for {long(report.day.business_day)}"
+    tone, state, remarks = _usable(report) if report.day.ready_at and not _in_doubt(report) else _unusable(report)
+    return Headline(tone, f"{figures} are {state}", " ".join([*remarks, *about_the_days(report)]))
+
+
+def _in_doubt(report: Report) -> bool:
+    return report.in_doubt or _fails_in_the_open(report)
+
+
+def _fails_in_the_open(report: Report) -> bool:
+    return any(result and result.is_watched and result.status.needs_a_person for result in report.served.values())
+
+
+def _unusable(report: Report) -> tuple[str, str, list[str]]:
+    if _fails_in_the_open(report):
+        return "bad", "in doubt", [*not_gated(report), "Do not rely on them yet."]
     if report.in_doubt:
-        detail = "They were published, and something found since has put them on hold. Do not rely on them yet."
-        return Headline("bad", f"{figures} are in doubt", detail)
-    if not day.ready_at:
-        throughs = [result.through if result else None for result in report.served.values()]
-        detail = "Nothing has been published yet."
-        if known := [through for through in throughs if through]:
-            detail = f"Reports still show the last figures that passed their checks, through {long(min(known))}."
-        if all(result and result.is_watched for result in report.served.values()):
-            detail = "dq only watches these tables, so readers see them as they are."
-        if day.missed or report.held:
-            return Headline("bad", f"{figures} are not ready", detail)
-        return Headline("warn", f"{figures} are not ready yet", detail)
-    remarks = ["They have passed their checks, and can be used."]
-    if report.accepted:
+        found = "They were published, and something found since has put them on hold."
+        return "bad", "in doubt", [found, "Do not rely on them yet."]
+    if went_without(report):
+        accepted = [f"{acceptance}." for acceptance in report.accepted[:3]]
+        return "bad", "missing", ["The tables have gone on without that day, so no total includes it.", *accepted]
+    if report.day.missed or report.held:
+        return "bad", "not ready", [_still_shown(report)]
+    return "warn", "not ready yet", [_still_shown(report)]
+
+
+def went_without(report: Report) -> bool:
+    """A promised table is up to date, and has no rows of the business day, which was due."""
+    missing = (status for status in report.in_state(DayState.MISSING) if status.day == report.day.business_day)
+    awaited = {
+        table for incident in report.incidents if incident.failure.result.waits for table in incident.failure.holds
+    }
+    return any(report.latest[status.table].status.ok and status.table not in awaited for status in missing)
+
+
+def _still_shown(report: Report) -> str:
+    if all(result and result.is_watched for result in report.served.values()):
+        return "dq only watches these tables, so readers see them as they are."
+    reaching: dict[date | None, list[str]] = {}
+    for table, result in report.served.items():
+        reaching.setdefault(result.through if result else None, []).append(table)
+    if set(reaching) == {None}:
+        return "Nothing has been published yet."
+    if len(reaching) == 1 and (through := next(iter(reaching))):
+        return f"Reports still show the last figures that were published, through {long(through)}."
+    each = [
+        f"{phrases.some(reaching[through], separator=', ')} " + (f"through {long(through)}" if through else "not yet")
+        for through in sorted(reaching, key=lambda through: through or date.min)
+    ]
+    return f"Reports show what has been published: {'; '.join(each)}."
+
+
+def _usable(report: Report) -> tuple[str, str, list[str]]:
+    day, remarks = report.day, []
+    if report.accepted or report.in_state(DayState.ACCEPTED):
         remarks = ["They did not pass every check.", *(f"{acceptance}." for acceptance in report.accepted[:3])]
+    elif all(status.state is DayState.CHECKED for status in report.days.values()) and not _not_due(report):
+        remarks = ["They have passed their checks, and can be used."]
     if restated := list(dict.fromkeys(decision.table for decision in report.restatements)):
         remarks.append(f"Closed figures of {phrases.some(restated, separator=', ')} have been restated: see below.")
     remarks += [*beside_a_hold(report), *not_gated(report)]
-    if day.missed and day.due_at:
+    if day.missed and day.due_at and day.ready_at:
         remarks.append(f"They came {phrases.duration(day.ready_at - day.due_at)} late.")
     if warnings := report.counts["warnings"]:
         remarks.append(f"{phrases.count(warnings, 'warning is', 'warnings are')} listed below.")
-    exceptions = f", with {phrases.count(len(report.accepted), 'accepted failure')}" if report.accepted else ""
+    is_plain = not day.missed and not qualified(report) and not report.fault
+    return "good" if is_plain else "warn", f"ready{qualified(report)}", remarks
+
+
+def qualified(report: Report) -> str:
+    """What follows the word "ready", if anything must."""
+    having = []
+    if report.accepted or report.in_state(DayState.ACCEPTED):
+        having.append(phrases.count(len(report.accepted) or 1, "accepted failure"))
     if report.restatements:
-        exceptions += f"{' and' if exceptions else ', with'} {phrases.count(len(report.restatements), 'restatement')}"
-    return Headline(
-        "warn" if day.missed or exceptions else "good", f"{figures} are ready{exceptions}", " ".join(remarks)
-    )
+        having.append(phrases.count(len(report.restatements), "restatement"))
+    if report.in_state(DayState.HELD):
+        having.append("newer data on hold")
+    if report.in_state(DayState.MISSING):
+        having.append("a day missing")
+    told = f", with {' and '.join(having)}" if having else ""
+    if report.in_state(DayState.UNCHECKED):
+        return f"{told}, but not fully checked"
+    return f"{told}, but provisional" if report.in_state(DayState.PROVISIONAL) else told
+
+
+def about_the_days(report: Report) -> list[str]:
+    """What the message and the page both add to their first line."""
+    remarks = []
+    if report.day.ready_at and not _in_doubt(report):
+        if unchecked := report.in_state(DayState.UNCHECKED):
+            feeds = (r.upstream or s.table for s in unchecked for r in s.remarks if r.mark is Mark.UNCHECKED)
+            named = phrases.some(list(dict.fromkeys(feeds)) or [status.table for status in unchecked], separator=", ")
+            remarks.append(f"{named} could not be judged complete: there is too little like this day to compare with.")
+        if provisional := [status.table for status in report.in_state(DayState.PROVISIONAL)]:
+            remarks.append(f"More rows of the day are expected in {phrases.some(provisional, separator=', ')}.")
+        if not_due := _not_due(report):
+            reach = [f"{status.table} runs through {long(status.day)}" for status in not_due]
+            remarks.append(f"No rows of the day were due, so {phrases.some(reach)}.")
+    remarks += exceptions_in_words(report.exceptions)
+    if report.fault:
+        remarks.append("The project has a fault in one of its files, and no run can start until that is fixed.")
+    return remarks
+
+
+def _not_due(report: Report) -> list[DayStatus]:
+    """The last days of tables whose sources are closed on the business day, or come with a lag."""
+    return [status for status in report.days.values() if status.day < report.day.business_day]
 
 
 def beside_a_hold(report: Report) -> list[str]:

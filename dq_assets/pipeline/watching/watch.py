@@ -15,6 +15,7 @@ from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Outcome, Status, TableResult
 from dq_assets.engines.databases.settings import split_name
 from dq_assets.pipeline import outcomes
+from dq_assets.pipeline.day_record import with_its_days
 from dq_assets.pipeline.privacy import Privacy
 from dq_assets.pipeline.run_context import Run
 from dq_assets.pipeline.watching import reach
@@ -153,6 +154,7 @@ def _conclude(look: Look, audit: Audit, served: Version, run: Run) -> Judgement:
     moved = not look.before or look.before.rows_by_day != observed.rows_by_day or before.watermarks != watermarks
     snapshots = Snapshots(Snapshot(look.rows.columns, look.rows.day_column))
     version = Version(served.table, served.number + moved, snapshots, provenance, published_at=run.now)
+    version = with_its_days(version, served, look.table.checks, audit.days)
     history = Decision(DecisionKind.FIRST_LOAD, served.table, "dq", run.now, "history", accepted=tuple(audit.history))
     return Judgement(outcomes.of(version, Status.HEALTHY, checks), version, history if audit.history else None)
 

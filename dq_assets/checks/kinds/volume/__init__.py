@@ -26,6 +26,7 @@ class Volume(Check):
     guarantee = "Each finished day has about as many rows as the same weekday of recent weeks."
     plain_failure = "The number of rows is far from the usual"
     has_baseline = True
+    judges_completeness = True
     by_segment = True
     about_history = True
 

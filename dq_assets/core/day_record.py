@@ -1,0 +1,93 @@
+"""What is known of each day of a table: which checks judged it, warned of it, or were overruled.
+
+A version stores only the remarks. A day with rows and no remark is `checked`, so years of clean days take no room.
+"""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from datetime import date
+from enum import StrEnum
+from functools import cached_property
+
+from dq_assets.core.days import Day, format_spans, parse_spans
+from dq_assets.core.names import TableName
+
+
+class DayState(StrEnum):
+    CHECKED = "checked"
+    PROVISIONAL = "provisional"
+    UNCHECKED = "unchecked"
+    ACCEPTED = "accepted"
+    HELD = "held"
+    MISSING = "missing"
+
+
+class Mark(StrEnum):
+    """What a check has to say about a day that is served."""
+
+    WARNED = "warned"
+    ACCEPTED = "accepted"
+    """It blocked, and someone released it."""
+    MISSING = "missing"
+    """In a table that has no days: its inputs have no rows of that day."""
+    UNJUDGED = "unjudged"
+    """It had too little to compare the day with."""
+    UNCHECKED = "unchecked"
+    """The day came as history, or nothing has judged whether it is complete."""
+
+
+@dataclass(frozen=True)
+class Remark:
+    mark: Mark
+    check: str
+    spans: str = ""
+    """Its days, as `format_spans` writes them."""
+    whole_table: bool = False
+    """It is also about the version as a whole, and so about the newest day."""
+    upstream: TableName | None = None
+    """The table whose check it is, if that is not the table itself."""
+
+    @classmethod
+    def about(cls, mark: Mark, check: str, days: Collection[Day], upstream: TableName | None = None) -> "Remark":
+        return cls(mark, check, format_spans(filter(None, days)), None in days, upstream)
+
+    @cached_property
+    def days(self) -> frozenset[Day]:
+        """None stands for the whole table."""
+        dated: frozenset[Day] = parse_spans(self.spans)
+        return dated | {None} if self.whole_table else dated
+
+    @property
+    def label(self) -> str:
+        return f"{self.upstream}: {self.check}" if self.upstream else self.check
+
+
+@dataclass(frozen=True)
+class DayFindings:
+    """What one check found of days in one run."""
+
+    check: str
+    looked_at: frozenset[Day] | None
+    """The days on which this takes the place of its earlier remarks. None for every day."""
+    marked: dict[Mark, set[Day]]
+    compared: frozenset[date] = frozenset()
+    """The days that it compared with a baseline."""
+
+
+@dataclass(frozen=True)
+class DayStatus:
+    """A row of `dq_days`."""
+
+    table: TableName
+    day: date
+    row_count: int | None
+    """Of the rows being served. None in a table that has no days."""
+    state: DayState
+    remarks: tuple[Remark, ...] = ()
+
+    def checks(self, *marks: Mark) -> list[str]:
+        return list(dict.fromkeys(remark.label for remark in self.remarks if remark.mark in marks and remark.check))
+
+
+def days_marked(remarks: Iterable[Remark], *marks: Mark) -> set[Day]:
+    return set[Day]().union(*(remark.days for remark in remarks if remark.mark in marks))

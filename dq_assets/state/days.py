@@ -1,0 +1,136 @@
+"""Each table's days: the record of the version being served, and what runs have kept back since."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+
+from dq_assets.core.day_record import DayState, DayStatus, Mark, Remark, days_marked
+from dq_assets.core.incidents import Incident
+from dq_assets.core.names import TableName
+from dq_assets.core.results import CheckResult, Outcome, Status, TableResult
+from dq_assets.state.store import State
+from dq_assets.state.versions import Version
+
+EXCEPTIONS = (DayState.MISSING, DayState.HELD, DayState.ACCEPTED)
+"""The states that a reader is told of, however old the day."""
+WITHOUT_DAYS = ("bronze", "publish")
+"""Bronze holds deliveries, and a published copy has the days of the tables that it carries."""
+
+
+@dataclass(frozen=True)
+class TableDays:
+    version: Version
+    held: frozenset[date] = frozenset()
+    overdue: frozenset[date] = frozenset()
+    doubted: frozenset[date | None] = frozenset()
+    """Served days on which a check now blocks. None stands for the newest."""
+
+    def all(self) -> list[DayStatus]:
+        """Oldest first. A table with no days lists the business day that it has reached, and any day with a remark."""
+        return [self.on(day) for day in sorted(self._listed)]
+
+    def exceptions(self) -> list[DayStatus]:
+        accepted = {day or self._newest for day in days_marked(self._remarks, Mark.ACCEPTED)}
+        days = sorted(filter(None, accepted | self.held | self._missing))
+        return [status for status in map(self.on, days) if status.state in EXCEPTIONS]
+
+    def latest(self, business_day: date = date.max) -> DayStatus | None:
+        """The business day or, if the table has no entry for it, the last day before it that has one."""
+        if not self.version.is_dated and self._newest and business_day <= self._newest:
+            return self.on(business_day)
+        day = max((day for day in self._listed if day <= business_day), default=None)
+        return self.on(day) if day else None
+
+    def on(self, day: date) -> DayStatus:
+        remarks = tuple(self._remarks_by_day.get(day, ()))
+        rows = self.version.rows_by_day.get(day, 0) if self.version.is_dated else None
+        return DayStatus(self.version.table, day, rows, self._state(day, {r.mark for r in remarks}), remarks)
+
+    def _state(self, day: date, marks: Collection[Mark]) -> DayState:
+        watermarks = self.version.provenance.watermarks
+        complete_through = watermarks.finished if self.version.is_dated else watermarks.through
+        if day in self.held and day not in self.overdue:
+            return DayState.HELD
+        if day in self._missing:
+            return DayState.MISSING
+        if Mark.ACCEPTED in marks:
+            return DayState.ACCEPTED
+        if day > (complete_through or date.min):
+            return DayState.PROVISIONAL
+        is_doubted = day in self.doubted or (day == self._newest and None in self.doubted)
+        if Mark.UNCHECKED in marks or is_doubted or self.version.provenance.days is None:
+            return DayState.UNCHECKED
+        return DayState.CHECKED
+
+    @property
+    def _remarks(self) -> tuple[Remark, ...]:
+        return self.version.provenance.days or ()
+
+    @cached_property
+    def _newest(self) -> date | None:
+        return self.version.newest_day
+
+    @cached_property
+    def _remarks_by_day(self) -> dict[date, list[Remark]]:
+        found = defaultdict(list)
+        for remark in self._remarks:
+            for day in filter(None, {day or self._newest for day in remark.days}):
+                found[day].append(remark)
+        return found
+
+    @cached_property
+    def _missing(self) -> set[date]:
+        if self.version.is_dated:
+            return missing_days(self.version) | (self.overdue - self.version.rows_by_day.keys())
+        return missing_days(self.version) | {day for day in self.overdue if day > (self._newest or date.min)}
+
+    @cached_property
+    def _listed(self) -> set[date]:
+        newest = [self._newest] if self._newest else []
+        return {*self.version.rows_by_day, *self._remarks_by_day, *self.held, *self._missing, *newest}
+
+
+def missing_days(version: Version) -> set[date]:
+    """Those on which a check failed, and that were let through with no rows."""
+    remarks = version.provenance.days or ()
+    if not version.is_dated:
+        return set(filter(None, days_marked(remarks, Mark.MISSING)))
+    failed = days_marked(remarks, Mark.WARNED, Mark.ACCEPTED)
+    return set(filter(None, failed)) - version.rows_by_day.keys()
+
+
+def days_of(
+    tables: Iterable[TableName], state: State, latest: Mapping[TableName, TableResult], incidents: Sequence[Incident]
+) -> dict[TableName, TableDays]:
+    """As of these results, and with what the monitor has found since: `incidents` are the unresolved ones."""
+    return {
+        table: _table_days(latest[table], state, latest, incidents)
+        for table in tables
+        if table in latest and table.layer not in WITHOUT_DAYS
+    }
+
+
+def _table_days(
+    result: TableResult, state: State, latest: Mapping[TableName, TableResult], incidents: Sequence[Incident]
+) -> TableDays:
+    """A table that is skipped lacks whatever the tables that it waits for lack."""
+    table = result.table
+    stopped = [result, *(latest[cause] for cause in result.causes if cause in latest)]
+    between_runs = [incident.failure for incident in incidents if not incident.failure.run_id]
+    checks = [check for one in stopped for check in one.checks]
+    checks += [failure.result for failure in between_runs if table == failure.table or table in failure.holds]
+    failing = [one for one in stopped if one.suspect or one.status is Status.FAILING]
+    blocks = (finding for one in failing for check in one.checks for finding in check.findings)
+    return TableDays(
+        state.versions.get(table, result.version) or state.versions.latest(table),
+        held=frozenset().union(*(one.held_days for one in stopped)),
+        overdue=_overdue(checks),
+        doubted=frozenset(finding.day for finding in blocks if finding.outcome is Outcome.BLOCK),
+    )
+
+
+def _overdue(checks: Iterable[CheckResult]) -> frozenset[date]:
+    findings = (finding for check in checks if check.waits for finding in check.findings)
+    return frozenset(f.day for f in findings if f.day and f.outcome in (Outcome.WARN, Outcome.BLOCK))

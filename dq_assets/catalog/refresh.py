@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
+from dq_assets.catalog.days import create_days
 from dq_assets.catalog.tables import (
     VIEWS,
     CatalogTable,
@@ -27,7 +28,7 @@ from dq_assets.state.database import Busy
 from dq_assets.state.store import State
 from dq_assets.storage.snapshot import Snapshot
 
-LAYOUT = 2
+LAYOUT = 3
 """Raise it when the catalog's own tables or views change, and every catalog is made again."""
 
 
@@ -94,7 +95,7 @@ def _update(project: Project, state: State, old: Stamp, new: Stamp, tables: list
         if old.tables.get(table.name) != new.tables[table.name]:
             statements += [table.create(), table.insert()]
     views, quarantines = _views(project, state, old, new)
-    statements += [results.insert(), *views]
+    statements += [results.insert(), *views, create_days(state)]
     if not old.file:
         statements.append(VIEWS)
     with explained(), new_instance() as db:

@@ -2,7 +2,7 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import date
@@ -15,7 +15,7 @@ from dq_assets.checks.context import CheckContext
 from dq_assets.core.days import Day
 from dq_assets.core.deliveries import LoadTraits
 from dq_assets.core.names import TableName
-from dq_assets.core.results import Finding, Numbers, Outcome, Sample
+from dq_assets.core.results import CheckResult, Finding, Numbers, Outcome, Sample
 from dq_assets.core.settings import Settings
 from dq_assets.core.sql import Sql, where
 from dq_assets.engines.dialect import expression
@@ -81,6 +81,10 @@ def block(message: str, day: date | None = None, segment: str = "", value: objec
     return Finding(Outcome.BLOCK, message, day, segment, str(value))
 
 
+def milder_than(results: Sequence[CheckResult]) -> OnFail:
+    return "warn" if results[-1].blocks else "report"
+
+
 class Check(Settings):
     kind: ClassVar[str]
     guarantee: ClassVar[str] = ""
@@ -91,6 +95,8 @@ class Check(Settings):
     """It judges against the table's own history: `--new-normal` restarts that, and `dq backtest` replays it."""
     judges_completeness: ClassVar[bool] = False
     """A day is `unchecked` until this check has compared it with a baseline."""
+    has_own_settings: ClassVar[bool] = False
+    """An automatic check that a table's file tunes under the name of its kind."""
     by_segment: ClassVar[bool] = False
     """Its findings name segments, so that a diagnosis can say which is at fault."""
     about_rows: ClassVar[bool] = False
@@ -139,6 +145,10 @@ class Check(Settings):
         """For `dq validate`: on tables with no rows, raise QueryError if the check names a column that is not there."""
         self.judge(context)
 
+    def edit_to_allow(self, results: Sequence[CheckResult]) -> str:
+        """The setting, as it is written, under which these failures would stop holding the table. Empty if none."""
+        return f"set `{self.kind}: {{on_fail: {milder_than(results)}}}`" if self.has_own_settings else ""
+
     def backtest(self, context: CheckContext) -> Backtest | None:
         """For a kind that has a baseline: what it would have raised over the table's history."""
         return None
@@ -155,6 +165,9 @@ class Declared(Check):
 
     def as_written(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True, exclude={"name", "description"})
+
+    def edit_to_allow(self, results: Sequence[CheckResult]) -> str:
+        return f"give `{self.name}` `on_fail: {milder_than(results)}`"
 
     def in_scope(self, relation: Sql, engine: QueryRunner) -> Sql:
         return where(relation, engine.expression(self.where) if self.where else None)

@@ -13,6 +13,7 @@ from dq_assets.core.results import CheckResult, Outcome, Status, TableResult
 
 COLOURS = {"published": "green", "pass": "green", "waiting": "yellow", "warn": "yellow", "skipped": "yellow"}
 COLOURS |= {"held": "red", "failed": "red", "block": "red", "failing": "red", "healthy": "green"}
+COLOURS |= {"checked": "green", "missing": "red"} | dict.fromkeys(("accepted", "provisional", "unchecked"), "yellow")
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
@@ -51,19 +52,24 @@ def print_paragraph(text: str, indent: int = 2) -> None:
     )
 
 
-def print_results(results: Sequence[TableResult]) -> None:
+def print_results(results: Sequence[TableResult], day_states: Sequence[str] = ()) -> None:
+    """`day_states` has the state of each table's last day, for a column of its own."""
+    header = ["table", "status", "version", "through", "rows", "checks"]
     rows = [
-        (
+        [
             r.table,
             r.status,
             _version(r),
             r.through or "-",
             f"{r.rows:,}" if r.rows or (r.version and r.table.layer != "dbt") else "-",
             _remark(r),
-        )
+        ]
         for r in results
     ]
-    print_table(("table", "status", "version", "through", "rows", "checks"), rows, right=(2, 4))
+    if day_states:
+        for row, state in zip([header, *rows], ["last day", *day_states], strict=True):
+            row.insert(-1, state)
+    print_table(header, rows, right=(2, 4))
     for result in results:
         shown = [check for check in result.checks if check.outcome.severity >= Outcome.WARN.severity or check.waits]
         shown = [check for check in shown if not check.explained_by]

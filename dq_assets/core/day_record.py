@@ -85,7 +85,19 @@ class DayStatus:
     state: DayState
     remarks: tuple[Remark, ...] = ()
 
-    def checks(self, *marks: Mark) -> list[str]:
+    @property
+    def warned(self) -> list[str]:
+        return self._checks(Mark.WARNED)
+
+    @property
+    def accepted(self) -> list[str]:
+        return self._checks(Mark.ACCEPTED)
+
+    @property
+    def unjudged(self) -> list[str]:
+        return self._checks(Mark.UNJUDGED, Mark.UNCHECKED)
+
+    def _checks(self, *marks: Mark) -> list[str]:
         return list(dict.fromkeys(remark.label for remark in self.remarks if remark.mark in marks and remark.check))
 
 

@@ -74,7 +74,7 @@ class Decision:
     since: datetime | None = None
     until: datetime | None = None
     through: date | None = None
-    """The last day that is closed."""
+    """The last day that is closed. None lifts the close."""
     column: str = ""
     """What gives a row its day, for closing."""
     restates: bool = False
@@ -96,7 +96,8 @@ class Decision:
 
 def closed_by(decisions: Sequence[Decision]) -> Decision | None:
     """Of a table's decisions, the one that says how far it is closed."""
-    return next((decision for decision in reversed(decisions) if decision.kind is DecisionKind.CLOSE), None)
+    last = next((decision for decision in reversed(decisions) if decision.kind is DecisionKind.CLOSE), None)
+    return last if last and last.through else None
 
 
 def emptied_days(decisions: Sequence[Decision]) -> dict[str, list[date]]:

@@ -28,6 +28,8 @@ class Failure:
     holds: tuple[TableName, ...] = ()
     """The tables downstream that wait for it."""
     run_id: str | None = None
+    has_passed_since: bool = False
+    """The check has passed on later days, and the days that it warned of are still served."""
 
     def continues(self, earlier: "Failure") -> bool:
         return not self.causes or not earlier.causes or not set(self.causes).isdisjoint(earlier.causes)

@@ -7,12 +7,13 @@ from dq_assets.checks.kinds.closed import with_closing
 from dq_assets.checks.registry import kind_of
 from dq_assets.checks.row_checks import RowCheck
 from dq_assets.core import phrases
-from dq_assets.core.decisions import ReleasedFinding
+from dq_assets.core.decisions import Decision, DecisionKind, ReleasedFinding
 from dq_assets.core.incidents import Failure, Incident
 from dq_assets.core.names import TableName
-from dq_assets.core.results import NOT_CHECKS, CheckResult, Outcome, Status, TableResult
+from dq_assets.core.results import NOT_CHECKS, CheckResult, Finding, Outcome, Status, TableResult
 from dq_assets.oncall import incidents
 from dq_assets.oncall.context import OnCallContext
+from dq_assets.oncall.still_served import only_earlier, warnings_still_served, with_earlier
 from dq_assets.pipeline.outcomes import STORAGE, files_missing
 from dq_assets.state.decisions import pinned_by
 from dq_assets.state.results import Recorded
@@ -56,30 +57,69 @@ def read_lost_files(oncall: OnCallContext, lost: Iterable[Version]) -> None:
 def _read(oncall: OnCallContext, recorded: Recorded) -> None:
     result = recorded.result
     known = oncall.incidents.unresolved_on(result.table)
+    still_served = {check: warnings_still_served(oncall, incident) for check, incident in known.items()}
     for incident in known.values():
-        if how := _cleared(incident, result):
-            incidents.resolve(oncall, incident, how + _left_in_quarantine(oncall, result.table, incident.check))
+        if how := _cleared(incident, result) or _overtaken(oncall, incident, recorded):
+            _end(oncall, incident, how, still_served[incident.check])
     blocking = {check.kind for check in result.checks if check.blocks}
     # Arrival last, so that it can see whether a faulty file already explains it.
     for check in sorted(filter(_fails, result.checks), key=lambda check: check.kind == "arrival"):
-        if _is_spoken_for(check, result) and check.check not in known:
+        if check.check not in known and _is_covered_by_another(oncall, check, result):
             continue
         if check.blocks and check.releasable and "unique" in blocking:
             check = replace(check, remedy="Clear the check `unique` first: until then the table cannot be released")
         holds = _downstream(oncall, result.table) if check.blocks or check.waits else ()
+        check = with_earlier(check, still_served.get(check.check, ()))
         _report(oncall, Failure(result.table, check, _causes(check), holds, recorded.run_id))
 
 
-def _is_spoken_for(check: CheckResult, result: TableResult) -> bool:
-    """One fault is one incident: that of the check which fails worst or, among equals, of the one nearest the cause."""
-    if check.explained_by:
-        return True
+def _end(oncall: OnCallContext, incident: Incident, how: str, still_served: tuple[Finding, ...]) -> None:
+    assert incident.table
+    if still_served:
+        left = only_earlier(incident, still_served)
+        _report(oncall, Failure(incident.table, left, _causes(left), has_passed_since=True))
+    else:
+        incidents.resolve(oncall, incident, how + _left_in_quarantine(oncall, incident.table, incident.check))
+
+
+def _overtaken(oncall: OnCallContext, incident: Incident, recorded: Recorded) -> str | None:
+    """After a rejection the table may be stopped by something else, before the check that blocked can run again."""
+    result = recorded.result
+    is_stopped_elsewhere = not result.status.ok and not result.suspect
+    was_repeated = any(check.check == incident.check for check in result.checks)
+    rejection = _rejection_for(oncall, incident) if is_stopped_elsewhere and not was_repeated else None
+    if rejection and rejection.last_result < recorded.id:
+        return f"{rejection.path} has been rejected. Now {result.table} is {result.status}: {result.message}"
+    return None
+
+
+def _rejection_for(oncall: OnCallContext, incident: Incident) -> Decision | None:
+    """The last one upstream since a run found this block."""
+    run = oncall.state.runs.get(incident.failure.run_id or "")
+    if not run or not incident.blocks or incident.check in NOT_CHECKS or incident.failure.result.waits:
+        return None
+    rejections = [d for d in oncall.state.decisions.by_people() if d.kind is DecisionKind.REJECT]
+    if not rejections or not incident.table:
+        return None
+    found_in = max((recorded.id for recorded in oncall.state.results.of_run(run.run_id)), default=0)
+    upstream = oncall.project.upstream([incident.table])
+    return next((d for d in reversed(rejections) if d.table in upstream and d.last_result >= found_in), None)
+
+
+def _is_covered_by_another(oncall: OnCallContext, check: CheckResult, result: TableResult) -> bool:
+    """One fault is one incident: that of the check which fails worst or, among equals, of the one nearest the cause.
+
+    A check that is snoozed covers no other, since nobody hears of it.
+    """
+    causes = [other for other in result.checks if other.kind == check.explained_by]
     for other in (other for other in result.checks if not other.explained_by):
-        if other.kind in kind_of(check).follows_from and other.outcome.severity >= check.outcome.severity:
-            return True
-        if check.kind in kind_of(other).follows_from and other.outcome.severity > check.outcome.severity:
-            return True
-    return False
+        is_nearer = other.kind in kind_of(check).follows_from and other.outcome.severity >= check.outcome.severity
+        is_worse = check.kind in kind_of(other).follows_from and other.outcome.severity > check.outcome.severity
+        if is_nearer or is_worse:
+            causes.append(other)
+    if causes and incidents.is_snoozed(oncall, Failure(result.table, check)):
+        return True
+    return any(not incidents.is_snoozed(oncall, Failure(result.table, cause)) for cause in causes)
 
 
 def _report(oncall: OnCallContext, failure: Failure) -> None:
@@ -100,6 +140,8 @@ def _cleared(incident: Incident, result: TableResult) -> str | None:
         return f"{check.message}. {table}" if came else None
     if check and (check.outcome is not Outcome.SKIP or check.kind == "arrival"):
         return f"{check.message}. {table}"
+    if incident.failure.has_passed_since:  # Its check may have no reason to speak of a day that has left the table.
+        return table if result.status.ok else None
     if incident.check == STORAGE:
         return table if result.status.ok else None
     measured = not result.table.is_stored and result.status in (Status.FAILING, Status.WAITING)
@@ -138,7 +180,7 @@ def _already_told(oncall: OnCallContext, bronze: TableName, failure: Failure) ->
         oncall.incidents.unresolved_on(bronze).get("schema"),
         oncall.incidents.unresolved_on(bronze.in_layer("silver")).get("unique"),
     ]
-    return any(incident and incident.blocks for incident in faulty)
+    return any(incident and incident.blocks and not _rejection_for(oncall, incident) for incident in faulty)
 
 
 def _causes(result: CheckResult) -> tuple[str, ...]:

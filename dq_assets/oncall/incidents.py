@@ -22,7 +22,7 @@ def report(oncall: OnCallContext, failure: Failure, owner: str, channels: Iterab
     known = known and _silence_if_snoozed(oncall, known)
     if known and known.blocks and not failure.result.blocks:
         resolve(oncall, known, "It no longer blocks. What is left is a warning, which gets an incident of its own.")
-    elif known and not failure.continues(known.failure):
+    elif known and not failure.continues(known.failure) and not _has_findings_of(failure, known):
         resolve(
             oncall, known, "That cause has gone. The check now fails for another, which gets an incident of its own."
         )
@@ -32,7 +32,9 @@ def report(oncall: OnCallContext, failure: Failure, owner: str, channels: Iterab
         failure = replace(failure, run_id=failure.run_id or known.failure.run_id)
         told = known.told or extent_of(known.failure)
         incident = replace(known, failure=failure, owner=owner, by_rules=diagnosis, told=told)
-        if not incident.blocks and (grown := growth(told, extent_of(failure))):
+        if known.failure.has_passed_since and not failure.has_passed_since:
+            _alert(oncall, incident, "It had passed since this was opened, and has now failed again.", channels)
+        elif not incident.blocks and (grown := growth(told, extent_of(failure))):
             incident = replace(incident, told=all_told(told, extent_of(failure)))
             _alert(oncall, incident, grown, channels)
         return oncall.incidents.save(incident)
@@ -45,6 +47,11 @@ def report(oncall: OnCallContext, failure: Failure, owner: str, channels: Iterab
     incident = oncall.incidents.add(_new(oncall, failure, owner))
     _alert(oncall, incident, "", channels)
     return incident
+
+
+def _has_findings_of(failure: Failure, known: Incident) -> bool:
+    """What the incident warned of is still served, whatever else has gone wrong."""
+    return not known.blocks and not set(failure.result.findings).isdisjoint(known.failure.result.findings)
 
 
 def resolve(oncall: OnCallContext, incident: Incident, how: str) -> None:
@@ -131,6 +138,10 @@ def _with_clocks_from(oncall: OnCallContext, incident: Incident, start: datetime
 def _alert(oncall: OnCallContext, incident: Incident, why: str, channels: Iterable[str] | None = None) -> None:
     if not incident.snoozed_until:
         oncall.post(alert_messages.alert(oncall, incident, MessageKind.INCIDENT, incident.owner, why), channels)
+
+
+def is_snoozed(oncall: OnCallContext, failure: Failure) -> bool:
+    return _snoozed_until(oncall, failure) is not None
 
 
 def _snoozed_until(oncall: OnCallContext, failure: Failure) -> datetime | None:

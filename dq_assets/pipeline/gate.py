@@ -13,7 +13,7 @@ from dq_assets.checks.runner import Audit, run_checks
 from dq_assets.core import quoting
 from dq_assets.core.decisions import Decision, DecisionKind
 from dq_assets.core.errors import DqError
-from dq_assets.core.names import TableName
+from dq_assets.core.names import DELIVERY, TableName
 from dq_assets.core.results import Status, TableResult
 from dq_assets.pipeline import outcomes
 from dq_assets.pipeline.builders import stage
@@ -142,8 +142,9 @@ def _judge(draft: _Draft, prepared: Prepared, group: Sequence[_Draft]) -> Prepar
 
 def _days_kept_back(staged: StagedVersion) -> frozenset[date]:
     rows = staged.snapshots.rows
-    changed = staged.changed & rows.slices.keys() if rows.is_by_day else ()
-    return frozenset(date.fromisoformat(day) for day in changed if day)
+    if rows.sliced_by == DELIVERY:
+        return frozenset(day for load in staged.context.loads for day in load.stats.days)
+    return frozenset(date.fromisoformat(day) for day in staged.changed & rows.slices.keys() if day)
 
 
 def _audit(draft: _Draft) -> Audit:

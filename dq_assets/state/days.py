@@ -1,6 +1,5 @@
 """Each table's days: the record of the version being served, and what runs have kept back since."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -27,9 +26,21 @@ class TableDays:
     doubted: frozenset[date | None] = frozenset()
     """Served days on which a check now blocks. None stands for the newest."""
 
-    def all(self) -> list[DayStatus]:
-        """Oldest first. A table with no days lists the business day that it has reached, and any day with a remark."""
-        return [self.on(day) for day in sorted(self._listed)]
+    def alike(self) -> list[tuple[DayStatus, list[date]]]:
+        """All its days, in groups of which the same is known, each with the status of its first.
+
+        A table with no days lists the business day that it has reached, and any day with a remark.
+        """
+        unfinished = {day for day in self._listed if day > self._complete_through}
+        groups = [self._listed]
+        dividing = [unfinished, {self._newest}, self.held, self.overdue, self._missing, self.doubted]
+        for days in (*dividing, *(remark.days for remark in self._remarks)):
+            groups = [part for group in groups for part in (group.intersection(days), group.difference(days)) if part]
+        return [(self.on(min(group)), sorted(group)) for group in groups]
+
+    def recent(self, most: int) -> list[DayStatus]:
+        """The newest first."""
+        return [self.on(day) for day in sorted(self._listed, reverse=True)[:most]]
 
     def exceptions(self) -> list[DayStatus]:
         accepted = {day or self._newest for day in days_marked(self._remarks, Mark.ACCEPTED)}
@@ -44,20 +55,21 @@ class TableDays:
         return self.on(day) if day else None
 
     def on(self, day: date) -> DayStatus:
-        remarks = tuple(self._remarks_by_day.get(day, ()))
-        rows = self.version.rows_by_day.get(day, 0) if self.version.is_dated else None
-        return DayStatus(self.version.table, day, rows, self._state(day, {r.mark for r in remarks}), remarks)
+        remarks = tuple(r for r in self._remarks if day in r.days or (r.whole_table and day == self._newest))
+        state = self._state(day, {remark.mark for remark in remarks})
+        return DayStatus(self.version.table, day, self.rows_on(day), state, remarks)
+
+    def rows_on(self, day: date) -> int | None:
+        return self.version.rows_by_day.get(day, 0) if self.version.is_dated else None
 
     def _state(self, day: date, marks: Collection[Mark]) -> DayState:
-        watermarks = self.version.provenance.watermarks
-        complete_through = watermarks.finished if self.version.is_dated else watermarks.through
         if day in self.held and day not in self.overdue:
             return DayState.HELD
         if day in self._missing:
             return DayState.MISSING
         if Mark.ACCEPTED in marks:
             return DayState.ACCEPTED
-        if day > (complete_through or date.min):
+        if day > self._complete_through:
             return DayState.PROVISIONAL
         is_doubted = day in self.doubted or (day == self._newest and None in self.doubted)
         if Mark.UNCHECKED in marks or is_doubted or self.version.provenance.days is None:
@@ -73,12 +85,9 @@ class TableDays:
         return self.version.newest_day
 
     @cached_property
-    def _remarks_by_day(self) -> dict[date, list[Remark]]:
-        found = defaultdict(list)
-        for remark in self._remarks:
-            for day in filter(None, {day or self._newest for day in remark.days}):
-                found[day].append(remark)
-        return found
+    def _complete_through(self) -> date:
+        watermarks = self.version.provenance.watermarks
+        return (watermarks.finished if self.version.is_dated else watermarks.through) or date.min
 
     @cached_property
     def _missing(self) -> set[date]:
@@ -88,8 +97,8 @@ class TableDays:
 
     @cached_property
     def _listed(self) -> set[date]:
-        newest = [self._newest] if self._newest else []
-        return {*self.version.rows_by_day, *self._remarks_by_day, *self.held, *self._missing, *newest}
+        remarked = days_marked(self._remarks, *Mark)
+        return set(filter(None, {*self.version.rows_by_day, *remarked, *self.held, *self._missing, self._newest}))
 
 
 def missing_days(version: Version) -> set[date]:

@@ -119,10 +119,11 @@ class History(Part):
         return datetime.fromisoformat(at) if at else None
 
     def last_of_each_day(self, table: TableName, check: str, first: date, last: date) -> dict[date, CheckResult]:
-        """Of the results that judged something."""
+        """Of the results that judged something or, on a day when none did, of those that only measured."""
         rows = self.db.execute(
-            f"select t.business_day, c.result {_JOINED} where c.id in (select max(c.id) {_JOINED}"
-            " where t.table_name = ? and c.check_name = ? and c.outcome <> 'skip' and t.business_day between ? and ?"
+            f"select t.business_day, c.result {_JOINED} where c.id in"
+            f" (select coalesce(max(case when c.outcome <> 'skip' then c.id end), max(c.id)) {_JOINED}"
+            " where t.table_name = ? and c.check_name = ? and t.business_day between ? and ?"
             " group by t.business_day)",
             *(table, check, first.isoformat(), last.isoformat()),
         )

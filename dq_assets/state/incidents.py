@@ -36,8 +36,11 @@ class Incidents(Part):
         return self._where("resolved_at is null")
 
     def unresolved_at(self, then: datetime) -> list[Incident]:
-        later = self._where("resolved_at is null or resolved_at > ?", moment(then))
-        return [incident for incident in later if incident.opened_at <= then]
+        return [incident for incident in self.open_since(then) if incident.opened_at <= then]
+
+    def open_since(self, then: datetime) -> list[Incident]:
+        """Those that have been open at some moment after it."""
+        return self._where("resolved_at is null or resolved_at > ?", moment(then))
 
     def newest_on(self, table: TableName, most: int) -> list[Incident]:
         """Oldest first."""

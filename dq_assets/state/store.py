@@ -21,6 +21,7 @@ from dq_assets.state.results import Results
 from dq_assets.state.runs import Runs
 from dq_assets.state.schema import FORMAT, format_of, has_history, migrate
 from dq_assets.state.screenings import Screenings
+from dq_assets.state.sessions import EndedSessions
 from dq_assets.state.sla import SlaDays
 from dq_assets.state.sqlite import SQLite
 from dq_assets.state.versions import Versions
@@ -42,6 +43,7 @@ class State:
         self.incidents = Incidents(db)
         self.outbox = Outbox(db)
         self.sla_days = SlaDays(db)
+        self.ended_sessions = EndedSessions(db)
         self.bookmarks = Bookmarks(db)
         self.location = db.location
         self.is_copy = False

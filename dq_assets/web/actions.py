@@ -1,6 +1,7 @@
 """What the on-call does. A decision is shown by a GET, which changes nothing, and made by a POST."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from pydantic import ValidationError
@@ -10,9 +11,11 @@ from dq_assets.app.commands import incidents
 from dq_assets.app.commands.decisions import Recovery
 from dq_assets.app.commands.proposals import Proposal
 from dq_assets.app.commands.run import run_project
+from dq_assets.app.commands.sessions import end_session
 from dq_assets.app.commands.trial import try_out
 from dq_assets.core.errors import UsageError
 from dq_assets.web.forms import own_page
+from dq_assets.web.sign_in import SESSION_SECONDS, TokenSignIn
 from dq_assets.web.visits import Visit
 
 LONGEST_REASON = 500
@@ -30,6 +33,15 @@ def run(visit: Visit) -> Response:
     if not visit.activity.running:
         visit.console.background.start("The run", partial(run_project, now=visit.console.pretended))
     return _back(visit)
+
+
+def sign_out(visit: Visit) -> Response:
+    sign_in = visit.console.sign_in
+    assert isinstance(sign_in, TokenSignIn)
+    end_session(visit.project, visit.visitor.session, datetime.now(UTC) + timedelta(seconds=SESSION_SECONDS))
+    response = RedirectResponse("/sign-in", 303)
+    response.delete_cookie(sign_in.cookie)
+    return response
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from dq_assets.app.commands.proposals import Proposal, Rejection, Release, Rollb
 from dq_assets.web import actions, pages
 from dq_assets.web.guard import Guard
 from dq_assets.web.rendering import notice
-from dq_assets.web.sessions import session_routes
+from dq_assets.web.sessions import sign_in_route
 from dq_assets.web.sign_in import TokenSignIn
 from dq_assets.web.visits import Console, Visit, endpoint
 
@@ -41,7 +41,7 @@ def application(console: Console, names: Collection[str], public_url: str) -> St
         deciding = actions.Deciding(kind)
         routes += [route("GET", path, deciding.show), route("POST", path, deciding.make)]
     if isinstance(console.sign_in, TokenSignIn):
-        routes += session_routes(console.sign_in)
+        routes += [sign_in_route(console.sign_in), route("POST", "/sign-out", actions.sign_out)]
     guard = Middleware(Guard, sign_in=console.sign_in, names=names, public_url=public_url)
     return Starlette(routes=routes, middleware=[guard], exception_handlers={HTTPException: _no_such_page})
 

@@ -1,4 +1,4 @@
-"""Signing in with a token, and out."""
+"""Signing in with a token."""
 
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
@@ -15,7 +15,7 @@ def sign_in_form(request: Request, sign_in: TokenSignIn) -> Response:
     return rendered("sign_in.html", 401, then=own_page(asked if request.method == "GET" else None), problem="")
 
 
-def session_routes(sign_in: TokenSignIn) -> list[Route]:
+def sign_in_route(sign_in: TokenSignIn) -> Route:
     async def start(request: Request) -> Response:
         if request.method != "POST":
             return rendered("sign_in.html", then="/", problem="")
@@ -29,9 +29,4 @@ def session_routes(sign_in: TokenSignIn) -> list[Route]:
         response.set_cookie(sign_in.cookie, session, SESSION_SECONDS, secure=secure, httponly=True, samesite="lax")
         return response
 
-    async def end(request: Request) -> Response:
-        response = RedirectResponse("/sign-in", 303)
-        response.delete_cookie(sign_in.cookie)
-        return response
-
-    return [Route("/sign-in", start, methods=["GET", "POST"]), Route("/sign-out", end, methods=["POST"])]
+    return Route("/sign-in", start, methods=["GET", "POST"])

@@ -31,6 +31,8 @@ class Visitor:
     """Empty for the account that the console runs as."""
     operator: bool
     """May see rows, and act. Anyone else may only read the report."""
+    session: str = ""
+    """Names a session that was begun with a token. It is no secret."""
 
 
 class SignIn(ABC):
@@ -72,7 +74,10 @@ class ProxySignIn(SignIn):
 
 @dataclass(frozen=True)
 class TokenSignIn(SignIn):
-    """A session is a cookie signed with the token, so it outlives a restart and ends when the token is changed."""
+    """A session is a cookie signed with the token, so it outlives a restart and ends when the token is changed.
+
+    One that is signed out of is listed in the state.
+    """
 
     refusal = "Sign in first."
 
@@ -84,15 +89,16 @@ class TokenSignIn(SignIn):
         """The cookie's value, if that is one of the tokens."""
         if not any(known and hmac.compare_digest(known.encode(), token.encode()) for known in self._tokens):
             return None
-        claim = f"{base64.urlsafe_b64encode(name.encode()).decode().rstrip('=')}.{int(time.time()) + SESSION_SECONDS}"
+        encoded_name = base64.urlsafe_b64encode(name.encode()).decode().rstrip("=")
+        claim = f"{encoded_name}.{int(time.time()) + SESSION_SECONDS}.{os.urandom(16).hex()}"
         return f"{claim}.{_signature(claim, token)}"
 
     def visitor(self, request: "Request") -> Visitor | None:
         claim, _, signature = request.cookies.get(self.cookie, "").rpartition(".")
         for token in filter(None, self._tokens):
             if hmac.compare_digest(_signature(claim, token).encode(), signature.encode()):
-                name, _, ends = claim.partition(".")
-                visitor = Visitor(base64.urlsafe_b64decode(f"{name}==").decode(), operator=token == self.token)
+                name, ends, *_ = claim.split(".")
+                visitor = Visitor(base64.urlsafe_b64decode(f"{name}==").decode(), token == self.token, claim)
                 return visitor if time.time() < int(ends) else None
         return None
 

@@ -12,6 +12,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
+from dq_assets.app.commands.sessions import has_ended
 from dq_assets.app.current_project import ReadableProject
 from dq_assets.app.queries.activity import Activity, activity
 from dq_assets.core import personal
@@ -22,6 +23,7 @@ from dq_assets.project.project import Project
 from dq_assets.web.background import Background
 from dq_assets.web.forms import fields_of, own_page
 from dq_assets.web.rendering import notice, rendered
+from dq_assets.web.sessions import sign_in_form
 from dq_assets.web.sign_in import SignIn, TokenSignIn, Visitor
 
 PATIENCE = 3
@@ -77,6 +79,10 @@ def endpoint(console: Console, handle: Callable[[Visit], Response]) -> Callable[
         try:
             project, fault = await run_in_threadpool(console.projects.current)
             doing = await asyncio.wait_for(asyncio.to_thread(activity, project), PATIENCE)
+            if isinstance(console.sign_in, TokenSignIn) and await asyncio.to_thread(
+                has_ended, project, visitor.session
+            ):
+                return sign_in_form(request, console.sign_in)
         except (DqError, OSError) as error:
             cause = str(error) or f"the state has not answered in {PATIENCE} seconds"
             return _unavailable(visitor, cause, "Nothing was done." if posted else "")

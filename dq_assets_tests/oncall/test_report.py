@@ -58,7 +58,7 @@ def test_a_held_delivery_beside_ready_figures_leaves_them_unaffected(kiosk):
     kiosk.night(4)
     kiosk.night(4, "09:00", till="side")
 
-    assert mentions(page(kiosk, at(4, "09:05")), "verdict good", "silver.sales", "unaffected", "On hold")
+    assert mentions(page(kiosk, at(4, "09:05")), "verdict warn", "silver.sales", "unaffected", "On hold")
     assert mentions(kiosk.dq("report", "--now", at(4, "09:05")).out, "ready 04:00", "silver.sales", "unaffected")
 
 

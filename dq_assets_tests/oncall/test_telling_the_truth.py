@@ -75,7 +75,7 @@ def test_the_report_says_what_was_accepted_how_large_it_is_and_by_whom(story, sa
 
 
 def test_a_rejection_puts_the_day_in_doubt_before_any_run(story, sales):
-    assert "can be used" in page(story)
+    assert "are ready" in page(story) and "in doubt" not in page(story)
 
     story.dq("reject", f"landing/sales/{day(0)}.csv", "--reason", "a test export", *NOW)
 

@@ -117,3 +117,28 @@ def test_a_rollback_that_waited_its_turn_is_refused_if_things_have_moved_on(kios
 
     assert mentions(client.settled("/").text, "rollback of gold.daily", "did not go through", "changed")
     assert len(kiosk.rows("gold.daily")) == 2 and kiosk.incidents() == []
+
+
+@pytest.mark.parametrize(("first", "second"), [("reject", "release"), ("release", "reject")])
+def test_of_two_people_who_decide_differently_on_one_incident_the_second_is_refused(kiosk, serve, first, second):
+    kiosk.night(4, till="side")
+    client = serve(kiosk, **PROXY).sending(X_User="first")
+    forms = {kind: client.preview(client.get("/incidents/1").link(f"/{kind}")).form(kind) for kind in (first, second)}
+
+    assert client.post(*forms[first], reason="mine").status == 303
+    refusal = client.sending(X_User="second").post(*forms[second], reason="no, mine")
+
+    assert refusal.status == 409 and "first" in refusal.text
+    assert decisions(kiosk) == [(first, "first", "mine")]
+
+
+@pytest.mark.slow
+def test_a_preview_is_made_again_when_another_file_lands(kiosk, serve):
+    kiosk.night(4, till="side")
+    client = serve(kiosk)
+    link = client.get("/incidents/1").link("/release")
+    assert "till=roof" not in client.settled(link).text
+
+    kiosk.sales(4, till="roof", time="03:30")
+
+    assert "till=roof" in client.settled(link).text

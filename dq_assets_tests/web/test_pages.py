@@ -93,7 +93,7 @@ def test_incidents_are_shown_while_the_project_is_miswritten(kiosk, serve):
     kiosk.dq("monitor", "--now", at(4, "04:00"))
 
     assert mentions(client.get("/").text, "cannot be read", "colour", "INC-1") and "ready" not in client.get("/").text
-    assert client.get("/report").status == 503
+    assert (report := client.get("/report")).status == 200 and "fault in one of its files" in report.text
     client.post(*client.get("/incidents/1").form("/acknowledge"))
     assert kiosk.incidents()[0]["state"] == "acknowledged"
 

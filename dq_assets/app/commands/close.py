@@ -43,6 +43,31 @@ def close(
     return plan
 
 
+def lift(
+    project: Project,
+    table: str,
+    reason: str,
+    *,
+    who: str | None = None,
+    now: datetime | None = None,
+    dry_run: bool = False,
+) -> Recovery:
+    """Opens all of a table's days again. The table need not have its date column, or be in the project, any more."""
+    with open_state(project) as state:
+        repair_state(project, state)
+        closed = {d.table for d in state.decisions.by_people() if d.kind is DecisionKind.CLOSE}
+        name = next((name for name in closed if name == table.strip().lower()), None) or project.table(table).name
+        with state.lock("decisions", on_wait=lambda: None):
+            if not (earlier := closed_by(state.decisions.about(name))):
+                return Recovery(f"{name} is not closed")
+            summary = f"lifting of the close of {name}, which was closed through {earlier.through}"
+            decision = replace(decide(DecisionKind.CLOSE, name, reason, who, now), summary=summary)
+            plan = Recovery(summary, (decision,), next_step="Its days may now change like any others.")
+            if not dry_run:
+                record(plan, None, state)
+    return plan
+
+
 def _plan(decision: Decision, through: date, table: Table, project: Project, state: State) -> Recovery:
     served, earlier = state.versions.latest(table.name), closed_by(state.decisions.about(table.name))
     if table.name.layer == "bronze":

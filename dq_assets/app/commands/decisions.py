@@ -26,6 +26,8 @@ class Recovery:
     """What became of each table that it put through the gate."""
     ok: bool = True
     """False if a table did not follow."""
+    affects: tuple[TableName, ...] = ()
+    """Tables besides those of its decisions, about which a decision by someone else makes it stale."""
 
 
 class Stale(UsageError):
@@ -54,8 +56,8 @@ def record(plan: Recovery, seen: str | None, state: State) -> None:
 
 
 def _earlier(plan: Recovery, state: State) -> list[Decision]:
-    about = (earlier for decision in plan.decisions for earlier in state.decisions.about(decision.table))
-    return [earlier for earlier in about if earlier.kind is not DecisionKind.FIRST_LOAD]
+    tables = {*plan.affects, *(decision.table for decision in plan.decisions)}
+    return [earlier for earlier in state.decisions.by_people() if earlier.table in tables]
 
 
 def _lower(sentence: str) -> str:

@@ -1,7 +1,7 @@
 """What the on-call does to an incident: acknowledge, triage and diagnose."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
@@ -9,11 +9,13 @@ from dq_assets.app.commands.decisions import Stale, named_or_os_user
 from dq_assets.app.commands.monitor import BRIEFLY
 from dq_assets.app.commands.repair import repair_state
 from dq_assets.app.queries.incidents import IncidentView
+from dq_assets.core.errors import UsageError
 from dq_assets.core.incidents import Incident, Triage
 from dq_assets.oncall import incidents
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.diagnosis import model
 from dq_assets.oncall.diagnosis.rules import by_rules
+from dq_assets.oncall.false_alarms import edit_that_ends
 from dq_assets.oncall.outbox_sender import send
 from dq_assets.pipeline.connections import open_state
 from dq_assets.project.project import Project
@@ -42,10 +44,15 @@ def acknowledge(
         return IncidentView.of(incident, oncall)
 
 
-def triage(project: Project, typed_id: str, group: Triage, now: datetime | None = None) -> Incident:
-    """A label, and no more: only a check that passes ends an incident."""
+def triage(project: Project, typed_id: str, group: Triage, now: datetime | None = None) -> tuple[Incident, str]:
+    """A label: only a check that passes ends an incident. For a repeated false alarm, also the edit that ends it."""
     with _on_call(project, now) as oncall, oncall.changing():
-        return oncall.incidents.save(replace(incidents.find(oncall, typed_id), triage=group))
+        incident, edit = oncall.incidents.save(replace(incidents.find(oncall, typed_id), triage=group)), ""
+        with suppress(UsageError):  # A project that cannot be read can still have its incidents labelled.
+            edit = edit_that_ends(oncall, incident.failure)
+        if edit and edit not in incident.by_rules:
+            incident = oncall.incidents.save(replace(incident, by_rules=f"{edit} {incident.by_rules}".strip()))
+        return incident, edit
 
 
 def diagnose(project: Project, typed_id: str, now: datetime | None = None) -> Diagnosis:

@@ -18,6 +18,7 @@ from dq_assets.oncall.clock_skew import forget_the_future
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.diagnosis import model
 from dq_assets.oncall.last_run import readable
+from dq_assets.oncall.lost_closes import read_lost_closes
 from dq_assets.oncall.outbox_sender import close_channel_incidents, send
 from dq_assets.oncall.report import daily
 from dq_assets.pipeline.arrivals import arrival_now
@@ -98,6 +99,7 @@ def _catch_up(oncall: OnCallContext) -> None:
     liveness.read_project(oncall, None)
     failures.read_results(oncall)
     liveness.read_crashes(oncall)
+    read_lost_closes(oncall)
     close_channel_incidents(oncall)
     forget_the_future(oncall)
 

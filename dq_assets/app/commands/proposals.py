@@ -14,6 +14,7 @@ from dq_assets.app.commands.rollback import plan_rollback, rollback
 from dq_assets.app.commands.snooze import plan_snooze, snooze
 from dq_assets.core.decisions import Decision, DecisionKind
 from dq_assets.core.settings import fingerprint
+from dq_assets.ingest.origins import landing_of
 from dq_assets.pipeline.connections import read_state
 from dq_assets.project.project import Project
 from dq_assets.state.store import State
@@ -50,7 +51,8 @@ class Proposal(BaseModel):
             plan = self.plan(project, state, who, now)
             require_as_seen(plan, seen, state)
             seen = as_seen(plan, state)
-            edition = fingerprint(seen, state.results.last_id(), len(state.decisions.by_people()))
+            landed = _not_yet_read(plan, project, state) if self.changes_tables else []
+            edition = fingerprint(seen, state.results.last_id(), len(state.decisions.by_people()), landed)
             return Preview(plan, seen, edition, any(_has_baseline(decision, project) for decision in plan.decisions))
 
 
@@ -108,6 +110,13 @@ class Snooze(Proposal):
     def carry_out(self, project: Project, reason: str, who: str, now: datetime | None, seen: str) -> Recovery:
         table, check = self.table, self.check
         return snooze(project, table, check, reason, until=self.until, since=self.since, who=who, now=now, seen=seen)
+
+
+def _not_yet_read(plan: Recovery, project: Project, state: State) -> list[str]:
+    """The files that the run which carries it out would read first."""
+    needed = project.upstream(project.downstream(decision.table for decision in plan.decisions))
+    sources = [source for source in project.sources if source.name in needed]
+    return [str(entry) for source in sources for entry in landing_of(source, project).unseen(state)]
 
 
 def _has_baseline(decision: Decision, project: Project) -> bool:

@@ -72,7 +72,8 @@ def plan_rejection(
     if not decisions:
         summary = f"{named} {'is not rejected' if undo else 'has been rejected already'}"
     next_step = f"The next run {'puts it back' if undo else 'takes it out of every table'}: dq run"
-    return Recovery(summary, tuple(decisions), tuple(details), next_step)
+    reached = tuple(project.downstream(decision.table for decision in decisions))
+    return Recovery(summary, tuple(decisions), tuple(details), next_step, affects=reached)
 
 
 def _choose(

@@ -19,6 +19,7 @@ from dq_assets.pipeline.connections import open_state
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Table
 from dq_assets.state.decisions import pinned_by
+from dq_assets.state.results import Recorded
 from dq_assets.state.store import State
 
 FINDINGS_KEPT = 10
@@ -92,6 +93,7 @@ def _to_accept(table: Table, project: Project, state: State, decision: Decision)
     if (last := state.results.latest().get(table.name)) is None:
         raise UsageError(f"{table.name} has not been in a run yet, so nothing holds it. Start one: dq run")
     result = last.result
+    _require_no_rejection_since(last, project, state)
     if result.status is Status.SKIPPED and not any(check.blocks for check in result.checks):
         raise UsageError(f"{table.name} is not held itself: {result.message.rstrip('.')}. Clear that, and it follows.")
     blocking = [check for check in result.checks if check.blocks]
@@ -124,11 +126,24 @@ def _to_accept(table: Table, project: Project, state: State, decision: Decision)
     return found
 
 
+def _require_no_rejection_since(last: Recorded, project: Project, state: State) -> None:
+    """One incident gets one decision. What the last run found may have been in the file that has been rejected."""
+    upstream = project.upstream([last.result.table])
+    for earlier in state.decisions.by_people():
+        if earlier.kind is DecisionKind.REJECT and earlier.table in upstream and earlier.last_result >= last.id:
+            raise UsageError(
+                f"{last.result.table} has not been checked since the {earlier.summary}, by {earlier.who}."
+                " Carry that out first, and see what is left to release: dq run"
+            )
+
+
 def _warnings(result: TableResult, state: State) -> list[CheckResult]:
     """Also those that are still open from an earlier run, of checks that the last one had no reason to repeat."""
     earlier = state.incidents.unresolved_on(result.table)
-    checks = {name: incident.failure.result for name, incident in earlier.items()}
-    checks |= {check.check: check for check in result.checks if check.outcome is not Outcome.SKIP}
+    checks = {check.check: check for check in result.checks if check.outcome is not Outcome.SKIP}
+    for name, incident in earlier.items():  # An incident also has the earlier days that are still served.
+        if name not in checks or kind_of(incident.failure.result).about_history:
+            checks[name] = incident.failure.result
     return [
         check
         for check in checks.values()

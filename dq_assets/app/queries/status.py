@@ -1,11 +1,15 @@
 """What is being served, through which day, and why."""
 
 from dataclasses import dataclass
+from typing import Any
 
+from dq_assets.core.day_record import DayStatus
 from dq_assets.core.decisions import DecisionKind
 from dq_assets.core.incidents import Incident
+from dq_assets.oncall.report.days import day_json, exceptions_in_words
 from dq_assets.pipeline.connections import read_state
 from dq_assets.project.project import Project
+from dq_assets.state.days import TableDays, days_of
 from dq_assets.state.decisions import rejected
 from dq_assets.state.results import Recorded
 from dq_assets.state.store import State
@@ -15,6 +19,12 @@ from dq_assets.state.store import State
 class TableStatus:
     owner: str
     last: Recorded
+    day: DayStatus | None
+    """The business day of that result, or the last day before it that the table has."""
+    exceptions: list[DayStatus]
+
+    def days_as_json(self) -> list[dict[str, Any]]:
+        return [day_json(status) for status in dict.fromkeys([*filter(None, [self.day]), *self.exceptions])]
 
 
 @dataclass(frozen=True)
@@ -27,6 +37,10 @@ class Overview:
     """What has gone wrong since those results."""
 
     @property
+    def about_the_days(self) -> list[str]:
+        return exceptions_in_words(status for table in self.tables for status in table.exceptions)
+
+    @property
     def ok(self) -> bool:
         blocked = any(incident.blocks for incident in self.incidents)
         return not blocked and not self.problems and all(table.last.result.status.ok for table in self.tables)
@@ -35,9 +49,18 @@ class Overview:
 def status(project: Project) -> Overview:
     with read_state(project) as state:
         latest, owners = state.results.latest(), state.project_tables.owners()
-        tables = [TableStatus(owner, latest[table]) for table, owner in owners.items() if table in latest]
         incidents = state.incidents.unresolved()
+        records = days_of(owners, state, {table: recorded.result for table, recorded in latest.items()}, incidents)
+        tables = [
+            _status(owner, latest[table], records.get(table)) for table, owner in owners.items() if table in latest
+        ]
         return Overview(tables, incidents, _problems(project, state, incidents))
+
+
+def _status(owner: str, last: Recorded, days: TableDays | None) -> TableStatus:
+    if days is None:
+        return TableStatus(owner, last, None, [])
+    return TableStatus(owner, last, days.latest(last.business_day), days.exceptions())
 
 
 def _problems(project: Project, state: State, incidents: list[Incident]) -> list[str]:

@@ -7,6 +7,7 @@ from datetime import date, datetime
 from dq_assets.app.queries.deliveries import DeliveryView, newest_deliveries
 from dq_assets.app.queries.masked_rows import newest_quarantined
 from dq_assets.app.queries.standing import CheckStanding, as_it_stands, standing_of
+from dq_assets.core.day_record import DayStatus
 from dq_assets.core.decisions import Decision, DecisionKind
 from dq_assets.core.errors import DqError
 from dq_assets.core.incidents import Incident
@@ -19,6 +20,7 @@ from dq_assets.oncall.report.page import days_shown
 from dq_assets.pipeline.connections import read_state
 from dq_assets.project.project import Project
 from dq_assets.project.tables import SourceTable, Table
+from dq_assets.state.days import days_of
 from dq_assets.state.versions import Version
 
 MOST_LISTED = 8
@@ -68,6 +70,7 @@ class TableDetail:
     """Those that fail come first."""
     versions: list[VersionView]
     """Newest first, as are the lists below. Empty for a table that dq does not store."""
+    days: list[DayStatus]
     deliveries: list[DeliveryView]
     incidents: list[Incident]
     decisions: list[Decision]
@@ -89,6 +92,7 @@ def table_detail(project: Project, typed: str, now: datetime) -> TableDetail:
         decisions = [d for d in state.decisions.about(table.name) if d.kind is not DecisionKind.FIRST_LOAD]
         still_open = [incident for incident in unresolved if incident.table == table.name]
         resolved = [i for i in reversed(state.incidents.newest_on(table.name, MOST_LISTED)) if i.resolved_at]
+        record = days_of([table.name], state, latest, unresolved).get(table.name)
         source = [table.bronze] if isinstance(table, SourceTable) else []
 
         def neighbours(names: list[TableName]) -> Neighbours:
@@ -99,6 +103,7 @@ def table_detail(project: Project, typed: str, now: datetime) -> TableDetail:
             result=standing.result if standing else None,
             checks=_checks(table, standing.checks if standing else {}, oncall),
             versions=[VersionView.of(version) for version in versions],
+            days=record.recent(MOST_LISTED) if record else [],
             deliveries=newest_deliveries(source, state, MOST_LISTED),
             incidents=still_open + resolved,
             decisions=decisions[::-1][:MOST_LISTED],

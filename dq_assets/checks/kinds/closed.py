@@ -50,7 +50,8 @@ class Closed(Check):
         else:
             message = f"the table is closed by {self.column}, and no longer has that column"
             finding = block(message, value=f"version {context.origin.served_version}")
-            return Verdict((finding,), remedy=f"Close it again: dq close {context.table} --through {self.through}")
+            remedy = f"Close it again with `dq close {context.table} --through {self.through}`, or end that with --lift"
+            return Verdict((finding,), remedy=remedy)
         if staged and (findings or memory is None):
             memory = {total: str(value) for total, value in self._whole(context, staged).items()}
         remedy = "Take the change out at its source, or book it on an open day"

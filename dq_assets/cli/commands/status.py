@@ -14,17 +14,26 @@ def command(project: ProjectOption = HERE, now: NowOption = None, as_json: JsonO
     overview = status(loaded)
     tables = overview.tables
     if as_json:
-        extra = [{"owner": table.owner, "checked_at": table.last.at.isoformat(timespec="seconds")} for table in tables]
+        extra = [
+            {
+                "owner": table.owner,
+                "checked_at": table.last.at.isoformat(timespec="seconds"),
+                "days": table.days_as_json(),
+            }
+            for table in tables
+        ]
         shown = [result_json(table.last.result) | more for table, more in zip(tables, extra, strict=True)]
         incidents = [incident.as_json() for incident in overview.incidents]
         print_json({"ok": overview.ok, "problems": overview.problems, "incidents": incidents, "tables": shown})
     elif tables:
-        print_results([table.last.result for table in tables])
+        print_results(
+            [table.last.result for table in tables], [table.day.state if table.day else "-" for table in tables]
+        )
         last = max(table.last.at for table in tables).astimezone(loaded.calendar.zone)
         typer.echo(f"\nAs of the run at {last:%Y-%m-%d %H:%M %Z}.")
     else:
         typer.echo("Nothing has been built yet. Start with: dq run")
-    for problem in () if as_json else overview.problems:
+    for problem in () if as_json else [*overview.about_the_days, *overview.problems]:
         print_paragraph(problem, 0)
     if not as_json and overview.incidents:
         print_paragraph(

@@ -22,12 +22,12 @@ def command(
 
     loaded, at = opened(project, now)
     if incident_id:
-        incident = triage(loaded, incident_id, _group(group), at)
+        incident, edit = triage(loaded, incident_id, _group(group), at)
         stays = "" if incident.resolved_at else " It stays open until its check passes, or is changed or removed."
         if as_json:
             print_json(incident.as_json())
         else:
-            typer.echo(f"{incident.id} is marked {incident.triage}.{stays}")
+            typer.echo(f"{incident.id} is marked {incident.triage}.{stays} {edit}".strip())
         return
 
     chronic = failing_often(loaded, at)

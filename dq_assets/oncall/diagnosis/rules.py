@@ -12,6 +12,7 @@ from dq_assets.core.incidents import Failure
 from dq_assets.core.results import Status
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.diagnosis.evidence import Evidence, gather
+from dq_assets.oncall.false_alarms import edit_that_ends
 from dq_assets.project.tables import Model
 
 Remarks = Iterator[str]
@@ -138,4 +139,19 @@ def _commits(evidence: Evidence, oncall: OnCallContext) -> Remarks:
         yield "No commit has touched it, or anything upstream, since it last passed."
 
 
-RULES = (_missing_delivery, _edited_model, _segments, _power_of_ten, _failing_rows, _new_files, _same_run, _commits)
+def _false_alarms(evidence: Evidence, oncall: OnCallContext) -> Remarks:
+    if edit := edit_that_ends(oncall, evidence.failure):
+        yield edit
+
+
+RULES = (
+    _false_alarms,
+    _missing_delivery,
+    _edited_model,
+    _segments,
+    _power_of_ten,
+    _failing_rows,
+    _new_files,
+    _same_run,
+    _commits,
+)

@@ -22,6 +22,8 @@ class Reading:
     outcome: Outcome
     words: str = ""
     """Empty for a count of rows."""
+    cleared: "Reading | None" = None
+    """A failure of that day that has since been put right."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class Chart:
     bands: Sequence[str] = ()
     """The points of a polygon for each stretch of days that has a band."""
     limit: tuple[float, str] | None = None
+    cleared: Sequence[ChartPoint] = ()
+    """Failures that were put right, which are off the line."""
 
     @property
     def line(self) -> str:
@@ -50,7 +54,8 @@ class Chart:
 def band_chart(readings: Mapping[date, Reading], days: Sequence[date]) -> Chart:
     """A band with no lower limit reaches the foot of the chart."""
     days = [day for day in days if day >= min(readings)]
-    numbers = [reading.numbers for reading in readings.values()]
+    cleared = {day: reading.cleared for day, reading in readings.items() if reading.cleared}
+    numbers = [reading.numbers for reading in (*readings.values(), *cleared.values())]
     figures = [figure for n in numbers for figure in (n.value, n.low, n.high) if figure and isfinite(figure)]
     above, below = max([0, *figures]), -min([0, *figures])
     top, bottom = _round_up(above) if above or not below else 0, -_round_up(below) if below else 0
@@ -68,12 +73,15 @@ def band_chart(readings: Mapping[date, Reading], days: Sequence[date]) -> Chart:
         outline += [f"{at},{100 if n.low is None else y(n.low)}" for at, n in reversed(edges)]
         if banded and any(n.high or n.low for _, n in edges):
             bands.append(" ".join(outline))
-    marks = [
-        ChartPoint(x(day), y(r.numbers.value), TONES.get(r.outcome, "plain"), f"{short(day)}: {r.words or in_words(r)}")
-        for day, r in readings.items()
-    ]
+
+    def point(day: date, reading: Reading, remark: str = "") -> ChartPoint:
+        tip = f"{short(day)}: {reading.words or in_words(reading)}{remark}"
+        return ChartPoint(x(day), y(reading.numbers.value), TONES.get(reading.outcome, "plain"), tip)
+
+    marks = [point(day, reading) for day, reading in readings.items()]
+    earlier = [point(day, reading, "; since put right") for day, reading in cleared.items()]
     ticks = (bottom, 0 if bottom and top else (top + bottom) / 2, top)
-    return Chart(days[0], days[-1], [(y(figure), _compact(figure)) for figure in ticks], marks, bands)
+    return Chart(days[0], days[-1], [(y(figure), _compact(figure)) for figure in ticks], marks, bands, cleared=earlier)
 
 
 def readiness_chart(days: Sequence[SlaDay], zone: ZoneInfo) -> Chart:

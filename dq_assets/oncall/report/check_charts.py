@@ -28,7 +28,7 @@ def history_of(
 ) -> list[CheckChart]:
     """Empty if there would be nothing to see: no band, and only zeros or one day."""
     if isinstance(check, Volume):
-        return _charted({"Rows": daily_rows(oncall, table, check, results, days)}, days)
+        return _charted({"Rows": daily_rows(oncall, table, check, days)}, days)
     readings = {day: Reading(r.numbers, r.outcome, r.message) for day, r in results.items()}
     return _charted({"Rows at fault" if check.about_rows else "What it measured": readings}, days)
 

@@ -6,7 +6,7 @@ from datetime import date
 from typing import Any
 
 from dq_assets.core import phrases
-from dq_assets.core.day_record import DayState, DayStatus, Mark
+from dq_assets.core.day_record import DayState, DayStatus
 from dq_assets.core.days import runs_of
 from dq_assets.core.names import TableName
 
@@ -39,9 +39,9 @@ def day_json(status: DayStatus) -> dict[str, Any]:
         "day": status.day.isoformat(),
         "row_count": status.row_count,
         "state": status.state.value,
-        "warned": status.checks(Mark.WARNED),
-        "accepted": status.checks(Mark.ACCEPTED),
-        "unjudged": status.checks(Mark.UNJUDGED, Mark.UNCHECKED),
+        "warned": status.warned,
+        "accepted": status.accepted,
+        "unjudged": status.unjudged,
     }
 
 

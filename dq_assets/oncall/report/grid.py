@@ -1,13 +1,15 @@
 """Each table's checks, day by day."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import lru_cache
 
 from markupsafe import Markup
 
 from dq_assets.core import phrases
+from dq_assets.core.incidents import Incident
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Status
 from dq_assets.oncall.context import OnCallContext
@@ -41,11 +43,33 @@ def grid(oncall: OnCallContext, days: Sequence[date]) -> dict[TableName, Markup]
     """Each table's row of cells."""
     history, roster = oncall.state.history, tuple(oncall.state.project_tables.owners())
     columns = [_column(_DayOnRecord(day, history.last_result_of(day), roster, history)) for day in days]
+    for day, table, found in _between_runs(oncall, days):
+        recorded = history.table_days(day).get(table) or TableDay(False, None, (), (), ())
+        columns[days.index(day)] = columns[days.index(day)] | {table: _drawn(_with(recorded, found), day)}
     no_runs = [_drawn(None, day) for day in days]
     return {
         table: Markup("".join([column.get(table, no_run) for column, no_run in zip(columns, no_runs, strict=True)]))
         for table in readers_first(oncall.project.tables)
     }
+
+
+def _between_runs(oncall: OnCallContext, days: Sequence[date]) -> Iterator[tuple[date, TableName, list[Incident]]]:
+    """What the monitor found leaves no result, only an incident. It counts on each day on which that was open."""
+    found: dict[tuple[date, TableName], list[Incident]] = defaultdict(list)
+    business_day = oncall.calendar.business_day
+    for incident in oncall.incidents.open_since(oncall.calendar.start_of(days[0])):
+        failure = incident.failure
+        if incident.table and (failure.result.waits or not failure.run_id) and not failure.has_passed_since:
+            first, last = business_day(incident.opened_at), business_day(incident.resolved_at or oncall.now)
+            for day in (day for day in days if first <= day <= last):
+                found[day, incident.table].append(incident)
+    return ((day, table, incidents) for (day, table), incidents in found.items())
+
+
+def _with(day: TableDay, incidents: Sequence[Incident]) -> TableDay:
+    blocked = (*day.blocked, *(incident.check for incident in incidents if incident.blocks))
+    warned = (*day.warned, *(incident.check for incident in incidents if not incident.blocks))
+    return replace(day, blocked=tuple(dict.fromkeys(blocked)), warned=tuple(dict.fromkeys(warned)))
 
 
 @lru_cache(maxsize=400)

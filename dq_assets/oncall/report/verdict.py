@@ -15,6 +15,7 @@ OTHER_FAILURES = {
     "storage": "A table's files were deleted",
     "connection": "A database cannot be reached",
     "rollback": "A table was put back to an earlier version",
+    "close": "A table with closed figures has left the project",
     "run": "The run did not finish",
     "project": "The run cannot start",
     "channel": "Alerts are not getting through",

@@ -31,27 +31,39 @@ def volumes(
     sources = [(t, check) for t in oncall.project.tables.values() for check in t.checks if isinstance(check, Volume)]
     found = {}
     for table, check in sorted(sources, key=interest, reverse=True)[:MOST_SOURCES]:
-        results = oncall.state.history.last_of_each_day(table.name, check.name, days[0], days[-1])
-        if counts := daily_rows(oncall, table, check, results, days, past):
+        if counts := daily_rows(oncall, table, check, days, past):
             found[table.name] = counts
     return found
 
 
 def daily_rows(
-    oncall: OnCallContext,
-    table: Table,
-    check: Volume,
-    results: Mapping[date, CheckResult],
-    days: Sequence[date],
-    past: bool = False,
+    oncall: OnCallContext, table: Table, check: Volume, days: Sequence[date], past: bool = False
 ) -> dict[date, Reading]:
-    """What was published is known day by day; a day that is held only from the result that holds it."""
-    counts = {day: Reading(r.overall or r.numbers, r.outcome) for day, r in results.items()}
-    counts = {day: count for day, count in counts.items() if count.numbers.value is not None}
+    """What was published is known day by day, and a day that is or was held from the result that held it."""
+    history = oncall.state.history
+    counts = _readings(history.last_of_each_day(table.name, check.name, days[0], days[-1]), check)
     if check.by_day and (published := rows_by_day(oncall, table, check, days)):
         held = {day: count for day, count in counts.items() if count.outcome is Outcome.BLOCK}
         counts = published | counts if past else held | published
-    return dict(sorted(counts.items()))
+    worst = _readings(history.worst_of_each_day(table.name, days[0], days[-1]).get(check.name, {}), check)
+    for day, failure in worst.items():
+        if failure.outcome not in (Outcome.WARN, Outcome.BLOCK):
+            continue
+        if day not in counts or counts[day].numbers.value == failure.numbers.value:
+            counts[day] = replace(counts.get(day, failure), outcome=failure.outcome)
+        else:
+            counts[day] = replace(counts[day], cleared=failure)
+    return {day: counts[day] for day in sorted(counts) if day in days}
+
+
+def _readings(results: Mapping[date, CheckResult], check: Volume) -> dict[date, Reading]:
+    """By the day that each result is about, which is not the business day for a file that came that same evening."""
+    found = {}
+    for business_day, result in results.items():
+        numbers, about = result.overall or result.numbers, [finding.day for finding in result.findings if finding.day]
+        if numbers.value is not None:
+            found[max(about) if about and check.by_day else business_day] = Reading(numbers, result.outcome)
+    return found
 
 
 def rows_by_day(

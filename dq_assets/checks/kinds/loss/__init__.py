@@ -26,6 +26,7 @@ class LossCheck(Check):
     kind = "loss"
     guarantee = "No day that is being served vanishes or loses most of its rows."
     plain_failure = "Figures that were there before would have gone"
+    has_own_settings = True
     follows_from = ("unique", "row_count", "conserved", "volume", "profile")
 
     name: str = "loss"

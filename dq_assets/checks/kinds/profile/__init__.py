@@ -48,6 +48,7 @@ class ProfileCheck(Check):
     guarantee = "Each column looks as it usually does: its sizes, its gaps, its spelling and its times of day."
     plain_failure = "The data does not look as it usually does"
     has_baseline = True
+    has_own_settings = True
     about_history = True
     follows_from = ("unique", "volume")
 

@@ -14,7 +14,7 @@ from dq_assets.checks.kinds.volume.judges import DayJudge, DeliveryCount, Delive
 from dq_assets.checks.kinds.volume.memory import Remembered, count_segments
 from dq_assets.core import phrases
 from dq_assets.core.deliveries import Load
-from dq_assets.core.results import Finding, Outcome
+from dq_assets.core.results import CheckResult, Finding, Outcome
 
 SEGMENT_DAYS = 7 * LOOKBACK + SPREAD_OVER
 """How far back segments are counted. Older days are judged in total only."""
@@ -26,6 +26,7 @@ class Volume(Check):
     guarantee = "Each finished day has about as many rows as the same weekday of recent weeks."
     plain_failure = "The number of rows is far from the usual"
     has_baseline = True
+    has_own_settings = True
     judges_completeness = True
     by_segment = True
     about_history = True
@@ -49,6 +50,16 @@ class Volume(Check):
 
     def judge(self, context: CheckContext) -> Verdict:
         return self._days(context) if self.by_day else self._deliveries(context)
+
+    def edit_to_allow(self, results: Sequence[CheckResult]) -> str:
+        gaps = [
+            abs(r.numbers.value / r.numbers.expected - 1) for r in results if r.numbers.value and r.numbers.expected
+        ]
+        if len(gaps) < len(results):
+            return super().edit_to_allow(results)
+        wider = 5 * (int(max(gaps) * 100) // 5 + 1)  # The next multiple of 5% beyond the widest gap.
+        limits = f"block: {wider}%" if results[-1].blocks else f"warn: {wider}%, block: {2 * wider}%"
+        return f"set `volume: {{{limits}}}`; or, if this is the usual level now, release it with --new-normal"
 
     def backtest(self, context: CheckContext) -> Backtest:
         if self.by_day:

@@ -70,7 +70,9 @@ class Verdict:
     unjudged_days: frozenset[date] = frozenset()
     """For a check with a baseline: the days that were due to be judged, and had too little to be compared with."""
     still_failing: frozenset[date] = frozenset()
-    """Those of `judged_days` that fail as they did when they went through the gate, and so give no new finding."""
+    """Days with a failure that has been through the gate and has not moved, and so gives no new finding."""
+    recovered_days: frozenset[date] = frozenset()
+    """Days on which a segment that had failed now passes, although the day as a whole was not judged again."""
 
     @classmethod
     def skip(cls, reason: str) -> "Verdict":

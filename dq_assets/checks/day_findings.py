@@ -39,8 +39,8 @@ def _mark(check: Check, finding: Finding, is_released: bool) -> Mark | None:
 def _looked_at(check: Check, verdict: Verdict, context: CheckContext) -> frozenset[Day] | None:
     found = {finding.day for finding in verdict.findings}
     if check.has_baseline:
-        again = (verdict.judged_days - verdict.still_failing) | verdict.unjudged_days | _withdrawn(context)
-        return frozenset({*again, *found} if verdict.skipped else {*again, *found, None})
+        again = {*verdict.judged_days, *verdict.unjudged_days, *verdict.recovered_days, *found, *_withdrawn(context)}
+        return frozenset(again if verdict.skipped else {*again, None}) - verdict.still_failing
     if context.day_column is None and context.days:
         return None
     return context.days | found | {None}

@@ -1,7 +1,7 @@
 """The day of a row, and its text in what is stored."""
 
 from collections.abc import Collection, Iterable
-from datetime import date, timedelta
+from datetime import date
 from functools import lru_cache
 from itertools import groupby
 
@@ -31,8 +31,6 @@ def spread(days: Collection[Day], reach: int) -> set[Day]:
 def shifted(day: date, days: int) -> date:
     """It stops at the ends of the calendar, where senders put dates such as 9999-12-31."""
     return date.fromordinal(min(max(day.toordinal() + days, 1), date.max.toordinal()))
-    steps = [timedelta(n) for n in range(min(reach, 0), max(reach, 0) + 1)]
-    return {day and day + step for day in days for step in steps}
 
 
 def runs_of(days: Iterable[date]) -> list[tuple[date, date]]:

@@ -1,12 +1,13 @@
 """Each table's days: the record of the version being served, and what runs have kept back since."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 
 from dq_assets.core.day_record import DayState, DayStatus, Mark, Remark, days_marked
-from dq_assets.core.incidents import Incident
+from dq_assets.core.days import Day
+from dq_assets.core.incidents import Failure, Incident
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Outcome, Status, TableResult
 from dq_assets.state.store import State
@@ -23,7 +24,7 @@ class TableDays:
     version: Version
     held: frozenset[date] = frozenset()
     overdue: frozenset[date] = frozenset()
-    doubted: frozenset[date | None] = frozenset()
+    doubted: frozenset[Day] = frozenset()
     """Served days on which a check now blocks. None stands for the newest."""
 
     def alike(self) -> list[tuple[DayStatus, list[date]]]:
@@ -62,8 +63,17 @@ class TableDays:
     def rows_on(self, day: date) -> int | None:
         return self.version.rows_by_day.get(day, 0) if self.version.is_dated else None
 
+    def days_delivered(self) -> set[date]:
+        """Those that it has rows of, for what is built from it."""
+        in_bronze = (day for load in self.version.provenance.loads for day in load.stats.days)
+        return {*self.version.rows_by_day, *in_bronze}
+
+    def lacks(self, days: Iterable[date]) -> set[date]:
+        """Those of the days that it has not reached. A model may rightly have no rows of an earlier day."""
+        return {day for day in days if day > self._complete_through and day not in self.version.rows_by_day}
+
     def _state(self, day: date, marks: Collection[Mark]) -> DayState:
-        if day in self.held and day not in self.overdue:
+        if day in self.held:
             return DayState.HELD
         if day in self._missing:
             return DayState.MISSING
@@ -91,9 +101,7 @@ class TableDays:
 
     @cached_property
     def _missing(self) -> set[date]:
-        if self.version.is_dated:
-            return missing_days(self.version) | (self.overdue - self.version.rows_by_day.keys())
-        return missing_days(self.version) | {day for day in self.overdue if day > (self._newest or date.min)}
+        return missing_days(self.version) | self.lacks(self.overdue)
 
     @cached_property
     def _listed(self) -> set[date]:
@@ -114,32 +122,41 @@ def days_of(
     tables: Iterable[TableName], state: State, latest: Mapping[TableName, TableResult], incidents: Sequence[Incident]
 ) -> dict[TableName, TableDays]:
     """As of these results, and with what the monitor has found since: `incidents` are the unresolved ones."""
-    return {
-        table: _table_days(latest[table], state, latest, incidents)
-        for table in tables
-        if table in latest and table.layer not in WITHOUT_DAYS
-    }
+    reader = _Reader(state, latest, [incident.failure for incident in incidents if not incident.failure.run_id])
+    return {table: reader.days(table) for table in tables if table in latest and table.layer not in WITHOUT_DAYS}
 
 
-def _table_days(
-    result: TableResult, state: State, latest: Mapping[TableName, TableResult], incidents: Sequence[Incident]
-) -> TableDays:
-    """A table that is skipped lacks whatever the tables that it waits for lack."""
-    table = result.table
-    stopped = [result, *(latest[cause] for cause in result.causes if cause in latest)]
-    between_runs = [incident.failure for incident in incidents if not incident.failure.run_id]
-    checks = [check for one in stopped for check in one.checks]
-    checks += [failure.result for failure in between_runs if table == failure.table or table in failure.holds]
-    failing = [one for one in stopped if one.suspect or one.status is Status.FAILING]
-    blocks = (finding for one in failing for check in one.checks for finding in check.findings)
-    return TableDays(
-        state.versions.get(table, result.version) or state.versions.latest(table),
-        held=frozenset().union(*(one.held_days for one in stopped)),
-        overdue=_overdue(checks),
-        doubted=frozenset(finding.day for finding in blocks if finding.outcome is Outcome.BLOCK),
-    )
+@dataclass
+class _Reader:
+    state: State
+    latest: Mapping[TableName, TableResult]
+    between_runs: Sequence[Failure]
+    read: dict[TableName, TableDays] = field(default_factory=dict)
+
+    def days(self, table: TableName) -> TableDays:
+        if table not in self.read:
+            result, versions = self.latest[table], self.state.versions
+            # Noted first, since tables that are published together name each other.
+            self.read[table] = TableDays(versions.get(table, result.version) or versions.latest(table))
+            self.read[table] = self._with_what_it_lacks(self.read[table], result)
+        return self.read[table]
+
+    def _with_what_it_lacks(self, served: TableDays, result: TableResult) -> TableDays:
+        """A table that is behind lacks the days that its inputs lack, and holds back those that they have."""
+        table = result.table
+        found = [failure.result for failure in self.between_runs if table == failure.table or table in failure.holds]
+        overdue, came, doubted = _overdue([*result.checks, *found]), set[date](), set[Day]()
+        if result.suspect or result.status is Status.FAILING:
+            doubted = {f.day for check in result.checks for f in check.findings if f.outcome is Outcome.BLOCK}
+        behind = () if result.status.ok else {*served.version.provenance.inputs, *result.causes} & self.latest.keys()
+        for upstream in map(self.days, behind):
+            overdue |= served.lacks(upstream.overdue | missing_days(upstream.version))
+            came |= upstream.held | served.lacks(upstream.days_delivered())
+            doubted |= upstream.doubted
+        held = came | (result.held_days - overdue)
+        return replace(served, held=frozenset(held), overdue=frozenset(overdue), doubted=frozenset(doubted))
 
 
-def _overdue(checks: Iterable[CheckResult]) -> frozenset[date]:
+def _overdue(checks: Iterable[CheckResult]) -> set[date]:
     findings = (finding for check in checks if check.waits for finding in check.findings)
-    return frozenset(f.day for f in findings if f.day and f.outcome in (Outcome.WARN, Outcome.BLOCK))
+    return {f.day for f in findings if f.day and f.outcome in (Outcome.WARN, Outcome.BLOCK)}

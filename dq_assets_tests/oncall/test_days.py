@@ -227,7 +227,7 @@ def test_a_release_is_refused_once_someone_has_rejected_the_file(story):
 
     second = story.dq("release", "silver.sales", "--reason", "a slow day", "--who", "second", *at(1, "04:06"))
 
-    assert second.code == 2 and mentions(second.err, "first", "rejection")
+    assert second.code == 2 and mentions(second.err, "rejection", "by first")
     assert [decision["kind"] for decision in report(story, 1)["decisions"]] == ["reject"]
 
 

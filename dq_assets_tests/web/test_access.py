@@ -104,6 +104,21 @@ def test_a_name_counts_only_from_the_proxy(held, serve):
     assert acknowledged_by(held) == [("lead@data.example.com",)]
 
 
+def test_a_session_ends_for_good_with_sign_out(held, serve, monkeypatch):
+    def console():
+        monkeypatch.setenv("DQ_CONSOLE_TOKEN", "t" * 20)
+        return serve(held)
+
+    client = console()
+    leaving, staying = (signed_in(client, "on-call", "t" * 20) for _ in range(2))
+
+    assert leaving.post("/sign-out").status == 303
+
+    assert (leaving.get("/").status, leaving.post(*ACKNOWLEDGE).status, staying.get("/").status) == (401, 401, 200)
+    assert console().sending(Cookie=leaving.headers["Cookie"]).get("/").status == 401
+    assert acknowledged_by(held) == [(None,)]
+
+
 def test_a_token_signs_in_and_the_reports_opens_only_the_report(held, serve, monkeypatch, capfd):
     monkeypatch.setenv("DQ_CONSOLE_TOKEN", TOKEN)
     monkeypatch.setenv("DQ_REPORT_TOKEN", REPORT_TOKEN)

@@ -68,6 +68,12 @@ class TableDays:
         in_bronze = (day for load in self.version.provenance.loads for day in load.stats.days)
         return {*self.version.rows_by_day, *in_bronze}
 
+    def days_gone_without(self) -> set[date]:
+        """Those whose absence has been released."""
+        if not self.version.provenance.loads:
+            return missing_days(self.version)
+        return set(filter(None, days_marked(self._remarks, Mark.ACCEPTED))) - self.days_delivered()
+
     def lacks(self, days: Iterable[date]) -> set[date]:
         """Those of the days that it has not reached. A model may rightly have no rows of an earlier day."""
         return {day for day in days if day > self._complete_through and day not in self.version.rows_by_day}
@@ -150,7 +156,7 @@ class _Reader:
             doubted = {f.day for check in result.checks for f in check.findings if f.outcome is Outcome.BLOCK}
         behind = () if result.status.ok else {*served.version.provenance.inputs, *result.causes} & self.latest.keys()
         for upstream in map(self.days, behind):
-            overdue |= served.lacks(upstream.overdue | missing_days(upstream.version))
+            overdue |= served.lacks(upstream.overdue | upstream.days_gone_without())
             came |= upstream.held | served.lacks(upstream.days_delivered())
             doubted |= upstream.doubted
         held = came | (result.held_days - overdue)

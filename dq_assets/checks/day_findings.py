@@ -51,7 +51,8 @@ def _withdrawn(context: CheckContext) -> set[Day]:
     if context.day_column:
         return set()
     day_of = context.calendar.business_day
-    return {day_of(load.landed) for load in context.loads} - {day_of(load.landed) for load in context.active_loads}
+    delivered: set[Day] = {day_of(load.landed) for load in context.loads}
+    return delivered - {day_of(load.landed) for load in context.active_loads}
 
 
 def _gone_without(check: Check, context: CheckContext) -> DayFindings:

@@ -55,7 +55,7 @@ def print_paragraph(text: str, indent: int = 2) -> None:
 def print_results(results: Sequence[TableResult], day_states: Sequence[str] = ()) -> None:
     """`day_states` has the state of each table's last day, for a column of its own."""
     header = ["table", "status", "version", "through", "rows", "checks"]
-    rows = [
+    rows: list[list[object]] = [
         [
             r.table,
             r.status,
@@ -67,7 +67,8 @@ def print_results(results: Sequence[TableResult], day_states: Sequence[str] = ()
         for r in results
     ]
     if day_states:
-        for row, state in zip([header, *rows], ["last day", *day_states], strict=True):
+        header.insert(-1, "last day")
+        for row, state in zip(rows, day_states, strict=True):
             row.insert(-1, state)
     print_table(header, rows, right=(2, 4))
     for result in results:

@@ -34,7 +34,14 @@ class TableDays:
         """
         unfinished = {day for day in self._listed if day > self._complete_through}
         groups = [self._listed]
-        dividing = [unfinished, {self._newest}, self.held, self.overdue, self._missing, self.doubted]
+        dividing: list[Collection[Day]] = [
+            unfinished,
+            {self._newest},
+            self.held,
+            self.overdue,
+            self._missing,
+            self.doubted,
+        ]
         for days in (*dividing, *(remark.days for remark in self._remarks)):
             groups = [part for group in groups for part in (group.intersection(days), group.difference(days)) if part]
         return [(self.on(min(group)), sorted(group)) for group in groups]

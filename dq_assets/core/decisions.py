@@ -1,7 +1,7 @@
 """What a person decided about a table or a delivery."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from enum import StrEnum
 
@@ -18,6 +18,7 @@ class DecisionKind(StrEnum):
     END_SNOOZE = "end_snooze"
     CLOSE = "close"
     ERASE = "erase"
+    END_ERASE = "end_erase"
     FIRST_LOAD = "first_load"
     """Made by dq: what a table's first load found in its history, or an erasure brought about, counts as released."""
 
@@ -45,6 +46,20 @@ class Erased:
     """If a later delivery may rightly have such a version again: the id of the last that `rows` apply to."""
     emptied: tuple[tuple[str, date], ...] = ()
     """Each content that lost all its rows of a day, with that day."""
+    lasting: tuple[str, ...] = ()
+    """Those of `rows` that can only be the person's, and so stay out of later deliveries too."""
+    records: tuple[str, ...] = ()
+    """What tells each erased record from a new one: the hash of its `record_columns`."""
+    record_columns: tuple[str, ...] = ()
+    origin: str = ""
+    """Where the source's deliveries came from."""
+    earlier_names: tuple[str, ...] = ()
+    """The sources that it was made for, if this one took it over without `was`."""
+    ends_after: int | None = None
+    """Once it has been ended: the id of the last delivery that it applies to."""
+
+    def applies_to(self, delivery: int) -> bool:
+        return self.ends_after is None or delivery <= self.ends_after
 
 
 @dataclass(frozen=True)
@@ -98,6 +113,21 @@ def closed_by(decisions: Sequence[Decision]) -> Decision | None:
     """Of a table's decisions, the one that says how far it is closed."""
     last = next((decision for decision in reversed(decisions) if decision.kind is DecisionKind.CLOSE), None)
     return last if last and last.through else None
+
+
+def erasures(decisions: Sequence[Decision]) -> list[Erased]:
+    """Oldest first, each with its end if it has one."""
+    found: list[Erased] = []
+    for decision in decisions:
+        if decision.erased and decision.kind is DecisionKind.END_ERASE:
+            end = decision.erased
+            ended = [one.column == end.column and one.value == end.value and one.ends_after is None for one in found]
+            found = [
+                replace(one, ends_after=end.ends_after) if it else one for one, it in zip(found, ended, strict=True)
+            ]
+        elif decision.erased:
+            found.append(decision.erased)
+    return found
 
 
 def emptied_days(decisions: Sequence[Decision]) -> dict[str, list[date]]:

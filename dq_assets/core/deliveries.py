@@ -6,7 +6,7 @@ from datetime import date, datetime
 from dq_assets.core.names import stored_name
 from dq_assets.core.results import Sample
 
-READER = 2
+READER = 3
 
 INBOX = "inbox"
 """The warehouse's folder for what assets deliver."""
@@ -72,6 +72,8 @@ class LoadStats:
     """Rows of the file that are not among `rows`: titles, totals that add up, and what a setting leaves out."""
     erased: int = 0
     """Rows of the file that an erasure took out. They are not among `rows` either."""
+    erased_and_new: int = 0
+    """Those of `erased` that came after the erasure, and are not of the records that it found."""
 
     @property
     def undated(self) -> int:

@@ -18,6 +18,12 @@ _PEOPLE = (
     " manager tenant donor lead spouse guardian beneficiary borrower kunde kunden cliente"
 )
 _ABOUT_PEOPLE = _any_of(_PEOPLE)
+_STANDS_FOR_A_PERSON = re.compile(
+    rf"(?:^|_)(?:{'|'.join(_PEOPLE.split())}|who|assignee|author|agent|rep|salesperson|doctor|attendee|visitor|caller"
+    r"|account_holder|next_of_kin|(?:assigned|sold|bill|ship)_to|[a-z]+ed_by)$"
+)
+"""Such a column may have people's names or numbers, and may have codes."""
+_NAME_OR_NUMBER = re.compile(r"[^\d_]*[^\W\d_][ ,]+[^\W\d_][^\d_]*|(?=0|\+|.*[ ().-])\+?\(?\d(?:[ ().-]{0,2}\d){6,14}")
 _ABOUT_THINGS = _any_of(
     "product item sku article catalog catalogue store shop branch warehouse site campaign category brand plan"
     " company supplier vendor region country city department team event page"
@@ -55,7 +61,8 @@ _VALUES = re.compile(
     rf"(?P<email>{_EMAIL})"
     r"|(?<![\w.+-])(?:"
     r"(?P<identity>\d{3}-\d\d-\d{4}|\d{3}\.\d{3}\.\d{3}-\d\d|[A-CEGHJ-PR-TW-Z]{2} \d\d \d\d \d\d [A-D])"
-    r"|(?P<phone>\+\d(?:[ ()-]{0,2}\d){8,14}|\(\d{3}\) ?\d{3}-\d{4}|[2-9]\d\d[-.][2-9]\d\d[-.]\d{4})"
+    r"|(?P<phone>\+\d(?:[ ()-]{0,2}\d){8,14}|\(\d{3}\) ?\d{3}-\d{4}|[2-9]\d\d[-.][2-9]\d\d[-.]\d{4}"
+    r"|0\d{2,4} \d{3,4} ?\d{3,4}|0\d(?: \d\d){4})"
     r"|(?P<card>(?:4\d|5[1-5]|6[05])\d\d(?:[ -]?\d{4}){3}|3[47]\d\d[ -]?\d{6}[ -]?\d{5})"
     r"|(?P<iban>[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?)"
     r"|(?P<ip>(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(?:25[0-5]|2[0-4]\d|1?\d?\d))"
@@ -75,7 +82,7 @@ _BY_CHANCE = ("card", "ip")
 
 def columns(table: str, values: Mapping[str, Iterable[object]]) -> dict[str, str]:
     """The columns that look personal, each with why. `values` has some of each column's, or none."""
-    found = {column: by_name(column, table, values) or by_values(values[column]) for column in values}
+    found = {column: by_name(column, table, values) or by_values(values[column], column) for column in values}
     return {column: reason for column, reason in found.items() if reason}
 
 
@@ -83,7 +90,7 @@ def by_name(column: str, table: str = "", beside: Collection[str] = ()) -> str |
     """A bare `name` is a person's in a table of people, or beside what is personal. A product's is not."""
     words = _words(column)
     if words in ("name", "display_name", "nom", "nombre"):
-        of_people = bool(_ABOUT_PEOPLE.search(_words(table)))
+        of_people = is_about_people(table)
         if not of_people and not _ABOUT_THINGS.search(_words(table)):
             of_people = any(_named(_words(other)) for other in beside)
         return "named like a person's name" if of_people else None
@@ -92,13 +99,28 @@ def by_name(column: str, table: str = "", beside: Collection[str] = ()) -> str |
     return _named(words)
 
 
-def by_values(values: Iterable[object]) -> str | None:
+def is_about_people(table: str) -> bool:
+    return bool(_ABOUT_PEOPLE.search(_words(table)))
+
+
+def names_someone(column: str, value: object) -> bool:
+    """True of `Ann Smith`, `Ann` or `555 0100` in a column such as `customer` or `contact`, and not of `C1042`."""
+    if not isinstance(value, str) or not _STANDS_FOR_A_PERSON.search(_words(column)):
+        return False
+    text = value.strip()[:200]
+    is_one_name = len(text) > 1 and text.istitle() and not any(map(str.isdigit, text))
+    return is_one_name or bool(_NAME_OR_NUMBER.fullmatch(text))
+
+
+def by_values(values: Iterable[object], column: str) -> str | None:
     texts = [value for value in values if isinstance(value, str) and value.strip()]
     kinds = [{match.lastgroup for match in _matches(text[:500])} for text in texts]
     for kind, plural in _KINDS.items():
         needed = 0.8 if kind in _BY_CHANCE else SHARE_OF_VALUES
         if texts and sum(kind in found for found in kinds) >= needed * len(texts):
             return f"holds {plural}"
+    if texts and sum(names_someone(column, text) for text in texts) >= SHARE_OF_VALUES * len(texts):
+        return "holds people's names or numbers"
     return None
 
 

@@ -42,7 +42,9 @@ class Quoting:
         if cell is None or is_hidden(cell):
             return False
         sensitive = self.sensitive(column)
-        return personal.is_in(str(cell)) if sensitive is None else sensitive
+        if sensitive is None:
+            return personal.is_in(str(cell)) or personal.names_someone(column, cell)
+        return sensitive
 
     def stand_in(self, cell: object) -> str:
         """The same for the same value, so that a hidden key or segment can still be told from another."""

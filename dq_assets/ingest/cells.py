@@ -70,6 +70,7 @@ class Cells:
     """How many rows of the file are left out, by the relation or by `is_data`. A header or an empty row is no row."""
     erased: int = 0
     """How many rows an erasure has taken out of the file."""
+    erased_and_new: int = 0
 
     def type_of(self, index: int) -> str:
         return self.types[index] if self.types else "VARCHAR"

@@ -63,6 +63,7 @@ def load(db: duckdb.DuckDBPyConnection, job: LoadJob) -> Loaded:
             cut_short=converted.cut_short,
             not_data=converted.not_data,
             erased=converted.erased,
+            erased_and_new=converted.erased_and_new,
             reader=READER,
         )
         if converted.written is None:

@@ -19,6 +19,9 @@ def may_quote(contract: Contract, column: str | None, text: str) -> bool:
         return True
     if column in (sensitive := _sensitive(contract)) or (declared is None and personal.is_in(text)):
         return False
+    undeclared = (name for name, other in contract.columns.items() if other.sensitive is None and other.type == "text")
+    if column and not re.match(TOTALS_LABEL, text) and any(personal.names_someone(name, text) for name in undeclared):
+        return bool(date_formats(text))
     if not sensitive or re.match(TOTALS_LABEL, text):
         return True
     # In a row that has slipped, a bad cell is its neighbour's value.

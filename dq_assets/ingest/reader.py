@@ -33,6 +33,7 @@ class Converted:
     cut_short: str = ""
     not_data: int = 0
     erased: int = 0
+    erased_and_new: int = 0
 
 
 def convert(
@@ -71,11 +72,11 @@ class _Passes:
 
     def convert(self) -> Converted:
         cells = self.cells
+        counts = cells.not_data, cells.erased, cells.erased_and_new
+        new_columns = self._binding.new_columns if cells.headers else ()
+        converted = Converted(None, new_columns, cells.left_out, {}, *cells.ending, *counts)
         if not cells.headers:
-            return Converted(None, not_data=cells.not_data, erased=cells.erased)
-        converted = Converted(
-            None, self._binding.new_columns, cells.left_out, {}, *cells.ending, cells.not_data, cells.erased
-        )
+            return converted
         with suppress(duckdb.InvalidInputException):
             return replace(converted, written=self._write(lenient=()))
         # A row that DuckDB cannot parse stops this pass too, and the file is then parsed carefully.
@@ -196,4 +197,5 @@ def _joined(
         currencies,
         not_data=sum(part.not_data for part in parts),
         erased=sum(part.erased for part in parts),
+        erased_and_new=sum(part.erased_and_new for part in parts),
     )

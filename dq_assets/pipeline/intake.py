@@ -26,6 +26,10 @@ def archive_while_pinned(table: Table, run: Run) -> None:
 
 
 def _keep_out(table: Bronze, run: Run) -> set[str]:
+    if not run.served(table.name).number:
+        from dq_assets.pipeline.inherited_erasures import inherit_erasures
+
+        inherit_erasures(table, run)
     if not any(decision.erased for decision in run.record.decisions(table.name.in_layer("silver"))):
         return set()
     from dq_assets.pipeline.keeping_out import erased_from, keep_out

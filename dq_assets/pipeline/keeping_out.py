@@ -1,5 +1,6 @@
 """Keep erased rows out of a source's archive, and so out of all that is read from it."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import duckdb
 
-from dq_assets.core.decisions import Erased
+from dq_assets.core.decisions import Decision, Erased, erasures
 from dq_assets.core.deliveries import INBOX, Delivery
 from dq_assets.core.errors import BuildError
 from dq_assets.core.settings import fingerprint
@@ -19,6 +20,7 @@ from dq_assets.ingest.erasing.matching import ErasedRows
 from dq_assets.ingest.erasing.rewriting import rewrite
 from dq_assets.ingest.erasing.searching import has_text
 from dq_assets.ingest.formats import extension
+from dq_assets.ingest.headers import Names
 from dq_assets.ingest.origins import landing_of
 from dq_assets.pipeline.planning.bronze import standing_deliveries, taken_in
 from dq_assets.pipeline.run_context import Run
@@ -28,11 +30,23 @@ from dq_assets.storage.folder import Entry
 
 
 def erased_from(table: Bronze, run: Run) -> ErasedRows:
-    return ErasedRows.on_record(run.state.stand_in_key(), table.source.stored_columns, _erasures(table, run))
+    """By its newest erasure. What tables still have of an earlier one's rows came later, and is there by right."""
+    newest = erasures_of(table, run.record.decisions(table.name.in_layer("silver")))[-1:]
+    return ErasedRows.on_record(run.state.stand_in_key(), table.source.stored_columns, newest)
 
 
-def _erasures(table: Bronze, run: Run) -> list[Erased]:
-    return [d.erased for d in run.record.decisions(table.name.in_layer("silver")) if d.erased]
+def erasures_of(table: Bronze, decisions: Sequence[Decision]) -> list[Erased]:
+    """Under the names that their columns have today."""
+    names = Names(table.source.contract)
+
+    def today(column: str) -> str:
+        return column if column in table.source.columns else names.column(column) or column
+
+    def renamed(one: Erased) -> Erased:
+        of_rows, of_records = (tuple(map(today, columns)) for columns in (one.row_columns, one.record_columns))
+        return replace(one, column=today(one.column), row_columns=of_rows, record_columns=of_records)
+
+    return erasures([replace(d, erased=renamed(d.erased)) for d in decisions if d.erased])
 
 
 def keep_out(table: Bronze, run: Run, erased: ErasedRows) -> set[str]:
@@ -73,13 +87,11 @@ class _Screening:
         return set() if self.table.source.load_traits.whole_table else rewritten
 
     def _screen(self, db: duckdb.DuckDBPyConnection, delivery: Delivery) -> None:
-        content, path, secret, columns = (
-            delivery.content,
-            delivery.path,
-            self.erased.secret.encode(),
-            self.erased.columns,
-        )
-        erased = replace(self.erased, hashes=ErasedRows.on_record(secret, columns, self._erasures, delivery.id).hashes)
+        content, path, first_seen = delivery.content, delivery.path, self._first_seen.get(delivery.content, delivery.id)
+        recorded = ErasedRows.on_record(self.erased.secret.encode(), self.erased.columns, self._erasures, first_seen)
+        if not recorded.hashes:
+            return
+        erased = replace(self.erased, hashes=recorded.hashes, records=recorded.records)
         if content not in self._standing:  # Bronze does not have its versions of the erased records.
             erased = erased.with_keys()
         warehouse, stored = self.run.project.warehouse, archive_path(self.table.name.name, content)
@@ -109,7 +121,14 @@ class _Screening:
 
     @cached_property
     def _erasures(self) -> list[Erased]:
-        return _erasures(self.table, self.run)
+        return erasures_of(self.table, self.run.record.decisions(self.table.name.in_layer("silver")))
+
+    @cached_property
+    def _first_seen(self) -> dict[str, int]:
+        """The id under which an earlier name of the source got each content."""
+        names = {name for one in self._erasures for name in one.earlier_names}
+        earlier = sorted((d.id, d.content) for name in names for d in self.run.state.deliveries.of(name))
+        return {content: id_ for id_, content in reversed(earlier)}
 
     @cached_property
     def _deliveries(self) -> list[Delivery]:

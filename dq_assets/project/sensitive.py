@@ -96,8 +96,9 @@ class Sensitivity:
         spelt = next((spelt for spelt in columns if spelt.lower() == column), column)
         kind = columns.get(spelt, "VARCHAR")
         if isinstance(table, Watched):
-            by_name = personal.by_name(spelt, name.name, columns)
-            return by_name or (personal.by_values(self._values_of(name).get(spelt, ())) if kind == "VARCHAR" else None)
+            if (reason := personal.by_name(spelt, name.name, columns)) or kind != "VARCHAR":
+                return reason
+            return personal.by_values(self._values_of(name).get(spelt, ()), spelt)
         if not isinstance(table, SourceTable):
             # A plain copy is judged where it comes from, so that `sensitive: false` follows a column too.
             is_copy = any(origin == column for _, origin in self._origins(name, column))
@@ -108,7 +109,7 @@ class Sensitivity:
             return reason
         if kind != "VARCHAR":
             return None
-        return personal.by_values(self._values_of(table.bronze).get(spelt, ()))
+        return personal.by_values(self._values_of(table.bronze).get(spelt, ()), spelt)
 
     def _origins(self, table: TableName, column: str) -> Origins:
         if isinstance(found := self._tables[table], Watched):

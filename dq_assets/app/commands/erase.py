@@ -4,19 +4,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date, datetime
 
-from dq_assets.app.commands.decisions import Recovery, decide
+from dq_assets.app.commands.decisions import Recovery, decide, record
 from dq_assets.app.commands.repair import repair_state
 from dq_assets.app.commands.run import finish_erasure, open_run
 from dq_assets.core import phrases
-from dq_assets.core.decisions import Decision, DecisionKind, closed_by
+from dq_assets.core.decisions import Decision, DecisionKind, Erased, closed_by
 from dq_assets.core.errors import BuildError, UsageError, suggest
 from dq_assets.core.listener import Listener
 from dq_assets.ingest.erasing.matching import ErasedRows
-from dq_assets.maintenance.erasure.finding import Found, find, require_fit
+from dq_assets.maintenance.erasure.archives import how_to_reach, is_in_the_archive, other_archives, retired_sources
+from dq_assets.maintenance.erasure.finding import Found, find, last_delivery, matching, require_fit
 from dq_assets.maintenance.erasure.request import ErasureRequest
 from dq_assets.maintenance.erasure.tables import require_files
 from dq_assets.maintenance.erasure.traces import is_another_source, tables_reached, without_the_value
 from dq_assets.pipeline.connections import open_state
+from dq_assets.pipeline.keeping_out import erasures_of
 from dq_assets.pipeline.planning.plan import Request
 from dq_assets.pipeline.planning.planner import plan_for
 from dq_assets.pipeline.planning.record import StateRecord
@@ -49,12 +51,14 @@ def erase(
         repair_state(project, state)
         _require_as_published(source, project, state, decision.at)
         if dry_run:
-            return _plan(decision, find(source, column, value, project, state), source, project, state)
+            return _plan(decision, find(source, column, value, project, state), value, source, project, state)
     with open_run(project, now, None, listener, run_id, url) as run:
         if ErasureRequest.under_way(project, run.state):
             raise BuildError("another erasure has not finished. To see why: dq run")
         found = find(source, column, value, project, run.state)
-        plan = _plan(decision, found, source, project, run.state)
+        plan = _plan(decision, found, value, source, project, run.state)
+        if not plan.ok:
+            raise UsageError(". ".join(plan.details))
         request = ErasureRequest(source.name, column, value, found.keys, found.personal, found.other_values, now)
         request.begin(plan.decisions[0], project, run.state)
         done = finish_erasure(run)
@@ -69,7 +73,46 @@ def erase(
     return replace(plan, details=(*left, *plan.details), tables=(*done.tables, *copies), ok=not left)
 
 
+def end_erasure(
+    project: Project,
+    table: str,
+    match: str,
+    reason: str,
+    *,
+    who: str | None = None,
+    now: datetime | None = None,
+    dry_run: bool = False,
+) -> Recovery:
+    """Let later deliveries have the value again. What has been erased or left out stays so."""
+    source = _source(table, project)
+    column, value = _column_and_value(match, source)
+    require_fit(source, column, value, project)
+    reason = without_the_value(reason, ErasedRows("", {}, text=value), column)
+    decision = decide(DecisionKind.END_ERASE, source.name.in_layer("silver"), reason, who, now)
+    with open_state(project) as state, state.lock("decisions"):
+        [hashed] = matching(source, column, value, project, state).hashes[column,]
+        if not _is_kept_out(Erased(column, hashed), source, state):
+            raise UsageError(f"no erasure keeps that value of {column} out of {decision.table}")
+        summary = f"end of an erasure from {decision.table}, by {column}"
+        ended = Erased(column, hashed, ends_after=last_delivery(source, state))
+        next_step = "Later deliveries may have the value. Have any rows that were left out sent again, in a new file."
+        plan = Recovery(summary, (replace(decision, summary=summary, erased=ended),), next_step=next_step)
+        if not dry_run:
+            record(plan, None, state)
+    return plan
+
+
+def _is_kept_out(erased: Erased, source: Bronze, state: State) -> bool:
+    earlier = erasures_of(source, state.decisions.about(source.name.in_layer("silver")))
+    return any((one.column, one.value, one.ends_after) == (erased.column, erased.value, None) for one in earlier)
+
+
 def _source(table: str, project: Project) -> Bronze:
+    typed = table.strip().lower().replace("/", ".")
+    if typed not in project.tables:
+        with open_state(project) as state:
+            if (retired := typed.rpartition(".")[2]) in retired_sources(project, state):
+                raise UsageError(f"the source {retired} has left the project. {how_to_reach(retired, project)}")
     name = project.stored_table(table).name
     if found := next((s for s in project.sources if name in (s.name, s.name.in_layer("silver"))), None):
         return found
@@ -99,8 +142,17 @@ def _require_as_published(source: Bronze, project: Project, state: State, now: d
             )
 
 
-def _plan(decision: Decision, found: Found, source: Bronze, project: Project, state: State) -> Recovery:
-    erased, table, details = found.erased, decision.table, tuple(_details(found, source, project, state))
+def _plan(decision: Decision, found: Found, value: str, source: Bronze, project: Project, state: State) -> Recovery:
+    erased, table = found.erased, decision.table
+    rows = matching(source, erased.column, value, project, state)
+    kept = (*_not_erased(found), *other_archives(source, rows, erased.column, project, state))
+    is_known = found.delivered or found.served or _is_kept_out(erased, source, state)
+    if not is_known and not is_in_the_archive(source, rows, project, state):
+        # A slip would keep out whoever comes to have that value.
+        refusal = "Check its spelling. If its rows have only just landed, run `dq run` first"
+        summary = f"no delivery of {table} has that value of {erased.column}"
+        return Recovery(summary, details=(f"{summary}, so nothing is erased", refusal, *kept), ok=False)
+    details = (*_reached(found, source, project, state), *kept, *_out_of_reach(source))
     summary = f"erasure of {phrases.count(found.served, 'row')} of {table}, by {erased.column}"
     closings = filter(None, (closed_by(state.decisions.about(name)) for name in project.downstream([table])))
     closed = [one.table for one in closings if one.through and (found.first_day or date.min) <= one.through]
@@ -110,21 +162,27 @@ def _plan(decision: Decision, found: Found, source: Bronze, project: Project, st
     return Recovery(summary, (decision,), details, "If the rows are sent again, they are left out.")
 
 
-def _details(found: Found, source: Bronze, project: Project, state: State) -> Iterator[str]:
+def _reached(found: Found, source: Bronze, project: Project, state: State) -> Iterator[str]:
     if found.delivered:
         others = f"{phrases.count(len(found.erased.rows), 'version')} of the same records without the value"
         yield f"{source.name} has them as {phrases.count(found.delivered, 'row')}, with {others}"
     else:
-        yield f"no row of {source.name} has that value. Unless it was erased before, check its spelling"
+        yield f"no row of {source.name} has that value"
     reached = tables_reached(source.name, project, state)
     tables = phrases.some(
         [name for name in project.downstream([source.name]) if name in reached], most=10, separator=", "
     )
     yield f"it reaches the archive and {tables}. Their earlier versions are deleted, and so is every sandbox"
+
+
+def _not_erased(found: Found) -> Iterator[str]:
     if found.other_case:
         yield f"not erased: {phrases.count(found.other_case, 'row')} with the value in another letter case"
     for column, rows in found.elsewhere:
         yield f"not erased: {column} has the value in {phrases.count(rows, 'row')} of its deliveries"
+
+
+def _out_of_reach(source: Bronze) -> Iterator[str]:
     if not source.source.asset:
         origin = "the rows in the database, at" if source.source.database else "the landing files,"
         yield f"out of reach: {origin} {source.source.origin}"

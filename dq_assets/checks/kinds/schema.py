@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from dq_assets.checks.base import Check, Verdict, block
 from dq_assets.checks.context import CheckContext
 from dq_assets.core import phrases
-from dq_assets.core.deliveries import INBOX, PULLED, SET_THE_ENCODING, Fault
+from dq_assets.core.deliveries import INBOX, PULLED, SET_THE_ENCODING, Fault, Load
 from dq_assets.core.results import Finding, Numbers, Outcome
 
 DECLARE_IT = "Add it to the source's `columns` with `optional: true`, or have the sender drop it"
+END_IT = "If the person has come back, repeat the `dq erase` command with `--end`, and have their rows sent again"
 
 
 def replace_or_reject(path: str) -> str:
@@ -27,6 +28,16 @@ def _other_currencies(context: CheckContext) -> Iterator[tuple[str, Fault]]:
             if first.setdefault(column, sign) != sign and load in context.loads:
                 cause = f"it is in {sign}, and earlier files are in {first[column]}. List the signs in its `currency`"
                 yield load.path, Fault(f"{load.path}, column {column}: {cause} if they are one.")
+
+
+def _kept_out(load: Load) -> Iterator[Finding]:
+    """An erased record that is sent again is expected. A new one may be somebody who has come back."""
+    if new := load.stats.erased_and_new:
+        rows = phrases.count(new, "new row has", "new rows have")
+        message = f"{load.path}: {rows} a value that was erased, and {'was' if new == 1 else 'were'} left out"
+        yield Finding(Outcome.WARN, message, segment="erased")
+    if known := load.stats.erased - new:
+        yield Finding(Outcome.NOTE, f"{load.path}: left out {phrases.count(known, 'erased row')}")
 
 
 def _in_context(fault: Fault, context: CheckContext) -> str:
@@ -64,6 +75,8 @@ class Schema(Check):
             for load in context.loads
             for what in load.stats.left_out
         ]
+        kept_out = [finding for load in context.loads for finding in _kept_out(load)]
+        findings += kept_out
         rows = sum(load.stats.rows for load in context.loads)
         failed = sum(fault.rows or 0 for _, fault in faults)
         return Verdict(
@@ -73,5 +86,9 @@ class Schema(Check):
             passed_records=rows,
             failed_records=failed if failed or not faults else None,
             sample=faults[0][1].sample if faults else (),
-            remedy=replace_or_reject(faults[0][0]) if faults else DECLARE_IT,
+            remedy=replace_or_reject(faults[0][0])
+            if faults
+            else DECLARE_IT
+            if first_seen_in or not kept_out
+            else END_IT,
         )

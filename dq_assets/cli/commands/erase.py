@@ -13,6 +13,7 @@ def command(
     table: TableArgument,
     match: Annotated[list[str], typer.Option(metavar="COLUMN=VALUE", help="The rows to erase.")],
     reason: ReasonOption,
+    end: Annotated[bool, typer.Option("--end", help="Stop keeping the value out of later deliveries.")] = False,
     who: WhoOption = None,
     dry_run: DryRunOption = False,
     project: ProjectOption = HERE,
@@ -20,12 +21,14 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Take a person's rows out of everything that dq stores, and keep them out. It cannot be undone."""
-    from dq_assets.app.commands.erase import erase
+    from dq_assets.app.commands.erase import end_erasure, erase
     from dq_assets.cli.progress import ProgressDisplay
 
     if len(match) > 1:
         raise UsageError("give one --match. To erase several values, run the command for each")
     loaded, at = opened(project, now)
+    if end:
+        finish(end_erasure(loaded, table, match[0], reason, who=who, now=at, dry_run=dry_run), dry_run, as_json)
     with ProgressDisplay() as progress, redirect_stdout(sys.stderr):
         done = erase(loaded, table, match[0], reason, who=who, now=at, dry_run=dry_run, listener=progress)
     finish(done, dry_run, as_json)

@@ -28,20 +28,33 @@ class ErasedRows:
     """As `hashes`, for the keys that are left with no version."""
     personal: Collection[str] = ()
     """The names, addresses and the like that only the erased rows have."""
+    records: Mapping[tuple[str, ...], Collection[str]] = field(default_factory=dict)
+    """As `hashes`, for the records that the erasures found."""
 
     @classmethod
     def on_record(cls, secret: bytes, columns: Columns, erasures: Iterable[Erased], delivery: int = 0) -> Self:
         hashes: dict[tuple[str, ...], set[str]] = {}
-        for one in erasures:
+        records: dict[tuple[str, ...], set[str]] = {}
+        for one in (one for one in erasures if one.applies_to(delivery)):
             if one.column not in columns:
                 raise BuildError(
                     f"an erasure keeps rows out by the column {one.column}, which the source no longer has. Put it"
-                    " back, with `optional: true` if files may lack it"
+                    " back, with `optional: true` if files may lack it. If it was renamed, list it in `from`"
                 )
             hashes.setdefault((one.column,), set()).add(one.value)
-            if one.rows and delivery <= (one.last_delivery or delivery) and columns.keys() >= set(one.row_columns):
-                hashes.setdefault(one.row_columns, set()).update(one.rows)
-        return cls(secret.decode(), columns, hashes)
+            rows = one.rows if delivery <= (one.last_delivery or delivery) else one.lasting
+            if rows and columns.keys() >= set(one.row_columns):
+                hashes.setdefault(one.row_columns, set()).update(rows)
+            if one.records and columns.keys() >= set(one.record_columns):
+                records.setdefault(one.record_columns, set()).update(one.records)
+        return cls(secret.decode(), columns, hashes, records=records)
+
+    def is_new(self, value_of: ValueOf) -> Sql:
+        """True of an erased row that is of no record that an erasure found. While one is under way, none is."""
+        if self.text:
+            return Sql("false")
+        known = replace(self, hashes=self.records).condition(value_of)
+        return sql("({erased}) and not ({known})", erased=self.condition(value_of), known=known)
 
     def with_keys(self) -> Self:
         both = {of: {*self.hashes.get(of, ()), *self.keys.get(of, ())} for of in (*self.hashes, *self.keys)}

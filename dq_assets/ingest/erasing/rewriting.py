@@ -41,7 +41,7 @@ def rewrite(
         def part(to: Path, delivered: Delivered, cells: Cells) -> tuple[remainder.Part, Path]:
             gone = _Table(db, delivered, cells, erased).write(to)
             layout = cells.headers, cells.types, cells.grid, cells.unnamed, cells.ending[0]
-            return remainder.Part(delivered.path.removeprefix(path), *layout, cells.not_data, gone), to
+            return remainder.Part(delivered.path.removeprefix(path), *layout, cells.not_data, *gone), to
 
         parts = [formats.read(db, one, partial(part, Path(f"{target}.{n}"))) for n, one in enumerate(members)]
         remainder.write(target, parts)
@@ -66,9 +66,11 @@ class _Table:
         [(rows,)] = self.db.execute(sql(query, r=self.cells.relation, counted=self._counted, hit=condition)).fetchall()
         return int(rows)
 
-    def write(self, target: Path, under_headers: bool = False) -> int:
-        """Returns how many rows the file has now lost. A cell that no table shows is emptied if it has the value."""
-        gone = self.cells.erased + (self._count(self._is_erased) if self.cells.headers else 0)
+    def write(self, target: Path, under_headers: bool = False) -> tuple[int, int]:
+        """Returns `erased` and `erased_and_new`. A cell that no table shows is emptied if it has the value."""
+        gone, new = self.cells.erased, self.cells.erased_and_new
+        if self.cells.headers:
+            gone, new = gone + self._count(self._is_erased), new + self._count(self.erased.is_new(self._typed))
         columns = []
         for at, header in enumerate(self.cells.headers):
             value = cell(at)
@@ -82,10 +84,10 @@ class _Table:
             counted=self._counted,
             erased=self._is_erased if columns else Sql("true"),
             file=str(target),
-            options=sql("{o}, kv_metadata {{{key}: {n}}}", o=PARQUET_OPTIONS, key=name(ERASED_ROWS), n=str(gone)),
+            options=sql("{o}, kv_metadata {{{key}: {n}}}", o=PARQUET_OPTIONS, key=name(ERASED_ROWS), n=f"{gone} {new}"),
         )
         self.db.execute(query)
-        return gone
+        return gone, new
 
     @property
     def _counted(self) -> Sql:

@@ -13,7 +13,7 @@ from dq_assets.ingest.cells import Cells, Delivered, cell
 from dq_assets.ingest.headers import refuse_too_wide
 
 ERASED_ROWS = "dq_erased_rows"
-"""The key under which a file that an erasure wrote says how many rows it has lost."""
+"""The key under which a file that an erasure wrote says how many rows it has lost, and how many were new."""
 
 
 def cells(db: duckdb.DuckDBPyConnection, delivered: Delivered) -> Cells:
@@ -25,19 +25,22 @@ def cells(db: duckdb.DuckDBPyConnection, delivered: Delivered) -> Cells:
     instants = int96_columns(db, delivered.file) if any(kind.startswith("TIMESTAMP") for kind in types) else set()
     read = [sql("timezone('UTC', cast({h} as timestamp))" if h in instants else "{h}", h=name(h)) for h in headers]
     columns = join(sql("{h} as {c}", h=column, c=cell(i)) for i, column in enumerate(read))
+    erased, erased_and_new = _erased_rows(db, delivered.file)
     return Cells(
         _as_written(db, delivered, headers),
         sql("(select {columns} from {file})", columns=columns, file=file),
         lambda numbers: [f"row {number}" for number in numbers],
         types=[TIMESTAMP if header in instants else kind for header, kind in zip(headers, types, strict=True)],
-        erased=_erased_rows(db, delivered.file),
+        erased=erased,
+        erased_and_new=erased_and_new,
     )
 
 
-def _erased_rows(db: duckdb.DuckDBPyConnection, file: Path) -> int:
-    query = "select try_cast(cast(value as varchar) as bigint) from parquet_kv_metadata({f}) where key = {key}::blob"
+def _erased_rows(db: duckdb.DuckDBPyConnection, file: Path) -> list[int]:
+    query = "select cast(value as varchar) from parquet_kv_metadata({f}) where key = {key}::blob"
     found = db.execute(sql(query, f=glob.escape(str(file)), key=ERASED_ROWS)).fetchall()
-    return sum(rows or 0 for (rows,) in found)
+    counts = re.fullmatch(r"(\d+) (\d+)", found[0][0]) if found else None
+    return [int(counts[1]), int(counts[2])] if counts else [0, 0]
 
 
 def int96_columns(db: duckdb.DuckDBPyConnection, file: Path) -> set[str]:

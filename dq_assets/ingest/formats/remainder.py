@@ -31,6 +31,7 @@ class Part:
     line_break: bool | None
     not_data: int = 0
     erased: int = 0
+    erased_and_new: int = 0
 
 
 def is_remainder(file: Path) -> bool:
@@ -71,4 +72,5 @@ def cells(db: duckdb.DuckDBPyConnection, delivered: Delivered) -> Cells:
         ending=(part.line_break, ""),
         not_data=part.not_data,
         erased=part.erased,
+        erased_and_new=part.erased_and_new,
     )

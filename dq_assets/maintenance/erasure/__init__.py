@@ -8,8 +8,10 @@ from dq_assets.core.results import TableResult
 from dq_assets.ingest.landing import Intake
 from dq_assets.ingest.origins import landing_of
 from dq_assets.maintenance.erasure import traces
+from dq_assets.maintenance.erasure.archives import earlier_names
 from dq_assets.maintenance.erasure.request import ErasureRequest
 from dq_assets.maintenance.erasure.tables import TableEraser, require_files
+from dq_assets.pipeline.inherited_erasures import copy_remainders
 from dq_assets.pipeline.keeping_out import erased_from, keep_out
 from dq_assets.pipeline.planning.plan import Request
 from dq_assets.pipeline.run_context import Run
@@ -37,6 +39,8 @@ def carry_out(request: ErasureRequest, run: Run, renew_catalog: Callable[[], Non
     if source.source.asset:
         landing_of(source, project).take_in(state, project.warehouse, Intake(run.now))
     keep_out(source, run, erased)
+    for earlier in earlier_names(source, project, state):
+        copy_remainders(project.warehouse, source.name.name, to=earlier.name)
     with TableEraser(source, run, erased, reached) as eraser:
         tables = eraser.publish()
         traces.forget_versions(source, reached, eraser.still_used, project, state)

@@ -1,6 +1,6 @@
 """What an erasure would take: the rows that have the value, and the other versions of their records."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import date
@@ -8,9 +8,10 @@ from datetime import date
 from dq_assets.core.decisions import Erased
 from dq_assets.core.errors import UsageError
 from dq_assets.core.names import DAY, DELIVERY, TableName
-from dq_assets.core.personal import by_name
+from dq_assets.core.personal import by_name, is_about_people
 from dq_assets.core.sql import (
     Sql,
+    any_of,
     empty,
     join,
     literal,
@@ -36,6 +37,8 @@ from dq_assets.state.versions import Version
 
 SHORTEST, MOST_VALUES = 3, 1000
 """Of the texts in one column that are looked for elsewhere."""
+MOST_RECORDS = 10_000
+"""Every run reads the record of an erasure. A record past these is still kept out, and is warned of as new."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,18 @@ def _typed(source: Bronze, column: str, value: str) -> Sql:
     return Typing(literal(value), "VARCHAR", source.source.columns[column], source.source.contract).value
 
 
+def matching(source: Bronze, column: str, value: str, project: Project, state: State) -> ErasedRows:
+    """The rows that have the value."""
+    erased = ErasedRows(state.stand_in_key().decode(), source.source.stored_columns, text=value)
+    with closing(DuckDBEngine(project.settings.timezone)) as engine:
+        (hashed,) = engine.row(sql("select {h}", h=erased.hash_of([column], lambda _: _typed(source, column, value))))
+    return replace(erased, hashes={(column,): [hashed]})
+
+
+def last_delivery(source: Bronze, state: State) -> int:
+    return max((delivery.id for delivery in state.deliveries.of(source.name.name)), default=0)
+
+
 def find(source: Bronze, column: str, value: str, project: Project, state: State) -> Found:
     with closing(DuckDBEngine(project.settings.timezone, project.warehouse.cache)) as engine:
         engine.attach_storage(project.warehouse.folder.connect)
@@ -84,10 +99,9 @@ class _Finder:
 
     def find(self, column: str, value: str) -> Found:
         settings = self.source.source
-        columns, key, typed = settings.stored_columns, settings.key, _typed(self.source, column, value)
-        erased = ErasedRows(self.state.stand_in_key().decode(), columns, text=value)
-        (hashed,) = self.engine.row(sql("select {h}", h=erased.hash_of([column], lambda _: typed)))
-        erased = replace(erased, hashes={(column,): [hashed]})
+        columns, key = settings.stored_columns, settings.key
+        erased = matching(self.source, column, value, self.project, self.state)
+        [hashed], has_it = erased.hashes[column,], erased.condition()
         bronze = self._rows(self.source.name, columns | {DELIVERY: "VARCHAR", DAY: "DATE"})
         served = self._rows(self.source.name.in_layer("silver"), columns)
         if versions := self._other_versions(erased, bronze, served) if key else []:
@@ -96,8 +110,20 @@ class _Finder:
         staying = without_keys(bronze, columns, going)
         same = sql("lower({c}) = lower({v})", c=trimmed(sql("cast({c} as varchar)", c=name(column))), v=value)
         personal, other = self._own_values(going, staying)
+        records = self._distinct(erased.hash_of(key or list(columns)), going)
         return Found(
-            Erased(column, hashed, tuple(versions), tuple(columns), self._last_delivery(), self._emptied(going)),
+            Erased(
+                column,
+                hashed,
+                tuple(versions),
+                tuple(columns),
+                last_delivery(self.source, self.state),
+                self._emptied(going),
+                lasting=tuple(self._lasting(erased, going, has_it, personal)),
+                records=tuple(records[:MOST_RECORDS]),
+                record_columns=key or tuple(columns),
+                origin=settings.origin,
+            ),
             keys=tuple(self._distinct(erased.hash_of(key), without_keys(going, key, staying)) if key else ()),
             first_day=self.engine.row(sql("select min({d}) from {r}", d=name(DAY), r=going))[0],
             personal=personal,
@@ -129,12 +155,16 @@ class _Finder:
         )
         return sorted(hashed for hashed, is_handed_on in self.engine.rows(query) if not is_handed_on)
 
-    def _last_delivery(self) -> int | None:
-        """Where rows have no time of their own, an earlier version may come again as news: a ticket handed back."""
-        settings = self.source.source
-        if settings.latest_by or (settings.event_time and not settings.load_traits.whole_table):
-            return None
-        return max((delivery.id for delivery in self.state.deliveries.of(self.source.name.name)), default=None)
+    def _lasting(self, erased: ErasedRows, going: Sql, has_it: Sql, personal: Collection[str]) -> list[str]:
+        """The versions that can only be the person's. Any other may come again as news: a ticket handed back."""
+        settings, versions = self.source.source, where(going, sql("not ({m})", m=has_it))
+        texts = [name(column) for column, kind in settings.stored_columns.items() if kind == "VARCHAR"]
+        if not settings.latest_by:  # With it, an equal row is as old as the erased one.
+            if not is_about_people(self.source.name.name):
+                beside_it = {text for column in texts for text in self._distinct(column, where(going, has_it))}
+                personal = beside_it.intersection(personal)
+            versions = where(versions, any_of(one_of(column, sorted(personal)) for column in texts))
+        return self._distinct(erased.hash_of(list(erased.columns)), versions)
 
     def _emptied(self, going: Sql) -> tuple[tuple[str, date], ...]:
         days = {load.content: load.stats.days for load in self._served(self.source.name).provenance.loads}
@@ -181,7 +211,7 @@ class _Finder:
         return union([empty(columns), *relations], columns)
 
     def _distinct(self, value: Sql, rows: Sql) -> list[str]:
-        return sorted(one for (one,) in self.engine.rows(sql("select distinct {v} from {r}", v=value, r=rows)))
+        return sorted(one for (one,) in self.engine.rows(sql("select distinct {v} from {r}", v=value, r=rows)) if one)
 
     def _count(self, rows: Sql) -> int:
         return int(self.engine.row(sql("select count(*) from {r}", r=rows))[0])

@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from dq_assets.core.names import TableName
 from dq_assets.core.quoting import HIDDEN
 from dq_assets.ingest.erasing.matching import ErasedRows
+from dq_assets.maintenance.erasure.archives import earlier_names
 from dq_assets.maintenance.erasure.request import ErasureRequest
 from dq_assets.maintenance.retention.vacuum import drop_table
 from dq_assets.maintenance.scrub import WHOLE_ROWS, rewrite_record
@@ -32,6 +33,8 @@ def tables_reached(source: TableName, project: Project, state: State) -> set[Tab
     reached, older = {source}, source
     while (was := state.bookmarks.get(f"was {older}").partition(" ")[0]) and was not in (*reached, *project.tables):
         reached.add(older := TableName(was))
+    if isinstance(bronze := project.tables.get(source), Bronze):
+        reached |= earlier_names(bronze, project, state)
     reached |= {table.in_layer("silver") for table in reached}
     while more := {table for table, used in uses.items() if table not in reached and used & reached}:
         reached |= more

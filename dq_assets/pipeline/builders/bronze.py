@@ -12,6 +12,7 @@ from dq_assets.ingest.origins import landing_of
 from dq_assets.pipeline.arrivals import deadlines_since, released_days
 from dq_assets.pipeline.builders.build import Build
 from dq_assets.pipeline.builders.misread_by_1_0 import may_have_been_misread, reads_differently
+from dq_assets.pipeline.builders.misread_by_2_0 import READER_OF_2_0, asking_first, may_have_lost_rows
 from dq_assets.pipeline.builders.staged import StagedVersion
 from dq_assets.pipeline.planning.bronze import BronzePlan
 from dq_assets.project.tables import Bronze
@@ -101,11 +102,17 @@ def _read_outdated_again(plan: BronzePlan, build: Build, read: _Read) -> dict[st
     """Adds to `read` what an older reader misread, and gives the stats of what it read rightly."""
     outdated = plan.read_by_an_older_reader
     confirmed = {delivery.content: replace(plan.known[delivery.content], reader=READER) for delivery in outdated}
-    again = _read(plan.table, build, [d for d in outdated if may_have_been_misread(plan.table, build, d)])
+    by_2_0 = {d.content: d for d in outdated if plan.known[d.content].reader == READER_OF_2_0}
+    doubted = [d for d in outdated if d.content not in by_2_0 and may_have_been_misread(plan.table, build, d)]
+    doubted += [d for d in by_2_0.values() if may_have_lost_rows(plan.table, d, plan.known[d.content])]
+    again = _read(plan.table, build, doubted)
     for content, stats in again.stats.items():
         file = again.files.get(content)
         if not reads_differently(build, content, file):
             confirmed[content] = stats
+            continue
+        if content in by_2_0:
+            read.stats[content] = asking_first(by_2_0[content].path, plan.known[content], stats)
             continue
         read.stats[content] = replace(stats, revised=True)
         if file:

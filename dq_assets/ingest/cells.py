@@ -14,7 +14,10 @@ class BadDelivery(Exception):
     """The file does not fit the contract. The fault's message names the file, the line, the column and the cause."""
 
     def __init__(self, fault: Fault, settings: Mapping[str, object] | None = None, is_a_guess: bool = False) -> None:
-        """`settings` are those that the message proposes, for `dq init` to draft."""
+        """`settings` are those that the message proposes, for `dq init` to draft.
+
+        `is_a_guess` marks those that a run might not ask for by itself, once it has a contract to go by.
+        """
         super().__init__(fault)
         self.fault, self.settings, self.is_a_guess = fault, settings or {}, is_a_guess
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from dq_assets.core.phrases import some, value
 from dq_assets.ingest import limits
-from dq_assets.ingest.cells import Cells, Delivered
+from dq_assets.ingest.cells import BadDelivery, Cells, Delivered
 from dq_assets.ingest.layout import layout_of
 from dq_assets.ingest.quoting import quote
 from dq_assets.ingest.spellings import kinds
@@ -104,7 +104,7 @@ def require_sound(delivered: Delivered, header: Header, unit: str) -> None:
         start: dict[str, Any] = {"header_line": header.line} if header.index and not header.rows else {}
         settings = {"header_rows": header.rows, **start}
         named = " and ".join(f"`{key}: {setting}`" for key, setting in settings.items())
-        raise delivered.refused(f"{cause}: {named}.", place, **settings)
+        raise BadDelivery(delivered.refused(f"{cause}: {named}.", place).fault, settings, is_a_guess=True)
 
 
 def _scores(top: Sequence[Row], contract: Contract) -> list[int]:

@@ -1,5 +1,6 @@
 """Read one file against a contract. A tidy file takes one streaming pass, and each further pass has a reason."""
 
+import json
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -56,10 +57,22 @@ def convert(
                 with TemporaryDirectory() as folder:
                     parts = [one(member, f"{folder}/{n}.parquet") for n, member in enumerate(members)]
                     converted = _joined(db, members, parts, target)
+            _require_decisions(members[0])
             return replace(converted, left_out=(*converted.left_out, *passed_over))
     except BaseException:
         Path(target).unlink(missing_ok=True)
         raise
+
+
+def _require_decisions(delivered: Delivered) -> None:
+    """Asked last, since a fault of the file itself says more."""
+    for setting, proposed in delivered.contract.undecided.items():
+        if getattr(delivered.contract, setting) in (None, ()):
+            shown = proposed if isinstance(proposed, str) else json.dumps(proposed, ensure_ascii=False)
+            raise delivered.refused(
+                f"it seems to need `{setting}: {shown}`, which leaves rows out. Give the source that setting, or"
+                " remove it from `undecided`."
+            )
 
 
 @dataclass(frozen=True)

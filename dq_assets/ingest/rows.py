@@ -150,13 +150,14 @@ def _heading(delivered: Delivered, place: str, cells: list[str], width: int) -> 
     return BadDelivery(fault, {"skip_rows": skipping(delivered, text)})
 
 
-def skipping(delivered: Delivered, text: str) -> list[str]:
-    """The source's `skip_rows`, and a pattern for cells like this one."""
-    return [*delivered.contract.skip_rows, re.sub(r"\d+|[][?]", "*", text.strip()[:200]) + "*" * (len(text) > 200)]
+def skipping(delivered: Delivered, *texts: str) -> list[str]:
+    """The source's `skip_rows`, and patterns for cells like these."""
+    patterns = (re.sub(r"\d+|[][?]", "*", text.strip()[:200]) + "*" * (len(text) > 200) for text in texts)
+    return list(dict.fromkeys([*delivered.contract.skip_rows, *patterns]))
 
 
-def skip_rows_setting(delivered: Delivered, text: str) -> str:
-    return f"`skip_rows: {json.dumps(skipping(delivered, text), ensure_ascii=False)}`"
+def skip_rows_setting(delivered: Delivered, *texts: str) -> str:
+    return f"`skip_rows: {json.dumps(skipping(delivered, *texts), ensure_ascii=False)}`"
 
 
 def _short(delivered: Delivered, place: str, cells: list[str], width: int) -> BadDelivery:

@@ -143,7 +143,7 @@ def _column(value: Any) -> Any:
 
 ABOUT_FILES = (
     *("encoding", "sheet", "delimiter", "widths", "records", "members"),
-    *("header_line", "header_rows", "footer", "skip_rows", "totals", "short_rows"),
+    *("header_line", "header_rows", "footer", "skip_rows", "totals", "short_rows", "undecided"),
 )
 """The settings that mean nothing for a database."""
 
@@ -179,6 +179,9 @@ class Contract(Settings):
         None, description="What to do with a row that may be a total. Default: drop it if it adds up, or else hold."
     )
     short_rows: Literal["pad"] | None = Field(None, description="Rows may leave out their last cells, which are NULL.")
+    undecided: dict[Literal["skip_rows", "header_rows", "header_line", "records"], int | str | tuple[str, ...]] = Field(
+        {}, description="What `dq init` proposes. Files are held until each is set, or is removed here."
+    )
 
     @model_validator(mode="after")
     def _nothing_is_ambiguous(self) -> Self:

@@ -1,35 +1,49 @@
 """Find notes and balances at the ends of a table. Taken for data, they would turn its dates and numbers into text."""
 
+from collections.abc import Sequence
+
 import duckdb
 
 from dq_assets.core.sql import sql
 from dq_assets.engines.duck_calls import parquet
-from dq_assets.ingest.cells import Delivered
+from dq_assets.ingest.cells import BadDelivery, Delivered
 from dq_assets.ingest.quoting import may_quote
 from dq_assets.ingest.rows import skip_rows_setting, skipping
 from dq_assets.ingest.spellings import kinds
 
 ROWS_LOOKED_AT = 200
 """At each end of the file."""
+LONG_RUN = 10
+"""So many numbers in a row, with no word among them, show that the words above them are no values of the column."""
 
 
 def refuse_notes(db: duckdb.DuckDBPyConnection, delivered: Delivered, cells: str) -> None:
-    """A note has words where the other rows have dates or numbers, and lacks a value that they all have."""
+    """`cells` is a Parquet file of the table's cells, as text."""
     query = "select * from {r} qualify row_number() over () not between {n} + 1 and count(*) over () - {n}"
     found = db.execute(sql(query, r=parquet([cells]), n=ROWS_LOOKED_AT)).fetchall()
     rows = [[text or "" for text in row] for row in found]
     looks = [kinds(row) for row in rows]
-    for at, column in enumerate(zip(*looks, strict=True)):
-        valued = [n for n, kind in enumerate(column) if kind in ("date", "number")]
-        worded = [n for n, kind in enumerate(column) if kind == "words"]
-        if not 0 < len(worded) < len(valued) or len({column[n] for n in valued}) > 1:
-            continue
-        always_filled = [c for c in range(len(looks[0])) if all(looks[n][c] for n in valued)]
-        has_gaps = all(any(not looks[n][c] for c in always_filled) for n in worded)
-        are_at_the_ends = not any(valued[0] < n < valued[-1] for n in worded)
-        text = rows[worded[0]][at]
-        if are_at_the_ends and (has_gaps or column[valued[0]] == "date") and may_quote(delivered.contract, None, text):
-            cause = f"a row seems to be a note or a balance. If so, say {skip_rows_setting(delivered, text)}."
-            raise delivered.refused(
-                f"{cause} If it is data, make the column text.", skip_rows=skipping(delivered, text)
-            )
+    for column in range(len(rows[0])):
+        notes = _notes(looks, column)
+        # A row's first words are its label, unless the table's own rows have them too.
+        of_the_table = {text for n, row in enumerate(rows) if n not in notes for text in row}
+        labels = [next((t for t in rows[n] if kinds([t]) == ["words"] and t not in of_the_table), "") for n in notes]
+        if notes and all(label and may_quote(delivered.contract, None, label) for label in labels):
+            cause = f"some rows seem to be notes or balances. If so, say {skip_rows_setting(delivered, *labels)}."
+            fault = delivered.refused(f"{cause} If they are data, make their columns text.").fault
+            raise BadDelivery(fault, {"skip_rows": skipping(delivered, *labels)}, is_a_guess=True)
+
+
+def _notes(looks: Sequence[Sequence[str]], at: int) -> list[int]:
+    """The rows at the ends that have words in a column of dates or numbers, if more than that sets them apart."""
+    column = [row[at] for row in looks]
+    usual = max(("date", "number"), key=column.count)
+    valued = [n for n, kind in enumerate(column) if kind == usual]
+    worded = [n for n, kind in enumerate(column) if kind == "words"]
+    if not 0 < len(worded) < len(valued) or any(valued[0] < n < valued[-1] for n in worded):
+        return []
+    if len(valued) >= LONG_RUN and sum(n < valued[0] for n in worded) > 1:
+        return sorted({*range(valued[0]), *worded})
+    always_filled = [other for other in range(len(looks[0])) if all(looks[n][other] for n in valued)]
+    have_gaps = all(any(not looks[n][other] for other in always_filled) for n in worded)
+    return worded if have_gaps or usual == "date" else []

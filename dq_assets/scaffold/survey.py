@@ -40,6 +40,8 @@ class Surveyed:
     """For a header that cannot find its column: the position, and what is written there."""
     is_text: bool = False
     """Its numbers are written for people, with marks that may mean two things."""
+    undecided: Mapping[str, object] = field(default_factory=dict)
+    """The settings that it seems to need, and that a run might not ask for by itself."""
 
 
 def find_files(wanted: Sequence[str], project: Path) -> tuple[list[Path], list[Path]]:
@@ -85,19 +87,21 @@ def survey(db: duckdb.DuckDBPyConnection, file: Path, reading: Contract, target:
 def _with_settings(db: duckdb.DuckDBPyConnection, file: Path, member: Delivered, target: str) -> Surveyed:
     """Reads on with each setting that a refusal proposes, and drafts it with the refusal as its evidence."""
     settings: dict[str, Guess[object]] = {}
+    undecided: dict[str, object] = {}
     tries = 0
     while True:
         try:
             surveyed = formats.read(db, member, lambda delivered, cells: _kept(db, file, delivered, cells, target))
-            return replace(surveyed, settings=dict(surveyed.settings) | settings)
+            return replace(surveyed, settings=dict(surveyed.settings) | settings, undecided=undecided)
         except BadDelivery as bad:
             if not bad.settings or (tries := tries + 1) > MOST_SETTINGS:
                 raise
             said = bad.fault.message.removeprefix(member.path).lstrip(",: ")
             evidence = re.sub(r"[.:] `.*", ".", said)
             for key, value in bad.settings.items():
-                if bad.is_a_guess or _must_be_decided(key, value):
+                if _must_be_decided(key, value) or (key == "records" and bad.is_a_guess):
                     settings[key] = Guess(None, said, undecided=True)
+                    undecided |= {key: value} if bad.is_a_guess else {}
                 else:
                     settings[key] = Guess(value, evidence[0].upper() + evidence[1:])
             given = Contract.model_validate({"columns": {"any": "text"}, **bad.settings})

@@ -39,7 +39,7 @@ def test_someone_who_signs_up_again_is_counted_and_can_be_let_in(people):
     assert "1 new row" in (people.folder / "warehouse/messages.jsonl").read_text()
     assert (ids(people), traces(people.folder)) == ([1, 2, 3, 4], [])
 
-    assert people.dq(*command(), "--end").code == 0
+    assert people.dq(*command(), "--lift").code == 0
     people.deliver("customers/5.csv", f"{HEADER} / 20,2025-06-04,{GONE},{NAME},5,h", "2025-06-05T03:00")
     people.deliver("customers/copy.csv", (people.folder / "landing/customers/2.csv").read_bytes(), "2025-06-05T03:00")
     people.run(LATER)
@@ -48,7 +48,7 @@ def test_someone_who_signs_up_again_is_counted_and_can_be_let_in(people):
     assert ids(people) == [2, 3, 4, 20]
     people.run(LATER, "--full-refresh")
     assert ids(people) == [2, 3, 4, 20]
-    assert people.dq(*command(), "--end").code == 2
+    assert people.dq(*command(), "--lift").code == 2
 
 
 def test_an_erased_record_that_is_sent_again_raises_nothing(people):

@@ -145,6 +145,22 @@ TO_DECIDE = {
         2,
     ),
     "a source in two cells": (f"{PARTS} / Source,Stores ledger,", 'skip_rows: ["Stores ledger"]', 3),
+    "a balance among dates that may be either way round": (
+        "day,what,net / 01/04/20,a,1 / 02/04/20,b,2 / Balance at start,,30",
+        'skip_rows: ["Balance at start"]',
+        2,
+    ),
+    "facts about the series above its values": (
+        "Series,ABMI / Unit,m / Released,23-12-2024 / Notes, / Basis,real / "
+        + " / ".join(f"{1990 + n} Q1,{400 + n}" for n in range(12)),
+        'skip_rows: ["Unit", "Released", "Notes", "Basis"]',
+        12,
+    ),
+    "units over columns that stay text": (
+        "zip,shop,phone / code,name,number / 01234,x,0123 / 04321,y,0456",
+        "header_rows: 2",
+        2,
+    ),
     "a total that does not add up": (f"{PARTS} / Grand total,25,", "totals: drop", 3),
     "footnotes under a line": (f"{PARTS} / ______ / (a) Net, of tax, duty, fees / (b) Boxed", 'footer: "(a) Net"', 3),
     "numbered footnotes": (f"{PARTS} / ______,, / 1 Provisional,, / 2 Boxed,,", 'footer: "1 Provisional"', 3),
@@ -167,7 +183,7 @@ def test_no_row_is_left_out_until_someone_has_decided(drafted, kind):
     story.append("sources/feed.yaml", setting)
     assert story.run().troubles == []
     assert story.rows("silver.feed", "count(*)") == [(rows,)]
-    assert "date" not in content or story.rows("silver.feed", "max(date)") == [(JUNE_2,)]
+    assert not content.startswith("date,") or story.rows("silver.feed", "max(date)") == [(JUNE_2,)]
 
 
 def test_a_title_above_rows_with_no_header_is_held(drafted):

@@ -75,6 +75,8 @@ def draft_project(
                 copies |= {folder / "landing" / name / path.relative_to(common): path for path in paths}
             opening = {key: Guess(given[key]) for key in ("encoding", "sheet") if key in given}
             layout = {key: guess for file in feed.files for key, guess in file.settings.items()}
+            if undecided := {key: value for file in feed.files for key, value in file.undecided.items()}:
+                layout["undecided"] = Guess(undecided, "Files are held until each of these is set, or is removed here.")
             sources[name] = draft_source(engine, name, feed, {"files": where, **opening, **members, **layout}, owner)
     if not sources:
         causes = some(unreadable or passed_over, separator="\n") or "The files have no columns."

@@ -10,7 +10,7 @@ from dq_assets.core.deliveries import INBOX, PULLED, SET_THE_ENCODING, Fault, Lo
 from dq_assets.core.results import Finding, Numbers, Outcome
 
 DECLARE_IT = "Add it to the source's `columns` with `optional: true`, or have the sender drop it"
-END_IT = "If the person has come back, repeat the `dq erase` command with `--end`, and have their rows sent again"
+END_IT = "If the person has come back, repeat the `dq erase` command with `--lift`, and have their rows sent again"
 
 
 def replace_or_reject(path: str) -> str:

@@ -13,7 +13,7 @@ def command(
     table: TableArgument,
     match: Annotated[list[str], typer.Option(metavar="COLUMN=VALUE", help="The rows to erase.")],
     reason: ReasonOption,
-    end: Annotated[bool, typer.Option("--end", help="Stop keeping the value out of later deliveries.")] = False,
+    lift: Annotated[bool, typer.Option("--lift", help="Stop keeping the value out of later deliveries.")] = False,
     who: WhoOption = None,
     dry_run: DryRunOption = False,
     project: ProjectOption = HERE,
@@ -27,7 +27,7 @@ def command(
     if len(match) > 1:
         raise UsageError("give one --match. To erase several values, run the command for each")
     loaded, at = opened(project, now)
-    if end:
+    if lift:
         finish(end_erasure(loaded, table, match[0], reason, who=who, now=at, dry_run=dry_run), dry_run, as_json)
     with ProgressDisplay() as progress, redirect_stdout(sys.stderr):
         done = erase(loaded, table, match[0], reason, who=who, now=at, dry_run=dry_run, listener=progress)

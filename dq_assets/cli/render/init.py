@@ -44,7 +44,7 @@ def _print_source(source: DraftedSource) -> None:
     ]:
         print_paragraph(f"These look personal, and will never be quoted: {', '.join(personal)}.")
     for key, guess in source.settings.items():
-        if key in _TOLD and guess.evidence and not guess.undecided:
+        if key in _TOLD and key != "undecided" and guess.evidence and not guess.undecided:
             print_paragraph(guess.evidence if guess.value is None else f"{_setting(key, guess)}. {guess.evidence}")
     for key, guess in (*source.columns.items(), *source.settings.items()):
         if guess.undecided:

@@ -129,13 +129,13 @@ def test_validate_follows_the_mark_through_models_and_needs_no_secret(story):
 
 
 def test_scrub_clears_what_was_stored_before_a_column_was_marked(story):
-    checks = "checks: [{name: known, accepted: {column: who, values: [x]}}, {name: q, sql: from silver.s}]"
-    story.source("s", f"columns: {{who: text, n: integer}}\nkey: [who]\n{checks}")
-    story.deliver("s/1.csv", "who,n / Zzqa Doe,1 / Zzqb Roe,1")
+    checks = "checks: [{name: known, accepted: {column: remark, values: [x]}}, {name: q, sql: from silver.s}]"
+    story.source("s", f"columns: {{remark: text, n: integer}}\nkey: [remark]\n{checks}")
+    story.deliver("s/1.csv", "remark,n / Zzqa Doe,1 / Zzqb Roe,1")
     story.run()
     files = [story.folder / "warehouse" / name for name in ("_dq/state.sqlite", "messages.jsonl")]
     assert MARK.search(files[0].read_bytes())
-    story.edit("sources/s.yaml", "who: text", "who: {type: text, sensitive: true}")
+    story.edit("sources/s.yaml", "remark: text", "remark: {type: text, sensitive: true}")
 
     assert story.dq("scrub").code == 0
 

@@ -1,5 +1,6 @@
 """A project as its files now are, for a process that outlives edits to them."""
 
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from threading import Lock
@@ -8,7 +9,7 @@ from dq_assets.core.errors import DqError
 from dq_assets.core.settings import fingerprint
 from dq_assets.project.project import Project
 
-PARTS = ("dq.yaml", "sources/**/*", "models/**/*", "watched/**/*", "dbt/*")
+PARTS = ("dq.yaml", "sources/**/*", "models/**/*", "watched/**/*", "dbt/*", "*.py")
 
 
 class CurrentProject:
@@ -17,17 +18,22 @@ class CurrentProject:
         self.edition = ""
         """Of the files that `current` last read. Any edit changes it."""
         self._project: Project | None = None
+        self._modules: set[Path] = set()
+        """The files that its pandas models import, wherever in the project they are."""
 
     def current(self) -> Project:
         """Read again only after an edit, since it is asked for often and a large project takes seconds."""
         edition = self._edition_now()
         if self._project is None or edition != self.edition:
             self._project = Project.load(self.folder)
-            self.edition = self._edition_now() if self._project.settings.dbt else edition
+            with suppress(DqError):  # Whoever asks for the tables meets the fault.
+                self._modules = {path for table in self._project.tables.values() for path in table.modules}
+            self.edition = self._edition_now() if self._project.settings.dbt or self._modules else edition
         return self._project
 
     def _edition_now(self) -> str:
         paths = sorted(path for part in PARTS for path in self.folder.glob(part) if "__pycache__" not in path.parts)
+        paths += sorted(self._modules)
         stats = {str(path): path.stat() for path in paths if path.is_file()}
         dbt = self._project.dbt_edition() if self._project else ""
         return fingerprint(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, datetime
 
 from dq_assets.core.errors import BuildError, suggest
 from dq_assets.core.names import TableName
@@ -11,7 +11,6 @@ from dq_assets.core.sql import Sql, join, name, sql
 from dq_assets.engines.base import Engine
 from dq_assets.engines.queries import Columns
 from dq_assets.engines.types import FLOATS, INTEGERS, TIMESTAMP, is_number
-from dq_assets.pipeline.pandas_function import PandasFunction
 from dq_assets.project.contract import stored_as
 from dq_assets.project.tables import Model
 from dq_assets.relations.stage import conform
@@ -23,6 +22,8 @@ class Output:
     """One for each set of inputs, all with these columns."""
     columns: Columns
     day_column: str | None
+    read_the_clock: bool = False
+    """A pandas model was seen to, as it ran."""
 
 
 def evaluate(
@@ -36,21 +37,26 @@ def evaluate(
 
     With `apart`, an engine may call a pandas model once for each day.
     """
+    read_the_clock = False
     if model.query:
         relations = [model.query.over(inputs) for inputs in reads]
         columns = engine.columns(relations[0])
     else:
         assert model.python
-        business_day = engine.row(sql("select business_day()"))[0] if model.code_clock else date.min
+        from dq_assets.pipeline.pandas_function import PandasFunction
+
+        business_day, microseconds = engine.row(sql("select business_day(), epoch_us(now())"))
         code = model.code, str(model.path), model.shown_path, model.python.package, model.python.modules
-        function = PandasFunction(*code, business_day)
+        function = PandasFunction(*code, business_day, datetime.fromtimestamp(microseconds / 1e6, UTC))
         frames = [{argument: inputs[table] for argument, table in model.settings.inputs.items()} for inputs in reads]
         relations = [engine.apply(function, inputs, _day_columns(model) if apart else {}) for inputs in frames]
         dates = {c for r in frames[0].values() for c, kind in engine.columns(r).items() if kind == "DATE"}
         dates |= {c for c, kind in model.settings.columns.items() if kind == "date"} | {model.day_column or ""}
         columns = _frame_columns(engine, relations, dates, known or {})
+        read_the_clock = function.reached.read_the_clock
     columns = _pinned(model, columns) if model.settings.columns else columns
-    return Output([conform(relation, columns, columns) for relation in relations], columns, _day(model, columns))
+    conformed = [conform(relation, columns, columns) for relation in relations]
+    return Output(conformed, columns, _day(model, columns), read_the_clock)
 
 
 def _day_columns(model: Model) -> dict[str, str]:

@@ -4,8 +4,8 @@ import sys
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from datetime import date
+from dataclasses import dataclass, field
+from datetime import date, datetime
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from threading import RLock
@@ -13,6 +13,8 @@ from types import ModuleType
 from typing import Any
 
 from dq_assets.core.errors import BuildError
+from dq_assets.engines.dialect import MAKE_A_SOURCE
+from dq_assets.pipeline.pandas_surroundings import Reached, observed
 from dq_assets.project.python_code import Module
 
 _ONE_AT_A_TIME = RLock()
@@ -26,19 +28,23 @@ class PandasFunction(MetaPathFinder, Loader):
     package: str
     modules: Mapping[str, Module]
     business_day: date
+    now: datetime
+    reached: Reached = field(default_factory=Reached)
 
     def __call__(self, **frames: Any) -> Any:
         import pandas as pd
 
         module: dict[str, Any] = {"__name__": __name__, "__package__": self.package}
         try:
-            with self._importing():
+            with self._importing(), observed(self.reached, self.now):
                 self._run(self.code, self.path, module)
                 frame = module["build"](**frames)
         except (Exception, SystemExit) as error:
             lines = [step.lineno for step in traceback.extract_tb(error.__traceback__) if step.filename == self.path]
             at = f", line {lines[-1]}" if lines else ""
+            self._refuse_what_it_reached_for(at)
             raise BuildError(f"{self.shown_path}{at}: {type(error).__name__}: {error}") from error
+        self._refuse_what_it_reached_for("")
         if not isinstance(frame, pd.DataFrame):
             raise BuildError(f"{self.shown_path}: build() must return a DataFrame, not {type(frame).__name__}")
         return frame.reset_index(drop=not any(frame.index.names))
@@ -51,8 +57,16 @@ class PandasFunction(MetaPathFinder, Loader):
         source = self.modules[module.__name__]
         self._run(source.code, source.path, vars(module))
 
+    def _refuse_what_it_reached_for(self, at: str) -> None:
+        if self.reached.refusal:
+            raise BuildError(f"{self.shown_path}{at}: it {self.reached.refusal}. {MAKE_A_SOURCE}")
+
+    def _business_day(self) -> date:
+        self.reached.read_the_clock = True
+        return self.business_day
+
     def _run(self, code: str, path: str, scope: dict[str, Any]) -> None:
-        scope.update(__file__=path, business_day=lambda: self.business_day)
+        scope.update(__file__=path, business_day=self._business_day)
         exec(compile(code, path, "exec", dont_inherit=True), scope)
 
     @contextmanager

@@ -13,6 +13,8 @@ from dq_assets.project.model import ModelSettings
 from dq_assets.project.yaml_file import YamlFile, read_text
 
 _OPENS = ("open", "urlopen", "ExcelFile", "loadtxt", "genfromtxt")
+_OPENS_FROM_C = ("read_parquet", "read_table", "read_feather", "scan_parquet", "scan_csv", "ParquetFile")
+"""A run sees a model open any other file, whatever the function is called."""
 _IN_MEMORY = ("StringIO", "BytesIO")
 
 
@@ -51,8 +53,11 @@ class PythonCode:
 
     @property
     def clock(self) -> Reads:
+        """As far as its text shows. A run also sees whether it reads the clock by another name."""
         nodes = [node for tree in (self.tree, *self.imported_trees.values()) for node in ast.walk(tree)]
         called = {_called(node) for node in nodes if isinstance(node, ast.Call)}
+        texts = (text for node in nodes if _is_call_of(node, "datetime64") for text in ast.walk(node))
+        called |= {str(text.value) for text in texts if isinstance(text, ast.Constant)}  # NumPy asks the system itself.
         if not called.isdisjoint({"now", "utcnow", "today"}):
             return Reads.TIME
         return Reads.DATE if "business_day" in called else Reads.NOTHING
@@ -81,11 +86,15 @@ def _parsed(code: str, path: Path, project: Path) -> ast.Module:
 
 def _reads_a_file(call: ast.Call) -> bool:
     function = _called(call)
-    of_pandas = isinstance(call.func, ast.Attribute) and function.startswith("read_")
+    of_pandas = (isinstance(call.func, ast.Attribute) and function.startswith("read_")) or function in _OPENS_FROM_C
     texts = [node.value for node in (*call.args, *(k.value for k in call.keywords)) if isinstance(node, ast.Constant)]
     writes = function == "open" and any(text in ("w", "a", "x", "wb", "ab") for text in texts)
     in_memory = any(isinstance(argument, ast.Call) and _called(argument) in _IN_MEMORY for argument in call.args)
     return (of_pandas or function in _OPENS) and not writes and not in_memory
+
+
+def _is_call_of(node: ast.AST, function: str) -> bool:
+    return isinstance(node, ast.Call) and _called(node) == function
 
 
 def _called(call: ast.Call) -> str:

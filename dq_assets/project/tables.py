@@ -70,6 +70,11 @@ class Table:
         return Reads.NOTHING
 
     @property
+    def modules(self) -> list[Path]:
+        """The project's Python files that its code imports."""
+        return []
+
+    @property
     def summary(self) -> list[str]:
         """Paragraphs that say what its rows are."""
         return [self.description, f"One row per {', '.join(self.key)}." if self.key else ""]
@@ -197,6 +202,10 @@ class Model(Table):
     @property
     def code_clock(self) -> Reads:
         return self.python.clock if self.python else read_by(self.code)
+
+    @property
+    def modules(self) -> list[Path]:
+        return [Path(module.path) for module in self.python.modules.values()] if self.python else []
 
     @property
     def shortcuts(self) -> dict[str, str]:

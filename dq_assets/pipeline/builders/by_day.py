@@ -2,9 +2,12 @@
 
 import ast
 from collections.abc import Collection, Mapping
+from datetime import date
+from math import ceil
 
 from dq_assets.checks.row_checks import steady
 from dq_assets.core.days import Day, spread
+from dq_assets.core.errors import BuildError
 from dq_assets.core.names import TableName
 from dq_assets.core.sql import Sql, join, name, one_of, sql, union, where
 from dq_assets.engines.day_proof import NotProven, prove
@@ -15,12 +18,12 @@ from dq_assets.project.tables import Model, SourceTable
 from dq_assets.relations.base import Relation
 
 TRIAL_ROWS = 100_000
-"""A pandas model is tried with other days up to this many rows, and with one other day in any case."""
+"""A pandas model is tried with this many rows of the nearest days, and with as many drawn from distant ones."""
 
 _LOOKS_AFAR = {"shift", "diff", "pct_change", "rolling", "expanding", "ewm", "merge_asof", "DateOffset"}
 _LOOKS_AFAR |= {"duplicated", "drop_duplicates", "transform", "rank", "ffill", "bfill", "interpolate"}
 _LOOKS_AFAR |= {"cumcount", "cumsum", "cumprod", "cummin", "cummax", "idxmin", "idxmax"}
-"""What these reach may lie beyond the days of a trial."""
+"""These may depend on one row of a distant day, which a sample can miss."""
 
 
 def why_whole(model: Model, build: Build, days: Collection[Day] | None) -> str:
@@ -78,21 +81,45 @@ def _fails_its_trial(model: Model, build: Build, days: Collection[Day] | None) -
     newest = max((day for day in sizes if day and (days is None or day in days)), default=None)
     if newest is None:
         return ""
-    others, room = set[Day](), TRIAL_ROWS
+    near, room = set[Day](), TRIAL_ROWS
     for day in sorted((day for day in sizes if day and day != newest), key=lambda day: abs(day - newest)):
         if room > 0:
-            others.add(day)
+            near.add(day)
             room -= sizes[day]
-    if len(others) < len(sizes.keys() - {newest, None}) and (call := _looks_afar(model)):
+    far = sorted(day for day in sizes.keys() - near if day and abs((day - newest).days) > model.days_back)
+    if len(near) < len(sizes.keys() - {newest, None}) and (call := _looks_afar(model)):
         return f"{call}() may reach across days"
-    if others and _differ(model, build, [{newest}, others]):
-        return f"it gives other rows when {newest} is built apart from other days"
+    if days is not None:  # Earlier trials have seen every distance but those that these days have added.
+        far = far[: len(days)]
+    if near:
+        groups: list[set[Day]] = [{newest, *near}, {newest}, near]
+        if _differ(model, build, groups, [reads_for(model, build, group) for group in groups]):
+            return f"it gives other rows when {newest} is built apart from other days"
+    if far and _reaches(model, build, newest, {day: sizes[day] for day in far}):
+        return f"it gives other rows when {newest} is built apart from distant days"
     return ""
 
 
-def _differ(model: Model, build: Build, parts: list[set[Day]]) -> bool:
-    engine, groups = build.engine, [set[Day]().union(*parts), *parts]
-    output = evaluate(model, engine, [reads_for(model, build, group) for group in groups], apart=False)
+def _reaches(model: Model, build: Build, newest: date, far: Mapping[date, int]) -> bool:
+    """Whether the day bears on distant days, or they on it. All of its rows meet a sample of theirs."""
+    engine, one_in = build.engine, ceil(sum(far.values()) / TRIAL_ROWS)
+    own = reads_for(model, build, [newest])
+    sampled, both = dict(own), dict(own)
+    for table in model.by_day:
+        rows = build.others[table].rows
+        is_drawn = sql("{h} % {n} = 0", h=engine.any_hash(list(rows.columns)), n=one_in)
+        sampled[table] = where(rows.on(far), is_drawn if one_in > 1 else None)
+        both[table] = union([own[table], sampled[table]], rows.columns)
+    try:
+        return _differ(model, build, [{newest, *far}, {newest}, set(far)], [both, own, sampled])
+    except BuildError:
+        return True  # It cannot be tried on a sample, so nothing shows that its days are apart.
+
+
+def _differ(model: Model, build: Build, groups: list[set[Day]], reads: list[dict[TableName, Sql]]) -> bool:
+    """Whether the days of the first group come out otherwise when they are built as the other groups."""
+    engine = build.engine
+    output = evaluate(model, engine, reads, apart=False)
     together, *apart = (
         where(relation, one_of(name(output.day_column or ""), sorted(group, key=str)))
         for relation, group in zip(output.relations, groups, strict=True)

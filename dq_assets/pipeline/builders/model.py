@@ -15,7 +15,7 @@ from dq_assets.pipeline.builders.lookups import days_holding_changed_keys
 from dq_assets.pipeline.builders.recheck_days import days_to_revisit
 from dq_assets.pipeline.builders.staged import BuiltRows, StagedVersion, assemble
 from dq_assets.pipeline.evaluate import Output, evaluate
-from dq_assets.pipeline.planning.model import ModelPlan
+from dq_assets.pipeline.planning.model import READS_THE_CLOCK, ModelPlan
 from dq_assets.project.tables import Model
 from dq_assets.relations.stage import batches
 from dq_assets.storage.snapshot import Snapshot
@@ -26,6 +26,8 @@ AGGREGATE_SCALE = 16
 
 def stage_model(plan: ModelPlan, build: Build) -> StagedVersion:
     model, served, days = plan.table, plan.served, _days_to_build(plan, build)
+    if model.python:  # It may turn out to read the clock.
+        build.engine.set_clock(plan.clock or plan.now)
     whole_because = plan.known_whole_because
     if model.by_day and not whole_because and (days is None or days or plan.unproven):
         whole_because = why_whole(model, build, None if plan.unproven else days)
@@ -37,6 +39,9 @@ def stage_model(plan: ModelPlan, build: Build) -> StagedVersion:
         built = _build(model, build, days, apart=bool(model.by_day) and not whole_because)
         if not built.whole and not built.rows.same_shape(served.snapshots.rows) and not plan.keeps_history:
             built = _build(model, build, None, apart=not whole_because)
+        if built.read_the_clock and not model.code_clock:
+            whole_because = READS_THE_CLOCK
+            built = built if built.whole or plan.keeps_history else _build(model, build, None, apart=False)
     elif plan.refreshes:
         built = BuiltRows(served.snapshots.rows.with_files(()), slices=(), whole=False)
 
@@ -66,7 +71,7 @@ def _origin(plan: ModelPlan, build: Build) -> Origin:
         return Origin()
     model, used = plan.table, plan.served.provenance.inputs
     removed = (plan.record.version(table, n) for table, n in used.items() if table not in build.run.project.tables)
-    aged = plan.clock_moved(model.code_clock) and plan.served.provenance.clock
+    aged = plan.clock_moved(plan.code_clock) and plan.served.provenance.clock
     return Origin(
         changed_inputs=tuple(plan.changed_inputs),
         new_inputs=tuple(table for table in model.inputs if table not in used),
@@ -82,10 +87,10 @@ def _build(model: Model, build: Build, days: set[Day] | None, apart: bool) -> Bu
     output = evaluate(model, build.engine, [reads_for(model, build, None)], known, apart=False)
     if not build.plan.keeps_history:
         rows = _write(build, output, [None])
-        return BuiltRows(rows, rows.slices.keys(), whole=True)
+        return BuiltRows(rows, rows.slices.keys(), whole=True, read_the_clock=output.read_the_clock)
     days = days_to_replace(model, build, output) if days is None else days
     rows = _write(build, output, [one_of(name(output.day_column or ""), sorted(days, key=str))])
-    return BuiltRows(rows, set(map(format_day, days)), whole=False)
+    return BuiltRows(rows, set(map(format_day, days)), whole=False, read_the_clock=output.read_the_clock)
 
 
 def _build_apart(model: Model, build: Build, days: set[Day] | None, known: Columns) -> BuiltRows:
@@ -104,7 +109,7 @@ def _build_apart(model: Model, build: Build, days: set[Day] | None, known: Colum
             f"it gave rows with {model.day_column} = {some(outside, separator=', ')}, outside the days being built."
             f" A model with a `day` must keep each row on the day of its input ({', '.join(model.by_day)})."
         )
-    return BuiltRows(rows, sizes.keys(), whole=days is None)
+    return BuiltRows(rows, sizes.keys(), whole=days is None, read_the_clock=output.read_the_clock)
 
 
 def _write(build: Build, output: Output, conditions: list[Sql | None]) -> Snapshot:

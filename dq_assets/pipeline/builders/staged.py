@@ -39,6 +39,7 @@ class BuiltRows:
     """How its files are cut, if the table is kept in pieces."""
     untouched: Snapshots = field(default_factory=Snapshots)
     """With `pieces`: the served files that stay beside it."""
+    read_the_clock: bool = False
 
 
 def assemble(build: Build, built: BuiltRows | None, provenance: Provenance, origin: Origin) -> StagedVersion:
@@ -48,7 +49,7 @@ def assemble(build: Build, built: BuiltRows | None, provenance: Provenance, orig
         provenance,
         fingerprint=plan.table.fingerprint,
         inputs={table: version.number for table, version in plan.inputs.items()},
-        clock=plan.clock,
+        clock=plan.clock or (plan.now if built and built.read_the_clock else None),
         shortcuts=plan.table.shortcuts,
         watermarks=plan.claimable(provenance.watermarks),
     )

@@ -8,14 +8,27 @@ from functools import cached_property
 from dq_assets.core.days import Day, parse_day, spread
 from dq_assets.core.names import TableName
 from dq_assets.core.watermarks import Watermarks, earliest
+from dq_assets.engines.clock import Reads
 from dq_assets.engines.day_proof import is_looked_up
 from dq_assets.pipeline.planning.plan import BuildPlan
 from dq_assets.project.tables import Model
+
+READS_THE_CLOCK = "it reads the clock"
 
 
 @dataclass(frozen=True, eq=False)
 class ModelPlan(BuildPlan):
     table: Model
+
+    @property
+    def code_clock(self) -> Reads:
+        """What its text shows or, if that shows nothing, what this code was seen to do when it last ran."""
+        was_seen_to = self.served.provenance.whole_because == READS_THE_CLOCK and not self.edited
+        return self.table.code_clock or (Reads.TIME if was_seen_to else Reads.NOTHING)
+
+    @property
+    def reads_clock(self) -> Reads:
+        return max(self.table.clock, self.code_clock)
 
     @cached_property
     def changed_inputs(self) -> list[TableName]:
@@ -39,7 +52,7 @@ class ModelPlan(BuildPlan):
     def rebuilds(self) -> bool:
         """Every day is built, whatever the rows turn out to be."""
         model = self.table
-        new_code = self.edited or self.clock_moved(model.code_clock)
+        new_code = self.edited or self.clock_moved(self.code_clock)
         if self.from_scratch or (new_code and not (model.by_day and self.keeps_history)):
             return True
         if not model.by_day:

@@ -81,7 +81,7 @@ class BuildPlan(ABC):
             yield "a full refresh was asked for"
         if self.edited:
             yield "its code or settings changed"
-        if self.clock_moved(self.table.clock):
+        if self.clock_moved(self.reads_clock):
             yield "it reads the clock, which has moved"
         if self.asked_days:
             yield "these days were asked for"
@@ -132,9 +132,13 @@ class BuildPlan(ABC):
         return before.fingerprint != self.table.fingerprint or dropped_a_shortcut
 
     @property
+    def reads_clock(self) -> Reads:
+        return self.table.clock
+
+    @property
     def clock(self) -> datetime | None:
         """The moment that the table's SQL reads, if it reads one. Moving it on would be taking in something new."""
-        if not self.table.clock:
+        if not self.reads_clock:
             return None
         return (self.served.provenance.clock if self.correction else None) or self.now
 

@@ -1,0 +1,125 @@
+"""A pandas model's files, clock and look-back are found by what it does, however its source is spelt."""
+
+from datetime import date, timedelta
+
+import pytest
+
+from dq_assets.app.current_project import CurrentProject
+from dq_assets_tests.messages import mentions
+
+BY_DAY = "inputs: {s: silver.sales}\nday: day\ngrain: {key: [id], keeps: silver.sales}"
+FIRST = date(2025, 4, 1)
+
+
+def deliver(story, days, rows=3):
+    lines = [f"{n}-{k},{FIRST + timedelta(n)},{k},{n + k}" for n in days for k in range(rows)]
+    morning = FIRST + timedelta(max(days) + 1)
+    story.deliver(f"sales/{max(days)}.csv", " / ".join(["id,day,shop,net", *lines]), f"{morning}T02:00")
+    return story.run(f"{morning}T04:00")
+
+
+@pytest.fixture
+def sales(story):
+    story.source("sales", "columns: {id: text, day: date, shop: integer, net: integer}\nkey: [id]\nevent_time: day")
+    return story
+
+
+@pytest.mark.parametrize(
+    "reading",
+    [
+        "from pandas import read_csv\ndef rate(): return read_csv(PATH).rate[0]",
+        "import pandas\nload = pandas.read_csv\ndef rate(): return load(PATH).rate[0]",
+        "from numpy import loadtxt as load\nRATE = load(PATH, skiprows=1)\ndef rate(): return RATE",
+        "from io import FileIO\ndef rate():\n    try: return len(FileIO(PATH).read())\n    except OSError: return 1",
+    ],
+)
+def test_a_model_that_reads_a_file_by_any_name_is_refused(sales, reading):
+    rates = sales.write("rates.csv", "rate\n2\n")
+    sales.model(
+        "gold.g", f"PATH = {str(rates)!r}\n{reading}\ndef build(s): return s.assign(net=s.net * rate())", BY_DAY
+    )
+
+    gold = deliver(sales, range(2))["gold.g"]
+
+    assert gold["status"] == "failed" and mentions(gold["message"], "gold/g.py", "rates.csv", "a source")
+
+
+def test_a_model_may_import_log_and_use_text_and_zones(sales):
+    code = """
+        import io, logging, tempfile
+        import pandas
+        def build(s):
+            import colorsys
+            logging.getLogger("model").error("building")
+            rate = pandas.read_csv(io.StringIO("rate\\n2")).rate[0]
+            with tempfile.TemporaryFile() as scratch:
+                scratch.write(b"x")
+            return s.assign(net=s.net * rate, zone=str(pandas.Timestamp("2025-01-01", tz="Pacific/Nauru")))
+    """
+    sales.model("gold.g", code, BY_DAY)
+    deliver(sales, range(2))
+
+    gold = deliver(sales, [2])["gold.g"]
+
+    assert (gold["status"], gold["days_written"], gold["message"]) == ("published", 1, "")
+
+
+@pytest.mark.parametrize(
+    "today",
+    [
+        "pandas.Timestamp('today').normalize()",
+        "pandas.to_datetime('now').normalize()",
+        "pandas.Timestamp(time.time(), unit='s').normalize()",
+        "pandas.Timestamp((lambda f: f())(business_day)) + pandas.Timedelta(days=1)",
+    ],
+)
+def test_a_model_that_reads_the_clock_by_any_name_moves_with_it(sales, today):
+    sales.model("gold.g", f"import pandas, time\ndef build(s): return s.assign(age=({today} - s.day).dt.days)", BY_DAY)
+    deliver(sales, range(2))
+
+    deliver(sales, [2])
+
+    assert sales.rows("gold.g", "distinct day, age") == [(FIRST + timedelta(n), 3 - n) for n in range(3)]
+
+
+@pytest.mark.parametrize("history", [27, 40])
+def test_a_model_that_joins_days_far_apart_gives_what_a_whole_build_gives(sales, monkeypatch, history):
+    monkeypatch.setattr("dq_assets.pipeline.builders.by_day.TRIAL_ROWS", 100)
+    code = """
+        import pandas
+        def build(s):
+            then = s[["day", "shop", "net"]].assign(day=s.day + pandas.Timedelta(days=28))
+            return s.merge(then.rename(columns={"net": "before"}), how="left")
+    """
+    sales.model("gold.g", code, BY_DAY)
+    deliver(sales, range(history), rows=30)
+
+    for night in range(history, history + 3):
+        deliver(sales, [night], rows=30)
+
+    expected = [(FIRST + timedelta(n), n - 28 if n >= 28 else None) for n in range(history + 3)]
+    assert sales.rows("gold.g where shop = 0", "day, before") == expected
+
+
+def test_a_model_that_keeps_to_its_day_is_still_built_by_day(sales, monkeypatch):
+    monkeypatch.setattr("dq_assets.pipeline.builders.by_day.TRIAL_ROWS", 100)
+    sales.model("gold.g", "def build(s): return s.merge(s.groupby('day').net.sum().rename('total'), on='day')", BY_DAY)
+    deliver(sales, range(40), rows=30)
+
+    gold = deliver(sales, [40], rows=30)["gold.g"]
+
+    assert (gold["days_written"], gold["message"]) == (1, "")
+
+
+@pytest.mark.parametrize("module", ["rates", "lib.rates"])
+def test_an_edit_to_a_module_that_a_model_imports_is_an_edit_to_the_project(sales, module):
+    path = module.replace(".", "/") + ".py"
+    sales.write(path, "RATE = 1 / 0")
+    sales.model("gold.g", f"from {module} import RATE\ndef build(s): return s.assign(net=s.net * RATE)", BY_DAY)
+    files = CurrentProject(sales.folder)
+    before = files.current(), files.edition
+    assert (files.current(), files.edition) == before
+
+    sales.write(path, "RATE = 2")
+
+    assert files.current() is not before[0] and files.edition != before[1]

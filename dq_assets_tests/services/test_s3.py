@@ -1,6 +1,8 @@
 import pickle
+from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
+from hashlib import md5
 
 import duckdb
 import pytest
@@ -123,3 +125,16 @@ def test_places_with_marks_in_their_names_stay_apart(s3, tmp_path):
     assert one.run().troubles == other.run().troubles == []
     assert (one.rows("gold.stock"), other.rows("gold.stock")) == ([("A", 1)], [("A", 2)])
     assert Project.load(one.folder).warehouse.folder.find("gold/stock/_delta_log/*.json")
+
+
+def test_a_request_to_delete_has_the_digest_that_some_stores_need(s3, tmp_path):
+    folder, sent = folder_at(s3.new_place(), tmp_path), []
+    upload(s3, folder.locate("old.csv"))
+    events = folder._bucket._client.meta.events
+    events.register("before-send.s3.DeleteObjects", lambda request, **_: sent.append(request), unique_id="listening")
+
+    folder.delete(["old.csv"])
+
+    events.unregister("before-send.s3.DeleteObjects", unique_id="listening")
+    assert b64decode(sent[0].headers["Content-MD5"]) == md5(sent[0].body).digest()
+    assert folder.find("**") == []

@@ -47,6 +47,15 @@ class Dialect:
         return f"timestamp '{moment.isoformat(' ')}'"
 
 
+_NOT_AN_ABBREVIATION = {
+    "CET": "Europe/Brussels",
+    "MET": "Europe/Brussels",
+    "EET": "Europe/Athens",
+    "WET": "Europe/Lisbon",
+}
+"""Postgres takes these for fixed offsets, with no summer time. The zone database makes each a link to that city."""
+
+
 class Postgres(Dialect):
     name = "postgres"
 
@@ -71,7 +80,8 @@ class Postgres(Dialect):
         return f'{as_text} collate "default"' if "COLLATE" in column.declared else as_text
 
     def wall_clock(self, time: str, stored_in: str | None, zone: str) -> str:
-        return f"timezone('{zone}', {f'timezone({stored_in!r}, {time})' if stored_in else time})"
+        instant = f"timezone('{_NOT_AN_ABBREVIATION.get(stored_in, stored_in)}', {time})" if stored_in else time
+        return f"timezone('{_NOT_AN_ABBREVIATION.get(zone, zone)}', {instant})"
 
     def time(self, moment: datetime) -> str:
         return f"{'timestamptz' if moment.tzinfo else 'timestamp'} '{moment.isoformat(' ')}'"

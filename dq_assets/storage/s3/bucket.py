@@ -1,9 +1,11 @@
 """The calls that dq makes to one bucket. Credentials, region and endpoint are found as the AWS tools find them."""
 
 import os
+from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from hashlib import md5
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +30,12 @@ def _kept(name: str, environment: object) -> "Bucket":
     return Bucket(name)
 
 
+def _add_content_md5(request: Any, **_: object) -> None:
+    """boto3 now sends another checksum in its place, and some stores still refuse the call without this one."""
+    if "Content-MD5" not in request.headers:
+        request.headers["Content-MD5"] = b64encode(md5(request.body, usedforsecurity=False).digest()).decode()
+
+
 class Bucket:
     def __init__(self, name: str) -> None:
         self.name = name
@@ -35,6 +43,7 @@ class Bucket:
             # boto3 reads only AWS_DEFAULT_REGION of its own accord.
             self._session = boto3.Session(region_name=os.environ.get("AWS_REGION"))
             self._client = self._session.client("s3", config=_CONFIG)
+        self._client.meta.events.register("before-sign.s3.DeleteObjects", _add_content_md5)
 
     def listing(self, prefix: str, deep: bool) -> Iterator[dict[str, Any]]:
         pages = self._client.get_paginator("list_objects_v2")

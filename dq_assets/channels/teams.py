@@ -21,7 +21,7 @@ class Teams(WebChannel):
             "$schema": "http://adaptivecards.io/schemas/adaptive-card.json",
             "type": "AdaptiveCard",
             "version": "1.4",
-            "msteams": {"width": "Full"},
+            "msteams": {"width": "full"},
             "body": [heading, *(_literal(line) for line in lines if line)],
         }
         if message.link:

@@ -18,14 +18,19 @@ Closed = Annotated[tuple[Weekday | Literal["holidays"], ...], BeforeValidator(li
 
 @cache
 def public_holidays(code: str) -> Container[date]:
-    """`code` is a country, or a country and its subdivision, in any case: US, GB-ENG, DE-Augsburg."""
+    """`code` is a country, a country and its subdivision, or a market, in any case: US, GB-ENG, NYSE."""
     import holidays
+    from holidays.registry import COUNTRIES, FINANCIAL
 
+    markets = {market for _, *codes in FINANCIAL.values() for market in codes}
+    if code.upper() in markets.difference(*COUNTRIES.values()):
+        return holidays.financial_holidays(code.upper())
     country, _, subdivision = code.partition("-")
     try:
         national = holidays.country_holidays(country.upper())
     except (NotImplementedError, TypeError):
-        raise ValueError("not a country code such as US or DE, or one with a subdivision such as GB-ENG") from None
+        kinds = "a country code such as US, one with a subdivision such as GB-ENG, or a market such as NYSE"
+        raise ValueError(f"not {kinds}") from None
     choices = ", ".join(f"{national.country}-{name}" for name in national.subdivisions)
     if not subdivision and national.country == "GB":
         raise ValueError(f"each nation of the United Kingdom has its own bank holidays. Choose from: {choices}")
@@ -88,7 +93,9 @@ class Calendar:
 
     def is_near_a_holiday(self, day: date) -> bool:
         year_end = (day.month, day.day) >= (12, 24) or (day.month, day.day) <= (1, 2)
-        return year_end or self.is_holiday(day - ONE_DAY) or self.is_holiday(day + ONE_DAY)
+        # A long weekend lasts from a holiday on Thursday or Friday, or until one on Monday.
+        reach = {5: (-2, -1, 1, 2), 6: (-3, -2, -1, 1)}.get(day.weekday(), (-1, 1))
+        return year_end or any(self.is_holiday(day + n * ONE_DAY) for n in reach)
 
     def event_on(self, day: date) -> Event | None:
         return next((event for event in self.events if event.covers(day)), None)

@@ -52,7 +52,13 @@ def source_tables(
     )
     freshness = Freshness(arrives=source.arrives, event_time=source.event_time)
     volume = Volume(
-        settings=source.volume, load=source.load_traits, dated=dated, parts=parts, on_fail=source.volume.on_fail
+        settings=source.volume,
+        load=source.load_traits,
+        dated=dated,
+        parts=parts,
+        on_fail=source.volume.on_fail,
+        event_time=source.event_time,
+        flows=bool(source.arrives and source.arrives.every),
     )
     unique = SourceUnique(
         key=source.key,

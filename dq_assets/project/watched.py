@@ -61,7 +61,14 @@ class MeasuredSettings(TableSettings):
         return (
             WatchedSchema(),
             WatchedFreshness(arrives=self.arrives, event_time=self.event_time),
-            Volume(settings=self.volume, load=load, dated=dated, on_fail=self.volume.on_fail),
+            Volume(
+                settings=self.volume,
+                load=load,
+                dated=dated,
+                on_fail=self.volume.on_fail,
+                event_time=self.event_time,
+                flows=bool(self.arrives and self.arrives.every),
+            ),
             WatchedUnique(key=self.key, nullable_key=self.nullable_key, key_window=self.key_window),
             WatchedLoss(key=self.key, may_roll=True, on_fail=self.loss.on_fail),
             self.profile_check(event_time=self.event_time, by_delivery=not dated, whole_table=not dated),

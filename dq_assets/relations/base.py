@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
+from typing import Any
 
 from dq_assets.core.days import Day
-from dq_assets.core.sql import Sql, day_in, sql, with_keys
+from dq_assets.core.sql import Sql, day_in, name, sql, with_keys
 from dq_assets.engines.queries import Columns, QueryRunner
 
 
@@ -38,6 +39,11 @@ class Relation(ABC):
     @property
     def row_count(self) -> int:
         return sum(self.counts.values())
+
+    def counts_by_hour(self, event_time: str, days: Collection[Day]) -> Sequence[Sequence[Any]]:
+        """Day, hour and rows, on the project's clock."""
+        query = "select {d}, hour(cast({t} as timestamp)), count(*) from {r} group by 1, 2"
+        return self.engine.rows(sql(query, d=day_in(self.day_column), t=name(event_time), r=self.on(days)))
 
     def has(self, columns: Iterable[str]) -> bool:
         return {column.lower() for column in columns} <= {column.lower() for column in self.columns}

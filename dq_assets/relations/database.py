@@ -1,8 +1,9 @@
 """A table in a database. Days are asked for as ranges of its event time, so that an index or a partition can serve."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
+from typing import Any
 
 from dq_assets.core.calendar import ONE_DAY
 from dq_assets.core.days import Day
@@ -84,6 +85,13 @@ class DatabaseRelation(Relation):
             spans.append(f"{self._time} is null")
         return self._where(f" where {' or '.join(spans) or '1 = 0'}")
 
+    def counts_by_hour(self, event_time: str, days: Collection[Day]) -> Sequence[Sequence[Any]]:
+        spans = " or ".join(self._between(first, last) for first, last in _spans(sorted(filter(None, days))))
+        return self.engine.session.rows(
+            f"select {self._day}, extract(hour from {self._on_the_wall}), count(*) from {self._table} as dq_table"
+            f" where {spans} group by 1, 2"
+        )[1]
+
     def survey(self, since: date | None = None) -> Survey:
         """One scan, in which the days before `since` cost only a comparison."""
         session = self.engine.session
@@ -123,11 +131,12 @@ class DatabaseRelation(Relation):
 
     @property
     def _day(self) -> str:
+        return f"cast({self._on_the_wall} as date)" if self.day_column == DAY else self._time
+
+    @property
+    def _on_the_wall(self) -> str:
         stored_in, zone = None if self._zoned else self.stored_zone.key, self.engine.zone.key
-        if self.day_column != DAY:
-            return self._time
-        local = self._time if stored_in == zone else self.engine.dialect.wall_clock(self._time, stored_in, zone)
-        return f"cast({local} as date)"
+        return self._time if stored_in == zone else self.engine.dialect.wall_clock(self._time, stored_in, zone)
 
     def _between(self, first: date, last: date) -> str:
         end = f" and {self._time} < {self._start_of(last + ONE_DAY)}" if last.year < date.max.year else ""

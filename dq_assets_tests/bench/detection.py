@@ -13,7 +13,8 @@ from types import SimpleNamespace
 
 from dq_assets.checks.kinds.profile.measuring import Profile, ProfileColumns, measure_profiles
 from dq_assets.checks.kinds.volume.baselines import TOTAL
-from dq_assets.checks.kinds.volume.judges import DayJudge
+from dq_assets.checks.kinds.volume.day_judge import DayJudge
+from dq_assets.checks.kinds.volume.hours import is_spread_as_usual, usual_days
 from dq_assets.core.results import Outcome
 from dq_assets.core.sql import name, names, sql, union, where
 from dq_assets.engines.duck import DuckDBEngine
@@ -81,12 +82,14 @@ def replay(table, profiles, say=lambda *alarm: None):
     judge = check.new_judge(SimpleNamespace(calendar=table.calendar, new_normals=()), {})
     counts = {TOTAL: {at: profile.rows for at, profile in clean.items()}}
     volume = DayJudge.over(counts, table.source.volume, table.calendar)
+    hours = {at: profile.hours for at, profile in clean.items()}
+    volume.is_even = lambda at: is_spread_as_usual(hours[at], [hours[then] for then in usual_days(at) if then in hours])
     days, seen, blocked, by_volume = 0, Counter(), Counter(), Counter()
     for at in sorted(clean):
         baseline, counted = judge.baseline(at), at >= min(clean) + WARM_UP
         for fault in (*(fault for fault in profiles if fault and counted), None):
             profile = profiles[fault].get(at, Profile(0))
-            counts[TOTAL][at] = profile.rows
+            counts[TOTAL][at], hours[at] = profile.rows, profile.hours
             verdict, count = baseline.verdict(profile), volume.judge(TOTAL, at)
             outcomes = {count.outcome, *(deviation.outcome for deviation in (verdict.deviations if verdict else ()))}
             if counted:

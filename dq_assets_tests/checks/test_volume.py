@@ -8,8 +8,10 @@ import pytest
 
 from dq_assets.checks.kinds.volume.bands import VolumeSettings
 from dq_assets.checks.kinds.volume.baselines import TOTAL
-from dq_assets.checks.kinds.volume.judges import DayJudge, DeliveryCount, DeliveryJudge, history
-from dq_assets.core.calendar import Calendar, Event
+from dq_assets.checks.kinds.volume.day_judge import DayJudge, history
+from dq_assets.checks.kinds.volume.hours import is_spread_as_usual
+from dq_assets.checks.kinds.volume.judges import DeliveryCount, DeliveryJudge
+from dq_assets.core.calendar import Calendar, Event, days_between
 from dq_assets.core.decisions import ReleasedFinding
 from dq_assets_tests.messages import mentions
 
@@ -63,12 +65,77 @@ def test_a_half_empty_tuesday_is_in_no_baseline(settings):
 
 
 @either_band
-def test_one_week_of_history_is_a_skip_with_its_reason_but_zero_still_blocks(settings):
-    verdicts = replay([*WEEK, 400, 0], settings)
+def test_two_days_of_history_are_a_skip_with_its_reason_but_zero_still_blocks(settings):
+    verdicts = replay([1000, 1000, 400, 0], settings)
 
-    assert verdicts[TOTAL, 7].outcome == "skip"
-    assert "1 earlier Monday" in str(verdicts[TOTAL, 7])
-    assert found(verdicts) == {8: "block"}
+    assert verdicts[TOTAL, 2].outcome == "skip"
+    assert "0 earlier Wednesdays" in str(verdicts[TOTAL, 2])
+    assert found(verdicts) == {3: "block"}
+
+
+@either_band
+@pytest.mark.parametrize("days", [3, 4, 7, 10, 15, 20])
+def test_a_young_feed_is_protected_from_its_fourth_day(settings, days):
+    def outcome(rows):
+        return replay([1000] * days + [rows], settings)[TOTAL, days].outcome
+
+    assert [outcome(rows) for rows in (10, 100, 950)] == ["block", "block", "pass"]
+    assert days == 20 or outcome(500) == "warn"
+
+
+@either_band
+def test_a_young_feeds_first_weekends_and_its_short_first_day_are_quiet(settings):
+    assert found(replay([1000, 1000, 1000, 1000, 1000, 150, 120] * 5, settings)) == {}
+    assert found(replay([40, *[1000] * 19], settings)) == {}
+    assert found(replay([1000] * 5 + [10], settings)) == {5: "warn"}
+
+
+def months(peak, first=date(2025, 1, 1), last=date(2025, 7, 2), **changed):
+    """Rows for each day: those of its weekday, or what `peak` makes of them."""
+    days = days_between(first, last)
+    counts = [changed.get(f"{day:%b%d}".lower(), peak(day, WEEK[day.weekday()])) for day in days]
+    return {days[n].isoformat(): outcome for n, outcome in found(replay(counts, {}, first=first)).items()}
+
+
+PEAKS = {
+    "first": lambda day, rows: 6 * rows if day.day == 1 else rows,
+    "billing": lambda day, rows: rows + 5000 * (day.day == 1),
+    "last": lambda day, rows: 4 * rows if (day + timedelta(1)).day == 1 else rows,
+    "first working": lambda day, rows: 5 * rows if day.weekday() < 5 and day.day <= (1, 3)[not day.weekday()] else rows,
+}
+
+
+@pytest.mark.parametrize("peak", PEAKS.values(), ids=PEAKS)
+def test_a_monthly_peak_blocks_once_warns_once_and_is_then_expected(peak):
+    assert list(months(peak, first=date(2025, 1, 6)).values()) == ["block", "warn"]
+
+
+def test_a_monthly_peak_has_a_band_of_its_own_and_excuses_no_other_day():
+    alarms = months(PEAKS["first"], jul01=60_000, jun10=6000, may01=1000)
+
+    assert [alarms[day] for day in ("2025-05-01", "2025-06-10", "2025-07-01")] == ["warn", "block", "block"]
+
+
+@pytest.mark.parametrize(
+    ("noisy", "even", "rows", "outcome"),
+    [(1, 1, 620, "pass"), (1, 1, 500, "warn"), (1, 1, 100, "block"), (1, 0, 300, "block"), (0, 1, 300, "block")],
+)
+def test_an_even_fall_only_warns_on_a_feed_that_has_had_them(noisy, even, rows, outcome):
+    counts = dict.fromkeys(range(MONDAY.toordinal(), MONDAY.toordinal() + 70), 1000)
+    today = max(counts)
+    counts |= {today: rows} | ({today - 20: 600, today - 33: 650} if noisy else {})
+    judge = DayJudge.over({TOTAL: counts}, VolumeSettings(), Calendar(ZoneInfo("UTC")))
+    judge.is_even = lambda at: even
+
+    assert judge.judge(TOTAL, today).outcome == outcome
+
+
+def test_rain_thins_every_hour_and_a_cut_file_empties_some():
+    usual = [[2] * 7 + [60] * 12 + [10] * 5] * 4
+
+    assert is_spread_as_usual([0] * 7 + [30, 12, 20] * 4 + [3] * 5, usual)
+    assert not is_spread_as_usual([2] * 7 + [60] * 6 + [0] * 11, usual)
+    assert not is_spread_as_usual([50] + [0] * 23, [[100] + [0] * 23])
 
 
 @pytest.mark.parametrize(("settings", "weeks"), [(STATED, 4), ({}, 2)])

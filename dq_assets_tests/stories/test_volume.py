@@ -81,8 +81,8 @@ def test_a_day_with_no_rows_blocks_with_no_deadline_and_no_history(story):
     assert said(sales.night(2), "volume") == "block: 2025-06-03: no rows"
 
 
-def test_one_week_of_history_is_a_skip(sales):
-    assert mentions(said(sales.history(8), "volume"), "skip", "2025-06-02", "100 rows", "1 earlier Monday")
+def test_two_days_of_history_are_a_skip(sales):
+    assert mentions(said(sales.history(3), "volume"), "skip", "2025-06-02", "100 rows", "0 earlier Mondays")
 
 
 def products(story, day, **categories):

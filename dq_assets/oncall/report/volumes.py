@@ -6,7 +6,7 @@ from datetime import date
 
 from dq_assets.checks.kinds.volume import Volume
 from dq_assets.checks.kinds.volume.baselines import TOTAL
-from dq_assets.checks.kinds.volume.judges import DayJudge
+from dq_assets.checks.kinds.volume.day_judge import DayJudge
 from dq_assets.checks.kinds.volume.memory import Remembered
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Numbers, Outcome

@@ -22,6 +22,8 @@ WARN_AT, BLOCK_AT = 2.5, 4.5
 FEWEST_ROWS = 5
 SETTLED = 14
 """With less history than this, a table's usual errors are taken to be larger than they have been."""
+SUNDAY = 0
+"""The remainder of its ordinal, in weeks. A holiday keeps the hours of a Sunday."""
 RESENT_WITHIN = 56
 RESENT = ColumnStatistic(s.TABLE, "sent again")
 
@@ -65,6 +67,7 @@ class ProfileJudge:
     is_ordinary: Callable[[int], bool] = lambda at: True
     is_unsettled: Callable[[int], bool] = lambda at: False
     """Near a holiday, behaviour is allowed to swing."""
+    is_holiday: Callable[[int], bool] = lambda at: False
 
     def record(self, at: int, profile: Profile, judged: Scored | None) -> None:
         found = judged.deviations if judged else []
@@ -212,7 +215,9 @@ class Baseline:
     def _add_times(self, profile: Profile) -> dict[ColumnStatistic, str]:
         """These two depend on the usual day, so they join the profile here. Returns their labels."""
         timed = {p: one.hours for p, one in self._clean_for(s.TABLE).items() if one.hours}
-        peers = [hours for p, hours in timed.items() if (self.at - p) % 7 == 0][-6:]
+        like_a_sunday = self.judge.is_holiday(self.at) and any(p % 7 == SUNDAY for p in timed)
+        weekday = SUNDAY if like_a_sunday else self.at % 7
+        peers = [hours for p, hours in timed.items() if p % 7 == weekday][-6:]
         if not profile.hours or not peers:
             return {}
         usual = [sum(shares) / len(peers) for shares in zip(*peers, strict=True)]

@@ -11,23 +11,24 @@ from dq_assets.checks.backtest import FEWEST_DAYS, QUIET, Alarm, Backtest, quant
 from dq_assets.checks.context import CheckContext
 from dq_assets.checks.kinds.volume.bands import VolumeSettings
 from dq_assets.checks.kinds.volume.baselines import TOTAL
-from dq_assets.checks.kinds.volume.judges import DayJudge, DeliveryCount, DeliveryJudge, Judged, history
+from dq_assets.checks.kinds.volume.by_day import ByDay
+from dq_assets.checks.kinds.volume.day_judge import history
+from dq_assets.checks.kinds.volume.judges import DeliveryCount, DeliveryJudge, Judged
 from dq_assets.checks.kinds.volume.memory import segments_by_day
 from dq_assets.core import phrases
 from dq_assets.core.results import Outcome
 from dq_assets.core.settings import WEEKDAYS
 
 
-def replay_days(check: str, stated: VolumeSettings, context: CheckContext) -> Backtest:
-    if (finished := context.watermarks.finished) is None:
+def replay_days(check: str, table: ByDay) -> Backtest:
+    context, stated, totals = table.context, table.settings, table.totals
+    if (finished := table.finished) is None:
         return Backtest(context.table, check)
-    totals = {day.toordinal(): rows for day, rows in context.counts_with_quarantined().items() if day}
     days = history(totals, finished.toordinal())
-    counts = {TOTAL: totals} | segments_by_day(context, stated.by, days)
+    counts = {TOTAL: totals} | segments_by_day(context, table.by, days)
 
     def under(settings: VolumeSettings) -> list[Judged]:
-        excused, normals = context.watermarks.excused, context.new_normals
-        return list(DayJudge.over(counts, settings, context.calendar, excused, None, normals).replay(days))
+        return list(replace(table, settings=settings).judge_of(counts).replay(days))
 
     replay = _volume(check, stated, context, under, lambda one: (date.fromordinal(one.at), ""))
     weekdays = {WEEKDAYS[date.fromordinal(at).weekday()] for at in days if at in totals}

@@ -53,8 +53,13 @@ class Limits:
     @classmethod
     def of_width(cls, width: float, least_loss: float) -> "Limits":
         """The same factor either way, `width` being its logarithm."""
+        if least_loss >= 1:
+            return cls(1, inf)
         factor = exp(max(width, -log(1 - least_loss)))
         return cls(1 - 1 / factor, factor - 1)
+
+    def at_least(self, other: "Limits") -> "Limits":
+        return Limits(max(self.loss, other.loss), max(self.gain, other.gain))
 
     def allow(self, rows: int, expected: float) -> bool:
         slack = 1e-9  # Exactly on the limit is inside it, whatever floats make of 12%.
@@ -63,7 +68,7 @@ class Limits:
     def __str__(self) -> str:
         if self.loss == self.gain:
             return f"±{phrases.percent(self.loss)}"
-        return f"-{self.loss:.0%}/+{self.gain:.0%}"
+        return f"-{self.loss:.0%}" + (f"/+{self.gain:.0%}" if self.gain < inf else "")
 
 
 @dataclass(frozen=True)
@@ -91,6 +96,10 @@ class Band:
         wide = Limits.of_width(SIGMAS * max(sigma, chance), least[1])
         limits = Limits(max(wide.loss, min(SIGMAS * chance, 1)), wide.gain)
         return cls(expected, limits, limits)
+
+    def allowing(self, warn: float, block: float) -> "Band":
+        """With room for these losses."""
+        return Band(self.expected, self.warn.at_least(Limits(warn, 0)), self.block.at_least(Limits(block, 0)))
 
     def outcome(self, rows: int) -> Outcome:
         if self.warn.allow(rows, self.expected):

@@ -30,6 +30,8 @@ class DayOutcome(StrEnum):
     BLOCKED = "blocked"
     SHIFTED = "shifted"
     """It passed by being near a run of alarms, whose level is the baseline from then on."""
+    PEAKED = "peaked"
+    """It passed as the peak of its month, and so says nothing of its weekday."""
 
 
 @dataclass
@@ -75,7 +77,7 @@ class Baselines:
         restart, peers = self.restart(segment, at), self._peers(segment, at, step or self.step)
         clean: list[int] = []
         for peer in peers:
-            if peer == restart or not self._alarmed(segment, peer):
+            if peer == restart or not (self._alarmed(segment, peer) or self._peaked(segment, peer)):
                 clean.append(peer)
             if self.marks.get((segment, peer)) is DayOutcome.SHIFTED:
                 return [self.rows(segment, p) for p in [*clean, *islice(peers, self.patience)][:PEERS]]
@@ -84,6 +86,14 @@ class Baselines:
         # A block in one segment spoils the day for all, but one wayward segment must not starve the others.
         unspoiled = [peer for peer in clean if peer == restart or not self._blocks[peer]]
         return [self.rows(segment, peer) for peer in (unspoiled if len(unspoiled) >= PEERS - 1 else clean)[:PEERS]]
+
+    def recent(self, segment: str, at: int) -> dict[int, int]:
+        """The counts just before this one that did not block, newest first."""
+        peers = (peer for peer in self._peers(segment, at, 1) if not self.is_blocked(segment, peer))
+        return {peer: rows for peer in peers if (rows := self.rows(segment, peer))}
+
+    def is_blocked(self, segment: str, at: int) -> bool:
+        return self.marks.get((segment, at)) is DayOutcome.BLOCKED
 
     def shift(self, segment: str, at: int, expected: float) -> list[int]:
         """The counts of the latest peers, if they all raised an alarm on the same side of `expected`."""
@@ -94,10 +104,10 @@ class Baselines:
 
     def deviations(self, segment: str, at: int) -> list[float]:
         """How far the counts before this one were from their own baselines, as logarithms."""
-        found = (self._deviation(segment, earlier) for earlier in range(at - SPREAD_OVER, at))
+        found = (self.deviation(segment, earlier) for earlier in range(at - SPREAD_OVER, at))
         return [deviation for deviation in found if deviation is not None]
 
-    def _deviation(self, segment: str, at: int) -> float | None:
+    def deviation(self, segment: str, at: int) -> float | None:
         if (segment, at) not in self._deviations:
             rows = self.rows(segment, at)
             baseline = self.of(segment, at) if rows and self.is_ordinary(at) else []
@@ -110,6 +120,9 @@ class Baselines:
             start += 1  # A segment's first day is seldom a whole one.
         start = max(start, at - LOOKBACK * step, self.restart(segment, at) or 0)
         return (p for p in range(at - step, start - 1, -step) if p in self.counts[TOTAL] and self.is_ordinary(p))
+
+    def _peaked(self, segment: str, at: int) -> bool:
+        return self.marks.get((segment, at)) is DayOutcome.PEAKED
 
     def _alarmed(self, segment: str, at: int) -> bool:
         mark = self.marks.get((segment, at))

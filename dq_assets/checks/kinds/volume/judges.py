@@ -1,16 +1,13 @@
-"""The verdict on each count, by day or by delivery. Pure, so that `dq backtest` can replay it."""
+"""The verdict on a count, and on a delivery's in particular. Pure, so that `dq backtest` can replay it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
-from functools import cache
 from math import isfinite
 from statistics import median
 
 from dq_assets.checks.kinds.volume.bands import (
     LEAST_BLOCK,
-    LEAST_NEAR_HOLIDAYS,
     LEAST_UNTRIED,
     LEAST_WARN,
     Band,
@@ -20,7 +17,6 @@ from dq_assets.checks.kinds.volume.bands import (
 )
 from dq_assets.checks.kinds.volume.baselines import TOTAL, Baselines, Counts, DayOutcome
 from dq_assets.core import phrases
-from dq_assets.core.calendar import Calendar
 from dq_assets.core.decisions import ReleasedFinding
 from dq_assets.core.results import Numbers, Outcome
 
@@ -36,6 +32,10 @@ class Judged:
     band: Band | None = None
     remark: str = ""
     shifted: bool = False
+    peak: bool = False
+    """It was compared with the same day of earlier months."""
+    until: str = ""
+    """For a day that is not finished: the time up to which it was counted."""
 
     @property
     def found(self) -> bool:
@@ -44,6 +44,8 @@ class Judged:
     @property
     def mark(self) -> DayOutcome | None:
         marks = {Outcome.WARN: DayOutcome.WARNED, Outcome.BLOCK: DayOutcome.BLOCKED}
+        if self.peak and not self.found:
+            return DayOutcome.PEAKED
         return DayOutcome.SHIFTED if self.shifted else marks.get(self.outcome)
 
     @property
@@ -107,6 +109,7 @@ class CountJudge:
             return Judged(segment, at, 0, Outcome.BLOCK, band)
         if reason := self.swing_expected(at):
             return replace(skip, remark=reason)
+        band = band or self.young_band(baseline, segment, at)
         if band is None:
             return replace(
                 skip, remark=self.too_few(len(baseline), at) if not enough else "its spread is not known yet"
@@ -147,83 +150,12 @@ class CountJudge:
     def untried_band(self, baseline: Sequence[int]) -> Band | None:
         return None
 
+    def young_band(self, baseline: Sequence[int], segment: str, at: int) -> Band | None:
+        """For a count that has too few peers, or whose spread is not known yet."""
+        return None
+
     def too_few(self, peers: int, at: int) -> str:
         return f"{phrases.count(peers, 'earlier delivery', 'earlier deliveries')} to compare with, too few for a band"
-
-
-LONGEST_HISTORY = 3660
-"""In days. A stray row from 1970 does not make every day since then an empty one."""
-
-
-@dataclass
-class DayJudge(CountJudge):
-    """Adds the calendar's part, and which days a run judges."""
-
-    calendar: Calendar
-    excused: Collection[date]
-
-    @classmethod
-    def over(
-        cls,
-        counts: Counts,
-        settings: VolumeSettings,
-        calendar: Calendar,
-        excused: Collection[date] = (),
-        marks: dict[tuple[str, int], DayOutcome] | None = None,
-        new_normals: Sequence[ReleasedFinding] = (),
-    ) -> "DayJudge":
-        @cache
-        def is_ordinary(at: int) -> bool:
-            day = date.fromordinal(at)
-            unsettled = settings.learned and calendar.is_near_a_holiday(day)
-            return calendar.is_ordinary(day) and day not in excused and not unsettled
-
-        restarts = [(accepted.segment, accepted.day.toordinal()) for accepted in new_normals if accepted.day]
-        baselines = Baselines(counts, 7, settings.learned, is_ordinary, marks or {}, restarts)
-        return cls(settings, baselines, calendar, excused)
-
-    def is_judged(self, at: int) -> bool:
-        day = date.fromordinal(at)
-        return self.calendar.is_open(day) and day not in self.excused
-
-    def replay(self, days: Iterable[int]) -> Iterator[Judged]:
-        """Judge each day as if for the first time."""
-        for at in filter(self.is_judged, days):
-            yield from (self.record(self.judge(segment, at)) for segment in self.segments(at))
-
-    def revisit(self, at: int, before: Counts, newest: bool) -> Iterator[Judged]:
-        """A day that has been through the gate is left alone, unless it has moved or its warning is still news."""
-        for segment in self.segments(at) if self.is_judged(at) else ():
-            was, rows = before.get(segment, {}).get(at, 0), self.baselines.rows(segment, at)
-            still_warns = newest and self.baselines.marks.get((segment, at)) is DayOutcome.WARNED
-            if rows != was or still_warns:
-                judged = self.judge(segment, at)
-                allowed = judged.band.warn.loss if judged.band else LEAST_WARN
-                if still_warns or not rows or abs(rows - was) > allowed * was:
-                    yield self.record(judged)
-
-    def lately(self, segment: str, at: int) -> list[int]:
-        # Working days say nothing of whether a segment trades at the weekend.
-        recent = self.baselines.of(segment, at, step=1) if date.fromordinal(at).weekday() < 5 else []
-        return recent if len(recent) >= FEWEST_PEERS else []
-
-    def swing_expected(self, at: int) -> str:
-        occasion = self.calendar.occasion(date.fromordinal(at))
-        return f"no band applies on {occasion}" if occasion else ""
-
-    def least_losses(self, at: int) -> tuple[float, float]:
-        if self.calendar.is_near_a_holiday(date.fromordinal(at)):
-            return LEAST_NEAR_HOLIDAYS, LEAST_NEAR_HOLIDAYS
-        return super().least_losses(at)
-
-    def too_few(self, peers: int, at: int) -> str:
-        weekday = f"earlier {date.fromordinal(at):%A}"
-        return f"{phrases.count(peers, weekday)} to compare with, too few for a band"
-
-
-def history(totals: Iterable[int], finished: int) -> range:
-    """The days from the first with rows to the last that is finished."""
-    return range(min((at for at in totals if at > finished - LONGEST_HISTORY), default=finished), finished + 1)
 
 
 @dataclass(frozen=True)

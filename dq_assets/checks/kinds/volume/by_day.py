@@ -1,0 +1,276 @@
+"""Judge each day: its total once it is finished and, until then, what has come so far."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from functools import cached_property
+from itertools import pairwise
+from statistics import median
+
+from dq_assets.checks.base import Verdict
+from dq_assets.checks.context import CheckContext
+from dq_assets.checks.kinds.volume import within_day
+from dq_assets.checks.kinds.volume.bands import LEAST_WARN, VolumeSettings
+from dq_assets.checks.kinds.volume.baselines import LOOKBACK, SPREAD_OVER, TOTAL, Counts, DayOutcome
+from dq_assets.checks.kinds.volume.day_judge import DayJudge, history
+from dq_assets.checks.kinds.volume.hours import Hours, is_spread_as_usual, usual_days
+from dq_assets.checks.kinds.volume.judges import Judged
+from dq_assets.checks.kinds.volume.memory import Remembered
+from dq_assets.checks.kinds.volume.verdicts import verdict_of
+from dq_assets.core import phrases
+from dq_assets.core.deliveries import Load
+from dq_assets.core.results import Finding, Outcome
+
+SEGMENT_DAYS = 7 * LOOKBACK + SPREAD_OVER
+"""How far back segments are counted. Older days are judged in total only."""
+SO_FAR = "so far"
+"""The value of a finding about a day that is not finished, so that one release covers the rest of that day."""
+WELL_UNDER_WAY = 0.25
+"""Until a feed is known to flow, its day is judged only once this share of it has usually happened."""
+FEWEST_HOURS, LONGEST_PAUSE = 6, 4
+"""A feed flows if it has delivered in so many different hours, which are typically at most so many apart."""
+
+
+@dataclass
+class ByDay:
+    """For a table whose rows have an event time. Days are ordinals."""
+
+    settings: VolumeSettings
+    context: CheckContext
+    event_time: str | None = None
+    flows: bool = False
+    """Its `arrives` says so."""
+
+    every_day_has_rows = True
+
+    @cached_property
+    def totals(self) -> dict[int, int]:
+        return {day.toordinal(): rows for day, rows in self.context.counts_with_quarantined().items() if day}
+
+    @cached_property
+    def hours(self) -> Hours:
+        return Hours(self.context, self.event_time, self.totals)
+
+    @property
+    def finished(self) -> date | None:
+        return self.context.watermarks.finished
+
+    @property
+    def by(self) -> Sequence[str]:
+        return self.settings.by
+
+    def verdict(self) -> Verdict:
+        context = self.context
+        if (finished := self.finished) is None:
+            return replace(Verdict.skip("no day is finished yet"), unjudged_days=self._unfinished(0))
+        last, days = finished.toordinal(), history(self.totals, finished.toordinal())
+        known = Remembered.read(context.memory) if context.memory else self._nothing_known(days)
+        if last < known.start:
+            return replace(Verdict.skip("no day with rows is finished yet"), unjudged_days=self._unfinished(last))
+        window = range(min(last, known.through if context.memory else last) - SEGMENT_DAYS, last + 1)
+        counts = {TOTAL: self.totals} | known.segments_now(context, self.by, self.totals, window)
+        judge = self.judge_of(counts, known.marks)
+        judged = [*self._revisited(judge, known, last), *judge.replay(range(known.through + 1, last + 1))]
+        judged += self._so_far(last, judge.baselines.marks)
+        judged = list(filter(self._counts_against_it, judged))
+        memory = Remembered(known.start, last, counts, judge.baselines.marks).write(last - SEGMENT_DAYS)
+        if hours := self.hours.stored(last - within_day.DAYS_BACK):
+            memory["hours"] = hours
+        verdict = verdict_of(judged, self._headline(judge, judged, last), self._finding, self._day_of)
+        return replace(verdict, memory=memory, unjudged_days=self._unjudged(verdict, last))
+
+    def judge_of(self, counts: Counts, marks: dict[tuple[str, int], DayOutcome] | None = None) -> DayJudge:
+        context = self.context
+        normals = [replace(one, day=one.day and self._dated(one.day)) for one in context.new_normals]
+        judge = DayJudge.over(counts, self.settings, context.calendar, context.watermarks.excused, marks, normals)
+        return replace(judge, every_day_has_rows=self.every_day_has_rows, is_even=self._is_even)
+
+    def _nothing_known(self, days: range) -> Remembered:
+        return Remembered(days.start, days.start - 1)
+
+    def _is_even(self, at: int) -> bool:
+        hours = self.hours.on([at, *usual_days(at)])
+        return is_spread_as_usual(hours.pop(at, ()), hours.values())
+
+    def _revisited(self, judge: DayJudge, known: Remembered, last: int) -> list[Judged]:
+        touched = {day.toordinal() for day in self.context.days if day} | {last}
+        old = sorted(at for at in touched if known.start <= at <= min(known.through, last))
+        before = known.counts_before(self.context, old) if old else {}
+        return [one for at in old for one in judge.revisit(at, before, newest=at == last)]
+
+    def _so_far(self, last: int, marks: dict[tuple[str, int], DayOutcome]) -> list[Judged]:
+        """Today, or else yesterday if nothing has come since to finish it."""
+        today = self.context.calendar.day_of(self.context.now).toordinal()
+        at = today if today in self.totals else today - 1
+        if at <= last or at not in self.totals or not self.context.calendar.is_open(date.fromordinal(at)):
+            return []
+        landed, hours = self._landed(at), self.hours.on(range(at - within_day.DAYS_BACK, at + 1))
+        deliveries = within_day.by_landing(at, landed, self.totals[at]) if at in landed else None
+        events = within_day.by_event_time(at, hours) if at in hours else None
+        in_order = within_day.comes_in_order(events, deliveries) if events and deliveries else None
+        so_far = deliveries
+        if events and (in_order or (in_order is None and (self.flows or self._is_well_under_way(events)))):
+            so_far = events
+        if so_far is None:
+            return []
+        judged = within_day.judge_so_far(so_far, at, lambda counts: self.judge_of({TOTAL: counts}, dict(marks)))
+        if judged.outcome is Outcome.BLOCK and so_far is events and not (in_order or self.flows):
+            judged = replace(judged, outcome=Outcome.WARN)  # The rest of those hours' rows may be still to come.
+        return [replace(judged, until=so_far.until)]
+
+    def _is_well_under_way(self, events: within_day.SoFar) -> bool:
+        shares = [rows / self.totals[at] for at, rows in events.at_least.items()]
+        return bool(self.context.loads and shares) and median(shares) >= WELL_UNDER_WAY
+
+    def _landed(self, newest: int) -> within_day.Landed:
+        calendar, landed = self.context.calendar, defaultdict(list)
+        since = calendar.start_of(date.fromordinal(newest - within_day.DAYS_BACK))
+        for load in (load for load in self._loads() if load.landed >= since):
+            moment = load.landed.astimezone(calendar.zone)
+            if rows := self._rows_of(load, moment.date()):
+                landed[moment.toordinal()].append((timedelta(hours=moment.hour, minutes=moment.minute), rows))
+        return dict(landed)
+
+    def _headline(self, judge: DayJudge, judged: Sequence[Judged], last: int) -> Judged | str:
+        """A pass is about the newest day that was written. The first hours of today do not hide a finished day."""
+        totals = {one.at: one for one in judged if one.segment == TOTAL}
+        written = {day.toordinal() for day in self.context.days if day}
+        newest = totals[max(totals)] if totals else None
+        if newest and newest.at > last and (newest.band or last not in totals):
+            return newest
+        if last not in totals and written and min(written) > last:
+            return f"{date.fromordinal(min(written))} is not finished yet"
+        if judge.is_judged(last):
+            return totals.get(last) or judge.judge(TOTAL, last)
+        if finished := [one for at, one in totals.items() if at <= last]:
+            return finished[-1]
+        day = date.fromordinal(last)
+        return f"{day} went without its delivery" if day in judge.excused else f"{day} is closed"
+
+    def _unjudged(self, verdict: Verdict, last: int) -> frozenset[date]:
+        return (verdict.unjudged_days | self._unfinished(last)) - verdict.judged_days
+
+    def _unfinished(self, last: int) -> frozenset[date]:
+        return frozenset(day for day in self.context.days if day and day.toordinal() > last)
+
+    def _finding(self, one: Judged) -> Finding:
+        place = phrases.scope(one.segment, date.fromordinal(one.at)) + (f", up to {one.until}" if one.until else "")
+        value = SO_FAR if one.until else str(one.rows)
+        return Finding(one.outcome, f"{place}: {one}", self._day_of(one), one.segment, value)
+
+    def _counts_against_it(self, one: Judged) -> bool:
+        return True
+
+    def _loads(self) -> Sequence[Load]:
+        return self.context.loads
+
+    def _rows_of(self, load: Load, day: date) -> int:
+        return load.stats.days.get(day, 0)
+
+    def _day_of(self, one: Judged) -> date:
+        """The day that a finding is about."""
+        return date.fromordinal(one.at)
+
+    def _dated(self, day: date) -> date:
+        """The reverse of `_day_of`."""
+        return day
+
+
+class ByLandingDay(ByDay):
+    """For a feed that flows all day and has no event time: a row counts on the day that it landed."""
+
+    every_day_has_rows = False
+
+    @staticmethod
+    def applies(context: CheckContext) -> bool:
+        hours = sorted({int(load.landed.timestamp()) // 3600 for load in context.active_loads[-10 * 24 :]})
+        pauses = [later - earlier for earlier, later in pairwise(hours)]
+        return len(hours) >= FEWEST_HOURS and median(pauses) <= LONGEST_PAUSE
+
+    @cached_property
+    def totals(self) -> dict[int, int]:
+        rows = Counter[int]()
+        for load in self._loads():
+            rows[self.context.calendar.day_of(load.landed).toordinal()] += load.stats.rows
+        return {at: count for at, count in rows.items() if count}
+
+    @property
+    def finished(self) -> date | None:
+        finished = self.context.watermarks.finished
+        return min(finished, self.context.business_day) if finished and self.totals else None
+
+    @property
+    def by(self) -> Sequence[str]:
+        return ()
+
+    def _loads(self) -> Sequence[Load]:
+        """Less those of the first day, which is seldom a whole one, and may hold all of history."""
+        loads = self.context.active_loads
+        calendar = self.context.calendar
+        second = calendar.start_of(calendar.day_of(min(load.landed for load in loads)) + timedelta(1))
+        return [load for load in loads if load.landed >= second]
+
+    def _nothing_known(self, days: range) -> Remembered:
+        """What is served was judged by delivery, before the feed was seen to flow."""
+        if not self.context.served:
+            return super()._nothing_known(days)
+        return Remembered(days.start, max(days.start, days.stop - 1) - 1, {TOTAL: self.totals})
+
+    def _rows_of(self, load: Load, day: date) -> int:
+        return load.stats.rows
+
+    def _unfinished(self, last: int) -> frozenset[date]:
+        return frozenset(self.context.calendar.business_day(load.landed) for load in self.context.origin.fresh)
+
+    def _finding(self, one: Judged) -> Finding:
+        finding = super()._finding(one)
+        return replace(finding, message=f"the deliveries of {finding.message}")
+
+    def _day_of(self, one: Judged) -> date:
+        """The business day of those deliveries."""
+        return date.fromordinal(one.at - 1)
+
+    def _dated(self, day: date) -> date:
+        return day + timedelta(1)
+
+
+class BySnapshotDay(ByDay):
+    """For a snapshot of all history: each day that it adds. What becomes of its old days is for `loss`."""
+
+    every_day_has_rows = False
+    RECENT = 14
+
+    def applies(self) -> bool:
+        """Not to a list that has rows on few days, nor to one of open items, whose old days shrink."""
+        served, last = self.context.served, (self.finished or date.min).toordinal()
+        newest = max((at for at in self.totals if at <= last), default=0)
+        recent = [at for at in range(newest - self.RECENT + 1, newest + 1) if at >= min(self.totals, default=0)]
+        if not newest or 2 * len(self.totals.keys() & recent) < len(recent):
+            return False
+        before = {day.toordinal(): rows for day, rows in served.counts.items() if day} if served else {}
+        kept = [self.totals.get(at, 0) / before[at] for at in sorted(before)[-3:]]
+        return not kept or median(kept) >= 1 - LEAST_WARN
+
+    def with_its_new_days(self, verdict: Verdict) -> Verdict:
+        """Where its days are not judged one by one, the verdict on the snapshot stands for the newest."""
+        served = self.context.served.counts if self.context.served else {}
+        new = frozenset(day for day in map(date.fromordinal, self.totals) if served and day not in served)
+        if verdict.judged_days:
+            return replace(verdict, judged_days=verdict.judged_days | new)
+        return replace(verdict, unjudged_days=verdict.unjudged_days | new)
+
+    def _nothing_known(self, days: range) -> Remembered:
+        """Days that are served as they stand only give the baseline."""
+        served = self.context.served.counts if self.context.served else {}
+        whole = (at for at in days if served.get(date.fromordinal(at), -1) == self.totals.get(at))
+        return Remembered(days.start, max(whole, default=days.start - 1), {TOTAL: self.totals})
+
+    def _revisited(self, judge: DayJudge, known: Remembered, last: int) -> list[Judged]:
+        if not known.start <= last <= known.through:
+            return []
+        return list(judge.revisit(last, known.counts, newest=True))
+
+    def _counts_against_it(self, one: Judged) -> bool:
+        """One snapshot does not show whether its days shrink as they age, so its newest may well be the largest."""
+        return bool(self.context.served) or not (one.found and one.band and one.rows > one.band.expected)

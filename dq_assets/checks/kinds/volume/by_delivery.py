@@ -1,0 +1,91 @@
+"""Judge each delivery against those before it: for a snapshot, and for a source with no event time."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+
+from dq_assets.checks.base import Verdict
+from dq_assets.checks.context import CheckContext
+from dq_assets.checks.kinds.volume.bands import LEAST_WARN, VolumeSettings
+from dq_assets.checks.kinds.volume.baselines import LOOKBACK, SPREAD_OVER, TOTAL, DayOutcome
+from dq_assets.checks.kinds.volume.judges import DeliveryCount, DeliveryJudge, Judged, identity
+from dq_assets.checks.kinds.volume.memory import count_segments
+from dq_assets.checks.kinds.volume.verdicts import verdict_of
+from dq_assets.core.deliveries import Load
+from dq_assets.core.results import Finding, Outcome
+
+
+def judge_deliveries(settings: VolumeSettings, snapshot: bool, parts: int, context: CheckContext) -> Verdict:
+    if not context.loads:
+        return Verdict.skip("nothing has been delivered")
+    calendar = context.calendar
+    newest = _as_one(context.active_loads) if snapshot and context.active_loads else context.loads[-1]
+    earlier = [load for load in context.loads if load.rank != newest.rank]
+    memory = context.memory or {"through": -1, "tallies": []}
+    known = {
+        tally["place"]: DeliveryCount(tally["place"], tally["rows"], tally["marks"]) for tally in memory["tallies"]
+    }
+    standing = {newest.rank} if snapshot else {load.rank for load in context.active_loads}
+    # A delivery that was replaced before it got through the gate is neither judged nor part of a baseline.
+    loads = [
+        load
+        for load in (*earlier, newest)
+        if load.rank in known
+        or load is newest
+        or (load.rank in standing and load.rank > memory["through"])
+        or (context.memory is None and parts == 1 and calendar.day_of(load.landed) <= context.business_day)
+    ]
+    tallies = [known.get(load.rank) or DeliveryCount(load.rank, {TOTAL: load.stats.rows}, {}) for load in loads]
+    if snapshot and settings.by and newest.rank not in known:
+        rows = context.with_quarantined(set(context.counts_with_quarantined()))
+        tallies[-1].rows.update(count_segments(context.engine, rows, settings.by).get(None, {}))
+    judge = DeliveryJudge.over(tallies, settings, snapshot, context.new_normals)
+
+    def judged_at(segment: str, at: int) -> Judged:
+        one = judge.judge(segment, at)
+        return judge.record(_allowing_for_new_days(one, loads) if snapshot else one)
+
+    judged: list[Judged] = []
+    for at, load in enumerate(loads):
+        is_news = load is newest and calendar.day_of(load.landed) > context.business_day
+        if load.rank not in known or (is_news and DayOutcome.WARNED in tallies[at].marks.values()):
+            verdicts = [judged_at(segment, at) for segment in judge.segments(at)]
+            tallies[at] = replace(tallies[at], marks={one.segment: one.mark for one in verdicts if one.mark})
+            judged += verdicts if load.rank in standing else []
+
+    def finding(one: Judged) -> Finding:
+        load = loads[one.at]
+        day = None if snapshot else calendar.business_day(load.landed)  # A snapshot is never mere history.
+        message = f"{one.segment} in {load.path}: {one}" if one.segment else f"{load.path}: {one}"
+        return Finding(one.outcome, message, day, one.segment, identity(load.rank))
+
+    kept = [
+        {"place": tally.rank, "rows": tally.rows, "marks": tally.marks}
+        for tally in tallies[-(SPREAD_OVER + LOOKBACK) :]
+    ]
+    memory = {"through": max(load.rank for load in context.loads), "tallies": kept}
+    headline = judged_at(TOTAL, len(loads) - 1)
+    verdict = verdict_of(judged, headline, finding, lambda one: calendar.business_day(loads[one.at].landed))
+    return replace(verdict, memory=memory)
+
+
+def _allowing_for_new_days(one: Judged, loads: Sequence[Load]) -> Judged:
+    """A young snapshot of all history grows fast. Its new days are judged as days."""
+    if not (one.found and one.band and one.at and one.rows > one.band.expected):
+        return one
+    before, now = loads[one.at - 1].stats.days, loads[one.at].stats.days
+    newest = max(before, default=date.max)
+    old_rows = sum(rows for day, rows in now.items() if day <= newest)
+    if before and max(now, default=newest) > newest and abs(old_rows / max(sum(before.values()), 1) - 1) <= LEAST_WARN:
+        return replace(one, outcome=Outcome.PASS, band=None, remark="it has grown by its new days")
+    return one
+
+
+def _as_one(parts: Sequence[Load]) -> Load:
+    last = max(parts, key=lambda part: part.rank)
+    days = Counter[date]()
+    for part in parts:
+        days.update(part.stats.days)
+    stats = replace(last.stats, rows=sum(part.stats.rows for part in parts), days=dict(days))
+    return replace(last, path=" and ".join(part.path for part in parts), stats=stats)

@@ -142,13 +142,20 @@ class MetricCheck(Declared):
         latest = [point for point in points if point.day == newest]
         passed = [point for point in latest if point.outcome is Outcome.PASS]
         headline = max(failed[:1] or passed or latest, key=lambda point: point.strain, default=None)
+        compared = frozenset(point.day for point in points if point.outcome is not Outcome.SKIP)
+        unfinished = sorted(day for day in timeline.days(context.days) if day > finished)
+        if unfinished and not failed and not written and newest <= through:
+            headline, passed = None, []
+        nothing = f"{unfinished[0]} is not finished yet" if unfinished else f"no rows of {newest} meet its `where`"
         return Verdict(
             tuple(point.finding for point in failed),
-            headline.finding.message if headline else f"no rows of {newest} meet its `where`",
+            headline.finding.message if headline else nothing,
             skipped=not failed and not passed,
             numbers=headline.numbers if headline else Numbers(),
             remedy="Correct the rows behind it",
             memory={"through": finished.isoformat(), "values": kept},
+            judged_days=compared,
+            unjudged_days=frozenset(point.day for point in points) - compared,
         )
 
     def backtest(self, context: CheckContext) -> Backtest:

@@ -11,6 +11,7 @@ from dq_assets.checks.day_findings import day_findings
 from dq_assets.checks.row_checks import RowCheck, Tally, tally
 from dq_assets.checks.unmatched_where import watched
 from dq_assets.core import phrases, quoting, variables
+from dq_assets.core.calendar import ONE_DAY, days_between
 from dq_assets.core.day_record import DayFindings
 from dq_assets.core.decisions import Decision, DecisionKind, ReleasedFinding
 from dq_assets.core.errors import QueryError
@@ -24,7 +25,8 @@ BROKEN = "Correct the check"
 UNMATCHED = "unmatched nights"
 """A key in the memory, which no check can have as its name."""
 RECENT = timedelta(days=7)
-"""To a check that has been added or changed, days older than this are history."""
+"""To a check that has been added or changed, days older than this are history, if they are being served."""
+LONGEST_HOLD = timedelta(days=400)
 
 
 @dataclass(frozen=True)
@@ -34,11 +36,13 @@ class Terms:
     released: frozenset[ReleasedFinding] = frozenset()
     history_before: date | None = None
     correction: bool = False
+    unserved: frozenset[date] = frozenset()
+    """Days that are waiting to be published. However long they have been held, they are not history."""
 
     def is_history(self, check: Check, finding: Finding) -> bool:
         if not check.about_history or not finding.day or not self.history_before:
             return False
-        return finding.day < self.history_before
+        return finding.day < self.history_before and finding.day not in self.unserved
 
 
 @dataclass
@@ -86,6 +90,7 @@ def run_checks(
             due.append(check)
     tallies = _tallies([check for check in due if isinstance(check, RowCheck)], contexts)
     news_from = context.business_day - RECENT if context.served else context.business_day
+    unserved = _unserved_days(context) if new else frozenset()
     for check in due:
         history_before = news_from if check.name in new else None
         try:
@@ -100,7 +105,7 @@ def run_checks(
             del audit.fingerprints[check.name]
             continue
         shown = variables.hide_in(replace(verdict, sample=quoting.current().sample(verdict.sample), memory=None))
-        result, history = conclude(check, shown, context.table, Terms(released, history_before, correction))
+        result, history = conclude(check, shown, context.table, Terms(released, history_before, correction, unserved))
         audit.results.append(result)
         audit.history += history
         audit.days.append(day_findings(check, shown, contexts[check.name], excused.union(history)))
@@ -165,6 +170,22 @@ def _remedy(check: Check, verdict: Verdict, table: TableName, outcome: Outcome) 
     if outcome is Outcome.BLOCK and check.releasable:
         return f'{remedy}. To accept it as it is: dq release {table} --reason "..."'
     return remedy
+
+
+def _unserved_days(context: CheckContext) -> frozenset[date]:
+    """Those after the newest that is served, and those to which a waiting delivery or a new input brings rows."""
+    before = context.served.counts if context.served else context.observed.counts if context.observed else None
+    if not before:
+        return frozenset()
+    served = set(filter(None, before))
+    days = {context.calendar.business_day(load.landed) for load in context.origin.fresh if not load.stats.days}
+    if served:
+        days.update(days_between(max(max(served) + ONE_DAY, context.business_day - LONGEST_HOLD), context.business_day))
+    if served and not context.origin.edited:
+        changed = (day for day, rows in context.rows.counts.items() if day and rows != before.get(day))
+        first = min(served)
+        days.update(day for day in changed if day >= first)
+    return frozenset(days)
 
 
 def _more_days(check: Check, context: CheckContext, new: bool) -> set[date | None]:

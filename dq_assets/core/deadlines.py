@@ -57,7 +57,7 @@ class Standing:
     """Oldest first."""
     last_met: Deadline | None = None
     pace: Pace | None = None
-    """For a source that has no `arrives`."""
+    """For a source that has no `arrives`, and for one that meets its deadlines with the same file."""
 
 
 @dataclass(frozen=True)
@@ -77,15 +77,21 @@ class Feed:
         if self.arrives is None:
             return self._without_deadlines(arrivals, now, since)
         if self.arrives.every:
-            return self._all_day(self.arrives.every, arrivals, now, since, released)
-        return self._by_deadlines(self.arrives, arrivals, now, since, released)
+            standing = self._all_day(self.arrives.every, arrivals, now, since, released)
+        else:
+            standing = self._by_deadlines(self.arrives, arrivals, now, since, released)
+        if self.has_event_time:
+            return standing
+        frozen = Rhythm(arrivals, self.calendar, now, since).pace_of_files(deadlines=True)
+        return replace(standing, pace=frozen if frozen and frozen.behind else None)
 
     def _without_deadlines(self, arrivals: Sequence[Arrival], now: datetime, since: date) -> Standing:
         business_day = self.calendar.business_day(now)
-        if not self.has_event_time:
-            return Standing(Watermarks(business_day, business_day, business_day))
         rhythm = Rhythm(arrivals, self.calendar, now, since)
-        return Standing(rhythm.watermarks(self.may_be_a_list), pace=rhythm.pace(self.may_be_a_list))
+        if not self.has_event_time:
+            return Standing(Watermarks(business_day, business_day, business_day), pace=rhythm.pace_of_files())
+        pace = rhythm.pace(self.may_be_a_list) or (rhythm.pace_of_files() if self.may_be_a_list else None)
+        return Standing(rhythm.watermarks(self.may_be_a_list), pace=pace)
 
     def _all_day(
         self, every: timedelta, arrivals: Sequence[Arrival], now: datetime, since: date, released: Collection[date]

@@ -1,10 +1,11 @@
-"""What a dated source that has no `arrives` covers, and whether it keeps the rhythm that its deliveries have shown."""
+"""What a source that has no `arrives` covers, and whether it keeps the rhythm that its deliveries have shown."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from itertools import pairwise
 from statistics import median
+from typing import Literal
 
 from dq_assets.core.calendar import ONE_DAY, Calendar, days_between
 from dq_assets.core.landings import Arrival
@@ -14,6 +15,8 @@ from dq_assets.core.watermarks import Watermarks
 REMEMBERED = 12
 """How many deliveries the rhythm is learned from."""
 WEEK = 7
+FEWEST_TO_BE_REGULAR = 4
+"""Days with a delivery. Three in a row may be someone setting up a list that will then stand for a year."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class Pace:
     age: int
     """Of its newest rows, in days on which something could have come."""
     allowed: int
+    of: Literal["rows", "deliveries", "changes"] = "rows"
+    """What `reaches` is the last day of: rows by their event time, any delivery, or one with other bytes."""
 
     @property
     def behind(self) -> bool:
@@ -68,6 +73,32 @@ class Rhythm:
         if self._age(last.reaches, self.first_load) > allowed and last.on <= self.first_load:
             return None
         return Pace(last.reaches, self._age(last.reaches, self.calendar.day_of(self.now)), allowed)
+
+    def pace_of_files(self, deadlines: bool = False) -> Pace | None:
+        """For a source whose rows do not tell. None unless it has been regular. `deadlines` see to a missing file."""
+        in_order = sorted(self.arrivals, key=lambda arrival: arrival.landed)
+        changed = [*in_order[:1], *(after for before, after in pairwise(in_order) if after.content != before.content)]
+        paces = []
+        if not deadlines and (usual := self._usual_pause(in_order)):
+            paces.append(self._pace_since(in_order[-1], 2 * usual + 1, "deliveries"))
+        if (usual := self._usual_pause(changed)) and in_order[-1] is not changed[-1]:
+            paces.append(self._pace_since(changed[-1], max(3 * usual, WEEK), "changes"))
+        return max(filter(None, paces), key=lambda pace: pace.behind, default=None)
+
+    def _usual_pause(self, arrivals: Sequence[Arrival]) -> int | None:
+        """The longest, in days, if nearly all of the last pauses are alike. A weekend does not make one unlike."""
+        days = sorted({self.calendar.day_of(arrival.landed) for arrival in arrivals if arrival.content})
+        if len(days) < FEWEST_TO_BE_REGULAR:
+            return None
+        pauses = [max(self._age(earlier, later), 1) for earlier, later in pairwise(days[-REMEMBERED - 1 :])]
+        alike = [pause for pause in pauses if abs(pause - median(pauses)) <= 2 + median(pauses) / WEEK]
+        return max(alike) if len(alike) >= 0.8 * len(pauses) else None
+
+    def _pace_since(self, last: Arrival, allowed: int, of: Literal["deliveries", "changes"]) -> Pace | None:
+        day = self.calendar.day_of(last.landed)
+        if self._age(day, self.first_load) > allowed:
+            return None  # It had ended before the first load.
+        return Pace(day, self._age(day, self.calendar.day_of(self.now)), allowed, of)
 
     def _allowed(self, advances: Sequence[Advance]) -> int:
         """How old its newest rows usually get before the next come. An outage sets no example."""

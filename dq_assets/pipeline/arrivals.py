@@ -42,7 +42,7 @@ def arrival_now(table: Bronze, project: Project, state: State, now: datetime) ->
     """The `arrival` check between runs. It reads no data, so a file that no run has read is trusted to hold its day."""
     served, decisions = state.versions.latest(table.name), state.decisions.about(table.name)
     days = state.deliveries.days(table.name.name)
-    rows = {load.content: load.stats.days for load in served.provenance.loads}
+    counts = {load.content: load.stats.days for load in served.provenance.loads}
 
     def trusted(landed: datetime, content: str, path: str) -> Arrival:
         day = table.calendar.day_of(landed)
@@ -50,7 +50,7 @@ def arrival_now(table: Bronze, project: Project, state: State, now: datetime) ->
         return Arrival(landed, days_between(date.fromordinal(day.toordinal() - lag - 31), day), content, path)
 
     arrivals = [
-        Arrival(d.landed, days[d.content], d.content, d.path, rows.get(d.content, {}))
+        Arrival(d.landed, days[d.content], d.content, d.path, counts.get(d.content, {}))
         if d.content in days
         else trusted(d.landed, d.content, d.path)
         for d in standing_deliveries(state.deliveries.of(table.name.name), decisions)

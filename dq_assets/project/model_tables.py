@@ -6,6 +6,7 @@ from pathlib import Path
 
 from dq_assets.checks.kinds.conserved import Conserved
 from dq_assets.checks.kinds.loss import LossCheck
+from dq_assets.checks.kinds.missing_days import MissingDays
 from dq_assets.checks.kinds.row_count import RowCount
 from dq_assets.checks.kinds.unique import Unique
 from dq_assets.core.calendar import Calendar
@@ -84,10 +85,15 @@ def linked(model: Model, upstream: Mapping[TableName, Table]) -> Model:
         on_fail=settings.loss.on_fail,
     )
     profile = [settings.profile_check()] if settings.profile else []
+    # `row_count` already finds a day that goes in and does not come out, unless the filter leaves nothing to go in.
+    unguarded = tuple(table for table in dated if table in grain.parents) if grain.parents else tuple(dated)
+    may_have_days = settings.day or grain.key
+    filters = grain.where or not grain.parents
+    missing_days = [MissingDays(inputs=unguarded)] if unguarded and may_have_days and filters else []
     events = {event: None for table in model.inputs for event in upstream[table].calendar.events}
     return replace(
         model,
-        checks=(unique, RowCount(grain=grain), Conserved(grain=grain), loss, *profile, *settings.checks),
+        checks=(unique, RowCount(grain=grain), Conserved(grain=grain), loss, *missing_days, *profile, *settings.checks),
         by_day=by_day,
         calendar=replace(model.calendar, events=tuple(events) or model.calendar.events),
     )

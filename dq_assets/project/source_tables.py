@@ -6,12 +6,14 @@ from dq_assets.checks.base import Check, OnFail
 from dq_assets.checks.kinds.arrival import ArrivalCheck
 from dq_assets.checks.kinds.freshness import Freshness
 from dq_assets.checks.kinds.loss import LossCheck
+from dq_assets.checks.kinds.past_versions import PastVersions
 from dq_assets.checks.kinds.schema import Schema
 from dq_assets.checks.kinds.unique import Unique
 from dq_assets.checks.kinds.unique.source import SourceUnique
 from dq_assets.checks.kinds.version_gaps import VersionGaps
 from dq_assets.checks.kinds.versions import Versions
 from dq_assets.checks.kinds.volume import Volume
+from dq_assets.checks.row_checks import RowCheck
 from dq_assets.core.calendar import Calendar
 from dq_assets.core.names import DAY, TableName
 from dq_assets.core.settings import fingerprint
@@ -99,6 +101,8 @@ def _history(silver: Silver) -> History:
     if source.load_traits.whole_table:
         on_fail: OnFail = "report" if source.volume.on_fail == "report" else "warn"
         checks.append(VersionGaps(key=source.key, min_rows=source.volume.min_rows, on_fail=on_fail))
+    if blocking := tuple(check for check in source.checks if isinstance(check, RowCheck) and check.on_fail == "block"):
+        checks.append(PastVersions(key=source.key, checks=blocking))
     return History(
         name=history_of(silver.name),
         file=silver.file,

@@ -158,7 +158,8 @@ class History(SourceTable):
 
     @cached_property
     def depends_on(self) -> tuple[TableName, ...]:
-        return tuple(dict.fromkeys([*self.inputs, *(table for check in self.sorted_by for table in check.tables())]))
+        checks = (*self.sorted_by, *self.checks)
+        return tuple(dict.fromkeys([*self.inputs, *(table for check in checks for table in check.tables())]))
 
     @property
     def quarantines(self) -> list[RowCheck]:

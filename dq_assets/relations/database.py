@@ -101,9 +101,12 @@ class DatabaseRelation(Relation):
         time_, now = self._time, self.engine.translator.now
         is_old = f"{time_} < {self._start_of(since)}" if since else "1 = 0"
         past = self._literal(now) if self.day_column == DAY else f"date '{now.date()}'"
+        finite = self.engine.dialect.is_finite.format(time_)
         found = session.rows(
-            f"select case when {is_old} then 1 else 0 end, case when {is_old} then null else {self._day} end, count(*),"
-            f" max(case when {time_} <= {past} then {time_} end) from {self._table} as dq_table group by 1, 2"
+            f"select case when {is_old} then 1 else 0 end,"
+            f" case when {is_old} then null when {finite} then {self._day} end, count(*),"
+            f" max(case when {time_} <= {past} and {finite} then {time_} end)"
+            f" from {self._table} as dq_table group by 1, 2"
         )[1]
         counts: dict[Day, int] = {}
         for _, day, rows, _ in (row for row in found if not row[0]):

@@ -12,6 +12,7 @@ from dq_assets.ingest.dates import with_stated_zone
 from dq_assets.ingest.values import Typing
 from dq_assets.project.contract import Column, Contract, header_key
 from dq_assets.scaffold import texts
+from dq_assets.scaffold.arrives import choose_arrives
 from dq_assets.scaffold.column_types import choose_types
 from dq_assets.scaffold.days import choose_days
 from dq_assets.scaffold.feeds import FILE, FeedColumn, FileGroup
@@ -41,12 +42,13 @@ def draft_source(
         sizes = dict(engine.rows(sql("select {f}, count(*) from {r} group by 1", f=FILE, r=rows)))
         event_time, closed = choose_days(engine, rows, types)
         loading = Loading(engine, feed, rows, types, sizes).choose()
+        arrives = choose_arrives(engine, rows, feed, event_time.value, closed.value or ()) if event_time.value else {}
         sensitive = _personal(engine, source, feed)
         segment = (
             None if event_time.value else _segment(engine, rows, {c: types[c] for c in types if c not in sensitive})
         )
     columns = {c.name: _declared(c, chosen.columns[c.name], feed, sensitive.get(c.name)) for c in feed.columns}
-    settings = {**chosen.settings, **loading, "event_time": event_time, "closed": closed}
+    settings = {**chosen.settings, **loading, "event_time": event_time, "closed": closed, **arrives}
     if len(feed.columns) == 1 and feed.files[0].is_text:
         doubt = "Only one column was found. If there are more, give their `delimiter` or their `widths`."
         settings["delimiter"] = Guess(None, doubt, undecided=True)

@@ -14,6 +14,10 @@ from dq_assets.project.yaml_text import quoted
 from dq_assets.scaffold.guess import Guess
 
 OWNER = "data-team"
+NO_DEADLINE = (
+    "# To hear of a late file, say when one is due. Old files can meet no deadline, so this is left off:\n"
+    '# arrives: {by: "0 6 * * *", warn_after: 15m, error_after: 2h}\n'
+)
 
 
 def scalar(value: object) -> str:
@@ -60,8 +64,7 @@ def source_text(
             "columns:\n",
             *(_setting(column, guess, "  ") for column, guess in columns.items()),
             *(_setting(key, guess) for key, guess in rest.items()),
-            "# To hear of a late file, say when one is due. Old files can meet no deadline, so this is left off:\n",
-            '# arrives: {by: "0 6 * * *", warn_after: 15m, error_after: 2h}\n',
+            "" if "arrives" in rest else NO_DEADLINE,
         ]
     )
 

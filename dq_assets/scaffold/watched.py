@@ -10,6 +10,7 @@ from itertools import combinations
 from dq_assets.checks.kinds.unique import repeats_among
 from dq_assets.core import column_names, personal
 from dq_assets.core.calendar import days_between
+from dq_assets.core.days import Day
 from dq_assets.core.names import DAY
 from dq_assets.core.phrases import count
 from dq_assets.core.settings import WEEKDAYS
@@ -119,7 +120,9 @@ class WatchedDraft:
         candidates = [column for column in possible_event_times(self.rows.declared) if column in self._filled]
         for column in candidates[:3]:
             rows = self._dated_by(column)
-            if (rhythm := rhythm_of(column, rows.counts, self.now.date())).regular:
+            # The column has no NULL, so a row with no day has a time such as infinity. A run will name it.
+            in_range: dict[Day, int] = {day: count for day, count in rows.counts.items() if day}
+            if (rhythm := rhythm_of(column, in_range, self.now.date())).regular:
                 days, others = sorted(filter(None, rows.counts)), [other for other in candidates if other != column]
                 evidence = f"Rows on {count(len(days), 'day')}, from {days[0]} to {days[-1]}."
                 evidence += f" It could also be {' or '.join(others[:3])}." if others else ""

@@ -2,12 +2,14 @@
 
 `dq init` drafts the source and `dq run` loads it. Each day is then judged by the product's own measuring and verdicts,
 against the days before it only. Where a fault could strike several columns, it takes them in turn from day to day.
+Each day's file lands the next morning or, with --evening, on its own evening. It is judged as it lands, with
+no `arrives`, so a day that dq does not take to be finished then is not caught.
 """
 
 import argparse
 import tempfile
 from collections import Counter
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,6 +17,9 @@ from dq_assets.checks.kinds.profile.measuring import Profile, ProfileColumns, me
 from dq_assets.checks.kinds.volume.baselines import TOTAL
 from dq_assets.checks.kinds.volume.day_judge import DayJudge
 from dq_assets.checks.kinds.volume.hours import is_spread_as_usual, usual_days
+from dq_assets.checks.kinds.volume.judges import Judged
+from dq_assets.core.deadlines import Feed
+from dq_assets.core.landings import Arrival
 from dq_assets.core.results import Outcome
 from dq_assets.core.sql import name, names, sql, union, where
 from dq_assets.engines.duck import DuckDBEngine
@@ -25,6 +30,7 @@ from dq_assets.testkit.drill.value_faults import ValueFaults, segments_of
 from dq_assets_tests.story import dq
 
 CHOICES, WARM_UP = 6, 28
+MORNING, EVENING = timedelta(hours=26), timedelta(hours=22, minutes=50)
 
 
 def loaded(files, folder, holidays=None):
@@ -76,7 +82,17 @@ def measured(table, engine, rows):
     }
 
 
-def replay(table, profiles, say=lambda *alarm: None):
+def is_finished(table, counts, at, landing):
+    """Whether dq takes the day to be finished as soon as its file lands, so long after the day began."""
+    days = {date.fromordinal(then): counts[then] for then in range(at - WARM_UP, at + 1) if then in counts}
+    arrivals = [
+        Arrival(table.calendar.start_of(day) + landing, {day}, str(day), rows={day: rows}) for day, rows in days.items()
+    ]
+    standing = Feed(None, table.calendar, True).standing(arrivals, arrivals[-1].landed, min(days))
+    return standing.watermarks.finished == date.fromordinal(at)
+
+
+def replay(table, profiles, say=lambda *alarm: None, landing=MORNING):
     """How many days were judged, and on how many of them each fault was seen, blocked, and seen by `volume` alone."""
     clean, check = profiles[None], next(check for check in table.checks if check.kind == "profile")
     judge = check.new_judge(SimpleNamespace(calendar=table.calendar, new_normals=()), {})
@@ -91,6 +107,11 @@ def replay(table, profiles, say=lambda *alarm: None):
             profile = profiles[fault].get(at, Profile(0))
             counts[TOTAL][at], hours[at] = profile.rows, profile.hours
             verdict, count = baseline.verdict(profile), volume.judge(TOTAL, at)
+            if counted and not is_finished(table, counts[TOTAL], at, landing):
+                verdict, count = (
+                    baseline.verdict(profile, finished=False),
+                    Judged(TOTAL, at, profile.rows, Outcome.SKIP),
+                )
             outcomes = {count.outcome, *(deviation.outcome for deviation in (verdict.deviations if verdict else ()))}
             if counted:
                 seen[fault] += bool(outcomes & {Outcome.WARN, Outcome.BLOCK})
@@ -130,8 +151,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="make bench-detection ARGS=", description=__doc__)
     parser.add_argument("files", help="a folder of one feed's files, with an event time")
     parser.add_argument("--holidays", metavar="COUNTRY", help="as `calendar.holidays` takes it")
+    parser.add_argument("--evening", action="store_true", help="deliver each day on its own evening")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="dq-bench-") as scratch:
         table, engine, rows = loaded(Path(options.files).resolve(), Path(scratch, "project"), options.holidays)
         profiles = measured(table, engine, rows)
-        report([fault for fault in profiles if fault], *replay(table, profiles, print_alarm))
+        landing = EVENING if options.evening else MORNING
+        report([fault for fault in profiles if fault], *replay(table, profiles, print_alarm, landing))

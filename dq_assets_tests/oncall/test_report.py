@@ -111,7 +111,7 @@ def test_volume_is_drawn_against_its_band_from_the_first_load_on(shop):
 
     html = page(shop, "2025-06-04T05:00")
 
-    assert "<title>25 May: 60 rows</title>" in html
+    assert "<title>21 May: 60 rows</title>" in html
     assert '<g class="bad"><title>3 Jun: 20 rows' in html
 
 

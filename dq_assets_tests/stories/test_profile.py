@@ -176,3 +176,26 @@ def test_two_thousand_columns(story):
     assert deliver(story, 0, [row for night in range(-16, 1) for row in rows(night)]).troubles == []
     assert deliver(story, 1, rows(1)).troubles == []
     assert "c1501" in said(deliver(story, 2, each(c1501=lambda row: row["c1501"] * 100)(rows(2))))[1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("channel", "outcome"), [("voucher", "pass"), ("app", "warn")])
+def test_a_new_kind_of_row_may_lack_a_column_and_an_old_kind_may_not(story, channel, outcome):
+    begin(story)
+    rows = [row for row in sales(1, 330) if row["channel"] != "app" or channel != "app"]
+    rows[:60] = [row | {"channel": channel, "net": ""} for row in rows[:60]]
+
+    assert deliver(story, 1, rows).check("silver.s", "profile")["outcome"] == outcome
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("before", "after", "words"), [("", 0, ["zero", "empty"]), (0, "", ["empty", "zero"])])
+def test_another_spelling_of_empty_only_warns_and_is_called_that(story, before, after, words):
+    def spelled(empty):
+        return lambda night: [row | {"net": empty} if row["channel"] == "web" else row for row in sales(night)]
+
+    begin(story, spelled(before))
+    profile = deliver(story, 1, spelled(after)(1)).check("silver.s", "profile")
+
+    assert profile["outcome"] == "warn"
+    assert mentions(profile["message"], "net", words[0], "used to be", words[1])

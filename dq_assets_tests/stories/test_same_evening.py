@@ -1,9 +1,14 @@
 """Feeds that send each day before its midnight."""
 
+import os
+from datetime import UTC, datetime, time, timedelta
+
 import pytest
 
+from dq_assets.project.project import Project
 from dq_assets_tests.sales import Sales, said
 from dq_assets_tests.shop import day
+from dq_assets_tests.story import dq
 
 pytestmark = pytest.mark.slow
 MORNING, EVENING = 'arrives: {by: "0 6 * * *"}', 'arrives: {by: "0 19 * * *", lag: 0}'
@@ -93,3 +98,28 @@ def test_a_models_figures_are_judged_that_evening_too(story):
     sales.send(1, sales.rows(1, net=13))
 
     assert sales.evening(1).blocked_by("gold.daily") == ["takings"]
+
+
+def drafted(tmp_path, last, landing):
+    """The source that `dq init` drafts from ten days of files, each of which landed so long after its day began."""
+    for date in (last - timedelta(n) for n in range(10)):
+        file = tmp_path / "in" / f"rates-{date}.csv"
+        file.parent.mkdir(exist_ok=True)
+        file.write_text("\n".join(["id,day", *(f"{date}-{n},{date}" for n in range(40))]) + "\n")
+        os.utime(file, ((datetime.combine(date, time(), UTC) + landing).timestamp(),) * 2)
+    assert dq("init", tmp_path / "project", "--from", tmp_path / "in").code == 0
+    (source,) = Project.load(tmp_path / "project").sources
+    return source.source.arrives, next((tmp_path / "project/sources").iterdir()).read_text()
+
+
+def test_init_gives_a_live_evening_feed_its_deadline(tmp_path):
+    arrives, _ = drafted(tmp_path, datetime.now(UTC).date() - timedelta(1), timedelta(hours=18, minutes=20))
+
+    assert (arrives.by, arrives.lag) == ("0 20 * * *", 0)
+
+
+@pytest.mark.parametrize(("hours", "suggested"), [(18, True), (26, False)])
+def test_init_only_suggests_a_deadline_for_old_files(tmp_path, hours, suggested):
+    arrives, text = drafted(tmp_path, day(0), timedelta(hours=hours))
+
+    assert (arrives, "lag: 0" in text) == (None, suggested)

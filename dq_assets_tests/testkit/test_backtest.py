@@ -42,12 +42,9 @@ def test_a_quiet_history_exits_0_says_what_the_band_sees_and_changes_nothing(sto
     code, replays = backtest(story)
 
     assert code == 0
-    assert [replays["volume"][field] for field in ("judged", "fired", "smallest_loss", "halves_caught")] == [
-        21,
-        0,
-        0.15,
-        1,
-    ]
+    # The first three days have no band, and that of the first Saturday and Sunday would let half pass.
+    figures = [replays["volume"][field] for field in ("judged", "fired", "smallest_loss", "halves_caught")]
+    assert figures == [42 - 3, 0, 0.15, round(37 / 39, 3)]
     assert "within: 5%" in replays["price"]["suggestion"]
     assert "silver.sales: volume" in story.dq("backtest", "--select", "silver.sales").out
     assert files(story) == before

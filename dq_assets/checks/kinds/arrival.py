@@ -10,6 +10,11 @@ from dq_assets.core.learned_rhythm import Pace
 from dq_assets.core.results import Finding, Numbers, Outcome
 
 BEHIND = "behind since"
+_SINCE = {
+    "rows": "its rows reach",
+    "deliveries": "its last delivery came on",
+    "changes": "it has sent the same file since",
+}
 
 
 def lateness(arrives: Arrives, late: timedelta) -> Outcome:
@@ -69,11 +74,13 @@ class ArrivalCheck(Check):
 
     def _by_rhythm(self, pace: Pace) -> Verdict:
         message = (
-            f"its rows reach {pace.reaches}, {phrases.count(pace.age, 'day')} ago;"
+            f"{_SINCE[pace.of]} {pace.reaches}, {phrases.count(pace.age, 'day')} ago;"
             f" by its deliveries so far, up to {pace.allowed} is usual"
         )
         findings = (Finding(Outcome.WARN, message, value=f"{BEHIND} {pace.reaches}"),) if pace.behind else ()
         remedy = f"Deliver to {self.files}, or say when it is due with `arrives`. If the feed has ended, release it"
+        if pace.of == "changes":
+            remedy = "Have the sender see whether its export is stuck. If nothing has changed, release it"
         return Verdict(findings, message, numbers=Numbers(pace.age, high=pace.allowed), remedy=remedy)
 
     def _unmet(self, context: CheckContext, arrives: Arrives, deadline: Deadline) -> Finding:

@@ -17,6 +17,8 @@ class Dialect:
     """As sqlglot knows it."""
     has_nan: ClassVar[bool] = True
     is_a_number: ClassVar[str] = "{} <> cast('NaN' as float)"
+    is_finite: ClassVar[str] = "1 = 1"
+    """Of a time, where the driver would give infinity as a date."""
     instants: ClassVar[tuple[str, ...]] = ()
 
     def begin(self, timeout: timedelta, zone: str) -> list[str]:
@@ -89,6 +91,7 @@ class Postgres(Dialect):
 
 class DuckDB(Postgres):
     name = "duckdb"
+    is_finite = "isfinite({})"
 
     def begin(self, timeout: timedelta, zone: str) -> list[str]:
         return []

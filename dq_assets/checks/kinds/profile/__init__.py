@@ -1,6 +1,6 @@
 """Every source, and any model that asks: each day's columns look as they do on the table's other days."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import date
 from functools import cache
@@ -10,6 +10,7 @@ from dq_assets.checks.backtest import Alarm, Backtest
 from dq_assets.checks.base import CEILING, Check, OnFail, Verdict
 from dq_assets.checks.context import CheckContext
 from dq_assets.checks.kinds.profile import statistics as s
+from dq_assets.checks.kinds.profile.empty_values import RESPELLED, as_respelled, is_of_one_kind, respelling
 from dq_assets.checks.kinds.profile.judging import (
     FEWEST_ROWS,
     KEPT,
@@ -87,6 +88,8 @@ class ProfileCheck(Check):
             for at, one in reversed(news)
             for deviation in [d for d in one.deviations if _has_moved(d, before.get(at))][:FINDINGS_A_DAY]
         ]
+        compared = frozenset(self._days_of(context, [at for at, _ in judged], memory))
+        unjudged = frozenset(self._days_of(context, profiles, memory)) - compared
         memory = memory | write_past(judge.past) if judge.past else None
         if not judged:
             unit = "deliveries" if self.by_delivery else "days"
@@ -95,7 +98,7 @@ class ProfileCheck(Check):
                 if profiles
                 else "no rows are new"
             )
-            return replace(Verdict.skip(why), memory=memory)
+            return replace(Verdict.skip(why), memory=memory, unjudged_days=unjudged)
         _, worst = max(news if findings else judged[-1:], key=lambda pair: pair[1].score)
         return Verdict(
             tuple(findings),
@@ -103,6 +106,8 @@ class ProfileCheck(Check):
             numbers=Numbers(round(worst.score, 2), 0, high=round(worst.threshold, 2)),
             remedy="Have it delivered again, corrected. If the change will last, release it with --new-normal",
             memory=memory,
+            judged_days=compared,
+            unjudged_days=unjudged,
         )
 
     def backtest(self, context: CheckContext) -> Backtest:
@@ -200,11 +205,34 @@ class ProfileCheck(Check):
         for at, profile in sorted(profiles.items()):
             finished = self.by_delivery or at <= last_finished
             if finished or profile.rows >= FEWEST_ROWS_SO_FAR:
-                verdict = judge.baseline(at).verdict(profile, finished)
+                baseline = judge.baseline(at)
+                verdict = baseline.verdict(profile, finished)
+                if verdict and verdict.deviations:
+                    unexplained = (d for d in verdict.deviations if not self._is_of_one_kind(context, at, d, profile))
+                    verdict = replace(verdict, deviations=[as_respelled(d, profile, baseline) for d in unexplained])
                 judged += [(at, verdict)] if verdict else []
                 if finished:
                     judge.record(at, profile, verdict)
         return judged
+
+    def _is_of_one_kind(self, context: CheckContext, at: int, deviation: Deviation, profile: Profile) -> bool:
+        if not self.by_delivery:
+            rows = context.with_quarantined({date.fromordinal(at)})
+            earlier = context.with_quarantined(set(map(date.fromordinal, range(at - SETTLED, at))))
+        elif self.whole_table and context.served and context.served.same_shape(context.rows):
+            rows, earlier = context.rows.all(), context.served.all()
+        else:
+            return False
+        return is_of_one_kind(deviation, profile, rows, earlier, self.layout(context), context.engine)
+
+    def _days_of(self, context: CheckContext, positions: Iterable[int], memory: Mapping[str, Any]) -> set[date]:
+        """A delivery stands for its business day or, if its rows have days, for the newest of those."""
+        if not self.by_delivery:
+            return set(map(date.fromordinal, positions))
+        turns = set(positions)
+        contents = {content for content, (turn, _) in memory["deliveries"].items() if turn in turns}
+        loads = [load for load in context.loads if load.content in contents]
+        return {max(load.stats.days, default=context.calendar.business_day(load.landed)) for load in loads}
 
     def _is_news(self, context: CheckContext, at: int) -> bool:
         """When the check is new to a table, what is already being served only gives its baseline."""
@@ -219,6 +247,8 @@ class ProfileCheck(Check):
         column = deviation.measure.column
         if deviation.measure == RESENT:
             text = f"its rows are those of {deviation.label} again, but for their keys and times"
+        elif deviation.label == RESPELLED:
+            text = respelling(deviation)
         else:
             discreet = bool(quoting.current().sensitive(column))
             text = in_words(deviation.measure, deviation.today, deviation.usual, deviation.label, discreet)

@@ -7,6 +7,7 @@ from dq_assets.checks.kinds.freshness import Freshness
 from dq_assets.core import phrases
 from dq_assets.core.deadlines import Arrives, Deadline
 from dq_assets.core.results import Finding, Numbers, Outcome
+from dq_assets.core.sql import sql
 
 LOAD_IT = "Have the table's owner load it"
 
@@ -19,8 +20,16 @@ class WatchedFreshness(Freshness):
             return Verdict.skip("the table has no `event_time`")
         counts, today = context.rows.counts, context.calendar.day_of(context.now)
         if (undated := counts.get(None, 0)) and not self.allows_null:
-            finding = block(f"{phrases.count(undated, 'row')} with no {self.event_time}", value=undated)
-            return Verdict((finding,), failed_records=undated, sample=context.engine.sample(context.rows.on([None])))
+            empty = context.rows.on([None])
+            (nulls,) = context.engine.row(sql("select count(*) from {r}", r=empty))
+            faults = {
+                f"with no {self.event_time}": nulls,
+                f"whose {self.event_time} is out of range: infinite, or not in the years 1 to 9999": undated - nulls,
+            }
+            message = " and ".join(f"{phrases.count(rows, 'row')} {fault}" for fault, rows in faults.items() if rows)
+            return Verdict(
+                (block(message, value=undated),), failed_records=undated, sample=context.engine.sample(empty)
+            )
         newest = max((day for day in counts if day and day <= today), default=None)
         reach = (
             f"its rows reach {newest}" if newest else "every row is dated in the future" if counts else "it has no rows"

@@ -155,6 +155,9 @@ class MetricCheck(Declared):
             remedy="Correct the rows behind it",
             memory={"through": finished.isoformat(), "values": kept},
             judged_days=compared,
+            still_failing=frozenset(
+                point.day for point in points if point.outcome is Outcome.BLOCK and not is_news(point)
+            ),
             unjudged_days=frozenset(point.day for point in points) - compared,
         )
 

@@ -244,3 +244,16 @@ def test_a_markets_holiday_needs_no_file_and_an_unforeseen_closure_takes_one_rel
     assert held.status(table) == "held"
     assert sales.release(good_friday + 5, table=table).troubles == []
     assert sales.night(good_friday + 6).troubles == []
+
+
+def test_a_warned_day_stays_so_until_each_of_its_segments_is_within_its_band(story):
+    sales = Sales(story, "volume: {warn: 12%, by: [channel]}")
+    sales.history()
+    sales.night(1, sales.rows(1, store=35, web=45))
+
+    def warned(night, **late):
+        sales.night(night, sales.rows(night) + sales.rows(1, f"2{night - 2}:00", **late))
+        return story.query("select warned from dq_days where table_name = 'silver.sales' and day = '2025-06-03'")[0][0]
+
+    assert warned(2, web=15)
+    assert not warned(3, store=2)

@@ -99,6 +99,7 @@ class ProfileCheck(Check):
                 else "no rows are new"
             )
             return replace(Verdict.skip(why), memory=memory, unjudged_days=unjudged)
+        unmoved = [at for at, one in judged if not all(_has_moved(found, before.get(at)) for found in one.deviations)]
         _, worst = max(news if findings else judged[-1:], key=lambda pair: pair[1].score)
         return Verdict(
             tuple(findings),
@@ -107,6 +108,7 @@ class ProfileCheck(Check):
             remedy="Have it delivered again, corrected. If the change will last, release it with --new-normal",
             memory=memory,
             judged_days=compared,
+            still_failing=frozenset(self._days_of(context, unmoved, memory)),
             unjudged_days=unjudged,
         )
 

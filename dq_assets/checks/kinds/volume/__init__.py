@@ -97,4 +97,6 @@ def _together(of_snapshot: Verdict, of_days: Verdict) -> Verdict:
         memory=of_snapshot.memory | {DAYS: of_days.memory},
         judged_days=of_days.judged_days,
         unjudged_days=of_days.unjudged_days,
+        still_failing=of_days.still_failing,
+        recovered_days=of_days.recovered_days,
     )

@@ -17,7 +17,7 @@ from dq_assets.checks.kinds.volume.day_judge import DayJudge, history
 from dq_assets.checks.kinds.volume.hours import Hours, is_spread_as_usual, usual_days
 from dq_assets.checks.kinds.volume.judges import Judged
 from dq_assets.checks.kinds.volume.memory import Remembered
-from dq_assets.checks.kinds.volume.verdicts import verdict_of
+from dq_assets.checks.kinds.volume.verdicts import ALARMS, verdict_of
 from dq_assets.core import phrases
 from dq_assets.core.deliveries import Load
 from dq_assets.core.results import Finding, Outcome
@@ -72,13 +72,27 @@ class ByDay:
         counts = {TOTAL: self.totals} | known.segments_now(context, self.by, self.totals, window)
         judge = self.judge_of(counts, known.marks)
         judged = [*self._revisited(judge, known, last), *judge.replay(range(known.through + 1, last + 1))]
-        judged += self._so_far(last, judge.baselines.marks)
+        marks = judge.baselines.marks
+        judged += self._so_far(last, marks)
         judged = list(filter(self._counts_against_it, judged))
-        memory = Remembered(known.start, last, counts, judge.baselines.marks).write(last - SEGMENT_DAYS)
+        memory = Remembered(known.start, last, counts, marks).write(last - SEGMENT_DAYS)
         if hours := self.hours.stored(last - within_day.DAYS_BACK):
             memory["hours"] = hours
-        verdict = verdict_of(judged, self._headline(judge, judged, last), self._finding, self._day_of)
-        return replace(verdict, memory=memory, unjudged_days=self._unjudged(verdict, last))
+        verdict = verdict_of(
+            judged, self._headline(judge, judged, last), self._finding, lambda one: self._day_of(one.at)
+        )
+        again = {(one.segment, one.at) for one in judged}
+        days_again = {at for _, at in again}
+        failing = [
+            at for (of, at), mark in marks.items() if mark in ALARMS and at in days_again and (of, at) not in again
+        ]
+        return replace(
+            verdict,
+            memory=memory,
+            unjudged_days=self._unjudged(verdict, last),
+            still_failing=frozenset(self._day_of(at) for at in failing),
+            recovered_days=frozenset(self._day_of(one.at) for one in judged if one.outcome is Outcome.PASS),
+        )
 
     def judge_of(self, counts: Counts, marks: dict[tuple[str, int], DayOutcome] | None = None) -> DayJudge:
         context = self.context
@@ -157,7 +171,7 @@ class ByDay:
     def _finding(self, one: Judged) -> Finding:
         place = phrases.scope(one.segment, date.fromordinal(one.at)) + (f", up to {one.until}" if one.until else "")
         value = SO_FAR if one.until else str(one.rows)
-        return Finding(one.outcome, f"{place}: {one}", self._day_of(one), one.segment, value)
+        return Finding(one.outcome, f"{place}: {one}", self._day_of(one.at), one.segment, value)
 
     def _counts_against_it(self, one: Judged) -> bool:
         return True
@@ -168,9 +182,9 @@ class ByDay:
     def _rows_of(self, load: Load, day: date) -> int:
         return load.stats.days.get(day, 0)
 
-    def _day_of(self, one: Judged) -> date:
+    def _day_of(self, at: int) -> date:
         """The day that a finding is about."""
-        return date.fromordinal(one.at)
+        return date.fromordinal(at)
 
     def _dated(self, day: date) -> date:
         """The reverse of `_day_of`."""
@@ -227,9 +241,9 @@ class ByLandingDay(ByDay):
         finding = super()._finding(one)
         return replace(finding, message=f"the deliveries of {finding.message}")
 
-    def _day_of(self, one: Judged) -> date:
+    def _day_of(self, at: int) -> date:
         """The business day of those deliveries."""
-        return date.fromordinal(one.at - 1)
+        return date.fromordinal(at - 1)
 
     def _dated(self, day: date) -> date:
         return day + timedelta(1)

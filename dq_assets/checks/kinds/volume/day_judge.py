@@ -89,14 +89,15 @@ class DayJudge(CountJudge):
             yield from (self.record(self.judge(segment, at)) for segment in self.segments(at))
 
     def revisit(self, at: int, before: Counts, newest: bool) -> Iterator[Judged]:
-        """A day that has been through the gate is left alone, unless it has moved or its warning is still news."""
+        """A day that has passed the gate is left alone, unless it has moved or recovered, or its warning is news."""
         for segment in self.segments(at) if self.is_judged(at) else ():
             was, rows = before.get(segment, {}).get(at, 0), self.baselines.rows(segment, at)
             still_warns = newest and self.baselines.marks.get((segment, at)) is DayOutcome.WARNED
             if rows != was or still_warns:
                 judged = self.judge(segment, at)
                 allowed = judged.band.warn.loss if judged.band else LEAST_WARN
-                if still_warns or not rows or abs(rows - was) > allowed * was:
+                recovered = self.baselines.alarmed(segment, at) and judged.outcome is Outcome.PASS
+                if still_warns or recovered or not rows or abs(rows - was) > allowed * was:
                     yield self.record(judged)
 
     def judge(self, segment: str, at: int) -> Judged:

@@ -30,6 +30,8 @@ from dq_assets.storage.snapshot import Snapshot
 
 LAYOUT = 3
 """Raise it when the catalog's own tables or views change, and every catalog is made again."""
+RESULTS_AT_ONCE = 1000
+"""A year of hourly runs would take gigabytes in one statement."""
 
 
 @dataclass(frozen=True)
@@ -85,23 +87,28 @@ def _update(project: Project, state: State, old: Stamp, new: Stamp, tables: list
     catalog, aside = project.warehouse.catalog, project.warehouse.private / "catalog.aside"
     for leftover in (aside, wal_of(aside)):
         leftover.unlink(missing_ok=True)
-    results = check_results(state.results.between(old.last_result, new.last_result))
     statements = []
     if old.file:
         shutil.copyfile(catalog, aside)
     else:
-        statements += [sql("create schema {s}", s=name(layer)) for layer in LAYERS] + [results.create()]
+        statements += [sql("create schema {s}", s=name(layer)) for layer in LAYERS] + [check_results(()).create()]
     for table in tables:
         if old.tables.get(table.name) != new.tables[table.name]:
             statements += [table.create(), table.insert()]
     views, quarantines = _views(project, state, old, new)
-    statements += [results.insert(), *views, create_days(state)]
+    statements += [*views, create_days(state)]
     if not old.file:
         statements.append(VIEWS)
     with explained(), new_instance() as db:
         project.warehouse.folder.connect(db)
         db.execute(sql("attach {file} as catalog ({options}); use catalog", file=str(aside), options=FILE_OPTIONS))
-        db.execute(join([Sql("begin"), *statements, Sql("commit"), Sql("checkpoint")], ";\n"))
+        db.execute(join([Sql("begin"), *statements], ";\n"))
+        for after in range(old.last_result, new.last_result, RESULTS_AT_ONCE):
+            if after > old.last_result:
+                db.execute("commit; checkpoint; begin")  # Nobody reads this copy yet.
+            page = state.results.between(after, min(after + RESULTS_AT_ONCE, new.last_result))
+            db.execute(check_results(page).insert())
+        db.execute("commit; checkpoint")
     wal_of(catalog).unlink(missing_ok=True)
     aside.replace(catalog)
     _stamp_file(project).write_text(json.dumps(asdict(replace(new, file=_identity(project), quarantines=quarantines))))

@@ -78,3 +78,12 @@ def test_query_prints_values_as_text_and_cannot_write(shop):
     assert "\x1b" not in shop.dq("query", "select chr(27) || '[2J' as x").out
     assert shop.dq("query", "select count(*) as n from gold.channel_daily", "--json").json == [{"n": 30}]
     assert shop.dq("query", "drop view gold.channel_daily").code == 2
+
+
+def test_a_catalog_that_is_made_in_pages_has_every_result_once(shop, monkeypatch):
+    shop.run()
+    whole = shop.rows("dq_check_results")
+    monkeypatch.setattr("dq_assets.catalog.refresh.RESULTS_AT_ONCE", 3)
+    (shop.folder / "warehouse/catalog.duckdb").unlink()
+
+    assert shop.rows("dq_check_results") == whole and len(whole) > 20

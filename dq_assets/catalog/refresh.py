@@ -11,6 +11,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from dq_assets.catalog.days import create_days
+from dq_assets.catalog.deliveries import deliveries
 from dq_assets.catalog.tables import (
     VIEWS,
     CatalogTable,
@@ -95,6 +96,9 @@ def _update(project: Project, state: State, old: Stamp, new: Stamp, tables: list
     for table in tables:
         if old.tables.get(table.name) != new.tables[table.name]:
             statements += [table.create(), table.insert()]
+    if not old.file or (old.last_result, old.versions) != (new.last_result, new.versions):
+        accounts = deliveries(state)
+        statements += [accounts.create(), accounts.insert()]
     views, quarantines = _views(project, state, old, new)
     statements += [*views, create_days(state)]
     if not old.file:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any
 
+from dq_assets.core.accounts import Doubt
 from dq_assets.core.calendar import Calendar
 from dq_assets.core.days import Day
 from dq_assets.core.deadlines import Standing
@@ -53,8 +54,12 @@ class Origin:
     """For a source: the rows on each day of the deliveries that it had taken in, and that count no longer."""
     fresh: tuple[Load, ...] = ()
     """For a source: the loads that the served version has not taken in."""
-    left_out: Load | None = None
-    """For a snapshot: a delivery that looks like another part of it."""
+    doubts: tuple[Doubt, ...] = ()
+    """For a source: what its accounts cannot settle."""
+    withdrawn: Mapping[Day, int] = field(default_factory=dict)
+    """For a source: how many fewer rows count on each day, because files have been corrected or replaced."""
+    deleted: int = 0
+    """For a source: how many more rows `deleted_when` holds for than in the served version."""
     ambiguities: tuple[Ambiguity, ...] = ()
     """For a source: deliveries that can be read in two ways."""
 

@@ -33,7 +33,7 @@ class Delivery:
     """Its modification time, or the time it was first seen if that is earlier."""
     seen: datetime
     dismissed: bool = False
-    """It was faulty and has been replaced or removed, so it counts for nothing."""
+    """It was faulty and other deliveries have made up for it, so it counts for nothing."""
 
     @property
     def pulled(self) -> bool:
@@ -76,6 +76,10 @@ class LoadStats:
     """Those of `erased` that came after the erasure, and are not of the records that it found."""
 
     @property
+    def is_faulty(self) -> bool:
+        return bool(self.schema_fault or self.key_fault)
+
+    @property
     def undated(self) -> int:
         return self.rows - sum(self.days.values())
 
@@ -100,18 +104,24 @@ class Load:
     stats: LoadStats = field(metadata=stored_name("reading"))
     paths: tuple[str, ...] = ()
     """The paths at which it stood when it took its rank, unless that is only `path`."""
+    is_gone: bool = False
+    """It is faulty, and its file has since been overwritten or removed."""
 
 
 @dataclass(frozen=True)
 class Replacement:
-    """What one content takes over from another that was at its path. With neither `whole` nor `days`, both count."""
+    """What one content takes over from an earlier one. With neither `whole` nor `days`, both count."""
 
     old: str
     new: str
     whole: bool = False
     days: tuple[date | None, ...] = ()
     inherited: bool = False
-    """It is not measured again: release 1.0 read it so, or rows have been erased since."""
+    """It is not measured again: an earlier release read it so, or rows have been erased since."""
+    repeated: int = 0
+    """How many of the rows that it takes over are records that the new content has too."""
+    by_setting: bool = False
+    """`same_day` says so, and nothing was measured."""
 
 
 @dataclass(frozen=True)

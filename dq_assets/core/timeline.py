@@ -1,7 +1,7 @@
 """A source's deliveries as steps in time, from which its history table is built."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 
 VALID_FROM = "valid_from"
 VALID_TO = "valid_to"
@@ -20,6 +20,10 @@ class Step:
     """Merge: when other content took its place, and its rows stopped counting."""
     overtaken_by: tuple[int, int] | None = None
     """Merge, if it held silver: the first and last id of the deliveries that came before silver passed again."""
+    lapses: tuple[tuple[date, datetime], ...] = ()
+    """Merge: each day that a later delivery states in its place, and from when."""
+    landed: datetime | None = None
+    """Merge with deletions: when it landed, which is later than `at` if its name has a date."""
 
 
 @dataclass(frozen=True)

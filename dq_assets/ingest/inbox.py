@@ -6,7 +6,6 @@ from pathlib import Path
 
 from dq_assets.core.deliveries import INBOX
 from dq_assets.ingest.files import FileLanding
-from dq_assets.ingest.landing import Intake
 from dq_assets.project.tables import Bronze
 from dq_assets.state.store import State
 from dq_assets.storage.folder import Entry
@@ -22,14 +21,6 @@ class InboxLanding(FileLanding):
     def files(self) -> list[Entry]:
         was = self.table.was
         return [*(self.folder.find(f"{INBOX}/{was.name}/*.parquet") if was else ()), *super().files()]
-
-    def take_in(self, state: State, warehouse: Warehouse, intake: Intake) -> set[str]:
-        """Nobody can remove a faulty snapshot from here, so the next one takes its place."""
-        present = super().take_in(state, warehouse, intake)
-        if not self.table.source.load_traits.whole_table:
-            return present
-        parts = self.table.source.arrives.files if self.table.source.arrives else 1
-        return {delivery.path for delivery in state.deliveries.of(self.table.name.name)[-parts:]}
 
     def put(self, file: Path, name: str) -> str:
         """Returns its path."""

@@ -1,20 +1,28 @@
 """What a load mode is. To add one, write one module in this package with a subclass of `LoadMode`."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from functools import cache, cached_property
 from typing import ClassVar
 
+from dq_assets.core.accounts import Doubt
 from dq_assets.core.days import Day
 from dq_assets.core.deliveries import Ambiguity, Load, LoadTraits, Replacement
 from dq_assets.core.kinds import kinds_of
 from dq_assets.core.names import DAY, DELIVERY
-from dq_assets.core.sql import Sql, all_of, any_of, name, one_of, sql, where
+from dq_assets.core.sql import Sql, all_of, any_of, name, one_of, sql, where, with_keys
 from dq_assets.engines.queries import Columns
+from dq_assets.relations.base import Relation
 from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.state.versions import Provenance
+
+TOGETHER = timedelta(hours=3)
+
+Fates = Counter[tuple[str, str]]
+"""For a content and one of `outranked`, `deleted` and `quarantined`: how many of its rows that count have that fate."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,8 @@ class LoadSettings:
     key_window: timedelta | None
     parts: int
     """How many files make one delivery."""
+    together: timedelta = TOGETHER
+    """Files that land within this of each other may be parts of one delivery."""
 
 
 @dataclass(frozen=True)
@@ -57,10 +67,27 @@ class ActiveLoads:
     """For some of those, the days on which a later one counts instead."""
     replacements: tuple[Replacement, ...] = ()
     ambiguities: tuple[Ambiguity, ...] = ()
-    left_out: Load | None = None
-    """A delivery that looks like another part of the one that counts."""
+    doubts: tuple[Doubt, ...] = ()
     rebuild: bool = False
     """Others count than for the served version, in a way that the new deliveries' days do not cover."""
+
+    @classmethod
+    def after(cls, loads: Sequence[Load], replacements: Sequence[Replacement]) -> "ActiveLoads":
+        """What is left of these loads. One that has itself been replaced takes no day from another."""
+        gone = {one.old for one in replacements if one.whole}
+        replaced_days: dict[str, set[Day]] = {}
+        for one in replacements:
+            if one.days and one.old not in gone and one.new not in gone:
+                replaced_days.setdefault(one.old, set()).update(one.days)
+        return cls(tuple(load for load in loads if load.content not in gone), replaced_days, tuple(replacements))
+
+    def counts(self, contents: Collection[str]) -> list[Sql]:
+        """Conditions on bronze rows of these contents: the row's day has not been replaced."""
+        conditions = []
+        for content in sorted(self.replaced_days.keys() & contents):
+            gone = one_of(name(DAY), sorted(self.replaced_days[content], key=str))
+            conditions.append(any_of([sql("{d} <> {c}", d=name(DELIVERY), c=content), sql("not {gone}", gone=gone)]))
+        return conditions
 
 
 @dataclass(frozen=True)
@@ -83,10 +110,7 @@ class DeliveredRows:
 
     def on(self, days: Collection[Day]) -> Sql:
         contents = {content for day in days for content in self.by_day.get(day, ())}
-        conditions = [one_of(name(DAY), sorted(days, key=str))]
-        for content in sorted(contents & self.active.replaced_days.keys()):
-            gone = one_of(name(DAY), sorted(self.active.replaced_days[content], key=str))
-            conditions.append(any_of([sql("{d} <> {c}", d=name(DELIVERY), c=content), sql("not {gone}", gone=gone)]))
+        conditions = [one_of(name(DAY), sorted(days, key=str)), *self.active.counts(contents)]
         return where(self.bronze.of_slices(contents), all_of(conditions))
 
 
@@ -109,6 +133,17 @@ class Rewrite:
     """The table's rows for some of those days."""
     upsert: Upsert | None = None
     """The same change, if it can be told by key."""
+    contested: Sql | None = None
+    """Every bronze row whose key occurs more than once, if the rewrite had to find them."""
+
+
+@dataclass(frozen=True)
+class Counted:
+    """The served version, and the fates that were counted for it."""
+
+    active: ActiveLoads
+    quarantined: Relation | None
+    fates: Fates
 
 
 @dataclass(frozen=True)
@@ -136,6 +171,30 @@ class LoadMode(ABC):
     def add(self, delivered: DeliveredRows, fresh: Sequence[Load], served: RowsOn) -> Rewrite:
         """What the fresh deliveries change. It must leave the table as rebuilding all of it would."""
         return self.rebuild(delivered, None)
+
+    def fates(
+        self, delivered: DeliveredRows, quarantined: Relation | None, rewrite: Rewrite | None, before: Counted | None
+    ) -> Fates:
+        """Of the rows that count and are not served. With `before`, only what the rewrite touched is counted again."""
+        contents, fates = {load.content for load in delivered.active.loads}, Fates()
+        if before and rewrite and rewrite.days is not None:
+            touched = {x.content for x in delivered.loads if not x.stats.by_day.keys().isdisjoint(rewrite.days)}
+            fates.update({of: rows for of, rows in before.fates.items() if of[0] in contents - touched})
+            contents &= touched
+        if not quarantined:
+            return fates
+        days = [day for day in quarantined.counts if not contents.isdisjoint(delivered.by_day.get(day, ()))]
+        shared = [day for day in days if len(delivered.by_day[day]) > 1]
+        for day in set(days).difference(shared):
+            [content] = delivered.by_day[day]
+            fates[content, "quarantined"] += quarantined.counts[day]
+        if shared:
+            rows = with_keys(delivered.on(shared), self.source.key or self.source.columns, quarantined.on(shared))
+            found = delivered.bronze.engine.rows(
+                sql("select {d}, count(*) from {r} group by 1", d=name(DELIVERY), r=rows)
+            )
+            fates.update({(content, "quarantined"): count for content, count in found if content in contents})
+        return fates
 
 
 @cache

@@ -5,10 +5,21 @@ from collections.abc import Collection, Iterable, Sequence
 from dq_assets.core.days import Day
 from dq_assets.core.deliveries import Load
 from dq_assets.core.names import DAY, DELIVERY
-from dq_assets.core.sql import Sql, join, name, names, one_of, sql, union, where, with_keys, without_keys
+from dq_assets.core.sql import Sql, join, name, names, one_of, same, sql, union, where, with_keys, without_keys
 from dq_assets.engines.dialect import expression
-from dq_assets.load_modes.base import ActiveLoads, DeliveredRows, LoadHistory, LoadMode, Rewrite, RowsOn, Upsert
+from dq_assets.load_modes.base import (
+    ActiveLoads,
+    Counted,
+    DeliveredRows,
+    Fates,
+    LoadHistory,
+    LoadMode,
+    Rewrite,
+    RowsOn,
+    Upsert,
+)
 from dq_assets.load_modes.same_path import follow_paths
+from dq_assets.relations.base import Relation
 
 LARGE_DELIVERY = 1_000_000
 """In rows. If more than this and half of bronze come at once, rebuilding is quicker than looking their keys up."""
@@ -17,7 +28,7 @@ LARGE_DELIVERY = 1_000_000
 class Merge(LoadMode):
     kind = "merge"
     merges_keys = True
-    takes = ("latest_by", "deleted_when", "same_path", "key_window")
+    takes = ("latest_by", "deleted_when", "same_path", "same_day", "key_window")
 
     def active_loads(self, history: LoadHistory) -> ActiveLoads:
         return follow_paths(self.source, history)
@@ -29,7 +40,7 @@ class Merge(LoadMode):
         def untouched(days: Collection[Day]) -> Sql:
             return without_keys(delivered.on(days), key, where(versions, one_of(name(DAY), days)))
 
-        return Rewrite(days, self._merged(untouched, self._winners(delivered, versions, delivered.loads)))
+        return Rewrite(days, self._merged(untouched, self._winners(delivered, versions)), contested=versions)
 
     def add(self, delivered: DeliveredRows, fresh: Sequence[Load], served: RowsOn) -> Rewrite:
         """Old versions of the fresh keys come from bronze, so that a deleted key cannot return by a stale row."""
@@ -48,7 +59,7 @@ class Merge(LoadMode):
         def untouched(days: Collection[Day]) -> Sql:
             return without_keys(served(days), key, versions)
 
-        winners = self._winners(delivered, versions, rivals)
+        winners = self._winners(delivered, versions)
         return Rewrite(days, self._merged(untouched, winners), Upsert(versions, where(winners, self._alive)))
 
     def _within_the_window(self, loads: Sequence[Load], fresh: Sequence[Load]) -> Sequence[Load]:
@@ -64,25 +75,68 @@ class Merge(LoadMode):
 
         return rows_on
 
-    def _winners(self, delivered: DeliveredRows, versions: Sql, loads: Sequence[Load]) -> Sql:
+    def _winners(self, delivered: DeliveredRows, versions: Sql) -> Sql:
         """For each key the latest of its `versions` that counts, deleted or not."""
-        active = _contents(delivered.active.loads)
-        latest = self._latest(versions, [load for load in loads if load.content in active])
-        return delivered.bronze.engine.materialize(latest)
+        ranked = self._ranked(versions, delivered.active)
+        return delivered.bronze.engine.materialize(
+            sql("(select {c} from {r} where dq_place = 1)", c=names(self._columns), r=ranked)
+        )
 
-    def _latest(self, versions: Sql, loads: Sequence[Load]) -> Sql:
-        ranks = [sql("({c}, {n})", c=load.content, n=n) for n, load in enumerate(loads)]
+    def _ranked(self, versions: Sql, active: ActiveLoads) -> Sql:
+        """Those that count, each with `dq_place`, which is 1 for the latest of its key."""
+        ranks = [sql("({c}, {n})", c=load.content, n=n) for n, load in enumerate(active.loads)]
         latest_first = [sql("{c} desc nulls last", c=name(self.source.latest_by))] if self.source.latest_by else []
+        replaced = [sql("({c}, {d})", c=c, d=day) for c, days in active.replaced_days.items() for day in days if day]
+        if replaced:
+            days = sql("(select * from (values {v}) as dq_days({c}))", v=join(replaced), c=names([DELIVERY, DAY]))
+            versions = without_keys(versions, [DELIVERY, DAY], days)
         return sql(
-            "(select {c} from {versions} as v join (values {ranks}) as ranks(dq_content, dq_rank) on {d} = dq_content"
-            " qualify row_number() over (partition by {k} order by {order}) = 1)",
-            c=names(self._columns),
+            "(select {c}, row_number() over (partition by {k} order by {order}) as dq_place from {versions} as v"
+            " join (values {ranks}) as ranks(dq_content, dq_rank) on {d} = dq_content)",
+            c=names([*self._columns, DELIVERY]),
             versions=versions,
             ranks=join(ranks or [Sql("('', 0)")]),
             d=name(DELIVERY),
             k=names(self.source.key),
             order=join([*latest_first, Sql("dq_rank desc")]),
         )
+
+    def fates(
+        self, delivered: DeliveredRows, quarantined: Relation | None, rewrite: Rewrite | None, before: Counted | None
+    ) -> Fates:
+        """A night changes the fates of only the keys that it brings, so their old fates make way for the new."""
+        bronze, key = delivered.bronze, self.source.key
+        if before and rewrite and rewrite.upsert:
+            versions, fates = rewrite.upsert.keys, before.fates.copy()
+            fates.subtract(self._fates_of(bronze, versions, before.active, _on(before.quarantined, rewrite.days)))
+            fates.update(self._fates_of(bronze, versions, delivered.active, _on(quarantined, rewrite.days)))
+            return fates
+        versions = (rewrite and rewrite.contested) or bronze.engine.materialize(bronze.contested(key))
+        set_aside, alone = _on(quarantined, None), without_keys(bronze.all(), key, versions)
+        parts = [versions]
+        if self._alive:
+            parts.append(where(alone, sql("not {alive}", alive=self._alive)))
+        if set_aside:
+            parts.append(with_keys(where(alone, self._alive), key, set_aside))
+        return self._fates_of(bronze, union(parts, [*self._columns, DELIVERY]), delivered.active, set_aside)
+
+    def _fates_of(self, bronze: Relation, versions: Sql, active: ActiveLoads, quarantined: Sql | None) -> Fates:
+        """`versions` has every version of the keys that it has."""
+        rows, is_set_aside = self._ranked(versions, active), Sql("false")
+        if quarantined:
+            key, is_set_aside = self.source.key, Sql("dq_set_aside")
+            keys = sql("(select distinct {k}, true as dq_set_aside from {q})", k=names(key), q=quarantined)
+            joined = "(select t.*, k.dq_set_aside from {r} as t left join {keys} as k on {same})"
+            rows = sql(joined, r=rows, keys=keys, same=same(key, "t", "k"))
+        query = sql(
+            "select {d}, case when dq_place > 1 then 'outranked' when not {alive} then 'deleted'"
+            " when {is_set_aside} then 'quarantined' end, count(*) from {rows} group by 1, 2",
+            d=name(DELIVERY),
+            alive=self._alive or Sql("true"),
+            is_set_aside=is_set_aside,
+            rows=rows,
+        )
+        return Fates({(content, fate): count for content, fate, count in bronze.engine.rows(query) if fate})
 
     @property
     def _alive(self) -> Sql | None:
@@ -96,3 +150,9 @@ class Merge(LoadMode):
 
 def _contents(loads: Iterable[Load]) -> set[str]:
     return {load.content for load in loads}
+
+
+def _on(rows: Relation | None, days: Collection[Day] | None) -> Sql | None:
+    """The rows of these days, or of all. None if there are none."""
+    chosen = [day for day in rows.counts if days is None or day in days] if rows else []
+    return rows.on(chosen) if rows and chosen else None

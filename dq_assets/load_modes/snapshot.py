@@ -1,18 +1,17 @@
 """`load: snapshot`: the table is the newest delivery, which may come in parts."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 
 from dq_assets.core import phrases
+from dq_assets.core.accounts import Doubt
 from dq_assets.core.deliveries import Ambiguity, Load
-from dq_assets.load_modes.base import ActiveLoads, LoadHistory, LoadMode
-from dq_assets.load_modes.file_names import day_in_name
-from dq_assets.load_modes.same_path.overlap import shares_a_key
-from dq_assets.relations.parquet import ParquetRelation
+from dq_assets.load_modes.base import TOGETHER, ActiveLoads, LoadHistory, LoadMode
+from dq_assets.load_modes.file_names import day_in_name, pattern_of
+from dq_assets.load_modes.overlap import shares_a_record
 
-TOGETHER = timedelta(hours=3)
-"""Files that land within this of each other may be parts of one snapshot."""
+SAME_NIGHT = timedelta(hours=12)
+"""Files such as north.csv and south.csv may be parts of one snapshot if they land within this."""
 
 Files = dict[str, Load]
 """Each path's newest content, the newest last."""
@@ -33,21 +32,31 @@ class SnapshotMode(LoadMode):
                 files.pop(path, None)
                 files[path] = load
         parts = self.source.parts
-        groups = _by_name(files, history.today) or _by_time(files, parts)
+        groups = _by_name(files, history.today) or _by_time(files, parts, self.source.together)
         whole = next((group for group in groups if len(group) >= parts), None)
         if not whole:
             return ActiveLoads(history.loads[-1:], ambiguities=(_incomplete(groups[0], parts),) if groups else ())
         chosen = {load.content: load for load in list(whole.values())[-parts:]}
-        others = [load for load in whole.values() if load.content not in chosen and load.stats.rows]
         loads = tuple(chosen.values())
-        is_another_part = bool(others) and self._is_another_part(others[-1], loads, history.bronze)
-        return ActiveLoads(loads, left_out=others[-1] if is_another_part else None)
+        others = (load for load in reversed(files.values()) if load.content not in chosen and load.stats.rows)
+        other = next((load for load in others if self._came_with(load, loads[-1])), None)
+        if other and not any(shares_a_record(self.source, history.bronze, other, part) for part in loads):
+            return ActiveLoads(loads, doubts=(_left_out(other, loads[-1]),))
+        return ActiveLoads(loads)
 
-    def _is_another_part(self, other: Load, chosen: Sequence[Load], bronze: ParquetRelation) -> bool:
-        newest = chosen[-1]
-        if not newest.stats.rows or abs(newest.landed - other.landed) > TOGETHER:
+    def _came_with(self, other: Load, newest: Load) -> bool:
+        """Its name and its time only choose what to ask."""
+        apart, day = abs(newest.landed - other.landed), day_in_name(newest.path)
+        if day != day_in_name(other.path) or not newest.stats.rows:
             return False
-        return not any(shares_a_key(self.source, bronze, other, part) for part in chosen)
+        named_apart = pattern_of(newest.path) != pattern_of(other.path) and self.source.together == TOGETHER
+        return apart <= self.source.together or (named_apart and apart < SAME_NIGHT)
+
+
+def _left_out(other: Load, newest: Load) -> Doubt:
+    message = f"{newest.path} would be served without {other.path}, which came with it and has none of its records"
+    remedy = "If the snapshot comes in parts, say how many with `arrives.files`. If each is whole, give `arrives.every`"
+    return Doubt(message, remedy, f"{newest.content} without {other.content}")
 
 
 def _differs_from_the_served(active: ActiveLoads, history: LoadHistory) -> bool:
@@ -71,13 +80,13 @@ def _by_name(files: Files, today: date) -> list[Files]:
     return [groups[day] for day in sorted(groups, reverse=True)]
 
 
-def _by_time(files: Files, parts: int) -> list[Files]:
+def _by_time(files: Files, parts: int, together: timedelta) -> list[Files]:
     if len(files) <= parts:  # The names are used again, and a part that has not changed keeps its old time.
         return [files] if files else []
     groups: list[Files] = []
     previous = None
     for path, load in files.items():
-        if previous is None or abs(load.landed - previous.landed) > TOGETHER:
+        if previous is None or abs(load.landed - previous.landed) > together:
             groups.append({})
         groups[-1][path] = previous = load
     return groups[::-1]

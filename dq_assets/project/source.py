@@ -17,8 +17,8 @@ from dq_assets.core.settings import Duration, Names
 from dq_assets.core.timeline import VALID_FROM, VALID_TO
 from dq_assets.engines.clock import read_by
 from dq_assets.engines.types import TIMESTAMP
-from dq_assets.load_modes.base import LoadMode, LoadSettings, load_modes
-from dq_assets.project.contract import ABOUT_FILES, Contract
+from dq_assets.load_modes.base import TOGETHER, LoadMode, LoadSettings, load_modes
+from dq_assets.project.contract import ABOUT_FILES, Contract, header_key
 from dq_assets.project.database import DatabaseSettings
 from dq_assets.project.table_settings import TableSettings
 from dq_assets.project.yaml_file import Problems
@@ -47,10 +47,10 @@ class SourceSettings(TableSettings, Contract):
     load: LoadModeName = "merge"
     deleted_when: Expression | None = None
     same_path: Literal["replaces", "adds"] | None = Field(
-        None, description="What new content at a known path does. Default: as its name, days and keys show."
+        None, description="What new content at a known path does. Default: as its records and their times show."
     )
     same_day: Literal["replaces", "adds"] | None = Field(
-        None, description="For append: what a delivery does to the rows that earlier ones have for its days."
+        None, description="What a delivery does to the rows that earlier ones have for its days."
     )
     versions: bool = Field(False, description="Also gives silver.<name>_history, with each version of each key.")
     arrives: Arrives | None = None
@@ -80,6 +80,7 @@ class SourceSettings(TableSettings, Contract):
             same_day=self.same_day,
             key_window=self.key_window,
             parts=self.arrives.files if self.arrives else 1,
+            together=min(TOGETHER, self.arrives.every / 2) if self.arrives and self.arrives.every else TOGETHER,
         )
         return load_modes()[self.load](settings)
 
@@ -101,6 +102,15 @@ class SourceSettings(TableSettings, Contract):
     @property
     def history_columns(self) -> dict[str, str]:
         return self.silver_columns | {VALID_FROM: TIMESTAMP, VALID_TO: TIMESTAMP}
+
+    def null_values_of(self, header: str) -> tuple[str, ...]:
+        """What stands for NULL under this header, whether or not a column of the contract reads it."""
+        its_own = (
+            column.null_values
+            for name, column in self.columns.items()
+            if header_key(header) in map(header_key, (name, *column.other_headers))
+        )
+        return (*self.null_values, *next(its_own, ()))
 
     def problems(self) -> Problems:
         """Settings that are each valid, but do not fit together."""

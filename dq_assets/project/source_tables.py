@@ -5,7 +5,7 @@ from dataclasses import replace
 from dq_assets.checks.base import Check, OnFail
 from dq_assets.checks.kinds.arrival import ArrivalCheck
 from dq_assets.checks.kinds.freshness import Freshness
-from dq_assets.checks.kinds.loss import LossCheck
+from dq_assets.checks.kinds.loss.source import SourceLoss
 from dq_assets.checks.kinds.past_versions import PastVersions
 from dq_assets.checks.kinds.schema import Schema
 from dq_assets.checks.kinds.unique import Unique
@@ -70,7 +70,14 @@ def source_tables(
         latest_by=source.latest_by,
         same_day=source.same_day,
     )
-    loss = LossCheck(key=source.key, may_roll=source.load_traits.whole_table, on_fail=source.loss.on_fail)
+    timestamps = [c for c in source.key if source.columns[c].type == "timestamp" and source.load_traits.merges_keys]
+    loss = SourceLoss(
+        key=source.key,
+        may_roll=source.load_traits.whole_table,
+        on_fail=source.loss.on_fail,
+        latest_by=source.latest_by,
+        key_zones={column: source.columns[column].timezone or source.timezone or "" for column in timestamps},
+    )
     whole_table = source.load_traits.whole_table
     profile = source.profile_check(
         event_time=source.event_time, by_delivery=whole_table or not dated, whole_table=whole_table

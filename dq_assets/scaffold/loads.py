@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from statistics import median
 
 from dq_assets.core import column_names
@@ -14,6 +15,7 @@ from dq_assets.scaffold.guess import Guess
 from dq_assets.scaffold.keys import ENOUGH_ROWS, Key, find_key, repeats
 
 Guesses = dict[str, Guess[object]]
+LONGEST_MONTH = 31
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Loading:
     types: Mapping[str, str]
     sizes: Mapping[int, int]
     """The row count of each file that has rows."""
+    event_time: str | None = None
 
     def choose(self) -> Guesses:
         """`key`, `nullable_key`, `load` and `latest_by`."""
@@ -36,13 +39,13 @@ class Loading:
             dated = replace(key, columns=(column, *key.columns))
             if again and column not in key.columns and (fewer := self._in_several_files(dated.columns)) * 2 < again:
                 key, again = dated, fewer
-        load = self._load(key, again)
+        told = any(column_names.IDENTIFIER(column) or self.types[column] != "text" for column in key.columns)
+        chance = not told and max(self.sizes.values()) < 1000
+        load = self._load(key, again, is_sure=any(map(column_names.IDENTIFIER, key.columns)))
         faulty = some([self.feed.files[number].path.name for number in key.repeated_in], separator=", ")
         if key.repeated_in and (load.value != "snapshot" or max(self.sizes) in key.repeated_in):
             return self._keyless(f"No key: {', '.join(key.columns)} would be one, but it repeats within {faulty}.")
         where = f"each file but {faulty}" if faulty else "each file" if again else f"all {count(self._total, 'row')}"
-        told = any(column_names.IDENTIFIER(column) or self.types[column] != "text" for column in key.columns)
-        chance = not told and max(self.sizes.values()) < 1000
         evidence = f"Unique in {where}, though among so few that may be chance." if chance else f"Unique in {where}."
         guesses: Guesses = {"key": Guess(list(key.columns), evidence, undecided=chance)}
         if key.nullable:
@@ -61,31 +64,48 @@ class Loading:
             return f"The data has no key that {rows} can show: any column may be unique by chance. Name it, if it has."
         return "The data has no key that dq could find: no identifier, alone or with others, is unique in each file."
 
-    def _load(self, key: Key, again: int) -> Guess[object]:
+    def _load(self, key: Key, again: int, is_sure: bool) -> Guess[object]:
         if len(self.feed.files) == 1:
             return self._lone_file("merge")
-        if not again:
+        if not again and (self._total < ENOUGH_ROWS or not is_sure):
             return Guess("append", "No key is in two files. If a later file may correct a row, use merge.")
-        if (kept := self._kept(key.columns)) >= 0.9:
+        if not again:
+            return Guess("merge", "No key is in two files. A later file may correct a row.")
+        if (kept := self._kept(key.columns)) >= 0.9 and not self._may_be_a_window():
             return self._snapshot(f"{percent(kept)} of a file's keys are in the next")
         return Guess(
             "merge", f"Later files update earlier rows: {count(again, 'row has', 'rows have')} a key seen before."
         )
 
     def _keyless(self, why: str) -> Guesses:
+        guesses: Guesses = {"key": Guess(None, why)}
         if len(self.feed.files) == 1:
-            load = self._lone_file("append")
-        elif (kept := self._kept(list(self.types))) > 0.5:
-            load = self._snapshot(f"{percent(kept)} of a file's rows are in the next")
-        else:
-            load = Guess("append", "Each file brings new rows, and all are kept.")
-        return {"key": Guess(None, why), "load": load}
+            return guesses | {"load": self._lone_file("append")}
+        kept = self._kept(list(self.types))
+        evidence = f"{percent(kept)} of a file's rows are in the next"
+        if kept <= 0.5:
+            return guesses | {"load": Guess("append", "Each file brings new rows, and all are kept.")}
+        if not self._may_be_a_window():
+            return guesses | {"load": self._snapshot(evidence)}
+        doubt = f"{evidence}, so it is held. If each file states its days in full, say replaces."
+        return guesses | {"load": Guess("append", "No day is dropped."), "same_day": Guess(None, doubt, undecided=True)}
 
-    def _lone_file(self, otherwise: str) -> Guess[object]:
-        if re.search(r"\d\d", self.feed.files[0].path.stem):
+    def _may_be_a_window(self) -> bool:
+        """As a snapshot, a feed of the month so far or of the last few days would lose the days before."""
+        if not self.event_time:
+            return False
+        query = "select min(cast({t} as date)), max(cast({t} as date)) from {r} group by {f} order by {f}"
+        spans = [span for span in self.engine.rows(sql(query, t=name(self.event_time), r=self.rows, f=FILE)) if span[0]]
+        moves = sum(later[0] > earlier[0] for earlier, later in pairwise(spans))
+        return moves * 2 >= len(spans) - 1 or (spans[-1][1] - spans[-1][0]).days <= LONGEST_MONTH
+
+    def _lone_file(self, keeping: str) -> Guess[object]:
+        """`keeping` is the mode that drops no record."""
+        if self.event_time or re.search(r"\d\d", self.feed.files[0].path.stem):
             doubt = "One file cannot show how the next relates to it. If each replaces the last, use snapshot."
-            return Guess(otherwise, doubt, undecided=True)
-        return Guess("snapshot", f"One file with no date in its name: a new one replaces it. To add, use {otherwise}.")
+            return Guess(keeping, doubt, undecided=True)
+        doubt = f"One file with no days: a new one replaces it. If each brings only what has changed, use {keeping}."
+        return Guess("snapshot", doubt, undecided=True)
 
     def _snapshot(self, evidence: str) -> Guess[object]:
         newest = self.feed.files[-1].path

@@ -41,8 +41,8 @@ def draft_source(
         rows = _typed(engine, feed, chosen.contract)
         sizes = dict(engine.rows(sql("select {f}, count(*) from {r} group by 1", f=FILE, r=rows)))
         event_time, closed = choose_days(engine, rows, types)
-        loading = Loading(engine, feed, rows, types, sizes).choose()
         arrives = choose_arrives(engine, rows, feed, event_time.value, closed.value or ()) if event_time.value else {}
+        loading = Loading(engine, feed, rows, types, sizes, event_time.value).choose()
         sensitive = _personal(engine, source, feed)
         segment = (
             None if event_time.value else _segment(engine, rows, {c: types[c] for c in types if c not in sensitive})

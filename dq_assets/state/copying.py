@@ -7,7 +7,15 @@ from dq_assets.core.decisions import DecisionKind
 from dq_assets.core.names import TableName
 from dq_assets.state.store import State
 
-_WHAT_THE_GATE_READS = ("deliveries", "content_days", "screened_files", "versions", "decisions", "bookmarks")
+_WHAT_THE_GATE_READS = (
+    "deliveries",
+    "content_days",
+    "readings",
+    "screened_files",
+    "versions",
+    "decisions",
+    "bookmarks",
+)
 
 
 def scratch_copy(original: State | None, folder: Path) -> State:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime
 
+from dq_assets.core.accounts import Reading
 from dq_assets.core.deliveries import Delivery, LoadStats
 from dq_assets.state.database import Part
 from dq_assets.state.encoding import moment
@@ -23,8 +24,8 @@ class Deliveries(Part):
     def last_seen(self, source: str) -> dict[str, Entry]:
         """Each path as it was when it last delivered."""
         rows = self.db.execute(
-            "select path, size, modified_ns, stamp from deliveries where dismissed = 0"
-            " and id in (select max(id) from deliveries where source = ? group by path)",
+            "select path, size, modified_ns, stamp from deliveries"
+            " where id in (select max(id) from deliveries where source = ? group by path)",
             source,
         )
         return {row[0]: Entry(*row) for row in rows}
@@ -74,3 +75,19 @@ class Deliveries(Part):
     def days(self, source: str) -> dict[str, list[date]]:
         rows = self.db.execute("select content, days from content_days where source = ?", source)
         return {content: list(map(date.fromisoformat, days.split())) for content, days in rows}
+
+    def readings(self, source: str) -> dict[str, Reading]:
+        query = "select content, row_count, not_data, erased, faulty, settled from readings where source = ?"
+        return {
+            row[0]: Reading(row[1], row[2], row[3], bool(row[4]), bool(row[5]))
+            for row in self.db.execute(query, source)
+        }
+
+    def note_readings(self, source: str, readings: Mapping[str, Reading]) -> None:
+        upsert = (
+            "insert into readings values (?, ?, ?, ?, ?, ?, ?) on conflict (source, content) do update set"
+            " row_count = excluded.row_count, not_data = excluded.not_data, erased = excluded.erased,"
+            " faulty = excluded.faulty, settled = excluded.settled"
+        )
+        rows = [(source, c, r.rows, r.not_data, r.erased, int(r.faulty), int(r.settled)) for c, r in readings.items()]
+        self.db.execute_many(upsert, rows)

@@ -12,9 +12,10 @@ def rename_records(state: State, old: TableName, new: TableName, offset: int) ->
     """Its versions are numbered `offset` higher there."""
     db = state.db
     if old.layer == "bronze":
-        known = "select content from content_days where source = ?"
-        db.execute(f"delete from content_days where source = ? and content in ({known})", old.name, new.name)
-        for part in ("deliveries", "content_days", "pulls"):
+        for part in ("content_days", "readings"):
+            known = f"select content from {part} where source = ?"
+            db.execute(f"delete from {part} where source = ? and content in ({known})", old.name, new.name)
+        for part in ("deliveries", "content_days", "readings", "pulls"):
             db.execute(f"update {part} set source = ? where source = ?", new.name, old.name)
     db.execute("update table_results set table_name = ?, version = version + ? where table_name = ?", new, offset, old)
     for id_, text in db.execute("select id, decision from decisions where table_name = ?", old):

@@ -7,6 +7,7 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
+from dq_assets.core.accounts import Account, Restatement
 from dq_assets.core.day_record import Remark
 from dq_assets.core.decisions import Decision
 from dq_assets.core.deliveries import Load, Replacement
@@ -55,6 +56,12 @@ class Provenance:
     """Silver source: how the contents at each path follow one another. None if release 1.0 built it."""
     parts: tuple[str, ...] = ()
     """Silver snapshot: the contents that it is made of."""
+    accounts: tuple[Account, ...] | None = None
+    """Silver source: the fates of each load's rows, in the order that the loads rank. None if 2.0.0 built it."""
+    kept_places: dict[str, str] = field(default_factory=dict)
+    """Silver source: each content that is an old file sent again, with the content whose place it keeps."""
+    restated: tuple[Restatement, ...] = ()
+    """Silver source: the days that this version changed, of those that the one before it served."""
     timeline: tuple[Step, ...] = ()
     """A source's history: the steps that it is made of."""
     clock: datetime | None = None

@@ -57,8 +57,10 @@ def test_the_next_export_adds_its_late_row_and_can_itself_be_corrected(story, lo
     assert feed.night("export", rows(2, 100) + rows(1, [100])).troubles == []
     assert feed.totals == {1: 101, 2: 100}
 
-    assert feed.night("export", rows(2, 90)).troubles == []
-    assert feed.totals == {1: 100, 2: 90}
+    assert feed.night("export", rows(2, 90) + rows(1, [100])).troubles == []
+    assert feed.totals == {1: 101, 2: 90}
+
+    assert feed.night("export", rows(2, 90)).blocked_by("silver.s") == ["unique"], "it does not cover the late row"
 
 
 @pytest.mark.parametrize("load", [MERGE, APPEND, KEYLESS])
@@ -82,7 +84,9 @@ def test_a_key_that_a_correction_lacks_goes_back_to_its_earlier_version(story):
     feed.send("2025-06-01", rows(1, 10))
     feed.night("2025-06-02", rows(2, 10) + rows(1, [0], amount=50))
 
-    feed.night("2025-06-02", rows(2, 10))
+    assert feed.night("2025-06-02", rows(2, 10)).blocked_by("silver.s") == ["unique"]
+    story.append("sources/s.yaml", "same_path: replaces")
+    feed.run()
 
     assert feed.totals == {1: 10, 2: 10}
 

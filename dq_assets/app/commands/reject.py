@@ -87,6 +87,10 @@ def _choose(
         return named[0]
     if undo:
         return next((one for one in reversed(history) if one.content in withdrawn), newest)
+    readings = state.deliveries.readings(newest.table.name)
+    owed = {content for content, reading in readings.items() if reading.faulty and not reading.settled} - withdrawn
+    if newest.seen and (held := next((one for one in reversed(history) if one.content in owed), None)):
+        return held  # It is what holds the source, even if the next export has overwritten it.
     before = next((one for one in reversed(history) if one.seen), newest)
     if before is not newest and before.content not in withdrawn and not _got_through(before, state):
         # Whoever was told that this file holds its source means the old bytes, and would lose the correction.

@@ -20,6 +20,15 @@ def replace_or_reject(path: str) -> str:
     return f'{mend}, or: dq reject {shlex.quote(path)} --reason "..."'
 
 
+def remedy_for(faulty: Load) -> str:
+    if not faulty.is_gone:
+        return replace_or_reject(faulty.path)
+    reject = f'dq reject {shlex.quote(faulty.path)} --content {faulty.content[:8]} --reason "..."'
+    return (
+        f"That file has been overwritten or removed, and its records are still owed. Have them sent again, or: {reject}"
+    )
+
+
 def _other_currencies(context: CheckContext) -> Iterator[tuple[str, Fault]]:
     """Amounts in another currency than earlier files had would be added to theirs."""
     first: dict[str, str] = {}
@@ -78,6 +87,9 @@ class Schema(Check):
         kept_out = [finding for load in context.loads for finding in _kept_out(load)]
         findings += kept_out
         rows = sum(load.stats.rows for load in context.loads)
+        unread = next((load for load in context.loads if load.stats.schema_fault), None)
+        remedy = DECLARE_IT if first_seen_in or not kept_out else END_IT
+        remedy = replace_or_reject(faults[0][0]) if faults else remedy
         failed = sum(fault.rows or 0 for _, fault in faults)
         return Verdict(
             tuple(findings),
@@ -86,9 +98,5 @@ class Schema(Check):
             passed_records=rows,
             failed_records=failed if failed or not faults else None,
             sample=faults[0][1].sample if faults else (),
-            remedy=replace_or_reject(faults[0][0])
-            if faults
-            else DECLARE_IT
-            if first_seen_in or not kept_out
-            else END_IT,
+            remedy=remedy_for(unread) if unread else remedy,
         )

@@ -23,6 +23,7 @@ class Cursor:
     now: datetime
     """In the source's zone."""
     mark: CursorValue | None = None
+    null_values: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         self._highest = self.position(value_of(self.mark)) if self.mark else float("-inf")
@@ -42,13 +43,16 @@ class Cursor:
 
     def see(self, value: Any) -> float | None:
         """A row's position. The mark follows it, but not into the future, or one row dated 2099 would end all pulls."""
-        if value is None or value in ("infinity", "-infinity"):
+        if value is None or value in ("infinity", "-infinity") or self._stands_for_null(value):
             return None
         if self._highest < (position := self.position(value)) <= self.present(value):
             if self.lookback is not None and not isinstance(value, date | str):
                 raise BuildError(f"the cursor `{self.column}` is a number, and `lookback` is for dates and timestamps")
             self._highest, self.mark = position, _mark(value)
         return None if isnan(position) else position
+
+    def _stands_for_null(self, value: Any) -> bool:
+        return bool(self.null_values) and str(value).strip() in self.null_values
 
     def present(self, like: Any) -> float:
         """The position past which values like this one are in the future."""

@@ -70,7 +70,8 @@ class Pulling:
             return None
         zone = ZoneInfo(self.table.source.timezone) if self.table.source.timezone else self.table.calendar.zone
         mark = next((pull.mark for pull in reversed(self._sound) if pull.request == self._request), None)
-        return Cursor(self.database.cursor, self.database.lookback, self.now.astimezone(zone), mark)
+        nulls = self.table.source.null_values_of(self.database.cursor)
+        return Cursor(self.database.cursor, self.database.lookback, self.now.astimezone(zone), mark, nulls)
 
     def _since(self, cursor: Cursor) -> CursorValue | None:
         """Early enough to bring again whatever a doubtful pull brought."""

@@ -1,119 +1,177 @@
 """Follow what has come to each path, and see what each content takes over from the last."""
 
-from collections.abc import Collection, Iterable, Sequence
+import shlex
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from dq_assets.core import phrases
+from dq_assets.core.accounts import Doubt
 from dq_assets.core.days import Day
 from dq_assets.core.deliveries import PULLED, Ambiguity, Load, Replacement
 from dq_assets.load_modes.base import ActiveLoads, LoadHistory, LoadSettings
-from dq_assets.load_modes.same_path.overlap import Overlap, measure
-from dq_assets.load_modes.same_path.verdict import SamePath, by_name
-from dq_assets.relations.parquet import ParquetRelation
+from dq_assets.load_modes.file_names import days_in_names
+from dq_assets.load_modes.overlap import Overlap, Overlaps
+from dq_assets.load_modes.same_path.verdict import FEW, Succession, dropped_days
+
+NEIGHBOURS = 3
+"""A merge's file is compared with at most this many earlier ones that state its days, since they may come in parts."""
+RECENT = 60
+"""How many loads back it looks for those."""
 
 
 def follow_paths(source: LoadSettings, history: LoadHistory) -> ActiveLoads:
-    served = history.served
-    known = {(one.old, one.new): one for one in served.replacements or () if one.inherited or not history.afresh}
-    built_by_1_0 = served.replacements is None
-    paths = _Paths(source, history.bronze, known, inherited=served.taken_in if built_by_1_0 else ())
-    active = paths.active(history.loads)
-    return replace(active, rebuild=built_by_1_0 and bool(active.replacements))
+    paths = _Paths(source, history, Overlaps(source, history.bronze))
+    paths.follow()
+    replacements = list(paths.found.values())
+    if source.same_day == "replaces":
+        standing = [load for load in history.loads if load.content not in paths.corrected]
+        replacements = [replace(one, days=()) for one in replacements] + list(_by_later_loads(standing))
+    return replace(
+        ActiveLoads.after(history.loads, replacements),
+        ambiguities=tuple(asked for pair, asked in paths.questions.items() if paths.corrected.isdisjoint(pair)),
+        doubts=tuple(paths.guesses),
+        rebuild=history.served.replacements is None and bool(replacements),
+    )
 
 
 @dataclass
 class _Paths:
     source: LoadSettings
-    bronze: ParquetRelation
-    known: dict[tuple[str, str], Replacement]
-    """What was found earlier, which need not be measured again."""
-    inherited: Collection[str]
-    """The content that release 1.0 took in."""
-    _found: dict[tuple[str, str], Replacement] = field(default_factory=dict)
-    _ambiguities: dict[tuple[str, str], Ambiguity] = field(default_factory=dict)
-    _corrected: set[str] = field(default_factory=set)
-    _restated: dict[str, list[Replacement]] = field(default_factory=dict)
+    history: LoadHistory
+    overlaps: Overlaps
+    found: dict[tuple[str, str], Replacement] = field(default_factory=dict)
+    questions: dict[tuple[str, str], Ambiguity] = field(default_factory=dict)
+    guesses: list[Doubt] = field(default_factory=list)
+    """What an earlier release decided, and the records do not prove."""
+    corrected: set[str] = field(default_factory=set)
+    _taken_days: dict[str, list[Replacement]] = field(default_factory=dict)
 
-    def active(self, loads: Sequence[Load]) -> ActiveLoads:
+    def __post_init__(self) -> None:
+        served = self.history.served
+        self._before = {(one.old, one.new): one for one in served.replacements or () if not one.by_setting}
+        self._unproved = served.taken_in.keys() if served.accounts is None else set[str]()
+        self._dated = days_in_names({path for load in self.history.loads for path in load.paths or (load.path,)})
+
+    def follow(self) -> None:
         at_path: dict[str, list[Load]] = {}
-        for load in loads:
+        loads = [load for load in self.history.loads if not load.path.startswith(PULLED)]
+        for n, load in enumerate(loads):
             for path in load.paths or (load.path,):
-                if not path.startswith(PULLED):
-                    self._follow(path, at_path.setdefault(path, []), load)
-        active = tuple(load for load in loads if load.content not in self._corrected)
-        restated = (load for load in active if load.content in self._restated)
-        replaced = {load.content: days for load in restated if (days := self._replaced_days(load))}
-        if self.source.same_day == "replaces":
-            replaced = _days_of_later_loads(active)
-        ambiguities = tuple(
-            ambiguity for pair, ambiguity in self._ambiguities.items() if self._corrected.isdisjoint(pair)
-        )
-        return ActiveLoads(active, replaced, tuple(self._found.values()), ambiguities)
+                self._follow(path, at_path.setdefault(path, []), load)
+            if self.source.traits.merges_keys and not self.source.same_day:
+                self._compare_with_other_paths(loads[max(n - RECENT, 0) : n], load)
 
     def _follow(self, path: str, earlier: list[Load], new: Load) -> None:
-        last = True
-        for position, old in reversed(list(enumerate(earlier))):
-            if old.content in self._corrected:
+        is_last = True
+        for old in reversed(earlier):
+            if old.content in self.corrected:
                 continue
-            if not last and (self.source.traits.merges_keys or not self.source.event_time):
+            if not is_last and (self.source.traits.merges_keys or not self.source.event_time):
                 break
-            if not last and not self._has_a_day_of(old, new):
+            if not is_last and not self._has_a_day_of(old, new):
                 continue
-            before = (x for x in earlier[:position] if x.content not in self._corrected and x.stats.rows)
-            if replacement := self._replacement(path, old, new, before):
-                self._found[old.content, new.content] = replacement
+            if replacement := self._replacement(old, new, path):
+                self.found[old.content, new.content] = replacement
                 if replacement.whole:
-                    self._corrected.add(old.content)
+                    self.corrected.add(old.content)
                     continue
-                self._restated.setdefault(old.content, []).append(replacement)
-            last = last and not old.stats.rows
+                self._taken_days.setdefault(old.content, []).append(replacement)
+            is_last = is_last and not old.stats.rows
         earlier.append(new)
 
     def _has_a_day_of(self, old: Load, new: Load) -> bool:
-        shared = old.stats.days.keys() & new.stats.days.keys()
-        return bool(shared and shared - self._replaced_days(old))
+        shared: set[Day] = set(old.stats.days.keys() & new.stats.days.keys())
+        taken = (one.days for one in self._taken_days.get(old.content, ()) if one.new not in self.corrected)
+        return bool(shared and shared.difference(*taken))
 
-    def _replacement(self, path: str, old: Load, new: Load, before: Iterable[Load]) -> Replacement | None:
-        pair, source = (old.content, new.content), self.source
-        if source.same_path or by_name(path, old, new):
-            return Replacement(*pair, whole=source.same_path != "adds")
-        if pair in self.known and self.known[pair].inherited:
-            return self.known[pair]
-        if not old.stats.rows or not new.stats.rows or new.stats.key_fault:
-            return Replacement(*pair)
-        if pair in self.known:
-            return self.known[pair]
-        overlap = measure(source, self.bronze, old, new)
-        if verdict := SamePath(old, new, overlap, source.traits.merges_keys, bool(source.key), list(before)).verdict():
+    def _compare_with_other_paths(self, earlier: Sequence[Load], new: Load) -> None:
+        """A merge keeps what a later file leaves out, which is wrong if that file states its days in full."""
+        paths, days = set(new.paths or (new.path,)), new.stats.days
+        tried = 0
+        for old in reversed(earlier):
+            if days.keys().isdisjoint(old.stats.days) or old.content in self.corrected or old.path in paths:
+                continue
+            if any(days.get(day, 0) >= rows * (1 - FEW) and rows * FEW >= 1 for day, rows in old.stats.days.items()):
+                replacement = self._replacement(old, new, None)
+                if replacement:
+                    self.found.setdefault((old.content, new.content), replacement)
+                tried += 1
+                if not replacement or replacement.repeated or tried == NEIGHBOURS:
+                    return
+
+    def _replacement(self, old: Load, new: Load, path: str | None) -> Replacement | None:
+        """`path` is the one that they share, if any. None is returned for a question."""
+        pair = old.content, new.content
+        before, was_guessed = self._before.get(pair), self._unproved >= set(pair)
+        if path and self.source.same_path:
+            return Replacement(*pair, whole=self.source.same_path == "replaces")
+        if before and (before.inherited or not (self.history.afresh or was_guessed)):
+            return before
+        if not old.stats.rows or new.stats.key_fault:
+            return before or Replacement(*pair)
+        overlap = self.overlaps.of(old, new)
+        verdict = self._verdict(old, new, overlap, path)
+        if was_guessed:
+            return self._as_it_was_served(old, new, overlap, verdict)
+        if not verdict:
+            self.questions[pair] = _question(self.source, old, new, overlap, path)
+        return verdict
+
+    def _verdict(self, old: Load, new: Load, overlap: Overlap, path: str | None) -> Replacement | None:
+        both_count = Replacement(old.content, new.content)
+        if not path:
+            return None if dropped_days(overlap) else replace(both_count, repeated=overlap.total.both)
+        if not new.stats.rows:
+            return None if path in self._dated else both_count
+        verdict = Succession(old, new, overlap, self.source.traits.merges_keys, path in self._dated).verdict()
+        return verdict or (both_count if self.source.same_day else None)
+
+    def _as_it_was_served(self, old: Load, new: Load, overlap: Overlap, verdict: Replacement | None) -> Replacement:
+        """An earlier release's reading stands until a setting says otherwise. The owner is told of a guess."""
+        served = self._before.get((old.content, new.content), Replacement(old.content, new.content))
+        if self.history.served.replacements is None:  # Release 1.0 noted nothing, and gave a day to the last file.
+            days = old.stats.by_day.keys() & new.stats.by_day.keys() if self.source.traits.appends else ()
+            return verdict or replace(served, days=tuple(sorted(days, key=str)), inherited=True)
+        if verdict and (verdict.whole, verdict.days) == (served.whole, served.days):
             return verdict
-        if source.same_day:
-            return Replacement(*pair)
-        if old.content in self.inherited and new.content in self.inherited:
-            shared = old.stats.by_day.keys() & new.stats.by_day.keys() if source.traits.appends else ()
-            return Replacement(*pair, days=tuple(sorted(shared, key=str)), inherited=True)
-        self._ambiguities[pair] = _ambiguity(source, path, overlap)
-        return None
-
-    def _replaced_days(self, load: Load) -> set[Day]:
-        standing = (one for one in self._restated.get(load.content, ()) if one.new not in self._corrected)
-        return {day for replacement in standing for day in replacement.days}
+        if not verdict or _rows_lost(verdict, overlap) != _rows_lost(served, overlap):
+            question = _question(self.source, old, new, overlap, new.path if old.path == new.path else None)
+            lost = _rows_lost(served, overlap)
+            reading = f"left out {phrases.count(lost, 'record')} of the earlier file" if lost else "counted both"
+            message = f"{question.message}. The last release {reading}, and that stands"
+            self.guesses.append(Doubt(message, question.remedy, f"{old.content} then {new.content}", blocks=False))
+        return replace(served, inherited=True, repeated=overlap.total.both if served.whole else 0)
 
 
-def _days_of_later_loads(loads: Sequence[Load]) -> dict[str, set[Day]]:
-    later, replaced = set[Day](), {}
-    for load in reversed(loads):
-        replaced[load.content] = later.intersection(load.stats.days)
-        later.update(load.stats.days)
-    return {content: days for content, days in replaced.items() if days}
+def _rows_lost(replacement: Replacement, overlap: Overlap) -> int:
+    return sum(shared.lacking for day, shared in overlap.days.items() if replacement.whole or day in replacement.days)
 
 
-def _ambiguity(source: LoadSettings, path: str, overlap: Overlap) -> Ambiguity:
-    total = overlap.total
-    message = (
-        f"{path} has new content, which may be a correction or the next export: it has {total.both:,} of the"
-        f" {phrases.count(total.old, 'record')} that were there, and {total.new - total.both:,} others"
-    )
-    remedy = "Say which in the source: `same_path: replaces` if the old rows no longer count, or `same_path: adds`"
-    if source.traits.appends and source.event_time:
-        remedy += ". If each export states its days in full, `same_day: replaces`"
-    return Ambiguity(path, message, remedy)
+def _by_later_loads(loads: Sequence[Load]) -> Iterator[Replacement]:
+    """Each load gives up a day to the next that has rows of it."""
+    holder: dict[Day, str] = {}
+    for load in loads:
+        taken: dict[str, list[Day]] = {}
+        for day in load.stats.days:
+            if day in holder:
+                taken.setdefault(holder[day], []).append(day)
+            holder[day] = load.content
+        yield from (Replacement(old, load.content, days=tuple(days), by_setting=True) for old, days in taken.items())
+
+
+def _question(source: LoadSettings, old: Load, new: Load, overlap: Overlap, path: str | None) -> Ambiguity:
+    total, reject = overlap.total, f"dq reject {shlex.quote(path or old.path)}"
+    if path:
+        message = (
+            f"{path} has new content, which may be a correction or the next export: it has {total.both:,} of the"
+            f" {phrases.count(total.old, 'record')} that were there, and {new.stats.rows - total.both:,} others"
+        )
+        remedy = "Say which in the source: `same_path: replaces` if the old rows no longer count, or `same_path: adds`"
+        remedy += ". If each export states its days in full, `same_day: replaces`" if source.event_time else ""
+        reject += f" --content {old.content[:8]}"
+    else:
+        days = phrases.some([str(day) for day in sorted(dropped_days(overlap), key=str)], separator=", ")
+        lacks = phrases.count(total.dropped, "record")
+        message = f"{new.path} states {days} again, and lacks {lacks} that {old.path} has"
+        remedy = "Say `same_day: replaces` if each export states its days in full, or `same_day: adds` if they stay"
+    return Ambiguity(path or new.path, message, f'{remedy}. To take out only the earlier file: {reject} --reason "..."')

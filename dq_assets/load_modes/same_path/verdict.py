@@ -1,108 +1,121 @@
-"""Is new content at a known path a correction of the old, or the next export? Pure."""
+"""What new content at a known path takes over from the old, if their records prove it. Pure.
 
-from collections.abc import Sequence
+There are three proofs. The new file has every record of the old, or of one of its days. It covers the old one's time,
+and has most of its records. Or its records are others. Whatever else happens is a question for the owner.
+"""
+
 from dataclasses import dataclass
-from datetime import date, timedelta
 
 from dq_assets.core.days import Day
 from dq_assets.core.deliveries import Load, Replacement
-from dq_assets.load_modes.file_names import day_in_name
-from dq_assets.load_modes.same_path.overlap import Overlap, Shared
+from dq_assets.load_modes.overlap import Overlap, Shared
 
-NAMED_AHEAD = timedelta(days=2)
-"""A file that is named after a day may have rows this much later. Past that, the day in its name says nothing."""
-
-
-def by_name(path: str, old: Load, new: Load) -> bool:
-    """A name with a day in it is used once, so what comes to it again is a correction."""
-    if not (named := day_in_name(path)):
-        return False
-    return max(new.stats.days, default=named) <= max([named + NAMED_AHEAD, *old.stats.days])
+FEW = 0.2
+"""The share of its records that a correction ordinarily takes out. More may be a file that was cut off."""
+BY_CHANCE = 0.1
+"""With nothing to know a record by, up to this share of a day may come late and happen to equal earlier rows."""
 
 
 @dataclass(frozen=True)
-class SamePath:
+class Succession:
     old: Load
     new: Load
     overlap: Overlap
     merge: bool
-    keyed: bool
-    before: Sequence[Load]
-    """The exports that the path brought before the old one."""
-
-    @property
-    def reused(self) -> bool:
-        return bool(self.before)
+    named_once: bool
+    """Its path has a date in it, so it is unlikely to be used for the next export."""
 
     def verdict(self) -> Replacement | None:
-        """None if it could be either."""
+        """None if the evidence fits more than one reading."""
+        overlap, total = self.overlap, self.overlap.total
+        if self.merge and total.stale * 2 > total.both and not self.named_once:
+            return self._both_count()
+        if self._may_be_changes():
+            return None if self._may_be_a_correction() else self._both_count()
+        if not total.lacking:
+            could_be_next = not (self.merge or self.named_once or self.old.stats.days or total.mostly_identical)
+            return None if could_be_next else self._whole()
+        was_doubled = overlap.by_whole_row and total.both == total.lacking == self.new.stats.rows
+        if (total.has_most or was_doubled) and total.dropped == total.lacking:
+            return self._whole() if self._is_a_correction() else None
+        if not (total.has_most or overlap.reaches_later or overlap.apart) and self._may_be_another_try():
+            return None
+        takes_over = {day: self._takes_over(day, shared) for day, shared in overlap.days.items()}
+        if None in takes_over.values():
+            return None
+        days = sorted((day for day, taken in takes_over.items() if taken), key=str)
+        repeated = sum(overlap.days[day].both for day in days)
+        return Replacement(self.old.content, self.new.content, days=tuple(days), repeated=repeated)
+
+    def _may_be_changes(self) -> bool:
+        """A feed of changes has a record again only when it has changed, and what it leaves out still stands."""
         total = self.overlap.total
-        if total.both == total.old:
-            return self._next_export() if self.merge else self._correction()
-        if self.overlap.reaches_later or self._is_about_other_days():
-            return self._next_export()
-        if days := self._oldest_days_gone():
-            return self._window_or_late_rows(days)
-        if self.new.landed < self.old.landed:  # The next export is never older than the last.
-            return self._correction()
-        return self._of_the_same_records(total) if total.both * 2 >= total.old else self._of_other_records(total)
+        if not self.merge or not total.both or (self.named_once and not self.overlap.reaches_later):
+            return False
+        return not total.mostly_identical if total.lacking else not total.identical
 
-    def _of_the_same_records(self, total: Shared) -> Replacement | None:
-        """Some of the old records are missing."""
-        if self.merge and total.identical * 2 < total.both:
-            return self._next_export() if self.reused else None  # It may be the changes since the last.
-        sliding = total.new > total.both and not self.old.stats.days and not self.overlap.by_whole_row
-        return None if sliding else self._correction()
+    def _may_be_a_correction(self) -> bool:
+        total = self.overlap.total
+        if self.overlap.reaches_later:
+            return 0 < total.dropped == total.lacking <= total.old * FEW and len(self.old.stats.days) > 1
+        return total.has_most and total.dropped > 0
 
-    def _of_other_records(self, total: Shared) -> Replacement | None:
-        if self.merge and total.both:
-            return self._next_export() if total.identical < total.new else None
-        alike = total.old <= 2 * total.new and total.new <= 2 * total.old
-        if self.keyed and not total.both and alike and self.old.stats.days and not self.reused:
-            return None  # The same days again, under other keys.
-        return self._next_export()
-
-    def _is_about_other_days(self) -> bool:
-        ours, theirs = self.old.stats.days.keys(), self.new.stats.days.keys()
-        return bool(ours) and ours.isdisjoint(theirs) and not self.overlap.total.both
-
-    def _oldest_days_gone(self) -> set[date]:
-        """If they are all that it lacks."""
-        first = min(self.new.stats.days, default=date.min)
-        short = {day for day, shared in self.overlap.days.items() if shared.both < shared.old}
-        oldest = {day for day in short if day and day < first}
-        return oldest if oldest == short and self.overlap.total.both else set()
-
-    def _window_or_late_rows(self, days: set[date]) -> Replacement | None:
-        """A window has moved on over a day with no rows, or a correction has dropped a few late rows."""
-        stated = sum(max((load.stats.days.get(day, 0) for load in self.before), default=0) for day in days)
-        gone = sum(self.old.stats.days[day] for day in days)
-        if not stated:
-            return self._correction() if gone * 10 <= self.old.stats.rows and len(self.new.stats.days) == 1 else None
-        return self._next_export() if gone * 2 >= stated else self._correction()
-
-    def _correction(self) -> Replacement:
-        return Replacement(self.old.content, self.new.content, whole=True)
-
-    def _next_export(self) -> Replacement | None:
-        """Appended rows would count twice on a day that it states again."""
-        restated: list[Day] = []
-        days = self.overlap.days or {None: self.overlap.total}
-        for day, shared in () if self.merge else days.items():
-            if shared.both * 2 >= shared.old > 0 and not self._begins_within(day, shared):
-                restated.append(day)
-            elif shared.old and shared.new and not self._adds_to(shared):
-                return None
-        return Replacement(self.old.content, self.new.content, days=tuple(sorted(restated, key=str)))
-
-    def _begins_within(self, day: Day, shared: Shared) -> bool:
-        """A window of hours has only the end of its first day, and the rest of that day is not withdrawn."""
-        first = day == min(self.new.stats.days, default=None)
-        return first and shared.identical == shared.both and shared.new < shared.old
-
-    def _adds_to(self, shared: Shared) -> bool:
-        if self.overlap.starts_later and not (self.keyed and shared.both):
+    def _is_a_correction(self) -> bool:
+        """It lacks records whose time it covers. A window that slides, or a file that is cut off, would do so too."""
+        overlap, total = self.overlap, self.overlap.total
+        has_others = self.new.stats.rows > total.both
+        if not self.old.stats.days:
+            return self.named_once or overlap.by_whole_row or not has_others
+        if total.lacking <= total.old * FEW:
             return True
-        if shared.both:
-            return self.overlap.by_whole_row and shared.new * 10 <= shared.old
-        return self.keyed or shared.new * 2 < shared.old
+        return not overlap.reaches_later and (has_others or not overlap.ends_earlier)
+
+    def _may_be_another_try(self) -> bool:
+        """It has few of the old records. Then it may be the same export under other keys, or what is left of it."""
+        overlap, rows = self.overlap, self.new.stats.rows
+        if overlap.total.identical == rows and not overlap.by_whole_row:
+            return overlap.total.dropped > 0 or overlap.ends_earlier
+        alike = self.old.stats.rows <= 2 * rows and rows <= 2 * self.old.stats.rows
+        if self.named_once:
+            return alike and (overlap.interleaved or overlap.by_whole_row or overlap.total.both > 0)
+        return alike and not overlap.total.both and bool(self.old.stats.days.keys() & self.new.stats.days.keys())
+
+    def _takes_over(self, day: Day, shared: Shared) -> bool | None:
+        """Whether the old rows of this day stop counting. None if that cannot be told."""
+        overlap, brought = self.overlap, self.new.stats.by_day.get(day, 0)
+        if not shared.lacking:
+            return not self.merge or (shared.identical > 0 and day is not None)
+        if not shared.both and overlap.total.has_most and not overlap.reaches_later:
+            return False if self._has_left_the_window(day, shared) else None
+        if shared.has_most and shared.dropped:
+            # The first day of a merge's window may hold only the records that changed since.
+            is_inside = day is not None and (not self.merge or day > min(self.new.stats.days, default=day))
+            return (overlap.total.has_most and shared.lacking <= shared.old * FEW and is_inside) or None
+        if self.merge or not brought or (overlap.apart and not shared.both):
+            return False
+        if not overlap.by_whole_row:
+            return None if shared.both else False
+        return False if brought <= shared.old * BY_CHANCE or (not shared.both and brought * 2 < shared.old) else None
+
+    def _has_left_the_window(self, day: Day, shared: Shared) -> bool:
+        """A window moves on over a day with no rows too. A correction that drops a few late rows looks much alike."""
+        days = self.new.stats.days
+        if self.named_once or not day or not days:
+            return False
+        return day < min(days) and (len(days) > 1 or shared.old * 2 >= self.new.stats.rows)
+
+    def _whole(self) -> Replacement:
+        return Replacement(self.old.content, self.new.content, whole=True, repeated=self.overlap.total.both)
+
+    def _both_count(self) -> Replacement:
+        return Replacement(self.old.content, self.new.content)
+
+
+def dropped_days(overlap: Overlap) -> list[Day]:
+    """Between two paths nothing is proved, but these days look stated in full again, less a few of their records."""
+    return [
+        day
+        for day, shared in overlap.days.items()
+        if 0 < shared.dropped == shared.lacking <= shared.old * FEW
+        and (shared.mostly_identical or not overlap.reaches_later)
+    ]

@@ -1,12 +1,13 @@
 """Stage a bronze table: every row of every delivery that counts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from dq_assets.core.accounts import Reading
 from dq_assets.core.decisions import emptied_days
-from dq_assets.core.deliveries import READER, Delivery, LoadStats
+from dq_assets.core.deliveries import READER, Delivery, Load, LoadStats
 from dq_assets.core.names import DELIVERY
-from dq_assets.ingest.delivery_order import arrivals, rank_loads
+from dq_assets.ingest.delivery_order import arrivals, first_deliveries, rank_loads
 from dq_assets.ingest.key_faults import key_fault
 from dq_assets.ingest.origins import landing_of
 from dq_assets.pipeline.arrivals import deadlines_since, released_days
@@ -14,7 +15,7 @@ from dq_assets.pipeline.builders.build import Build
 from dq_assets.pipeline.builders.misread_by_1_0 import may_have_been_misread, reads_differently
 from dq_assets.pipeline.builders.misread_by_2_0 import READER_OF_2_0, asking_first, may_have_lost_rows
 from dq_assets.pipeline.builders.staged import StagedVersion
-from dq_assets.pipeline.planning.bronze import BronzePlan
+from dq_assets.pipeline.planning.bronze import BronzePlan, taken_in
 from dq_assets.project.tables import Bronze
 from dq_assets.state.versions import Snapshots
 from dq_assets.storage.snapshot import DataFile, Snapshot
@@ -34,10 +35,8 @@ def stage_bronze(plan: BronzePlan, build: Build) -> StagedVersion:
     confirmed = _read_outdated_again(plan, build, read)
     stats = plan.known | confirmed | read.stats
 
-    if dismissed := plan.to_dismiss(stats, build.present):
-        build.run.state.deliveries.dismiss(dismissed)
-    deliveries = [delivery for delivery in plan.deliveries if delivery not in dismissed]
-    loads = rank_loads(deliveries, stats)
+    deliveries = _note_readings(plan, build, stats)
+    loads = _noting_the_gone(rank_loads(deliveries, stats), plan, build)
     contents = {load.content for load in loads}
     added, removed = read.stats.keys() & contents, plan.served_stats.keys() - contents
 
@@ -68,6 +67,44 @@ def stage_bronze(plan: BronzePlan, build: Build) -> StagedVersion:
         days_written=len({day for content in added for day in stats[content].days}),
         is_correction=bool(removed and not added),
     )
+
+
+def _note_readings(plan: BronzePlan, build: Build, stats: Mapping[str, LoadStats]) -> list[Delivery]:
+    """Records each content's rows, and dismisses what was owed and has been made up for. Returns what still stands.
+
+    Content that once got through is never dismissed: if a new contract finds fault with an old delivery, its rows must
+    not quietly vanish.
+    """
+    source, ledger = plan.table.name, build.run.state.deliveries
+    known, first = ledger.readings(source.name), first_deliveries(plan.record.deliveries(source))
+    readings = {content: Reading(s.rows, s.not_data, s.erased) for content, s in stats.items() if not s.is_faulty}
+    unloaded = [delivery for content, delivery in first.items() if content in stats and content not in readings]
+    unloaded += [delivery for content, delivery in first.items() if content not in stats and content not in known]
+    if unloaded and build.present is not None:
+        from dq_assets.pipeline.builders.owed import Owed
+
+        owed, got_through = Owed(plan.table, build, plan.deliveries, stats), taken_in(plan.record, source)
+        for delivery in unloaded:
+            is_owed = delivery.content in stats or delivery.dismissed
+            reading = owed.reading(delivery) if is_owed else owed.count(delivery)
+            readings[delivery.content] = replace(reading, settled=False) if delivery.content in got_through else reading
+    for content, delivery in first.items():
+        if delivery.pulled and delivery.dismissed and content not in stats and content in known:
+            readings[content] = replace(known[content], settled=True)
+    settled = {content for content, reading in readings.items() if reading.settled}
+    if changed := {content: reading for content, reading in readings.items() if known.get(content) != reading}:
+        ledger.note_readings(source.name, changed)
+    if dismissed := [delivery for delivery in plan.deliveries if delivery.content in settled]:
+        ledger.dismiss(dismissed)
+    return [delivery for delivery in plan.deliveries if delivery.content not in settled]
+
+
+def _noting_the_gone(loads: tuple[Load, ...], plan: BronzePlan, build: Build) -> tuple[Load, ...]:
+    if build.present is None or not any(load.stats.is_faulty for load in loads):
+        return loads
+    at_path = {d.path: d.content for d in plan.record.deliveries(plan.table.name) if d.path in build.present}
+    there = set(at_path.values())
+    return tuple(replace(load, is_gone=load.stats.is_faulty and load.content not in there) for load in loads)
 
 
 def _read(table: Bronze, build: Build, deliveries: Sequence[Delivery]) -> _Read:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from dq_assets.core.names import DELIVERY
+from dq_assets.core.names import DAY, DELIVERY
 from dq_assets.core.sql import Sql, join, name, names, same, sql, union, where
 from dq_assets.core.timeline import VALID_FROM, VALID_TO, Step
 from dq_assets.engines.base import Engine
@@ -67,7 +67,7 @@ class Intervals:
         stated = self._stated(bronze, steps)
         if any(step.overtaken_by for step in steps):
             stated = self._without_blocked(self.engine.materialize(stated))
-        if any(step.expires for step in steps):
+        if any(step.expires or step.lapses for step in steps):
             intervals = self._with_expiry(self.engine.materialize(stated))
         else:
             intervals = self._until_outranked(stated)
@@ -76,25 +76,45 @@ class Intervals:
 
     def _stated(self, bronze: Sql, steps: Sequence[Step]) -> Sql:
         """Each row once for each time that it was delivered, with its rank among those of its key."""
-        by, start = self.source.latest_by, Sql("dq_at")
-        if by and self.source.stored_columns[by] in ("DATE", TIMESTAMP):
-            start = sql("coalesce(cast({by} as timestamptz), dq_at)", by=name(by))
-        listed = (
-            join([*step.contents, n, step.at, _moment(step.expires), step.delivery, *(step.overtaken_by or (0, 0))])
-            for n, step in enumerate(steps)
+        by, start, key = self.source.latest_by, Sql("dq_at"), names(self.source.key)
+        listed, lapses = (_listed(n, step) for n, step in enumerate(steps)), _lapses(steps)
+        rows = sql(
+            "(select b.*, dq_step, dq_at, dq_landed, {expires} as dq_expires, dq_id, dq_low, dq_high from {r} as b"
+            " join (values {listed}) "
+            "as dq_steps(dq_content, dq_step, dq_at, dq_landed, dq_whole, dq_id, dq_low, dq_high)"
+            " on {d} = dq_content{lapses})",
+            r=bronze,
+            listed=join(listed),
+            d=name(DELIVERY),
+            lapses=lapses,
+            expires=Sql("least(dq_whole, dq_lapses)" if lapses else "dq_whole"),
         )
+        if by and self.source.stored_columns[by] in ("DATE", TIMESTAMP):
+            start = self._start_by(name(by))
         return sql(
-            "(select {c}, {start} as valid_from, dq_expires, dq_id, dq_low, dq_high,"
-            " row_number() over (partition by {k} order by {order}) as dq_rank from {r} as b join (values {listed})"
-            " as dq_steps(dq_content, dq_step, dq_at, dq_expires, dq_id, dq_low, dq_high) on {d} = dq_content"
-            " where dq_expires is null or {start} < dq_expires)",
+            "(select {c}, valid_from, dq_expires, dq_id, dq_low, dq_high,"
+            " row_number() over (partition by {k} order by {order}) as dq_rank"
+            " from (select *, {start} as valid_from from {r}) where dq_expires is null or valid_from < dq_expires)",
             c=self._values,
             start=start,
-            k=names(self.source.key),
+            k=key,
             order=join([*([sql("{by} nulls first", by=name(by))] if by else []), Sql("dq_step")]),
-            r=bronze,
-            listed=join(sql("({row})", row=row) for row in listed),
-            d=name(DELIVERY),
+            r=rows,
+        )
+
+    def _start_by(self, by: Sql) -> Sql:
+        """A marker of deletion may carry the time of the record's last update. Then it holds from when it came."""
+        updated = sql("coalesce(cast({by} as timestamptz), dq_at)", by=by)
+        if not self.source.deleted_when:
+            return updated
+        return sql(
+            "case when {deleted}"
+            " and min(case when not {deleted} then dq_step end) over (partition by {k}, {by}) < dq_step"
+            " then case when dq_at > {updated} then dq_at else greatest(dq_landed, {updated}) end else {updated} end",
+            deleted=sql("coalesce({e}, false)", e=expression(self.source.deleted_when)),
+            k=names(self.source.key),
+            by=by,
+            updated=updated,
         )
 
     def _without_blocked(self, stated: Sql) -> Sql:
@@ -132,6 +152,18 @@ class Intervals:
             sql(ended, c=self._values, r=every),
             where(resumed, Sql("valid_to is null or valid_from < valid_to")),
         )
+
+
+def _listed(n: int, step: Step) -> Sql:
+    moments = step.at, _moment(step.landed), _moment(step.expires)
+    return sql("({row})", row=join([*step.contents, n, *moments, step.delivery, *(step.overtaken_by or (0, 0))]))
+
+
+def _lapses(steps: Sequence[Step]) -> Sql:
+    """A join that gives each row the moment at which its day was stated again. Empty if no day was."""
+    rows = [sql("({n}, {day}, {at})", n=n, day=day, at=at) for n, step in enumerate(steps) for day, at in step.lapses]
+    query = " left join (values {rows}) as dq_days(dq_of, dq_day, dq_lapses) on dq_of = dq_step and dq_day = {day}"
+    return sql(query, rows=join(rows), day=name(DAY)) if rows else Sql("")
 
 
 def _moment(at: datetime | None) -> Sql:

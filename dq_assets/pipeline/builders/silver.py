@@ -1,16 +1,21 @@
 """Stage a source's silver table: each of its records, once. Its load mode says which rows those are."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from dq_assets.checks.context import Origin
+from dq_assets.core import phrases
+from dq_assets.core.accounts import Doubt
 from dq_assets.core.days import format_day, parse_day
-from dq_assets.core.deliveries import Replacement
+from dq_assets.core.deliveries import Load, Replacement
 from dq_assets.core.sql import union
 from dq_assets.load_modes.base import DeliveredRows, LoadHistory, LoadMode, Rewrite
+from dq_assets.load_modes.places import Places
+from dq_assets.pipeline.builders.accounts import Accountant
 from dq_assets.pipeline.builders.build import Build
 from dq_assets.pipeline.builders.in_pieces import pieces_for, write_in_pieces
 from dq_assets.pipeline.builders.recheck_days import days_to_revisit
+from dq_assets.pipeline.builders.restated import restated_days
 from dq_assets.pipeline.builders.staged import BuiltRows, StagedVersion, assemble
 from dq_assets.pipeline.planning.silver import SilverPlan
 from dq_assets.relations.stage import batches
@@ -21,8 +26,12 @@ def stage_silver(plan: SilverPlan, build: Build) -> StagedVersion:
     source, served = plan.table.source, plan.served.provenance
     mode, bronze = source.load_mode, build.input(plan.bronze.table)
     today = plan.table.calendar.day_of(plan.now)
-    active = mode.active_loads(LoadHistory(bronze, plan.loads, served, plan.edited or plan.from_scratch, today))
-    delivered = DeliveredRows(bronze, plan.loads, active)
+    history = LoadHistory(bronze, plan.loads, served, plan.edited or plan.from_scratch, today)
+    places = Places(mode.source, history, plan.record.deliveries(plan.bronze.table))
+    loads = places.in_order()
+    active = mode.active_loads(replace(history, loads=loads))
+    moved = [] if mode.whole_table else plan.moved(loads)
+    delivered = DeliveredRows(bronze, loads, replace(active, rebuild=active.rebuild or bool(moved)))
 
     rewrite = None if active.ambiguities else _rewrite(plan, build, mode, delivered)
     built = _write(plan, build, delivered, rewrite) if rewrite else None
@@ -33,16 +42,45 @@ def stage_silver(plan: SilverPlan, build: Build) -> StagedVersion:
         watermarks=plan.bronze.provenance.watermarks,
         replacements=active.replacements,
         parts=tuple(load.content for load in active.loads) if mode.whole_table else (),
+        kept_places=places.kept,
     )
-    origin = Origin(
-        rejected=plan.withdrawn_rows(),
-        fresh=tuple(plan.fresh),
-        left_out=active.left_out if built else None,
-        ambiguities=active.ambiguities,
-    )
+    origin = Origin(rejected=plan.withdrawn_rows(), fresh=tuple(plan.fresh), ambiguities=active.ambiguities)
     staged = assemble(build, built, provenance, origin)
     context = replace(staged.context, loads=plan.loads, active_loads=active.loads, delivered=delivered.on)
-    return replace(staged, context=context, is_new=staged.is_new or bool(active.ambiguities))
+    if active.ambiguities:
+        return replace(staged, context=context, is_new=True)
+
+    accountant = Accountant(plan, build, delivered, context)
+    accounts = accountant.accounts(rewrite)
+    doubts = [*accountant.doubts(accounts), *(doubt for doubt in active.doubts if built or not doubt.blocks)]
+    if served.accounts is None and plan.served.number:
+        doubts += _told_once(plan, build, loads, bool(staged.changed))
+    deleted = sum(one.deleted for one in accounts) - sum(one.deleted for one in served.accounts or ())
+    origin = replace(
+        context.origin,
+        doubts=tuple(doubts),
+        withdrawn=accountant.withdrawn() if built else {},
+        deleted=0 if served.accounts is None else deleted,
+    )
+    restated = restated_days(plan, staged) if staged.is_new else served.restated
+    provenance = replace(staged.provenance, accounts=accounts, restated=restated)
+    return replace(staged, provenance=provenance, context=replace(context, origin=origin))
+
+
+def _told_once(plan: SilverPlan, build: Build, loads: Sequence[Load], rows_change: bool) -> Iterator[Doubt]:
+    """For a table that an earlier release built, which kept no accounts."""
+    if rows_change and (moved := plan.moved(loads)):
+        files = phrases.some([load.path for load in moved], separator=", ")
+        message = f"{files} came late or again, and had overruled later files. Those now count, so served rows change"
+        yield Doubt(message, "If the late file was meant to win, deliver its rows under a new name", files, False)
+    readings = build.run.state.deliveries.readings(plan.table.name.name)
+    for delivery in plan.record.deliveries(plan.bronze.table):
+        reading = readings.get(delivery.content)
+        if delivery.dismissed and reading and not reading.settled and delivery.content not in plan.rejected:
+            message = (
+                f"{delivery.path} of {delivery.landed:%Y-%m-%d} was never loaded, and its records have not come again"
+            )
+            yield Doubt(message, "Have the sender deliver them", delivery.content, blocks=False)
 
 
 def _rewrite(plan: SilverPlan, build: Build, mode: LoadMode, delivered: DeliveredRows) -> Rewrite | None:

@@ -1,6 +1,6 @@
 """The plan for a bronze table: which deliveries count, and which of them are to be read."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -89,20 +89,6 @@ class BronzePlan(BuildPlan):
     def doubts_the_served(self) -> bool:
         """Its checks are about deliveries."""
         return False
-
-    def to_dismiss(self, stats: Mapping[str, LoadStats], present: Collection[str] | None) -> set[Delivery]:
-        """The faulty deliveries that have been replaced or removed. `present` is None if nobody has looked.
-
-        Content that once got through is never forgotten this way: if a new contract finds fault with an old delivery
-        whose file has been tidied away, its rows must not quietly vanish.
-        """
-        faulty = [d for d in self.deliveries if stats[d.content].schema_fault or stats[d.content].key_fault]
-        if not faulty or present is None:
-            return set()
-        at_path = {delivery.path: delivery.content for delivery in self.record.deliveries(self.table.name)}
-        gone = {d for d in faulty if d.path not in present or at_path[d.path] != d.content}
-        got_through = taken_in(self.record, self.table.name)
-        return {delivery for delivery in gone if delivery.content not in got_through}
 
 
 def standing_deliveries(deliveries: Sequence[Delivery], decisions: Sequence[Decision]) -> list[Delivery]:

@@ -49,7 +49,7 @@ class HistoryPlan(BuildPlan):
         timeline = Timeline(table.source, table.calendar, deliveries, silver.taken_in, loads, self.record.holds())
         if table.source.load_traits.whole_table:
             return timeline.of_snapshots(silver.parts)
-        return timeline.of_merge(silver.replacements or ())
+        return timeline.of_merge(silver.replacements or (), [account.content for account in silver.accounts or ()])
 
     @cached_property
     def differing(self) -> set[Step]:

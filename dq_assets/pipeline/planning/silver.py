@@ -1,7 +1,7 @@
 """The plan for a source's silver table: which deliveries are new to it, and which have gone."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +12,7 @@ from dq_assets.core.names import TableName
 from dq_assets.pipeline.planning.plan import BuildPlan
 from dq_assets.pipeline.planning.record import Record
 from dq_assets.project.tables import Silver, Table
+from dq_assets.state.decisions import rejected
 from dq_assets.state.versions import Version
 
 
@@ -92,11 +93,30 @@ class SilverPlan(BuildPlan):
         if self.withdrawn:
             yield f"{phrases.count(len(self.withdrawn), 'delivery', 'deliveries')} to take out"
 
+    @cached_property
+    def withdrawn_loads(self) -> list[Load]:
+        before = self.record.version(self.bronze.table, self.used(self.bronze.table)) if self.withdrawn else None
+        return [load for load in (before.provenance.loads if before else ()) if load.content in self.withdrawn]
+
     def withdrawn_rows(self) -> dict[Day, int]:
         """How many rows the withdrawn content had on each day."""
-        before = self.record.version(self.bronze.table, self.used(self.bronze.table)) if self.withdrawn else None
         rows: Counter[Day] = Counter()
-        for load in before.provenance.loads if before else ():
-            if load.content in self.withdrawn:
-                rows.update(load.stats.by_day)
+        for load in self.withdrawn_loads:
+            rows.update(load.stats.by_day)
         return dict(rows)
+
+    @cached_property
+    def rejected(self) -> set[str]:
+        return rejected(self.record.decisions(self.bronze.table))
+
+    def moved(self, in_order: Sequence[Load]) -> list[Load]:
+        """Of the loads that are not fresh, those that now rank before one which they used to follow."""
+        served, fresh = self.served.provenance, {load.content for load in self.fresh}
+        before = served.taken_in if served.accounts is None else [one.content for one in served.accounts]
+        place = {content: n for n, content in enumerate(before)}
+        moved, lowest = [], len(place)
+        for load in reversed([load for load in in_order if load.content not in fresh]):
+            if place[load.content] > lowest:
+                moved.append(load)
+            lowest = min(lowest, place[load.content])
+        return moved

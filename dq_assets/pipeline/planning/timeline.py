@@ -1,15 +1,14 @@
 """From a source's deliveries to the steps of its history. Bytes that came twice are loaded once, but are two steps."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 
 from dq_assets.core.calendar import Calendar
 from dq_assets.core.deliveries import Delivery, Load, Replacement
 from dq_assets.core.timeline import Hold, Step
 from dq_assets.load_modes.file_names import day_in_name
-from dq_assets.load_modes.snapshot import TOGETHER
 from dq_assets.project.source import SourceSettings
 
 _DAWN = (datetime.min.replace(tzinfo=UTC), 0)
@@ -23,6 +22,7 @@ class _Sighting:
     at: datetime
     """The start of the day in its name or, with none, when it landed."""
     dated: bool
+    landed: datetime
 
 
 @dataclass(frozen=True)
@@ -63,13 +63,21 @@ class Timeline:
         """The ids of its deliveries."""
         return [part.id for snapshot in self._snapshots[-1:] for part in snapshot.parts]
 
-    def of_merge(self, replacements: Sequence[Replacement]) -> tuple[Step, ...]:
-        """In the order they rank."""
+    def of_merge(self, replacements: Sequence[Replacement], order: Sequence[str] = ()) -> tuple[Step, ...]:
+        """In the order they rank. `order` is that of the contents in silver, where an old file keeps its place."""
         replaced_by = {one.old: one.new for one in replacements if one.whole}
         overtaken = {delivery: hold.overtaken_by for hold in self.holds for delivery in hold.deliveries}
         steps, later = [], list[_Sighting]()
         next_at_path: dict[str, _Sighting] = {}
-        for sighting in reversed(self._sightings):
+        sightings = self._in_order(order)
+        begins = {sighting.content: sighting.at for sighting in reversed(sightings)}
+        lapses: dict[str, dict[date, datetime]] = {}
+        for one in (one for one in replacements if one.new in begins):
+            for day in filter(None, one.days):
+                if one.new not in replaced_by:
+                    lapses.setdefault(one.old, {}).setdefault(day, begins[one.new])
+        ends_on_arrival = self.source.deleted_when and self.source.latest_by
+        for sighting in reversed(sightings):
             successor = next_at_path.get(sighting.path)
             if sighting.content in replaced_by:
                 wanted = replaced_by[sighting.content]
@@ -79,10 +87,23 @@ class Timeline:
             overtaken_by = overtaken.get(sighting.id)
             if not successor or (successor.at > sighting.at and not _among(successor.id, overtaken_by)):
                 expires = successor.at if successor else None
-                steps.append(Step(sighting.at, (sighting.content,), sighting.id, expires, overtaken_by))
+                step = Step(sighting.at, (sighting.content,), sighting.id, expires, overtaken_by)
+                days = tuple(sorted(lapses.get(sighting.content, {}).items()))
+                steps.append(replace(step, lapses=days, landed=sighting.landed if ends_on_arrival else None))
             next_at_path[sighting.path] = sighting
             later.append(sighting)
         return tuple(reversed(steps))
+
+    def _in_order(self, order: Sequence[str]) -> list[_Sighting]:
+        """No delivery of a content follows that content's place in silver."""
+        place = {content: n for n, content in enumerate(order)}
+        keys, lowest = {}, len(order)
+        for sighting in reversed(self._sightings):
+            own = place.get(sighting.content, lowest)
+            is_last = sighting.id == self.taken_in[sighting.content]
+            keys[sighting.id] = own if is_last else min(own, lowest)
+            lowest = own if is_last else lowest
+        return sorted(self._sightings, key=lambda sighting: keys[sighting.id])
 
     def _may_have_been_corrected(self, sighting: _Sighting) -> bool:
         """Silver knows only the last delivery of each content, so it says nothing of what followed an earlier one."""
@@ -110,7 +131,7 @@ class Timeline:
         if day and day > self.calendar.day_of(delivery.seen):  # A number that only looks like a date.
             day = None
         at = self.calendar.start_of(day) if day else landed
-        return _Sighting(delivery.id, delivery.path, delivery.content, at, dated=day is not None)
+        return _Sighting(delivery.id, delivery.path, delivery.content, at, dated=day is not None, landed=landed)
 
     @cached_property
     def _snapshots(self) -> list[_Snapshot]:
@@ -119,7 +140,10 @@ class Timeline:
         sound = [sighting for sighting in self._sightings if sighting.content not in faulty]
         parts = self.source.arrives.files if self.source.arrives else 1
         dated, undated = [s for s in sound if s.dated], [s for s in sound if not s.dated]
-        return sorted([*_by_name(dated, parts), *_by_time(undated, parts)], key=lambda snapshot: snapshot.at)
+        return sorted(
+            [*_by_name(dated, parts), *_by_time(undated, parts, self.source.load_mode.source.together)],
+            key=lambda snapshot: snapshot.at,
+        )
 
     def _was_blocked(self, snapshot: _Snapshot) -> bool:
         """It held silver, and another had taken its place by the time that silver passed."""
@@ -143,13 +167,13 @@ def _by_name(sightings: Sequence[_Sighting], parts: int) -> Iterator[_Snapshot]:
             yield _Snapshot(sighting.at, tuple(files[-parts:]))
 
 
-def _by_time(sightings: Sequence[_Sighting], parts: int) -> Iterator[_Snapshot]:
+def _by_time(sightings: Sequence[_Sighting], parts: int, together: timedelta) -> Iterator[_Snapshot]:
     """Parts that land together are one snapshot. Where names are used again, a part that has not changed stays."""
     names_recur = len({sighting.path for sighting in sightings}) <= parts
     files: list[_Sighting] = []
     for sighting, following in zip(sightings, [*sightings[1:], None], strict=False):
         files = _with(files, sighting)[-parts:]
-        if parts > 1 and following and following.at - sighting.at <= TOGETHER:
+        if parts > 1 and following and following.at - sighting.at <= together:
             continue
         if len(files) == parts:
             yield _Snapshot(sighting.at, tuple(files))

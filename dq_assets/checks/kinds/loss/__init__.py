@@ -1,6 +1,5 @@
 """Silver and gold: the staged version does not lose what is being served, unless something accounts for it."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
 from typing import Any
@@ -13,9 +12,6 @@ from dq_assets.core import phrases
 from dq_assets.core.days import Day
 from dq_assets.core.results import Finding, Numbers
 from dq_assets.core.settings import Settings
-
-SMALL_TABLE = 20
-"""A table without days that has fewer rows than this may lose most of them, though not all."""
 
 
 class LossSettings(Settings):
@@ -36,34 +32,48 @@ class LossCheck(Check):
     conserved: tuple[str, ...] = ()
     days_back: int = 0
 
-    def is_due(self, context: CheckContext) -> bool:
-        return bool(context.days or context.origin.left_out)
-
     def try_out(self, context: CheckContext) -> None:
         """It names no column of its own."""
 
     def judge(self, context: CheckContext) -> Verdict:
         memory: dict[str, Any] = {**(context.memory or {}), "day": context.business_day.isoformat()}
-        findings = [*_parts_left_out(context), *_cut_short(context), *_inputs_renamed(context)]
+        findings = _inputs_renamed(context)
         if context.served is None or not context.served.row_count:
-            first = Verdict(tuple(findings), "no rows are being served yet", skipped=not findings, memory=memory)
-            return replace(first, remedy=_remedy(context))
+            summary, remedy = "no rows are being served yet", self.remedy(context)
+            return Verdict(tuple(findings), summary, skipped=not findings, memory=memory, remedy=remedy)
 
         loss = Loss.between(context, self.key, self.conserved, self.days_back)
-        days = set() if context.origin.correction else shrunk(loss.before, loss.after, loss.by_day)
-        if days and self.may_roll and not context.origin.removed_inputs:
-            if rolled := left_the_window(
-                loss.before, loss.after, days, context.business_day, self._days_passed(context)
-            ):
-                memory["rolls"] = True
-            days -= rolled
-        if days := unexplained(loss, days):
+        if not context.origin.correction and (days := self.lost_days(loss, memory)):
             findings += _findings(loss, days)
 
         before, after = context.served.row_count, sum(loss.after.values())
         summary = f"{phrases.count(before, 'row')} served, {after:,} staged; no loss is unaccounted for"
         verdict = Verdict(tuple(findings), summary, numbers=Numbers(after, before), memory=memory)
-        return replace(verdict, remedy=_remedy(context))
+        return replace(verdict, remedy=self.remedy(context))
+
+    def lost_days(self, loss: Loss, memory: dict[str, Any]) -> set[Day]:
+        """The days that lose rows with nothing to account for it. It notes in `memory` what it learns."""
+        days = loss.halved()
+        return unexplained(loss, days - self.rolled(loss, days, memory))
+
+    def rolled(self, loss: Loss, days: set[Day], memory: dict[str, Any]) -> set[Day]:
+        """Those of the days that have left a rolling window."""
+        context = loss.context
+        if not days or not self.may_roll or context.origin.removed_inputs:
+            return set()
+        if rolled := left_the_window(loss.before, loss.after, days, context.business_day, self._days_passed(context)):
+            memory["rolls"] = True
+        return rolled
+
+    def remedy(self, context: CheckContext) -> str:
+        origin = context.origin
+        if origin.removed_inputs and origin.new_inputs:
+            old, new = next(iter(origin.removed_inputs)), origin.new_inputs[0]
+            return f"If {new} is {old} renamed, give it `was: {old.name}`, which carries its history over"
+        return (
+            "Fix the delivery or the model that lost these rows."
+            " A table that drains by design takes `loss: {on_fail: report}`"
+        )
 
     def _days_passed(self, context: CheckContext) -> int:
         """A window that has been seen to move also moves on days that bring no rows."""
@@ -73,13 +83,6 @@ class LossCheck(Check):
         return max((context.business_day - date.fromisoformat(memory["day"])).days, 0)
 
 
-def shrunk(before: Mapping[Day, int], after: Mapping[Day, int], by_day: bool) -> set[Day]:
-    days = {day for day, rows in before.items() if after.get(day, 0) * 2 < rows}
-    if days and not by_day and before[None] < SMALL_TABLE and after.get(None):
-        return set()
-    return days
-
-
 def _findings(loss: Loss, days: set[Day]) -> list[Finding]:
     """One for each day, so that a release accepts that loss from that version and no other."""
     in_order = sorted(days, key=str)
@@ -87,38 +90,12 @@ def _findings(loss: Loss, days: set[Day]) -> list[Finding]:
     if loss.by_day:
         listed = phrases.some([f"{day or 'no day'} from {change}" for day, change in changes.items()], separator=", ")
         vanish = not any(loss.after.get(day) for day in days)
-        what = "vanish" if vanish else "lose most of their rows" if len(days) > 1 else "lose most of its rows"
+        what = "vanish" if vanish else "shrink"
         message = f"{len(days):,} of {phrases.count(len(loss.before), 'served day')} would {what}: {listed}"
     else:
         message = f"the table would go from {changes[None]}"
     version = loss.context.origin.served_version
     return [block(message, day, value=f"version {version}: {change}") for day, change in changes.items()]
-
-
-def _parts_left_out(context: CheckContext) -> list[Finding]:
-    if not (left_out := context.origin.left_out):
-        return []
-    newest = context.active_loads[-1]
-    message = f"{newest.path} would be served without {left_out.path}, which came with it and has none of its keys"
-    return [block(message, value=f"{newest.content} without {left_out.content}")]
-
-
-def _cut_short(context: CheckContext) -> list[Finding]:
-    """A file that ends inside a number still fits its contract. Only the sender's habit shows it."""
-    fresh, last_at = context.origin.fresh, {load.path: load for load in context.active_loads}
-    suspects = [load for load in fresh if load.stats.cut_short and last_at.get(load.path) is load]
-    habit = {load.stats.line_break for load in context.loads if load not in suspects and not load.stats.cut_short}
-    habit |= {False for load in context.loads if load.stats.cut_short and load not in fresh}
-    if not suspects or habit - {None} != {True} or len(suspects) > 1:
-        return []
-    [load] = suspects
-    return [
-        block(
-            f"{load.path}: {load.stats.cut_short}. Earlier files ended with one",
-            segment=load.path,
-            value=load.content,
-        )
-    ]
 
 
 def _inputs_renamed(context: CheckContext) -> list[Finding]:
@@ -134,18 +111,3 @@ def _inputs_renamed(context: CheckContext) -> list[Finding]:
         f" and would be from {after:,} of {', '.join(new)}"
     )
     return [block(message, segment="inputs", value=f"version {context.origin.served_version}")]
-
-
-def _remedy(context: CheckContext) -> str:
-    origin = context.origin
-    if _cut_short(context):
-        return "Deliver the file again, whole"
-    if origin.left_out:
-        return "If the snapshot comes in parts, say how many with `arrives.files`"
-    if origin.removed_inputs and origin.new_inputs:
-        old, new = next(iter(origin.removed_inputs)), origin.new_inputs[0]
-        return f"If {new} is {old} renamed, give it `was: {old.name}`, which carries its history over"
-    return (
-        "Mend the delivery or the model that lost these rows."
-        " A table that drains by design takes `loss: {on_fail: report}`"
-    )

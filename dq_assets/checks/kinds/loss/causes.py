@@ -12,6 +12,8 @@ from dq_assets.core.sql import Sql, day_in, name, names, sql, with_keys
 from dq_assets.engines.types import TIMESTAMP, is_number
 from dq_assets.relations.base import Relation
 
+SMALL_TABLE = 20
+"""A table without days that has fewer rows than this may lose most of them, though not all."""
 FEW_ROWS = 2
 """This many changed rows of an input are ordinary churn, such as a refund, even where a filter leaves no others."""
 
@@ -39,6 +41,9 @@ class Loss:
         if not by_day:
             before, after = {None: sum(before.values())}, {None: sum(after.values())}
         return cls(context, served, by_day, before, after, key, conserved, days_back)
+
+    def halved(self) -> set[Day]:
+        return shrunk(self.before, self.after, self.by_day)
 
     def served_on(self, days: set[Day]) -> Sql:
         return self.served.on(days) if self.by_day else self.served.all()
@@ -68,8 +73,16 @@ class Loss:
         return [(before, other.rows) for other in changed if (before := other.before())]
 
 
+def shrunk(before: Mapping[Day, int], after: Mapping[Day, int], by_day: bool) -> set[Day]:
+    """The days that vanish, or lose most of their rows."""
+    days = {day for day, rows in before.items() if after.get(day, 0) * 2 < rows}
+    if days and not by_day and before[None] < SMALL_TABLE and after.get(None):
+        return set()
+    return days
+
+
 def unexplained(loss: Loss, days: set[Day]) -> set[Day]:
-    for cause in (_lost_upstream, _regrained, _moved, _deleted, _churn, _aged):
+    for cause in (_lost_upstream, _regrained, moved, _churn, _aged):
         days = days - cause(loss, days) if days else days
     return days
 
@@ -98,7 +111,7 @@ def _accounts_for(input_before: int, input_after: int, before: int, after: int) 
 def _regrained(loss: Loss, days: set[Day]) -> set[Day]:
     """An edit gave the model another grain, and what it served is still there at that grain."""
     origin = loss.context.origin
-    if not origin.edited or origin.removed_inputs or loss.context.delivered or not any(loss.after.values()):
+    if not origin.edited or origin.removed_inputs or not any(loss.after.values()):
         return set()
     if _conserves(loss):
         return days
@@ -124,9 +137,9 @@ def _conserves(loss: Loss) -> bool:
     return bool(columns)
 
 
-def _moved(loss: Loss, days: set[Day]) -> set[Day]:
+def moved(loss: Loss, days: set[Day]) -> set[Day]:
     """The rows are on other days now. They are known by their key, or else by all that is not a time."""
-    if not loss.by_day:
+    if not loss.by_day or not days:
         return set()
     explained = _still_in(loss, days, loss.staged(), loss.key) if loss.has(loss.key) else set()
     others = [column for column, kind in loss.alike.items() if kind not in ("DATE", TIMESTAMP)]
@@ -137,10 +150,10 @@ def _moved(loss: Loss, days: set[Day]) -> set[Day]:
     return explained
 
 
-def _deleted(loss: Loss, days: set[Day]) -> set[Day]:
+def deleted(loss: Loss, days: set[Day]) -> set[Day]:
     """A source's deliveries still have the keys, so only `deleted_when` can have removed them."""
     delivered = loss.context.delivered
-    if delivered is None or not loss.has(loss.key):
+    if delivered is None or not days or not loss.has(loss.key):
         return set()
     return _still_in(loss, days, delivered(days if loss.by_day else set(loss.served.counts)), loss.key)
 
@@ -149,7 +162,13 @@ def _still_in(loss: Loss, days: set[Day], rows: Sql, identity: Sequence[str]) ->
     if not days:
         return set()
     found = loss.count(with_keys(loss.served_on(days), identity, rows), identity)
-    return {day for day in days if found.get(day, 0) * 2 >= loss.before[day]}
+    # A day that has only shrunk still has half of its rows, so half of those that it lost must be found too.
+    return {day for day in days if found.get(day, 0) * 2 >= loss.before[day] + _kept(loss, day)}
+
+
+def _kept(loss: Loss, day: Day) -> int:
+    after = loss.after.get(day, 0)
+    return after if after * 2 >= loss.before[day] else 0
 
 
 def _aged(loss: Loss, days: set[Day]) -> set[Day]:

@@ -1,5 +1,6 @@
 """`unique` for an appended source with no key: rows that were sent twice show as two deliveries that overlap."""
 
+import shlex
 from collections.abc import Collection, Iterator, Sequence
 
 from dq_assets.checks.base import Verdict, block
@@ -9,11 +10,14 @@ from dq_assets.core.days import Day
 from dq_assets.core.deliveries import PULLED, Load
 from dq_assets.core.names import DAY, DELIVERY
 from dq_assets.core.results import Numbers
-from dq_assets.core.sql import name, names, sql
+from dq_assets.core.sql import name, names, one_of, sql, where, with_keys
 from dq_assets.engines.types import is_number
+from dq_assets.relations.keys import labels_that_tell_apart
 
 BY_CHANCE = 4
 """Up to this many late rows may happen to equal rows that came before."""
+NEARLY_ALL = 0.8
+"""A day that is sent again with new amounts has at least this share of its records."""
 
 
 def overlaps(context: CheckContext) -> Verdict:
@@ -27,18 +31,37 @@ def overlaps(context: CheckContext) -> Verdict:
         if shared * 2 > more or (shared * 2 > fewer and (shared > BY_CHANCE or is_most_of_a_file)):
             said = f"{shared:,} of {fewer:,} rows{f' of {day}' if day else ''} are in both"
             found.setdefault((second.path, first.path), said)
-    labels = [column for column, kind in context.rows.columns.items() if not is_number(kind)]
-    for first, second, day, shared in () if found else _in_both(context, days - {None}, labels):
-        fewer, more = sorted(load.stats.by_day[day] for load in (first, second))
-        rolled_on = max(first.stats.days) < max(second.stats.days) and day != max(second.stats.days)
-        if rolled_on and shared * 5 >= more * 4 and not second.path.startswith(PULLED):
-            found.setdefault((second.path, first.path), f"{shared:,} rows of {day} differ only in amounts")
+    if not found:
+        found = dict(_with_other_amounts(context, days - {None}))
     findings = tuple(block(f"{later} repeats {earlier}: {said}") for (later, earlier), said in found.items())
     remedy = replace_or_reject(list(found)[-1][0]) if found else ""
+    if found:
+        remedy += f'. If it corrects the earlier file: dq reject {shlex.quote(list(found)[-1][1])} --reason "..."'
     if context.day_column:
         remedy += ". If each export states its days in full, say `same_day: replaces`; if all rows count, `adds`"
     summary = "no key is declared; no delivery repeats another"
     return Verdict(findings, summary, numbers=Numbers(len(findings), high=0), remedy=remedy)
+
+
+def _with_other_amounts(context: CheckContext, days: Collection[Day]) -> Iterator[tuple[tuple[str, str], str]]:
+    """Files that have the same records of a day, as far as all but their numbers tell."""
+    assert context.delivered
+    columns = {column: kind for column, kind in context.rows.columns.items() if column != DAY}
+    labels = [column for column, kind in columns.items() if not is_number(kind)]
+    for first, second, day, shared in _in_both(context, days, labels):
+        more = max(load.stats.by_day[day] for load in (first, second))
+        if second.path.startswith(PULLED) or shared < more * NEARLY_ALL:
+            continue
+        sides = [where(context.delivered([day]), one_of(name(DELIVERY), [load.content])) for load in (first, second)]
+        identity = labels_that_tell_apart(context.engine, columns, sides)
+        if identity and identity != labels:  # The rows are numbered, so only the same numbers are the same records.
+            shared = context.engine.row(sql("select count(*) from {r}", r=with_keys(sides[0], identity, sides[1])))[0]
+            is_again = shared >= more * NEARLY_ALL and shared > 1
+        else:
+            rolled_on = max(first.stats.days) < max(second.stats.days) and day != max(second.stats.days)
+            is_again = rolled_on or (shared > 1 if identity else shared == more > BY_CHANCE)
+        if is_again:
+            yield (second.path, first.path), f"{shared:,} rows of {day} differ only in amounts"
 
 
 def _in_both(

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from dq_assets.checks.base import LoadedAs, Verdict, block
 from dq_assets.checks.context import CheckContext
-from dq_assets.checks.kinds.schema import replace_or_reject
+from dq_assets.checks.kinds.schema import remedy_for, replace_or_reject
 from dq_assets.checks.kinds.unique import Unique
 from dq_assets.checks.kinds.unique.overlaps import overlaps
 from dq_assets.core import phrases
@@ -33,7 +33,7 @@ class SourceUnique(Unique):
                 passed_records=sum(load.stats.rows for load in faulty) - failed,
                 failed_records=failed,
                 sample=faults[0].sample,
-                remedy=replace_or_reject(faulty[0].path),
+                remedy=remedy_for(faulty[0]),
             )
         if ambiguities := context.origin.ambiguities:
             findings = tuple(block(ambiguity.message, segment=ambiguity.path) for ambiguity in ambiguities)
@@ -66,6 +66,7 @@ class SourceUnique(Unique):
         [finding] = verdict.findings
         message = f"{finding.message}. The rows are in {phrases.some(paths, separator=', ')}"
         remedy = replace_or_reject(paths[0])
-        if self.load.appends and context.day_column and len(paths) > 1 and not paths[0].startswith(PULLED):
-            remedy += ". If exports overlap by design, use `load: merge` or `same_day: replaces`"
+        if self.load.appends and len(paths) > 1 and not paths[0].startswith(PULLED):
+            remedy += ". If later files correct or repeat earlier ones, use `load: merge`"
+            remedy += " or `same_day: replaces`" if context.day_column else ""
         return replace(verdict, findings=(replace(finding, message=message),), remedy=remedy)

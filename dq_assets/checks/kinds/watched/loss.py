@@ -5,7 +5,8 @@ from typing import Any
 
 from dq_assets.checks.base import Verdict, block
 from dq_assets.checks.context import CheckContext
-from dq_assets.checks.kinds.loss import LossCheck, shrunk
+from dq_assets.checks.kinds.loss import LossCheck
+from dq_assets.checks.kinds.loss.causes import shrunk
 from dq_assets.checks.kinds.loss.window import left_the_window
 from dq_assets.core import phrases
 from dq_assets.core.results import Numbers

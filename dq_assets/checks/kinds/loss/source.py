@@ -1,0 +1,115 @@
+"""`loss` for a source, whose deliveries say where its rows have gone, and whose own past says how many usually go."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from pydantic import Field
+
+from dq_assets.checks.base import Verdict
+from dq_assets.checks.context import CheckContext
+from dq_assets.checks.kinds.loss import LossCheck
+from dq_assets.checks.kinds.loss.causes import Loss, deleted, moved
+from dq_assets.checks.kinds.loss.outranked import about_the_future, repeated_hour, updated_in_the_future
+from dq_assets.checks.kinds.loss.usual import FEW, UsualLoss
+from dq_assets.core import phrases
+from dq_assets.core.accounts import Doubt
+from dq_assets.core.days import Day, format_day, parse_day
+from dq_assets.core.results import Finding, Outcome
+
+SHRINKS = 0.2
+"""An old day that loses more than this share of its rows has shrunk."""
+NIGHTS_TO_KNOW = 2
+"""After this many nights, a snapshot has shown whether its old days shrink, and whether it is a window."""
+
+
+class SourceLoss(LossCheck):
+    latest_by: str | None = None
+    key_zones: dict[str, str] = Field(default_factory=dict)
+    """For a merge: each timestamp in its key, with the zone that it is read in. Empty for the project's."""
+
+    def is_due(self, context: CheckContext) -> bool:
+        return bool(context.days or context.origin.doubts)
+
+    def judge(self, context: CheckContext) -> Verdict:
+        verdict = super().judge(context)
+        memory, remembered = verdict.memory, context.memory or {}
+        doubts = [*context.origin.doubts, *_cut_short(context), *self._deletions(context, memory)]
+        doubts += repeated_hour(context, self.key, self.key_zones)
+        if self.latest_by:
+            days = context.days | set(map(parse_day, remembered.get("future", ())))
+            future = updated_in_the_future(context, self.latest_by, set(days))
+            memory["future"] = sorted(map(format_day, future))
+            doubts += about_the_future(self.latest_by, future)
+        if not doubts:
+            return verdict
+        findings = [
+            Finding(Outcome.BLOCK if d.blocks else Outcome.WARN, d.message, None, d.file, d.identity) for d in doubts
+        ]
+        worst = max(doubts, key=lambda doubt: doubt.blocks)
+        remedy = verdict.remedy if verdict.findings and not worst.blocks else worst.remedy
+        return replace(verdict, findings=(*findings, *verdict.findings), skipped=False, remedy=remedy)
+
+    def lost_days(self, loss: Loss, memory: dict[str, Any]) -> set[Day]:
+        """A day that loses most of its rows is lost, as in a model. So is one that shrinks more than is usual."""
+        context, usual = loss.context, UsualLoss(memory.get("lost", ()))
+        is_known = len(usual.nights) >= NIGHTS_TO_KNOW
+        halved = loss.halved()
+        rolled = self.rolled(loss, halved, memory)
+        if rolled and is_known and not (context.memory or {}).get("rolls"):
+            return halved  # It has only ever grown, so its exporter may have reached a limit.
+        gone = {
+            day: lost
+            for day, rows in loss.before.items()
+            if (lost := rows - loss.after.get(day, 0) - context.origin.withdrawn.get(day, 0)) > 0 and day not in rolled
+        }
+        if memory.get("rolls") and (first := min(filter(None, loss.after), default=None)) not in halved:
+            gone.pop(first, None)  # A window of hours begins inside its first day.
+        total = sum(gone.values())
+        if not context.origin.edited and context.origin.fresh:
+            memory["lost"] = usual.after(total)
+        days = halved - rolled
+        if usual.is_habit(total) and total * 2 < sum(loss.before.values()):
+            days -= gone.keys()
+        elif self.may_roll and loss.by_day and is_known and not context.origin.edited:
+            days |= {day for day, lost in gone.items() if lost > max(FEW, loss.before[day] * SHRINKS)}
+        days -= moved(loss, days)
+        return days - deleted(loss, days)  # Those are judged by their number.
+
+    def remedy(self, context: CheckContext) -> str:
+        if not self.may_roll or not context.day_column:
+            return super().remedy(context)
+        return "Have the whole snapshot sent again. If a file states only its own days, say `load: merge`"
+
+    def _deletions(self, context: CheckContext, memory: dict[str, Any]) -> Iterator[Doubt]:
+        """Rows that `deleted_when` holds for, whether they were being served or come new."""
+        origin, usual = context.origin, UsualLoss(memory.get("deleted", ()))
+        count, left = origin.deleted, sum(context.counts_with_quarantined().values())
+        if origin.correction or not context.served or not (count or origin.fresh):
+            return
+        if not origin.edited and (count > 0 or usual.nights):
+            memory["deleted"] = usual.after(max(count, 0))
+        before, brought = context.served.row_count, sum(load.stats.rows for load in origin.fresh)
+        empties = count > 0 and before > 1 and not left
+        is_much = count * 2 > brought or count > before * SHRINKS
+        if empties or (is_much and not usual.allows(count)):
+            message = (
+                f"`deleted_when` holds for {phrases.count(count, 'more record')}, and usually for at most"
+                f" {usual.rows:,} in a night: the table would go from {phrases.count(before, 'row')} to {left:,}"
+            )
+            remedy = "Correct `deleted_when`, if the sender now writes its values in another way, or the file"
+            yield Doubt(message, remedy, f"version {origin.served_version}: {count} deleted")
+
+
+def _cut_short(context: CheckContext) -> Iterator[Doubt]:
+    """A file that ends inside a number still fits its contract. Only the sender's habit shows it."""
+    fresh, last_at = context.origin.fresh, {load.path: load for load in context.active_loads}
+    suspects = [load for load in fresh if load.stats.cut_short and last_at.get(load.path) is load]
+    if len(suspects) != 1:
+        return
+    habit = {load.stats.line_break for load in context.loads if not load.stats.cut_short}
+    habit |= {False for load in context.loads if load.stats.cut_short and load not in fresh}
+    if habit - {None} == {True}:
+        [load] = suspects
+        message = f"{load.path}: {load.stats.cut_short}. Earlier files ended with one"
+        yield Doubt(message, "Deliver the file again, whole", load.content, file=load.path)

@@ -1,0 +1,90 @@
+"""Read what can be read of a file that does not fit its contract, and look for those records in other files.
+
+Every cell is taken as text, so one bad value does not hide the rest.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+
+from dq_assets.core.deliveries import Delivery
+from dq_assets.core.sql import Sql, any_of, name, sql, where, with_keys
+from dq_assets.engines.duck_calls import parquet
+from dq_assets.ingest.cells import BadDelivery
+from dq_assets.ingest.reader import convert
+from dq_assets.project.contract import Contract
+from dq_assets.storage.archive import archive_path
+from dq_assets.storage.warehouse import Warehouse
+
+
+@dataclass(frozen=True)
+class SearchJob:
+    warehouse: Warehouse
+    source_name: str
+    contract: Contract
+    delivery: Delivery
+    identity: Sequence[str] = ()
+    """The columns by which a record is known."""
+    others: Sequence[Delivery] = ()
+
+
+@dataclass(frozen=True)
+class Found:
+    rows: int | None = None
+    """None if nothing can be read."""
+    not_data: int = 0
+    erased: int = 0
+    readable: int = 0
+    """The rows of which it can be told which record they are."""
+    again: int = 0
+    """Those of them whose record is in one of the other files."""
+    unchanged: int = 0
+    """Those that are there with every cell the same."""
+
+
+def search(db: duckdb.DuckDBPyConnection, job: SearchJob) -> Found:
+    job.warehouse.cache.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix="tmp", dir=job.warehouse.cache) as scratch:
+        own = str(Path(scratch, "own.parquet"))
+        if not (found := _as_text(db, job, job.delivery, own)).rows:
+            return found
+        targets = {str(Path(scratch, f"{n}.parquet")): other for n, other in enumerate(job.others)}
+        others = [target for target, other in targets.items() if _as_text(db, job, other, target).rows]
+        columns = list(job.contract.columns)
+        identity = job.identity or columns
+        readable = where(parquet([own]), any_of(sql("{c} is not null", c=name(column)) for column in identity))
+
+        def count(rows: Sql) -> int:
+            return int(db.execute(sql("select count(*) from {r}", r=rows)).fetchall()[0][0])
+
+        again, unchanged = (
+            count(with_keys(readable, by, parquet(others))) if others else 0 for by in (identity, columns)
+        )
+        return Found(found.rows, found.not_data, found.erased, count(readable), again, unchanged)
+
+
+def _as_text(db: duckdb.DuckDBPyConnection, job: SearchJob, delivery: Delivery, target: str) -> Found:
+    """Columns are first required, since their names are what finds a header below a title."""
+    for optional in (False, True):
+        contract = _lenient(job.contract, optional)
+        with (
+            suppress(BadDelivery, FileNotFoundError),
+            job.warehouse.folder.local(archive_path(job.source_name, delivery.content)) as file,
+        ):
+            converted = convert(db, file, delivery.path, contract, {}, target)
+            if len(converted.new_columns) < len(contract.columns) or not optional:
+                return Found(converted.written.rows if converted.written else 0, converted.not_data, converted.erased)
+    return Found()
+
+
+def _lenient(contract: Contract, optional: bool) -> Contract:
+    as_text = {"type": "text", "formats": (), "timezone": None, "currency": ()}
+    columns = {
+        title: column.model_copy(update=as_text | {"optional": optional or column.optional})
+        for title, column in contract.columns.items()
+    }
+    return contract.model_copy(update={"columns": columns, "totals": "keep", "short_rows": "pad"})

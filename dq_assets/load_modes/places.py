@@ -1,0 +1,140 @@
+"""Put a source's loads in the order of the business: an old file that comes late, or again, keeps its place."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+
+from dq_assets.core.deliveries import PULLED, Delivery, Load
+from dq_assets.load_modes.base import LoadHistory, LoadSettings
+from dq_assets.load_modes.file_names import days_in_names, numbers_in, pattern_of
+from dq_assets.load_modes.overlap import Overlaps
+
+RECENT, CANDIDATES = 31, 3
+"""Under another name, a file's original is looked for among this many loads, of which this many are compared."""
+ENOUGH_ROWS = 5
+"""A smaller file may well equal an earlier one because its records have changed back."""
+SAME_FILE = 0.8
+"""The share of identical rows from which a file under another name is an earlier one, with a few cells corrected."""
+NAMED_AHEAD = timedelta(days=2)
+"""A name with a later date than this after the file was seen holds some other number."""
+
+
+@dataclass
+class Places:
+    source: LoadSettings
+    history: LoadHistory
+    """Its loads are in the order they came."""
+    deliveries: Sequence[Delivery]
+    kept: dict[str, str] = field(default_factory=dict)
+    """Each content that its rows show to be sent again, with its original. For a copy, that is itself."""
+
+    def __post_init__(self) -> None:
+        files = [delivery for delivery in self.deliveries if not delivery.pulled]
+        named = days_in_names({delivery.path for delivery in files})
+        self._named: dict[str, date] = {}
+        self._first = {delivery.content: delivery for delivery in reversed(files)}
+        self._by_id = {delivery.id: delivery for delivery in files}
+        ranks = {load.content: load.rank for load in self.history.loads}
+        for delivery in (d for d in files if d.id <= ranks.get(d.content, 0)):
+            if (day := named.get(delivery.path)) and day <= delivery.seen.date() + NAMED_AHEAD:
+                self._named[delivery.content] = max(day, self._named.get(delivery.content, day))
+        self._overlaps = Overlaps(self.source, self.history.bronze)
+
+    def in_order(self) -> tuple[Load, ...]:
+        source = self.source
+        if source.traits.appends and source.same_day != "replaces":  # No row outranks another.
+            return self.history.loads
+        ordered: list[Load] = []
+        for load in self.history.loads:
+            is_in_place = not ordered or load.path.startswith(PULLED)
+            ordered.insert(len(ordered) if is_in_place else self._place(load, ordered), load)
+        return tuple(ordered)
+
+    def _place(self, load: Load, ordered: list[Load]) -> int:
+        if load.content in self._named:
+            return self._place_by_date(load, ordered)
+        if not (original := self._original(load, ordered)):
+            return self._place_by_number(load, ordered)
+        self.kept[load.content] = original
+        if original == load.content:
+            return self._first_place(load, ordered)
+        place = 1 + next(n for n, other in enumerate(ordered) if other.content == original)
+        while place < len(ordered) and self.kept.get(ordered[place].content) == original:
+            place += 1
+        return place
+
+    def _place_by_date(self, load: Load, ordered: list[Load]) -> int:
+        """Before the files of later days. A first load under a name of its own, such as all history, stays first."""
+        day, place = self._named[load.content], len(ordered)
+        for n in reversed(range(len(ordered))):
+            if other_day := self._named.get(ordered[n].content):
+                if other_day <= day or (n == 0 and pattern_of(ordered[n].path) != pattern_of(load.path)):
+                    break
+                place = n
+        return place
+
+    def _place_by_number(self, load: Load, ordered: list[Load]) -> int:
+        """Numbers start again, and a late refund has an old day, so the number and the day must both be lower."""
+        place = len(ordered)
+        while place and _is_behind(load, other := ordered[place - 1]):
+            if pattern_of(other.path) != pattern_of(load.path) or numbers_in(other.path) <= numbers_in(load.path):
+                break
+            place -= 1
+        is_a_series = place == 0 or numbers_in(ordered[place - 1].path) <= numbers_in(load.path)
+        return place if is_a_series else len(ordered)
+
+    def _first_place(self, load: Load, ordered: list[Load]) -> int:
+        first = self._first[load.content]
+        return bisect_left(ordered, (first.landed, first.id), key=lambda other: (other.landed, other.rank))
+
+    def _original(self, load: Load, ordered: list[Load]) -> str | None:
+        served, newest = self.history.served, ordered[-1]
+        if not self.history.afresh and served.accounts is not None and served.taken_in.get(load.content) == load.rank:
+            known = served.kept_places.get(load.content)
+            return known if known == load.content or any(known == other.content for other in ordered) else None
+        if not load.stats.rows or _is_behind(newest, load) or load.content not in self._first:
+            return None
+        is_behind, path = _is_behind(load, newest), self._by_id[load.rank].path
+        if path in (newest.paths or (newest.path,)) and (self.source.traits.whole_table or not is_behind):
+            return None  # What comes to the newest file's own path corrects it, or undoes a correction.
+        for other in self._at_its_path(load, ordered, path):
+            identical = self._overlaps.of(other, load).total.identical
+            if identical * 2 > other.stats.rows and identical > self._overlaps.of(newest, load).total.identical:
+                return other.content
+        return self._under_another_name(load, ordered) if is_behind or self._may_undo_updates(load) else None
+
+    def _at_its_path(self, load: Load, ordered: list[Load], path: str) -> Iterator[Load]:
+        if self.source.parts == 1 and path != ordered[-1].path:
+            other = next((other for other in reversed(ordered) if other.path == path), None)
+            if other and not _is_behind(other, load):
+                yield other
+
+    def _may_undo_updates(self, load: Load) -> bool:
+        """A snapshot with no days is free to go back to what it was."""
+        return not self.source.traits.whole_table and load.stats.rows >= ENOUGH_ROWS and not self.source.latest_by
+
+    def _under_another_name(self, load: Load, ordered: list[Load]) -> str | None:
+        newest, is_copy = ordered[-1], self._first[load.content].id != load.rank
+        alike = [x for x in ordered[-RECENT:-1] if (x.stats.rows, _last(x)) == (load.stats.rows, _last(load))]
+        if not is_copy and (not alike or load.stats.rows < ENOUGH_ROWS):
+            return None
+        if not _is_behind(load, newest) and self._overlaps.of(newest, load).total.mostly_identical:
+            return None  # It is the next full list, in which a few records have changed back.
+        if is_copy:
+            return load.content
+        for other in alike[::-1][:CANDIDATES]:
+            if self._overlaps.of(other, load).total.identical >= other.stats.rows * SAME_FILE:
+                return other.content
+        return None
+
+
+def _last(load: Load) -> date | None:
+    return max(load.stats.days, default=None)
+
+
+def _is_behind(load: Load, other: Load) -> bool:
+    """Its last day is earlier than the other's. A day after the other landed is a mistake, and says nothing."""
+    days = (day for day in other.stats.days if day <= other.landed.date() + NAMED_AHEAD)
+    ours, theirs = _last(load), max(days, default=None)
+    return bool(ours and theirs and ours < theirs)

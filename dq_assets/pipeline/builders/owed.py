@@ -1,0 +1,91 @@
+"""A file that could not be loaded stays owed, and holds its source, until other deliveries have made up for it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from dq_assets.core.accounts import Reading
+from dq_assets.core.deliveries import Delivery, LoadStats
+from dq_assets.engines.types import is_number
+from dq_assets.ingest.readable_records import Found, SearchJob, search
+from dq_assets.load_modes.file_names import day_in_name
+from dq_assets.pipeline.builders.build import Build
+from dq_assets.project.tables import Bronze
+
+NEARLY_ALL = 0.8
+"""A later file of changes may update most of the owed records too. So if they have changed, this many must come."""
+COMPARED = 3
+"""The owed records are looked for in this many of the files at its path, of the next files, and of the newest."""
+
+
+@dataclass(frozen=True)
+class Owed:
+    table: Bronze
+    build: Build
+    standing: Sequence[Delivery]
+    stats: Mapping[str, LoadStats]
+    """Of each content that stands."""
+
+    def count(self, delivery: Delivery) -> Reading:
+        """For content that is not to be loaded, such as what was rejected before any run had read it."""
+        found = self._search(delivery, ())
+        return Reading(found.rows, found.not_data, found.erased)
+
+    def reading(self, faulty: Delivery) -> Reading:
+        """`faulty` is the first delivery of its content."""
+        sound = (d for d in self.standing if not self.stats[d.content].is_faulty)
+        later = [d for d in sound if d.id > faulty.id or d.seen == faulty.seen]
+        if faulty.pulled:  # The next pull asks for its rows again, and dismisses it.
+            found, settled = self._search(faulty, ()), faulty.dismissed
+        elif self.table.source.load_traits.whole_table:
+            found, settled = self._search(faulty, ()), self._has_a_later_snapshot(faulty, later)
+        else:
+            at_path = [d for d in later if d.path == faulty.path]
+            others = {d.content: d for d in (*at_path[:COMPARED], *later[:COMPARED], *later[-COMPARED:])}
+            found = self._search(faulty, list(others.values()))
+            settled = _came_again(found) or any(self._stands_in(faulty, found, other) for other in at_path)
+        return Reading(found.rows, found.not_data, found.erased, faulty=True, settled=settled)
+
+    def _has_a_later_snapshot(self, faulty: Delivery, later: Sequence[Delivery]) -> bool:
+        day, parts = day_in_name(faulty.path) or date.min, self.table.source.load_mode.source.parts
+        later = [d for d in later if d.id > faulty.id or (day_in_name(d.path) or date.min) > day]
+        paths = {d.path for d in later if (day_in_name(d.path) or date.max) >= day}
+        return faulty.path in paths or len(paths) >= parts
+
+    def _stands_in(self, faulty: Delivery, found: Found, other: Delivery) -> bool:
+        """Where most of a file cannot be read, the next at its path settles it if that brings the day that was due."""
+        stats, calendar = self.stats.get(faulty.content), self.table.calendar
+        fault = stats and (stats.schema_fault or stats.key_fault)
+        if found.readable and fault and fault.rows is not None and fault.rows * 2 <= (found.rows or 0):
+            return False
+        arrives = self.table.source.arrives
+        is_daily = not (arrives and arrives.every)
+        if day_in_name(faulty.path) or (is_daily and calendar.day_of(other.landed) == calendar.day_of(faulty.landed)):
+            return self.stats[other.content].rows > 0
+        days = self.stats[other.content].days
+        return bool(days) and days.get(self._day_due(faulty), 0) * 2 > max(days.values()) and not found.again
+
+    def _day_due(self, faulty: Delivery) -> date:
+        """As far behind its landing as the file before it was."""
+        calendar = self.table.calendar
+        earlier = [d for d in self.standing if d.id < faulty.id and self.stats[d.content].days]
+        if not earlier:
+            return calendar.business_day(faulty.landed)
+        behind = calendar.day_of(earlier[-1].landed) - max(self.stats[earlier[-1].content].days)
+        return calendar.day_of(faulty.landed) - behind
+
+    def _search(self, delivery: Delivery, others: Sequence[Delivery]) -> Found:
+        source = self.table.source
+        labels = [column for column, kind in source.stored_columns.items() if not is_number(kind)]
+        identity = source.key or (labels if source.event_time else ())
+        warehouse = self.build.run.project.warehouse
+        job = SearchJob(warehouse, self.table.name.name, source.contract, delivery, identity, others)
+        [found] = self.build.engine.each(search, [job])
+        return found
+
+
+def _came_again(found: Found) -> bool:
+    if not found.readable:
+        return False
+    # The one row that was at fault, or cut off, is not expected to come again as it was.
+    return found.unchanged * 2 >= found.readable or found.again >= max((found.readable - 1) * NEARLY_ALL, 1)

@@ -29,7 +29,7 @@ from dq_assets.state.database import Busy
 from dq_assets.state.store import State
 from dq_assets.storage.snapshot import Snapshot
 
-LAYOUT = 3
+LAYOUT = 4
 """Raise it when the catalog's own tables or views change, and every catalog is made again."""
 RESULTS_AT_ONCE = 1000
 """A year of hourly runs would take gigabytes in one statement."""

@@ -54,6 +54,8 @@ class Places:
     def _place(self, load: Load, ordered: list[Load]) -> int:
         if load.content in self._named:
             return self._place_by_date(load, ordered)
+        if self.source.latest_by and not self.source.same_day:  # The rows themselves say which is later.
+            return len(ordered)
         if not (original := self._original(load, ordered)):
             return self._place_by_number(load, ordered)
         self.kept[load.content] = original
@@ -96,13 +98,17 @@ class Places:
         if not load.stats.rows or _is_behind(newest, load) or load.content not in self._first:
             return None
         is_behind, path = _is_behind(load, newest), self._by_id[load.rank].path
-        if path in (newest.paths or (newest.path,)) and (self.source.traits.whole_table or not is_behind):
+        if path in (newest.paths or (newest.path,)) and (self._always_follows or not is_behind):
             return None  # What comes to the newest file's own path corrects it, or undoes a correction.
         for other in self._at_its_path(load, ordered, path):
             identical = self._overlaps.of(other, load).total.identical
             if identical * 2 > other.stats.rows and identical > self._overlaps.of(newest, load).total.identical:
                 return other.content
         return self._under_another_name(load, ordered) if is_behind or self._may_undo_updates(load) else None
+
+    @property
+    def _always_follows(self) -> bool:
+        return self.source.traits.whole_table or self.source.same_path == "replaces"
 
     def _at_its_path(self, load: Load, ordered: list[Load], path: str) -> Iterator[Load]:
         if self.source.parts == 1 and path != ordered[-1].path:
@@ -112,7 +118,7 @@ class Places:
 
     def _may_undo_updates(self, load: Load) -> bool:
         """A snapshot with no days is free to go back to what it was."""
-        return not self.source.traits.whole_table and load.stats.rows >= ENOUGH_ROWS and not self.source.latest_by
+        return not self.source.traits.whole_table and load.stats.rows >= ENOUGH_ROWS
 
     def _under_another_name(self, load: Load, ordered: list[Load]) -> str | None:
         newest, is_copy = ordered[-1], self._first[load.content].id != load.rank

@@ -55,19 +55,22 @@ def test_merge_takes_one_of_two_identical_rows_but_will_not_choose_between_diffe
     assert mentions(story.run()["silver.s"]["message"], "different rows", "version", "id=k")
 
 
-@pytest.mark.parametrize("cure", ["replace", "remove"])
-def test_a_faulty_delivery_counts_for_nothing_once_it_is_gone(story, cure):
+@pytest.mark.parametrize("cure", ["replace", "reject"])
+def test_a_faulty_delivery_counts_for_nothing_once_it_is_made_up_for(story, cure):
     story.source("s", MERGED)
     story.deliver("s/1.csv", f"{HEADER} / a,2025-06-02,1,1")
     faulty = story.deliver("s/2.csv", f"{HEADER} / b,2025-06-02,1,1 / ,2025-06-02,1,1")
     assert story.run().status("silver.s") == "held"
 
     faulty.unlink()
+    assert story.run().status("silver.s") == "held", "b is still owed"
     if cure == "replace":
-        story.deliver("s/2.csv", f"{HEADER} / c,2025-06-02,1,1")
+        story.deliver("s/2.csv", f"{HEADER} / b,2025-06-02,1,1 / c,2025-06-02,1,1")
+    else:
+        assert story.dq("reject", "landing/s/2.csv", "--reason", "a test export").code == 0
 
     assert story.run().troubles == []
-    expected = [("a",), ("c",)] if cure == "replace" else [("a",)]
+    expected = [("a",), ("b",), ("c",)] if cure == "replace" else [("a",)]
     assert story.rows("silver.s", "id") == story.rows("bronze.s", "id") == expected
 
 

@@ -33,12 +33,12 @@ class Owed:
 
     def reading(self, faulty: Delivery) -> Reading:
         """`faulty` is the first delivery of its content."""
-        sound = (d for d in self.standing if not self.stats[d.content].is_faulty)
-        later = [d for d in sound if d.id > faulty.id or d.seen == faulty.seen]
+        sound = [d for d in self.standing if not self.stats[d.content].is_faulty]
+        later = [d for d in sound if d.id > faulty.id]
         if faulty.pulled:  # The next pull asks for its rows again, and dismisses it.
             found, settled = self._search(faulty, ()), faulty.dismissed
         elif self.table.source.load_traits.whole_table:
-            found, settled = self._search(faulty, ()), self._has_a_later_snapshot(faulty, later)
+            found, settled = self._search(faulty, ()), self._has_a_later_snapshot(faulty, sound)
         else:
             at_path = [d for d in later if d.path == faulty.path]
             others = {d.content: d for d in (*at_path[:COMPARED], *later[:COMPARED], *later[-COMPARED:])}
@@ -46,9 +46,9 @@ class Owed:
             settled = _came_again(found) or any(self._stands_in(faulty, found, other) for other in at_path)
         return Reading(found.rows, found.not_data, found.erased, faulty=True, settled=settled)
 
-    def _has_a_later_snapshot(self, faulty: Delivery, later: Sequence[Delivery]) -> bool:
+    def _has_a_later_snapshot(self, faulty: Delivery, sound: Sequence[Delivery]) -> bool:
         day, parts = day_in_name(faulty.path) or date.min, self.table.source.load_mode.source.parts
-        later = [d for d in later if d.id > faulty.id or (day_in_name(d.path) or date.min) > day]
+        later = [d for d in sound if d.id > faulty.id or date.min < day < (day_in_name(d.path) or date.min)]
         paths = {d.path for d in later if (day_in_name(d.path) or date.max) >= day}
         return faulty.path in paths or len(paths) >= parts
 

@@ -53,7 +53,7 @@ def stage_silver(plan: SilverPlan, build: Build) -> StagedVersion:
     accountant = Accountant(plan, build, delivered, context)
     accounts = accountant.accounts(rewrite)
     doubts = [*accountant.doubts(accounts), *(doubt for doubt in active.doubts if built or not doubt.blocks)]
-    if served.accounts is None and plan.served.number:
+    if served.accounts is None and served.replacements is not None:
         doubts += _told_once(plan, build, loads, bool(staged.changed))
     deleted = sum(one.deleted for one in accounts) - sum(one.deleted for one in served.accounts or ())
     origin = replace(
@@ -68,7 +68,7 @@ def stage_silver(plan: SilverPlan, build: Build) -> StagedVersion:
 
 
 def _told_once(plan: SilverPlan, build: Build, loads: Sequence[Load], rows_change: bool) -> Iterator[Doubt]:
-    """For a table that an earlier release built, which kept no accounts."""
+    """For a table that release 2.0.0 built, which kept no accounts."""
     if rows_change and (moved := plan.moved(loads)):
         files = phrases.some([load.path for load in moved], separator=", ")
         message = f"{files} came late or again, and had overruled later files. Those now count, so served rows change"

@@ -74,6 +74,8 @@ class LoadStats:
     """Rows of the file that an erasure took out. They are not among `rows` either."""
     erased_and_new: int = 0
     """Those of `erased` that came after the erasure, and are not of the records that it found."""
+    encoding: str = ""
+    """The one that it was read in, if it is plain text."""
 
     @property
     def is_faulty(self) -> bool:

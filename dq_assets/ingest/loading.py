@@ -10,6 +10,7 @@ from dq_assets.core.deliveries import READER, Delivery, LoadStats
 from dq_assets.core.names import DAY, DELIVERY, LOADED_AT, SOURCE_FILE
 from dq_assets.core.sql import Sql, literal, name, names, sql
 from dq_assets.engines.duck_calls import parquet
+from dq_assets.ingest import formats
 from dq_assets.ingest.cells import BadDelivery
 from dq_assets.ingest.day_faults import day_fault
 from dq_assets.ingest.reader import convert
@@ -64,6 +65,7 @@ def load(db: duckdb.DuckDBPyConnection, job: LoadJob) -> Loaded:
             not_data=converted.not_data,
             erased=converted.erased,
             erased_and_new=converted.erased_and_new,
+            encoding=source.encoding if formats.is_plain_text(file, delivery.path) else "",
             reader=READER,
         )
         if converted.written is None:

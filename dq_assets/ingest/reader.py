@@ -51,13 +51,13 @@ def convert(
 
     try:
         with formats.opened(file, path, contract) as (members, passed_over):
+            _require_decisions(members[0])
             if len(members) == 1:
                 converted = one(members[0], target)
             else:
                 with TemporaryDirectory() as folder:
                     parts = [one(member, f"{folder}/{n}.parquet") for n, member in enumerate(members)]
                     converted = _joined(db, members, parts, target)
-            _require_decisions(members[0])
             return replace(converted, left_out=(*converted.left_out, *passed_over))
     except BaseException:
         Path(target).unlink(missing_ok=True)
@@ -65,7 +65,6 @@ def convert(
 
 
 def _require_decisions(delivered: Delivered) -> None:
-    """Asked last, since a fault of the file itself says more."""
     for setting, proposed in delivered.contract.undecided.items():
         if getattr(delivered.contract, setting) in (None, ()):
             shown = proposed if isinstance(proposed, str) else json.dumps(proposed, ensure_ascii=False)

@@ -111,6 +111,8 @@ def _closing(
     is_words = kinds([text]) == ["words"] and (" " in text or ":" in text or bool(re.match(TOTALS_LABEL, text)))
     looks_it = after_a_gap or (is_words and (width > 2 or short is not None) and not some_are_bare)
     if delivered.contract.footer == 0 or not looks_it or (short and not after_a_gap and _is_a_stump(cells)):
+        if short is rows[-1]:  # One short row at the very end is more likely cut off, so `dq init` proposes nothing.
+            return _ragged(delivered, f"{unit} {short[0]}", len(short[1]), width, _SHORT)
         return short and _short(delivered, f"{unit} {short[0]}", short[1], width)
     return _footer(delivered, rows, unit, is_whole=True)
 

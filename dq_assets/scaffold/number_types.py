@@ -60,7 +60,7 @@ def _plain(marks: Contract) -> Sql:
 
 def number_type(column: str, values: Distinct, marks: Contract) -> Guess[Column]:
     if odd := values.bare.first_invalid(_FLOAT, marks):
-        return _not_all_numbers(values.bare, marks, odd)
+        return _not_all_numbers(values.bare, marks, odd, column_names.MONEY(column) or column_names.COUNT(column))
     if len(signs := values.currencies) > 1:
         return Guess(_TEXT, f"It has amounts in {' and '.join(signs)}, which cannot be added up.", undecided=True)
     if signs and (column_names.IDENTIFIER(column) or not values.matching(r"[^\w]")):
@@ -106,7 +106,7 @@ def _has_two_spellings(values: Distinct, marks: Contract) -> bool:
     return bool(values.measure(template, n=_plain(marks), fractions=fractions)[0])
 
 
-def _not_all_numbers(values: Distinct, marks: Contract, odd: str) -> Guess[Column]:
+def _not_all_numbers(values: Distinct, marks: Contract, odd: str, is_a_quantity: bool) -> Guess[Column]:
     number = Typing(VALUE, "VARCHAR", _FLOAT, marks, lenient=False).value
     decorated = r"[-(]?[$€£¥]? ?-?[\d.,]+ ?[%$€£]?\)?"
     numeric, priced, total = values.measure(
@@ -114,4 +114,6 @@ def _not_all_numbers(values: Distinct, marks: Contract, odd: str) -> Guess[Colum
     )
     if priced == total:
         return Guess(_TEXT, f'"{value(odd)}" is more than a plain number. Parse it in a model.', undecided=True)
-    return Guess(_TEXT, f'Mostly numbers, but not "{value(odd)}".' if numeric * 2 > total else "")
+    if numeric * 2 <= total:
+        return Guess(_TEXT)
+    return Guess(_TEXT, f'Mostly numbers, but not "{value(odd)}".', undecided=is_a_quantity)

@@ -210,3 +210,16 @@ def test_one_file_in_another_encoding_does_not_garble_the_others(story):
     story.append("sources/s.yaml", "encoding: cp1252")
     assert "s/1.csv" in story.run().check("bronze.s", "schema")["message"]
     assert story.rows("silver.s", "town") == [("Forlì",)]
+
+
+@pytest.mark.parametrize(("town", "is_held"), [("Forlì", True), ("Köln", False)])
+def test_an_edit_of_the_encoding_that_changes_served_text_is_held(story, town, is_held):
+    story.source("s", "columns: {id: integer, town: text}\nkey: [id]\nencoding: cp1252")
+    story.deliver("s/1.csv", f"id,town\n1,{town}\n".encode("cp1252"))
+    story.run()
+    story.edit("sources/s.yaml", "cp1252", "cp1250")
+
+    assert story.run().blocked_by("bronze.s") == ["schema"] * is_held
+    assert story.rows("silver.s", "town") == [(town,)]
+    assert story.run("2025-06-03T05:00", "--full-refresh").code == 0
+    assert story.rows("silver.s", "town") == [("Forlě" if is_held else town,)]

@@ -144,7 +144,7 @@ TO_DECIDE = {
         'skip_rows: ["Saldo *"]',
         2,
     ),
-    "a source in two cells": (f"{PARTS} / Source,Stores ledger,", 'skip_rows: ["Stores ledger"]', 3),
+    "a source in two cells": (f"{PARTS} / Source,Stores ledger,", 'skip_rows: ["Source"]', 3),
     "a balance among dates that may be either way round": (
         "day,what,net / 01/04/20,a,1 / 02/04/20,b,2 / Balance at start,,30",
         'skip_rows: ["Balance at start"]',
@@ -184,6 +184,13 @@ def test_no_row_is_left_out_until_someone_has_decided(drafted, kind):
     assert story.run().troubles == []
     assert story.rows("silver.feed", "count(*)") == [(rows,)]
     assert not content.startswith("date,") or story.rows("silver.feed", "max(date)") == [(JUNE_2,)]
+
+
+@pytest.mark.parametrize("odd", ["#DIV/0!", "about 5"])
+def test_amounts_that_stay_text_for_one_cell_are_to_decide(drafted, odd):
+    said = drafted({"feed.csv": f"sku,net / A,1.50 / B,{odd} / C,2.50"}).said
+
+    assert "To decide, net" in said.out and odd in said.out
 
 
 def test_a_title_above_rows_with_no_header_is_held(drafted):

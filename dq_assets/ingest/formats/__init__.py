@@ -26,6 +26,7 @@ EXTENSIONS = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xls"), "workbook"),
     ".zip": "zip",
 }
+_TEXT = ("delimited", "json_records")
 _ABOUT_THE_DATA = re.compile(
     r"[._~].*|(readme|licen[cs]e|changelog|notes|requirements)\b.*\.txt|datapackage\.json", re.I
 )
@@ -40,6 +41,11 @@ def extension(path: str) -> str:
 def holds_data(path: str) -> bool:
     is_packed_text = path.lower().endswith(".gz") and not re.match(r"\.[a-z]", extension(path))
     return (extension(path) in EXTENSIONS or is_packed_text) and not _ABOUT_THE_DATA.fullmatch(PurePosixPath(path).name)
+
+
+def is_plain_text(file: Path, path: str) -> bool:
+    is_text = EXTENSIONS.get(extension(path), "delimited") in _TEXT
+    return is_text and not path.lower().endswith(".gz") and not remainder.is_remainder(file)
 
 
 @contextmanager
@@ -62,7 +68,7 @@ def read(db: duckdb.DuckDBPyConnection, delivered: Delivered, use: Callable[[Del
     """Give a file's cells, less its totals, to `use`, which is called again if the quick way of parsing them fails."""
     kind = delivered.kind or EXTENSIONS.get(extension(delivered.path), "delimited")
     module = import_module(f"{__name__}.{'fixed_width' if kind == 'delimited' and delivered.contract.widths else kind}")
-    if kind in ("delimited", "json_records"):
+    if kind in _TEXT:
         require_its_encoding(delivered)
     try:
         cells: Cells = module.cells(db, delivered)

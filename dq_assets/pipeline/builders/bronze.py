@@ -14,6 +14,7 @@ from dq_assets.pipeline.arrivals import deadlines_since, released_days
 from dq_assets.pipeline.builders.build import Build
 from dq_assets.pipeline.builders.misread_by_1_0 import may_have_been_misread, reads_differently
 from dq_assets.pipeline.builders.misread_by_2_0 import READER_OF_2_0, asking_first, may_have_lost_rows
+from dq_assets.pipeline.builders.other_encoding import unless_its_text_changes
 from dq_assets.pipeline.builders.staged import StagedVersion
 from dq_assets.pipeline.planning.bronze import BronzePlan, taken_in
 from dq_assets.project.tables import Bronze
@@ -121,8 +122,8 @@ def _read(table: Bronze, build: Build, deliveries: Sequence[Delivery]) -> _Read:
         for delivery, target in zip(deliveries, targets, strict=True)
     ]
     for delivery, target, loaded in zip(deliveries, targets, engine.each(load, jobs), strict=True):
-        stats = loaded.stats
-        if loaded.suspect_keys:
+        stats = unless_its_text_changes(table, build, delivery, loaded.stats)
+        if loaded.suspect_keys and not stats.schema_fault:
             rows = engine.scan([warehouse.locate(table.name, target)], table.source.bronze_columns)
             stats = replace(stats, key_fault=key_fault(engine, table.source, rows, delivery.path))
         if days := emptied.get(delivery.content):

@@ -15,7 +15,7 @@ from dq_assets.core.calendar import ONE_DAY, days_between
 from dq_assets.core.day_record import DayFindings
 from dq_assets.core.decisions import Decision, DecisionKind, ReleasedFinding
 from dq_assets.core.errors import QueryError
-from dq_assets.core.names import TableName
+from dq_assets.core.names import DELIVERY, TableName
 from dq_assets.core.results import CheckResult, Finding, Outcome
 from dq_assets.core.settings import fingerprint
 
@@ -174,6 +174,8 @@ def _remedy(check: Check, verdict: Verdict, table: TableName, outcome: Outcome) 
 
 def _unserved_days(context: CheckContext) -> frozenset[date]:
     """Those after the newest that is served, and those to which a waiting delivery or a new input brings rows."""
+    if context.served and context.served.day_column == DELIVERY:  # It is not kept by day.
+        return frozenset()
     before = context.served.counts if context.served else context.observed.counts if context.observed else None
     if not before:
         return frozenset()

@@ -4,26 +4,40 @@ from collections.abc import Container
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cache
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from dq_assets.core.settings import WEEKDAYS, Names, Settings, Weekday, listed
+from dq_assets.core.settings import WEEKDAYS, Names, Settings, listed
 
 ONE_DAY = timedelta(days=1)
 
-Closed = Annotated[tuple[Weekday | Literal["holidays"], ...], BeforeValidator(listed)]
+
+@cache
+def markets() -> dict[str, str]:
+    """Each code of a market that has a calendar, with the market's first code: both NYSE and XNYS give XNYS."""
+    from holidays.registry import COUNTRIES, FINANCIAL
+
+    countries = {code for codes in COUNTRIES.values() for code in codes}
+    return {code: codes[0] for _, *codes in FINANCIAL.values() for code in codes if code not in countries}
+
+
+def _closing(text: str) -> str:
+    if text not in (*WEEKDAYS, "holidays") and text not in markets():
+        raise ValueError(f"`{text}` is not a weekday ({', '.join(WEEKDAYS)}), `holidays`, or a market such as NYSE")
+    return text
+
+
+Closed = Annotated[tuple[Annotated[str, AfterValidator(_closing)], ...], BeforeValidator(listed)]
 
 
 @cache
 def public_holidays(code: str) -> Container[date]:
     """`code` is a country, a country and its subdivision, or a market, in any case: US, GB-ENG, NYSE."""
     import holidays
-    from holidays.registry import COUNTRIES, FINANCIAL
 
-    markets = {market for _, *codes in FINANCIAL.values() for market in codes}
-    if code.upper() in markets.difference(*COUNTRIES.values()):
+    if code.upper() in markets():
         return holidays.financial_holidays(code.upper())
     country, _, subdivision = code.partition("-")
     try:
@@ -105,6 +119,7 @@ class Calendar:
         return not (
             WEEKDAYS[day.weekday()] in self.closed
             or ("holidays" in self.closed and self.is_holiday(day))
+            or any(day in public_holidays(market) for market in self.closed if market.isupper())
             or any(event.closed and event.covers(day) for event in self.events)
         )
 

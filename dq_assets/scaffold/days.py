@@ -2,17 +2,20 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from datetime import date
+from datetime import date, timedelta
 from itertools import pairwise
 
 from dq_assets.core import column_names
-from dq_assets.core.calendar import days_between
+from dq_assets.core.calendar import days_between, markets, public_holidays
 from dq_assets.core.phrases import count
 from dq_assets.core.settings import WEEKDAYS
 from dq_assets.core.sql import Sql, name, sql
 from dq_assets.engines.base import Engine
 from dq_assets.scaffold.guess import Guess
 
+A_YEAR = timedelta(days=365)
+FEWEST_CLOSURES = 2
+"""To know a market by. Any one day is a holiday somewhere."""
 _IN_FULL = ("Mondays", "Tuesdays", "Wednesdays", "Thursdays", "Fridays", "Saturdays", "Sundays")
 
 
@@ -49,9 +52,31 @@ def _closed(days: list[date]) -> Guess[list[str] | None]:
     closed = [weekday for weekday in range(7) if weekday not in open_on and gaps[weekday] >= 2]
     others = [day for day in missing if day.weekday() not in closed]
     sentences = [f"{_IN_FULL[weekday]} are closed: none of the {gaps[weekday]} has a row." for weekday in closed]
+    calendars = _markets_closed_on(others, days) if closed else []
+    if calendars:
+        others = [day for day in others if day not in public_holidays(calendars[0])]
+        sentences.append(f"It has no rows on the holidays of {' or '.join(calendars[:3])}.")
     if others:
         sentences.append(
             f"No rows on {count(len(others), 'other day' if closed else 'day')}, such as {others[0]}, and such a day "
             "will fail `volume`. For holidays, add `holidays` to `closed` and name the country in dq.yaml."
         )
-    return Guess([WEEKDAYS[weekday] for weekday in closed] or None, " ".join(sentences))
+    return Guess([*(WEEKDAYS[weekday] for weekday in closed), *calendars[:1]] or None, " ".join(sentences))
+
+
+def _markets_closed_on(missing: list[date], days: list[date]) -> list[str]:
+    """Those whose holidays are most of the last year's missing days, if they all keep the same calendar."""
+    present, year = set(days), days_between(max(days[0], days[-1] - A_YEAR), days[-1])
+    if len(gaps := set(missing).intersection(year)) < FEWEST_CLOSURES:
+        return []
+    fits: dict[str, int] = {}
+    for market in sorted(set(markets().values())):
+        holidays = {day for day in year if day in public_holidays(market)}
+        explained, traded = len(holidays & gaps), len(holidays & present)
+        if explained >= max(FEWEST_CLOSURES, 0.75 * len(gaps)) and 4 * traded <= explained:
+            fits[market] = explained - traded
+    best = [market for market, fit in fits.items() if fit == max(fits.values())]
+    # Christmas and New Year's Day fit dozens of markets, and say nothing of their other holidays.
+    whole_year = days_between(days[-1] - A_YEAR, days[-1])
+    calendars = {tuple(day for day in whole_year if day in public_holidays(market)) for market in best}
+    return best if len(calendars) == 1 else []

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, time, timedelta
 
 import pytest
 
+from dq_assets.core.calendar import days_between
 from dq_assets.project.project import Project
 from dq_assets_tests.sales import Sales, said
 from dq_assets_tests.shop import day
@@ -123,3 +124,24 @@ def test_init_only_suggests_a_deadline_for_old_files(tmp_path, hours, suggested)
     arrives, text = drafted(tmp_path, day(0), timedelta(hours=hours))
 
     assert (arrives, "lag: 0" in text) == (None, suggested)
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "shut", "closed"),
+    [
+        ("2025-07-01", "2025-09-30", ["2025-08-15", "2025-08-27"], ("sat", "sun", "XBOM")),
+        ("2024-12-09", "2025-01-08", ["2024-12-25", "2025-01-01"], ("sat", "sun")),
+        ("2025-07-01", "2025-09-30", ["2025-07-09", "2025-09-11"], ("sat", "sun")),
+    ],
+    ids=["India's exchanges", "any market", "lost days"],
+)
+def test_init_knows_a_market_by_the_days_that_it_was_shut(tmp_path, first, last, shut, closed):
+    dates = days_between(datetime.fromisoformat(first).date(), datetime.fromisoformat(last).date())
+    rows = [f"{date}-{n},{date}" for date in dates if date.weekday() < 5 and str(date) not in shut for n in range(3)]
+    (tmp_path / "trades.csv").write_text("\n".join(["id,day", *rows]) + "\n")
+
+    assert dq("init", tmp_path / "project", "--from", tmp_path / "trades.csv").code == 0
+
+    (source,) = Project.load(tmp_path / "project").sources
+    assert source.source.closed == closed
+    assert source.calendar.is_open(datetime(2025, 10, 2).date()) == (len(closed) == 2)

@@ -34,6 +34,9 @@ class DayOutcome(StrEnum):
     """It passed as the peak of its month, and so says nothing of its weekday."""
 
 
+ALARMS = (DayOutcome.WARNED, DayOutcome.BLOCKED)
+
+
 @dataclass
 class Baselines:
     counts: Counts
@@ -77,7 +80,7 @@ class Baselines:
         restart, peers = self.restart(segment, at), self._peers(segment, at, step or self.step)
         clean: list[int] = []
         for peer in peers:
-            if peer == restart or not (self.alarmed(segment, peer) or self._peaked(segment, peer)):
+            if peer == restart or not (self._alarmed(segment, peer) or self._peaked(segment, peer)):
                 clean.append(peer)
             if self.marks.get((segment, peer)) is DayOutcome.SHIFTED:
                 return [self.rows(segment, p) for p in [*clean, *islice(peers, self.patience)][:PEERS]]
@@ -98,7 +101,7 @@ class Baselines:
     def shift(self, segment: str, at: int, expected: float) -> list[int]:
         """The counts of the latest peers, if they all raised an alarm on the same side of `expected`."""
         peers = list(islice(self._peers(segment, at, self.step), self.patience))
-        counts = [self.rows(segment, peer) for peer in peers if self.alarmed(segment, peer)]
+        counts = [self.rows(segment, peer) for peer in peers if self._alarmed(segment, peer)]
         one_way = len({rows > expected for rows in counts}) == 1
         return counts if len(counts) == self.patience and one_way and all(counts) else []
 
@@ -124,6 +127,6 @@ class Baselines:
     def _peaked(self, segment: str, at: int) -> bool:
         return self.marks.get((segment, at)) is DayOutcome.PEAKED
 
-    def alarmed(self, segment: str, at: int) -> bool:
+    def _alarmed(self, segment: str, at: int) -> bool:
         mark = self.marks.get((segment, at))
         return mark is DayOutcome.BLOCKED or (mark is DayOutcome.WARNED and self.learned)

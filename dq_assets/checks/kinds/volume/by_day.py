@@ -12,12 +12,12 @@ from dq_assets.checks.base import Verdict
 from dq_assets.checks.context import CheckContext
 from dq_assets.checks.kinds.volume import within_day
 from dq_assets.checks.kinds.volume.bands import LEAST_WARN, VolumeSettings
-from dq_assets.checks.kinds.volume.baselines import LOOKBACK, SPREAD_OVER, TOTAL, Counts, DayOutcome
+from dq_assets.checks.kinds.volume.baselines import ALARMS, LOOKBACK, SPREAD_OVER, TOTAL, Counts, DayOutcome
 from dq_assets.checks.kinds.volume.day_judge import DayJudge, history
 from dq_assets.checks.kinds.volume.hours import Hours, is_spread_as_usual, usual_days
 from dq_assets.checks.kinds.volume.judges import Judged
 from dq_assets.checks.kinds.volume.memory import Remembered
-from dq_assets.checks.kinds.volume.verdicts import ALARMS, verdict_of
+from dq_assets.checks.kinds.volume.verdicts import verdict_of
 from dq_assets.core import phrases
 from dq_assets.core.deliveries import Load
 from dq_assets.core.results import Finding, Outcome

@@ -18,7 +18,7 @@ from dq_assets.checks.kinds.volume.bands import (
     VolumeSettings,
     robust_sigma,
 )
-from dq_assets.checks.kinds.volume.baselines import PEERS, TOTAL, Baselines, Counts, DayOutcome
+from dq_assets.checks.kinds.volume.baselines import ALARMS, PEERS, TOTAL, Baselines, Counts, DayOutcome
 from dq_assets.checks.kinds.volume.judges import FEWEST_PEERS, CountJudge, Judged
 from dq_assets.checks.kinds.volume.month_ends import Edge, edges_on, in_earlier_months
 from dq_assets.core import phrases
@@ -96,7 +96,7 @@ class DayJudge(CountJudge):
             if rows != was or still_warns:
                 judged = self.judge(segment, at)
                 allowed = judged.band.warn.loss if judged.band else LEAST_WARN
-                recovered = self.baselines.alarmed(segment, at) and judged.outcome is Outcome.PASS
+                recovered = self.baselines.marks.get((segment, at)) in ALARMS and judged.outcome is Outcome.PASS
                 if still_warns or recovered or not rows or abs(rows - was) > allowed * was:
                     yield self.record(judged)
 

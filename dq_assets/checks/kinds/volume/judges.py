@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from math import isfinite
+from itertools import pairwise
+from math import isfinite, log
 from statistics import median
 
 from dq_assets.checks.kinds.volume.bands import (
@@ -206,5 +207,11 @@ class DeliveryJudge(CountJudge):
         return self.snapshot
 
     def untried_band(self, baseline: Sequence[int]) -> Band | None:
-        """A snapshot may change only once a year, so it cannot wait for its spread to be learned."""
-        return Band.learned(baseline, 0, self.settings.min_rows, (LEAST_WARN, LEAST_UNTRIED)) if self.snapshot else None
+        """A snapshot may change only once a year, so it cannot wait for its spread. Its few steps stand in for that."""
+        steps = [abs(log(later / earlier)) for later, earlier in pairwise(baseline) if later and earlier]
+        sigma = median(steps or [0])
+        return (
+            Band.learned(baseline, sigma, self.settings.min_rows, (LEAST_WARN, LEAST_UNTRIED))
+            if self.snapshot
+            else None
+        )

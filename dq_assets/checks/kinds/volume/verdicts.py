@@ -4,11 +4,9 @@ from collections.abc import Callable, Sequence
 from datetime import date
 
 from dq_assets.checks.base import Verdict
-from dq_assets.checks.kinds.volume.baselines import TOTAL, DayOutcome
+from dq_assets.checks.kinds.volume.baselines import ALARMS, TOTAL
 from dq_assets.checks.kinds.volume.judges import Judged
 from dq_assets.core.results import Finding, Numbers, Outcome
-
-ALARMS = (DayOutcome.WARNED, DayOutcome.BLOCKED)
 
 
 def verdict_of(

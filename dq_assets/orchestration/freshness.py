@@ -14,6 +14,8 @@ from dq_assets.orchestration.cron import DagsterCron
 
 SHORTEST = timedelta(minutes=1)
 """Dagster takes no shorter window."""
+SAME_EVENING = timedelta(hours=12)
+"""A file that comes in the afternoon or evening of its own day meets the next deadline."""
 
 _cron_policy = cache(dg.FreshnessPolicy.cron)
 """Dagster takes a tenth of a second to validate each, and sources often share one."""
@@ -32,7 +34,8 @@ def freshness_policy(feed: Feed) -> dg.FreshnessPolicy | None:
         return _at_least_every(max(gaps), arrives)
     window = min(gaps)
     if feed.has_event_time:
-        window = min(window, max(_since_its_day_ended(deadline, arrives.lag, closed) for deadline in deadlines))
+        since_it_ended = max(_since_its_day_ended(deadline, arrives.lag, closed) for deadline in deadlines)
+        window = min(window, since_it_ended + (SAME_EVENING if arrives.lag else timedelta()))
     return _cron_policy(for_dagster.text, max(window, SHORTEST), feed.calendar.zone.key)
 
 

@@ -86,11 +86,12 @@ def cron(deadline, hours):
 @pytest.mark.parametrize(
     ("settings", "policy"),
     [
-        ('event_time: at\narrives: {by: "0 3 * * *"}', cron("0 3 * * *", 3)),
+        ('event_time: at\narrives: {by: "0 3 * * *"}', cron("0 3 * * *", 12 + 3)),
         ('event_time: at\narrives: {by: "0 3 * * *", lag: 2}', cron("0 3 * * *", 24)),
-        ('event_time: at\narrives: {by: "0 0 * * *"}', cron("0 0 * * *", 1 / 60)),
-        ('event_time: at\narrives: {by: "0 6 * * mon"}\nclosed: [sat, sun]', cron("0 6 * * 1", 54)),
-        ('event_time: at\narrives: {by: "0 3 * * *"}\nclosed: [sat]', cron("0 3 * * 1,2,3,4,5,6", 3)),
+        ('event_time: at\narrives: {by: "0 0 * * *"}', cron("0 0 * * *", 12)),
+        ('event_time: at\narrives: {by: "0 0 * * *", lag: 0}', cron("0 0 * * *", 1 / 60)),
+        ('event_time: at\narrives: {by: "0 6 * * mon"}\nclosed: [sat, sun]', cron("0 6 * * 1", 12 + 54)),
+        ('event_time: at\narrives: {by: "0 3 * * *"}\nclosed: [sat]', cron("0 3 * * 1,2,3,4,5,6", 12 + 3)),
         ('arrives: {by: "0 3,9 * * *"}', cron("0 3,9 * * *", 6)),
         ('arrives: {by: "0 3 1 * *"}', cron("0 3 1 * *", 28 * 24)),
         ("arrives: {every: 1h, warn_after: 30m}", dg.FreshnessPolicy.time_window(3 * HOUR, 1.5 * HOUR)),

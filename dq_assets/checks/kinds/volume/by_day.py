@@ -15,7 +15,7 @@ from dq_assets.checks.kinds.volume.bands import LEAST_WARN, VolumeSettings
 from dq_assets.checks.kinds.volume.baselines import ALARMS, LOOKBACK, SPREAD_OVER, TOTAL, Counts, DayOutcome
 from dq_assets.checks.kinds.volume.day_judge import DayJudge, history
 from dq_assets.checks.kinds.volume.hours import Hours, is_spread_as_usual, usual_days
-from dq_assets.checks.kinds.volume.judges import Judged
+from dq_assets.checks.kinds.volume.judges import FEWEST_PEERS, Judged
 from dq_assets.checks.kinds.volume.memory import Remembered
 from dq_assets.checks.kinds.volume.verdicts import verdict_of
 from dq_assets.core import phrases
@@ -28,6 +28,8 @@ SO_FAR = "so far"
 """The value of a finding about a day that is not finished, so that one release covers the rest of that day."""
 WELL_UNDER_WAY = 0.25
 """Until a feed is known to flow, its day is judged only once this share of it has usually happened."""
+DENSE_OVER = 14
+"""A snapshot's days are judged if half of the last so many have rows."""
 FEWEST_HOURS, LONGEST_PAUSE = 6, 4
 """A feed flows if it has delivered in so many different hours, which are typically at most so many apart."""
 
@@ -253,18 +255,23 @@ class BySnapshotDay(ByDay):
     """For a snapshot of all history: each day that it adds. What becomes of its old days is for `loss`."""
 
     every_day_has_rows = False
-    RECENT = 14
 
     def applies(self) -> bool:
         """Not to a list that has rows on few days, nor to one of open items, whose old days shrink."""
         served, last = self.context.served, (self.finished or date.min).toordinal()
         newest = max((at for at in self.totals if at <= last), default=0)
-        recent = [at for at in range(newest - self.RECENT + 1, newest + 1) if at >= min(self.totals, default=0)]
+        recent = [at for at in range(newest - DENSE_OVER + 1, newest + 1) if at >= min(self.totals, default=0)]
         if not newest or 2 * len(self.totals.keys() & recent) < len(recent):
             return False
         before = {day.toordinal(): rows for day, rows in served.counts.items() if day} if served else {}
         kept = [self.totals.get(at, 0) / before[at] for at in sorted(before)[-3:]]
         return not kept or median(kept) >= 1 - LEAST_WARN
+
+    def large_days(self) -> frozenset[date]:
+        """In a window of a few days, which is too short to compare them, a short day shows in the total."""
+        served = self.context.served.counts if self.context.served else {}
+        days = frozenset(map(date.fromordinal, self.totals))
+        return days if len(days) <= FEWEST_PEERS + 1 and not days.issuperset(served) else frozenset()
 
     def with_its_new_days(self, verdict: Verdict) -> Verdict:
         """Where its days are not judged one by one, the verdict on the snapshot stands for the newest."""

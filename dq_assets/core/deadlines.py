@@ -38,6 +38,11 @@ class Arrives(Settings):
         return self
 
     @property
+    def on_the_day(self) -> bool:
+        """Each day is due at one time of that same day. With several, the first delivery is only a part."""
+        return self.lag == 0 and all(field.isdigit() for field in (self.by or "").split()[:2])
+
+    @property
     def optional(self) -> bool:
         return self.error_after is None
 
@@ -129,7 +134,7 @@ class Feed:
     ) -> Standing:
         business_day = self.calendar.business_day(now)
         landings = Landings(arrivals, arrives.files)
-        habit = SendingHabit(arrivals, self.calendar, arrives.files, stated=arrives.lag == 0)
+        habit = SendingHabit(arrivals, self.calendar, arrives.files, stated=arrives.on_the_day)
         assert arrives.by
         since = max(since, self._first_doubt(arrives, landings, habit, now, since, released) - REPLAYED_ANYWAY)
         times = deadline_times(arrives.by, self.calendar, since, now)

@@ -101,6 +101,8 @@ class SendingHabit:
             return True
         if len(parts) > max(MOST_PARTS, self.files):
             return False
+        if self._hour(parts[0].landed) < NOON and parts[0] in self._by_day.get(day - ONE_DAY, ())[:1]:
+            return False  # Yesterday's file, with today's first rows.
         if self._has_usual_rows(day, parts):
             return True
         # A first load that is made in the afternoon may hold a day that is still going on.

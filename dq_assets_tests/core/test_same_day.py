@@ -5,7 +5,7 @@ import pytest
 from dq_assets.core.calendar import Calendar
 from dq_assets.core.landings import Arrival
 from dq_assets.core.same_day import SendingHabit
-from dq_assets_tests.core.test_deadlines import ZONE, at, june
+from dq_assets_tests.core.test_deadlines import ZONE, at, june, standing
 
 SENDERS = {
     # the hours at which it sends; a file's rows, by days before its own date; whether the last file ends the day
@@ -38,3 +38,16 @@ def test_an_early_file_from_a_sender_of_mornings_ends_the_day_only_if_it_is_full
     early = Arrival(at("10 15:00"), {june(10)}, "early", "", {june(10): rows})
 
     assert SendingHabit([*arrivals, early], Calendar(ZONE)).is_whole(june(10)) == whole
+
+
+def test_todays_first_rows_in_yesterdays_file_are_not_a_day_however_small_the_feed():
+    rows = {june(2): 1, june(3): 1}
+
+    assert not SendingHabit([Arrival(at("3 05:30"), rows, "a", "", rows)], Calendar(ZONE)).is_whole(june(3))
+
+
+@pytest.mark.parametrize(("by", "finished"), [("0 9 * * *", 3), ("0 * * * *", 2)])
+def test_with_no_lag_one_deadline_a_day_finishes_it_and_the_first_of_many_does_not(by, finished):
+    landed = {"3 00:30": [2], "3 08:30": [3]}
+
+    assert standing({"by": by, "lag": 0}, landed, "3 09:10").watermarks.finished == june(finished)

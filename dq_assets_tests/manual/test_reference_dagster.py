@@ -20,7 +20,8 @@ def test_python_names():
 
 def test_names_in_dagster(tmp_path):
     story = copy_of(1, tmp_path)
-    story.append("sources/products.yaml", "versions: true")
+    story.append("sources/products.yaml", "versions: true\nchecks: [{name: units_positive, rule: sku <> ''}]")
+    story.model("gold.days", "select distinct _day as day from silver.orders", "grain: {key: [day]}\nday: day")
     story.append("dq.yaml", 'schedule: "0 4 * * *"')
     defs = dq_assets.build_definitions(story.folder)
     graph = defs.resolve_asset_graph()

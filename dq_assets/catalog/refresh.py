@@ -20,6 +20,7 @@ from dq_assets.catalog.tables import (
     quarantine_summary,
     table_statuses,
 )
+from dq_assets.core.errors import QueryError
 from dq_assets.core.names import LAYERS, TableName
 from dq_assets.core.settings import fingerprint
 from dq_assets.core.sql import Sql, empty, join, name, sql
@@ -57,8 +58,16 @@ def repair_catalog(project: Project, state: State) -> None:
 def refresh_catalog(project: Project, state: State) -> None:
     if _stale(project, state):
         with state.lock("catalog", on_wait=lambda: None):
-            if stale := _stale(project, state):
-                _update(project, state, *stale)
+            try:
+                _update_if_stale(project, state)
+            except QueryError:  # The file may have rotted where its stamp does not show it.
+                _stamp_file(project).unlink(missing_ok=True)
+                _update_if_stale(project, state)
+
+
+def _update_if_stale(project: Project, state: State) -> None:
+    if stale := _stale(project, state):
+        _update(project, state, *stale)
 
 
 def renew_catalog(project: Project, state: State) -> None:
@@ -143,8 +152,9 @@ def _view(project: Project, table: TableName, snapshot: Snapshot) -> Sql:
     folder = project.warehouse.locate(table)
     paths = [project.warehouse.folder.found(f"{folder}/{file.name}") for file in snapshot.files]
     rows = parquet(paths) if paths else empty(snapshot.columns)
-    if not {file.name for file in snapshot.files} <= project.warehouse.folder.names(project.warehouse.path_of(table)):
-        rows = sql("(select error({e}))", e=f"files of {table} have been deleted. `dq run` builds it again")
+    sizes = project.warehouse.folder.sizes(project.warehouse.path_of(table))
+    if any(sizes.get(file.name) != file.size for file in snapshot.files):
+        rows = sql("(select error({e}))", e=f"files of {table} have been deleted or damaged. `dq run` builds it again")
     return sql("create or replace view {t} as select * from {rows}", t=_qualified(table), rows=rows)
 
 

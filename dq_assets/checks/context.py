@@ -32,6 +32,8 @@ class Upstream:
     """Since the checked table last passed its checks."""
     before: Callable[[], Relation | None] = lambda: None
     """As it was then, if that is still known."""
+    changed_days: Callable[[], Collection[Day]] = frozenset
+    """Those whose rows have changed since then. A table in a database cannot tell."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,8 @@ class CheckContext:
     quarantined: Relation | None = None
     days: frozenset[Day] = frozenset()
     """The days to judge: those just written, or all of them for a check that is new or changed. Often none."""
+    doubted_days: frozenset[Day] = frozenset()
+    """Old days that verification wants judged again, since a table in a database may change without notice."""
     served: Relation | None = None
     """The last published version, if there is one."""
     watermarks: Watermarks = field(default_factory=Watermarks)

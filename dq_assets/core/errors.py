@@ -28,6 +28,14 @@ class BuildError(DqError):
     """A table could not be staged."""
 
 
+class Damaged(DqError):
+    """A file that a table is built from is not as dq wrote it. The table is held."""
+
+    def __init__(self, message: str, remedy: str) -> None:
+        super().__init__(message)
+        self.remedy = remedy
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest valid choice, or else all of them."""
     valid = sorted(choices)

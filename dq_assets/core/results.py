@@ -9,7 +9,9 @@ from dq_assets.core.names import TableName
 Cell = str | int | float | bool | None
 Sample = tuple[dict[str, Cell], ...]
 
-NOT_CHECKS = ("build", "rollback", "storage", "connection")
+VERIFY = "verify"
+VERIFY_GUARANTEE = "Its files are as they were written, and its rows are what the plainest route gives."
+NOT_CHECKS = ("build", "rollback", "storage", "connection", VERIFY)
 """Reported as a table's checks, but only when they fail."""
 
 

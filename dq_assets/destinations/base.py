@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import NamedTuple
@@ -78,6 +79,10 @@ class Target(ABC):
     @abstractmethod
     def purge(self, names: Collection[str]) -> None:
         """Write these tables again, so that the rows which they have lost do not stay in free space."""
+
+    @abstractmethod
+    def read_back(self, table: str, columns: Columns, condition: Sql) -> AbstractContextManager[Sql | None]:
+        """A copy's rows that meet the condition, as a relation in `db`. None if it is gone, or has other columns."""
 
     @abstractmethod
     def types(self, columns: Columns) -> dict[str, str]:

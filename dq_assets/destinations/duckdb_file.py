@@ -1,13 +1,14 @@
 """Publish into a DuckDB file. A reader's lock keeps any writer out, so a copy is changed and renamed into place."""
 
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
 
 from dq_assets.core.errors import Unreachable
-from dq_assets.core.sql import Sql, empty, join, name, names, sql
+from dq_assets.core.sql import Sql, empty, join, name, names, sql, where
 from dq_assets.destinations.base import MARK, STATUS_COLUMNS, STATUS_TABLE, Copy, Existing, Plan, StatusRow, Target
 from dq_assets.engines.duck_files import FILE_OPTIONS, attach_to_read, wal_of
 from dq_assets.engines.queries import Columns
@@ -48,6 +49,15 @@ class FileTarget(Target):
         self.db.execute(sql(copying, f=str(self.aside), o=FILE_OPTIONS))
         shutil.copymode(self.file, self.aside)
         self.aside.replace(self.file)
+
+    @contextmanager
+    def read_back(self, table: str, columns: Columns, condition: Sql) -> Iterator[Sql | None]:
+        found = self._read([table])[0].get(table) if self.file.exists() else None
+        try:
+            is_alike = found and found.columns == self.types(columns)
+            yield where(self._named("dq_old", table), condition) if is_alike else None
+        finally:
+            self.db.execute("detach database if exists dq_old")
 
     def _clear_aside(self) -> None:
         if wal_of(self.file).exists():

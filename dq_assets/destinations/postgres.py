@@ -1,6 +1,7 @@
 """Publish into Postgres: delete and insert in one transaction, which blocks no reader and keeps views and grants."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -27,6 +28,8 @@ _TYPES = {
     "DATE": "date",
     TIMESTAMP: "timestamp with time zone",
 }
+LONGEST_ROW = 8 << 20
+"""In bytes, of a row that is read back. DuckDB's buffers are several times this size."""
 
 
 class PostgresTarget(Target):
@@ -64,6 +67,42 @@ class PostgresTarget(Target):
         with self.writer as writer:
             for table in (*names, STATUS_TABLE):
                 writer.vacuum(self._named(table))
+
+    @contextmanager
+    def read_back(self, table: str, columns: Columns, condition: Sql) -> Iterator[Sql | None]:
+        with TemporaryDirectory(prefix="dq-verify-") as folder:
+            file = Path(folder, "rows.csv")
+            with self.writer as writer:
+                writer.begin(self.schema)
+                is_alike = writer.columns(self._named(table)) == self.types(columns)
+                if is_alike:
+                    self._copy_out(table, columns, condition, file)
+            yield self._typed(file, columns) if is_alike else None
+
+    def _copy_out(self, table: str, columns: Columns, condition: Sql, file: Path) -> None:
+        self.writer.execute("set local datestyle = iso; set local timezone = 'UTC'; set local extra_float_digits = 3")
+        as_text = join(
+            sql("encode({c}, 'hex')" if kind == "bytea" else "{c}", c=name(column))
+            for column, kind in self.types(columns).items()
+        )
+        # The first column keeps a row of one NULL from being an empty line.
+        query = "copy (select 1, {c} from {t} where {condition}) to stdout (format csv, force_quote *)"
+        statement = sql(query, c=as_text, t=self._named(table), condition=condition)
+        with file.open("wb") as rows, self.writer.link.cursor().copy(statement.encode()) as stream:
+            rows.writelines(stream)
+
+    def _typed(self, file: Path, columns: Columns) -> Sql:
+        templates = {"jsonb": "try_cast(json({c}) as {t})", "bytea": "unhex({c})"}
+        typed = join(
+            sql(templates.get(kind, "try_cast({c} as {t})") + " as {n}", c=name(f"c{n}"), t=Sql(columns[c]), n=name(c))
+            for n, (c, kind) in enumerate(self.types(columns).items(), 1)
+        )
+        texts = join(sql("{c}: 'VARCHAR'", c=name(f"c{n}")) for n in range(len(columns) + 1))
+        query = (
+            "(select {typed} from read_csv({file}, columns = {{{texts}}}, auto_detect = false, header = false,"
+            " allow_quoted_nulls = false, escape = '\"', new_line = '\\n', max_line_size = {longest}))"
+        )
+        return sql(query, typed=typed, file=str(file), texts=texts, longest=LONGEST_ROW)
 
     def _begin(self, tables: Collection[str]) -> tuple[dict[str, Existing], list[StatusRow]]:
         writer, existing = self.writer, {}

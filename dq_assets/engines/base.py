@@ -62,6 +62,10 @@ class Engine(QueryRunner):
 
     def repeated_hashes(self, files: Files, columns: Columns, key: Sequence[str]) -> Sql:
         """A query for the values of `any_hash(key)` that more than one row of the files has."""
+        return self.scanned_repeated_hashes(files, columns, key)
+
+    def scanned_repeated_hashes(self, files: Files, columns: Columns, key: Sequence[str]) -> Sql:
+        """The same, from the files themselves, whatever index the engine has."""
         query = "select {h} from {r} group by 1 having count(*) > 1"
         return sql(query, h=self.any_hash(key), r=self.scan(list(files), columns))
 

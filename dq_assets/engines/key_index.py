@@ -1,16 +1,26 @@
 """A cache of data files' key hashes, so that the pass over old keys reads eight bytes a row from a few files."""
 
 import hashlib
+import shutil
 import zlib
 from collections.abc import Sequence, Set
 from pathlib import Path
 
 import duckdb
 
+from dq_assets.core.errors import QueryError
 from dq_assets.core.sql import Sql, join, names, sql
 from dq_assets.engines.base import Engine, Files
 from dq_assets.engines.duck_calls import parquet
-from dq_assets.engines.sorted_hashes import FILE_BITS, PREFIX, SortedRun, sorted_hashes, standing_runs, write_run
+from dq_assets.engines.sorted_hashes import (
+    FILE_BITS,
+    PREFIX,
+    SortedRun,
+    sorted_hashes,
+    stamp_of,
+    standing_runs,
+    write_run,
+)
 
 FILES_A_SEGMENT = 16
 ROWS_A_SEGMENT = 400_000
@@ -35,7 +45,11 @@ class KeyIndex:
         hashes = sorted_hashes(self.engine, key, keys) if runs else None
         found = {name for run in runs for name in run.holding(hashes)}
         in_runs = {path for path in among if _file_name(path) in found}
-        return in_runs | self._read_through(files, _outside(runs, among), key, keys)
+        try:
+            return in_runs | self._read_through(files, _outside(runs, among), key, keys)
+        except QueryError:  # A segment may have rotted where its stamp does not show it.
+            shutil.rmtree(self._folder(files), ignore_errors=True)
+            return self._read_through(files, among, key, keys)
 
     def _runs(self, files: Files, among: Set[str], key: Sequence[str]) -> list[SortedRun]:
         """Those to search for `among`. Old segments become new runs, and the newest stay, since their files change."""
@@ -64,29 +78,34 @@ class KeyIndex:
         return among & {segments[by_size[segment]][file] for segment, file in found}
 
     def segments(self, files: Files, among: Set[str], key: Sequence[str]) -> dict[str, list[str]]:
-        """The segments that cover `among`, each with its files. The table's other segments are deleted.
+        """The segments that cover `among`, each with its files. Any other, and any that has been changed, is deleted.
 
         Groups are made of all the table's files, so that a moving window does not redraw them each night.
         """
 
-        def write(db: duckdb.DuckDBPyConnection, segment: Path) -> None:
-            partial = segment.with_suffix(".partial")
+        def write(db: duckdb.DuckDBPyConnection, segment: str) -> Path:
+            partial = folder / f"{segment}.partial"
             options = Sql("format parquet, compression uncompressed, dictionary_size_limit 64, row_group_size 500000")
             # Not DuckDB's `file_index`, which a column of that name would hide.
             file = sql("list_position([{n}], parse_filename(dq_path)) - 1", n=join(map(_file_name, wanted[segment])))
             query = "copy (select hash({k}) as h, cast({file} as integer) as file from {rows}) to {to} ({options})"
             rows = parquet(wanted[segment], path_as="dq_path")
             db.execute(sql(query, k=names(key), file=file, rows=rows, to=str(partial), options=options))
-            partial.replace(segment)
+            return partial.replace(folder / f"{segment}-{stamp_of(partial)}")
 
         folder = self._folder(files)
-        wanted = {folder / _name(group, key): group for group in _grouped(files) if not among.isdisjoint(group)}
+        wanted = {_name(group, key): group for group in _grouped(files) if not among.isdisjoint(group)}
         folder.mkdir(parents=True, exist_ok=True)
-        present = {file for file in folder.iterdir() if not file.name.startswith(PREFIX)}
-        for unused in present - wanted.keys():
-            unused.unlink()
-        list(self.engine.each(write, [segment for segment in wanted if segment not in present]))
-        return {str(segment): group for segment, group in wanted.items()}
+        present = {}
+        for file in [file for file in folder.iterdir() if not file.name.startswith(PREFIX)]:
+            segment, _, stamp = file.name.partition("-")
+            if segment in wanted and stamp == stamp_of(file):
+                present[segment] = file
+            else:
+                file.unlink()
+        missing = [segment for segment in wanted if segment not in present]
+        present.update(zip(missing, list(self.engine.each(write, missing)), strict=True))
+        return {str(present[segment]): group for segment, group in wanted.items()}
 
     def _folder(self, files: Files) -> Path:
         return self.folder / ".".join(next(iter(files)).split("/")[-3:-1])

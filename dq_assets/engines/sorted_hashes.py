@@ -10,6 +10,7 @@ from typing import Any
 
 import duckdb
 
+from dq_assets.core.settings import fingerprint
 from dq_assets.core.sql import Sql, join, names, sql
 from dq_assets.engines.base import Engine
 from dq_assets.engines.duck_calls import parquet
@@ -47,11 +48,11 @@ def sorted_hashes(engine: Engine, key: Sequence[str], keys: Sql) -> Any:
 
 
 def standing_runs(folder: Path, key: Sequence[str], served: Set[str]) -> Iterator[SortedRun]:
-    """Deletes those of another key or DuckDB, and those of which most files are no longer among the `served` names."""
+    """Deletes those that are damaged, or of another key or DuckDB, or whose files are mostly no longer `served`."""
     kept = set[Path]()
     for listing in folder.glob(f"{PREFIX}*.json"):
-        made_for, files = json.loads(listing.read_text())
-        if made_for == _identity(key) and 2 * len(served & set(files)) > len(files) and _entries(listing).exists():
+        files = _files_if_sound(listing, key)
+        if 2 * len(served & set(files)) > len(files):
             kept |= {listing, _entries(listing)}
             yield SortedRun(listing, files)
     for unused in set(folder.glob(f"{PREFIX}*")) - kept:
@@ -68,7 +69,7 @@ def write_run(engine: Engine, folder: Path, key: Sequence[str], segments: Mappin
     [entries] = engine.each(_sorted, [join(parts, " union all ")])
     listing = folder / f"{PREFIX}{token_hex(8)}.json"
     _write_durably(_entries(listing), entries.data)
-    _write_durably(listing, json.dumps([_identity(key), files]).encode())
+    _write_durably(listing, json.dumps([_seal(listing, key, files), files]).encode())
     return SortedRun(listing, files)
 
 
@@ -95,5 +96,19 @@ def _entries(listing: Path) -> Path:
     return listing.with_suffix(".entries")
 
 
-def _identity(key: Sequence[str]) -> list[str]:
-    return [duckdb.__version__, *key]
+def stamp_of(file: Path) -> str:
+    """Any write changes it. A digest would cost a read of the whole index each night."""
+    stat = file.stat()
+    return f"{stat.st_size}-{stat.st_mtime_ns}"
+
+
+def _files_if_sound(listing: Path, key: Sequence[str]) -> list[str]:
+    try:
+        seal, files = json.loads(listing.read_bytes())
+        return list(files) if seal == _seal(listing, key, files) else []
+    except (OSError, ValueError, TypeError):
+        return []
+
+
+def _seal(listing: Path, key: Sequence[str], files: Sequence[str]) -> str:
+    return fingerprint(duckdb.__version__, list(key), list(files), stamp_of(_entries(listing)))

@@ -10,7 +10,7 @@ from dq_assets.core import phrases
 from dq_assets.core.decisions import Decision, DecisionKind, ReleasedFinding
 from dq_assets.core.incidents import Failure, Incident
 from dq_assets.core.names import TableName
-from dq_assets.core.results import NOT_CHECKS, CheckResult, Finding, Outcome, Status, TableResult
+from dq_assets.core.results import NOT_CHECKS, VERIFY, CheckResult, Finding, Outcome, Status, TableResult
 from dq_assets.oncall import incidents
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.still_served import only_earlier, warnings_still_served, with_earlier
@@ -135,6 +135,8 @@ def _cleared(incident: Incident, result: TableResult) -> str | None:
     """How the result ends the incident, if it does."""
     check = next((check for check in result.checks if check.check == incident.check), None)
     table = f"{result.table} is {result.status}."
+    if incident.check == VERIFY:  # Only another verification ends it.
+        return None
     if check and _fails(check):
         came = incident.failure.causes == MISSING and _causes(check) == LATE
         return f"{check.message}. {table}" if came else None

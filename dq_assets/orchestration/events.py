@@ -12,7 +12,7 @@ import dagster as dg
 from dq_assets.app.queries.standing import CheckStanding, ServedVersion, TableStanding
 from dq_assets.core import phrases
 from dq_assets.core.names import DAY, DELIVERY, FAILED_CHECKS, LOADED_AT, SOURCE_FILE, TableName
-from dq_assets.core.results import Cell, CheckResult, Outcome, Status, TableResult
+from dq_assets.core.results import VERIFY, Cell, CheckResult, Outcome, Status, TableResult
 from dq_assets.orchestration.links import Launchpad
 from dq_assets.orchestration.naming import STATUS_CHECK, Naming
 from dq_assets.orchestration.specs import column_schema
@@ -56,10 +56,10 @@ class Events:
     def evaluations(self, standing: TableStanding) -> dict[str, dg.AssetCheckEvaluation | None]:
         """For each of the table's checks. None for one that has judged nothing, which Dagster shows as skipped."""
         found: dict[str, dg.AssetCheckEvaluation | None] = {STATUS_CHECK: self._status(standing)}
-        for check in self.project.tables[standing.result.table].checks:
-            said = standing.checks.get(check.name)
+        for name in (*(check.name for check in self.project.tables[standing.result.table].checks), VERIFY):
+            said = standing.checks.get(name)
             judged = said and said.result.outcome is not Outcome.SKIP
-            found[check.name] = self._check(standing.result, said) if said and judged else None
+            found[name] = self._check(standing.result, said) if said and judged else None
         return found
 
     def _status(self, standing: TableStanding) -> dg.AssetCheckEvaluation:
@@ -89,7 +89,7 @@ class Events:
         lead = f"{said.incident}. " if said.incident else ""
         if said.judged_for:
             lead += f"Version {table.version}, still served, as judged for {said.judged_for}: "
-        elif check.blocks and self.project.tables[table.table].is_gated:
+        elif check.blocks and check.check != VERIFY and self.project.tables[table.table].is_gated:
             lead += "Not published: "
         metadata = {
             "outcome": check.outcome.value,

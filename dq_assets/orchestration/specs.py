@@ -7,6 +7,7 @@ import dagster as dg
 
 from dq_assets.app.queries.validate import known_columns
 from dq_assets.core.errors import UsageError
+from dq_assets.core.results import VERIFY, VERIFY_GUARANTEE
 from dq_assets.core.variables import hide, hide_in
 from dq_assets.orchestration.freshness import freshness_policy
 from dq_assets.orchestration.naming import LANDING, STATUS_CHECK, Naming
@@ -73,6 +74,7 @@ def check_specs(tables: Iterable[Table], naming: Naming) -> Iterator[dg.AssetChe
         if any(check.name == STATUS_CHECK for check in table.checks):
             raise UsageError(f"{table.file.shown}: Dagster has a check `{STATUS_CHECK}` on every table. Rename yours.")
         yield _CheckSpec(STATUS_CHECK, asset=key, description=STATUS_DESCRIPTION, blocking=True)
+        yield _CheckSpec(VERIFY, asset=key, description=VERIFY_GUARANTEE)
         for check in table.checks:
             description = _check_description(check.description or check.guarantee, check.as_written())
             yield _CheckSpec(

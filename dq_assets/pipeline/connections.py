@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from dq_assets.core.errors import UsageError
-from dq_assets.pipeline.storage_binding import require_environment, require_storage
+from dq_assets.pipeline.storage_binding import has_tables, require_environment, require_storage
 from dq_assets.project.project import Project
 from dq_assets.state.sqlite import SQLite
 from dq_assets.state.sqlite_to_postgres import left_behind
@@ -45,7 +45,7 @@ def open_state(project: Project, writes: bool = True, any_environment: bool = Fa
 @contextmanager
 def existing_state(project: Project, any_environment: bool = True) -> Iterator[State | None]:
     """None for a project that has never run, which opening its state would give a warehouse."""
-    if project.settings.state or project.warehouse.private.exists():
+    if project.settings.state or project.warehouse.private.exists() or has_tables(project.warehouse.home):
         with open_state(project, writes=False, any_environment=any_environment) as state:
             yield state
     else:

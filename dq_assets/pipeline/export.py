@@ -1,12 +1,12 @@
 """Bring a `publish` database up to date with what is served. What it holds is read from it, so any run can catch up."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from uuid import uuid4
 
 from dq_assets.core import phrases
-from dq_assets.core.days import parse_day
+from dq_assets.core.days import format_day, parse_day
 from dq_assets.core.errors import BuildError, DqError, Unreachable
 from dq_assets.core.extras import require
 from dq_assets.core.names import TableName
@@ -39,9 +39,8 @@ def export(destination: Destination, run: Run) -> TableResult:
         return outcomes.skipped(destination, run) or outcomes.of(served, Status.UNCHANGED)
     run.listener.working(destination.name, "publishing", 0, 0)
     try:
-        with closing(DuckDBEngine(run.project.settings.timezone, run.project.warehouse.cache)) as engine, explained():
-            engine.attach_storage(run.project.warehouse.folder.connect)
-            planner = Planner(destination, run, engine, _target(destination, run, engine), versions)
+        with local_engine(run) as engine:
+            planner = Planner(destination, run, engine, target_of(destination, run, engine), versions)
             planner.target.publish(names := [version.table.name for version in versions], planner.plan)
             if run.state.bookmarks.get(to_purge(destination.name)):
                 planner.target.purge(names)
@@ -65,7 +64,15 @@ def export(destination: Destination, run: Run) -> TableResult:
     )
 
 
-def _target(destination: Destination, run: Run, engine: DuckDBEngine) -> Target:
+@contextmanager
+def local_engine(run: Run) -> Iterator[DuckDBEngine]:
+    """DuckDB in this process, which reads the warehouse whatever engine builds it."""
+    with closing(DuckDBEngine(run.project.settings.timezone, run.project.warehouse.cache)) as engine, explained():
+        engine.attach_storage(run.project.warehouse.folder.connect)
+        yield engine
+
+
+def target_of(destination: Destination, run: Run, engine: DuckDBEngine) -> Target:
     connection = run.project.settings.connections[destination.connection]
     if connection.backend == "duckdb":
         from dq_assets.destinations.duckdb_file import FileTarget
@@ -115,9 +122,10 @@ class Planner:
             return whole
         copied = self.run.state.versions.get(version.table, row.version)
         intact = found.columns == self.target.types(snapshot.columns) and found.is_empty == (not row.row_count)
-        if self.run.request.full_refresh or not intact or not copied or copied.published_at != row.published_at:
+        request, repair = self.run.request_for(self.destination.name), self.run.repair_of(self.destination.name)
+        if request.full_refresh or not intact or not copied or copied.published_at != row.published_at:
             return whole
-        if not (changed := version.snapshots.changed_since(row.version)):
+        if not (changed := version.snapshots.changed_since(row.version) | set(map(format_day, repair.days))):
             return None
         by_day = snapshot.columns.get(snapshot.sliced_by or "") == "DATE" and snapshot.same_shape(copied.snapshots.rows)
         return replace(whole, days=set(map(parse_day, changed)), rows=rows.of_slices(changed)) if by_day else whole

@@ -30,7 +30,7 @@ def adopt_compacted_files(table: TableName, run: Run) -> None:
 def _as_listed(table: TableName, published: Snapshot, version: int, run: Run) -> Snapshot | None:
     warehouse, log = run.project.warehouse, DeltaLog(run.project.warehouse, table)
     sizes = log.files()
-    if log.version != version or not sizes.keys() <= warehouse.folder.names(warehouse.path_of(table)):
+    if log.version != version or not sizes.items() <= warehouse.folder.sizes(warehouse.path_of(table)).items():
         return None
     files = []
     for name, size in sizes.items():

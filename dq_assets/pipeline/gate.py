@@ -12,7 +12,7 @@ from dq_assets.checks.kinds.closed import with_closing
 from dq_assets.checks.runner import Audit, run_checks
 from dq_assets.core import quoting
 from dq_assets.core.decisions import Decision, DecisionKind
-from dq_assets.core.errors import DqError
+from dq_assets.core.errors import Damaged, DqError
 from dq_assets.core.names import DELIVERY, TableName
 from dq_assets.core.results import Status, TableResult
 from dq_assets.pipeline import outcomes
@@ -113,8 +113,8 @@ def _write(table: Table, prepared: Prepared, correction: Correction | None) -> _
     run, privacy = prepared.run, prepared.privacy
     with quoting.in_force(privacy.quoting()):
         present = None if correction else take_in(table, run)
-        files_lost = bool(missing_files(run.project.warehouse, prepared.served))
-        plan = plan_for(table, run.record, run.now, run.request, correction, files_lost)
+        files_lost = run.repair_of(table.name).files_damaged or missing_files(run.project.warehouse, prepared.served)
+        plan = plan_for(table, run.record, run.now, run.request_for(table.name), correction, bool(files_lost))
         staged = stage(plan, build := Build(plan, run, prepared.staging, present))
     privacy.columns = staged.snapshots.rows.columns
     return _Draft(build, staged, privacy)
@@ -226,4 +226,6 @@ def _rebase(run: Run, moves: Sequence[tuple[Version, Version, Decision | None]])
 
 
 def _failure(prepared: Prepared, error: Exception) -> TableResult:
+    if isinstance(error, Damaged):
+        return outcomes.damaged(prepared.served, prepared.privacy.told(error), error.remedy)
     return outcomes.failed(prepared.served, prepared.privacy.told(error))

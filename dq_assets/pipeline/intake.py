@@ -14,7 +14,8 @@ def take_in(table: Table, run: Run) -> set[str] | None:
         return None
     run.listener.working(table.name, "finding deliveries")
     refused = _refused(table, run) if table.source.database else set()
-    intake = Intake(run.now, everything=run.request.full_refresh, refused=refused)
+    everything = run.request.full_refresh or run.repair_of(table.name).pull_everything
+    intake = Intake(run.now, everything=everything, refused=refused)
     return landing_of(table, run.project).take_in(run.state, run.project.warehouse, intake) | _keep_out(table, run)
 
 

@@ -25,7 +25,7 @@ from dq_assets.ingest.origins import landing_of
 from dq_assets.pipeline.planning.bronze import standing_deliveries, taken_in
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.tables import Bronze
-from dq_assets.storage.archive import DELETED, archive_path
+from dq_assets.storage.archive import DELETED, archive_path, content_of
 from dq_assets.storage.folder import Entry
 
 
@@ -105,6 +105,9 @@ class _Screening:
                 if self._must_go(file, content, path, bad):
                     target.write_bytes(DELETED)
             if target.exists():
+                with target.open("rb") as rewritten:
+                    digests = {stored: content_of(rewritten)}
+                self.run.state.file_digests.note(self.table.name, digests, self.run.business_day)
                 warehouse.folder.put(target, stored)
 
     def _must_go(self, file: Path, content: str, path: str, bad: BadDelivery) -> bool:

@@ -75,6 +75,10 @@ def failed(served: Version, error: str) -> TableResult:
     return of(served, Status.FAILED, [_blocking("build", error, remedy, releasable=False)])
 
 
+def damaged(served: Version, message: str, remedy: str) -> TableResult:
+    return of(served, Status.HELD, [_blocking(STORAGE, message, remedy, releasable=False)])
+
+
 def unreachable(served: Version, told_of: TableName, error: Unreachable | None = None) -> TableResult:
     """`told_of` is the first table that the run could not reach in that database."""
     if error is None or told_of != served.table:
@@ -104,15 +108,17 @@ def of_storage(plan: BuildPlan, checks: Sequence[CheckResult]) -> list[CheckResu
         return []
     if any(check.blocks or check.waits for check in checks):
         return [files_missing(plan.served)]
-    message = f"the files of version {plan.served.number} had been deleted, so it was built again from its inputs"
+    message = (
+        f"the files of version {plan.served.number} had been deleted or damaged, so it was built again from its inputs"
+    )
     if "history" in plan.table.shortcuts:
         message += ". The days that it kept are now as today's code gives them"
-    remedy = "Find out what deleted them. Nothing but dq may change the warehouse"
+    remedy = "Find out what changed them. Nothing but dq may change the warehouse"
     return [CheckResult(STORAGE, STORAGE, Outcome.WARN, message, (Finding(Outcome.WARN, message),), remedy=remedy)]
 
 
 def files_missing(served: Version) -> CheckResult:
-    message = f"files of version {served.number} have been deleted, so {served.table} cannot be read"
+    message = f"files of version {served.number} have been deleted or damaged, so {served.table} cannot be read"
     return _blocking(STORAGE, message, "dq run builds it again", releasable=False)
 
 

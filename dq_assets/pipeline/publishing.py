@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from dq_assets.core.errors import DqError
 from dq_assets.core.names import TableName
+from dq_assets.pipeline.delta_logs import delta_tables, sound_log
 from dq_assets.project.project import Project
 from dq_assets.state.store import State
 from dq_assets.state.versions import Pending, Version
 from dq_assets.storage.delta import DeltaLog
-from dq_assets.storage.snapshot import Snapshot
 from dq_assets.storage.warehouse import Warehouse
 
 _RESTORED = (
@@ -37,7 +37,8 @@ def publish(project: Project, state: State, served: Version, version: Version, p
 def publish_all(project: Project, state: State, publications: Sequence[Publication]) -> dict[TableName, Version]:
     """All or none. The commit of the first table by name decides which, and the state shows them all at once."""
     warehouse, proposals = project.warehouse, sorted(publications, key=lambda one: one.version.table)
-    logs = {} if warehouse.scratch else {one.version.table: DeltaLog(warehouse, one.version.table) for one in proposals}
+    tables = [] if warehouse.scratch else [one.version.table for one in proposals]
+    logs = {table: sound_log(warehouse, state, table) for table in tables}
     if logs:
         proposals = [_numbered(one, logs[one.version.table]) for one in proposals]
         for served, version, _ in proposals:
@@ -60,7 +61,7 @@ def recover_pending(project: Project, state: State) -> None:
     found = [(version, pending) for table, n, pending in proposed if (version := state.versions.get(table, n))]
     if found and _committed(project, state, found[0][0]):
         for version, _ in found[1:]:
-            _commit_unless_done(project.warehouse, state, version.table, version.number, version.snapshots.rows)
+            _commit_unless_done(project.warehouse, state, version, version.table)
         _confirm(project.warehouse, state, found)
     elif proposed:
         with state.transaction():
@@ -69,19 +70,25 @@ def recover_pending(project: Project, state: State) -> None:
 
 
 def files_of(warehouse: Warehouse, version: Version) -> set[str]:
-    parts = {version.table: version.snapshots.rows, _quarantine(version.table): version.snapshots.quarantined}
-    folders = {warehouse.path_of(table): snapshot.files for table, snapshot in parts.items() if snapshot}
-    return {f"{folder}/{file.name}" for folder, files in folders.items() for file in files}
+    return set(sizes_of(warehouse, version))
+
+
+def sizes_of(warehouse: Warehouse, version: Version) -> dict[str, int]:
+    """Of its files as they were written, by path within the warehouse."""
+    folders = {warehouse.path_of(table): snapshot.files for table, snapshot in delta_tables(version).items()}
+    return {f"{folder}/{file.name}": file.size for folder, files in folders.items() for file in files}
 
 
 def missing_files(warehouse: Warehouse, version: Version) -> set[str]:
-    """Those that someone has deleted. A table whose Delta log is gone counts as missing that."""
-    wanted = files_of(warehouse, version)
-    if version.number and not warehouse.scratch:
-        wanted.add(warehouse.path_of(version.table, "_delta_log"))
+    """Those that are gone, or have not the size that they were written with. A Delta log that is gone counts too."""
+    wanted = sizes_of(warehouse, version)
     folders = {path.rpartition("/")[0] for path in wanted}
-    missing = wanted - {f"{folder}/{name}" for folder in folders for name in warehouse.folder.names(folder)}
-    return {path for path in missing if not (path.endswith("/_delta_log") and warehouse.folder.names(path))}
+    found = {f"{folder}/{name}": size for folder in folders for name, size in warehouse.folder.sizes(folder).items()}
+    missing = {path for path, size in wanted.items() if found.get(path) != size}
+    log = warehouse.path_of(version.table, "_delta_log")
+    if version.number and version.table.is_stored and not warehouse.scratch and not warehouse.folder.names(log):
+        missing.add(log)
+    return missing
 
 
 def unreadable(warehouse: Warehouse, state: State) -> list[Version]:
@@ -100,7 +107,7 @@ def _committed(project: Project, state: State, version: Version) -> bool:
     On one machine its writer is dead. Elsewhere the writer may only have lost its lock, or its request may still be on
     the way, so the place in the log that it needs is taken first.
     """
-    log = DeltaLog(project.warehouse, version.table)
+    log = sound_log(project.warehouse, state, version.table)
     if log.version == version.number or project.embedded:
         return log.version == version.number
     state.still_connected()
@@ -127,24 +134,20 @@ def _numbered(publication: Publication, log: DeltaLog) -> Publication:
     return Publication(served, version, replace(pending, recorded=recorded))
 
 
-def _commit_unless_done(warehouse: Warehouse, state: State, table: TableName, number: int, rows: Snapshot) -> None:
-    log = DeltaLog(warehouse, table)
-    if log.version != number:
+def _commit_unless_done(warehouse: Warehouse, state: State, version: Version, part: TableName) -> None:
+    log = sound_log(warehouse, state, version.table, part)
+    if log.version != version.number:
         state.still_connected()
-        log.commit(number, rows, None)
+        log.commit(version.number, delta_tables(version)[part], None)
 
 
 def _confirm(warehouse: Warehouse, state: State, committed: Sequence[tuple[Version, Pending]]) -> None:
     for version, _ in committed:
-        if (quarantined := version.snapshots.quarantined) and not warehouse.scratch:
-            _commit_unless_done(warehouse, state, _quarantine(version.table), version.number, quarantined)
+        if version.snapshots.quarantined and not warehouse.scratch:
+            _commit_unless_done(warehouse, state, version, version.table.in_layer("quarantine"))
     with state.transaction():
         for version, pending in committed:
             if state.versions.confirm(version.table, version.number):
                 state.results.add(pending.recorded)
                 if pending.decision:
                     state.decisions.add(pending.decision)
-
-
-def _quarantine(table: TableName) -> TableName:
-    return table.in_layer("quarantine")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cached_property
 
@@ -18,6 +18,7 @@ from dq_assets.project.project import Project
 from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.state.results import Recorded
 from dq_assets.state.store import State
+from dq_assets.state.verifications import Repair, Verification
 from dq_assets.state.versions import Version
 from dq_assets.storage.snapshot import Snapshot
 
@@ -37,6 +38,12 @@ class Run:
     listener: Listener = field(default_factory=Listener)
     results: dict[TableName, TableResult] = field(default_factory=dict)
     check_seconds: float = 0
+    takes_shortcuts: bool = True
+
+    @cached_property
+    def verifications(self) -> dict[TableName, Verification]:
+        """As they stood when the run began."""
+        return self.state.verifications.all()
 
     @cached_property
     def record(self) -> StateRecord:
@@ -75,7 +82,22 @@ class Run:
         return recorded.result if (recorded := self._earlier.get(table)) else None
 
     def relation(self, table: TableName, snapshot: Snapshot) -> ParquetRelation:
-        return ParquetRelation(self.engine, self.project.warehouse.locate(table), snapshot)
+        indexed = self.takes_shortcuts and not self.distrusts(table)
+        return ParquetRelation(self.engine, self.project.warehouse.locate(table), snapshot, indexed)
+
+    def repair_of(self, table: TableName) -> Repair:
+        """What verification has left for this run to do."""
+        return self.verifications.get(table, Verification()).repair
+
+    def request_for(self, table: TableName) -> Request:
+        return replace(self.request, full_refresh=True) if self.repair_of(table).rebuild else self.request
+
+    def distrusts(self, table: TableName) -> bool:
+        """True if verification has found one of the table's shortcuts wrong, and it has not been edited since."""
+        distrusted = self.verifications.get(table, Verification()).distrusted
+        return (
+            bool(distrusted) and table in self.project.tables and distrusted == self.project.tables[table].fingerprint
+        )
 
     def recorded(self, result: TableResult) -> Recorded:
         return Recorded(self.id, self.project.settings.environment, self.business_day, self.clock(), result)

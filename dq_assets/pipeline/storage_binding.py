@@ -5,12 +5,16 @@ warehouse needs neither of the last two, since both are in one folder. Only `dq 
 """
 
 import uuid
+from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from dq_assets.core.errors import UsageError
+from dq_assets.core.names import LAYERS
 from dq_assets.project.project import Project
-from dq_assets.state.sqlite import FILE
+from dq_assets.project.settings import DEFAULT_STORAGE
+from dq_assets.state.spare_copy import way_back
+from dq_assets.state.sqlite import FILE, SQLite
 from dq_assets.state.store import State
 from dq_assets.storage.folder import Folder, LocalFolder
 from dq_assets.storage.locations import folder_at
@@ -46,6 +50,36 @@ def require_storage(project: Project, state: State) -> None:
         )
     if not state.bookmarks.get(_STORAGE) and project.embedded:
         require_unclaimed(project.warehouse.folder, state)
+        if not state.has_history():
+            _require_new(project, state)
+
+
+def _require_new(project: Project, state: State) -> None:
+    """An embedded state with no history would start again from whatever is still in the landing folders."""
+    home, usual = project.warehouse.home, (project.folder / DEFAULT_STORAGE).resolve()
+    if has_tables(home) and not state.has_history():  # Asked again, since a first run may be under way.
+        raise UsageError(
+            f"the warehouse at {home} has tables, and their state, {state.location}, is missing or empty. A run would"
+            f" replace them with what is in the landing folders. {way_back(Path(state.location))}"
+            " To start afresh, delete the warehouse's folder."
+        )
+    if home != usual and has_tables(usual) and _environment_at(usual) == project.settings.environment:
+        raise UsageError(
+            f"`storage` says {home}, which is empty, and the tables of `{project.settings.environment}` are in {usual}."
+            " Move that folder to the new place, or delete it to start afresh. For a copy of your own, use"
+            " dq run --sandbox NAME, or another `environment` too."
+        )
+
+
+def has_tables(home: Path) -> bool:
+    return any(any(home.glob(f"{layer}/*/_delta_log/*")) for layer in LAYERS)
+
+
+def _environment_at(home: Path) -> str | None:
+    if not (home / "_dq" / FILE).exists():
+        return None
+    with closing(State(SQLite(home / "_dq"))) as other:
+        return environment_of(other) if other.db.has_table("bookmarks") else None
 
 
 def storage_left_behind(project: Project, state: State) -> Folder | None:
@@ -71,9 +105,11 @@ def require_unclaimed(folder: Folder, state: State) -> bool:
     """Raises if its tables are another state's. Returns whether it is marked as this one's."""
     if folder.find(MARK):
         with folder.open(MARK) as file:
-            identity, _, place = file.read().decode().partition("\n")
-        if identity == state.bookmarks.get(_IDENTITY):
+            identity, _, place = file.read().decode(errors="replace").partition("\n")
+        if identity == state.bookmarks.get(_IDENTITY) != "":
             return True
+        if not place.endswith("\n") and state.bookmarks.get(_STORAGE) == folder.locate(""):
+            return False  # The mark has been cut short, and this state knows the place as its own.
     elif Path(place := folder.locate(f"_dq/{FILE}")) == Path(state.location):
         return False  # Before any listing, which would be of every commit of every table.
     elif not (folder.find(f"_dq/{FILE}") and folder.find("*/*/_delta_log/*.json")):

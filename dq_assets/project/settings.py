@@ -2,14 +2,15 @@
 
 import re
 from datetime import timedelta
+from typing import Annotated, Literal
 
-from pydantic import Field, SecretStr
+from pydantic import Field, PlainValidator, SecretStr, WithJsonSchema
 
 from dq_assets.core import urls
 from dq_assets.core.calendar import CalendarSettings
 from dq_assets.core.errors import suggest
 from dq_assets.core.names import TableName
-from dq_assets.core.settings import Cron, Duration, Names, Settings, Zone
+from dq_assets.core.settings import Cron, Duration, Names, Settings, Zone, parse_duration
 from dq_assets.dbt.settings import DbtSettings
 from dq_assets.engines.databases.settings import Connection
 from dq_assets.engines.settings import EngineSettings
@@ -18,6 +19,7 @@ from dq_assets.project.yaml_file import Place, Problems, YamlFile
 from dq_assets.storage import locations
 from dq_assets.storage.log_copy import ESCAPE
 
+DEFAULT_STORAGE = "warehouse"
 DBT_PROFILE = "dbt profile"
 """The name of the connection that a dbt project's own profile gives."""
 
@@ -29,15 +31,26 @@ class PublishSettings(Settings):
     owner: str | None = Field(None, description="Default: the pipeline's.")
 
 
+def _never_or_duration(value: object) -> object:
+    return value if value is None or value == "never" else parse_duration(value)
+
+
+class VerifySettings(Settings):
+    every: Annotated[
+        timedelta | Literal["never"] | None, PlainValidator(_never_or_duration), WithJsonSchema({"type": "string"})
+    ] = Field(None, description="Within which every day of every table is verified, or `never`. Default: 90d.")
+
+
 class ProjectSettings(OnCallSettings):
     name: str = Field(min_length=1)
     timezone: Zone
-    storage: str = Field("warehouse", description="Where the tables are kept: a folder, or s3://bucket/path.")
+    storage: str = Field(DEFAULT_STORAGE, description="Where the tables are kept: a folder, or s3://bucket/path.")
     state: SecretStr | None = Field(None, description="A postgresql:// URL. Default: a file in the warehouse.")
     schedule: Cron | None = None
     calendar: CalendarSettings = CalendarSettings()
     engine: EngineSettings = EngineSettings()
     retain: Duration = timedelta(days=7)
+    verify: VerifySettings = VerifySettings()
     connections: dict[str, Connection] = Field(default_factory=dict)
     publish: dict[str, PublishSettings] = Field(default_factory=dict)
     publish_together: tuple[tuple[TableName, ...], ...] = Field(

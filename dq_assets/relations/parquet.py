@@ -12,8 +12,9 @@ from dq_assets.storage.snapshot import DataFile, Snapshot
 
 
 class ParquetRelation(Relation):
-    def __init__(self, engine: Engine, location: str, snapshot: Snapshot) -> None:
-        self._engine, self.location, self.snapshot = engine, location, snapshot
+    def __init__(self, engine: Engine, location: str, snapshot: Snapshot, indexed: bool = True) -> None:
+        """Unless it is `indexed`, keys are looked for in the files themselves."""
+        self._engine, self.location, self.snapshot, self._indexed = engine, location, snapshot, indexed
 
     @property
     def engine(self) -> Engine:
@@ -68,6 +69,8 @@ class ParquetRelation(Relation):
 
     def near(self, key: Sequence[str], keys: Sql, files: Sequence[DataFile]) -> list[DataFile]:
         """Those of the files that may hold one of the keys."""
+        if not self._indexed:
+            return list(files)
         among = dict(zip(self.paths(files), files, strict=True))
         found = self.engine.files_holding(self._sizes, among.keys(), key, keys)
         return [file for path, file in among.items() if path in found]
@@ -81,5 +84,6 @@ class ParquetRelation(Relation):
         """Every row whose key occurs more than once, and perhaps a few whose keys only hash alike."""
         if not self.snapshot.files:
             return self.all()
-        twice = self.engine.repeated_hashes(self._sizes, self.columns, key)
+        search = self.engine.repeated_hashes if self._indexed else self.engine.scanned_repeated_hashes
+        twice = search(self._sizes, self.columns, key)
         return where(self.all(), sql("{h} in ({twice})", h=self.engine.any_hash(key), twice=twice))

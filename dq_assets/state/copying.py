@@ -15,6 +15,8 @@ _WHAT_THE_GATE_READS = (
     "versions",
     "decisions",
     "bookmarks",
+    "verifications",
+    "file_digests",
 )
 
 

@@ -42,6 +42,9 @@ class Database(ABC):
     def compact(self, tables: Sequence[str]) -> None:
         """Leave no trace on disk of what was deleted from them."""
 
+    def keep_spare(self) -> None:  # noqa: B027
+        """Make a copy to restore from, unless this is a server, which has its own backups."""
+
     def still_connected(self) -> None:
         """Raises unless the locks that were taken are still held."""
         self.execute("select 1")

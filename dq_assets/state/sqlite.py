@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dq_assets.core.errors import DqError
+from dq_assets.state import spare_copy
 from dq_assets.state.database import Busy, Database
 
 FILE = "state.sqlite"
@@ -59,6 +60,16 @@ class SQLite(Database):
 
     def compact(self, tables: Sequence[str]) -> None:
         self.execute("vacuum")
+        spare_copy.delete_spare(self.folder / FILE)
+
+    def keep_spare(self) -> None:
+        spare_copy.keep_spare(self._connection, self.folder / FILE)
+
+    def restore_from_spare(self) -> bool:
+        """If the state is lost or damaged. This connection is of no further use."""
+        with self.lock("writer", on_wait=lambda: None), self._explained():
+            self.close()
+            return spare_copy.restore_from_spare(self.folder / FILE)
 
     def close(self) -> None:
         self._connection.close()
@@ -74,6 +85,9 @@ class SQLite(Database):
         try:
             yield
         except sqlite3.DatabaseError as error:
+            if spare_copy.is_damage(error):
+                way_back = spare_copy.way_back(self.folder / FILE)
+                raise DqError(f"the state at {self.location} is damaged: {error}. {way_back}") from error
             raise DqError(f"the state database could not be used: {error}") from error
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from dq_assets.core.sql import name, names
 from dq_assets.state.database import Database
 from dq_assets.state.schema import has_history, migrate
+from dq_assets.state.spare_copy import delete_spare
 from dq_assets.state.sqlite import FILE, SQLite
 from dq_assets.state.store import State
 
@@ -35,6 +36,7 @@ def take_over(state: State, folder: Path) -> None:
             with old.transaction(), new.transaction():
                 _copy(old, new)
         file.replace(file.with_name(f"{FILE}.moved"))
+        delete_spare(file)
 
 
 def _copy(old: Database, new: Database) -> None:

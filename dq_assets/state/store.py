@@ -24,6 +24,7 @@ from dq_assets.state.screenings import Screenings
 from dq_assets.state.sessions import EndedSessions
 from dq_assets.state.sla import SlaDays
 from dq_assets.state.sqlite import SQLite
+from dq_assets.state.verifications import FileDigests, Verifications
 from dq_assets.state.versions import Versions
 
 
@@ -44,6 +45,8 @@ class State:
         self.outbox = Outbox(db)
         self.sla_days = SlaDays(db)
         self.ended_sessions = EndedSessions(db)
+        self.verifications = Verifications(db)
+        self.file_digests = FileDigests(db)
         self.bookmarks = Bookmarks(db)
         self.location = db.location
         self.is_copy = False

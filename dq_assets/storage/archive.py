@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
+from dq_assets.storage.folder import Folder
 from dq_assets.storage.warehouse import Warehouse
 
 DELETED = b"dq-assets: a delivery that an erasure deleted\n"
@@ -16,6 +17,10 @@ def archive_path(source: str, content: str) -> str:
     return f"archive/{source}/{content}"
 
 
+def is_archived(path: str) -> bool:
+    return path.startswith("archive/")
+
+
 def content_of(stream: BinaryIO) -> str:
     """The name that these bytes have in the archive, or would have."""
     digest = hashlib.sha256()
@@ -24,7 +29,16 @@ def content_of(stream: BinaryIO) -> str:
     return digest.hexdigest()[:24]
 
 
-def archive(warehouse: Warehouse, source: str, stream: BinaryIO) -> str:
+def digest_of(folder: Folder, path: str) -> str | None:
+    """None if there is no such file."""
+    try:
+        with folder.open(path) as file:
+            return content_of(file)
+    except FileNotFoundError:
+        return None
+
+
+def archive(warehouse: Warehouse, source: str, stream: BinaryIO, overwrite: bool = False) -> str:
     """Keep the bytes, and return the digest that names them. What is hashed is what was copied."""
     warehouse.cache.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix="tmp", dir=warehouse.cache) as scratch:
@@ -34,6 +48,7 @@ def archive(warehouse: Warehouse, source: str, stream: BinaryIO) -> str:
             out.seek(0)
             content = content_of(out)
         # What is there has these bytes, or is what an erasure left of them.
-        if all(entry.size == len(DELETED) for entry in warehouse.folder.find(archive_path(source, content))):
+        there = warehouse.folder.find(archive_path(source, content))
+        if overwrite or all(entry.size == len(DELETED) for entry in there):
             warehouse.folder.put(copy, archive_path(source, content))
     return content

@@ -5,9 +5,8 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
 
 from dq_assets.core.errors import DqError
@@ -17,20 +16,27 @@ from dq_assets.storage.log_copy import ESCAPE, LogCopy
 from dq_assets.storage.snapshot import DataFile, Snapshot
 from dq_assets.storage.warehouse import Warehouse
 
+if TYPE_CHECKING:
+    from deltalake import DeltaTable
+
 # Each commit carries dq's version number as an application transaction, which outlives the clean-up of the log.
 APPLICATION = "dq-assets"
 
 # The defaults leave up to 100 commits to replay on every open, and a month of log.
 _PROPERTIES = {"delta.checkpointInterval": "10", "delta.logRetentionDuration": "interval 7 days"}
 
+# Delta reaches a bucket with a client of its own, which may fail where dq's does not.
+_OUT_OF_REACH = re.compile(r"Generic S3 error|Error performing [A-Z]+ http|error sending request|credential")
+
+
+class DamagedLog(DqError):
+    """The storage hands over the log's files, and they do not make a Delta table."""
+
 
 class DeltaLog:
     """A table's log as it stood when this was made. A commit fails if anyone has committed since."""
 
     def __init__(self, warehouse: Warehouse, table: TableName) -> None:
-        from deltalake import DeltaTable
-        from deltalake.exceptions import TableNotFoundError
-
         self.table = table
         self._location, self._options = warehouse.locate(table), warehouse.folder.delta_options
         self._copy = LogCopy(Path(self._location)) if warehouse.is_local and ESCAPE.search(self._location) else None
@@ -38,14 +44,27 @@ class DeltaLog:
         self._url = local.as_uri() if warehouse.is_local else quote(self._location, safe=":/")
         self._delta: DeltaTable | None = None
         warehouse.folder.prepare(warehouse.path_of(table))
+        self.version = 0
+        """dq's number for what readers see; 0 if there is nothing."""
+        try:
+            self._read()
+        except DqError:
+            # An outage must not be taken for damage, so the files are fetched, and Delta is asked once more.
+            _fetch_log(warehouse, table)
+            try:
+                self._read()
+            except DqError as error:
+                if _OUT_OF_REACH.search(str(error)):
+                    raise
+                raise DamagedLog(f"the Delta log of {error}") from error
+
+    def _read(self) -> None:
+        from deltalake import DeltaTable
+        from deltalake.exceptions import TableNotFoundError
+
         with self._explained("read"), suppress(TableNotFoundError):
             self._delta = DeltaTable(self._url, storage_options=self._options)
-
-    @cached_property
-    def version(self) -> int:
-        """dq's number for what readers see; 0 if there is nothing."""
-        with self._explained("read"):
-            return (self._delta and self._delta.transaction_version(APPLICATION)) or 0
+            self.version = self._delta.transaction_version(APPLICATION) or 0
 
     def files(self) -> dict[str, int]:
         """What readers see, with sizes. Others may have changed that, as OPTIMIZE does."""
@@ -116,8 +135,14 @@ class DeltaLog:
                 self._copy.write_back()
         except (DeltaError, OSError) as error:
             # Delta draws its causes as a coloured tree.
-            causes = " ".join(re.sub(r"\s*(\x1b\[\d+m)?↳(\x1b\[0m)?", ":", str(error)).split())
+            without_backtrace = re.split(r"\n\s+0: ", str(error))[0]
+            causes = " ".join(re.sub(r"\s*(\x1b\[\d+m)?↳(\x1b\[0m)?", ":", without_backtrace).split())
             raise DqError(f"{self.table} could not be {done} at {self._location}: {causes}") from error
+
+
+def _fetch_log(warehouse: Warehouse, table: TableName) -> None:
+    for entry in warehouse.folder.find(warehouse.path_of(table, "_delta_log/*")):
+        warehouse.folder.open(entry.path).close()
 
 
 def _stats(file: DataFile, snapshot: Snapshot) -> str:

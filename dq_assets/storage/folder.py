@@ -4,7 +4,7 @@ import os
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from glob import iglob
 from pathlib import Path
@@ -43,6 +43,10 @@ class Folder(ABC):
     def names(self, path: str) -> set[str]:
         """Of what is directly under this path. Quicker than `find`, where sizes and times cost a call each."""
         return {entry.path.rpartition("/")[2] for entry in self.find(f"{path}/*")}
+
+    def sizes(self, path: str) -> dict[str, int]:
+        """Of the files directly under this path, by name."""
+        return {entry.path.rpartition("/")[2]: entry.size for entry in self.find(f"{path}/*")}
 
     @abstractmethod
     def open(self, path: str) -> BinaryIO: ...
@@ -94,6 +98,13 @@ class LocalFolder(Folder):
 
     def names(self, path: str) -> set[str]:
         return set(os.listdir(self.root / path)) if (self.root / path).is_dir() else set()  # noqa: PTH208
+
+    def sizes(self, path: str) -> dict[str, int]:
+        sizes = {}
+        for entry in os.scandir(self.root / path) if (self.root / path).is_dir() else ():
+            with suppress(FileNotFoundError):  # A run may be deleting what it staged.
+                sizes[entry.name] = entry.stat().st_size
+        return sizes
 
     def open(self, path: str) -> BinaryIO:
         return (self.root / on_disk(self.root, path)).open("rb")

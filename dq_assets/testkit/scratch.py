@@ -47,6 +47,9 @@ class _Overlay(LocalFolder):
     def names(self, path: str) -> set[str]:
         return super().names(path) | self.underneath.names(path)
 
+    def sizes(self, path: str) -> dict[str, int]:
+        return self.underneath.sizes(path) | super().sizes(path)
+
     def found(self, located: str) -> str:
         return located if Path(located).exists() else self.underneath.locate(located.removeprefix(self.locate("")))
 

@@ -1,10 +1,11 @@
 """A run, from taking the writer's lock to telling the owners."""
 
+import logging
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from typing import TYPE_CHECKING
 
@@ -16,8 +17,8 @@ from dq_assets.core.errors import DqError
 from dq_assets.core.listener import Listener
 from dq_assets.core.names import TableName
 from dq_assets.core.quoting import HIDDEN
-from dq_assets.core.results import TableResult
-from dq_assets.maintenance.retention import retain_when_due
+from dq_assets.core.results import VERIFY, Status, TableResult
+from dq_assets.maintenance.retention import require_plausible_clock, retain_when_due
 from dq_assets.pipeline.build_table import build_table
 from dq_assets.pipeline.connections import open_engine, open_state
 from dq_assets.pipeline.planning.plan import Request
@@ -28,7 +29,9 @@ from dq_assets.project.destinations import Destination
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Table
 from dq_assets.state.bookmarks import ERASING, to_purge
+from dq_assets.state.database import Busy
 from dq_assets.state.runs import RunRecord
+from dq_assets.verification import after_run as verification
 
 if TYPE_CHECKING:
     import duckdb
@@ -46,7 +49,8 @@ class RunReport:
 
     @property
     def ok(self) -> bool:
-        return all(result.status.ok for result in self.tables)
+        differs = any(check.check == VERIFY and check.blocks for result in self.tables for check in result.checks)
+        return all(result.status.ok for result in self.tables) and not differs
 
 
 def run_project(
@@ -59,11 +63,25 @@ def run_project(
     """Put these tables, or all, through the gate."""
     started = time.perf_counter()
     chosen = [table for table in project.tables.values() if tables is None or table.name in tables]
-    with open_run(project, now, Request(full_refresh), listener) as run:
+    with open_run(project, now, Request(full_refresh), listener, verifies=True) as run:
         for table in chosen:
             build_table(table, run)
     results = tuple(run.results.values())
     return RunReport(run.id, run.business_day, results, time.perf_counter() - started, run.check_seconds)
+
+
+def run_repairs(
+    project: Project,
+    tables: Sequence[TableName],
+    now: datetime | None,
+    listener: Listener,
+    connection: "duckdb.DuckDBPyConnection | None" = None,
+) -> dict[TableName, TableResult]:
+    """Put the tables for which verification has left a repair through the gate, with all that follows from them."""
+    with open_run(project, now, None, listener, connection=connection) as run:
+        for table in project.downstream(tables):
+            build_table(project.tables[table], run)
+    return run.results
 
 
 @dataclass(frozen=True)
@@ -84,7 +102,7 @@ def stepped_run(
     url: str,
     connection: "duckdb.DuckDBPyConnection",
 ) -> Iterator[SteppedRun]:
-    with open_run(project, now, Request(full_refresh), listener, run_id, url, connection) as run:
+    with open_run(project, now, Request(full_refresh), listener, run_id, url, connection, verifies=True) as run:
         yield SteppedRun(lambda table: build_table(table, run), lambda table: ServedVersion.of(run.served(table)))
 
 
@@ -97,16 +115,24 @@ def open_run(
     run_id: str | None = None,
     url: str | None = None,
     connection: "duckdb.DuckDBPyConnection | None" = None,
+    verifies: bool = False,
 ) -> Iterator[Run]:
-    """Wait for the writer's lock, and make good whatever an earlier run left unfinished. `now` stops the clock."""
+    """Wait for the writer's lock, and make good whatever an earlier run left unfinished. `now` stops the clock.
+
+    One that `verifies` ends with the day's share of verification, once it has published and sent its alerts.
+    """
     listener, owners = listener or Listener(), {name: table.owner for name, table in project.tables.items()}
 
     def clock() -> datetime:
         return now or datetime.now(UTC)
 
     with open_state(project) as state:
+        require_plausible_clock(state, clock())
         try:
-            with state.lock("writer", listener.waiting_for_turn), open_engine(project, connection) as engine:
+            with (
+                state.lock("writer", listener.waiting_for_turn),
+                open_engine(project, connection and connection.cursor()) as engine,
+            ):
                 run = Run(run_id or str(uuid.uuid4()), project, state, engine, clock, request or Request(), listener)
                 require_environment(project, state)  # Another may have made the first run while this one waited.
                 recover_pending(project, state)
@@ -122,6 +148,7 @@ def open_run(
                         from dq_assets.maintenance.rename import follow_renames
 
                         follow_renames(project, state)
+                    verification.repair_logs(run)
                     if left_over := state.bookmarks.get(ERASING):
                         with suppress(DqError):  # This run may mend what stops it, as by building lost files.
                             finish_erasure(run)
@@ -130,6 +157,7 @@ def open_run(
                         if left_over:
                             finish_erasure(run)
                         _follow_in_databases(run)
+                    verification.note_repairs_done(run)
                     if state.bookmarks.get(ERASING):
                         state.bookmarks.set(ERASING, "")
                 except BaseException as error:
@@ -145,7 +173,49 @@ def open_run(
             raise
         after_run(project, state, clock())
         refresh_catalog(project, state)
+        try:
+            verification.note_new_files(run)
+            if verifies and (due := verification.tables_due(run)):
+                _verify_share(run, due, now, connection)
+        except Busy:
+            pass  # Another run has begun, and the share is left to it.
+        except Exception as error:
+            said = personal.masked(variables.hide(repr(error)), HIDDEN)
+            logging.getLogger(__name__).error("Today's share was not verified; the next run tries again: %s", said)
         retain_when_due(project, state, clock())  # Last, so that the catalog lists nothing that goes.
+        with suppress(Busy), state.lock("writer"):
+            state.db.keep_spare()
+
+
+def _verify_share(
+    ended: Run, due: Sequence[TableName], now: datetime | None, connection: "duckdb.DuckDBPyConnection | None"
+) -> None:
+    """What it finds and repairs is added to the results of the run that has `ended`."""
+    from dq_assets.verification.session import Session
+
+    project, state = ended.project, ended.state
+
+    @contextmanager
+    def locked() -> Iterator[Run]:
+        with state.lock("writer"), open_engine(project, connection and connection.cursor()) as engine:
+            recover_pending(project, state)
+            yield Run(ended.id, project, state, engine, ended.clock, listener=ended.listener)
+
+    def repair(tables: Sequence[TableName]) -> dict[TableName, TableResult]:
+        return run_repairs(project, tables, now, ended.listener, connection)
+
+    session, were_open = Session(locked, repair), state.incidents.unresolved()
+    eventful = [one for one in session.verify_share(due, ended) if one.differences or one.repaired]
+    for table, result in session.rebuilt.items():
+        is_news = result.status is not Status.UNCHANGED or not ended.results.get(table, result).status.ok
+        if is_news:
+            ended.results[table] = result
+    for one in (one for one in eventful if one.table in ended.results):
+        result = ended.results[one.table]
+        ended.results[one.table] = replace(result, checks=(*result.checks, one.as_check()))
+    if eventful or state.incidents.unresolved() != were_open:
+        after_run(project, state, ended.clock())
+        refresh_catalog(project, state)
 
 
 def finish_erasure(run: Run) -> "Erasure | None":

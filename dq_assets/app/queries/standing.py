@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import UTC, date
 
 from dq_assets.core.incidents import Incident
 from dq_assets.core.names import TableName
-from dq_assets.core.results import CheckResult, Status, TableResult
+from dq_assets.core.results import VERIFY, CheckResult, Outcome, Status, TableResult
 from dq_assets.core.settings import fingerprint
 from dq_assets.engines.queries import Columns
 from dq_assets.pipeline.connections import read_state
@@ -75,7 +75,8 @@ def as_it_stands(result: TableResult, incidents: Sequence[Incident]) -> TableRes
         return result
     worst = max(unrecorded, key=lambda incident: incident.blocks)
     status = Status.HELD if worst.blocks else Status.WAITING
-    return replace(result, status=status, message=f"{worst.check}: {worst.failure.result.message}")
+    message = f"{worst.check}: {worst.failure.result.message}"
+    return replace(result, status=status, message=message, suspect=result.suspect or worst.check == VERIFY)
 
 
 def standing_of(result: TableResult, incidents: Sequence[Incident], state: State) -> TableStanding:
@@ -85,6 +86,9 @@ def standing_of(result: TableResult, incidents: Sequence[Incident], state: State
         for check in recorded.result.checks
     }
     checks |= {check.check: CheckStanding(check) for check in result.checks}
+    if (verification := state.verifications.of(result.table)).verified_at:
+        message = f"{verification.summary}. That was at {verification.verified_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+        checks[VERIFY] = CheckStanding(CheckResult(VERIFY, VERIFY, Outcome.PASS, message))
 
     own = [incident for incident in incidents if incident.table == result.table]
     for incident in own:

@@ -1,6 +1,7 @@
 """What is being served, through which day, and why."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from dq_assets.core.day_record import DayStatus
@@ -22,6 +23,7 @@ class TableStatus:
     day: DayStatus | None
     """The business day of that result, or the last day before it that the table has."""
     exceptions: list[DayStatus]
+    verified_at: datetime | None
 
     def days_as_json(self) -> list[dict[str, Any]]:
         return [day_json(status) for status in dict.fromkeys([*filter(None, [self.day]), *self.exceptions])]
@@ -52,15 +54,17 @@ def status(project: Project) -> Overview:
         incidents = state.incidents.unresolved()
         records = days_of(owners, state, {table: recorded.result for table, recorded in latest.items()}, incidents)
         tables = [
-            _status(owner, latest[table], records.get(table)) for table, owner in owners.items() if table in latest
+            _status(owner, latest[table], records.get(table), state.verifications.of(table).verified_at)
+            for table, owner in owners.items()
+            if table in latest
         ]
         return Overview(tables, incidents, _problems(project, state, incidents))
 
 
-def _status(owner: str, last: Recorded, days: TableDays | None) -> TableStatus:
+def _status(owner: str, last: Recorded, days: TableDays | None, verified_at: datetime | None) -> TableStatus:
     if days is None:
-        return TableStatus(owner, last, None, [])
-    return TableStatus(owner, last, days.latest(last.business_day), days.exceptions())
+        return TableStatus(owner, last, None, [], verified_at)
+    return TableStatus(owner, last, days.latest(last.business_day), days.exceptions(), verified_at)
 
 
 def _problems(project: Project, state: State, incidents: list[Incident]) -> list[str]:
@@ -70,7 +74,7 @@ def _problems(project: Project, state: State, incidents: list[Incident]) -> list
     problems = [f"{incident.id} is open: {incident.failure.result.message}" for incident in unrecorded]
     told = {incident.table for incident in unrecorded if incident.check == "storage"}
     lost = [version.table for version in unreadable(project.warehouse, state) if version.table not in told]
-    problems += [f"Files of {table} have been deleted. `dq run` builds it again." for table in lost]
+    problems += [f"Files of {table} have been deleted or damaged. `dq run` builds it again." for table in lost]
     decisions = state.decisions.by_people()
     for decision in decisions:
         if decision.kind is DecisionKind.REJECT and decision.content in rejected(decisions):

@@ -12,7 +12,7 @@ from dq_assets.core.decisions import Decision, DecisionKind
 from dq_assets.core.errors import DqError
 from dq_assets.core.incidents import Incident
 from dq_assets.core.names import TableName
-from dq_assets.core.results import Outcome, Sample, TableResult
+from dq_assets.core.results import VERIFY, VERIFY_GUARANTEE, Outcome, Sample, TableResult
 from dq_assets.oncall import snoozes
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.report.check_charts import CheckChart, history_of
@@ -127,6 +127,7 @@ def _checks(table: Table, standings: dict[str, CheckStanding], oncall: OnCallCon
         )
         for check in table.checks
     ]
+    views.append(CheckView(VERIFY, VERIFY_GUARANTEE, standings.get(VERIFY), []))
     return sorted(views, key=lambda view: -view.severity)
 
 

@@ -18,6 +18,7 @@ def command(project: ProjectOption = HERE, now: NowOption = None, as_json: JsonO
             {
                 "owner": table.owner,
                 "checked_at": table.last.at.isoformat(timespec="seconds"),
+                "verified_at": table.verified_at and table.verified_at.isoformat(timespec="seconds"),
                 "days": table.days_as_json(),
             }
             for table in tables
@@ -31,6 +32,8 @@ def command(project: ProjectOption = HERE, now: NowOption = None, as_json: JsonO
         )
         last = max(table.last.at for table in tables).astimezone(loaded.calendar.zone)
         typer.echo(f"\nAs of the run at {last:%Y-%m-%d %H:%M %Z}.")
+        if verified := [table.verified_at.astimezone(loaded.calendar.zone) for table in tables if table.verified_at]:
+            typer.echo(f"{len(verified)} of {len(tables)} tables verified since {min(verified):%Y-%m-%d %H:%M %Z}.")
     else:
         typer.echo("Nothing has been built yet. Start with: dq run")
     for problem in () if as_json else [*overview.about_the_days, *overview.problems]:

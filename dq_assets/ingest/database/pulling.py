@@ -1,7 +1,7 @@
 """One pull: ask the database for what may be new, and record what is as a delivery."""
 
-from collections.abc import Collection
-from contextlib import ExitStack
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -42,15 +42,7 @@ class Pulling:
     def pull(self, project_folder: Path, everything: bool) -> None:
         cursor = self._cursor()
         since = None if everything or not cursor else self._since(cursor)
-        self.warehouse.cache.mkdir(parents=True, exist_ok=True)
-        with ExitStack() as stack, explained():
-            scratch = Path(stack.enter_context(TemporaryDirectory(prefix="tmp", dir=self.warehouse.cache)))
-            db = stack.enter_context(duckdb.connect())
-            configure(db, "UTC", {"temp_directory": str(scratch / "spill")})
-            window = fetch_window(db, self.database, cursor, since and value_of(since), project_folder, scratch)
-            overlapping = self._overlapping(cursor.position(value_of(since)) if cursor and since else None)
-            local = (self.warehouse.folder.local(archive_path(self._name, pull.content)) for pull in overlapping)
-            changed = ChangedRows.find(db, self.table.source, window, [stack.enter_context(file) for file in local])
+        with self._changed_rows(project_folder, cursor, since) as (changed, scratch):
             if same := self._repeats(changed):
                 delivery = self._deliveries[same.content]
                 self._record(delivery.path, delivery.size, same.content)
@@ -64,6 +56,35 @@ class Pulling:
                 pull = Pull(content, self._request, changed.digest, since, cursor.mark if cursor else None, reach)
                 self.state.pulls.add(self._name, pull)
                 self._record(path, file.stat().st_size, content)
+
+    @contextmanager
+    def missed(self, project_folder: Path) -> Iterator[tuple[ChangedRows, Path] | None]:
+        """The rows that no pull has brought and the next would not ask for, with a scratch folder. It records nothing.
+
+        None if the next pull asks for every row anyway.
+        """
+        cursor = self._cursor()
+        if not cursor or not (since := self._since(cursor)):
+            yield None
+            return
+        start = cursor.position(value_of(since))
+        with self._changed_rows(project_folder, cursor, None) as (changed, scratch):
+            yield changed.before(start), scratch
+
+    @contextmanager
+    def _changed_rows(
+        self, project_folder: Path, cursor: Cursor | None, since: CursorValue | None
+    ) -> Iterator[tuple[ChangedRows, Path]]:
+        self.warehouse.cache.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as stack, explained():
+            scratch = Path(stack.enter_context(TemporaryDirectory(prefix="tmp", dir=self.warehouse.cache)))
+            db = stack.enter_context(duckdb.connect())
+            configure(db, "UTC", {"temp_directory": str(scratch / "spill")})
+            window = fetch_window(db, self.database, cursor, since and value_of(since), project_folder, scratch)
+            overlapping = self._overlapping(cursor.position(value_of(since)) if cursor and since else None)
+            local = (self.warehouse.folder.local(archive_path(self._name, pull.content)) for pull in overlapping)
+            earlier = [stack.enter_context(file) for file in local]
+            yield ChangedRows.find(db, self.table.source, window, earlier), scratch
 
     def _cursor(self) -> Cursor | None:
         if not self.database.cursor:

@@ -10,6 +10,7 @@ from dq_assets.core.names import DELIVERY
 from dq_assets.ingest.delivery_order import arrivals, first_deliveries, rank_loads
 from dq_assets.ingest.key_faults import key_fault
 from dq_assets.ingest.origins import landing_of
+from dq_assets.pipeline.archive_integrity import Archive
 from dq_assets.pipeline.arrivals import deadlines_since, released_days
 from dq_assets.pipeline.builders.build import Build
 from dq_assets.pipeline.builders.misread_by_1_0 import may_have_been_misread, reads_differently
@@ -115,6 +116,9 @@ def _read(table: Bronze, build: Build, deliveries: Sequence[Delivery]) -> _Read:
     from dq_assets.ingest.loading import LoadJob, load
 
     warehouse, engine = build.run.project.warehouse, build.engine
+    read_before = {load.content for load in build.plan.served.provenance.loads}
+    from_earlier_runs = (d for d in deliveries if d.content in read_before or d.seen != build.run.now)
+    Archive(table.name, build.run).require_intact(from_earlier_runs)
     emptied = emptied_days(build.run.record.decisions(table.name.in_layer("silver")))
     targets = [f"{build.staging.rows.new_name()}.parquet" for _ in deliveries]
     jobs = [

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from dq_assets.checks.context import CheckContext, Upstream
-from dq_assets.core.days import Day
+from dq_assets.core.days import Day, parse_day
 from dq_assets.core.names import TableName
 from dq_assets.core.watermarks import Watermarks
 from dq_assets.engines.base import Engine
@@ -64,6 +64,7 @@ class Build:
             rows=staging.rows.relation(snapshots.rows),
             quarantined=staging.quarantine.relation(snapshots.quarantined) if snapshots.quarantined else None,
             days=frozenset(days),
+            doubted_days=self.run.repair_of(plan.table.name).days,
             served=staging.rows.relation(plan.served.snapshots.rows) if readable else None,
             watermarks=watermarks,
             others=self.others,
@@ -98,10 +99,12 @@ class Build:
             key=self.run.project.tables[name].key,
             changed=version.number != self.plan.used(name),
             before=lambda: self._as_used(name),
+            changed_days=lambda: set(map(parse_day, version.snapshots.changed_since(self.plan.used(name)))),
         )
 
     def _as_used(self, name: TableName) -> Relation | None:
         version = self.plan.record.version(name, self.plan.used(name))
-        if version is None or missing_files(self.run.project.warehouse, version):
+        is_damaged = self.run.repair_of(name).files_damaged
+        if version is None or is_damaged or missing_files(self.run.project.warehouse, version):
             return None
         return self.run.relation(name, version.snapshots.rows)

@@ -21,7 +21,7 @@ ROWS_AT_ONCE = 10_000_000
 
 def stage_history(plan: HistoryPlan, build: Build) -> StagedVersion:
     built = None
-    if rows := _rows(plan, build):
+    if rows := history_rows(plan, build):
         files = build.staging.rows.write([rows], None, build.working)
         built = BuiltRows(Snapshot(plan.table.source.history_columns, None, tuple(files)), {""}, whole=True)
     silver = plan.silver.provenance
@@ -31,7 +31,7 @@ def stage_history(plan: HistoryPlan, build: Build) -> StagedVersion:
     return assemble(build, built, provenance, Origin())
 
 
-def _rows(plan: HistoryPlan, build: Build) -> Sql | None:
+def history_rows(plan: HistoryPlan, build: Build) -> Sql | None:
     """All of them, before any go to quarantine. None if they are as they were."""
     source = plan.table.source
     served = None if plan.rebuilds else build.served_context().with_quarantined({None})

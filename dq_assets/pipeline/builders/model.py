@@ -22,6 +22,7 @@ from dq_assets.storage.snapshot import Snapshot
 
 AGGREGATE_SCALE = 16
 """A model that aggregates writes few rows, so it reads that many times more for each file."""
+PROVED_WRONG = "verification found that building it by day gave other rows"
 
 
 def stage_model(plan: ModelPlan, build: Build) -> StagedVersion:
@@ -29,6 +30,8 @@ def stage_model(plan: ModelPlan, build: Build) -> StagedVersion:
     if model.python:  # It may turn out to read the clock.
         build.engine.set_clock(plan.clock or plan.now)
     whole_because = plan.known_whole_because
+    if model.by_day and build.run.distrusts(model.name):
+        whole_because, days = PROVED_WRONG, None if plan.changed_inputs else days
     if model.by_day and not whole_because and (days is None or days or plan.unproven):
         whole_because = why_whole(model, build, None if plan.unproven else days)
     if not plan.keeps_history and ((whole_because and days) or plan.was_built_on_trust(whole_because)):

@@ -76,7 +76,7 @@ class BuildPlan(ABC):
         if self.correction:
             yield "it has rows that were taken back"
         if self.files_lost:
-            yield "its files have been deleted"
+            yield "its files have been deleted or damaged"
         if self.refreshes:
             yield "a full refresh was asked for"
         if self.edited:

@@ -115,13 +115,16 @@ def look_at(table: Watched, run: Run, counts_rows: bool = True, every_day: bool 
 def context_of(look: Look, run: Run) -> CheckContext:
     table, last = look.table, run.result_of(look.table.name)
     found_before = (finding for check in (last.checks if last else ()) for finding in check.findings)
+    failed_before = {f.day for f in found_before if f.outcome.severity >= Outcome.WARN.severity}
+    doubted = run.repair_of(table.name).days
     return CheckContext(
         table.name,
         look.rows.engine,
         run.now,
         table.calendar,
         look.rows,
-        days=look.days({f.day for f in found_before if f.outcome.severity >= Outcome.WARN.severity}),
+        days=look.days(failed_before | doubted),
+        doubted_days=doubted,
         watermarks=look.standing.watermarks,
         others=_others(table, run),
         key=table.key,

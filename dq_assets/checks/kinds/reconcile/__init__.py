@@ -104,7 +104,7 @@ class Reconcile(Declared):
         if context.memory:
             # Days that the window has jumped over, as after an outage, are not let off.
             first = min(first, date.fromisoformat(context.memory["through"]) + ONE_DAY)
-            older = self._changed(context, ours, first)
+            older = self._changed(context, ours, first) | self._restated(context, ours, theirs, first)
         else:
             older = {day for day in ours.timeline.days() if day < first}
         memory = context.memory or {}
@@ -173,6 +173,17 @@ class Reconcile(Declared):
             return written
         comparison = compare(ours, replace(ours, timeline=served), written)
         return {pair.day for pair in comparison.unequal() if pair.day and pair.gap}
+
+    def _restated(self, context: CheckContext, ours: Side, theirs: Side, before: date) -> set[date]:
+        """This table's days before the window on which the other table may have changed."""
+        other = context.others.get(self.reconcile.table)
+        changed = other.changed_days() if other else ()
+        if not changed and not context.doubted_days:
+            return set()
+        days = {day for day in ours.timeline.days() if day < before}
+        if changed and not theirs.timeline.stored_by_day:
+            return days
+        return days.intersection({*changed, *context.doubted_days})
 
     def _is_about_groups(self, context: CheckContext) -> bool:
         """A `where` that names only columns that both sides are grouped by holds for both."""

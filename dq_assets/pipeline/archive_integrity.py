@@ -1,0 +1,53 @@
+"""Whether an archived file still has the bytes that were delivered."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from dq_assets.core.deliveries import Delivery
+from dq_assets.core.errors import Damaged
+from dq_assets.core.names import TableName
+from dq_assets.pipeline.run_context import Run
+from dq_assets.state.verifications import FileDigest
+from dq_assets.storage.archive import archive_path, digest_of
+
+REMEDY = (
+    "Restore it from a backup, or put the same file back in the landing folder. Then: dq verify --repair."
+    ' If no copy is left, its rows can be given up with: dq reject FILE --reason "..."'
+)
+
+
+@dataclass
+class Archive:
+    source: TableName
+    """Its bronze table."""
+    run: Run
+
+    def path_of(self, delivery: Delivery) -> str:
+        return archive_path(self.source.name, delivery.content)
+
+    def digest_if_intact(self, delivery: Delivery) -> str | None:
+        """A file is named by its digest. One that an erasure has rewritten has its new digest on record."""
+        path = self.path_of(delivery)
+        digest = digest_of(self.run.project.warehouse.folder, path)
+        if path in self._recorded:
+            return digest if digest in (delivery.content, self._recorded[path].digest) else None
+        # Release 2.0 recorded no digest for what it rewrote.
+        return digest if digest == delivery.content or self._has_erasures else None
+
+    def require_intact(self, deliveries: Iterable[Delivery]) -> None:
+        for delivery in deliveries:
+            if not self.digest_if_intact(delivery):
+                raise Damaged(self.describe_damage(delivery), REMEDY)
+
+    def describe_damage(self, delivery: Delivery) -> str:
+        where = self.run.project.warehouse.folder.locate(self.path_of(delivery))
+        return f"the archived copy of {delivery.path}, at {where}, is missing or is not what was delivered"
+
+    @cached_property
+    def _recorded(self) -> dict[str, FileDigest]:
+        return self.run.state.file_digests.of(self.source)
+
+    @cached_property
+    def _has_erasures(self) -> bool:
+        return any(decision.erased for decision in self.run.record.decisions(self.source.in_layer("silver")))

@@ -1,0 +1,58 @@
+"""What every run does for verification. It imports little, since most runs of a day have no share to verify."""
+
+from dataclasses import replace
+
+from dq_assets.core.names import TableName
+from dq_assets.pipeline.delta_logs import rewrite_logs
+from dq_assets.pipeline.publishing import sizes_of
+from dq_assets.pipeline.run_context import Run
+from dq_assets.state.verifications import DAMAGED, Repair, Verification
+from dq_assets.storage.archive import digest_of, is_archived
+
+
+def repair_logs(run: Run) -> None:
+    """Before any table is built."""
+    for table, record in run.verifications.items():
+        if record.repair.rewrite_log and table in run.project.tables:
+            rewrite_logs(run.project.warehouse, run.state, run.served(table))
+            run.state.verifications.save(table, replace(record, repair=replace(record.repair, rewrite_log=False)))
+
+
+def note_repairs_done(run: Run) -> None:
+    for table, result in run.results.items():
+        if result.status.ok and run.repair_of(table):
+            _delete_damaged_files(table, run)
+            run.state.verifications.save(table, replace(run.state.verifications.of(table), repair=Repair()))
+
+
+def _delete_damaged_files(table: TableName, run: Run) -> None:
+    """So that no rollback serves them, and no table that is behind is compared with them."""
+    warehouse = run.project.warehouse
+    damaged = {path for path, recorded in run.state.file_digests.of(table).items() if recorded.checked_on == DAMAGED}
+    replaced = damaged - sizes_of(warehouse, run.served(table)).keys()
+    warehouse.folder.delete(path for path in replaced if not is_archived(path))
+
+
+def note_new_files(run: Run) -> None:
+    """Record the digest of each file that the run has published. A reader never waits for this."""
+    warehouse, today = run.project.warehouse, run.project.calendar.day_of(run.now)
+    digests = {}
+    for table in (table for table in run.results if table.is_stored):
+        written = (path for path in sizes_of(warehouse, run.served(table)) if f"run-{run.id[:8]}-" in path)
+        digests[table] = {path: digest for path in written if (digest := digest_of(warehouse.folder, path))}
+    if any(digests.values()):
+        with run.state.transaction():
+            for table, of_table in digests.items():
+                run.state.file_digests.note(table, of_table, today)
+
+
+def tables_due(run: Run) -> list[TableName]:
+    """Those of the run's tables that have not had today's share, or that it may have put right."""
+    today, records, due = run.project.calendar.day_of(run.now), run.state.verifications.all(), []
+    has_shares = run.project.settings.verify.every != "never"
+    for table, result in run.results.items():
+        record, repair = records.get(table, Verification()), run.repair_of(table)
+        is_repaired = run.request.full_refresh or (repair and (result.status.ok or repair.days))
+        if (has_shares and record.shared_on != today) or (record.failed and is_repaired) or record.log_was_damaged:
+            due.append(table)
+    return due

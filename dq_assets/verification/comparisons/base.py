@@ -1,0 +1,71 @@
+"""What a comparison is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, Generic, Self, TypeVar
+
+from dq_assets.core.days import Day
+from dq_assets.pipeline.builders.build import Build, Staging
+from dq_assets.pipeline.planning.corrections import as_it_was_built
+from dq_assets.pipeline.planning.plan import Request
+from dq_assets.pipeline.planning.planner import plan_for
+from dq_assets.pipeline.run_context import Run
+from dq_assets.project.tables import Table
+from dq_assets.state.versions import Version
+from dq_assets.verification.findings import Difference
+from dq_assets.verification.turns import Span
+
+T = TypeVar("T", bound=Table)
+
+
+class NotComparable(Exception):
+    """There is a sound reason why the table cannot be compared. Its text completes "Not compared: ..."."""
+
+
+@dataclass(eq=False)
+class Comparison(ABC, Generic[T]):
+    against: ClassVar[str]
+    """Completes "every row against ..."."""
+    is_repeatable: ClassVar[bool] = False
+    """With the same version and inputs, it would find the same again."""
+
+    table: T
+    run: Run
+
+    @classmethod
+    @abstractmethod
+    def of(cls, table: Table, run: Run, thorough: bool) -> Self | None:
+        """None if this kind of comparison is not for that table."""
+
+    @abstractmethod
+    def rows_read(self) -> Mapping[Day, int]:
+        """About how many rows it reads for each day. If it cannot be divided, all are under the day None."""
+
+    @abstractmethod
+    def differences(self, span: Span) -> Iterator[Difference]:
+        """May raise NotComparable."""
+
+    @cached_property
+    def served(self) -> Version:
+        return self.run.served(self.table.name)
+
+    @cached_property
+    def build(self) -> Build:
+        """With the inputs, the clock and the decisions of the version being served. Nothing is staged in it."""
+        inputs = as_it_was_built(self.table, self.run.record)
+        plan = plan_for(self.table, self.run.record, self.run.now, Request(), inputs)
+        if inputs is None or plan.edited:
+            raise NotComparable(f"its rows, since it has been edited after version {self.served.number} was built")
+        build = Build(plan, self.run, Staging(self.table.name, self.run))
+        build.set_clock()
+        return build
+
+
+def added_up(counts: Iterable[Mapping[Day, int]]) -> dict[Day, int]:
+    total: dict[Day, int] = {}
+    for by_day in counts:
+        for day, rows in by_day.items():
+            total[day] = total.get(day, 0) + rows
+    return total

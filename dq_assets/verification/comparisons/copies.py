@@ -1,0 +1,79 @@
+"""The tables in a `publish` database, against the versions that were copied there."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Self
+
+from dq_assets.core.days import Day
+from dq_assets.core.sql import day_in
+from dq_assets.destinations.base import Target
+from dq_assets.engines.duck import DuckDBEngine
+from dq_assets.pipeline.export import local_engine, target_of
+from dq_assets.pipeline.run_context import Run
+from dq_assets.project.destinations import Destination
+from dq_assets.project.tables import Table
+from dq_assets.relations.parquet import ParquetRelation
+from dq_assets.state.verifications import Repair
+from dq_assets.state.versions import Version
+from dq_assets.storage.snapshot import Snapshot
+from dq_assets.verification.comparisons.base import Comparison, NotComparable, added_up
+from dq_assets.verification.findings import Difference
+from dq_assets.verification.rows import Sides, describe
+from dq_assets.verification.turns import WHOLE, Span, in_batches
+
+ROWS_AT_ONCE = 2_000_000
+"""Rows are read back through a temporary file, and within the connection's `timeout`."""
+
+
+class PublishedCopies(Comparison[Destination]):
+    against = "the tables that were copied"
+
+    @classmethod
+    def of(cls, table: Table, run: Run, thorough: bool) -> Self | None:
+        return cls(table, run) if isinstance(table, Destination) else None
+
+    def rows_read(self) -> Mapping[Day, int]:
+        return added_up(_rows_by_day(version.snapshots.rows) for version in self._copied)
+
+    def differences(self, span: Span) -> Iterator[Difference]:
+        if not (result := self.run.result_of(self.table.name)) or not result.status.ok:
+            raise NotComparable("its tables, since the last run could not bring them up to date")
+        with local_engine(self.run) as engine:
+            target = target_of(self.table, self.run, engine)
+            for version in self._copied:
+                snapshot = version.snapshots.rows
+                if _day_column(snapshot):
+                    for batch in in_batches(span, snapshot.days, ROWS_AT_ONCE):
+                        yield from self._of_table(version, batch, target, engine)
+                elif None in span:
+                    yield from self._of_table(version, WHOLE, target, engine)
+
+    def _of_table(self, version: Version, span: Span, target: Target, engine: DuckDBEngine) -> Iterator[Difference]:
+        snapshot, copy = version.snapshots.rows, f"{self.table.schema}.{version.table.name}"
+        rows, day = (
+            ParquetRelation(engine, self.run.project.warehouse.locate(version.table), snapshot),
+            _day_column(snapshot),
+        )
+        expected = rows.on(span.among(snapshot.days)) if day else rows.all()
+        with target.read_back(version.table.name, snapshot.columns, span.condition(day_in(day))) as found:
+            if found is None:
+                yield Difference(f"{copy} is gone, or has other columns than {version.table}", Repair(rebuild=True))
+                return
+            sides = Sides(engine, found, expected, snapshot.columns, day)
+            if differing := sides.differing_days():
+                message, days = f"{copy} differs from {version.table}: {describe(differing)}", frozenset(differing)
+                yield Difference(message, Repair(days=days), days=days, sample=sides.sample(differing))
+
+    @cached_property
+    def _copied(self) -> list[Version]:
+        copied = {table: n for table, n in self.served.provenance.inputs.items() if table in self.table.carries}
+        return [version for table, number in copied.items() if (version := self.run.record.version(table, number))]
+
+
+def _day_column(snapshot: Snapshot) -> str | None:
+    """A bronze table is sliced by delivery."""
+    return snapshot.sliced_by if snapshot.columns.get(snapshot.sliced_by or "") == "DATE" else None
+
+
+def _rows_by_day(snapshot: Snapshot) -> Mapping[Day, int]:
+    return snapshot.days if _day_column(snapshot) else {None: snapshot.rows}

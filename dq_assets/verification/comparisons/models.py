@@ -1,0 +1,94 @@
+"""A model, against its code run once over the whole of its inputs."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Self
+
+from dq_assets.core.days import Day, spread
+from dq_assets.core.names import TableName
+from dq_assets.core.results import Status
+from dq_assets.core.sql import Sql, sql
+from dq_assets.pipeline.evaluate import evaluate
+from dq_assets.pipeline.run_context import Run
+from dq_assets.project.tables import Model, Table
+from dq_assets.verification.comparisons.base import NotComparable, added_up
+from dq_assets.verification.comparisons.plain_build import PlainBuild, only
+from dq_assets.verification.rows import Counts, Sides
+from dq_assets.verification.turns import WHOLE, Span, in_batches
+
+ROWS_IN_MEMORY = 500_000
+"""A pandas model holds its inputs in memory. It gets so many rows at a time, and as many again of the days around."""
+
+
+class PlainModel(PlainBuild[Model]):
+    @classmethod
+    def of(cls, table: Table, run: Run, thorough: bool) -> Self | None:
+        if not isinstance(table, Model):
+            return None
+        comparison, result = cls(table, run), run.results.get(table.name)
+        was_just_built_whole = result and result.status is Status.PUBLISHED and not comparison._is_built_by_day
+        return None if was_just_built_whole and not thorough else comparison
+
+    def shortcut_to_blame(self, differing: Sides) -> TableName | None:
+        return self.table.name if self._is_built_by_day else None
+
+    def rows_read(self) -> Mapping[Day, int]:
+        snapshots = {table: self.run.served(table).snapshots.rows for table in self.table.inputs}
+        if self._is_built_by_day:
+            return added_up(snapshots[table].days for table in self.table.by_day)
+        return {None: sum(snapshot.rows for snapshot in snapshots.values())}
+
+    def plain_rows(self, span: Span) -> Iterator[tuple[Span, Sql]]:
+        """SQL is given every row, and the span is taken from its answer. The engine skips what cannot matter."""
+        if "history" in self.table.shortcuts:
+            raise NotComparable("its rows, since `history: keep` lets them differ from a plain build")
+        in_parts = self.table.python and self._is_built_by_day
+        for part in in_batches(span, self.rows_read(), ROWS_IN_MEMORY) if in_parts else [span]:
+            with self.run.engine.scratch():
+                yield part, self._evaluate(self._inputs(part))
+
+    def confirm(self, span: Span, sides: Sides, differing: Counts) -> tuple[Sides, Counts]:
+        """Code such as random() or first() has no one right answer. Columns that show this are left out.
+
+        They are found by building twice more, from the same rows in one order and in the opposite order.
+        """
+        engine, inputs = self.run.engine, self._inputs(span)
+
+        def built_in_order(direction: str) -> Sql:
+            query = f"(select * from {{r}} order by {{h}} {direction})"
+            hashes = {table: engine.any_hash(list(self.build.input(table).columns)) for table in inputs}
+            ordered = {table: engine.materialize(sql(query, r=r, h=hashes[table])) for table, r in inputs.items()}
+            return engine.materialize(self.sides(span, self._evaluate(ordered)).on(differing).expected)
+
+        builds = replace(sides, found=built_in_order("asc"), expected=built_in_order("desc"))
+        if not builds.differing_days():
+            return sides, differing
+        steady = [column for column in sides.columns if not only(builds, [column]).differing_days()]
+        if not steady or only(builds, steady).differing_days():
+            raise NotComparable("its rows, since its code gives others each time that it runs")
+        return only(sides, steady), only(sides, steady).differing_days()
+
+    @property
+    def _is_built_by_day(self) -> bool:
+        return self.table.built_by_day and not self.served.provenance.whole_because
+
+    def _evaluate(self, inputs: Mapping[TableName, Sql]) -> Sql:
+        columns = self.served.snapshots.rows.columns
+        return evaluate(self.table, self.run.engine, [inputs], columns, apart=False).relations[0]
+
+    def _inputs(self, span: Span) -> dict[TableName, Sql]:
+        inputs = {table: self.build.input(table) for table in self.table.inputs}
+        if self.table.query or span == WHOLE:
+            return {table: rows.all() for table, rows in inputs.items()}
+        days = self._with_the_days_around(span, added_up(inputs[table].counts for table in self.table.by_day))
+        return {table: rows.on(days) if table in self.table.by_day else rows.all() for table, rows in inputs.items()}
+
+    def _with_the_days_around(self, span: Span, rows: Mapping[Day, int]) -> set[Day]:
+        own = span.among(spread(rows, self.table.days_back))
+        days, room = spread(own, -self.table.days_back), ROWS_IN_MEMORY
+        edges = [edge for edge in (span.after, span.through) if edge]
+        for day in sorted(filter(None, rows.keys() - days), key=lambda day: min(abs(day - edge) for edge in edges)):
+            if room > 0:
+                days.add(day)
+                room -= rows[day]
+        return days

@@ -1,0 +1,99 @@
+"""Checks that a night runs on recent days only, run again on old ones. A table in a database changes without notice."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+from dq_assets.checks.base import Check
+from dq_assets.checks.context import CheckContext
+from dq_assets.checks.kinds.reconcile import Reconcile
+from dq_assets.checks.kinds.unique import Unique
+from dq_assets.checks.row_checks import RowCheck
+from dq_assets.checks.runner import BROKEN, fingerprint_of, run_checks
+from dq_assets.core.days import Day
+from dq_assets.core.errors import QueryError
+from dq_assets.core.results import CheckResult, Outcome
+from dq_assets.pipeline.run_context import Run
+from dq_assets.project.clock_use import clock_sql
+from dq_assets.project.tables import Table
+from dq_assets.project.watched import Watched
+from dq_assets.state.verifications import Repair
+from dq_assets.verification.comparisons.base import Comparison
+from dq_assets.verification.findings import Difference
+from dq_assets.verification.schedule import share_may_scan
+from dq_assets.verification.turns import Span
+
+
+@dataclass(eq=False)
+class ChecksOfOldDays(Comparison[Table]):
+    against = "its checks"
+
+    checks: tuple[Check, ...] = ()
+
+    @classmethod
+    def of(cls, table: Table, run: Run, thorough: bool) -> Self | None:
+        last, provenance = run.result_of(table.name), run.served(table.name).provenance
+        failing = {result.check for result in (last.checks if last else ()) if _fails(result)}
+        checks = tuple(
+            check
+            for check in table.checks
+            if _may_fail_unseen(check, table, thorough)
+            and (thorough or _share_may_scan(check, table, run))
+            and check.name not in failing
+            and not any(clock_sql(check))  # What it asks of a row changes as the row grows old.
+            and provenance.checks.get(check.name) == fingerprint_of(check)
+        )
+        return cls(table, run, checks) if checks and provenance.fingerprint == table.fingerprint else None
+
+    def rows_read(self) -> Mapping[Day, int]:
+        observed = self.served.provenance.observed
+        return observed.counts if observed else self.served.snapshots.rows.days
+
+    def differences(self, span: Span) -> Iterator[Difference]:
+        provenance, decisions = self.served.provenance, self.run.record.decisions(self.table.name)
+        context = self._context()
+        days = frozenset(span.among(context.rows.counts))
+        # A table that is stored whole may still be reconciled by day.
+        ties = (check.sides(context)[0].timeline for check in self.checks if isinstance(check, Reconcile))
+        doubted = days.union(*(timeline.days(days) for timeline in ties if not timeline.stored_by_day))
+        with context.engine.scratch():
+            context = replace(context, days=days if context.observed else frozenset(), doubted_days=doubted)
+            audit = run_checks(self.checks, context, provenance.checks, provenance.memory, decisions)
+        for result in filter(_fails, audit.results):
+            if result.remedy == BROKEN:
+                raise QueryError(f"{result.check}: {result.message}")
+            failed = frozenset(finding.day for finding in result.findings if finding.outcome is result.outcome)
+            yield Difference(
+                f"the check `{result.check}` now fails on days that it had passed: {result.message}",
+                Repair(days=failed | (days if None in failed else frozenset())),
+                "The next run judges those days again. To do so now: dq verify --repair",
+                days=failed,
+                sample=result.sample,
+                outcome=result.outcome,
+                repair_alerts=True,
+            )
+
+    def _context(self) -> CheckContext:
+        from dq_assets.pipeline.watching.watch import context_of, look_at
+
+        if isinstance(self.table, Watched):
+            return context_of(look_at(self.table, self.run), self.run)
+        return self.build.beside_its_group(self.build.served_context())
+
+
+def _may_fail_unseen(check: Check, table: Table, thorough: bool) -> bool:
+    """A night sees every change to a stored table, so a daily share runs only what reads a database."""
+    if isinstance(check, Reconcile):
+        return thorough or not all(name.is_stored for name in (table.name, *check.tables()))
+    is_measured_by_day = isinstance(table, Watched) and table.settings.event_time is not None
+    return is_measured_by_day and isinstance(check, RowCheck | Unique)
+
+
+def _share_may_scan(check: Check, table: Table, run: Run) -> bool:
+    read = (run.project.tables[name] for name in (table.name, *check.tables()))
+    connections = (run.project.connection(other.connection) for other in read if isinstance(other, Watched))
+    return all(share_may_scan(run.project, connection.backend) for connection in connections)
+
+
+def _fails(result: CheckResult) -> bool:
+    return result.outcome.severity >= Outcome.WARN.severity

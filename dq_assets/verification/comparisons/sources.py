@@ -1,0 +1,70 @@
+"""A source's silver table and its history, against what its load mode makes of all of bronze at once."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import date
+from typing import Self
+
+from dq_assets.core.names import TableName
+from dq_assets.core.sql import Sql, empty, sql, with_keys
+from dq_assets.load_modes.base import DeliveredRows, LoadHistory
+from dq_assets.pipeline.builders.history import history_rows
+from dq_assets.pipeline.planning.history import HistoryPlan
+from dq_assets.pipeline.planning.silver import SilverPlan
+from dq_assets.pipeline.run_context import Run
+from dq_assets.project.tables import History, Silver, Table
+from dq_assets.relations.parquet import ParquetRelation
+from dq_assets.verification.comparisons.base import NotComparable
+from dq_assets.verification.comparisons.plain_build import PlainBuild
+from dq_assets.verification.rows import Sides
+from dq_assets.verification.turns import Span
+
+
+class PlainSilver(PlainBuild[Silver]):
+    @classmethod
+    def of(cls, table: Table, run: Run, thorough: bool) -> Self | None:
+        return cls(table, run) if isinstance(table, Silver) else None
+
+    def shortcut_to_blame(self, differing: Sides) -> TableName | None:
+        """Bronze, if its key index passes over a file that has the key of a row which differs."""
+        key, bronze = self.table.key, self.build.input(self.table.bronze)
+        if not self.table.source.load_traits.merges_keys:
+            return None
+        keys = differing.keys(key)
+        indexed = ParquetRelation(bronze.engine, bronze.location, bronze.snapshot)
+        near = {file.name for file in indexed.near(key, keys, bronze.snapshot.files)}
+        passed_over = bronze.of_files([file for file in bronze.snapshot.files if file.name not in near])
+        is_wrong = bronze.engine.rows(sql("select 1 from {r} limit 1", r=with_keys(passed_over, key, keys)))
+        return self.table.bronze if is_wrong else None
+
+    def plain_rows(self, span: Span) -> Iterator[tuple[Span, Sql]]:
+        if "key_window" in self.table.shortcuts:
+            raise NotComparable("its rows, since `key_window` lets them differ from a plain build")
+        plan, mode = self.build.plan, self.table.source.load_mode
+        assert isinstance(plan, SilverPlan)
+        bronze = self.build.input(plan.bronze.table)
+        active = mode.active_loads(LoadHistory(bronze, plan.loads, self.served.provenance, False, self._planned_on))
+        delivered = DeliveredRows(bronze, plan.loads, active)
+        days = span.among(delivered.by_day)
+        yield span, mode.rebuild(delivered, None).rows_on(days) if days else empty(self.served.snapshots.rows.columns)
+
+    @property
+    def _planned_on(self) -> date:
+        """A snapshot that is named for a later day does not count until that day."""
+        last = self.run.state.results.last_of(self.table.name)
+        at = last.at if last and last.result.status.ok else self.served.published_at
+        return self.table.calendar.day_of(at or self.run.now)
+
+
+class PlainHistory(PlainBuild[History]):
+    @classmethod
+    def of(cls, table: Table, run: Run, thorough: bool) -> Self | None:
+        return cls(table, run) if isinstance(table, History) else None
+
+    def plain_rows(self, span: Span) -> Iterator[tuple[Span, Sql]]:
+        plan = self.build.plan
+        assert isinstance(plan, HistoryPlan)
+        if plan.differing:
+            raise NotComparable("its rows, since it has deliveries to catch up with")
+        from_nothing = replace(plan, files_lost=True)
+        yield span, history_rows(from_nothing, self.build) or empty(self.table.source.history_columns)

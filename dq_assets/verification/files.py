@@ -1,0 +1,130 @@
+"""Served and archived files, against their recorded sizes and digests."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from dq_assets.core import phrases
+from dq_assets.core.days import Day
+from dq_assets.core.deliveries import Delivery
+from dq_assets.core.names import TableName
+from dq_assets.core.results import Outcome
+from dq_assets.ingest.origins import landing_of
+from dq_assets.pipeline import archive_integrity
+from dq_assets.pipeline.planning.bronze import standing_deliveries
+from dq_assets.pipeline.publishing import missing_files, sizes_of
+from dq_assets.pipeline.run_context import Run
+from dq_assets.project.tables import Bronze
+from dq_assets.state.verifications import DAMAGED, FileDigest, Repair
+from dq_assets.storage.archive import archive, archive_path, digest_of, is_archived
+from dq_assets.verification.findings import Difference, TableVerification
+from dq_assets.verification.turns import files_due
+
+
+@dataclass
+class TableFiles:
+    """The files of a table's served version and, for a bronze table, its source's archive."""
+
+    table: TableName
+    run: Run
+
+    def verify(self, every: int | None) -> TableVerification:
+        """All of them or, with `every`, today's share of a round of so many days."""
+        archived = {path: delivery.size for path, delivery in self._archived.items()}
+        sizes, today = self._served | archived, self.run.project.calendar.day_of(self.run.now)
+        checked_on = {path: recorded.checked_on for path, recorded in self._recorded.items()}
+        due = set(sizes if every is None else files_due(sizes, checked_on, today, every))
+        due |= self._short_of_files()
+        digests = dict(self._digests(sorted(due)))
+        intact = {path: digest for path, digest in digests.items() if digest}
+        damaged = sorted(digests.keys() - intact.keys())
+        with self.run.state.transaction():
+            store = self.run.state.file_digests
+            store.note(self.table, intact, today)
+            store.note(self.table, {p: self._recorded[p].digest for p in damaged if p in self._recorded}, DAMAGED)
+            store.note(self.table, self._unrecorded_deliveries(damaged), DAMAGED)
+            # An archived file keeps its digest while it is rejected, since the rejection may be undone.
+            store.forget(self.table, (p for p in self._recorded if p not in sizes and not is_archived(p)))
+        compared = (f"{len(due):,} of {phrases.count(len(sizes), 'file')}",) if due else ()
+        return TableVerification(self.table, compared, tuple(self._differences(damaged)))
+
+    def restore_from_landing(self) -> bool:
+        """Archive again each damaged delivery that is still in the landing folder. The next run screens it as new."""
+        source, warehouse = self.run.project.tables[self.table], self.run.project.warehouse
+        damaged = [d for p, d in self._archived.items() if self._is_noted_damaged(p)]
+        if not damaged or not isinstance(source, Bronze):
+            return False
+        landing = landing_of(source, self.run.project)
+        sizes, wanted = {delivery.size for delivery in damaged}, {delivery.content for delivery in damaged}
+        for entry in (entry for entry in landing.files() if entry.size in sizes):
+            if (content := digest_of(landing.folder, entry.path)) in wanted:
+                with landing.folder.open(entry.path) as stream:
+                    archive(warehouse, self.table.name, stream, overwrite=True)
+                wanted.remove(content)
+        return len(wanted) < len(damaged)
+
+    def _is_noted_damaged(self, path: str) -> bool:
+        return path in self._recorded and self._recorded[path].checked_on == DAMAGED
+
+    def _unrecorded_deliveries(self, paths: Iterable[str]) -> dict[str, str]:
+        return {p: self._archived[p].content for p in paths if p in self._archived and p not in self._recorded}
+
+    def _short_of_files(self) -> set[str]:
+        """What a listing shows to be gone, or to have another size, need not wait for its turn."""
+        warehouse = self.run.project.warehouse
+        short = missing_files(warehouse, self.run.served(self.table)) & self._served.keys()
+        sizes = warehouse.folder.sizes(archive_path(self.table.name, "").rstrip("/")) if self._archived else {}
+        for path, delivery in self._archived.items():
+            is_rewritten = path in self._recorded and self._recorded[path].digest != delivery.content
+            has_another_size = sizes.get(delivery.content) != delivery.size and not is_rewritten
+            if delivery.content not in sizes or has_another_size:
+                short.add(path)
+        return short
+
+    def _digests(self, paths: list[str]) -> Iterator[tuple[str, str | None]]:
+        """None for a file that is damaged. A served file with no digest on record gets its first here."""
+        warehouse, source_archive = self.run.project.warehouse, archive_integrity.Archive(self.table, self.run)
+        missing = missing_files(warehouse, self.run.served(self.table)) if paths else set()
+        for done, path in enumerate(paths):
+            self.run.listener.working(self.table, "verifying files", done, len(paths))
+            if path in self._archived:
+                yield path, source_archive.digest_if_intact(self._archived[path])
+                continue
+            digest = None if path in missing else digest_of(warehouse.folder, path)
+            yield path, None if path in self._recorded and self._recorded[path].digest != digest else digest
+
+    def _differences(self, damaged: list[str]) -> Iterator[Difference]:
+        if served := [path for path in damaged if path in self._served]:
+            message = f"version {self.run.served(self.table).number} has files that are not as they were written"
+            yield Difference(
+                f"{message}: {phrases.some(served, separator=', ')}",
+                Repair(files_damaged=True),
+                days=self._days_in(served),
+                repair_alerts=True,
+            )
+        source_archive = archive_integrity.Archive(self.table, self.run)
+        for delivery in (self._archived[path] for path in damaged if path in self._archived):
+            message, remedy = source_archive.describe_damage(delivery), archive_integrity.REMEDY
+            yield Difference(message, remedy=remedy, outcome=Outcome.WARN)
+
+    def _days_in(self, paths: list[str]) -> frozenset[Day]:
+        rows, names = self.run.served(self.table).snapshots.rows, {path.rpartition("/")[2] for path in paths}
+        if rows.columns.get(rows.sliced_by or "") != "DATE":
+            return frozenset()
+        return frozenset(rows.with_files(file for file in rows.files if file.name in names).days)
+
+    @cached_property
+    def _served(self) -> dict[str, int]:
+        return sizes_of(self.run.project.warehouse, self.run.served(self.table))
+
+    @cached_property
+    def _archived(self) -> dict[str, Delivery]:
+        if not isinstance(self.run.project.tables[self.table], Bronze):
+            return {}
+        record = self.run.record
+        standing = standing_deliveries(record.deliveries(self.table), record.decisions(self.table))
+        return {archive_path(self.table.name, delivery.content): delivery for delivery in reversed(standing)}
+
+    @cached_property
+    def _recorded(self) -> dict[str, FileDigest]:
+        return self.run.state.file_digests.of(self.table)

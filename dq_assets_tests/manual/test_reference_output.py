@@ -17,6 +17,7 @@ SHAPES = {
     for names, shape in REFERENCE.rows("JSON")
     for name in spans(names)
 }
+NTH = "grain: {key: [day], aggregates: silver.visits}\nday: day"
 WRONG_CASE = """
 - name: expects another total
   model: gold.daily
@@ -131,6 +132,16 @@ def test_json_of_runs_and_decisions(story, ask):
         assert_as_listed(f"dq {name}", closed, erased, *decided)
     assert_as_listed("dq report", good, held, accepted, ask("report", at="08T04:40"))
     assert_as_listed("dq triage", ask("triage", at="08T04:05"))
+
+
+def test_json_of_verification(story, ask, monkeypatch):
+    monkeypatch.setattr("dq_assets.pipeline.builders.model.why_whole", lambda *_: "")
+    story.model("gold.nth", "select day, count(*) over (order by day) as n from silver.visits group by day", NTH)
+    ask("run")
+    story.deliver("visits/5.csv", "day,page / 2025-06-05,shop", at="2025-06-05T05:30")
+    ask("run", at="05T06:00")
+
+    assert_as_listed("dq verify", ask("verify", "--repair", at="05T07:00"))
 
 
 def test_json_of_testing_a_change(story, ask):

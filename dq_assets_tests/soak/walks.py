@@ -1,4 +1,4 @@
-"""More walks than the suite takes: python -m dq_assets_tests.soak.walks [FIRST_SEED] [SEEDS] [STEPS]"""
+"""More walks than the suite takes: python -m dq_assets_tests.soak.walks [--verified] [FIRST_SEED] [SEEDS] [STEPS]"""
 
 import io
 import sys
@@ -9,15 +9,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from dq_assets_tests.faults.walk import Walk
+from dq_assets_tests.verification.test_walks import VerifiedWalk
 
 
-def main(first=100, seeds=20, steps=80):
+def main(first=100, seeds=20, steps=80, kind=Walk):
     done, failed = Counter(), []
     for seed in range(first, first + seeds):
         with TemporaryDirectory() as folder:
             try:
                 with redirect_stdout(moves := io.StringIO()):
-                    (walk := Walk(Path(folder), seed)).go(steps)
+                    (walk := kind(Path(folder), seed)).go(steps)
                 done += walk.done
             except Exception:
                 failed.append(seed)
@@ -27,4 +28,5 @@ def main(first=100, seeds=20, steps=80):
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    numbers = [int(argument) for argument in sys.argv[1:] if argument != "--verified"]
+    main(*numbers, kind=VerifiedWalk if "--verified" in sys.argv else Walk)

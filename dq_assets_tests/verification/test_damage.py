@@ -185,7 +185,7 @@ def test_an_archived_file_with_no_copy_left_can_be_given_up(shop):
 
 def test_what_an_erasure_rewrote_is_no_damage_until_it_is_damaged(shop):
     erasure = shop.dq(
-        "erase", "orders", "--match", f"id={day(-3)}-web-7", "--reason", "asked", "--now", "2025-06-04T09:00"
+        "erase", "silver.orders", "--match", f"id={day(-3)}-web-7", "--reason", "asked", "--now", "2025-06-04T09:00"
     )
     assert erasure.code == 0, erasure.err
     assert differing(verify(shop)) == {}

@@ -52,7 +52,8 @@ def test_a_file_stays_for_retain_after_it_stops_being_served_however_old_it_is(c
 def test_a_rollback_is_possible_long_after_and_what_it_pins_stays(counter):
     for night in (1, 2):
         deliver_and_run(counter, night)
-    counter.run(morning(50))
+    for night in (49, 50):  # The first run after so long deletes nothing, since its clock may be wrong.
+        counter.run(morning(night))
 
     assert counter.dq("rollback", "gold.doubled", "--reason", "wrong", "--now", morning(50)).code == 0
     for night in (51, 52, 60):

@@ -22,16 +22,22 @@ from dq_assets.relations.stage import batches
 from dq_assets.storage.snapshot import Snapshot
 
 
-def stage_silver(plan: SilverPlan, build: Build) -> StagedVersion:
-    source, served = plan.table.source, plan.served.provenance
-    mode, bronze = source.load_mode, build.input(plan.bronze.table)
+def delivered_rows(plan: SilverPlan, build: Build) -> tuple[DeliveredRows, Places]:
+    """The rows of bronze that count, and how their deliveries were put in order."""
+    mode, bronze, served = plan.table.source.load_mode, build.input(plan.bronze.table), plan.served.provenance
     today = plan.table.calendar.day_of(plan.now)
     history = LoadHistory(bronze, plan.loads, served, plan.edited or plan.from_scratch, today)
     places = Places(mode.source, history, plan.record.deliveries(plan.bronze.table))
     loads = places.in_order()
     active = mode.active_loads(replace(history, loads=loads))
     moved = [] if mode.whole_table else plan.moved(loads)
-    delivered = DeliveredRows(bronze, loads, replace(active, rebuild=active.rebuild or bool(moved)))
+    return DeliveredRows(bronze, loads, replace(active, rebuild=active.rebuild or bool(moved))), places
+
+
+def stage_silver(plan: SilverPlan, build: Build) -> StagedVersion:
+    mode, served = plan.table.source.load_mode, plan.served.provenance
+    delivered, places = delivered_rows(plan, build)
+    loads, active = delivered.loads, delivered.active
 
     rewrite = None if active.ambiguities else _rewrite(plan, build, mode, delivered)
     built = _write(plan, build, delivered, rewrite) if rewrite else None

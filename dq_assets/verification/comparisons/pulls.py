@@ -1,5 +1,6 @@
 """A source that is pulled with a cursor, against its database: rows behind the cursor that never came."""
 
+import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -65,15 +66,16 @@ class MissedRows(Comparison[Bronze]):
 
     def _less_the_erased(self, missed: "ChangedRows", scratch: Path) -> tuple[int, Sample]:
         """How many there are, and the keys of some. The database may still have rows that dq has erased."""
+        from dq_assets.ingest.erasing.matching import ErasedRows
         from dq_assets.ingest.erasing.rewriting import rewrite
         from dq_assets.ingest.headers import Names
-        from dq_assets.pipeline.keeping_out import erased_from
+        from dq_assets.pipeline.keeping_out import erasures_of
 
         source, file, kept = self.table.source, scratch / "missed.parquet", scratch / "kept.parquet"
         missed.write(file, path := f"{PULLED}{file.name}")
-        has_erasures = any(d.erased for d in self.run.record.decisions(self.table.name.in_layer("silver")))
-        if has_erasures and rewrite(missed.db, file, path, source.contract, erased_from(self.table, self.run), kept):
-            file = kept
+        if erasures := erasures_of(self.table, self.run.record.decisions(self.table.name.in_layer("silver"))):
+            erased = ErasedRows.on_record(self.run.state.stand_in_key(), source.stored_columns, erasures, sys.maxsize)
+            file = kept if erased.hashes and rewrite(missed.db, file, path, source.contract, erased, kept) else file
         rows, contract = parquet([str(file)]), Names(source.contract)
         [(count,)] = missed.db.execute(sql("select count(*) from {r}", r=rows)).fetchall()
         wanted = (*source.key, source.event_time)

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import date
 from typing import Self
 
 from dq_assets.core.names import TableName
 from dq_assets.core.sql import Sql, empty, sql, with_keys
-from dq_assets.load_modes.base import DeliveredRows, LoadHistory
 from dq_assets.pipeline.builders.history import history_rows
+from dq_assets.pipeline.builders.silver import delivered_rows
 from dq_assets.pipeline.planning.history import HistoryPlan
 from dq_assets.pipeline.planning.silver import SilverPlan
 from dq_assets.pipeline.run_context import Run
@@ -42,18 +41,11 @@ class PlainSilver(PlainBuild[Silver]):
             raise NotComparable("its rows, since `key_window` lets them differ from a plain build")
         plan, mode = self.build.plan, self.table.source.load_mode
         assert isinstance(plan, SilverPlan)
-        bronze = self.build.input(plan.bronze.table)
-        active = mode.active_loads(LoadHistory(bronze, plan.loads, self.served.provenance, False, self._planned_on))
-        delivered = DeliveredRows(bronze, plan.loads, active)
+        delivered, _ = delivered_rows(plan, self.build)
+        if delivered.active.rebuild or delivered.active.ambiguities:
+            raise NotComparable("its rows, since the next run decides afresh which deliveries count")
         days = span.among(delivered.by_day)
         yield span, mode.rebuild(delivered, None).rows_on(days) if days else empty(self.served.snapshots.rows.columns)
-
-    @property
-    def _planned_on(self) -> date:
-        """A snapshot that is named for a later day does not count until that day."""
-        last = self.run.state.results.last_of(self.table.name)
-        at = last.at if last and last.result.status.ok else self.served.published_at
-        return self.table.calendar.day_of(at or self.run.now)
 
 
 class PlainHistory(PlainBuild[History]):

@@ -38,6 +38,8 @@ def test_someone_who_signs_up_again_is_counted_and_can_be_let_in(people):
     assert said["outcome"] == "warn" and "4.csv: 1 new row" in said["message"]
     assert "1 new row" in (people.folder / "warehouse/messages.jsonl").read_text()
     assert (ids(people), traces(people.folder)) == ([1, 2, 3, 4], [])
+    accounts = people.query("select row_count, erased from dq_deliveries order by file")
+    assert accounts == [(2, 1), (3, 2), (1, 0), (2, 1)]
 
     assert people.dq(*command(), "--lift").code == 0
     people.deliver("customers/5.csv", f"{HEADER} / 20,2025-06-04,{GONE},{NAME},5,h", "2025-06-05T03:00")

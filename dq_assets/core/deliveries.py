@@ -45,6 +45,8 @@ class Fault:
     message: str
     rows: int | None = None
     sample: Sample = ()
+    remedy: str = ""
+    """What to do, where the file itself is sound and should be neither replaced nor rejected."""
 
 
 @dataclass(frozen=True)

@@ -68,10 +68,11 @@ def _require_decisions(delivered: Delivered) -> None:
     for setting, proposed in delivered.contract.undecided.items():
         if getattr(delivered.contract, setting) in (None, ()):
             shown = proposed if isinstance(proposed, str) else json.dumps(proposed, ensure_ascii=False)
-            raise delivered.refused(
+            refusal = delivered.refused(
                 f"it seems to need `{setting}: {shown}`, which leaves rows out. Give the source that setting, or"
                 " remove it from `undecided`."
             )
+            raise BadDelivery(replace(refusal.fault, remedy="Answer what the source's file has under To decide"))
 
 
 @dataclass(frozen=True)

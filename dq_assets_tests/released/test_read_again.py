@@ -25,9 +25,9 @@ def as_2_0_read_it(story, monkeypatch):
 def test_a_row_that_was_taken_for_a_total_comes_back_once_the_owner_says(as_2_0_read_it):
     story = as_2_0_read_it(OPERATIONS)
 
-    said = story.run().check("bronze.operations", "schema")["message"]
+    said = story.run()["bronze.operations"]["message"]
 
-    assert "1.csv" in said and "--full-refresh" in said
+    assert "1.csv" in said and "--full-refresh" in said and "reject" not in said
     assert story.rows("silver.operations", "id") == [("1",), ("3",)]
     assert story.run("2025-06-03T05:00", "--full-refresh").code == 0
     assert story.rows("silver.operations", "id") == [("1",), ("2",), ("3",)]

@@ -21,6 +21,8 @@ def replace_or_reject(path: str) -> str:
 
 
 def remedy_for(faulty: Load) -> str:
+    if (fault := faulty.stats.schema_fault) and fault.remedy:
+        return fault.remedy
     if not faulty.is_gone:
         return replace_or_reject(faulty.path)
     reject = f'dq reject {shlex.quote(faulty.path)} --content {faulty.content[:8]} --reason "..."'

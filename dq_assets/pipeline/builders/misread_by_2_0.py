@@ -25,4 +25,6 @@ def asking_first(path: str, before: LoadStats, now: LoadStats) -> LoadStats:
         f"{path}: an earlier release read it otherwise. It gave {phrases.count(before.rows, 'row')}, and now gives"
         f" {now.rows:,}{' with other values' * (now.rows == before.rows)}. To serve those: dq run --full-refresh"
     )
-    return LoadStats(schema_fault=Fault(message), reader=READER)
+    return LoadStats(
+        schema_fault=Fault(message, remedy="Look at the file, and then: dq run --full-refresh"), reader=READER
+    )

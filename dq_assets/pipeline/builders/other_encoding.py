@@ -29,4 +29,6 @@ def unless_its_text_changes(table: Bronze, build: Build, delivery: Delivery, sta
         f"{delivery.path}, line {changed}: it is being served as {served}, and `encoding: {stats.encoding}` would"
         " change its text. Undo the edit or, if the served text is wrong: dq run --full-refresh"
     )
-    return LoadStats(schema_fault=Fault(message), reader=READER)
+    return LoadStats(
+        schema_fault=Fault(message, remedy=f"Put `encoding: {served}` back, unless it was wrong"), reader=READER
+    )

@@ -64,6 +64,15 @@ class Copy:
         return Sql("true") if self.days is None else one_of(name(self.day_column or ""), sorted(self.days, key=str))
 
 
+class UnfitValue(BuildError):
+    """The database cannot take a value of one copy, so nothing was written."""
+
+    def __init__(self, table: str, column: str, problem: str, rows: Sql | None) -> None:
+        """`rows` are those that have such a value, if they could be found."""
+        super().__init__(problem)
+        self.table, self.column, self.rows = table, column, rows
+
+
 Plan = Callable[[Mapping[str, Existing], Sequence[StatusRow]], tuple[list[Copy], list[StatusRow]]]
 """From what is there, to the copies to make and the rows that `dq_tables` should then have."""
 

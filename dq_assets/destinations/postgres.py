@@ -6,10 +6,21 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import duckdb
+import psycopg
 
 from dq_assets.core.errors import BuildError
-from dq_assets.core.sql import Sql, join, name, names, sql
-from dq_assets.destinations.base import MARK, STATUS_COLUMNS, STATUS_TABLE, Copy, Existing, Plan, StatusRow, Target
+from dq_assets.core.sql import Sql, join, name, names, sql, where
+from dq_assets.destinations.base import (
+    MARK,
+    STATUS_COLUMNS,
+    STATUS_TABLE,
+    Copy,
+    Existing,
+    Plan,
+    StatusRow,
+    Target,
+    UnfitValue,
+)
 from dq_assets.engines.databases.postgres_writer import LONGEST_NAME, PostgresWriter
 from dq_assets.engines.databases.settings import Connection
 from dq_assets.engines.queries import Columns
@@ -28,6 +39,15 @@ _TYPES = {
     "DATE": "date",
     TIMESTAMP: "timestamp with time zone",
 }
+_NUL = "a NUL character, which Postgres cannot store"
+_UNFIT = {
+    "text": [("contains(cast({c} as varchar), chr(0))", _NUL)],
+    "jsonb": [
+        (r"contains(to_json({c}), '\u0000')", _NUL),
+        (r"regexp_matches(to_json({c}), '[\[:,]-?(NaN|Infinity)')", "NaN or infinity, which `jsonb` cannot store"),
+    ],
+}
+"""For a type of Postgres: conditions that find what it cannot take, each with its description."""
 LONGEST_ROW = 8 << 20
 """In bytes, of a row that is read back. DuckDB's buffers are several times this size."""
 
@@ -51,7 +71,8 @@ class PostgresTarget(Target):
             writer.create_schema(self.schema)
             if STATUS_TABLE not in existing:
                 self._create(STATUS_TABLE, STATUS_COLUMNS)
-            if self._add_columns(copies, existing):
+            identified = self._identify_rows(existing)
+            if self._add_columns(copies, existing) or identified:
                 writer.link.commit()
                 existing, statuses = self._begin(names)
                 copies, new_statuses = plan(existing, statuses)
@@ -121,6 +142,19 @@ class PostgresTarget(Target):
         found = writer.execute("select {c} from {t}", c=names(STATUS_COLUMNS), t=self._named(STATUS_TABLE))
         return existing, sorted(StatusRow(*row) for row in found)
 
+    def _identify_rows(self, tables: Collection[str]) -> bool:
+        """Postgres refuses to delete from a table in a publication unless it can tell subscribers which row went."""
+        query = (
+            "select distinct relname from pg_publication_tables p join pg_namespace n on nspname = p.schemaname"
+            " join pg_class c on relnamespace = n.oid and relname = p.tablename where nspname = {s}"
+            " and relreplident in ('d', 'n')"
+            " and not exists (select from pg_index where indrelid = c.oid and indisprimary)"
+        )
+        unidentified = [table for (table,) in self.writer.execute(query, s=self.schema) if table in tables]
+        for table in unidentified:
+            self.writer.patiently(sql("alter table {t} replica identity full", t=self._named(table)))
+        return bool(unidentified)
+
     def _add_columns(self, copies: Sequence[Copy], existing: Mapping[str, Existing]) -> bool:
         """In a transaction of their own, since readers wait from the moment that a column is added until its commit."""
         added = False
@@ -149,7 +183,10 @@ class PostgresTarget(Target):
         if dropped := self._to_drop(copy, existing):
             kept = existing[copy.name].columns.keys() - dropped
             self._alter(copy.name, dropped, {c: kind for c, kind in self.types(copy.columns).items() if c not in kept})
-        self._copy_in(copy)
+        try:
+            self._copy_in(copy)
+        except psycopg.DataError as error:
+            raise self._unfit(copy, error.diag.context or "") from None
         if copy.day_column and (copy.name not in existing or copy.day_column in dropped):
             writer.execute("create index on {t} ({day})", t=table, day=name(copy.day_column))
         if copy.days is None:
@@ -172,10 +209,23 @@ class PostgresTarget(Target):
                 while block := rows.read(1 << 20):
                     stream.write(block)
 
+    def _unfit(self, copy: Copy, context: str) -> UnfitValue:
+        """Postgres names no column for a NUL, and what it says of any other value quotes the row."""
+        for column, kind in self.types(copy.columns).items():
+            for template, problem in _UNFIT.get(kind, ()):
+                rows = where(copy.rows, sql(template, c=name(column)))
+                if self.db.execute(sql("select 1 from {r} limit 1", r=rows)).fetchall():
+                    return UnfitValue(copy.name, column, problem, rows)
+        named = next((column for column in copy.columns if f"column {column}:" in context), "")
+        return UnfitValue(copy.name, named, "a value that is out of range for Postgres", None)
+
     def _create(self, table: str, columns: Columns) -> None:
         declared = join(sql("{c} {t}", c=name(column), t=Sql(kind)) for column, kind in self.types(columns).items())
         self.writer.execute(
-            "create table {t} ({c}); comment on table {t} is {m}", t=self._named(table), c=declared, m=MARK
+            "create table {t} ({c}); comment on table {t} is {m}; alter table {t} replica identity full",
+            t=self._named(table),
+            c=declared,
+            m=MARK,
         )
 
     def _alter(self, table: str, drop: Sequence[str], add: Mapping[str, str]) -> None:

@@ -5,20 +5,22 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from uuid import uuid4
 
-from dq_assets.core import phrases
+from dq_assets.core import phrases, quoting
 from dq_assets.core.days import format_day, parse_day
 from dq_assets.core.errors import BuildError, DqError, Unreachable
 from dq_assets.core.extras import require
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Status, TableResult
+from dq_assets.core.sql import names, sql
 from dq_assets.core.watermarks import Watermarks, earliest
-from dq_assets.destinations.base import Copy, Existing, StatusRow, Target
+from dq_assets.destinations.base import Copy, Existing, StatusRow, Target, UnfitValue
 from dq_assets.engines.duck import DuckDBEngine
 from dq_assets.engines.duck_calls import explained
 from dq_assets.pipeline import outcomes
 from dq_assets.pipeline.privacy import Privacy
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.destinations import Destination
+from dq_assets.project.tables import Table
 from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.state.bookmarks import to_purge
 from dq_assets.state.versions import Provenance, Version
@@ -41,9 +43,9 @@ def export(destination: Destination, run: Run) -> TableResult:
     try:
         with local_engine(run) as engine:
             planner = Planner(destination, run, engine, target_of(destination, run, engine), versions)
-            planner.target.publish(names := [version.table.name for version in versions], planner.plan)
-            if run.state.bookmarks.get(to_purge(destination.name)):
-                planner.target.purge(names)
+            planner.publish(tables := [version.table.name for version in versions])
+            if run.state.bookmarks.get(to_purge(destination.name)) and not planner.left_out:
+                planner.target.purge(tables)
                 run.state.bookmarks.set(to_purge(destination.name), "")
     except Unreachable as error:
         return outcomes.unreachable(served, run.databases.note(connection, destination.name, error), error)
@@ -51,6 +53,8 @@ def export(destination: Destination, run: Run) -> TableResult:
         return outcomes.taken(served, str(error))
     except (DqError, OSError) as error:
         return outcomes.failed(served, Privacy(destination, run).told(error))
+    if planner.left_out:
+        return outcomes.failed(served, phrases.some(list(dict.fromkeys(planner.left_out.values()))))
     through = earliest(version.provenance.watermarks.through for version in versions)
     provenance = Provenance(inputs={v.table: v.number for v in versions}, watermarks=Watermarks(through))
     version = Version(served.table, served.number + bool(planner.copies), provenance=provenance, published_at=run.now)
@@ -92,17 +96,41 @@ class Planner:
     target: Target
     versions: Sequence[Version]
     copies: list[Copy] = field(default_factory=list)
+    left_out: dict[TableName, str] = field(default_factory=dict)
+    """The tables that cannot be copied, each with the reason."""
+
+    def publish(self, tables: Sequence[str]) -> None:
+        """A value that the database cannot take keeps back its own table and group, and no other."""
+        while True:
+            try:
+                return self.target.publish(tables, self.plan)
+            except UnfitValue as unfit:
+                [table] = (self.run.project.tables[v.table] for v in self.versions if v.table.name == unfit.table)
+                self.left_out |= dict.fromkeys(table.together or [table.name], self._described(unfit, table))
+
+    def _described(self, unfit: UnfitValue, table: Table) -> str:
+        place = f"{table.name}, column {unfit.column}," if unfit.column else table.name
+        told = f"{place} has {unfit}"
+        if unfit.rows and (key := [*table.key] or [*filter(None, [table.day_column])]):
+            [first] = self.engine.rows(sql("select {k} from {r} order by {k} limit 1", k=names(key), r=unfit.rows))
+            with quoting.in_force(Privacy(table, self.run).quoting()):
+                told += f", in the row with {phrases.segment(key, first)}"
+        return f"{told}, so its copy stays as it was. Correct that row, or take such values out in the model"
 
     def plan(self, existing: Mapping[str, Existing], there: Sequence[StatusRow]) -> tuple[list[Copy], list[StatusRow]]:
-        ours, names = warehouse_of(self.run), {version.table.name for version in self.versions}
+        ours, carried = warehouse_of(self.run), {version.table.name for version in self.versions}
         by_name = {TableName(row.table_name).name: row for row in there}
-        for row in (row for name, row in by_name.items() if name in names and name in existing):
+        for row in (row for name, row in by_name.items() if name in carried and name in existing):
             self._refuse_if_anothers(row.warehouse, ours)
-        copies = (self._copy(v, existing.get(v.table.name), by_name.get(v.table.name), ours) for v in self.versions)
+        versions = [version for version in self.versions if version.table not in self.left_out]
+        copies = (self._copy(v, existing.get(v.table.name), by_name.get(v.table.name), ours) for v in versions)
         self.copies = list(filter(None, copies))
-        left = (row for name, row in by_name.items() if name not in names)
+        left = (row for name, row in by_name.items() if name not in carried)
         kept = [row._replace(status=GIVEN_UP) if row.warehouse == ours else row for row in left]
-        return self.copies, sorted([*kept, *(self._status(version, ours) for version in self.versions)])
+        for table, why in self.left_out.items():
+            if table.name in by_name:
+                kept.append(by_name[table.name]._replace(status=Status.FAILED.value, message=why))
+        return self.copies, sorted([*kept, *(self._status(version, ours) for version in versions)])
 
     def _refuse_if_anothers(self, theirs: str, ours: str) -> None:
         project, _, _ = theirs.rpartition(" ")

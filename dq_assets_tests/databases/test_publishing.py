@@ -10,6 +10,7 @@ import pytest
 from dq_assets_tests.databases.conftest import opened
 from dq_assets_tests.databases.mart import open_incidents
 from dq_assets_tests.databases.polling import polling
+from dq_assets_tests.messages import mentions
 from dq_assets_tests.story import Story
 
 BI = "publish.bi"
@@ -211,3 +212,34 @@ def test_a_server_that_stops_in_the_middle_is_caught_up_by_the_next_run(story, p
     assert story.run(next_file(story, 5, "4,2025-06-04,40"))[BI]["days_written"] == 2
     assert_equal_to_gold(story, pg)
     assert open_incidents(story) == []
+
+
+@pytest.mark.services
+@pytest.mark.parametrize("value", ["'a' || chr(0)", "['a' || chr(0)]", "['nan'::double]"])
+def test_a_value_that_postgres_cannot_take_is_named_and_keeps_back_only_its_table(story, pg, value):
+    sales(story)
+    notes = f"select id, day, case when net = 30 then {value} end as note from silver.sales"
+    story.model("gold.notes", notes, "grain: {key: [id], keeps: silver.sales}\nday: day")
+    story.run()
+
+    night = story.run(next_file(story, 4, "3,2025-06-03,30"))
+
+    assert night.status(BI) == "failed" and mentions(night[BI]["message"], "gold.notes", "column note", "id=3")
+    assert_equal_to_gold(story, pg)
+    assert pg.do("select status, row_count from analytics.dq_tables where table_name = 'gold.notes'") == [("failed", 2)]
+
+    assert story.run(next_file(story, 5, "3,2025-06-03,31 / 4,2025-06-04,40")).status(BI) == "published"
+    assert (pg.do("select count(*) from analytics.notes"), open_incidents(story)) == ([(4,)], [])
+
+
+@pytest.mark.services
+@pytest.mark.parametrize("identity", ["nothing", "default"])
+def test_its_tables_can_be_in_a_publication(story, pg, identity):
+    sales(story)
+    story.run()
+    for table in ("daily", "dq_tables"):
+        pg.do(f"alter table analytics.{table} replica identity {identity}")
+    pg.do("create publication downstream for table analytics.daily, analytics.total, analytics.dq_tables")
+
+    assert story.run(next_file(story, 4, "3,2025-06-03,30 / 1,2025-06-01,5")).status(BI) == "published"
+    assert_equal_to_gold(story, pg)

@@ -257,3 +257,21 @@ def test_a_warned_day_stays_so_until_each_of_its_segments_is_within_its_band(sto
 
     assert warned(2, web=15)
     assert not warned(3, store=2)
+
+
+def test_an_hourly_snapshot_that_drains_and_fills_is_held_only_when_it_is_empty(story):
+    story.source("outages", "load: snapshot\ncolumns: {id: integer}\nkey: [id]")
+
+    def send(hour, rows):
+        ids = " / ".join(str(100 * hour + n) for n in range(rows))
+        story.deliver("outages/now.csv", f"id / {ids}", f"2025-06-03T{hour:02}:00")
+
+    for hour, rows in enumerate([40, 30, 45, 33, 60, 44, 70, 50, 80]):
+        send(hour, rows)
+        story.run(f"2025-06-03T{hour:02}:05")
+
+    send(9, 30)
+    night = story.run("2025-06-03T09:05")
+    assert night.status("silver.outages") == "published", night.troubles
+    send(10, 0)
+    assert story.run("2025-06-03T10:05").blocked_by("silver.outages") == ["volume", "loss"]

@@ -13,7 +13,7 @@ from dq_assets.checks.context import CheckContext
 from dq_assets.checks.kinds.volume.backtest import replay_days, replay_deliveries
 from dq_assets.checks.kinds.volume.bands import VolumeSettings
 from dq_assets.checks.kinds.volume.by_day import ByDay, ByLandingDay, BySnapshotDay
-from dq_assets.checks.kinds.volume.by_delivery import judge_deliveries
+from dq_assets.checks.kinds.volume.by_delivery import flows, judge_deliveries
 from dq_assets.core.results import CheckResult
 
 DAYS = "days"
@@ -85,7 +85,7 @@ class Volume(Check):
         return replay_deliveries(self.name, self.settings, self.load.whole_table, context)
 
     def _is_an_undated_flow(self, context: CheckContext) -> bool:
-        return not self.load.whole_table and ByLandingDay.applies(context)
+        return not self.load.whole_table and flows(context.active_loads)
 
 
 def _together(of_snapshot: Verdict, of_days: Verdict, large_days: frozenset[date]) -> Verdict:

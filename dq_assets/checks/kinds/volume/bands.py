@@ -21,6 +21,8 @@ LEAST_WARN = 0.15
 LEAST_BLOCK = 0.25
 LEAST_UNTRIED = 0.40
 """To block a snapshot whose spread is not known yet."""
+LEAST_UNTRIED_BY_THE_HOUR = 0.85
+"""The same, if it comes all day. Its spread is known within hours, and until then night may follow day."""
 LEAST_NEAR_HOLIDAYS = 0.65
 
 

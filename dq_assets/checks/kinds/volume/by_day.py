@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import cached_property
-from itertools import pairwise
 from statistics import median
 
 from dq_assets.checks.base import Verdict
@@ -30,8 +29,6 @@ WELL_UNDER_WAY = 0.25
 """Until a feed is known to flow, its day is judged only once this share of it has usually happened."""
 DENSE_OVER = 14
 """A snapshot's days are judged if half of the last so many have rows."""
-FEWEST_HOURS, LONGEST_PAUSE = 6, 4
-"""A feed flows if it has delivered in so many different hours, which are typically at most so many apart."""
 
 
 @dataclass
@@ -197,12 +194,6 @@ class ByLandingDay(ByDay):
     """For a feed that flows all day and has no event time: a row counts on the day that it landed."""
 
     every_day_has_rows = False
-
-    @staticmethod
-    def applies(context: CheckContext) -> bool:
-        hours = sorted({int(load.landed.timestamp()) // 3600 for load in context.active_loads[-10 * 24 :]})
-        pauses = [later - earlier for earlier, later in pairwise(hours)]
-        return len(hours) >= FEWEST_HOURS and median(pauses) <= LONGEST_PAUSE
 
     @cached_property
     def totals(self) -> dict[int, int]:

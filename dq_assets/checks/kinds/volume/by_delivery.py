@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
+from itertools import pairwise
+from statistics import median
 
 from dq_assets.checks.base import Verdict
 from dq_assets.checks.context import CheckContext
@@ -14,6 +16,16 @@ from dq_assets.checks.kinds.volume.memory import count_segments
 from dq_assets.checks.kinds.volume.verdicts import verdict_of
 from dq_assets.core.deliveries import Load
 from dq_assets.core.results import Finding, Outcome
+
+FEWEST_HOURS, LONGEST_PAUSE = 6, 4
+"""A feed flows if it has delivered in so many different hours, which are typically at most so many apart."""
+RECENT_LOADS = 10 * 24
+
+
+def flows(loads: Sequence[Load]) -> bool:
+    hours = sorted({int(load.landed.timestamp()) // 3600 for load in loads[-RECENT_LOADS:]})
+    pauses = [later - earlier for earlier, later in pairwise(hours)]
+    return len(hours) >= FEWEST_HOURS and median(pauses) <= LONGEST_PAUSE
 
 
 def judge_deliveries(settings: VolumeSettings, snapshot: bool, parts: int, context: CheckContext) -> Verdict:
@@ -41,6 +53,7 @@ def judge_deliveries(settings: VolumeSettings, snapshot: bool, parts: int, conte
         rows = context.with_quarantined(set(context.counts_with_quarantined()))
         tallies[-1].rows.update(count_segments(context.engine, rows, settings.by).get(None, {}))
     judge = DeliveryJudge.over(tallies, settings, snapshot, context.new_normals)
+    judge.flows = flows(context.loads) and not context.engine.is_remote
 
     def judged_at(segment: str, at: int) -> Judged:
         one = judge.judge(segment, at)

@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from math import isfinite, log
+from math import inf, isfinite, log
 from statistics import median
 
 from dq_assets.checks.kinds.volume.bands import (
     LEAST_BLOCK,
     LEAST_UNTRIED,
+    LEAST_UNTRIED_BY_THE_HOUR,
     LEAST_WARN,
     Band,
     Limits,
@@ -178,6 +179,8 @@ class DeliveryJudge(CountJudge):
     """For snapshots, and for sources with no event time."""
 
     snapshot: bool
+    flows: bool = False
+    """It comes many times a day, and may well follow the clock."""
 
     @classmethod
     def over(
@@ -208,10 +211,8 @@ class DeliveryJudge(CountJudge):
 
     def untried_band(self, baseline: Sequence[int]) -> Band | None:
         """A snapshot may change only once a year, so it cannot wait for its spread. Its few steps stand in for that."""
+        if not self.snapshot:
+            return None
         steps = [abs(log(later / earlier)) for later, earlier in pairwise(baseline) if later and earlier]
-        sigma = median(steps or [0])
-        return (
-            Band.learned(baseline, sigma, self.settings.min_rows, (LEAST_WARN, LEAST_UNTRIED))
-            if self.snapshot
-            else None
-        )
+        band = Band.learned(baseline, median(steps or [0]), self.settings.min_rows, (LEAST_WARN, LEAST_UNTRIED))
+        return replace(band, block=band.block.at_least(Limits(LEAST_UNTRIED_BY_THE_HOUR, inf))) if self.flows else band

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from pydantic import Field
@@ -21,6 +22,9 @@ SHRINKS = 0.2
 """An old day that loses more than this share of its rows has shrunk."""
 NIGHTS_TO_KNOW = 2
 """After this many nights, a snapshot has shown whether its old days shrink, and whether it is a window."""
+RECENT_SNAPSHOTS, FEWEST_FALLS = 200, 4
+MILD_FALL = (0.5, 0.85)
+"""What is left after a fall that sets an example. A file that was cut short and sent again leaves less."""
 
 
 class SourceLoss(LossCheck):
@@ -69,7 +73,8 @@ class SourceLoss(LossCheck):
         if not context.origin.edited and context.origin.fresh:
             memory["lost"] = usual.after(total)
         days = halved - rolled
-        if usual.is_habit(total) and total * 2 < sum(loss.before.values()):
+        is_usual = usual.is_habit(total) and total * 2 < sum(loss.before.values())
+        if is_usual or (self.may_roll and _drains_and_fills(loss)):
             days -= gone.keys()
         elif self.may_roll and loss.by_day and is_known and not context.origin.edited:
             days |= {day for day, lost in gone.items() if lost > max(FEW, loss.before[day] * SHRINKS)}
@@ -113,3 +118,12 @@ def _cut_short(context: CheckContext) -> Iterator[Doubt]:
         [load] = suspects
         message = f"{load.path}: {load.stats.cut_short}. Earlier files ended with one"
         yield Doubt(message, "Deliver the file again, whole", load.content, file=load.path)
+
+
+def _drains_and_fills(loss: Loss) -> bool:
+    """True of an undated snapshot that still has rows, and has often fallen before. `volume` knows by how much."""
+    if loss.by_day or not loss.after.get(None) or len(loss.context.active_loads) != 1:
+        return False
+    counts = [load.stats.rows for load in loss.context.loads[-RECENT_SNAPSHOTS:-1]]
+    least, most = MILD_FALL
+    return sum(least * before < after < most * before for before, after in pairwise(counts)) >= FEWEST_FALLS

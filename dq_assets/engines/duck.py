@@ -126,9 +126,10 @@ class DuckDBEngine(Engine):
     def repeated_hashes(self, files: Files, columns: Columns, key: Sequence[str]) -> Sql:
         if not self._index:
             return super().repeated_hashes(files, columns, key)
-        # When nearly every value is its own group, sorting is quicker than grouping.
-        query = "select h from {index} qualify h = lag(h) over (order by h)"
-        return sql(query, index=parquet(list(self._index.segments(files, files.keys(), key))))
+        return _repeated(parquet(list(self._index.segments(files, files.keys(), key))))
+
+    def scanned_repeated_hashes(self, files: Files, columns: Columns, key: Sequence[str]) -> Sql:
+        return _repeated(sql("(select {h} as h from {r})", h=self.any_hash(key), r=parquet(list(files))))
 
     def set_clock(self, now: datetime) -> None:
         if now != self._now:
@@ -144,3 +145,8 @@ class DuckDBEngine(Engine):
 
     def close(self) -> None:
         self.db.close()
+
+
+def _repeated(hashes: Sql) -> Sql:
+    """When nearly every value is its own group, sorting is quicker than grouping, and takes less memory."""
+    return sql("select h from {hashes} qualify h = lag(h) over (order by h)", hashes=hashes)

@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from dq_assets.core.deliveries import Delivery
 from dq_assets.core.errors import Damaged
 from dq_assets.core.names import TableName
 from dq_assets.pipeline.run_context import Run
 from dq_assets.state.verifications import FileDigest
-from dq_assets.storage.archive import archive_path, digest_of
+from dq_assets.storage.archive import archive_path, content_of, digest_of
 
 REMEDY = (
     "Restore it from a backup, or put the same file back in the landing folder. Then: dq verify --repair."
@@ -39,6 +40,13 @@ class Archive:
         for delivery in deliveries:
             if not self.digest_if_intact(delivery):
                 raise Damaged(self.describe_damage(delivery), REMEDY)
+
+    def note_rewriting(self, delivery: Delivery, rewritten: Path) -> None:
+        """Before an erasure puts this file in the delivery's place. What is left of a damaged one is still damaged."""
+        if self.digest_if_intact(delivery):
+            with rewritten.open("rb") as file:
+                digests = {self.path_of(delivery): content_of(file)}
+            self.run.state.file_digests.note(self.source, digests, self.run.business_day)
 
     def describe_damage(self, delivery: Delivery) -> str:
         where = self.run.project.warehouse.folder.locate(self.path_of(delivery))

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from dq_assets.core.errors import UsageError
-from dq_assets.pipeline.storage_binding import has_tables, require_environment, require_storage
+from dq_assets.pipeline.storage_binding import has_tables, require_environment, require_state_file, require_storage
 from dq_assets.project.project import Project
 from dq_assets.state.sqlite import SQLite
 from dq_assets.state.sqlite_to_postgres import left_behind
@@ -25,6 +25,7 @@ def open_state(project: Project, writes: bool = True, any_environment: bool = Fa
 
     A state of an older format is migrated only for a command that `writes`, and that is not refused.
     """
+    require_state_file(project)
     with closing(connect_state(project)) as state:
         if writes and not state.is_current():
             with open_state(project, writes=False):

@@ -22,10 +22,11 @@ from dq_assets.ingest.erasing.searching import has_text
 from dq_assets.ingest.formats import extension
 from dq_assets.ingest.headers import Names
 from dq_assets.ingest.origins import landing_of
+from dq_assets.pipeline.archive_integrity import Archive
 from dq_assets.pipeline.planning.bronze import standing_deliveries, taken_in
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.tables import Bronze
-from dq_assets.storage.archive import DELETED, archive_path, content_of
+from dq_assets.storage.archive import DELETED, archive_path
 from dq_assets.storage.folder import Entry
 
 
@@ -105,9 +106,7 @@ class _Screening:
                 if self._must_go(file, content, path, bad):
                     target.write_bytes(DELETED)
             if target.exists():
-                with target.open("rb") as rewritten:
-                    digests = {stored: content_of(rewritten)}
-                self.run.state.file_digests.note(self.table.name, digests, self.run.business_day)
+                self._archive.note_rewriting(delivery, target)
                 warehouse.folder.put(target, stored)
 
     def _must_go(self, file: Path, content: str, path: str, bad: BadDelivery) -> bool:
@@ -121,6 +120,10 @@ class _Screening:
     def _stamp(self, content: str, entry: Entry) -> str:
         terms = self.table.fingerprint, len(self._erasures), content in self._standing
         return fingerprint(entry.size, entry.modified_ns, entry.stamp, *terms)
+
+    @cached_property
+    def _archive(self) -> Archive:
+        return Archive(self.table.name, self.run)
 
     @cached_property
     def _erasures(self) -> list[Erased]:

@@ -5,6 +5,7 @@ warehouse needs neither of the last two, since both are in one folder. Only `dq 
 """
 
 import uuid
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -51,16 +52,24 @@ def require_storage(project: Project, state: State) -> None:
     if not state.bookmarks.get(_STORAGE) and project.embedded:
         require_unclaimed(project.warehouse.folder, state)
         if not state.has_history():
-            _require_new(project, state)
+            _require_new(project, state.has_history)
 
 
-def _require_new(project: Project, state: State) -> None:
+def require_state_file(project: Project) -> None:
+    """Before an embedded state is opened, so that a command which is refused leaves no empty one behind."""
+    file = project.warehouse.private / FILE
+    if project.embedded and not file.exists() and not project.warehouse.folder.find(MARK):
+        _require_new(project, file.exists)
+
+
+def _require_new(project: Project, has_state: Callable[[], bool]) -> None:
     """An embedded state with no history would start again from whatever is still in the landing folders."""
+    file = project.warehouse.private / FILE
     home, usual = project.warehouse.home, (project.folder / DEFAULT_STORAGE).resolve()
-    if has_tables(home) and not state.has_history():  # Asked again, since a first run may be under way.
+    if has_tables(home) and not has_state():  # Asked again, since a first run may be under way.
         raise UsageError(
-            f"the warehouse at {home} has tables, and their state, {state.location}, is missing or empty. A run would"
-            f" replace them with what is in the landing folders. {way_back(Path(state.location))}"
+            f"the warehouse at {home} has tables, and their state, {file}, is missing or empty. A run would"
+            f" replace them with what is in the landing folders. {way_back(file)}"
             " To start afresh, delete the warehouse's folder."
         )
     if home != usual and has_tables(usual) and _environment_at(usual) == project.settings.environment:

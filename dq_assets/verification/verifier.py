@@ -14,12 +14,23 @@ from dq_assets.pipeline.run_context import Run
 from dq_assets.project.tables import Table
 from dq_assets.state.verifications import Rotation, Verification
 from dq_assets.verification.comparisons import comparisons_of
-from dq_assets.verification.comparisons.base import Comparison, NotComparable
+from dq_assets.verification.comparisons.base import Comparison, NotComparable, OptsOut
 from dq_assets.verification.files import TableFiles
 from dq_assets.verification.findings import Difference, TableVerification
 from dq_assets.verification.logs import log_differences
 from dq_assets.verification.schedule import days_a_round
 from dq_assets.verification.turns import WHOLE, Span, next_turn
+
+
+@dataclass(frozen=True)
+class _Made:
+    """How one comparison ended."""
+
+    compared: str = ""
+    differences: tuple[Difference, ...] = ()
+    left_out: str = ""
+    is_put_off: bool = False
+    """The same days have their turn again."""
 
 
 @dataclass
@@ -30,9 +41,8 @@ class _Work:
     files: TableVerification | None = None
     has_checked_every_file: bool = False
     is_thorough: bool = False
-    compared: list[str] = field(default_factory=list)
-    differences: list[Difference] = field(default_factory=list)
-    left_out: list[str] = field(default_factory=list)
+    of_logs: tuple[Difference, ...] = ()
+    made: list[_Made] = field(default_factory=list)
 
 
 class Verifier:
@@ -91,7 +101,7 @@ class Verifier:
     def _check_log(self, table: TableName) -> None:
         work, served = self._work_on(table), self.run.served(table)
         if table.is_stored and served.number and not self._has_damaged_files(table):
-            work.differences += [found for found in log_differences(served, self.run) if found not in work.differences]
+            work.of_logs = tuple(log_differences(served, self.run))
 
     def _has_damaged_files(self, table: TableName) -> bool:
         files = self._work_on(table).files
@@ -114,16 +124,16 @@ class Verifier:
                 work.record = replace(work.record, rotation=rotation)
                 return
             self.run.listener.working(table.name, "verifying")
-            before = len(work.differences), len(work.left_out)
-            for comparison in comparisons:
-                self._make(comparison, span, thorough, privacy)
-        found = work.differences[before[0] :]
-        is_complete = len(work.left_out) == before[1]
-        still_differ = work.record.rows_differ and work.record.repair.rebuild and not is_complete
-        rows_differ = still_differ or any(one.outcome is Outcome.BLOCK for one in found)
-        work.record = replace(work.record, rows_differ=rows_differ)
-        if not found:
-            is_proved = span == WHOLE and is_complete and any(one.is_repeatable for one in comparisons)
+            made = [self._make(comparison, span, thorough, privacy) for comparison in comparisons]
+        found = [difference for one in made for difference in one.differences]
+        work.made += made
+        is_put_off = any(one.is_put_off for one in made)
+        still_differ = work.record.rows_differ and work.record.repair.rebuild and is_put_off
+        work.record = replace(work.record, rows_differ=still_differ or any(d.outcome is Outcome.BLOCK for d in found))
+        if not found and not is_put_off:
+            is_proved = (
+                span == WHOLE and all(one.compared for one in made) and any(c.is_repeatable for c in comparisons)
+            )
             work.record = replace(work.record, rotation=rotation, compared=self._version(table) if is_proved else "")
 
     def _turn(
@@ -136,44 +146,34 @@ class Verifier:
             comparisons[0].rows_read(), record.rotation or Rotation(yesterday, yesterday), self.today, days
         )
 
-    def _make(self, comparison: Comparison[Table], span: Span, thorough: bool, privacy: Privacy) -> None:
-        table, work = comparison.table, self._work_on(comparison.table.name)
-        is_known = comparison.is_repeatable and not thorough and work.record.compared == self._version(table)
+    def _make(self, comparison: Comparison[Table], span: Span, thorough: bool, privacy: Privacy) -> _Made:
+        table, record = comparison.table, self._work_on(comparison.table.name).record
+        is_known = comparison.is_repeatable and not thorough and record.compared == self._version(table)
         try:
             with self.run.engine.scratch():
                 found = [] if is_known else list(comparison.differences(span))
         except NotComparable as reason:
-            work.left_out.append(str(reason))
-            return
+            return _Made(left_out=str(reason), is_put_off=not isinstance(reason, OptsOut))
         except (DqError, OSError) as error:
-            found = self._unless_known(
-                table, f"it could not be compared with {comparison.against}: ", privacy.told(error)
-            )
-            if not found:
-                work.left_out.append(f"{comparison.against}, since the table is failing")
-                return
+            if self._fails_in_the_night(table):
+                return _Made(left_out=f"{comparison.against}, since the table is failing", is_put_off=True)
+            message = f"it could not be compared with {comparison.against}: {privacy.told(error)}"
+            found = [Difference(message, remedy="Fix that, and then: dq verify", outcome=Outcome.WARN)]
         finally:
             self.run.databases.rest()
-        if found and (damaged := self._damaged_sources_of(table)):
-            work.left_out.append(f"its rows, since {damaged[0]} has damaged files")
-        elif found:
-            work.differences += found
-        else:
-            work.compared.append(f"{span} against {comparison.against}")
+        if not found:
+            return _Made(compared=f"{span} against {comparison.against}")
+        if damaged := self._damaged_among([name for name in (table.name, *table.depends_on) if name.is_stored]):
+            return _Made(left_out=f"its rows, since {damaged[0]} has damaged files", is_put_off=True)
+        if any(difference.repair.rebuild for difference in found):  # Its repair must not start from wrong inputs.
+            for name in table.inputs:
+                self.verify_whole(self.run.project.tables[name])
+        return _Made(differences=tuple(found))
 
-    def _unless_known(self, table: Table, lead: str, error: str) -> list[Difference]:
-        """A table that fails in the night has its incident already, as when its database is down."""
+    def _fails_in_the_night(self, table: Table) -> bool:
+        """Such a table has its incident already, as when its database is down."""
         last = self.run.result_of(table.name)
-        if last and (last.status is Status.FAILED or (last.causes and not table.name.is_stored)):
-            return []
-        return [Difference(lead + error, remedy="Fix that, and then: dq verify", outcome=Outcome.WARN)]
-
-    def _damaged_sources_of(self, table: Table) -> list[TableName]:
-        """A difference may come from a damaged file, or from a wrong input, and then no shortcut is to blame."""
-        upstream = [name for name in self.run.project.upstream([table.name]) if name.is_stored]
-        for name in (name for name in upstream if name != table.name and name in table.inputs):
-            self.verify_whole(self.run.project.tables[name])
-        return self._damaged_among([name for name in upstream if name in (table.name, *table.depends_on)])
+        return last is not None and (last.status is Status.FAILED or (bool(last.causes) and not table.name.is_stored))
 
     def _version(self, table: Table) -> str:
         served = self.run.served(table.name)
@@ -183,9 +183,13 @@ class Verifier:
     def _outcome(self, table: TableName) -> TableVerification:
         work = self._work[table]
         files = work.files or TableVerification(table)
-        differences = (*files.differences, *work.differences)
-        repaired = (_LOG_WRITTEN_AGAIN,) if work.record.log_was_damaged else ()
-        return TableVerification(table, (*work.compared, *files.compared), differences, tuple(work.left_out), repaired)
+        return TableVerification(
+            table,
+            compared=(*(one.compared for one in work.made if one.compared), *files.compared),
+            differences=(*files.differences, *work.of_logs, *(found for one in work.made for found in one.differences)),
+            left_out=tuple(dict.fromkeys(one.left_out for one in work.made if one.left_out)),
+            repaired=(_LOG_WRITTEN_AGAIN,) if work.record.log_was_damaged else (),
+        )
 
     def _recorded(self, found: TableVerification) -> Verification:
         record = self._work[found.table].record

@@ -10,6 +10,8 @@ from deltalake import DeltaTable
 from dq_assets_tests.shop import day
 from dq_assets_tests.verification.small_shop import SmallShop, differing, incidents, unresolved, verify
 
+pytestmark = pytest.mark.slow
+
 
 def truncate(file):
     file.write_bytes(file.read_bytes()[: file.stat().st_size * 6 // 10])
@@ -92,7 +94,6 @@ def undisturbed(tmp_path_factory, after_two_nights):
     return shop.tables()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("harm", HARMS)
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_next_run_repairs_it_or_names_a_command_that_does(shop, undisturbed, kind, harm):
@@ -199,6 +200,17 @@ def test_what_an_erasure_rewrote_is_no_damage_until_it_is_damaged(shop):
     assert [path for path in files if f"{day(-3)}-web-7".encode() in path.read_bytes()] == []
 
 
+def test_an_erasure_does_not_make_a_damaged_file_pass_for_sound(shop):
+    (shop.folder / f"landing/orders/{day(0)}.csv").unlink()
+    archived = largest("archive/orders/*")(shop)
+    archived.write_bytes(b"".join(archived.read_bytes().splitlines(keepends=True)[:500]))
+
+    shop.dq("erase", "silver.orders", "--match", f"id={day(-13)}-web-7", "--reason", "x", "--now", "2025-06-04T09:00")
+
+    assert b"-web-7," not in archived.read_bytes()
+    assert list(differing(verify(shop))) == ["bronze.orders"]
+
+
 @pytest.mark.parametrize("lost", ["warehouse/_dq/state.sqlite", "warehouse/_dq"])
 @pytest.mark.parametrize("command", ["run", "status", "monitor", "run --dry-run"])
 def test_a_warehouse_whose_state_is_missing_is_not_taken_for_new(shop, lost, command):
@@ -236,7 +248,6 @@ def test_a_changed_storage_is_refused_until_the_folder_has_moved(shop):
     refused = shop.dq("run", "--now", "2025-06-04T05:00")
     assert refused.code == 2 and "elsewhere" in refused.err
 
-    shutil.rmtree(shop.folder / "elsewhere")
     (shop.folder / "warehouse").rename(shop.folder / "elsewhere")
     assert shop.run("2025-06-04T05:00").published == []
 

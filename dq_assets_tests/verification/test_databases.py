@@ -14,6 +14,7 @@ from dq_assets_tests.shop import day
 from dq_assets_tests.verification.small_shop import differing, incidents, unresolved, verify
 
 # ruff: noqa: F811 (the fixtures are imported)
+pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize(
@@ -165,6 +166,21 @@ def test_a_ledger_that_is_sent_again_as_it_was_stays_quiet(shop):
     shop.erp(1, since=-13, at="05:00")
 
     assert shop.run("2025-06-04T06:00").troubles == []
+
+
+def test_a_ledger_that_keeps_only_its_last_days_stays_quiet(story):
+    def send(source, days, at):
+        story.deliver(f"{source}/{days[-1]}.csv", " / ".join(["day,net", *(f"{day(n)},10" for n in days)]), at)
+
+    story.source("ledger", "load: snapshot\ncolumns: {day: date, net: integer}\nkey: [day]\nloss: {on_fail: report}")
+    ties = "checks: [{name: ties, reconcile: {with: silver.ledger, by: [day], measure: net}}]"
+    story.source("sales", f"columns: {{day: date, net: integer}}\nkey: [day]\nevent_time: day\n{ties}")
+    for night in (0, 1):
+        send("ledger", range(night - 20, night + 1), f"{day(night + 1)}T02:00")
+        send("sales", range(1 if night else -20, night + 1), f"{day(night + 1)}T02:00")
+        assert story.run(f"{day(night + 1)}T04:00").check("silver.sales", "ties")["outcome"] == "pass"
+
+    assert verify(story).code == 0
 
 
 def test_a_ledger_in_a_database_restates_a_day_three_weeks_back(story, duck):

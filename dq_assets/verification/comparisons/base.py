@@ -21,7 +21,11 @@ T = TypeVar("T", bound=Table)
 
 
 class NotComparable(Exception):
-    """There is a sound reason why the table cannot be compared. Its text completes "Not compared: ..."."""
+    """There is a sound reason why the table cannot be compared today. Its text completes "Not compared: ..."."""
+
+
+class OptsOut(NotComparable):
+    """A setting lets its rows differ, so its turn is not kept for another day."""
 
 
 @dataclass(eq=False)

@@ -11,7 +11,7 @@ from dq_assets.core.sql import Sql, sql
 from dq_assets.pipeline.evaluate import evaluate
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.tables import Model, Table
-from dq_assets.verification.comparisons.base import NotComparable, added_up
+from dq_assets.verification.comparisons.base import OptsOut, added_up
 from dq_assets.verification.comparisons.plain_build import PlainBuild, only
 from dq_assets.verification.rows import Counts, Sides
 from dq_assets.verification.turns import WHOLE, Span, in_batches
@@ -41,7 +41,7 @@ class PlainModel(PlainBuild[Model]):
     def plain_rows(self, span: Span) -> Iterator[tuple[Span, Sql]]:
         """SQL is given every row, and the span is taken from its answer. The engine skips what cannot matter."""
         if "history" in self.table.shortcuts:
-            raise NotComparable("its rows, since `history: keep` lets them differ from a plain build")
+            raise OptsOut("its rows, since `history: keep` lets them differ from a plain build")
         in_parts = self.table.python and self._is_built_by_day
         for part in in_batches(span, self.rows_read(), ROWS_IN_MEMORY) if in_parts else [span]:
             with self.run.engine.scratch():
@@ -65,7 +65,7 @@ class PlainModel(PlainBuild[Model]):
             return sides, differing
         steady = [column for column in sides.columns if not only(builds, [column]).differing_days()]
         if not steady or only(builds, steady).differing_days():
-            raise NotComparable("its rows, since its code gives others each time that it runs")
+            raise OptsOut("its rows, since its code gives others each time that it runs")
         return only(sides, steady), only(sides, steady).differing_days()
 
     @property

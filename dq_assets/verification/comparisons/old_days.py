@@ -18,7 +18,7 @@ from dq_assets.project.clock_use import clock_sql
 from dq_assets.project.tables import Table
 from dq_assets.project.watched import Watched
 from dq_assets.state.verifications import Repair
-from dq_assets.verification.comparisons.base import Comparison
+from dq_assets.verification.comparisons.base import Comparison, NotComparable
 from dq_assets.verification.findings import Difference
 from dq_assets.verification.schedule import share_may_scan
 from dq_assets.verification.turns import Span
@@ -59,6 +59,8 @@ class ChecksOfOldDays(Comparison[Table]):
         with context.engine.scratch():
             context = replace(context, days=days if context.observed else frozenset(), doubted_days=doubted)
             audit = run_checks(self.checks, context, provenance.checks, provenance.memory, decisions)
+        if audit.results and all(result.outcome is Outcome.SKIP for result in audit.results):
+            raise NotComparable(f"its checks, since {audit.results[0].message}")
         for result in filter(_fails, audit.results):
             if result.remedy == BROKEN:
                 raise QueryError(f"{result.check}: {result.message}")

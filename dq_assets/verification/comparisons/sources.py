@@ -13,7 +13,7 @@ from dq_assets.pipeline.planning.silver import SilverPlan
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.tables import History, Silver, Table
 from dq_assets.relations.parquet import ParquetRelation
-from dq_assets.verification.comparisons.base import NotComparable
+from dq_assets.verification.comparisons.base import NotComparable, OptsOut
 from dq_assets.verification.comparisons.plain_build import PlainBuild
 from dq_assets.verification.rows import Sides
 from dq_assets.verification.turns import Span
@@ -38,7 +38,7 @@ class PlainSilver(PlainBuild[Silver]):
 
     def plain_rows(self, span: Span) -> Iterator[tuple[Span, Sql]]:
         if "key_window" in self.table.shortcuts:
-            raise NotComparable("its rows, since `key_window` lets them differ from a plain build")
+            raise OptsOut("its rows, since `key_window` lets them differ from a plain build")
         plan, mode = self.build.plan, self.table.source.load_mode
         assert isinstance(plan, SilverPlan)
         delivered, _ = delivered_rows(plan, self.build)

@@ -175,12 +175,15 @@ class Reconcile(Declared):
         return {pair.day for pair in comparison.unequal() if pair.day and pair.gap}
 
     def _restated(self, context: CheckContext, ours: Side, theirs: Side, before: date) -> set[date]:
-        """This table's days before the window on which the other table may have changed."""
+        """This table's days before the window on which the other table may have changed.
+
+        A day that has left the other table is for that table's `loss`, which can tell a window that rolls.
+        """
         other = context.others.get(self.reconcile.table)
         changed = other.changed_days() if other else ()
         if not changed and not context.doubted_days:
             return set()
-        days = {day for day in ours.timeline.days() if day < before}
+        days = {day for day in ours.timeline.days() & theirs.timeline.days() if day < before}
         if changed and not theirs.timeline.stored_by_day:
             return days
         return days.intersection({*changed, *context.doubted_days})

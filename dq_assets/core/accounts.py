@@ -47,6 +47,7 @@ class Account:
 class Restatement:
     """A day that was being served, and that a new version of silver changed."""
 
+    version: int
     day: date
     rows: tuple[int, int]
     """Before and after."""

@@ -30,7 +30,8 @@ class Exports:
             self._next_export(late=chance.randint(0, 1))
             return "the next"
         rows = [(id_, day, n + chance.randint(0, 1) * (id_ == self.last[0][0])) for id_, day, n in self.last]
-        rows = rows[: max(len(rows) - chance.randint(0, 2), 6)]
+        late = [row for row in rows if row[1] < self.day]
+        rows = rows[: max(len(rows) - len(late) - chance.randint(0, 2), 6)] + late
         self._deliver(rows, earlier=timedelta(days=chance.choice([0, 3])))
         return "a correction"
 

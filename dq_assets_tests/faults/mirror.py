@@ -1,5 +1,6 @@
 """A project and the reference, told of the same events and compared after each run."""
 
+import hashlib
 from collections import Counter, defaultdict
 from datetime import datetime, timedelta
 
@@ -114,6 +115,10 @@ class Mirror(Story):
         """The reference cannot know whether a killed run had seen a file that is about to go."""
         if self.crashed and path in self.feeds[name].unseen:
             self.run_and_compare()
+        if (file := self.feeds[name].landing.get(path)) and file.fault:  # Or it would stay owed.
+            content = hashlib.sha256(text_of(file)).hexdigest()[:8]
+            assert self._decide("reject", f"landing/{name}/{path}.csv", "--content", content).code == 0
+            self.feeds[name].rejected.add(file)
 
     def _decide(self, command, *arguments):
         self._note(command, *arguments)

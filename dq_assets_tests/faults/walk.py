@@ -45,6 +45,8 @@ class Walk(Mirror):
         else:
             rows = [Product(sku, pick("xyz")) for sku in sorted(self.chance.sample(SKUS, 3))]
         fault = pick([""] * 12 + ["bronze", "silver"])
+        if fault:  # Its records never come again, so nothing but a rejection makes up for it.
+            rows = [type(row)(f"owed{next(self.numbers)}", *row[1:]) for row in rows]
         rows += [ROWS[name](None, *rows[0][1:])] * (fault == "silver")
         earlier = timedelta(minutes=pick([0, 0, 0, 90]), milliseconds=next(self.numbers))
         self._land(name, "all" if name == "products" else pick("123"), File(tuple(rows), fault), earlier)
@@ -88,7 +90,7 @@ class Walk(Mirror):
     def reject(self, name=None, delivery=None):
         feed = self.feeds[name := name or self.chance.choice(["orders", *ROWS])]
         path, file = delivery or self.chance.choice(feed.deliveries)
-        if file != feed.deliveries[0][1]:
+        if file != feed.deliveries[0][1] and not (file.fault and file in feed.rejected):
             content, undo = hashlib.sha256(text_of(file)).hexdigest()[:8], ["--undo"] * (file in feed.rejected)
             assert self._decide("reject", f"landing/{name}/{path}.csv", "--content", content, *undo).code == 0
             feed.rejected ^= {file}

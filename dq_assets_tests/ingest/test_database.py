@@ -232,3 +232,19 @@ def test_a_row_that_commits_behind_a_numeric_cursor_is_found(ledger):
 
     ledger.correct("s1", 9)
     assert ledger.run("2025-06-06T04:00").published == []
+
+
+def test_a_cursor_value_that_stands_for_null_is_null(ledger):
+    ledger.pulls(more='null_values: ["0000-00-00 00:00:00"]')
+    ledger.sell("a")
+    ledger.sell("never updated", updated_at="0000-00-00 00:00:00")
+    assert ledger.run().troubles == []
+
+    ledger.sell("b")
+
+    assert ledger.run("2025-06-03T05:00").troubles == []
+    assert ledger.rows("silver.sales", "id, updated_at is null") == [
+        ("a", False),
+        ("b", False),
+        ("never updated", True),
+    ]

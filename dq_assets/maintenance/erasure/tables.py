@@ -126,7 +126,7 @@ class TableEraser(AbstractContextManager["TableEraser"]):
             earlier = version.provenance.replacements
             replacements = earlier and tuple(replace(one, inherited=True) for one in earlier)
             version = replace(version, provenance=replace(version.provenance, replacements=replacements))
-            return _Erased(version, self._as_checks_see(table, version))
+            return self._with_accounts(table, version)
         build = self._build(table, version)
         if build is None or build.plan.edited:
             why = "its code has changed since it was published" if build else "what it was built from is gone"
@@ -165,14 +165,16 @@ class TableEraser(AbstractContextManager["TableEraser"]):
         plan = plan_for(table, record, self.run.now, Request(), correction, files_lost=is_history)
         return Build(plan, self.run, Staging(table.name, self.run))
 
-    def _as_checks_see(self, table: Table, erased: Version) -> CheckContext | None:
+    def _with_accounts(self, table: Table, erased: Version) -> _Erased:
+        """The source's silver table, with its rows accounted for again, and as its checks would see it."""
         build = self._build(table, erased)
         if build is None or build.plan.edited:
-            return None
-        served = self.run.served(table.name)
+            return _Erased(erased)
+        served, staged = self.run.served(table.name), stage(build.plan, build)
         days = frozenset(map(parse_day, erased.snapshots.changed_since(served.number)))
         before = self.run.relation(table.name, served.snapshots.rows)
-        return replace(stage(build.plan, build).context, days=days, served=before)
+        provenance = replace(erased.provenance, accounts=staged.provenance.accounts)
+        return _Erased(replace(erased, provenance=provenance), replace(staged.context, days=days, served=before))
 
     @cached_property
     def _deleter(self) -> RowDeleter:

@@ -44,6 +44,8 @@ def as_text(oncall: OnCallContext, report: Report) -> str:
         lines.append(_listed("Warnings", warnings))
     if report.snoozes:
         lines.append(_listed("Snoozes", [f"{s.summary}, by {s.who} ({s.reason})" for s in report.snoozes]))
+    if report.restated:
+        lines.append(_listed("Restated days", list(map(str, report.restated))))
     if report.restatements:
         lines.append(_listed("Restatements", list(map(alert_messages.describe, report.restatements))))
     decisions = [decision for decision in report.decisions if decision not in report.snoozes and not decision.restates]
@@ -71,6 +73,7 @@ def as_json(report: Report) -> dict[str, Any]:
         "incidents": [incident.as_json() for incident in report.incidents],
         "decisions": [decision.as_json() for decision in report.decisions],
         "restatements": [decision.as_json() for decision in report.restatements],
+        "restated": [restated.as_json() for restated in report.restated],
         "snoozes": [_snooze_json(snooze) for snooze in report.snoozes],
         "attainment": {"met": report.attainment.met, "days": report.attainment.days},
         "months": {month: {"met": a.met, "days": a.days} for month, a in report.months.items()},

@@ -14,6 +14,7 @@ from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Outcome, Status, TableResult
 from dq_assets.oncall import sla, snoozes
 from dq_assets.oncall.context import OnCallContext
+from dq_assets.oncall.report.restated import RestatedDay, restated_since
 from dq_assets.pipeline.outcomes import STORAGE
 from dq_assets.pipeline.planning.corrections import taken_back
 from dq_assets.state.days import days_of
@@ -60,6 +61,8 @@ class Report:
     """Every day of a promised table that is accepted, held or missing."""
     fault: str = ""
     """Why the project cannot be read. The report is then about the tables of its last run."""
+    restated: Sequence[RestatedDay] = ()
+    """The served days that deliveries have changed since the last report."""
 
     def in_state(self, state: DayState) -> list[DayStatus]:
         return [status for status in self.days.values() if status.state is state]
@@ -142,7 +145,13 @@ def facts(oncall: OnCallContext, past: bool = False) -> Report:
         current,
         [status for of in records.values() for status in of.exceptions()],
         project.fault,
+        restated_since(oncall, _last_report(days) or oncall.now - timedelta(days=1)),
     )
+
+
+def _last_report(earlier_days: Sequence[SlaDay]) -> datetime | None:
+    """A day's report goes out when its gold is ready."""
+    return earlier_days[-1].ready_at if earlier_days else None
 
 
 def _open_then(oncall: OnCallContext, decisions: Sequence[Decision]) -> list[Incident]:

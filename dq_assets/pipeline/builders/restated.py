@@ -28,6 +28,7 @@ def restated_days(plan: SilverPlan, staged: StagedVersion) -> tuple[Restatement,
     causes = [*plan.fresh, *plan.withdrawn_loads]
     return tuple(
         Restatement(
+            plan.served.number + 1,
             day,
             (before.counts[day], after.counts.get(day, 0)),
             tuple(dict.fromkeys(load.path for load in [x for x in causes if day in x.stats.days] or causes)),

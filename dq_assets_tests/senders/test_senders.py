@@ -1,0 +1,15 @@
+"""A sample of the senders. `python -m dq_assets_tests.soak.senders` runs thousands."""
+
+import pytest
+
+from dq_assets_tests.senders.owner import simulate
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_gold_is_the_books_or_an_incident_leads_to_them(tmp_path, seed):
+    outcome = simulate(seed, tmp_path / "project")
+
+    assert not outcome.failure, outcome
+    assert not (outcome.honest and outcome.asked_twice), outcome

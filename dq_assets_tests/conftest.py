@@ -9,7 +9,11 @@ from dq_assets_tests.engines.spark.local import ON_BOTH, SETTINGS
 from dq_assets_tests.shop import Shop
 from dq_assets_tests.story import Story
 
-collect_ignore = ["bench", "released/misbuilt"]  # Or dq's own plugin would test the projects in them.
+collect_ignore = [
+    "bench",
+    "released/misbuilt",
+    "released/guessed",
+]  # Or dq's own plugin would test the projects in them.
 
 MANY_NIGHTS = {
     "example": "example",

@@ -54,7 +54,7 @@ class Restatement:
     files: tuple[str, ...] = ()
     """Empty if no delivery did it, as after an edit."""
     totals: dict[str, tuple[float, float]] = field(default_factory=dict)
-    """The sum of an amount, before and after."""
+    """The sum of each amount that changed, before and after."""
 
 
 @dataclass(frozen=True)

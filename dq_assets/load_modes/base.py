@@ -42,6 +42,8 @@ class LoadSettings:
     """How many files make one delivery."""
     together: timedelta = TOGETHER
     """Files that land within this of each other may be parts of one delivery."""
+    is_undecided: bool = False
+    """`dq init` drafted the mode, and nobody has confirmed it."""
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,17 @@
 """`load: snapshot`: the table is the newest delivery, which may come in parts."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 
 from dq_assets.core import phrases
 from dq_assets.core.accounts import Doubt
 from dq_assets.core.deliveries import Ambiguity, Load
+from dq_assets.core.sql import names, sql, without_keys
 from dq_assets.load_modes.base import TOGETHER, ActiveLoads, LoadHistory, LoadMode
 from dq_assets.load_modes.file_names import day_in_name, pattern_of
 from dq_assets.load_modes.overlap import shares_a_record
+from dq_assets.relations.keys import labels_that_tell_apart
 
 SAME_NIGHT = timedelta(hours=12)
 """Files such as north.csv and south.csv may be parts of one snapshot if they land within this."""
@@ -23,6 +26,8 @@ class SnapshotMode(LoadMode):
 
     def active_loads(self, history: LoadHistory) -> ActiveLoads:
         active = self._newest(history)
+        if self.source.is_undecided and not active.ambiguities and not active.doubts:
+            active = replace(active, ambiguities=tuple(self._unconfirmed(active.loads, history)))
         return replace(active, rebuild=_differs_from_the_served(active, history))
 
     def _newest(self, history: LoadHistory) -> ActiveLoads:
@@ -43,6 +48,24 @@ class SnapshotMode(LoadMode):
         if other and not any(shares_a_record(self.source, history.bronze, other, part) for part in loads):
             return ActiveLoads(loads, doubts=(_left_out(other, loads[-1]),))
         return ActiveLoads(loads)
+
+    def _unconfirmed(self, newest: Sequence[Load], history: LoadHistory) -> Iterator[Ambiguity]:
+        """A drafted snapshot is asked about when it would first leave a record out."""
+        served, bronze, contents = history.served, history.bronze, {load.content for load in newest}
+        older = {x.content for x in history.loads if x.content in served.parts or x.content not in served.taken_in}
+        if not (older := older - contents):
+            return
+        current, columns = bronze.of_slices(contents), self.source.columns
+        identity = self.source.key or labels_that_tell_apart(bronze.engine, columns, [current]) or list(columns)
+        left_out = without_keys(bronze.of_slices(older), identity, current)
+        query = sql("select count(*) from (select distinct {k} from {r})", k=names(identity), r=left_out)
+        if count := bronze.engine.row(query)[0]:
+            message = (
+                f"as a snapshot, {newest[-1].path} would leave out {phrases.count(count, 'record')} of earlier files"
+            )
+            keeping = "merge" if self.source.key else "append"
+            remedy = f"If each file is the whole table, remove `load` from `undecided`. If not, say `load: {keeping}`"
+            yield Ambiguity(newest[-1].path, message, remedy)
 
     def _came_with(self, other: Load, newest: Load) -> bool:
         """Its name and its time only choose what to ask."""

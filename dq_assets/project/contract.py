@@ -147,6 +147,8 @@ ABOUT_FILES = (
 )
 """The settings that mean nothing for a database."""
 
+Proposed = Literal["skip_rows", "header_rows", "header_line", "records", "load"]
+
 
 class Contract(Settings):
     """Everything that decides which typed rows a file gives. A change to it reads the archive again."""
@@ -179,7 +181,7 @@ class Contract(Settings):
         None, description="What to do with a row that may be a total. Default: drop it if it adds up, or else hold."
     )
     short_rows: Literal["pad"] | None = Field(None, description="Rows may leave out their last cells, which are NULL.")
-    undecided: dict[Literal["skip_rows", "header_rows", "header_line", "records"], int | str | tuple[str, ...]] = Field(
+    undecided: dict[Proposed, int | str | tuple[str, ...]] = Field(
         {}, description="What `dq init` proposes. Files are held until each is set, or is removed here."
     )
 

@@ -61,7 +61,9 @@ class SourceSettings(TableSettings, Contract):
 
     @cached_property
     def contract(self) -> Contract:
-        return Contract.model_construct(**{field: getattr(self, field) for field in Contract.model_fields})
+        settings = {field: getattr(self, field) for field in Contract.model_fields}
+        settings["undecided"] = {setting: value for setting, value in self.undecided.items() if setting != "load"}
+        return Contract.model_construct(**settings)
 
     @property
     def load_traits(self) -> LoadTraits:
@@ -80,6 +82,7 @@ class SourceSettings(TableSettings, Contract):
             same_day=self.same_day,
             key_window=self.key_window,
             parts=self.arrives.files if self.arrives else 1,
+            is_undecided="load" in self.undecided,
             together=min(TOGETHER, self.arrives.every / 2) if self.arrives and self.arrives.every else TOGETHER,
         )
         return load_modes()[self.load](settings)

@@ -49,6 +49,8 @@ def draft_source(
         )
     columns = {c.name: _declared(c, chosen.columns[c.name], feed, sensitive.get(c.name)) for c in feed.columns}
     settings = {**chosen.settings, **loading, "event_time": event_time, "closed": closed, **arrives}
+    if loading["load"].value == "snapshot":
+        opening = _with_an_undecided_load(opening)
     if len(feed.columns) == 1 and feed.files[0].is_text:
         doubt = "Only one column was found. If there are more, give their `delimiter` or their `widths`."
         settings["delimiter"] = Guess(None, doubt, undecided=True)
@@ -58,6 +60,15 @@ def draft_source(
         **texts.model_texts(source, owner, addable, bool(event_time.value), segment),
     }
     return DraftedSource(source, len(feed.files), sum(sizes.values()), columns, {**opening, **settings}, written)
+
+
+def _with_an_undecided_load(opening: Mapping[str, Guess[object]]) -> dict[str, Guess[object]]:
+    """A snapshot leaves out the records that only older files have."""
+    doubt = "The source is held when a snapshot would first leave a record out. If it should, remove `load` here."
+    known = opening.get("undecided", Guess[object]({}, ""))
+    assert isinstance(known.value, dict)
+    proposed = Guess[object](known.value | {"load": "snapshot"}, f"{known.evidence} {doubt}".strip())
+    return {**opening, "undecided": proposed}
 
 
 def _typed(engine: Engine, feed: FileGroup, contract: Contract) -> Sql:

@@ -131,10 +131,11 @@ class Owner:
             "same_path: adds": batches or (reused and habit.exports != "window"),
             "load: merge": habit.has_id and habit.exports != "everything",
             "load: append": not habit.has_id and habit.exports != "everything",
-            "load: snapshot": habit.exports == "everything",
             "same_day: adds": habit.exports == "day" and (batches or habit.parts > 1) and not self.sender.outdated,
         }
         named = {setting: setting for setting, holds in true.items() if holds}
+        if habit.exports == "everything":
+            named |= {"load: snapshot": "load: snapshot", "undecided: {}": "remove `load` from `undecided`"}
         if habit.parts > 1:
             named[f'arrives: {{by: "0 3 * * *", files: {habit.parts}}}'] = "arrives.files"
         return named

@@ -44,8 +44,8 @@ class Feed:
         return self.story.run(self._at(4), *flags)
 
     def do_as_told(self, night, table, command):
-        told = night[table]["message"].rpartition(f"dq {command} ")[2]
-        assert self.story.dq(command, *shlex.split(told), "--now", self._at(4)).code == 0
+        told = night[table]["message"].rpartition(f"dq {command} ")[2].partition("--reason")[0]
+        assert self.story.dq(command, *shlex.split(told), "--reason", "as told", "--now", self._at(4)).code == 0
         return self.run()
 
     def count(self, where="true"):
@@ -283,8 +283,8 @@ def test_deletions_far_beyond_the_usual_are_held(story, tonight):
 
     night = feed.night("2", tonight, day=2)
 
-    assert night.blocked_by("silver.s") == ["loss"]
-    assert "deleted_when" in night["silver.s"]["message"]
+    assert night.status("silver.s") == "held"
+    assert "deleted_when" in night.check("silver.s", "loss")["message"]
 
 
 def test_deletions_that_a_table_has_every_night_are_quiet(story):
@@ -369,6 +369,24 @@ def test_parts_that_nobody_declared_are_held_though_they_land_hours_apart(story,
     story.deliver("s/south.csv", "id,n / c,1 / d,1", "2025-03-01T06:00")
 
     assert story.run("2025-03-01T07:00").blocked_by("silver.s") == ["loss"]
+
+
+def test_a_drafted_snapshot_is_asked_about_when_it_would_first_leave_a_record_out(story):
+    def night(hour, ids):
+        story.deliver(
+            "list/list.csv", " / ".join(["id,tier", *(f"c{n},{hour}" for n in ids)]), f"2025-03-01T0{hour}:00"
+        )
+        if hour == 1:
+            assert story.dq("init", "--from", story.folder / "landing/list").code == 0
+        return story.run(f"2025-03-01T0{hour}:30")
+
+    assert (night(1, range(40)).code, night(2, range(41)).code) == (0, 0)
+    assert mentions(night(3, range(1, 42))["silver.list"]["message"], "1 record", "undecided", "load: merge")
+
+    story.edit("sources/list.yaml", "undecided: {load: snapshot}", "")
+
+    assert story.run("2025-03-01T04:00").code == 0
+    assert len(story.rows("silver.list")) == 41
 
 
 def test_the_report_lists_the_days_that_were_restated(story):

@@ -53,6 +53,6 @@ def restated_since(oncall: OnCallContext, since: datetime) -> list[RestatedDay]:
 
 
 def _both(first: Restatement, then: Restatement) -> Restatement:
-    totals = {column: (first.totals.get(column, sums)[0], sums[1]) for column, sums in then.totals.items()}
+    totals = first.totals | {c: (first.totals.get(c, sums)[0], sums[1]) for c, sums in then.totals.items()}
     files = tuple(dict.fromkeys([*first.files, *then.files]))
     return Restatement(then.version, then.day, (first.rows[0], then.rows[1]), files, totals)

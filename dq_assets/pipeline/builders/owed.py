@@ -56,7 +56,8 @@ class Owed:
         """Where most of a file cannot be read, the next at its path settles it if that brings the day that was due."""
         stats, calendar = self.stats.get(faulty.content), self.table.calendar
         fault = stats and (stats.schema_fault or stats.key_fault)
-        if found.readable and fault and fault.rows is not None and fault.rows * 2 <= (found.rows or 0):
+        is_mostly_faulty = fault and (fault.rows is None or fault.rows * 2 > (found.rows or 0))
+        if found.readable and not is_mostly_faulty:
             return False
         arrives = self.table.source.arrives
         is_daily = not (arrives and arrives.every)

@@ -1,0 +1,4 @@
+files: landing/resent/*
+columns: {id: text, at: timestamp, n: integer}
+key: [id]
+event_time: at

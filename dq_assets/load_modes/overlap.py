@@ -97,7 +97,7 @@ class Overlaps:
                 covered.append(sql("coalesce({c} >= {first}, true)", c=name(column), first=first))
         events = spans.get(source.event_time or "")
         return Overlap(
-            self._count(*sides, identity=identity or list(source.columns), covered=all_of(covered)),
+            self._count(sides[0], sides[1], identity or list(source.columns), all_of(covered)),
             by_whole_row=not identity,
             reaches_later=reaches_later,
             ends_earlier=bool(events and events[3] < events[1]),

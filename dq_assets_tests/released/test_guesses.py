@@ -18,7 +18,8 @@ def test_old_deliveries_get_their_accounts_and_each_guess_is_told_once(tmp_path)
     assert mentions(told["silver.batches"], "2025-06-02.csv", "3 records")
     assert story.rows("silver.batches", "id") == [("d",), ("e",)]
     assert story.rows("silver.resent", "distinct n") == [(2,)]
-    assert story.rows("dq_deliveries", "table_name, row_count, served, withdrawn, unread") == [
+    old = "dq_deliveries where landed_at < '2025-06-03 03:00'"  # The copy's files have new times, and so come again.
+    assert story.rows(old, "table_name, row_count, served, withdrawn, unread") == [
         ("silver.batches", 2, 2, 0, 0),
         ("silver.batches", 3, 0, 3, 0),
         ("silver.corrected", 5, 5, 0, 0),

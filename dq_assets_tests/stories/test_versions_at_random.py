@@ -20,7 +20,7 @@ loss: {on_fail: report}
 profile: {on_fail: report}
 checks: [{name: known, rule: tier <> 'bad', on_fail: quarantine, tolerate: 100%}]
 """
-MERGE = "deleted_when: tier = 'gone'\n"
+MERGE = "deleted_when: tier = 'gone'\nsame_path: replaces\n"
 MODES = {
     "dated snapshots": "load: snapshot",
     "snapshots at one path": "load: snapshot",
@@ -45,6 +45,7 @@ def table_at(at, sent, mode):
         rows = known[-1].rows if known else ()
     else:
         by = {"merge by time": "changed", "merge by number": "serial"}.get(mode)
+        sent = sorted(sent, key=lambda one: one.at)  # A late file takes its place among the days.
         rows = [row for one in sent for row in one.rows if (row.changed if by == "changed" else one.at) <= at]
         rows = sorted(rows, key=lambda row: getattr(row, by)) if by else rows
     return {row for row in {row.id: row for row in rows}.values() if row.tier not in ("bad", "gone")}
@@ -101,7 +102,9 @@ class Walk:
         for key in self.dice.sample(range(4), self.dice.randint(2, 4)):
             changed = moment(self.dice.randint(0, self.day) if self.mode == "merge by time" else 0)
             serial = self.dice.randint(0, self.day) if self.mode == "merge by number" else 0
-            rows.append(Row(key, self.dice.choice(tiers), changed, serial))
+            if (tier := self.dice.choice(tiers)) == "gone" and self.mode == "merge by time":
+                changed += timedelta(hours=1)  # A marker with the time of an update holds from when it came.
+            rows.append(Row(key, tier, changed, serial))
         return tuple(rows)
 
     def _send(self, day, rows):

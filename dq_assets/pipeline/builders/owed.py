@@ -14,6 +14,8 @@ from dq_assets.project.tables import Bronze
 
 NEARLY_ALL = 0.8
 """A later file of changes may update most of the owed records too. So if they have changed, this many must come."""
+ENOUGH_ROWS = 5
+"""Another file may update all the records of a smaller one by chance."""
 COMPARED = 3
 """The owed records are looked for in this many of the files at its path, of the next files, and of the newest."""
 
@@ -43,7 +45,9 @@ class Owed:
             at_path = [d for d in later if d.path == faulty.path]
             others = {d.content: d for d in (*at_path[:COMPARED], *later[:COMPARED], *later[-COMPARED:])}
             found = self._search(faulty, list(others.values()))
-            settled = _came_again(found) or any(self._stands_in(faulty, found, other) for other in at_path)
+            settled = _came_again(found, bool(at_path)) or any(
+                self._stands_in(faulty, found, other) for other in at_path
+            )
         return Reading(found.rows, found.not_data, found.erased, faulty=True, settled=settled)
 
     def _has_a_later_snapshot(self, faulty: Delivery, sound: Sequence[Delivery]) -> bool:
@@ -85,8 +89,11 @@ class Owed:
         return found
 
 
-def _came_again(found: Found) -> bool:
+def _came_again(found: Found, at_its_path: bool) -> bool:
     if not found.readable:
         return False
-    # The one row that was at fault, or cut off, is not expected to come again as it was.
-    return found.unchanged * 2 >= found.readable or found.again >= max((found.readable - 1) * NEARLY_ALL, 1)
+    if found.unchanged * 2 >= found.readable:
+        return True
+    # The one row that was at fault, or cut off, is not expected to come again.
+    nearly_all = found.again >= max((found.readable - 1) * NEARLY_ALL, 1)
+    return nearly_all and (at_its_path or found.readable >= ENOUGH_ROWS)

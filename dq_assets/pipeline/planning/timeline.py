@@ -95,15 +95,19 @@ class Timeline:
         return tuple(reversed(steps))
 
     def _in_order(self, order: Sequence[str]) -> list[_Sighting]:
-        """No delivery of a content follows that content's place in silver."""
+        """Silver ranks each content's last delivery. An earlier one goes before whatever is of a later time."""
+        if not order:
+            return self._sightings
         place = {content: n for n, content in enumerate(order)}
-        keys, lowest = {}, len(order)
-        for sighting in reversed(self._sightings):
-            own = place.get(sighting.content, lowest)
-            is_last = sighting.id == self.taken_in[sighting.content]
-            keys[sighting.id] = own if is_last else min(own, lowest)
-            lowest = own if is_last else lowest
-        return sorted(self._sightings, key=lambda sighting: keys[sighting.id])
+        ranked = [one for one in self._sightings if one.id == self.taken_in[one.content]]
+
+        def key(sighting: _Sighting) -> tuple[int, bool, datetime]:
+            if sighting.id == self.taken_in[sighting.content]:
+                return place[sighting.content], True, sighting.at
+            later = (place[one.content] for one in ranked if (one.at, one.id) > (sighting.at, sighting.id))
+            return min(place[sighting.content], min(later, default=len(order))), False, sighting.at
+
+        return sorted(self._sightings, key=key)
 
     def _may_have_been_corrected(self, sighting: _Sighting) -> bool:
         """Silver knows only the last delivery of each content, so it says nothing of what followed an earlier one."""

@@ -129,7 +129,7 @@ class DuckDBEngine(Engine):
         return _repeated(parquet(list(self._index.segments(files, files.keys(), key))))
 
     def scanned_repeated_hashes(self, files: Files, columns: Columns, key: Sequence[str]) -> Sql:
-        return _repeated(sql("(select {h} as h from {r})", h=self.any_hash(key), r=parquet(list(files))))
+        return _repeated(sql("(select {h} as h from {r})", h=self.any_hash(key), r=self.scan(list(files), columns)))
 
     def set_clock(self, now: datetime) -> None:
         if now != self._now:

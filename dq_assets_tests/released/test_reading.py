@@ -19,6 +19,7 @@ READING = [
     "report",
     "validate",
     "backtest",
+    "verify",
     "run --dry-run",
     "run --sandbox trial",
     "move --dry-run",
@@ -53,7 +54,7 @@ def test_no_reading_command_changes_the_state(tmp_path, release, later_format):
     for command in READING:
         clock = () if command.startswith("move") else ("--now", LAST_SEEN)
         output = story.dq(*shlex.split(command), *clock)
-        assert output.code in (0, 1) and output.out, (command, output.err)
+        assert output.code == 0 and output.out, (command, output)
         assert (story.folder / STATE).read_bytes() == before, command
 
 

@@ -14,6 +14,8 @@ from dq_assets.engines.base import Engine
 from dq_assets.scaffold.guess import Guess
 
 A_YEAR = timedelta(days=365)
+MOSTLY = 0.6
+"""Of the missing days. A feed also loses a day now and then."""
 FEWEST_CLOSURES = 2
 """To know a market by. Any one day is a holiday somewhere."""
 _IN_FULL = ("Mondays", "Tuesdays", "Wednesdays", "Thursdays", "Fridays", "Saturdays", "Sundays")
@@ -73,7 +75,7 @@ def _markets_closed_on(missing: list[date], days: list[date]) -> list[str]:
     for market in sorted(set(markets().values())):
         holidays = {day for day in year if day in public_holidays(market)}
         explained, traded = len(holidays & gaps), len(holidays & present)
-        if explained >= max(FEWEST_CLOSURES, 0.75 * len(gaps)) and 4 * traded <= explained:
+        if explained >= max(FEWEST_CLOSURES, MOSTLY * len(gaps)) and 4 * traded <= explained:
             fits[market] = explained - traded
     best = [market for market, fit in fits.items() if fit == max(fits.values())]
     # Christmas and New Year's Day fit dozens of markets, and say nothing of their other holidays.

@@ -199,3 +199,19 @@ def test_another_spelling_of_empty_only_warns_and_is_called_that(story, before, 
 
     assert profile["outcome"] == "warn"
     assert mentions(profile["message"], "net", words[0], "used to be", words[1])
+
+
+@pytest.mark.slow
+def test_a_snapshots_new_day_is_compared_with_earlier_days_as_they_came(story):
+    story.source("s", SOURCE + "load: snapshot")
+
+    def snapshot(night, **spoiled):
+        """An order gets its amount on the day after it was made."""
+        old = [row for earlier in range(-40, night) for row in sales(earlier, 40)]
+        return deliver(story, night, old + [row | {"net": ""} | spoiled for row in sales(night, 40)])
+
+    assert [snapshot(night).troubles for night in range(16)] == [[]] * 16
+
+    profile = snapshot(16, units=0).check("silver.s", "profile")
+    assert profile["outcome"] == "block"
+    assert mentions(profile["message"], str(day(16)), "units", "zero")

@@ -1,6 +1,6 @@
 """Every source, and any model that asks: each day's columns look as they do on the table's other days."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from datetime import date
 from functools import cache
@@ -36,6 +36,8 @@ FEWEST_SNAPSHOTS = 5
 FEWEST_ROWS_SO_FAR = 50
 """To judge a day that is not finished."""
 FINDINGS_A_DAY = 10
+NEW_DAYS = "new days"
+"""In a snapshot's memory: what is remembered of the days that it has added."""
 Judged = list[tuple[int, Scored]]
 
 
@@ -71,6 +73,35 @@ class ProfileCheck(Check):
             raise QueryError(f"there is no column `{column}` to ignore. {suggest(column, context.rows.columns)}")
 
     def judge(self, context: CheckContext) -> Verdict:
+        verdict = self._verdict(context)
+        if not (self.whole_table and context.day_column and verdict.memory):
+            return verdict
+        of_days = self._of_a_snapshots_new_days(context)
+        leading = of_days if of_days.findings and not verdict.findings else verdict
+        return replace(
+            leading,
+            findings=(*verdict.findings, *of_days.findings),
+            memory=verdict.memory | {NEW_DAYS: of_days.memory},
+            judged_days=verdict.judged_days | of_days.judged_days,
+            unjudged_days=verdict.unjudged_days - of_days.judged_days,
+        )
+
+    def _of_a_snapshots_new_days(self, context: CheckContext) -> Verdict:
+        """One day is lost in a snapshot of years. Rows fill in with age, so it is compared with days as they came."""
+        known = (context.memory or {}).get(NEW_DAYS) or {}
+        days, today = set(filter(None, context.rows.counts)), context.calendar.day_of(context.now)
+        newest = max((day for day in days if day <= today), default=today)
+        after = date.fromisoformat(known["after"]) if known else newest
+        memory = {**known, "after": max(after, min(newest, context.watermarks.finished or date.min)).isoformat()}
+        new = frozenset(day for day in days if day > after)
+        if not new or len(days) <= SETTLED:
+            return Verdict(memory=memory)
+        by_day = self.model_copy(update={"by_delivery": False, "whole_table": False})
+        verdict = by_day._verdict(replace(context, days=new, memory=known if "profiles" in known else None), new)
+        return replace(verdict, memory=memory | (verdict.memory or {}))
+
+    def _verdict(self, context: CheckContext, only: Collection[date] | None = None) -> Verdict:
+        """`only` keeps any other day from being measured for the baseline."""
         if not self.by_delivery and not context.day_column:
             return Verdict.skip("the table has no days")
         memory = context.memory or {}
@@ -79,7 +110,7 @@ class ProfileCheck(Check):
         if self.by_delivery:
             profiles, memory = self._of_deliveries(context, judge, memory)
         else:
-            profiles, memory = self._of_days(context, judge)
+            profiles, memory = self._of_days(context, judge, only=only)
 
         judged = self._judge_each(context, judge, profiles)
         news = [(at, one) for at, one in judged if self._is_news(context, at)]
@@ -90,6 +121,8 @@ class ProfileCheck(Check):
         ]
         compared = frozenset(self._days_of(context, [at for at, _ in judged], memory))
         unjudged = frozenset(self._days_of(context, profiles, memory)) - compared
+        unmoved = [at for at, one in judged if not all(_has_moved(found, before.get(at)) for found in one.deviations)]
+        still_failing = frozenset(self._days_of(context, unmoved, memory))
         memory = memory | write_past(judge.past) if judge.past else None
         if not judged:
             unit = "deliveries" if self.by_delivery else "days"
@@ -99,7 +132,6 @@ class ProfileCheck(Check):
                 else "no rows are new"
             )
             return replace(Verdict.skip(why), memory=memory, unjudged_days=unjudged)
-        unmoved = [at for at, one in judged if not all(_has_moved(found, before.get(at)) for found in one.deviations)]
         _, worst = max(news if findings else judged[-1:], key=lambda pair: pair[1].score)
         return Verdict(
             tuple(findings),
@@ -108,7 +140,7 @@ class ProfileCheck(Check):
             remedy="Have it delivered again, corrected. If the change will last, release it with --new-normal",
             memory=memory,
             judged_days=compared,
-            still_failing=frozenset(self._days_of(context, unmoved, memory)),
+            still_failing=still_failing,
             unjudged_days=unjudged,
         )
 
@@ -150,7 +182,7 @@ class ProfileCheck(Check):
         return ProfileJudge(True, SETTLED, past, restarts, is_ordinary, is_unsettled, is_holiday)
 
     def _of_days(
-        self, context: CheckContext, judge: ProfileJudge, ever: bool = False
+        self, context: CheckContext, judge: ProfileJudge, ever: bool = False, only: Collection[date] | None = None
     ) -> tuple[dict[int, Profile], dict[str, Any]]:
         """Those written, and those that have been finished since they were."""
         counts = {day: rows for day, rows in context.counts_with_quarantined().items() if day}
@@ -160,6 +192,7 @@ class ProfileCheck(Check):
             del judge.past[at]
         recent = {day for day in counts if day <= today and (ever or (newest - day).days < KEPT)}
         days = {day for day in recent if day in context.days or (day <= finished and day.toordinal() not in judge.past)}
+        days = days if only is None else days.intersection(only)
         sizes = {day: counts[day] for day in days}
         rows, part = context.with_quarantined(set[Day](days)), name(context.day_column or "")
         profiles = measure_profiles(context.engine, rows, part, sizes, self.layout(context)) if days else {}

@@ -12,8 +12,10 @@ from dq_assets.checks.base import Check, LoadedAs, Verdict
 from dq_assets.checks.context import CheckContext
 from dq_assets.checks.kinds.volume.backtest import replay_days, replay_deliveries
 from dq_assets.checks.kinds.volume.bands import VolumeSettings
-from dq_assets.checks.kinds.volume.by_day import ByDay, ByLandingDay, BySnapshotDay
+from dq_assets.checks.kinds.volume.by_day import ByDay
 from dq_assets.checks.kinds.volume.by_delivery import flows, judge_deliveries
+from dq_assets.checks.kinds.volume.by_landing_day import ByLandingDay
+from dq_assets.checks.kinds.volume.by_snapshot_day import BySnapshotDay
 from dq_assets.core.results import CheckResult
 
 DAYS = "days"

@@ -1,6 +1,6 @@
 """Judge each day: its total once it is finished and, until then, what has come so far."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
@@ -10,11 +10,11 @@ from statistics import median
 from dq_assets.checks.base import Verdict
 from dq_assets.checks.context import CheckContext
 from dq_assets.checks.kinds.volume import within_day
-from dq_assets.checks.kinds.volume.bands import LEAST_WARN, VolumeSettings
+from dq_assets.checks.kinds.volume.bands import VolumeSettings
 from dq_assets.checks.kinds.volume.baselines import ALARMS, LOOKBACK, SPREAD_OVER, TOTAL, Counts, DayOutcome
 from dq_assets.checks.kinds.volume.day_judge import DayJudge, history
 from dq_assets.checks.kinds.volume.hours import Hours, is_spread_as_usual, usual_days
-from dq_assets.checks.kinds.volume.judges import FEWEST_PEERS, Judged
+from dq_assets.checks.kinds.volume.judges import Judged
 from dq_assets.checks.kinds.volume.memory import Remembered
 from dq_assets.checks.kinds.volume.verdicts import verdict_of
 from dq_assets.core import phrases
@@ -27,8 +27,6 @@ SO_FAR = "so far"
 """The value of a finding about a day that is not finished, so that one release covers the rest of that day."""
 WELL_UNDER_WAY = 0.25
 """Until a feed is known to flow, its day is judged only once this share of it has usually happened."""
-DENSE_OVER = 14
-"""A snapshot's days are judged if half of the last so many have rows."""
 
 
 @dataclass
@@ -188,101 +186,3 @@ class ByDay:
     def _dated(self, day: date) -> date:
         """The reverse of `_day_of`."""
         return day
-
-
-class ByLandingDay(ByDay):
-    """For a feed that flows all day and has no event time: a row counts on the day that it landed."""
-
-    every_day_has_rows = False
-
-    @cached_property
-    def totals(self) -> dict[int, int]:
-        rows = Counter[int]()
-        for load in self._loads():
-            rows[self.context.calendar.day_of(load.landed).toordinal()] += load.stats.rows
-        return {at: count for at, count in rows.items() if count}
-
-    @property
-    def finished(self) -> date | None:
-        finished = self.context.watermarks.finished
-        return min(finished, self.context.business_day) if finished and self.totals else None
-
-    @property
-    def by(self) -> Sequence[str]:
-        return ()
-
-    def _loads(self) -> Sequence[Load]:
-        """Less those of the first day, which is seldom a whole one, and may hold all of history."""
-        loads = self.context.active_loads
-        calendar = self.context.calendar
-        second = calendar.start_of(calendar.day_of(min(load.landed for load in loads)) + timedelta(1))
-        return [load for load in loads if load.landed >= second]
-
-    def _nothing_known(self, days: range) -> Remembered:
-        """What is served was judged by delivery, before the feed was seen to flow."""
-        if not self.context.served:
-            return super()._nothing_known(days)
-        return Remembered(days.start, max(days.start, days.stop - 1) - 1, {TOTAL: self.totals})
-
-    def _rows_of(self, load: Load, day: date) -> int:
-        return load.stats.rows
-
-    def _unfinished(self, last: int) -> frozenset[date]:
-        return frozenset(self.context.calendar.business_day(load.landed) for load in self.context.origin.fresh)
-
-    def _finding(self, one: Judged) -> Finding:
-        finding = super()._finding(one)
-        return replace(finding, message=f"the deliveries of {finding.message}")
-
-    def _day_of(self, at: int) -> date:
-        """The business day of those deliveries."""
-        return date.fromordinal(at - 1)
-
-    def _dated(self, day: date) -> date:
-        return day + timedelta(1)
-
-
-class BySnapshotDay(ByDay):
-    """For a snapshot of all history: each day that it adds. What becomes of its old days is for `loss`."""
-
-    every_day_has_rows = False
-
-    def applies(self) -> bool:
-        """Not to a list that has rows on few days, nor to one of open items, whose old days shrink."""
-        served, last = self.context.served, (self.finished or date.min).toordinal()
-        newest = max((at for at in self.totals if at <= last), default=0)
-        recent = [at for at in range(newest - DENSE_OVER + 1, newest + 1) if at >= min(self.totals, default=0)]
-        if not newest or 2 * len(self.totals.keys() & recent) < len(recent):
-            return False
-        before = {day.toordinal(): rows for day, rows in served.counts.items() if day} if served else {}
-        kept = [self.totals.get(at, 0) / before[at] for at in sorted(before)[-3:]]
-        return not kept or median(kept) >= 1 - LEAST_WARN
-
-    def large_days(self) -> frozenset[date]:
-        """In a window of a few days, which is too short to compare them, a short day shows in the total."""
-        served = self.context.served.counts if self.context.served else {}
-        days = frozenset(map(date.fromordinal, self.totals))
-        return days if len(days) <= FEWEST_PEERS + 1 and not days.issuperset(served) else frozenset()
-
-    def with_its_new_days(self, verdict: Verdict) -> Verdict:
-        """Where its days are not judged one by one, the verdict on the snapshot stands for the newest."""
-        served = self.context.served.counts if self.context.served else {}
-        new = frozenset(day for day in map(date.fromordinal, self.totals) if served and day not in served)
-        if verdict.judged_days:
-            return replace(verdict, judged_days=verdict.judged_days | new)
-        return replace(verdict, unjudged_days=verdict.unjudged_days | new)
-
-    def _nothing_known(self, days: range) -> Remembered:
-        """Days that are served as they stand only give the baseline."""
-        served = self.context.served.counts if self.context.served else {}
-        whole = (at for at in days if served.get(date.fromordinal(at), -1) == self.totals.get(at))
-        return Remembered(days.start, max(whole, default=days.start - 1), {TOTAL: self.totals})
-
-    def _revisited(self, judge: DayJudge, known: Remembered, last: int) -> list[Judged]:
-        if not known.start <= last <= known.through:
-            return []
-        return list(judge.revisit(last, known.counts, newest=True))
-
-    def _counts_against_it(self, one: Judged) -> bool:
-        """One snapshot does not show whether its days shrink as they age, so its newest may well be the largest."""
-        return bool(self.context.served) or not (one.found and one.band and one.rows > one.band.expected)

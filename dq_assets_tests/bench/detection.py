@@ -16,7 +16,7 @@ from types import SimpleNamespace
 from dq_assets.checks.kinds.profile.measuring import Profile, ProfileColumns, measure_profiles
 from dq_assets.checks.kinds.volume.baselines import TOTAL
 from dq_assets.checks.kinds.volume.day_judge import DayJudge
-from dq_assets.checks.kinds.volume.hours import is_spread_as_usual, usual_days
+from dq_assets.checks.kinds.volume.hours import shape_of
 from dq_assets.checks.kinds.volume.judges import Judged
 from dq_assets.core.deadlines import Feed
 from dq_assets.core.landings import Arrival
@@ -99,7 +99,7 @@ def replay(table, profiles, say=lambda *alarm: None, landing=MORNING):
     counts = {TOTAL: {at: profile.rows for at, profile in clean.items()}}
     volume = DayJudge.over(counts, table.source.volume, table.calendar)
     hours = {at: profile.hours for at, profile in clean.items()}
-    volume.is_even = lambda at: is_spread_as_usual(hours[at], [hours[then] for then in usual_days(at) if then in hours])
+    volume.shape = lambda at: shape_of(at, hours)
     days, seen, blocked, by_volume = 0, Counter(), Counter(), Counter()
     for at in sorted(clean):
         baseline, counted = judge.baseline(at), at >= min(clean) + WARM_UP

@@ -9,7 +9,7 @@ import pytest
 from dq_assets.checks.kinds.volume.bands import VolumeSettings
 from dq_assets.checks.kinds.volume.baselines import TOTAL
 from dq_assets.checks.kinds.volume.day_judge import DayJudge, history
-from dq_assets.checks.kinds.volume.hours import is_spread_as_usual
+from dq_assets.checks.kinds.volume.hours import Shape, is_spread_as_usual, shape_of
 from dq_assets.checks.kinds.volume.judges import DeliveryCount, DeliveryJudge
 from dq_assets.core.calendar import Calendar, Event, days_between
 from dq_assets.core.decisions import ReleasedFinding
@@ -125,9 +125,21 @@ def test_an_even_fall_only_warns_on_a_feed_that_has_had_them(noisy, even, rows, 
     today = max(counts)
     counts |= {today: rows} | ({today - 20: 600, today - 33: 650} if noisy else {})
     judge = DayJudge.over({TOTAL: counts}, VolumeSettings(), Calendar(ZoneInfo("UTC")))
-    judge.is_even = lambda at: even
+    judge.shape = lambda at: Shape.USUAL if even else Shape.UNEVEN
 
     assert judge.judge(TOTAL, today).outcome == outcome
+
+
+@pytest.mark.parametrize(("hours", "outcome"), [("weekend", "pass"), ("commute", "block")])
+def test_a_holiday_that_the_calendar_lacks_keeps_a_weekends_hours_and_a_part_of_a_file_does_not(hours, outcome):
+    shapes = {"commute": [5] * 7 + [150] * 3 + [10] * 6 + [150] * 3 + [5] * 5, "weekend": [2] * 9 + [40] * 9 + [5] * 6}
+    days = range(MONDAY.toordinal(), MONDAY.toordinal() + 42)
+    by_hour = {at: shapes["commute" if date.fromordinal(at).weekday() < 5 else "weekend"] for at in days}
+    counts = {at: sum(rows) for at, rows in by_hour.items()} | {days.stop: 400}
+    judge = DayJudge.over({TOTAL: counts}, VolumeSettings(), Calendar(ZoneInfo("UTC")))
+    judge.shape = lambda at: shape_of(at, by_hour | {days.stop: shapes[hours]})
+
+    assert judge.judge(TOTAL, days.stop).outcome == outcome
 
 
 def test_rain_thins_every_hour_and_a_cut_file_empties_some():

@@ -178,8 +178,7 @@ class ProfileCheck(Check):
         calendar = context.calendar
         is_ordinary = cache(lambda at: calendar.is_ordinary(date.fromordinal(at)))
         is_unsettled = cache(lambda at: not is_ordinary(at) or calendar.is_near_a_holiday(date.fromordinal(at)))
-        is_holiday = cache(lambda at: calendar.is_holiday(date.fromordinal(at)))
-        return ProfileJudge(True, SETTLED, past, restarts, is_ordinary, is_unsettled, is_holiday)
+        return ProfileJudge(True, SETTLED, past, restarts, is_ordinary, is_unsettled)
 
     def _of_days(
         self, context: CheckContext, judge: ProfileJudge, ever: bool = False, only: Collection[date] | None = None

@@ -23,7 +23,7 @@ FEWEST_ROWS = 5
 SETTLED = 14
 """With less history than this, a table's usual errors are taken to be larger than they have been."""
 SUNDAY = 0
-"""The remainder of its ordinal, in weeks. A holiday keeps the hours of a Sunday."""
+"""The remainder of its ordinal, in weeks. A day that keeps a Sunday's hours is a holiday, and has not been shifted."""
 RESENT_WITHIN = 56
 RESENT = ColumnStatistic(s.TABLE, "sent again")
 
@@ -67,7 +67,6 @@ class ProfileJudge:
     is_ordinary: Callable[[int], bool] = lambda at: True
     is_unsettled: Callable[[int], bool] = lambda at: False
     """Near a holiday, behaviour is allowed to swing."""
-    is_holiday: Callable[[int], bool] = lambda at: False
 
     def record(self, at: int, profile: Profile, judged: Scored | None) -> None:
         found = judged.deviations if judged else []
@@ -215,16 +214,16 @@ class Baseline:
     def _add_times(self, profile: Profile) -> dict[ColumnStatistic, str]:
         """These two depend on the usual day, so they join the profile here. Returns their labels."""
         timed = {p: one.hours for p, one in self._clean_for(s.TABLE).items() if one.hours}
-        like_a_sunday = self.judge.is_holiday(self.at) and any(p % 7 == SUNDAY for p in timed)
-        weekday = SUNDAY if like_a_sunday else self.at % 7
-        peers = [hours for p, hours in timed.items() if p % 7 == weekday][-6:]
-        if not profile.hours or not peers:
+        usual, sundays = _usual_hours(timed, self.at % 7), _usual_hours(timed, SUNDAY)
+        if not profile.hours or not usual:
             return {}
-        usual = [sum(shares) / len(peers) for shares in zip(*peers, strict=True)]
+        fits = _fits(profile.hours, usual)
+        best_fit = max(fits.values())
+        if best_fit - fits[0] >= s.SHIFTED.least and sum(map(min, sundays, profile.hours)) > best_fit:
+            usual, fits = sundays, _fits(profile.hours, sundays)
         on_the_hour = round(profile.last_event * 60) % 60 == 1
         hour, part = divmod(min(int(profile.last_event) + 1 if on_the_hour else profile.last_event, 24), 1)
         after = sum(usual[int(hour) :]) - part * sum(usual[int(hour) : int(hour) + 1])
-        fits = {n: sum(map(min, usual, profile.hours[n:] + profile.hours[:n])) for n in (0, *range(2, 23))}
         best = max(fits, key=lambda n: fits[n])
         cut_off, shifted = ColumnStatistic(s.TABLE, s.CUT_OFF.name), ColumnStatistic(s.TABLE, s.SHIFTED.name)
         profile.values |= {cut_off: max(after, 0), shifted: fits[best] - fits[0]}
@@ -234,6 +233,16 @@ class Baseline:
     @cached_property
     def _usual_rows(self) -> float:
         return median(one.profile.rows for one in self.earlier.values())
+
+
+def _usual_hours(timed: Mapping[int, list[float]], weekday: int) -> list[float]:
+    peers = [hours for p, hours in timed.items() if p % 7 == weekday][-6:]
+    return [sum(shares) / len(peers) for shares in zip(*peers, strict=True)]
+
+
+def _fits(hours: list[float], usual: list[float]) -> dict[int, float]:
+    """The share of the rows that fit the usual day, if they are moved by each number of hours."""
+    return {n: sum(map(min, usual, hours[n:] + hours[:n])) for n in (0, *range(2, 23))}
 
 
 def _share_of(measure: ColumnStatistic) -> ColumnStatistic:

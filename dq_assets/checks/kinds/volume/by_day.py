@@ -13,7 +13,7 @@ from dq_assets.checks.kinds.volume import within_day
 from dq_assets.checks.kinds.volume.bands import VolumeSettings
 from dq_assets.checks.kinds.volume.baselines import ALARMS, LOOKBACK, SPREAD_OVER, TOTAL, Counts, DayOutcome
 from dq_assets.checks.kinds.volume.day_judge import DayJudge, history
-from dq_assets.checks.kinds.volume.hours import Hours, is_spread_as_usual, usual_days
+from dq_assets.checks.kinds.volume.hours import Hours, Shape, shape_of, weeks_before
 from dq_assets.checks.kinds.volume.judges import Judged
 from dq_assets.checks.kinds.volume.memory import Remembered
 from dq_assets.checks.kinds.volume.verdicts import verdict_of
@@ -95,14 +95,13 @@ class ByDay:
         context = self.context
         normals = [replace(one, day=one.day and self._dated(one.day)) for one in context.new_normals]
         judge = DayJudge.over(counts, self.settings, context.calendar, context.watermarks.excused, marks, normals)
-        return replace(judge, every_day_has_rows=self.every_day_has_rows, is_even=self._is_even)
+        return replace(judge, every_day_has_rows=self.every_day_has_rows, shape=self._shape)
 
     def _nothing_known(self, days: range) -> Remembered:
         return Remembered(days.start, days.start - 1)
 
-    def _is_even(self, at: int) -> bool:
-        hours = self.hours.on([at, *usual_days(at)])
-        return is_spread_as_usual(hours.pop(at, ()), hours.values())
+    def _shape(self, at: int) -> Shape:
+        return shape_of(at, self.hours.on([at, *weeks_before(at)]))
 
     def _revisited(self, judge: DayJudge, known: Remembered, last: int) -> list[Judged]:
         touched = {day.toordinal() for day in self.context.days if day} | {last}

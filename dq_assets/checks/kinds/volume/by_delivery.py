@@ -22,10 +22,10 @@ FEWEST_HOURS, LONGEST_PAUSE = 6, 4
 RECENT_LOADS = 10 * 24
 
 
-def flows(loads: Sequence[Load]) -> bool:
+def flows(loads: Sequence[Load], fewest_hours: int = FEWEST_HOURS) -> bool:
     hours = sorted({int(load.landed.timestamp()) // 3600 for load in loads[-RECENT_LOADS:]})
     pauses = [later - earlier for earlier, later in pairwise(hours)]
-    return len(hours) >= FEWEST_HOURS and median(pauses) <= LONGEST_PAUSE
+    return len(hours) >= fewest_hours and median(pauses) <= LONGEST_PAUSE
 
 
 def judge_deliveries(settings: VolumeSettings, snapshot: bool, parts: int, context: CheckContext) -> Verdict:
@@ -53,7 +53,7 @@ def judge_deliveries(settings: VolumeSettings, snapshot: bool, parts: int, conte
         rows = context.with_quarantined(set(context.counts_with_quarantined()))
         tallies[-1].rows.update(count_segments(context.engine, rows, settings.by).get(None, {}))
     judge = DeliveryJudge.over(tallies, settings, snapshot, context.new_normals)
-    judge.flows = flows(context.loads) and not context.engine.is_remote
+    judge.flows = flows(context.loads, FEWEST_HOURS // 2) and not context.engine.is_remote
 
     def judged_at(segment: str, at: int) -> Judged:
         one = judge.judge(segment, at)

@@ -19,6 +19,7 @@ from dq_assets.checks.kinds.volume.bands import (
     robust_sigma,
 )
 from dq_assets.checks.kinds.volume.baselines import ALARMS, PEERS, TOTAL, Baselines, Counts, DayOutcome
+from dq_assets.checks.kinds.volume.hours import Shape
 from dq_assets.checks.kinds.volume.judges import FEWEST_PEERS, CountJudge, Judged
 from dq_assets.checks.kinds.volume.month_ends import Edge, edges_on, in_earlier_months
 from dq_assets.core import phrases
@@ -44,8 +45,8 @@ BAD_DAY, FEWEST_BAD_DAYS, BAD_DAYS_WITHIN = 0.30, 2, 365
 """A feed is noisy if it has lost this share on so many days of the last year, and its band did not block them."""
 EVEN_FALL = (0.42, 0.85)
 """What a noisy feed may lose evenly over its hours. Half a file looks the same, so that must still warn."""
-QUIET_WEEKEND = 0.5
-"""A day beside a holiday may be as quiet as a weekend, or as this share of one."""
+BESIDE_A_HOLIDAY, LIKE_A_WEEKEND = (0.5, 0.85), (0.3, 0.95)
+"""Such a day may have so small a share of a weekend's rows, as long as it loses no more than so much of its own."""
 
 
 @dataclass
@@ -56,8 +57,8 @@ class DayJudge(CountJudge):
     excused: Collection[date]
     every_day_has_rows: bool = True
     """If not, an empty day is judged only where its weekday has a band."""
-    is_even: Callable[[int], bool] = lambda at: False
-    """Whether a day's rows lie over its hours as they usually do."""
+    shape: Callable[[int], Shape] = lambda at: Shape.UNEVEN
+    """It may take a query, so it is asked only of a day that has fallen."""
 
     @classmethod
     def over(
@@ -161,12 +162,17 @@ class DayJudge(CountJudge):
         return Band(expected, band.warn.at_least(stated.warn), band.block.at_least(stated.block))
 
     def _beside_a_holiday(self, judged: Judged, band: Band) -> Band:
-        if not self.calendar.is_near_a_holiday(date.fromordinal(judged.at)):
+        """Or on one that the calendar lacks. Part of a file is not taken for one, as it has a working day's hours."""
+        if self.shape(judged.at) is Shape.WEEKEND:
+            share, most = LIKE_A_WEEKEND
+        elif self.calendar.is_near_a_holiday(date.fromordinal(judged.at)):
+            share, most = BESIDE_A_HOLIDAY
+        else:
             return band
         weekend = [at for at in range(judged.at - 7 * PEERS, judged.at) if not _is_working_day(at)]
         counts = [rows for at in weekend if (rows := self.baselines.rows(judged.segment, at))]
-        loss = 1 - QUIET_WEEKEND * median(counts) / band.expected if counts else 0
-        return band.allowing(min(loss, EVEN_FALL[1]), min(loss, EVEN_FALL[1]))
+        loss = min(1 - share * median(counts) / band.expected, most) if counts else 0
+        return band.allowing(loss, loss)
 
     def _in_bad_weather(self, judged: Judged, band: Band) -> Band:
         """Rain lowers every hour and segment alike. A file that was cut off, or that lost a segment, does not."""
@@ -178,7 +184,7 @@ class DayJudge(CountJudge):
             of_the_total = self.baselines.rows(TOTAL, at) / median(usual) if usual else 1
             if not band.warn.allow(judged.rows, band.expected * of_the_total):
                 return band
-        return band.allowing(*EVEN_FALL) if self.is_even(at) else band
+        return band.allowing(*EVEN_FALL) if self.shape(at) is not Shape.UNEVEN else band
 
     def _is_noisy(self, at: int) -> bool:
         baselines = self.baselines

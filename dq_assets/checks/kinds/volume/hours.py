@@ -1,7 +1,8 @@
 """A table's rows by the hour of their event time, counted once for each day and then remembered."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import date
+from enum import Enum, auto
 
 from dq_assets.checks.context import CheckContext
 from dq_assets.engines.types import TIMESTAMP
@@ -11,6 +12,18 @@ LOST_HOUR = 0.2
 """An hour that has less than this of its part of the day's rows is lost. Rain thins an hour, and does not empty it."""
 MOST_LOST = 0.25
 """A day has fallen evenly unless its lost hours usually hold this share of its rows."""
+CLOSER = 0.1
+"""A day keeps a weekend's hours if this share more of its rows fit those than fit its own weekday's."""
+
+
+class Shape(Enum):
+    """How a day's rows lie over its hours."""
+
+    USUAL = auto()
+    WEEKEND = auto()
+    """A working day that went as a weekend does, like a holiday that the calendar lacks."""
+    UNEVEN = auto()
+    """Some hours are lost, or there are no hours to tell by."""
 
 
 class Hours:
@@ -40,8 +53,8 @@ class Hours:
         return {str(at): " ".join(map(str, hours)) for at, hours in sorted(self._known.items()) if at >= since}
 
 
-def usual_days(at: int) -> range:
-    return range(at - 7 * USUAL_WEEKS, at, 7)
+def weeks_before(at: int) -> range:
+    return range(at - 7 * USUAL_WEEKS, at)
 
 
 def is_spread_as_usual(hours: Collection[float], usual: Collection[Collection[float]]) -> bool:
@@ -51,3 +64,18 @@ def is_spread_as_usual(hours: Collection[float], usual: Collection[Collection[fl
         return False
     shares = zip((rows / sum(hours) for rows in hours), (rows / sum(together) for rows in together), strict=True)
     return sum(usually for share, usually in shares if share < LOST_HOUR * usually) < MOST_LOST
+
+
+def shape_of(at: int, hours: Mapping[int, Sequence[float]]) -> Shape:
+    """`hours` has the day itself and those of the weeks before it, as far as they have rows."""
+    today, earlier = hours.get(at, ()), [then for then in weeks_before(at) if then in hours]
+    weekday = [hours[then] for then in earlier if (at - then) % 7 == 0]
+    weekend = [hours[then] for then in earlier if date.fromordinal(then).weekday() > 4]
+    if is_spread_as_usual(today, weekend) and weekday and _overlap(today, weekend) > _overlap(today, weekday) + CLOSER:
+        return Shape.WEEKEND
+    return Shape.USUAL if is_spread_as_usual(today, weekday) else Shape.UNEVEN
+
+
+def _overlap(hours: Collection[float], usual: Collection[Collection[float]]) -> float:
+    together = [sum(of_hour) for of_hour in zip(*usual, strict=True)]
+    return sum(min(rows / sum(hours), usually / sum(together)) for rows, usually in zip(hours, together, strict=True))

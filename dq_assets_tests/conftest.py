@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from dq_assets.verification.verifier import Verifier
 from dq_assets_tests.engines.spark.local import ON_BOTH, SETTINGS
 from dq_assets_tests.shop import Shop
 from dq_assets_tests.story import Story
@@ -82,6 +83,21 @@ def pytest_collection_finish():
 def _no_ambient_project(monkeypatch):
     for variable in ("DQ_PROJECT", "DQ_NOW"):
         monkeypatch.delenv(variable, raising=False)
+
+
+@pytest.fixture(autouse=True)
+def _no_story_leans_on_a_repair(request, monkeypatch):
+    """The daily share would put right what a night built wrongly, and so hide the fault from the test."""
+    rebuilt, finish = [], Verifier.finish
+
+    def noting_rebuilds(verifier):
+        found = finish(verifier)
+        rebuilt.extend((one.table, one.as_check().message) for one in found if one.repair.rebuild)
+        return found
+
+    monkeypatch.setattr(Verifier, "finish", noting_rebuilds)
+    yield
+    assert "verif" in request.node.nodeid or not rebuilt, rebuilt
 
 
 @pytest.fixture

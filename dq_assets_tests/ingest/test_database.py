@@ -223,6 +223,7 @@ def test_settings_that_do_not_fit_are_refused(ledger, how, more, said):
 
 
 def test_a_row_that_commits_behind_a_numeric_cursor_is_found(ledger):
+    ledger.settings("verify: {every: never}")  # The cursor alone must find it.
     ledger.pulls("table: sales, cursor: serial")
     for day, sold in enumerate([(1, 3), (2, 6), (5,)], 3):
         for serial in sold:

@@ -85,16 +85,17 @@ def test_the_tolerance_is_exact_however_the_tables_are_shaped(story, settings):
     assert restated["gold.daily"]["suspect"]
 
 
-def test_an_old_day_is_judged_only_when_the_run_changes_its_total(story):
+def test_an_old_day_is_judged_when_either_side_changes_its_total(story):
     books = Books(story, f"{BY_DAY}, days: 2").opened(6)
-    books.erp([-4], "02:00", store=1, web=1)
-    books.story.deliver("erp/restated.csv", "sold_on,channel,net / 2025-05-29,web,1", "2025-06-04T00:30")
     books.erp([1])
     assert ties(books.night(1, books.rows(1) + books.rows(-4))).startswith("pass")
 
     books.erp([2])
     late = books.night(2, books.rows(2) + books.rows(-3, "11:00", web=1))
     assert mentions(ties(late), "block", "channel=web", "2025-05-30", "610")
+
+    story.deliver("erp/restated.csv", "sold_on,channel,net / 2025-05-30,web,610 / 2025-05-29,web,1", "2025-06-05T05:00")
+    assert mentions(ties(story.run("2025-06-05T06:00")), "block", "channel=web", "2025-05-29")
 
 
 def test_a_day_is_judged_once_it_has_settled_even_if_the_window_has_passed_it(story):

@@ -43,6 +43,19 @@ def test_a_key_index_that_passes_over_a_file(shop, monkeypatch):
     assert shop.rows("gold.channel_daily") == shop.gold(3)
 
 
+def test_a_key_index_that_lets_an_appended_key_in_twice(story, monkeypatch):
+    monkeypatch.setattr(KeyIndex, "files_holding", lambda *_: set())
+    story.source("fees", "load: append\ncolumns: {id: text, day: date}\nkey: [id]\nevent_time: day")
+    story.deliver("fees/1.csv", "id,day / a,2025-06-01 / b,2025-06-02")
+    story.run()
+    story.deliver("fees/2.csv", "id,day / c,2025-06-03 / a,2025-06-03", "2025-06-03T05:00")
+    assert story.run("2025-06-03T06:00").status("silver.fees") == "published"
+
+    assert differing(verify(story)) == {"silver.fees": ["2025-06-01", "2025-06-03"]}
+    assert story.dq("run", "--dry-run", "--json").json["tables"][1]["reasons"]
+    assert story.run("2025-06-04T13:00").blocked_by("silver.fees")[0] == "unique"
+
+
 def test_lookups_that_miss_the_days_of_a_changed_key(shop, monkeypatch):
     without_shares(shop)
     monkeypatch.setattr(model, "days_holding_changed_keys", lambda *_: {day(-3)})

@@ -29,8 +29,9 @@ def plan_run(
         landed = {s.name: _landed(s, renamed.get(s.name), project, state, now) for s in project.sources if s in chosen}
         forecast = Forecast(state, landed=landed, renamed=renamed)
         for table in chosen:
-            files_lost = bool(missing_files(project.warehouse, state.versions.latest(table.name)))
-            forecast.add(table, now, Request(full_refresh), files_lost)
+            repair = state.verifications.of(table.name).repair
+            files_lost = repair.files_damaged or missing_files(project.warehouse, state.versions.latest(table.name))
+            forecast.add(table, now, Request(full_refresh or repair.rebuild), bool(files_lost))
     return list(forecast.planned.values())
 
 

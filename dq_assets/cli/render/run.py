@@ -29,5 +29,7 @@ def finish(report: RunReport, as_json: bool, sandbox: str | None = None) -> NoRe
             for result in report.tables
         ):
             ending = "a table in a database is not as it should be"
+        if not report.ok and all(result.status.ok for result in report.tables):
+            ending = "verification has found a difference that needs a person"
         typer.echo(f"\nBusiness day {report.business_day}, {report.seconds:.1f} s: {ending}.")
     raise typer.Exit(0 if report.ok else 1)

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from dq_assets.core import phrases
 from dq_assets.core.accounts import Doubt
@@ -86,18 +87,13 @@ class _Paths:
 
     def _compare_with_other_paths(self, earlier: Sequence[Load], new: Load) -> None:
         """A merge keeps what a later file leaves out, which is wrong if that file states its days in full."""
-        paths, days = set(new.paths or (new.path,)), new.stats.days
-        tried = 0
-        for old in reversed(earlier):
-            if days.keys().isdisjoint(old.stats.days) or old.content in self.corrected or old.path in paths:
-                continue
-            if any(days.get(day, 0) >= rows * (1 - FEW) and rows * FEW >= 1 for day, rows in old.stats.days.items()):
-                replacement = self._replacement(old, new, None)
-                if replacement:
-                    self.found.setdefault((old.content, new.content), replacement)
-                tried += 1
-                if not replacement or replacement.repeated or tried == NEIGHBOURS:
-                    return
+        paths = set(new.paths or (new.path,))
+        others = (old for old in reversed(earlier) if old.content not in self.corrected and old.path not in paths)
+        for old in islice((old for old in others if _may_state_again(old, new)), NEIGHBOURS):
+            if replacement := self._replacement(old, new, None):
+                self.found.setdefault((old.content, new.content), replacement)
+            if not replacement or replacement.repeated:
+                return
 
     def _replacement(self, old: Load, new: Load, path: str | None) -> Replacement | None:
         """`path` is the one that they share, if any. None is returned for a question."""
@@ -141,6 +137,14 @@ class _Paths:
             message = f"{question.message}. The last release {reading}, and that stands"
             self.guesses.append(Doubt(message, question.remedy, f"{old.content} then {new.content}", blocks=False))
         return replace(served, inherited=True, repeated=overlap.total.both if served.whole else 0)
+
+
+def _may_state_again(old: Load, new: Load) -> bool:
+    """The new file has nearly as many rows of one of the old file's main days. Late rows of a day do not count."""
+    ours, theirs = old.stats.days, new.stats.days
+    shared = ours.keys() & theirs.keys()
+    least = max(max(ours.values()) / 2, 1 / FEW) if shared else 0
+    return any(least <= ours[day] and theirs[day] >= ours[day] * (1 - FEW) for day in shared)
 
 
 def _rows_lost(replacement: Replacement, overlap: Overlap) -> int:

@@ -83,6 +83,13 @@ class ActiveLoads:
                 replaced_days.setdefault(one.old, set()).update(one.days)
         return cls(tuple(load for load in loads if load.content not in gone), replaced_days, tuple(replacements))
 
+    def among(self, contents: Collection[str]) -> "ActiveLoads":
+        """A query that lists years of loads is slow to plan."""
+        loads = tuple(load for load in self.loads if load.content in contents)
+        return ActiveLoads(
+            loads, {content: days for content, days in self.replaced_days.items() if content in contents}
+        )
+
     def counts(self, contents: Collection[str]) -> list[Sql]:
         """Conditions on bronze rows of these contents: the row's day has not been replaced."""
         conditions = []
@@ -125,6 +132,8 @@ class Upsert:
 
     keys: Sql
     rows: Sql
+    contents: Collection[str] = ()
+    """The loads that may have a version of those keys."""
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,8 @@ class Merge(LoadMode):
         def untouched(days: Collection[Day]) -> Sql:
             return without_keys(delivered.on(days), key, where(versions, one_of(name(DAY), days)))
 
-        return Rewrite(days, self._merged(untouched, self._winners(delivered, versions)), contested=versions)
+        winners = self._winners(bronze, versions, delivered.active)
+        return Rewrite(days, self._merged(untouched, winners), contested=versions)
 
     def add(self, delivered: DeliveredRows, fresh: Sequence[Load], served: RowsOn) -> Rewrite:
         """Old versions of the fresh keys come from bronze, so that a deleted key cannot return by a stale row."""
@@ -59,8 +60,9 @@ class Merge(LoadMode):
         def untouched(days: Collection[Day]) -> Sql:
             return without_keys(served(days), key, versions)
 
-        winners = self._winners(delivered, versions)
-        return Rewrite(days, self._merged(untouched, winners), Upsert(versions, where(winners, self._alive)))
+        winners = self._winners(bronze, versions, delivered.active.among(_contents(rivals)))
+        upsert = Upsert(versions, where(winners, self._alive), _contents(rivals))
+        return Rewrite(days, self._merged(untouched, winners), upsert)
 
     def _within_the_window(self, loads: Sequence[Load], fresh: Sequence[Load]) -> Sequence[Load]:
         start = min((day for load in fresh for day in load.stats.days), default=None)
@@ -75,12 +77,10 @@ class Merge(LoadMode):
 
         return rows_on
 
-    def _winners(self, delivered: DeliveredRows, versions: Sql) -> Sql:
+    def _winners(self, bronze: Relation, versions: Sql, active: ActiveLoads) -> Sql:
         """For each key the latest of its `versions` that counts, deleted or not."""
-        ranked = self._ranked(versions, delivered.active)
-        return delivered.bronze.engine.materialize(
-            sql("(select {c} from {r} where dq_place = 1)", c=names(self._columns), r=ranked)
-        )
+        query = "(select {c} from {r} where dq_place = 1)"
+        return bronze.engine.materialize(sql(query, c=names(self._columns), r=self._ranked(versions, active)))
 
     def _ranked(self, versions: Sql, active: ActiveLoads) -> Sql:
         """Those that count, each with `dq_place`, which is 1 for the latest of its key."""
@@ -108,8 +108,9 @@ class Merge(LoadMode):
         bronze, key = delivered.bronze, self.source.key
         if before and rewrite and rewrite.upsert:
             versions, fates = rewrite.upsert.keys, before.fates.copy()
-            fates.subtract(self._fates_of(bronze, versions, before.active, _on(before.quarantined, rewrite.days)))
-            fates.update(self._fates_of(bronze, versions, delivered.active, _on(quarantined, rewrite.days)))
+            then, now = (active.among(rewrite.upsert.contents) for active in (before.active, delivered.active))
+            fates.subtract(self._fates_of(bronze, versions, then, _on(before.quarantined, rewrite.days)))
+            fates.update(self._fates_of(bronze, versions, now, _on(quarantined, rewrite.days)))
             return fates
         versions = (rewrite and rewrite.contested) or bronze.engine.materialize(bronze.contested(key))
         set_aside, alone = _on(quarantined, None), without_keys(bronze.all(), key, versions)

@@ -56,11 +56,16 @@ class _Paths:
     def follow(self) -> None:
         at_path: dict[str, list[Load]] = {}
         loads = [load for load in self.history.loads if not load.path.startswith(PULLED)]
+        served, has_news = self.history.served, self.history.afresh or bool(self._unproved)
         for n, load in enumerate(loads):
+            has_news = has_news or served.taken_in.get(load.content) != load.rank
             for path in load.paths or (load.path,):
                 self._follow(path, at_path.setdefault(path, []), load)
-            if self.source.traits.merges_keys and not self.source.same_day:
+            if has_news and self.source.traits.merges_keys and not self.source.same_day:
                 self._compare_with_other_paths(loads[max(n - RECENT, 0) : n], load)
+        for pair, before in self._before.items():
+            if before.inherited and not (before.whole or before.days):  # Or a rebuild would ask what has been told.
+                self.found.setdefault(pair, before)
 
     def _follow(self, path: str, earlier: list[Load], new: Load) -> None:
         is_last = True

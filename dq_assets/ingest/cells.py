@@ -63,7 +63,7 @@ class Cells:
     """A slower reading, for when DuckDB cannot parse the relation. It succeeds or says exactly why not."""
 
     ends: Sequence[list[str]] = ()
-    """Its first and last rows."""
+    """Its first row, and then its last few."""
     ending: tuple[bool | None, str] = (None, "")
     """Whether it ends with a line break, and where it may have been cut off."""
     is_data: Sql | None = None

@@ -31,7 +31,7 @@ def data_rows(delivered: Delivered, rows: Iterable[Row], width: int, unit: str, 
     """`rows` follow the header's first row. Each that is given has `width` cells."""
     waiting: list[Row] = []
     after_a_gap = after_a_rule = some_are_bare = False
-    last = 0
+    last, last_of_the_table = 0, list[str]()
     for line, cells in _declared_data(delivered, iter(rows), unit):
         if is_a_rule(cells) and (width > 1 or not last):
             after_a_rule = bool(last)
@@ -47,6 +47,7 @@ def data_rows(delivered: Delivered, rows: Iterable[Row], width: int, unit: str, 
         after_a_rule = False
         if not waiting:
             after_a_gap, last = 0 < last < line - 1 and "\n" not in "".join(cells), line + "".join(cells).count("\n")
+        is_partial |= after_a_gap and is_a_remark(cells, last_of_the_table)
         if is_partial and len(waiting) < LONGEST_FOOTER:
             waiting.append((line, cells))
             continue
@@ -55,7 +56,7 @@ def data_rows(delivered: Delivered, rows: Iterable[Row], width: int, unit: str, 
             if len(held) < width:
                 raise _heading(delivered, f"{unit} {at}", held, width)
             yield at, held[:width]
-        waiting, last = [], line + "".join(cells).count("\n")
+        waiting, last, last_of_the_table = [], line + "".join(cells).count("\n"), cells
     if waiting and (refusal := _closing(delivered, waiting, width, unit, after_a_gap, some_are_bare)):
         raise refusal
     yield from ((line, cells[:width]) for line, cells in waiting)
@@ -64,6 +65,12 @@ def data_rows(delivered: Delivered, rows: Iterable[Row], width: int, unit: str, 
 def is_bare(cells: list[str], width: int) -> bool:
     """It has one value, as a line of text has when a spreadsheet saves it."""
     return width > 1 and sum(map(bool, map(str.strip, cells))) == 1
+
+
+def is_a_remark(cells: list[str], row_of_data: list[str]) -> bool:
+    """It has an empty cell, and none of the table's numbers: `Prepared by,finance,`."""
+    found = kinds(cells)
+    return "" in found and "number" not in found and "number" in kinds(row_of_data) and "date" not in found[:1]
 
 
 def _declared_data(delivered: Delivered, rows: Iterator[Row], unit: str) -> Iterator[Row]:
@@ -142,8 +149,11 @@ def _is_a_stump(cells: list[str]) -> bool:
 def _heading(delivered: Delivered, place: str, cells: list[str], width: int) -> BadDelivery:
     """For a short row in the middle of a table."""
     text = cells[0].strip()
-    if not is_bare(cells, width) or kinds([text]) != ["words"] or not may_quote(delivered.contract, None, text):
+    if not is_bare(cells, width) or kinds([text]) != ["words"]:
         return _short(delivered, place, cells, width)
+    if not may_quote(delivered.contract, None, text):
+        fault = _ragged(delivered, place, len(cells), width, f"{_SHORT} If it is a heading, see `skip_rows`.").fault
+        return BadDelivery(fault, {"short_rows": "pad"})
     hint = (
         f"If it is a heading: {skip_rows_setting(delivered, text)}. If it is a row that leaves out its empty cells:"
         " `short_rows: pad`. If the table ends, see `footer`."

@@ -7,11 +7,11 @@ from datetime import datetime
 NULL_WORDS = ("NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", "\\N", "-", "--", "?", ".")
 NUMBER_MARKS = ((".", None), (",", None), (".", ","), (",", "."), (",", " "), (".", " "), (".", "'"))
 """Pairs of `decimal` and `thousands`."""
-TOTALS_STEMS = ("total", "sum", "gesamt", "totaal", "totaux", "razem", "итого", "合計", "合计", "总计", "小計")
+TOTALS_STEMS = ("total", "sum", "gesamt", "totaal", "totaux", "razem", "итого", "合計", "合计", "总计", "小計", "小计")
 _TOTAL = (
-    r"((grand|sub|overall)[ -]?)?(total[es]?|totaal|totaux|sum|summe|gesamt(summe|betrag)?|zwischensumme|razem|итого"
+    r"((grand|sub|overall)[ -]?)?(total[es]?|totaal|totaux|sum|summe|gesamt(summe|betrag|ergebnis)?|zwischensumme"
+    r"|razem|итого|合計|合计|总计|小計|小计)"
 )
-_TOTAL += "|合計|合计|总计|小計)"
 TOTALS_LABEL = rf"(?i)^\s*{_TOTAL}\s*(:.*)?$"
 """What a row of totals is called. Python and DuckDB read these patterns alike."""
 TOTALS_PHRASE = rf"(?i)^(\s*{_TOTAL}([ :(-].{{0,60}})?|.{{1,60}} {_TOTAL}:?)$"

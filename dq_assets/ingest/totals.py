@@ -12,6 +12,7 @@ from dq_assets.core.phrases import count
 from dq_assets.core.sql import Sql, all_of, any_of, join, name, sql
 from dq_assets.ingest import numbers
 from dq_assets.ingest.cells import Cells, Delivered, cell
+from dq_assets.ingest.closing_rows import count_closing_rows
 from dq_assets.ingest.spellings import NULL_WORDS, TOTALS_LABEL, TOTALS_PHRASE, TOTALS_STEMS, kinds
 from dq_assets.ingest.values import trimmed
 
@@ -19,6 +20,8 @@ MOST_COLUMNS, MOST_SUSPECTS, MOST_GROUPS = 80, 5000, 200
 ROUNDING = 0.001
 """A report rounds each row, so a labelled total may be off by this share."""
 EXACT = 1e-11
+BY_CHANCE = 3
+"""A record of its own is now and then the sum of this many others, or of fewer."""
 _SUBTOTAL = re.compile(r"(?i)(grand|sub|zwischen)")
 """`Total` may be a name, and `Subtotal` is none."""
 _DECIMAL_COMMA = re.compile(r",(\d\d?|\d{4,})\D*$|\d\.\d{3}[.,]\d")
@@ -27,10 +30,15 @@ _DECIMAL_COMMA = re.compile(r",(\d\d?|\d{4,})\D*$|\d\.\d{3}[.,]\d")
 
 @dataclass(frozen=True)
 class Suspect:
-    """A row that has a label of totals, or no label at all."""
+    """A row that has a label of totals or no label at all, or that closes the table."""
 
     number: int
     label: str
+    is_odd: bool
+    """It has such a label, or none. Otherwise it is an ordinary row."""
+    is_closing: bool
+    label_leads: bool
+    """No identifier or date stands before its label."""
     has_gap: bool
     """It is empty in a column of labels that every ordinary row fills."""
     amounts: Sequence[float | None]
@@ -46,20 +54,29 @@ class Suspect:
         return bool(self.label) and self.has_gap
 
     def rows_summed(self, groups: Sequence[Sequence[float]]) -> tuple[int, int]:
-        """The most rows of which one of its amounts is the sum, and the most of which all are."""
-        slack = ROUNDING if self.is_marked else EXACT
+        """The most rows of which one of its amounts is about the sum, and the most of which all are exactly."""
         ours = [(at, amount) for at, amount in enumerate(self.amounts, 1) if amount]
-        fits = [(int(group[0]), [abs(a - group[at]) <= slack * abs(a) for at, a in ours]) for group in groups]
-        partly = [(rows, each) for rows, each in fits if any(each)]
-        return max((rows for rows, _ in partly), default=0), max((n for n, each in partly if all(each)), default=0)
+        errors = [(int(group[0]), [abs(1 - group[at] / a) for at, a in ours]) for group in groups if ours]
+        partly = max((rows for rows, each in errors if min(each) <= ROUNDING), default=0)
+        return partly, max((rows for rows, each in errors if max(each) <= EXACT), default=0)
 
 
 def without_totals(db: duckdb.DuckDBPyConnection, delivered: Delivered, cells: Cells) -> Cells:
     """Drops the rows that are proved to be totals, and refuses the file for one that may be."""
-    if not cells.grid or delivered.contract.totals == "keep" or not _may_have_any(cells):
+    closing = count_closing_rows(cells.ends)
+    if not cells.grid or delivered.contract.totals == "keep" or not (closing or _may_have_any(cells)):
         return cells
-    suspects, whole_file = _suspects(db, cells, delivered.contract.decimal)
-    proved, doubtful = _judge(suspects, whole_file)
+    suspects, whole_file = _suspects(db, cells, delivered.contract.decimal, closing)
+    proved, doubtful = _judge([row for row in suspects if row.is_odd], whole_file)
+    below_a_total = False
+    for row in (row for row in suspects if row.is_closing):
+        partly, wholly = row.rows_summed([row.above])
+        if not row.is_odd and (wholly > 1 or partly > BY_CHANCE):
+            doubtful.append(row.number)
+        elif not row.is_odd and below_a_total and delivered.contract.footer != 0:
+            cause = "it is laid out like the total above it. Name it in `skip_rows` or, if it is data, say `footer: 0`."
+            raise delivered.refused(cause, *cells.places([row.number]), footer=0)
+        below_a_total |= row.number in (*proved, *doubtful)
     if len(suspects) == MOST_SUSPECTS and (proved or doubtful):
         cause = f"over {MOST_SUSPECTS:,} rows may be totals. Say `totals: keep`, and name any totals in `skip_rows`."
         raise delivered.refused(cause, totals="keep")
@@ -84,6 +101,8 @@ def _judge(suspects: Sequence[Suspect], whole_file: Sequence[float]) -> tuple[li
     ordinary_rows = whole_file[0]
     sums = [(row, *row.rows_summed(_groups(suspects, at, whole_file))) for at, row in enumerate(suspects)]
     proved = {row.number for row, partly, wholly in sums if _adds_up(row, partly, wholly, ordinary_rows)}
+    if len(proved) == 1:  # No other total bears it out.
+        proved -= {row.number for row, partly, _ in sums if _may_be_chance(row, partly, ordinary_rows)}
     is_report, doubtful = bool(proved), set()
     for row, partly, wholly in sums:
         if row.is_marked and partly and (is_report or row.is_called_total):  # The subtotal of a group of one row.
@@ -105,6 +124,12 @@ def _adds_up(row: Suspect, partly: int, wholly: int, ordinary_rows: float) -> bo
     return row.has_gap and wholly == ordinary_rows > 1
 
 
+def _may_be_chance(row: Suspect, rows_summed: int, ordinary_rows: float) -> bool:
+    """As when fuel from Total costs what the two receipts above it did."""
+    stands_apart = row.label_leads and (row.has_gap or rows_summed == ordinary_rows)
+    return bool(row.label) and not stands_apart and rows_summed <= BY_CHANCE
+
+
 def _groups(suspects: Sequence[Suspect], at: int, whole_file: Sequence[float]) -> list[Sequence[float]]:
     """The runs of rows that a total could stand for: those that end or start at it, and all rows."""
     here = suspects[at].above
@@ -114,7 +139,9 @@ def _groups(suspects: Sequence[Suspect], at: int, whole_file: Sequence[float]) -
     return [here, whole_file, *([b - a for a, b in zip(*run, strict=True)] for run in runs)]
 
 
-def _suspects(db: duckdb.DuckDBPyConnection, cells: Cells, decimal: str) -> tuple[list[Suspect], list[float]]:
+def _suspects(
+    db: duckdb.DuckDBPyConnection, cells: Cells, decimal: str, closing: int
+) -> tuple[list[Suspect], list[float]]:
     """With the count and the sums of all ordinary rows."""
     every = [cell(n) for n in range(min(len(cells.headers), MOST_COLUMNS))]
     blanks = join(("", *NULL_WORDS))
@@ -135,13 +162,17 @@ def _suspects(db: duckdb.DuckDBPyConnection, cells: Cells, decimal: str) -> tupl
     if is_numbered:  # A row that has its place in the numbering does not stand apart from the others.
         gap = sql("({gap}) and try_cast({first} as bigint) is null", gap=gap, first=every[0])
     sums = [Sql("count_if(not odd)"), *(sql("sum({v}) filter (not odd)", v=value) for value in values)]
-    above, overall = (join(sql(f"coalesce({{s}} over ({over}), 0)", s=s) for s in sums) for over in ("order by n", ""))
+    windows = "order by n rows between unbounded preceding and 1 preceding", ""
+    above, overall = (join(sql(f"coalesce({{s}} over ({window}), 0)", s=s) for s in sums) for window in windows)
     query = (
-        "select n, coalesce(label, ''), {gap}, [{values}]::double[], [{above}]::double[], [{overall}]::double[]"
-        " from (select *, {chosen} from {rows}) qualify odd order by n limit {most}"
+        "select n, coalesce(label, ''), odd, count(*) over () - row_number() over (order by n) < {closing} as closes,"
+        " label = coalesce({every}), {gap}, [{values}]::double[], [{above}]::double[], [{overall}]::double[]"
+        " from (select *, {chosen} from {rows}) qualify odd or closes order by n limit {most}"
     )
     parts = {"gap": gap, "values": join(values), "above": above, "overall": overall, "chosen": chosen}
-    found = db.execute(sql(query, rows=rows, most=MOST_SUSPECTS, **parts)).fetchall()
+    found = db.execute(
+        sql(query, rows=rows, every=join(every), closing=closing, most=MOST_SUSPECTS, **parts)
+    ).fetchall()
     return [Suspect(*row[:-1]) for row in found], found[0][-1] if found else [0]
 
 
@@ -167,7 +198,7 @@ def _amounts_and_labels(columns: Iterable[tuple[Sql, Sequence[str]]], decimal: s
 
 def _may_have_any(cells: Cells) -> bool:
     """This spares nearly every file the queries."""
-    unlabelled = (kinds(row) for row in cells.ends)
+    unlabelled = (kinds(row) for row in (*cells.ends[:1], *cells.ends[-1:]))
     if any("number" in row and {"number"} < set(row) <= {"number", "", "null"} for row in unlabelled):
         return True
     return cells.text is not None and _mentions_totals(cells.text)
@@ -182,4 +213,4 @@ def _mentions_totals(text: Path) -> bool:
     return False
 
 
-_A_CELL_OF_TOTALS = "|".join(rf"{stem}(?:s|e|en|summe|betrag)?\b" for stem in TOTALS_STEMS)
+_A_CELL_OF_TOTALS = "|".join(rf"{stem}(?:s|e|en|summe|betrag|ergebnis)?\b" for stem in TOTALS_STEMS)

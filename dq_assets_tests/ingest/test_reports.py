@@ -71,6 +71,13 @@ def test_a_footer_is_named_and_then_left_out(footer):
     assert cost(CAMPAIGNS + footer, footer="Confidential") == cost(CAMPAIGNS, footer="Confidential") == (2, 50)
 
 
+def test_a_remark_in_two_cells_under_an_empty_line_is_a_footer():
+    content = f"{CAMPAIGNS}\nPrepared by,finance,\n"
+
+    assert 'footer: "Prepared by"' in refusal(content, ADS)
+    assert (cost(content, footer="Prepared by"), cost(f"{CAMPAIGNS}On,Winter,\n")) == ((2, 50), (3, 50))
+
+
 def test_a_footer_by_count_never_takes_a_row_of_data():
     assert cost(CAMPAIGNS + "2 rows\n", footer=1) == (2, 50)
     assert "looks like data" in refusal(CAMPAIGNS, ADS, footer=1)
@@ -81,6 +88,12 @@ def test_a_heading_between_rows_is_skipped_by_name():
 
     assert 'skip_rows: ["Posted in June *"]' in refusal(content)
     assert rows(content, skip_rows=["Posted in *"]) == [("A", 1), ("B", 2)]
+
+
+@pytest.mark.parametrize("column", ["name", "customer"])
+@pytest.mark.parametrize("rest", ["", "Cy Young,5\n"])
+def test_a_name_on_a_line_by_itself_is_not_quoted(column, rest):
+    assert "Smith" not in refusal(f"{column},qty\nBob Jones,4\nAnn Smith\n{rest}", {column: "text", "qty": "integer"})
 
 
 def test_columns_by_position():
@@ -150,6 +163,35 @@ def test_a_running_number_is_no_sum():
 )
 def test_a_total_that_does_not_add_up_is_asked_about(closing):
     assert mentions(refusal(f"{CAMPAIGNS}{closing}\n", ADS), "line 4", "totals: drop", "totals: keep")
+
+
+@pytest.mark.parametrize(
+    "closing", ["** Total **,,50.00", "T O T A L,,50.00", "All,,50.00", "Summa,-,50.00", "TRAILER,2,50.00", ",,50.01"]
+)
+def test_a_closing_row_that_adds_up_is_asked_about_whatever_it_is_called(closing):
+    content = f"{CAMPAIGNS}{closing}\n"
+    sheet = workbook(Data=[line.split(",") for line in content.splitlines()])
+
+    assert mentions(refusal(content, ADS), "line 4", "totals: drop")
+    assert cost(content, totals="drop") == cost(sheet, path="a.xlsx", totals="drop") == (2, 50)
+
+
+def test_a_last_row_with_a_gap_is_data_and_counts_towards_a_total():
+    assert cost(f"{CAMPAIGNS}Off,,7.00\n") == cost(f"{CAMPAIGNS}Off,,7.00\nTotal,,57.00\n") == (3, 57)
+
+
+def test_an_average_under_the_total_is_neither_served_nor_dropped_unasked():
+    content = f"{CAMPAIGNS}Total,,50.00\nAverage,,25.00\n"
+
+    assert mentions(refusal(content, ADS, totals="drop"), "line 5", "skip_rows")
+    assert (cost(content, skip_rows=["Average"]), cost(content, footer=0, totals="drop")) == ((2, 50), (3, 75))
+
+
+@pytest.mark.parametrize(
+    "more", ["On,Total,50.00\nOn,Winter,1.00", "Total,Winter,50.00\nOn,Fall,1.00", "On,Lump sum,50"]
+)
+def test_a_record_that_is_a_sum_by_chance_is_not_dropped(more):
+    assert "totals: keep" in refusal(f"{CAMPAIGNS}{more}\n", ADS)
 
 
 def test_an_unlabelled_row_of_which_one_amount_adds_up_is_asked_about():

@@ -13,12 +13,13 @@ import duckdb
 from dq_assets.core.sql import sql
 from dq_assets.ingest import limits
 from dq_assets.ingest.cells import Cells, Delivered, cell
+from dq_assets.ingest.closing_rows import count_closing_rows
 from dq_assets.ingest.formats.ending import last_rows, may_be_cut
 from dq_assets.ingest.formats.fixed_width import widths_of
 from dq_assets.ingest.formats.spool import read_csv, spool_table
 from dq_assets.ingest.formats.text import is_utf8, lines, too_long
 from dq_assets.ingest.headers import EMPTY, Header, Row, find_header, require_sound, unnamed
-from dq_assets.ingest.rows import has_rules, is_a_rule, is_bare
+from dq_assets.ingest.rows import has_rules, is_a_remark, is_a_rule, is_bare
 
 DELIMITERS = ",;\t|"
 
@@ -50,12 +51,14 @@ def cells(db: duckdb.DuckDBPyConnection, delivered: Delivered) -> Cells:
     # DuckDB takes the first line break that it meets, quoted or not, for the file's kind of line end.
     irregular = _padded(header) or any("\n" in name or "\r" in name for name in header.names)
     irregular |= header.is_drawn or any(map(is_a_rule, [first_row, *last]))
+    ends = [first_row, *last[1:]]  # In a short file, `last` starts with the first row.
+    irregular |= bool(count_closing_rows(ends)) and is_a_remark(ends[-1], first_row)
     if irregular or has_rules(delivered) or (last and is_bare(last[-1], len(header.names))):
         return carefully()
     options = sql("delim = {d}, max_line_size = {most}", d=delimiter, most=limits.LINE_LENGTH)
     relation = read_csv(file, map(cell, range(len(header.names))), options)
     quick = Cells(header.names, relation, places, f"line {header.line}", grid=True, unnamed=header.unnamed, text=file)
-    return replace(quick, carefully=carefully, ends=[first_row, *last[-1:]], ending=ending, not_data=header.titles)
+    return replace(quick, carefully=carefully, ends=ends, ending=ending, not_data=header.titles)
 
 
 def _layout(delivered: Delivered) -> tuple[str, Header, list[str]]:

@@ -11,6 +11,7 @@ import duckdb
 from dq_assets.core.sql import Sql, join, name, sql
 from dq_assets.ingest import limits
 from dq_assets.ingest.cells import Cells, Delivered, cell
+from dq_assets.ingest.closing_rows import ROWS_COMPARED
 from dq_assets.ingest.headers import Header, Names, Row, require_sound
 from dq_assets.ingest.rows import data_rows
 
@@ -71,7 +72,8 @@ def spool_table(
         nonlocal kept
         for row in data_rows(delivered, counted(), len(header.names), unit, separator):
             kept += 1
-            ends[1:] = [row[1]]
+            ends.append(row[1])
+            del ends[1:-ROWS_COMPARED]
             yield row
 
     spooled = spool(db, delivered, header.names, noting_the_ends(), unit)

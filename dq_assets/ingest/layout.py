@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from dq_assets.core import personal
 from dq_assets.ingest.spellings import kinds
 
 _VALUES = {"number", "date"}
@@ -34,6 +35,8 @@ def layout_of(rows: Sequence[list[str]]) -> Layout:
     first = next((at for at in wide if len(rows[at]) >= width or not _is_before_a_header(rows, at, wide)), wide[0])
     below = [rows[at] for at in filled if at > first]
 
+    if first == filled[0] and _has_values_of_its_columns(rows[first], below):
+        return Layout(first, header_rows=0)
     if _is_like(rows[first], below[0]) if below else not _is_wordy(rows[first]):
         above = [at for at in filled if at < first and _filled(rows[at]) > 1 and _is_wordy(rows[at])]
         if above and above[-1] + 1 < first and _is_like(rows[first - 1], rows[first]):
@@ -47,6 +50,14 @@ def layout_of(rows: Sequence[list[str]]) -> Layout:
     if len(below) > 1 and _is_wordy(below[0]) and _has_words_over_values(below[0], below[1:]):
         return Layout(filled[filled.index(first) + 1]) if _names_more(below[0], rows[first]) else Layout(first, 2)
     return Layout(first)
+
+
+def _has_values_of_its_columns(row: list[str], below: Sequence[list[str]]) -> bool:
+    """It starts with a code like all those under it, or has somebody's address: no header does."""
+    codes = {_form(other[0]) for other in (row, *below)}
+    starts_with_a_code = len(below) > 1 and len(codes) == 1 and "9" in codes.pop() and _is_wordy(row[:1])
+    emails = [n for n, text in enumerate(row) if "@" in text and personal.is_in(text)]
+    return starts_with_a_code or any("@" in "".join(other[n : n + 1]) for n in emails for other in below[:1])
 
 
 def _is_a_title(row: list[str]) -> bool:

@@ -21,6 +21,7 @@ _SERIAL = r"[34]\d{4}([.,]\d+)?"
 """From 1982 to 2036."""
 _NAMED_LIKE_A_TIME = column_names.Meaning("time timestamp datetime ts date dt at epoch unix created updated modified")
 """Such a column is taken for Unix time if all of it falls between 2001 and 2033."""
+_IS_A_BIRTH = column_names.Meaning("birth birthday birthdate dob born")
 _AS_HELD = {
     **dict.fromkeys(("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER"), "integer"),
     **dict.fromkeys(("TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", TIMESTAMP), "timestamp"),
@@ -85,6 +86,11 @@ def _type(column: FeedColumn, values: Distinct, marks: Contract) -> Guess[Column
     if truths and (len(values.example) > 1 or values.measure("count(distinct lower(v))")[0] > 1):
         return Guess(Column(type="boolean"))
     if (not values.example.isdigit() or column_names.DATE(column.name)) and (dated := _date_type(values)):
+        if _IS_A_BIRTH(column.name) and any("%y" in pattern for pattern in dated.value.formats):
+            doubt = (
+                "Its years have two digits, and `%y` would put a birth before 1969 in the 2000s. Parse it in a model."
+            )
+            return Guess(Column(type="text"), doubt, undecided=True)
         return dated
     if column_names.DATE(column.name) and not values.one_where(sql("not regexp_full_match(v, {p})", p=_SERIAL)):
         kind = "timestamp" if values.matching(r"[.,]\d*[1-9]") else "date"

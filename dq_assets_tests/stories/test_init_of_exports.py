@@ -36,6 +36,15 @@ READ = {
     ),
     "groups above the header": ("Item,,Sold / sku,shop,qty / A,x,1 / B,x,2", [("A", "x", 1), ("B", "x", 2)]),
     "no header": ("2025-06-02,x,1.50 / 2025-06-02,y,2.50", [(JUNE_2, "x", 1.5), (JUNE_2, "y", 2.5)]),
+    "no header, and codes": (
+        "C1,pen,unknown / C2,ink,red / C3,pad,blue",
+        [("C1", "pen", "unknown"), ("C2", "ink", "red"), ("C3", "pad", "blue")],
+    ),
+    "no header, and addresses": (
+        "Ann,ann@example.org / Bob,bob@example.org",
+        [("Ann", "ann@example.org"), ("Bob", "bob@example.org")],
+    ),
+    "births with no century": ("sku,birth_date / a,31/03/55", [("a", "31/03/55")]),
     "empty and repeated headers": (",Code,Code / 1,a,b", [(1, "a", "b")]),
     "a total that adds up": ("name,cost / a,30.00 / b,20.00 / Total,50.00", [("a", 30), ("b", 20)]),
     "a note with a gap above the header": (

@@ -57,6 +57,8 @@ class Erased:
     """The sources that it was made for, if this one took it over without `was`."""
     ends_after: int | None = None
     """Once it has been ended: the id of the last delivery that it applies to."""
+    row_types: tuple[str, ...] = ()
+    """The type that each of `row_columns` had. A hash is of a value as that type spells it."""
 
     def applies_to(self, delivery: int) -> bool:
         return self.ends_after is None or delivery <= self.ends_after

@@ -1,4 +1,4 @@
-"""A source that was renamed without `was` starts afresh, and must still keep out whoever was erased."""
+"""A source that was renamed without `was`, or copied, starts afresh, and must still keep out whoever was erased."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -16,16 +16,18 @@ from dq_assets.storage.warehouse import Warehouse
 
 
 def inherit_erasures(table: Bronze, run: Run) -> None:
-    """Before its first load, copy to a source the erasures of any retired source that read the same feed."""
+    """Before its first load, copy to a source the erasures of any other source that read the same feed."""
     silver, state = table.name.in_layer("silver"), run.state
     ours = state.deliveries.of(table.name.name)
     known = {_without_its_past(d.erased) for d in run.record.decisions(silver) if d.erased}
     decisions = state.decisions.by_people()
-    retired = dict.fromkeys(d.table for d in decisions if d.erased and d.table not in run.project.tables)
-    for old in retired:
+    for old in dict.fromkeys(d.table for d in decisions if d.erased and d.table != silver):
         theirs = [(d, d.erased) for d in decisions if d.table == old and d.erased]
         new = [(decision, erased) for decision, erased in theirs if _without_its_past(erased) not in known]
-        if not new or not _is_the_same_feed(table, ours, state.deliveries.of(old.name), theirs[0][1]):
+        other, delivered = run.project.tables.get(old.in_layer("bronze")), state.deliveries.of(old.name)
+        if not new or not _is_the_same_feed(table, ours, delivered, theirs[0][1]):
+            continue
+        if isinstance(other, Bronze) and not _reads_the_same_rows(table, ours, other, delivered):
             continue
         copy_remainders(run.project.warehouse, old.name, to=table.name.name)
         with state.transaction():
@@ -52,6 +54,15 @@ def has_most_columns(table: Bronze, columns: Collection[str]) -> bool:
     """Under their names, or under those in `from`."""
     ours = {header_key(h) for name, column in table.source.columns.items() for h in (name, *column.other_headers)}
     return 2 * sum(header_key(column) in ours for column in columns) > len(columns)
+
+
+def _reads_the_same_rows(table: Bronze, ours: Sequence[Delivery], other: Bronze, theirs: Sequence[Delivery]) -> bool:
+    """Two sources of one project may share a folder or a workbook, and have different people."""
+    new, old = table.source, other.source
+    if new.database and old.database:
+        return new.origin == old.origin and new.database.query == old.database.query
+    shares_files = bool({d.path for d in ours} & {d.path for d in theirs})
+    return shares_files and (new.sheet, new.members, new.records) == (old.sheet, old.members, old.records)
 
 
 def _is_the_same_feed(table: Bronze, ours: Sequence[Delivery], theirs: Sequence[Delivery], erased: Erased) -> bool:

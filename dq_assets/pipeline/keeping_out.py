@@ -92,7 +92,7 @@ class _Screening:
         recorded = ErasedRows.on_record(self.erased.secret.encode(), self.erased.columns, self._erasures, first_seen)
         if not recorded.hashes:
             return
-        erased = replace(self.erased, hashes=recorded.hashes, records=recorded.records)
+        erased = replace(self.erased, hashes=recorded.hashes, records=recorded.records, retyped=recorded.retyped)
         if content not in self._standing:  # Bronze does not have its versions of the erased records.
             erased = erased.with_keys()
         warehouse, stored = self.run.project.warehouse, archive_path(self.table.name.name, content)

@@ -167,3 +167,49 @@ def test_a_copy_outside_the_contract_of_another_source_is_named(people):
     people.run("2025-06-04T05:00")
 
     assert "1 archived file of the source orders" in str(people.dq(*command(), "--json").json["details"])
+
+
+def small(story, rows="7,ann@example.org,1.50 / 8,bob@example.org,2.50"):
+    story.source("customers", "columns: {id: integer, email: text, spent: 'decimal(9,2)'}\nkey: [id]")
+    story.deliver("customers/1.csv", f"id,email,spent / {rows}")
+    story.run()
+    return story
+
+
+@pytest.mark.parametrize(("kind", "other"), [("'decimal(9,1)'", "7.4"), ("text", "70")])
+def test_a_column_that_gets_another_type_keeps_the_person_out(story, kind, other):
+    small(story).dq(*command("id=7"))
+    story.edit("sources/customers.yaml", "id: integer", f"id: {kind}")
+    story.deliver("customers/2.csv", f"id,email,spent / 07,ann@example.org,3 / {other},cy@example.org,4", NOW)
+
+    assert story.run(LATER).troubles == []
+    assert story.rows("silver.customers", "email") == [("bob@example.org",), ("cy@example.org",)]
+    assert traces(story.folder, "ann@example.org") == []
+
+    assert story.dq(*command("id=7"), "--lift").code == 0
+    story.deliver("customers/3.csv", "id,email,spent / 7,ann@example.org,5", LATER)
+    story.run("2025-06-05T05:00")
+    assert ("ann@example.org",) in story.rows("silver.customers", "email")
+
+
+def test_a_copy_of_a_source_keeps_the_person_out_and_its_neighbour_does_not(story):
+    small(story).edit("sources/customers.yaml", "customers/*", "customers/1*")
+    story.dq(*command("id=7"))
+    settings = (story.folder / "sources/customers.yaml").read_text()
+    story.write("sources/clients.yaml", settings)
+    story.write("sources/abroad.yaml", settings.replace("customers/1*", "customers/2*"))
+    story.deliver("customers/2.csv", "id,email,spent / 7,cy@example.org,4")
+
+    assert story.run(LATER).troubles == []
+    assert (ids(story, "silver.clients"), ids(story, "silver.abroad")) == ([8], [7])
+    assert traces(story.folder, "ann@example.org") == []
+
+
+def test_erasing_the_rows_that_clash_ends_the_hold(story):
+    clashing = "id,email,spent / 9,eve@example.org,1 / 9,eve@example.org,2 / 10,cy@example.org,3"
+    small(story).deliver("customers/2.csv", clashing, "2025-06-04T02:00")
+    assert story.run("2025-06-04T04:00").blocked_by("silver.customers") == ["unique"]
+
+    story.dq(*command("email=eve@example.org"))
+
+    assert (story.run(LATER).troubles, ids(story)) == ([], [7, 8, 10])

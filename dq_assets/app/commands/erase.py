@@ -13,12 +13,11 @@ from dq_assets.core.errors import BuildError, UsageError, suggest
 from dq_assets.core.listener import Listener
 from dq_assets.ingest.erasing.matching import ErasedRows
 from dq_assets.maintenance.erasure.archives import how_to_reach, is_in_the_archive, other_archives, retired_sources
-from dq_assets.maintenance.erasure.finding import Found, find, last_delivery, matching, require_fit
+from dq_assets.maintenance.erasure.finding import Found, find, last_delivery, matching, require_fit, standing_erasure
 from dq_assets.maintenance.erasure.request import ErasureRequest
 from dq_assets.maintenance.erasure.tables import require_files
 from dq_assets.maintenance.erasure.traces import is_another_source, tables_reached, without_the_value
 from dq_assets.pipeline.connections import open_state
-from dq_assets.pipeline.keeping_out import erasures_of
 from dq_assets.pipeline.planning.plan import Request
 from dq_assets.pipeline.planning.planner import plan_for
 from dq_assets.pipeline.planning.record import StateRecord
@@ -90,21 +89,15 @@ def end_erasure(
     reason = without_the_value(reason, ErasedRows("", {}, text=value), column)
     decision = decide(DecisionKind.END_ERASE, source.name.in_layer("silver"), reason, who, now)
     with open_state(project) as state, state.lock("decisions"):
-        [hashed] = matching(source, column, value, project, state).hashes[column,]
-        if not _is_kept_out(Erased(column, hashed), source, state):
+        if not (standing := standing_erasure(source, column, value, project, state)):
             raise UsageError(f"no erasure keeps that value of {column} out of {decision.table}")
         summary = f"end of an erasure from {decision.table}, by {column}"
-        ended = Erased(column, hashed, ends_after=last_delivery(source, state))
+        ended = Erased(column, standing.value, ends_after=last_delivery(source, state))
         next_step = "Later deliveries may have the value. Have any rows that were left out sent again, in a new file."
         plan = Recovery(summary, (replace(decision, summary=summary, erased=ended),), next_step=next_step)
         if not dry_run:
             record(plan, None, state)
     return plan
-
-
-def _is_kept_out(erased: Erased, source: Bronze, state: State) -> bool:
-    earlier = erasures_of(source, state.decisions.about(source.name.in_layer("silver")))
-    return any((one.column, one.value, one.ends_after) == (erased.column, erased.value, None) for one in earlier)
 
 
 def _source(table: str, project: Project) -> Bronze:
@@ -146,7 +139,7 @@ def _plan(decision: Decision, found: Found, value: str, source: Bronze, project:
     erased, table = found.erased, decision.table
     rows = matching(source, erased.column, value, project, state)
     kept = (*_not_erased(found), *other_archives(source, rows, erased.column, project, state))
-    is_known = found.delivered or found.served or _is_kept_out(erased, source, state)
+    is_known = found.delivered or found.served or standing_erasure(source, erased.column, value, project, state)
     if not is_known and not is_in_the_archive(source, rows, project, state):
         # A slip would keep out whoever comes to have that value.
         refusal = "Check its spelling. If its rows have only just landed, run `dq run` first"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Self
 
 from dq_assets.core.decisions import Erased
@@ -30,11 +31,14 @@ class ErasedRows:
     """The names, addresses and the like that only the erased rows have."""
     records: Mapping[tuple[str, ...], Collection[str]] = field(default_factory=dict)
     """As `hashes`, for the records that the erasures found."""
+    retyped: Sequence["ErasedRows"] = ()
+    """Erasures that were made when a column had another type, each with the `columns` of that time."""
 
     @classmethod
     def on_record(cls, secret: bytes, columns: Columns, erasures: Iterable[Erased], delivery: int = 0) -> Self:
         hashes: dict[tuple[str, ...], set[str]] = {}
         records: dict[tuple[str, ...], set[str]] = {}
+        by_types: dict[tuple[tuple[str, str], ...], list[Erased]] = {}
         for one in (one for one in erasures if one.applies_to(delivery)):
             if one.column not in columns:
                 raise BuildError(
@@ -47,13 +51,19 @@ class ErasedRows:
                 hashes.setdefault(one.row_columns, set()).update(rows)
             if one.records and columns.keys() >= set(one.record_columns):
                 records.setdefault(one.record_columns, set()).update(one.records)
-        return cls(secret.decode(), columns, hashes, records=records)
+            types_then = dict(zip(one.row_columns, one.row_types, strict=False))
+            columns_then = {column: types_then.get(column, kind) for column, kind in columns.items()}
+            if columns_then != columns:
+                by_types.setdefault(tuple(columns_then.items()), []).append(one)
+        retyped = [cls.on_record(secret, dict(types), made_then, delivery) for types, made_then in by_types.items()]
+        return cls(secret.decode(), columns, hashes, records=records, retyped=retyped)
 
     def is_new(self, value_of: ValueOf) -> Sql:
         """True of an erased row that is of no record that an erasure found. While one is under way, none is."""
         if self.text:
             return Sql("false")
-        known = replace(self, hashes=self.records).condition(value_of)
+        retyped = [replace(then, hashes=then.records) for then in self.retyped]
+        known = replace(self, hashes=self.records, retyped=retyped).condition(value_of)
         return sql("({erased}) and not ({known})", erased=self.condition(value_of), known=known)
 
     def with_keys(self) -> Self:
@@ -65,7 +75,16 @@ class ErasedRows:
         return sql("left(sha256({secret} || to_json([{values}])), 32)", secret=self.secret, values=values)
 
     def condition(self, value_of: ValueOf = name) -> Sql:
-        return any_of(one_of(self.hash_of(columns, value_of), sorted(found)) for columns, found in self.hashes.items())
+        today = (one_of(self.hash_of(columns, value_of), sorted(found)) for columns, found in self.hashes.items())
+        return any_of([*today, *(then.condition(partial(self._as_it_was, then, value_of)) for then in self.retyped)])
+
+    def _as_it_was(self, then: "ErasedRows", value_of: ValueOf, column: str) -> Sql:
+        """A cast would round 7.4 to 7, and so make it somebody else."""
+        value, kind = value_of(column), then.columns[column]
+        if kind == self.columns[column] or not kind.startswith(("BIGINT", "DECIMAL")):
+            return value
+        is_kept = "try_cast(try_cast({v} as {t}) as double) = try_cast({v} as double)"
+        return sql("case when {kept} then {v} end", kept=sql(is_kept, v=value, t=Sql(kind)), v=value)
 
     @property
     def is_distinctive(self) -> bool:

@@ -50,7 +50,7 @@ def write(target: Path, parts: Sequence[tuple[Part, Path]]) -> None:
 
 def members(delivered: Delivered) -> list[Delivered]:
     if delivered.file.stat().st_size == len(DELETED):
-        raise delivered.refused("it could not be read, so an erasure deleted it. Deliver it again, or remove it.")
+        raise delivered.refused("it could not be read, so an erasure deleted it. Deliver it again.")
     folder, found = delivered.scratch(), []
     with ZipFile(delivered.file) as packed:
         for n, part in enumerate(json.loads(packed.read(_INDEX))):

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from dq_assets.core.deliveries import Fault
 from dq_assets.core.names import DAY, DELIVERY, TableName
 from dq_assets.core.sql import (
     Sql,
@@ -21,6 +22,7 @@ from dq_assets.core.sql import (
 )
 from dq_assets.engines.duck import DuckDBEngine
 from dq_assets.ingest.erasing.matching import ErasedRows, ValueOf
+from dq_assets.ingest.key_faults import key_fault
 from dq_assets.pipeline.builders.build import Build
 from dq_assets.pipeline.evaluate import evaluate
 from dq_assets.pipeline.run_context import Run
@@ -58,13 +60,21 @@ class RowDeleter:
         query = sql("select {c}, count(*) from {r} group by all", c=names([DELIVERY, DAY]), r=rows)
         for content, day, count in self.engine.rows(query):
             gone.setdefault(content, Counter())[day] = count
-        loads = []
+        loads, erased = [], self.matching(version, condition)
         for load in version.provenance.loads:
             less, stats = gone.get(load.content, Counter()), load.stats
             days = {day: count - less[day] for day, count in stats.days.items()}
             stats = replace(stats, rows=stats.rows - less.total(), erased=stats.erased + less.total(), days=days)
+            if less and stats.key_fault:
+                stats = replace(stats, key_fault=self._key_fault(erased, load.content))
             loads.append(replace(load, stats=stats))
-        return replace(self.matching(version, condition), provenance=replace(version.provenance, loads=tuple(loads)))
+        return replace(erased, provenance=replace(version.provenance, loads=tuple(loads)))
+
+    def _key_fault(self, bronze: Version, content: str) -> Fault | None:
+        """The rows that clashed may be the very ones that have gone."""
+        path = next(d.path for d in self.run.record.deliveries(bronze.table) if d.content == content)
+        rows = where(self._stage(bronze.table).relation(bronze.snapshots.rows).all(), one_of(name(DELIVERY), [content]))
+        return key_fault(self.engine, self.source.source, rows, path)
 
     def of_kept_history(self, model: Model, build: Build) -> Version:
         """Only the rows that the model now gives otherwise are replaced, so the others stay as they were."""

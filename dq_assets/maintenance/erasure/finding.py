@@ -28,6 +28,7 @@ from dq_assets.engines.duck import DuckDBEngine
 from dq_assets.engines.queries import Columns
 from dq_assets.ingest.erasing.matching import ErasedRows
 from dq_assets.ingest.values import Typing, trimmed
+from dq_assets.pipeline.keeping_out import erasures_of
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze
 from dq_assets.relations.parquet import ParquetRelation
@@ -80,6 +81,18 @@ def matching(source: Bronze, column: str, value: str, project: Project, state: S
     return replace(erased, hashes={(column,): [hashed]})
 
 
+def standing_erasure(source: Bronze, column: str, value: str, project: Project, state: State) -> Erased | None:
+    """The one that keeps this value out, whatever type the column had when it was made."""
+    made = erasures_of(source, state.decisions.about(source.name.in_layer("silver")))
+    with closing(DuckDBEngine(project.settings.timezone)) as engine:
+        for one in (one for one in made if one.column == column and one.ends_after is None):
+            by_value = replace(one, rows=(), lasting=())
+            erased = ErasedRows.on_record(state.stand_in_key(), source.source.stored_columns, [by_value])
+            if engine.row(sql("select {c}", c=erased.condition(lambda _: _typed(source, column, value))))[0]:
+                return one
+    return None
+
+
 def last_delivery(source: Bronze, state: State) -> int:
     return max((delivery.id for delivery in state.deliveries.of(source.name.name)), default=0)
 
@@ -123,6 +136,7 @@ class _Finder:
                 records=tuple(records[:MOST_RECORDS]),
                 record_columns=key or tuple(columns),
                 origin=settings.origin,
+                row_types=tuple(columns.values()),
             ),
             keys=tuple(self._distinct(erased.hash_of(key), without_keys(going, key, staying)) if key else ()),
             first_day=self.engine.row(sql("select min({d}) from {r}", d=name(DAY), r=going))[0],

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from itertools import count
 from pathlib import Path
+from secrets import token_hex
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -36,7 +37,7 @@ class DuckDBEngine(Engine):
     ) -> None:
         """`cache` is a local folder for spills and the key index; all of it can be made again."""
         self.db = connection or new_instance()
-        spill = {"temp_directory": str(cache / "spill")} if cache else {}
+        spill = _spill_setting(self.db, cache) if cache else {}
         configure(self.db, timezone, {**_FOR_LOCAL_FILES, **spill, **(settings or {})})
         self.db.execute(BUSINESS_DAY)
         self._zone = ZoneInfo(timezone)
@@ -145,6 +146,12 @@ class DuckDBEngine(Engine):
 
     def close(self) -> None:
         self.db.close()
+
+
+def _spill_setting(db: duckdb.DuckDBPyConnection, cache: Path) -> dict[str, str]:
+    """Each database spills to a folder of its own. One that an earlier engine has used cannot be given another."""
+    [(current,)] = db.execute("select current_setting('temp_directory')").fetchall()
+    return {} if Path(current).parent == cache else {"temp_directory": str(cache / f"tmp-spill-{token_hex(4)}")}
 
 
 def _repeated(hashes: Sql) -> Sql:

@@ -10,7 +10,7 @@ from dq_assets.ingest import limits
 from dq_assets.ingest.cells import BadDelivery, Cells, Delivered
 from dq_assets.ingest.layout import layout_of
 from dq_assets.ingest.quoting import quote
-from dq_assets.ingest.spellings import kinds
+from dq_assets.ingest.spellings import is_a_rule, kinds
 from dq_assets.project.contract import Contract, header_key
 
 Row = tuple[int, list[str]]
@@ -57,9 +57,9 @@ class Header:
 
 def find_header(top: Sequence[Row], contract: Contract) -> Header | None:
     """The first row that names every required column or, failing that, the most columns."""
-    if header := _header(
-        [(line, cells if line >= (contract.header_line or 1) else []) for line, cells in top], contract
-    ):
+    start = contract.header_line or 1
+    searched = [(line, [] if line < start or is_a_rule(cells) else cells) for line, cells in top]
+    if header := _header(searched, contract):
         return replace(header, titles=sum(1 for _, cells in top[: header.index] if "".join(cells).strip()))
     return None
 

@@ -28,9 +28,8 @@ def layout_of(rows: Sequence[list[str]]) -> Layout:
     width = lengths.most_common(1)[0][0] if lengths else 1
     table = [at for at in filled if len(rows[at]) == width]
     usual = Counter(_filled(rows[at]) for at in reversed(table)).most_common(1)[0][0]
-    wide = [
-        at for at in filled if abs(len(rows[at]) - width) <= 1 and _filled(rows[at]) >= max(usual * 0.7, min(width, 2))
-    ]
+    enough = max(usual * 0.7, min(width, 2))
+    wide = [at for at in filled if abs(len(rows[at]) - width) <= 1 and _is_wide(rows[at], enough)]
     wide = [at for at in wide if not _is_a_title(rows[at])] or wide or filled
     first = next((at for at in wide if len(rows[at]) >= width or not _is_before_a_header(rows, at, wide)), wide[0])
     below = [rows[at] for at in filled if at > first]
@@ -58,6 +57,12 @@ def _has_values_of_its_columns(row: list[str], below: Sequence[list[str]]) -> bo
     starts_with_a_code = len(below) > 1 and len(codes) == 1 and "9" in codes.pop() and _is_wordy(row[:1])
     emails = [n for n, text in enumerate(row) if "@" in text and personal.is_in(text)]
     return starts_with_a_code or any("@" in "".join(other[n : n + 1]) for n in emails for other in below[:1])
+
+
+def _is_wide(row: list[str], enough: float) -> bool:
+    """A header may leave one column in its middle unnamed, however few it has."""
+    has_one_gap = _filled(row) == len(row) - 1 > 1 and all(text.strip() for text in (row[0], row[-1]))
+    return _filled(row) >= enough or has_one_gap
 
 
 def _is_a_title(row: list[str]) -> bool:

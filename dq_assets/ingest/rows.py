@@ -10,21 +10,15 @@ from dq_assets.core.phrases import count
 from dq_assets.ingest.cells import BadDelivery, Delivered
 from dq_assets.ingest.headers import Row
 from dq_assets.ingest.quoting import may_quote
-from dq_assets.ingest.spellings import TOTALS_LABEL, TOTALS_PHRASE, kinds
+from dq_assets.ingest.spellings import TOTALS_LABEL, TOTALS_PHRASE, is_a_rule, kinds
 
 LONGEST_FOOTER = 50
-_RULE = re.compile(r"[-=_+|: ]*(---|===|___)[-=_+|: ]*")
 _SHORT = "Was it cut short? If rows leave out their empty last cells, say `short_rows: pad`."
 
 
 def has_rules(delivered: Delivered) -> bool:
     contract = delivered.contract
     return bool(contract.footer or contract.skip_rows or contract.short_rows or contract.header_rows not in (None, 1))
-
-
-def is_a_rule(cells: list[str]) -> bool:
-    """A line that is drawn across a table, and has no value."""
-    return bool(_RULE.fullmatch("".join(cells).strip()))
 
 
 def data_rows(delivered: Delivered, rows: Iterable[Row], width: int, unit: str, separator: str = "") -> Iterator[Row]:
@@ -95,7 +89,7 @@ def _declared_data(delivered: Delivered, rows: Iterator[Row], unit: str) -> Iter
         elif not (skipped and any(skipped.match(cell.strip()) for cell in cells)):
             closing.append((line, cells))
             if len(closing) > (contract.footer if isinstance(contract.footer, int) else 0):
-                last = closing[0][1]
+                last = last if is_a_rule(closing[0][1]) else closing[0][1]
                 yield closing.popleft()
     for line, cells in closing:
         if _is_like_data(cells, last):
@@ -129,7 +123,7 @@ def _footer(delivered: Delivered, rows: list[Row], unit: str, is_whole: bool) ->
     line, cells = rows[0]
     text = _first_value(cells)
     start = re.match(r"\W*\d*\D*", text)[0][:30].strip()  # type: ignore[index]
-    is_telling = len(start) > 2 and not (is_whole and start[0].isdigit())
+    is_telling = len(start) > 2 and not (is_whole and re.match(r"\W*\d", start))
     footer = start if is_telling and may_quote(delivered.contract, None, start) else len(rows)
     setting = f"`footer: {json.dumps(footer, ensure_ascii=False)}`"
     cause = f"the table seems to end, and a footer to follow. If so, say {setting}. If it is data: `footer: 0`."

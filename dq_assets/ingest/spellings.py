@@ -26,6 +26,12 @@ _NUMBER = re.compile(rf"[-+(−]? ?({CURRENCY})? ?[-+(]?[.,]?\d[\d.,'’ \u00a0\
 _DATE = re.compile(
     r"\d{1,4}([-/.]|\. )\d\d?\1\d{2,4}\b|\d{4}-\d\d-\d|\d\d?[ -][A-Za-z]{3,9}[ -]\d\d|[A-Za-z]{3,9} \d\d?, \d{4}"
 )
+_RULE = re.compile(r"[-=_+|: ]*(---|===|___)[-=_+|: ]*")
+
+
+def is_a_rule(cells: Iterable[str]) -> bool:
+    """A line that is drawn across a table, and has no value."""
+    return bool(_RULE.fullmatch("".join(cells).strip()))
 
 
 def kinds(cells: Iterable[str]) -> list[str]:

@@ -19,7 +19,8 @@ from dq_assets.ingest.formats.fixed_width import widths_of
 from dq_assets.ingest.formats.spool import read_csv, spool_table
 from dq_assets.ingest.formats.text import is_utf8, lines, too_long
 from dq_assets.ingest.headers import EMPTY, Header, Row, find_header, require_sound, unnamed
-from dq_assets.ingest.rows import has_rules, is_a_remark, is_a_rule, is_bare
+from dq_assets.ingest.rows import has_rules, is_a_remark, is_bare
+from dq_assets.ingest.spellings import is_a_rule
 
 DELIMITERS = ",;\t|"
 
@@ -86,7 +87,8 @@ def _layout(delivered: Delivered) -> tuple[str, Header, list[str]]:
     if not found:
         raise delivered.refused(EMPTY)
     (score, _, several, _, _, regular, _), delimiter, header, first_row = max(found, key=lambda candidate: candidate[0])
-    if not score and not contract.delimiter and (not several or regular * 2 < len(top)) and len(contract.columns) != 1:
+    is_irregular = not several or regular * 2 < sum(not is_a_rule([line]) for line in top)
+    if not score and not contract.delimiter and is_irregular and len(contract.columns) != 1:
         _refuse_other_layouts(delivered, top)
     return delimiter, header, first_row
 

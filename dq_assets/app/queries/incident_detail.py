@@ -76,7 +76,7 @@ def _with_its_table(detail: IncidentDetail, table: Table, oncall: OnCallContext)
     read = [name for name in project.downstream([table.name]) if name.layer == "gold" or name in promised]
     latest = oncall.last_results()
     standing = snoozes.standing(state.decisions.snoozes(), oncall.now)
-    causes = latest[table.name].causes if table.name in latest and not incident.resolved_at else ()
+    causes = latest[table.name].causes if table.name in latest else ()
     return replace(
         detail,
         waits_for=tuple(latest[cause] for cause in causes if cause in latest),

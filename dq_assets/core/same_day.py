@@ -7,6 +7,7 @@ from enum import Enum, auto
 from statistics import median, median_low
 
 from dq_assets.core.calendar import ONE_DAY, Calendar
+from dq_assets.core.deliveries import PULLED
 from dq_assets.core.landings import Arrival
 
 DAYS_LEARNED_FROM = 7
@@ -15,7 +16,7 @@ MOST_PARTS = 4
 LATE_SHARE = 0.1
 """A day was whole if later files add no more than this. It is less than the least loss that `volume` warns of."""
 NOON, EVENING = 12, 16
-"""In hours. With no history, a day that is sent before noon is taken to have only begun."""
+"""In hours. With no history, a day that is short and is sent before the evening is taken to be still going on."""
 
 
 class Habit(Enum):
@@ -37,7 +38,8 @@ class SendingHabit:
         self._habits: dict[date, Habit | None] = {}
         contents = {""}  # A look at a watched table has no content, and is not a delivery.
         for arrival in sorted(arrivals, key=lambda arrival: arrival.landed):
-            if arrival.content not in contents:
+            # A pull takes a table as it stands at that moment, and no sender has said that its day is over.
+            if arrival.content not in contents and not arrival.path.startswith(PULLED):
                 contents.add(arrival.content)
                 for day in arrival.rows or arrival.days:
                     self._by_day[day].append(arrival)
@@ -108,7 +110,7 @@ class SendingHabit:
         # A first load that is made in the afternoon may hold a day that is still going on.
         earlier = [self._by_day[then][0].landed for then in self._days_before(day)[:1]]
         follows_another = any(self.calendar.day_of(landed) < day or self._hour(landed) < NOON for landed in earlier)
-        return habit is None and follows_another and self._hour(parts[0].landed) >= NOON
+        return habit is None and follows_another and self._hour(parts[0].landed) >= EVENING
 
     def _has_usual_rows(self, day: date, parts: Sequence[Arrival]) -> bool:
         earlier = [max(arrival.rows.get(then, 0) for arrival in self._by_day[then]) for then in self._days_before(day)]

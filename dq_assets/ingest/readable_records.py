@@ -5,14 +5,14 @@ Every cell is taken as text, so one bad value does not hide the rest.
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import duckdb
 
 from dq_assets.core.deliveries import Delivery
-from dq_assets.core.sql import Sql, any_of, name, sql, where, with_keys
+from dq_assets.core.sql import Sql, any_of, name, sql, where, with_keys, without_keys
 from dq_assets.engines.duck_calls import parquet
 from dq_assets.ingest.cells import BadDelivery
 from dq_assets.ingest.reader import convert
@@ -29,7 +29,8 @@ class SearchJob:
     delivery: Delivery
     identity: Sequence[str] = ()
     """The columns by which a record is known."""
-    others: Sequence[Delivery] = ()
+    later: Sequence[Delivery] = ()
+    earlier: Sequence[Delivery] = ()
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,11 @@ class Found:
     readable: int = 0
     """The rows of which it can be told which record they are."""
     again: int = 0
-    """Those of them whose record is in one of the other files."""
+    """Those of them whose record is in one of the later files."""
     unchanged: int = 0
     """Those that are there with every cell the same."""
+    lost_updates: int = 0
+    """Those that change a record of the earlier files, which no later file has."""
 
 
 def search(db: duckdb.DuckDBPyConnection, job: SearchJob) -> Found:
@@ -52,19 +55,26 @@ def search(db: duckdb.DuckDBPyConnection, job: SearchJob) -> Found:
         own = str(Path(scratch, "own.parquet"))
         if not (found := _as_text(db, job, job.delivery, own)).rows:
             return found
-        targets = {str(Path(scratch, f"{n}.parquet")): other for n, other in enumerate(job.others)}
-        others = [target for target, other in targets.items() if _as_text(db, job, other, target).rows]
-        columns = list(job.contract.columns)
+
+        def rows_of(deliveries: Sequence[Delivery]) -> Sql:
+            targets = {str(Path(scratch, f"{other.id}.parquet")): other for other in deliveries}
+            read = [target for target, other in targets.items() if _as_text(db, job, other, target).rows]
+            return parquet(read) if read else where(parquet([own]), Sql("false"))
+
+        columns, later, earlier = list(job.contract.columns), rows_of(job.later), rows_of(job.earlier)
         identity = job.identity or columns
         readable = where(parquet([own]), any_of(sql("{c} is not null", c=name(column)) for column in identity))
-
-        def count(rows: Sql) -> int:
-            return int(db.execute(sql("select count(*) from {r}", r=rows)).fetchall()[0][0])
-
-        again, unchanged = (
-            count(with_keys(readable, by, parquet(others))) if others else 0 for by in (identity, columns)
-        )
-        return Found(found.rows, found.not_data, found.erased, count(readable), again, unchanged)
+        updates = without_keys(with_keys(readable, identity, earlier), columns, earlier)
+        counted = {
+            "readable": readable,
+            "again": with_keys(readable, identity, later),
+            "unchanged": with_keys(readable, columns, later),
+            "lost_updates": without_keys(updates, identity, later),
+        }
+        counts = {
+            what: db.execute(sql("select count(*) from {r}", r=r)).fetchall()[0][0] for what, r in counted.items()
+        }
+        return replace(found, **counts)
 
 
 def _as_text(db: duckdb.DuckDBPyConnection, job: SearchJob, delivery: Delivery, target: str) -> Found:

@@ -99,6 +99,19 @@ def test_quarantined_rows_of_an_append_are_their_own_file_s(story):
     assert feed.fates == [{"served": 30, "quarantined": 1}, {"served": 30, "quarantined": 2}]
 
 
+def test_erased_rows_are_counted_from_the_erasure_on(story):
+    feed = Feed(story, MERGE)
+    feed.night("1", orders(1))
+    feed.night("2", [*orders(2), *orders(1, [7], "paid")], day=2)
+
+    erased = story.dq("erase", "s", "--where", "id=1-7", "--reason", "asked", "--now", "2025-03-03T05:00")
+
+    assert erased.code == 0, erased.err
+    assert feed.fates == [{"served": 29, "erased": 1}, {"served": 30, "erased": 1}]
+    assert feed.night("3", orders(3), day=3).code == 0
+    assert feed.fates == [{"served": 29, "erased": 1}, {"served": 30, "erased": 1}, {"served": 30}]
+
+
 def test_a_build_that_loses_a_row_is_held(story, monkeypatch):
     feed = Feed(story, MERGE)
     feed.night("1", orders(1))
@@ -136,6 +149,15 @@ def test_updates_of_many_owed_records_do_not_make_up_for_the_rest(story):
     feed.night("changes", with_a_bad_cell(orders(1)))
 
     assert feed.night("changes", [*orders(1, 20, "paid"), *orders(2)], day=2).status("bronze.s") == "held"
+
+
+@pytest.mark.parametrize(("oldest_day", "status"), [("open", "published"), ("paid", "held")])
+def test_the_next_window_makes_up_for_a_faulty_one_unless_an_update_would_be_lost(story, oldest_day, status):
+    feed = Feed(story, MERGE)
+    feed.night("export", [*orders(1), *orders(2)], day=2)
+    feed.night("export", [*orders(1, status=oldest_day), *orders(2), *with_a_bad_cell(orders(3))], day=3)
+
+    assert feed.night("export", [*orders(2), *orders(3), *orders(4)], day=4).status("bronze.s") == status
 
 
 @pytest.mark.parametrize(("next_file", "day", "status"), [(2, 2, "published"), (2, 3, "published"), (3, 3, "held")])

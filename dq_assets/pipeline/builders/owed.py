@@ -30,7 +30,7 @@ class Owed:
 
     def count(self, delivery: Delivery) -> Reading:
         """For content that is not to be loaded, such as what was rejected before any run had read it."""
-        found = self._search(delivery, ())
+        found = self._search(delivery)
         return Reading(found.rows, found.not_data, found.erased)
 
     def reading(self, faulty: Delivery) -> Reading:
@@ -38,13 +38,13 @@ class Owed:
         sound = [d for d in self.standing if not self.stats[d.content].is_faulty]
         later = [d for d in sound if d.id > faulty.id]
         if faulty.pulled:  # The next pull asks for its rows again, and dismisses it.
-            found, settled = self._search(faulty, ()), faulty.dismissed
+            found, settled = self._search(faulty), faulty.dismissed
         elif self.table.source.load_traits.whole_table:
-            found, settled = self._search(faulty, ()), self._has_a_later_snapshot(faulty, sound)
+            found, settled = self._search(faulty), self._has_a_later_snapshot(faulty, sound)
         else:
             at_path = [d for d in later if d.path == faulty.path]
             others = {d.content: d for d in (*at_path[:COMPARED], *later[:COMPARED], *later[-COMPARED:])}
-            found = self._search(faulty, list(others.values()))
+            found = self._search(faulty, list(others.values()), [d for d in sound if d.id < faulty.id][-COMPARED:])
             settled = _came_again(found, bool(at_path)) or any(
                 self._stands_in(faulty, found, other) for other in at_path
             )
@@ -79,18 +79,18 @@ class Owed:
         behind = calendar.day_of(earlier[-1].landed) - max(self.stats[earlier[-1].content].days)
         return calendar.day_of(faulty.landed) - behind
 
-    def _search(self, delivery: Delivery, others: Sequence[Delivery]) -> Found:
+    def _search(self, delivery: Delivery, later: Sequence[Delivery] = (), earlier: Sequence[Delivery] = ()) -> Found:
         source = self.table.source
         labels = [column for column, kind in source.stored_columns.items() if not is_number(kind)]
         identity = source.key or (labels if source.event_time else ())
         warehouse = self.build.run.project.warehouse
-        job = SearchJob(warehouse, self.table.name.name, source.contract, delivery, identity, others)
+        job = SearchJob(warehouse, self.table.name.name, source.contract, delivery, identity, later, earlier)
         [found] = self.build.engine.each(search, [job])
         return found
 
 
 def _came_again(found: Found, at_its_path: bool) -> bool:
-    if not found.readable:
+    if not found.readable or found.lost_updates:
         return False
     if found.unchanged * 2 >= found.readable:
         return True

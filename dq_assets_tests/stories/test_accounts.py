@@ -104,7 +104,7 @@ def test_erased_rows_are_counted_from_the_erasure_on(story):
     feed.night("1", orders(1))
     feed.night("2", [*orders(2), *orders(1, [7], "paid")], day=2)
 
-    erased = story.dq("erase", "s", "--where", "id=1-7", "--reason", "asked", "--now", "2025-03-03T05:00")
+    erased = story.dq("erase", "silver.s", "--match", "id=1-7", "--reason", "asked", "--now", "2025-03-03T05:00")
 
     assert erased.code == 0, erased.err
     assert feed.fates == [{"served": 29, "erased": 1}, {"served": 30, "erased": 1}]

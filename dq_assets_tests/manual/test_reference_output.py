@@ -10,7 +10,7 @@ from dq_assets.core.names import LAYERS
 from dq_assets_tests.manual.pages import REFERENCE, spans
 from dq_assets_tests.released.copies import copy_of
 from dq_assets_tests.released.write import orders
-from dq_assets_tests.story import dq
+from dq_assets_tests.story import Story, dq
 
 SHAPES = {
     name: YAML(typ="base").load(spans(shape)[0].replace("...", "ANY"))
@@ -103,7 +103,16 @@ def test_json_of_reading_and_of_the_on_calls_tools(story, ask, tmp_path):
     assert_as_listed("file", *messages)
 
 
-def test_json_of_runs_and_decisions(story, ask):
+def report_of_a_late_refund(folder):
+    story = Story(folder)
+    story.source("s", "columns: {id: text, day: date, net: integer}\nkey: [id]\nevent_time: day")
+    for day, rows in ((2, "a,2025-06-01,9"), (3, "a,2025-06-01,0 / b,2025-06-02,9")):
+        story.deliver(f"s/{day}.csv", f"id,day,net / {rows}", f"2025-06-0{day}T02:00")
+        story.run(f"2025-06-0{day}T04:00")
+    return story.dq("report", "--json", "--now", "2025-06-03T05:00").json
+
+
+def test_json_of_runs_and_decisions(story, ask, tmp_path):
     good = ask("report")
     why = "--reason", "to see its JSON"
     decided = [
@@ -130,7 +139,9 @@ def test_json_of_runs_and_decisions(story, ask):
     erased = ask("erase", "silver.visits", "--match", "page=shop", *why, at="08T04:35")
     for name in ("close", "erase"):
         assert_as_listed(f"dq {name}", closed, erased, *decided)
-    assert_as_listed("dq report", good, held, accepted, ask("report", at="08T04:40"))
+    assert_as_listed(
+        "dq report", report_of_a_late_refund(tmp_path / "refund"), good, held, accepted, ask("report", at="08T04:40")
+    )
     assert_as_listed("dq triage", ask("triage", at="08T04:05"))
 
 

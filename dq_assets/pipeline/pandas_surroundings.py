@@ -90,7 +90,7 @@ def _opening(reached: Reached, file: Any, flags: int) -> str:
     if flags & os.O_WRONLY or path in reached.written:
         return ""
     libraries = (entry for entry in sys.path if entry.endswith(("site-packages", "dist-packages")))
-    if any(path.is_relative_to(folder) for folder in (Path(os.__file__).parent, *libraries, *SYSTEM_FILES)):
+    if any(path.is_relative_to(folder) for folder in (str(Path(os.__file__).parent), *libraries, *SYSTEM_FILES)):
         return ""
     return f"reads the file {path.name}"
 

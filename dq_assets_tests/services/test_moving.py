@@ -34,6 +34,7 @@ def test_postgres_takes_over_the_history(stock, postgres):
 
     assert stock.dq("incidents", "--json").json == incidents
     assert stock.rows("dq_check_results") == results
+    assert stock.dq("reject", "landing/stock/bad.csv", "--reason", "unreadable").code == 0
     shutil.rmtree(stock.folder / "landing")
     assert stock.run().published == []
     assert stock.dq("incidents", "--json").json == []

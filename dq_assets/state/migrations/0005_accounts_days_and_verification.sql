@@ -1,0 +1,35 @@
+-- How many rows each content had when it was last read, published or not. row_count is null if none could be read.
+create table readings (
+    source text not null,
+    content text not null,
+    row_count bigint,
+    not_data bigint not null,
+    erased bigint not null,
+    faulty integer not null,
+    settled integer not null,
+    primary key (source, content)
+);
+
+-- For a table that did not get through the gate: the days whose rows came, and are not being served.
+alter table table_results add column held_days text not null default '';
+
+-- Sessions of the console that were signed out of, until they would have ended anyway.
+create table ended_sessions (
+    session text primary key,
+    expires_at text not null
+);
+
+-- How far verification has got with each table, and what it has left for the next run to repair.
+create table verifications (
+    table_name text primary key,
+    verification text not null
+);
+
+-- The digest of each served or archived file, and the day on which the file last matched it.
+create table file_digests (
+    table_name text not null,
+    path text not null,
+    digest text not null,
+    checked_on text not null,
+    primary key (table_name, path)
+);

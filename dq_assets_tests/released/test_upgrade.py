@@ -49,11 +49,12 @@ def test_every_row_result_decision_and_incident_is_whole(release, story):
 
 
 def test_an_idle_run_builds_nothing_and_raises_nothing(story):
+    added_since = ("loss", "profile", "missing_days", "past_versions")
+
     def fingerprints():
         bases = (json.loads(provenance) for (provenance,) in state(story, "select basis from versions order by 1"))
         return sorted(
-            (b["fingerprint"], *sorted(c for c in b["checks"].items() if c[0] not in ("loss", "profile")))
-            for b in bases
+            (b["fingerprint"], *sorted(c for c in b["checks"].items() if c[0] not in added_since)) for b in bases
         )
 
     before, incidents = fingerprints(), story.rows("dq_incidents")

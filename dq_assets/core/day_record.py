@@ -29,7 +29,9 @@ class Mark(StrEnum):
     ACCEPTED = "accepted"
     """It blocked, and someone released it."""
     MISSING = "missing"
-    """In a table that has no days: its inputs have no rows of that day."""
+    """It was due, and the table has gone on without it."""
+    REACHED = "reached"
+    """The last day that the table covers, where its own rows may not show that: a model's is that of its parents."""
     UNJUDGED = "unjudged"
     """It had too little to compare the day with."""
     UNCHECKED = "unchecked"
@@ -42,20 +44,20 @@ class Remark:
     check: str
     spans: str = ""
     """Its days, as `format_spans` writes them."""
-    whole_table: bool = False
-    """It is also about the version as a whole, and so about the newest day."""
+    whole_table_on: date | None = None
+    """If it is also about the table as a whole: the day that the table had reached when this was said."""
     upstream: TableName | None = None
     """The table whose check it is, if that is not the table itself."""
 
     @classmethod
-    def about(cls, mark: Mark, check: str, days: Collection[Day], upstream: TableName | None = None) -> "Remark":
-        return cls(mark, check, format_spans(filter(None, days)), None in days, upstream)
+    def about(cls, mark: Mark, check: str, days: Collection[Day], upstream: TableName | None, on: date) -> "Remark":
+        return cls(mark, check, format_spans(filter(None, days)), on if None in days else None, upstream)
 
     @cached_property
     def days(self) -> frozenset[Day]:
         """None stands for the whole table."""
         dated: frozenset[Day] = parse_spans(self.spans)
-        return dated | {None} if self.whole_table else dated
+        return dated | {None} if self.whole_table_on else dated
 
     @property
     def label(self) -> str:
@@ -103,3 +105,7 @@ class DayStatus:
 
 def days_marked(remarks: Iterable[Remark], *marks: Mark) -> set[Day]:
     return set[Day]().union(*(remark.days for remark in remarks if remark.mark in marks))
+
+
+def dates_marked(remarks: Iterable[Remark] | None, *marks: Mark) -> set[date]:
+    return set(filter(None, days_marked(remarks or (), *marks)))

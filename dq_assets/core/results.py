@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
 
+from dq_assets.core.day_record import Remark
 from dq_assets.core.names import TableName
 
 Cell = str | int | float | bool | None
@@ -121,6 +122,8 @@ class TableResult:
     """Although not up to date, it got a new version in this run, to follow a rejection or a rollback."""
     held_days: frozenset[date] = frozenset()
     """If it did not get through the gate: the days whose rows came, and are not being served."""
+    day_record: tuple[Remark, ...] | None = None
+    """That of the version being served, which may be gone when this day is next asked about."""
 
     @property
     def is_watched(self) -> bool:

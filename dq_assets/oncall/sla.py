@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime, time
 
 from dq_assets.core import phrases
 from dq_assets.core.calendar import ONE_DAY, days_between
+from dq_assets.core.day_record import Mark, dates_marked
 from dq_assets.core.messages import MessageKind
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Status, TableResult
@@ -14,7 +15,6 @@ from dq_assets.oncall.clocks import is_working_day
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.project.project import Project
 from dq_assets.project.tables import SourceTable
-from dq_assets.state.days import WITHOUT_DAYS, missing_days
 from dq_assets.state.sla import SlaDay
 
 WITHOUT_SLA = time(12)
@@ -108,7 +108,7 @@ def obstacles(oncall: OnCallContext, arrivals: Mapping[TableName, CheckResult]) 
         elif result and table.layer == "bronze" and _falls_short(oncall, result):
             owner = oncall.project.tables[table].owner
             found.append(f"{table} has rows through {result.through} only (owner: {owner})")
-        elif result and result.status.ok and _went_without(oncall, result, oncall.business_day):
+        elif result and result.status.ok and _went_without(result, oncall.business_day):
             found.append(f"{table} has gone on without {oncall.business_day}, which is missing")
     return found
 
@@ -129,7 +129,7 @@ def _ready_at(oncall: OnCallContext, business_day: date) -> datetime | None:
         # A source with a lag is up to date before its rows reach the day; a model's `through` allows for that.
         reaches = (result.through or date.min) >= business_day
         is_ready = result.status.ok and (reaches or not _must_reach_the_day(oncall, result.table))
-        if is_ready and not (result.table in promised and _went_without(oncall, result, business_day)):
+        if is_ready and not (result.table in promised and _went_without(result, business_day)):
             ready.add(result.table)
         else:
             ready.discard(result.table)
@@ -140,12 +140,9 @@ def _ready_at(oncall: OnCallContext, business_day: date) -> datetime | None:
     return None
 
 
-def _went_without(oncall: OnCallContext, result: TableResult, business_day: date) -> bool:
+def _went_without(result: TableResult, business_day: date) -> bool:
     """To release a day that never came lets later days through. It does not make that day ready."""
-    if result.table.layer in WITHOUT_DAYS:
-        return False
-    version = oncall.state.versions.get(result.table, result.version)
-    return version is not None and business_day in missing_days(version)
+    return business_day in dates_marked(result.day_record, Mark.MISSING)
 
 
 def _falls_short(oncall: OnCallContext, result: TableResult) -> bool:

@@ -6,20 +6,23 @@ from dataclasses import replace
 from datetime import date
 
 from dq_assets.checks.base import Check
-from dq_assets.core.day_record import DayFindings, Mark, Remark, days_marked
+from dq_assets.core.day_record import DayFindings, Mark, Remark, dates_marked, days_marked
 from dq_assets.core.days import Day
 from dq_assets.core.names import TableName
 from dq_assets.core.results import TableResult
-from dq_assets.state.days import missing_days
+from dq_assets.project.tables import Table
+from dq_assets.state.days import WITHOUT_DAYS, days_gone_without
 from dq_assets.state.versions import Version
 
-Marks = dict[tuple[Mark, str, TableName | None], set[Day]]
-"""The days of each remark, by its mark, its check and the upstream table that it comes from."""
+Source = tuple[Mark, str, TableName | None]
+"""A remark's mark, its check, and the upstream table that it comes from."""
+Marks = dict[Source, set[Day]]
 
 
 def with_its_days(
     version: Version,
     served: Version,
+    table: Table,
     checks: Sequence[Check],
     found: Sequence[DayFindings],
     inputs: Collection[Version] = (),
@@ -32,13 +35,17 @@ def with_its_days(
             marks[Mark.UNCHECKED, "", None] = (
                 _unchecked(version, served, compared) | marks[Mark.UNJUDGED, check.name, None]
             )
+    parents = [one for one in inputs if one.table in table.parents]
+    reached = _reached(version, table, parents)
+    marks[Mark.MISSING, "", None] = _missing(version, marks, parents)
+    marks[Mark.REACHED, "", None] = {reached} if reached else set()
     marks |= _inherited(inputs)
-    if not version.is_dated:
-        marks[Mark.MISSING, "", None] = _missing_from(inputs)
-    remarks = []
+    said_on, remarks = _said_on(served, found, inputs), []
+    newest = reached or version.newest_day or date.min
     for (mark, check_name, upstream), days in marks.items():
-        if kept := _still_in(version, mark, days):
-            remarks.append(Remark.about(mark, check_name, kept, upstream))
+        if kept := _still_in(version, mark, days, reached):
+            on = said_on.get((mark, check_name, upstream), newest)
+            remarks.append(Remark.about(mark, check_name, kept, upstream, on))
     remarks.sort(key=lambda remark: (remark.label, remark.mark))
     return replace(version, provenance=replace(version.provenance, days=tuple(remarks)))
 
@@ -71,27 +78,63 @@ def _inherited(inputs: Iterable[Version]) -> Marks:
     marks: Marks = defaultdict(set)
     for version in inputs:
         for remark in version.provenance.days or ():
-            if remark.mark is not Mark.MISSING:
+            if remark.mark not in (Mark.MISSING, Mark.REACHED):
                 marks[remark.mark, remark.check, remark.upstream or version.table] |= remark.days
     return marks
 
 
-def _missing_from(inputs: Collection[Version]) -> set[Day]:
-    """A table with no days has no rows to show that a day is missing. It lacks the days that its inputs lack."""
-    if dated := [set[Day](missing_days(version)) for version in inputs if version.is_dated]:
-        return set.intersection(*dated)
-    return set[Day]().union(*map(missing_days, inputs))
+def _said_on(served: Version, found: Sequence[DayFindings], inputs: Iterable[Version]) -> dict[Source, date]:
+    """A remark about a whole table stays on its day, unless its check has just made it again."""
+    again = {(mark, one.check) for one in found for mark, days in one.marked.items() if None in days}
+    own = (one for one in served.provenance.days or () if not one.upstream and (one.mark, one.check) not in again)
+    remarks = [(remark, None) for remark in own]
+    inherited = [(remark, remark.upstream or one.table) for one in inputs for remark in one.provenance.days or ()]
+    return {
+        (remark.mark, remark.check, upstream): remark.whole_table_on
+        for remark, upstream in (*remarks, *inherited)
+        if remark.whole_table_on and remark.whole_table_on > date.min
+    }
 
 
-def _still_in(version: Version, mark: Mark, days: set[Day]) -> set[Day]:
+def _reached(version: Version, table: Table, parents: Iterable[Version]) -> date | None:
+    """A model covers the days that its parents do, whatever rows it makes of them. A list covers every day."""
+    through, complete = version.provenance.watermarks.through, version.provenance.watermarks.complete
+    if version.is_dated and table.may_stand_still and complete and complete > (through or date.min):
+        return complete
+    if not through:
+        return None
+    covered = set[date]()
+    for parent in filter(_has_days, parents):
+        remarks = parent.provenance.days
+        covered |= {*parent.rows_by_day, *dates_marked(remarks, Mark.MISSING)}
+        covered |= {min(day, through) for day in dates_marked(remarks, Mark.REACHED)}
+    return max((day for day in covered if day <= through), default=None)
+
+
+def _has_days(version: Version) -> bool:
+    """Of its own, or those of its parents."""
+    follows_days = version.is_dated or bool(dates_marked(version.provenance.days, Mark.REACHED))
+    return follows_days and version.table.layer not in WITHOUT_DAYS
+
+
+def _missing(version: Version, own: Marks, parents: Collection[Version]) -> set[Day]:
+    """The days that have no rows because a delivery never came, or on which one of its own checks found none."""
+    if not version.is_dated:
+        lacking = [set[Day](days_gone_without(parent)) for parent in parents if _has_days(parent)]
+        return set.intersection(*lacking) if lacking else set()
+    failed = (days for (mark, _, _), days in own.items() if mark in (Mark.WARNED, Mark.ACCEPTED))
+    return set[Day]().union(*failed, *map(days_gone_without, parents)) - version.rows_by_day.keys() - {None}
+
+
+def _still_in(version: Version, mark: Mark, days: set[Day], reached: date | None) -> set[Day]:
     """A failure may be about a day with no rows. Days before the table's first have left it for good."""
     if not version.is_dated:
         return days
     with_rows = version.rows_by_day
     if mark in (Mark.UNCHECKED, Mark.UNJUDGED):
-        return {day for day in days if day is None or day in with_rows}
+        return {day for day in days if day in (None, reached) or day in with_rows}
     first = min(with_rows, default=date.min)
-    return {day for day in days if day is None or day >= first}
+    return {day for day in days if day is None or day == reached or day >= first}
 
 
 def with_held_days(result: TableResult, before: TableResult | None, business_day: date) -> TableResult:

@@ -128,7 +128,8 @@ def _judge(draft: _Draft, prepared: Prepared, group: Sequence[_Draft]) -> Prepar
     provenance = replace(staged.provenance, checks=audit.fingerprints, memory=audit.memory)
     version = next_version(plan.served, replace(staged, provenance=provenance))
     inputs = [plan.inputs[name] for name in plan.table.inputs]
-    version = with_its_days(version, plan.served, with_closing(plan.table.checks, plan.decisions), audit.days, inputs)
+    checks = with_closing(plan.table.checks, plan.decisions)
+    version = with_its_days(version, plan.served, plan.table, checks, audit.days, inputs)
     result = outcomes.of(version, Status.PUBLISHED if staged.is_new else Status.UNCHANGED, audit.results)
     if staged.is_new:
         result = replace(result, days_written=staged.days_written, corrected=plan.correction is not None)

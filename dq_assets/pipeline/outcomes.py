@@ -28,6 +28,7 @@ def of(served: Version, status: Status, checks: Sequence[CheckResult] = ()) -> T
         sum(observed.rows_by_day.values()) if observed else served.snapshots.rows.rows,
         0,
         tuple(checks),
+        day_record=served.provenance.days,
     )
     if status.ok and (reason := served.provenance.whole_because):
         return replace(result, message=f"It is built whole, since {reason}.")

@@ -52,6 +52,16 @@ class Table:
         return tuple(name for name in self.depends_on if name.is_stored)
 
     @property
+    def parents(self) -> tuple[TableName, ...]:
+        """The inputs that its rows come from, as opposed to those in which it looks things up."""
+        return self.inputs
+
+    @property
+    def may_stand_still(self) -> bool:
+        """It may be a list that has rows of few days, and is up to date without them."""
+        return False
+
+    @property
     def quarantines(self) -> list[RowCheck]:
         return [check for check in self.checks if isinstance(check, RowCheck) and check.quarantines]
 
@@ -116,6 +126,10 @@ class SourceTable(Table):
         source = self.source
         may_be_a_list = source.load_traits.whole_table or source.volume.on_fail == "report"
         return Feed(source.arrives, self.calendar, source.event_time is not None, may_be_a_list)
+
+    @property
+    def may_stand_still(self) -> bool:
+        return self.feed.may_be_a_list and not self.source.arrives
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,6 +213,10 @@ class Model(Table):
     python: PythonCode | None
     by_day: dict[TableName, str]
     """The inputs that are read for the days being built only, each with its day column."""
+
+    @property
+    def parents(self) -> tuple[TableName, ...]:
+        return self.settings.grain.parents
 
     @property
     def code_clock(self) -> Reads:

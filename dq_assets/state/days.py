@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 
-from dq_assets.core.day_record import DayState, DayStatus, Mark, Remark, days_marked
+from dq_assets.core.day_record import DayState, DayStatus, Mark, Remark, dates_marked
 from dq_assets.core.days import Day
 from dq_assets.core.incidents import Failure, Incident
 from dq_assets.core.names import TableName
@@ -30,19 +30,12 @@ class TableDays:
     def alike(self) -> list[tuple[DayStatus, list[date]]]:
         """All its days, in groups of which the same is known, each with the status of its first.
 
-        A table with no days lists the business day that it has reached, and any day with a remark.
+        A table with no days lists the day that it has reached, and any day with a remark.
         """
         unfinished = {day for day in self._listed if day > self._complete_through}
         groups = [self._listed]
-        dividing: list[Collection[Day]] = [
-            unfinished,
-            {self._newest},
-            self.held,
-            self.overdue,
-            self._missing,
-            self.doubted,
-        ]
-        for days in (*dividing, *(remark.days for remark in self._remarks)):
+        dividing: list[Collection[Day]] = [unfinished, {self._newest}, self.held, self._missing, self.doubted]
+        for days in (*dividing, *self._days_of.values()):
             groups = [part for group in groups for part in (group.intersection(days), group.difference(days)) if part]
         return [(self.on(min(group)), sorted(group)) for group in groups]
 
@@ -51,35 +44,32 @@ class TableDays:
         return [self.on(day) for day in sorted(self._listed, reverse=True)[:most]]
 
     def exceptions(self) -> list[DayStatus]:
-        accepted = {day or self._newest for day in days_marked(self._remarks, Mark.ACCEPTED)}
-        days = sorted(filter(None, accepted | self.held | self._missing))
+        accepted = (days for remark, days in self._days_of.items() if remark.mark is Mark.ACCEPTED)
+        days = sorted(self._missing.union(self.held, *accepted))
         return [status for status in map(self.on, days) if status.state in EXCEPTIONS]
 
     def latest(self, business_day: date = date.max) -> DayStatus | None:
-        """The business day or, if the table has no entry for it, the last day before it that has one."""
+        """The business day or, if the table does not cover it, the last day before it that it does."""
         if not self.version.is_dated and self._newest and business_day <= self._newest:
             return self.on(business_day)
-        day = max((day for day in self._listed if day <= business_day), default=None)
+        day = max((day for day in self._covered if day <= business_day), default=None)
         return self.on(day) if day else None
 
     def on(self, day: date) -> DayStatus:
-        remarks = tuple(r for r in self._remarks if day in r.days or (r.whole_table and day == self._newest))
+        remarks = tuple(remark for remark, days in self._days_of.items() if day in days)
         state = self._state(day, {remark.mark for remark in remarks})
         return DayStatus(self.version.table, day, self.rows_on(day), state, remarks)
 
     def rows_on(self, day: date) -> int | None:
-        return self.version.rows_by_day.get(day, 0) if self.version.is_dated else None
+        """A watched table's rows are counted when it passes, so those of a day that fails may not be known."""
+        if not self.version.is_dated:
+            return None
+        return self.version.rows_by_day.get(day, None if day in self._failing_in_the_open else 0)
 
     def days_delivered(self) -> set[date]:
         """Those that it has rows of, for what is built from it."""
         in_bronze = (day for load in self.version.provenance.loads for day in load.stats.days)
         return {*self.version.rows_by_day, *in_bronze}
-
-    def days_gone_without(self) -> set[date]:
-        """Those whose absence has been released."""
-        if not self.version.provenance.loads:
-            return missing_days(self.version)
-        return set(filter(None, days_marked(self._remarks, Mark.ACCEPTED))) - self.days_delivered()
 
     def lacks(self, days: Iterable[date]) -> set[date]:
         """Those of the days that it has not reached. A model may rightly have no rows of an earlier day."""
@@ -92,43 +82,64 @@ class TableDays:
             return DayState.MISSING
         if Mark.ACCEPTED in marks:
             return DayState.ACCEPTED
+        if day in self.doubted or (day == self._newest and None in self.doubted):
+            return DayState.UNCHECKED
         if day > self._complete_through:
             return DayState.PROVISIONAL
-        is_doubted = day in self.doubted or (day == self._newest and None in self.doubted)
-        if Mark.UNCHECKED in marks or is_doubted or self.version.provenance.days is None:
+        if Mark.UNCHECKED in marks or self.version.provenance.days is None:
             return DayState.UNCHECKED
         return DayState.CHECKED
 
-    @property
-    def _remarks(self) -> tuple[Remark, ...]:
-        return self.version.provenance.days or ()
+    @cached_property
+    def _days_of(self) -> dict[Remark, set[date]]:
+        """What is said of a whole table is shown on the day that it had then reached."""
+        found = {remark: set(filter(None, remark.days)) for remark in self.version.provenance.days or ()}
+        for remark, days in found.items():
+            if remark.whole_table_on and self._newest:
+                days.add(min(remark.whole_table_on, self._newest))
+        return found
+
+    @cached_property
+    def _reached(self) -> date | None:
+        return max(dates_marked(self.version.provenance.days, Mark.REACHED), default=None)
 
     @cached_property
     def _newest(self) -> date | None:
-        return self.version.newest_day
+        if self.version.is_dated:
+            return max(filter(None, [self._reached, self.version.newest_day]), default=None)
+        return self._reached or self.version.newest_day
 
     @cached_property
     def _complete_through(self) -> date:
         watermarks = self.version.provenance.watermarks
-        return (watermarks.finished if self.version.is_dated else watermarks.through) or date.min
+        if self.version.is_dated:
+            return max(watermarks.finished or date.min, self._reached or date.min)
+        return self._newest or date.min
 
     @cached_property
     def _missing(self) -> set[date]:
-        return missing_days(self.version) | self.lacks(self.overdue)
+        return dates_marked(self.version.provenance.days, Mark.MISSING) | self.lacks(self.overdue)
+
+    @cached_property
+    def _failing_in_the_open(self) -> set[date]:
+        return set() if self.version.table.is_stored else set(filter(None, self.doubted)) - self._missing
+
+    @cached_property
+    def _covered(self) -> set[date]:
+        days = {*self.version.rows_by_day, *self.held, *self._missing, *self._failing_in_the_open, self._newest}
+        return set(filter(None, days))
 
     @cached_property
     def _listed(self) -> set[date]:
-        remarked = days_marked(self._remarks, *Mark)
-        return set(filter(None, {*self.version.rows_by_day, *remarked, *self.held, *self._missing, self._newest}))
+        """A warning of an input is not about this table, on a day that this table has not reached."""
+        remarked = ((remark, day) for remark, days in self._days_of.items() for day in days)
+        told = {day for remark, day in remarked if day <= self._complete_through or remark.mark is Mark.ACCEPTED}
+        return self._covered | told
 
 
-def missing_days(version: Version) -> set[date]:
-    """Those on which a check failed, and that were let through with no rows."""
-    remarks = version.provenance.days or ()
-    if not version.is_dated:
-        return set(filter(None, days_marked(remarks, Mark.MISSING)))
-    failed = days_marked(remarks, Mark.WARNED, Mark.ACCEPTED)
-    return set(filter(None, failed)) - version.rows_by_day.keys()
+def days_gone_without(version: Version) -> set[date]:
+    """Bronze has no rows by day to show them, so its are those whose absence has been released."""
+    return dates_marked(version.provenance.days, Mark.ACCEPTED if version.table.layer == "bronze" else Mark.MISSING)
 
 
 def days_of(
@@ -148,11 +159,17 @@ class _Reader:
 
     def days(self, table: TableName) -> TableDays:
         if table not in self.read:
-            result, versions = self.latest[table], self.state.versions
+            result = self.latest[table]
             # Noted first, since tables that are published together name each other.
-            self.read[table] = TableDays(versions.get(table, result.version) or versions.latest(table))
+            self.read[table] = TableDays(self._version_of(result))
             self.read[table] = self._with_what_it_lacks(self.read[table], result)
         return self.read[table]
+
+    def _version_of(self, result: TableResult) -> Version:
+        """The version may since have gone, or been judged again. The result has its record as it then was."""
+        versions = self.state.versions
+        version = versions.get(result.table, result.version) or versions.latest(result.table)
+        return replace(version, provenance=replace(version.provenance, days=result.day_record))
 
     def _with_what_it_lacks(self, served: TableDays, result: TableResult) -> TableDays:
         """A table that is behind lacks the days that its inputs lack, and holds back those that they have."""
@@ -163,8 +180,9 @@ class _Reader:
             doubted = {f.day for check in result.checks for f in check.findings if f.outcome is Outcome.BLOCK}
         behind = () if result.status.ok else {*served.version.provenance.inputs, *result.causes} & self.latest.keys()
         for upstream in map(self.days, behind):
-            overdue |= served.lacks(upstream.overdue | upstream.days_gone_without())
-            came |= upstream.held | served.lacks(upstream.days_delivered())
+            delivered = upstream.days_delivered()
+            overdue |= served.lacks(upstream.overdue | (days_gone_without(upstream.version) - delivered))
+            came |= upstream.held | served.lacks(delivered)
             doubted |= upstream.doubted
         held = came | (result.held_days - overdue)
         return replace(served, held=frozenset(held), overdue=frozenset(overdue), doubted=frozenset(doubted))

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date, datetime
 
+from dq_assets.core.day_record import Remark
 from dq_assets.core.days import format_spans, parse_spans
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Status, TableResult
@@ -25,7 +26,7 @@ class Recorded:
 
 _COLUMNS = (
     "run_id, environment, business_day, checked_at, table_name, status, version, through, row_count, days_written,"
-    " suspect, corrected, causes, message, held_days"
+    " suspect, corrected, causes, message, held_days, day_record"
 )
 
 
@@ -34,11 +35,12 @@ class Results(Part):
         result = recorded.result
         with self.db.transaction():
             [(id_,)] = self.db.execute(
-                f"insert into table_results ({_COLUMNS}) values ({', '.join('?' * 15)}) returning id",
+                f"insert into table_results ({_COLUMNS}) values ({', '.join('?' * 16)}) returning id",
                 *(recorded.run_id, recorded.environment, recorded.business_day.isoformat(), moment(recorded.at)),
                 *(result.table, result.status.value, result.version, result.through and result.through.isoformat()),
                 *(result.rows, result.days_written, int(result.suspect), int(result.corrected)),
                 *(" ".join(result.causes), result.message, format_spans(result.held_days)),
+                None if result.day_record is None else to_json(result.day_record),
             )
             self.db.execute_many(
                 "insert into check_results (table_result, check_name, kind, outcome, result) values (?, ?, ?, ?, ?)",
@@ -130,7 +132,7 @@ class Results(Part):
                 results[id_].append(from_json(CheckResult, result))
         found = []
         for id_, run_id, environment, business_day, at, table, status, version, through, *rest in rows:
-            row_count, days_written, suspect, corrected, causes, message, held_days = rest
+            row_count, days_written, suspect, corrected, causes, message, held_days, day_record = rest
             result = TableResult(
                 *(TableName(table), Status(status), version, day(through), row_count, days_written),
                 checks=tuple(results[id_]),
@@ -139,6 +141,7 @@ class Results(Part):
                 suspect=bool(suspect),
                 corrected=bool(corrected),
                 held_days=parse_spans(held_days),
+                day_record=None if day_record is None else from_json(tuple[Remark, ...], day_record),
             )
             when = date.fromisoformat(business_day), datetime.fromisoformat(at)
             found.append(Recorded(run_id, environment, *when, result, id_))

@@ -53,7 +53,7 @@ def lift(
     dry_run: bool = False,
 ) -> Recovery:
     """Opens all of a table's days again. The table need not have its date column, or be in the project, any more."""
-    with open_state(project) as state:
+    with open_state(project, writes=not dry_run) as state:
         repair_state(project, state)
         closed = {d.table for d in state.decisions.by_people() if d.kind is DecisionKind.CLOSE}
         name = next((name for name in closed if name == table.strip().lower()), None) or project.table(table).name

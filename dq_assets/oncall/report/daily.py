@@ -95,7 +95,8 @@ def _headline(oncall: OnCallContext, report: Report) -> str:
         promise += qualified(report)
     elif report.restatements:
         promise += f", with {phrases.count(len(report.restatements), 'restatement')}"
-    return f"Gold for {day.business_day} {state}{promise}" + (", and now in doubt" if report.in_doubt else "")
+    doubt = ", and now in doubt" if day.ready_at else ", and in doubt"
+    return f"Gold for {day.business_day} {state}{promise}" + (doubt if report.in_doubt else "")
 
 
 def _tally(report: Report) -> str:

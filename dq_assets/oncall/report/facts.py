@@ -63,6 +63,13 @@ class Report:
     """Why the project cannot be read. The report is then about the tables of its last run."""
     restated: Sequence[RestatedDay] = ()
     """The served days that deliveries have changed since the last report."""
+    without_optional: Sequence[DayStatus] = ()
+    """The last days of the promised tables that stop short of a delivery which was due, and is not waited for."""
+
+    @property
+    def never_built(self) -> list[TableName]:
+        """Promised, but added to the project since the last run."""
+        return [table for table, result in self.served.items() if result is None]
 
     def in_state(self, state: DayState) -> list[DayStatus]:
         return [status for status in self.days.values() if status.state is state]
@@ -92,8 +99,14 @@ class Report:
         return len(notes & {(acceptance.table, acceptance.check) for acceptance in self.accepted})
 
     @property
+    def fails_in_the_open(self) -> bool:
+        return any(result and result.is_watched and result.status.needs_a_person for result in self.served.values())
+
+    @property
     def in_doubt(self) -> bool:
-        """Gold was ready, and has since failed a check, or lost the day to a rejection or a rollback."""
+        """Readers see a table that fails. Or gold was ready, and has since failed a check or lost the day."""
+        if self.fails_in_the_open:
+            return True
         stopped = [result for result in self.served.values() if result and not result.status.ok]
         lost = any(
             result.suspect or result.status is Status.FAILING or (result.through or date.min) < self.day.business_day
@@ -140,13 +153,23 @@ def facts(oncall: OnCallContext, past: bool = False) -> Report:
         [decision for decision in made if since <= decision.at],
         snoozes.standing(made, oncall.now),
         [day for day in (*days, today) if day.met is not None],
-        _accepted(checks, current.values(), made if past else decisions),
+        _accepted(checks, current.values(), made if past else decisions, oncall.business_day),
         undermined,
         current,
         [status for of in records.values() for status in of.exceptions()],
         project.fault,
         restated_since(oncall, _last_report(days) or oncall.now - timedelta(days=1)),
+        [status for status in current.values() if _stops_short(oncall, status, latest)],
     )
+
+
+def _stops_short(oncall: OnCallContext, status: DayStatus, latest: Mapping[TableName, TableResult]) -> bool:
+    if status.day >= oncall.business_day:
+        return False
+    results = (latest[table] for table in oncall.project.upstream([status.table]) if table in latest)
+    checks = (check for result in results for check in result.checks if kind_of(check).about_the_clock)
+    late = (f.day for check in checks if not check.waits for f in check.findings if f.outcome is Outcome.WARN)
+    return any(day and status.day < day <= oncall.business_day for day in late)
 
 
 def _last_report(earlier_days: Sequence[SlaDay]) -> datetime | None:
@@ -191,7 +214,7 @@ def _serves_what_was_taken_back(
 
 
 def _accepted(
-    checks: list[tuple[TableName, CheckResult]], days: Iterable[DayStatus], decisions: list[Decision]
+    checks: list[tuple[TableName, CheckResult]], days: Iterable[DayStatus], decisions: list[Decision], through: date
 ) -> list[Acceptance]:
     """What the day's checks last said, and what the record of days has kept of checks that have not said it again."""
     releases = {(d.table, accepted): d for d in decisions for accepted in d.accepted}
@@ -200,7 +223,7 @@ def _accepted(
         messages: dict[Decision, dict[str, None]] = {}
         for finding in check.findings:
             decision = releases.get((table, ReleasedFinding(check.check, *finding.identity)))
-            if decision and not kind_of(check).restates:
+            if decision and not kind_of(check).restates and (finding.day or through) <= through:
                 messages.setdefault(decision, {})[finding.message.removesuffix(" (released)")] = None
         found += [Acceptance(table, check.check, phrases.some(list(said)), by) for by, said in messages.items()]
     for status in days:

@@ -1,5 +1,6 @@
 """Whether the day's figures can be used, in a reader's words."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -33,20 +34,12 @@ class Headline:
 def verdict(report: Report) -> Headline:
     """It is plain green only if every promised table has the day as `checked`."""
     figures = f"The figures for {long(report.day.business_day)}"
-    tone, state, remarks = _usable(report) if report.day.ready_at and not _in_doubt(report) else _unusable(report)
+    tone, state, remarks = _usable(report) if report.day.ready_at and not report.in_doubt else _unusable(report)
     return Headline(tone, f"{figures} are {state}", " ".join([*remarks, *about_the_days(report)]))
 
 
-def _in_doubt(report: Report) -> bool:
-    return report.in_doubt or _fails_in_the_open(report)
-
-
-def _fails_in_the_open(report: Report) -> bool:
-    return any(result and result.is_watched and result.status.needs_a_person for result in report.served.values())
-
-
 def _unusable(report: Report) -> tuple[str, str, list[str]]:
-    if _fails_in_the_open(report):
+    if report.fails_in_the_open:
         return "bad", "in doubt", [*not_gated(report), "Do not rely on them yet."]
     if report.in_doubt:
         found = "They were published, and something found since has put them on hold."
@@ -89,7 +82,7 @@ def _usable(report: Report) -> tuple[str, str, list[str]]:
     day, remarks = report.day, []
     if report.accepted or report.in_state(DayState.ACCEPTED):
         remarks = ["They did not pass every check.", *(f"{acceptance}." for acceptance in report.accepted[:3])]
-    elif all(status.state is DayState.CHECKED for status in report.days.values()) and not _not_due(report):
+    elif _all_checked(report):
         remarks = ["They have passed their checks, and can be used."]
     if restated := list(dict.fromkeys(decision.table for decision in report.restatements)):
         remarks.append(f"Closed figures of {phrases.some(restated, separator=', ')} have been restated: see below.")
@@ -102,6 +95,11 @@ def _usable(report: Report) -> tuple[str, str, list[str]]:
     return "good" if is_plain else "warn", f"ready{qualified(report)}", remarks
 
 
+def _all_checked(report: Report) -> bool:
+    day = report.day.business_day
+    return not report.never_built and all(s.state is DayState.CHECKED and s.day == day for s in report.days.values())
+
+
 def qualified(report: Report) -> str:
     """What follows the word "ready", if anything must."""
     having = []
@@ -111,10 +109,10 @@ def qualified(report: Report) -> str:
         having.append(phrases.count(len(report.restatements), "restatement"))
     if report.in_state(DayState.HELD):
         having.append("newer data on hold")
-    if report.in_state(DayState.MISSING):
+    if report.in_state(DayState.MISSING) or report.without_optional:
         having.append("a day missing")
     told = f", with {' and '.join(having)}" if having else ""
-    if report.in_state(DayState.UNCHECKED):
+    if report.in_state(DayState.UNCHECKED) or report.never_built:
         return f"{told}, but not fully checked"
     return f"{told}, but provisional" if report.in_state(DayState.PROVISIONAL) else told
 
@@ -122,16 +120,21 @@ def qualified(report: Report) -> str:
 def about_the_days(report: Report) -> list[str]:
     """What the message and the page both add to their first line."""
     remarks = []
-    if report.day.ready_at and not _in_doubt(report):
+    if report.day.ready_at and not report.in_doubt:
         if unchecked := report.in_state(DayState.UNCHECKED):
             feeds = (r.upstream or s.table for s in unchecked for r in s.remarks if r.mark is Mark.UNCHECKED)
             named = phrases.some(list(dict.fromkeys(feeds)) or [status.table for status in unchecked], separator=", ")
             remarks.append(f"{named} could not be judged complete: there is too little like this day to compare with.")
         if provisional := [status.table for status in report.in_state(DayState.PROVISIONAL)]:
             remarks.append(f"More rows of the day are expected in {phrases.some(provisional, separator=', ')}.")
+        if report.never_built:
+            remarks.append(f"No run has built {phrases.some(report.never_built, separator=', ')} yet.")
+        if report.without_optional:
+            remarks.append(f"An optional delivery did not come, so {_how_far(report.without_optional)}.")
         if not_due := _not_due(report):
-            reach = [f"{status.table} runs through {long(status.day)}" for status in not_due]
-            remarks.append(f"No rows of the day were due, so {phrases.some(reach)}.")
+            remarks.append(f"No rows of the day were due, so {_how_far(not_due)}.")
+        if empty := [s.table for s in report.in_state(DayState.CHECKED) if s.row_count == 0]:
+            remarks.append(f"The day has no rows in {phrases.some(empty, separator=', ')}.")
     remarks += exceptions_in_words(report.exceptions)
     if report.fault:
         remarks.append("The project has a fault in one of its files, and no run can start until that is fixed.")
@@ -140,7 +143,12 @@ def about_the_days(report: Report) -> list[str]:
 
 def _not_due(report: Report) -> list[DayStatus]:
     """The last days of tables whose sources are closed on the business day, or come with a lag."""
-    return [status for status in report.days.values() if status.day < report.day.business_day]
+    earlier = (status for status in report.days.values() if status.day < report.day.business_day)
+    return [s for s in earlier if s.state is not DayState.MISSING and s not in report.without_optional]
+
+
+def _how_far(last_days: Sequence[DayStatus]) -> str:
+    return phrases.some([f"{status.table} runs through {long(status.day)}" for status in last_days])
 
 
 def beside_a_hold(report: Report) -> list[str]:
@@ -153,11 +161,14 @@ def beside_a_hold(report: Report) -> list[str]:
         (table, check) for table, check in blocks if not (table in report.latest and report.latest[table].is_watched)
     ]
     rolled_back = list(dict.fromkeys(table for table, check in blocks if check.kind == "rollback"))
-    held = [table for table in dict.fromkeys(table for table, _ in blocks) if table not in rolled_back]
+    awaited = list(dict.fromkeys(table for table, check in blocks if check.waits))
+    held = [table for table in dict.fromkeys(table for table, _ in blocks) if table not in (*rolled_back, *awaited)]
     remarks = []
     if held:
         tables = phrases.some(held, separator=", ")
         remarks.append(f"Newer data for {tables} is on hold, and the figures being served are unaffected.")
+    if awaited:
+        remarks.append(f"Newer data for {phrases.some(awaited, separator=', ')} is overdue.")
     if rolled_back:
         remarks.append(f"An earlier version of {phrases.some(rolled_back, separator=', ')} has been put back.")
     return remarks

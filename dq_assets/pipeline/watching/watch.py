@@ -157,7 +157,7 @@ def _conclude(look: Look, audit: Audit, served: Version, run: Run) -> Judgement:
     moved = not look.before or look.before.rows_by_day != observed.rows_by_day or before.watermarks != watermarks
     snapshots = Snapshots(Snapshot(look.rows.columns, look.rows.day_column))
     version = Version(served.table, served.number + moved, snapshots, provenance, published_at=run.now)
-    version = with_its_days(version, served, look.table.checks, audit.days)
+    version = with_its_days(version, served, look.table, look.table.checks, audit.days)
     history = Decision(DecisionKind.FIRST_LOAD, served.table, "dq", run.now, "history", accepted=tuple(audit.history))
     return Judgement(outcomes.of(version, Status.HEALTHY, checks), version, history if audit.history else None)
 

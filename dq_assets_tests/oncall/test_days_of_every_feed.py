@@ -1,0 +1,193 @@
+"""The report is as true of lagged, optional and watched feeds, and of sparse models, as of a plain daily table."""
+
+import duckdb
+import pytest
+
+from dq_assets_tests.messages import mentions
+from dq_assets_tests.oncall.test_days import BY_DAY, WHOLE, at, report, states
+from dq_assets_tests.sales import DAILY, Sales
+from dq_assets_tests.shop import day
+
+pytestmark = pytest.mark.slow
+
+SLA = "sla: {ready_by: '07:00'}"
+TOTALS = "select _day as day, sum(net) as net from silver.sales group by 1"
+LAGGED = 'arrives: {by: "0 3 * * *", lag: 2}'
+CAN_BE_USED = "can be used"
+
+
+def shop(story, settings=DAILY, gold=BY_DAY, code=TOTALS):
+    story.settings(SLA)
+    story.model("gold.daily", code, gold)
+    return Sales(story, settings)
+
+
+def said(story, night, time="07:30"):
+    """The verdict's tone, and its words."""
+    verdict = report(story, night, time)["verdict"]
+    return verdict["tone"], f"{verdict['headline']}. {verdict['detail']}"
+
+
+@pytest.mark.parametrize("gold", [BY_DAY, WHOLE])
+def test_a_model_of_a_lagged_feed_is_judged_by_the_last_day_that_was_due(story, gold):
+    sales = shop(story, LAGGED, gold)
+    sales.night(0, [row for night in range(-28, 0) for row in sales.rows(night)])
+    tone, words = said(story, 0)
+    assert tone == "good" and mentions(words, "gold.daily runs through Sunday 1 June")
+
+    sales.run(1, "06:00")
+    assert states(story, "gold.daily") == {0: "missing"}
+    sales.release(1, table="bronze.sales")
+
+    tone, words = said(story, 1)
+    assert tone == "warn" and "a day missing" in words
+    assert CAN_BE_USED not in words and "runs through" not in words
+
+
+def test_a_whole_model_of_a_young_lagged_feed_is_not_called_checked(story):
+    sales = shop(story, LAGGED, WHOLE)
+    sales.night(0, sales.rows(-1))
+
+    tone, words = said(story, 0)
+
+    assert tone == "warn" and "could not be judged" in words and CAN_BE_USED not in words
+
+
+def test_a_day_is_missing_from_a_whole_model_although_a_table_that_it_looks_up_has_it(story):
+    code = "select s._day as day, sum(net * rate) as net from silver.sales s join silver.rates using (_day) group by 1"
+    sales = shop(story, gold=WHOLE, code=code)
+    story.source("rates", "columns: {on_day: date, rate: integer}\nkey: [on_day]\nevent_time: on_day")
+    story.deliver("rates/a.csv", " / ".join(["on_day,rate", *(f"{day(n)},1" for n in range(-27, 1))]))
+    assert sales.history().troubles == []
+    story.deliver("rates/b.csv", f"on_day,rate / {day(1)},1", f"{day(2)}T02:00")
+    sales.run(1, "03:30")
+
+    sales.release(1, table="bronze.sales")
+
+    assert states(story, "gold.daily", 1) == {1: "missing"}
+    assert report(story, 1)["met"] is False
+
+
+def test_a_model_that_rightly_has_no_rows_of_a_day_is_not_missing_it(story):
+    grain = "grain: {key: [day], aggregates: silver.sales, where: units > 1}\nday: day"
+    sales = shop(story, gold=grain, code=TOTALS.replace("group by", "where units > 1 group by"))
+    sales.history(rows=lambda night: sales.rows(night, units=2 if night == -5 else 1))
+    tone, words = said(story, 0)
+    assert tone == "good" and "no rows in gold.daily" in words
+
+    sales.night(1, sales.rows(1, store=4, web=6))
+    sales.release(1)
+
+    assert states(story, "gold.daily", 1) == {1: "accepted"}
+    assert (said(story, 1)[0], report(story, 1)["met"]) == ("warn", True)
+    sales.night(2)
+    assert said(story, 2)[0] == "good"
+
+
+def test_a_dated_list_that_seldom_changes_turns_green(story):
+    story.settings("sla: {ready_by: '07:00', tables: [silver.shops, gold.shops]}")
+    story.source("shops", "columns: {id: integer, opened: date}\nkey: [id]\nload: snapshot\nevent_time: opened")
+    story.model("gold.shops", "select id from silver.shops", "grain: {key: [id], keeps: silver.shops}")
+    story.deliver("shops/shops.csv", "id,opened / 1,2021-03-04 / 2,2022-07-19 / 3,2024-11-02")
+
+    for night in (0, 1):
+        assert story.run(f"{day(night + 1)}T04:00").troubles == []
+
+    assert said(story, 1)[0] == "good"
+
+
+def test_what_was_accepted_of_a_whole_list_stays_on_its_day(story):
+    code = "select s._day as day, sum(net) as net from silver.sales s left join silver.names using (channel) group by 1"
+    sales = shop(story, code=code)
+    story.source("names", "columns: {channel: text}\nkey: [channel]\nload: snapshot")
+    for night, count in enumerate([100, 30]):
+        names = " / ".join(["channel", *(f"c{number}" for number in range(count))])
+        story.deliver(f"names/{day(night)}.csv", names, f"{day(night + 1)}T02:00")
+        sales.night(night) if night else sales.history()
+    sales.release(1, table="silver.names")
+    assert said(story, 1)[0] == "warn"
+
+    sales.night(2)
+
+    assert states(story, "gold.daily", 1) == states(story, "silver.names", 1) == {1: "accepted", 2: "checked"}
+    tone, words = said(story, 2)
+    assert tone == "good" and mentions(words, "Accepted", str(day(1)))
+
+
+def test_an_optional_delivery_that_did_not_come_is_not_said_not_to_have_been_due(story):
+    sales = shop(story, 'arrives: {by: "0 3 * * *", error_after: never}')
+    sales.history()
+    sales.run(1, "06:00")
+
+    tone, words = said(story, 1)
+
+    assert tone == "warn" and mentions(words, "optional delivery did not come", "Monday 2 June")
+    assert "were due" not in words and report(story, 1)["met"] is True
+
+
+def test_a_failure_accepted_this_evening_is_not_held_against_yesterday(story):
+    sales = shop(story)
+    sales.history()
+    rows = ["id,sold_at,channel,units,net", *sales.rows(1, store=4, web=6)]
+    story.deliver(f"sales/{day(1)}.csv", " / ".join(rows), f"{day(1)}T18:00")
+    sales.run(0, "19:00")
+    story.dq("release", "silver.sales", "--reason", "a storm", *at(0, "19:05"))
+    sales.run(0, "19:10")
+    tone, words = said(story, 0, "19:30")
+    assert tone == "good" and mentions(words, "Accepted", str(day(1)))
+
+    sales.run(1)
+
+    assert "1 accepted failure" in said(story, 1)[1]
+
+
+def test_a_promised_table_that_no_run_has_built_is_not_called_checked(story):
+    shop(story).history()
+    story.model("gold.new", TOTALS, BY_DAY)
+
+    tone, words = said(story, 0)
+
+    assert tone == "warn" and "gold.new" in words and CAN_BE_USED not in words
+
+
+class WatchedOrders:
+    def __init__(self, story):
+        self.story, self.file = story, story.folder / "dwh.duckdb"
+        story.settings(f"{SLA}\nconnections: {{dwh: {{url: 'duckdb:///{self.file}'}}}}")
+        story.write("watched/orders.yaml", f"table: main.orders\nkey: [id]\nevent_time: placed\n{DAILY}")
+        self.add(*range(-27, 1))
+        assert self.run(0).troubles == []
+
+    def add(self, *nights, rows=100):
+        with duckdb.connect(self.file) as database:
+            database.execute("create table if not exists orders (id text, placed date)")
+            for night in nights:
+                database.execute(f"insert into orders select '{night}/' || range, '{day(night)}' from range({rows})")
+
+    def run(self, night, time="06:00"):
+        return self.story.run(f"{day(night + 1)}T{time}")
+
+
+def test_a_watched_tables_missing_day_stays_a_miss(story):
+    orders = WatchedOrders(story)
+    orders.run(1)
+    story.dq("release", "watched.orders", "--reason", "the loader was down", *at(1, "06:05"))
+    orders.run(1, "06:10")
+    orders.add(1, 2)
+
+    assert orders.run(2).troubles == []
+
+    assert report(story, 2)["attainment"] == {"met": 2, "days": 3}
+    then = story.dq("report", "--json", "--day", day(1), *at(2, "07:30")).json
+    assert then["met"] is False and "are missing" in then["verdict"]["headline"]
+
+
+def test_a_watched_tables_failing_day_is_listed_and_in_doubt_on_every_screen(story):
+    orders = WatchedOrders(story)
+    orders.add(1, rows=20)
+
+    orders.run(1)
+
+    assert story.rows(f"dq_days where day = '{day(1)}'", "row_count, state") == [(None, "unchecked")]
+    assert "in doubt" in said(story, 1)[1] and report(story, 1)["in_doubt"]
+    assert "in doubt" in story.dq("report", *at(1, "07:30")).out.splitlines()[0]

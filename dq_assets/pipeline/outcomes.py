@@ -141,7 +141,8 @@ def after_correction(result: TableResult, correction: TableResult) -> TableResul
     result = replace(result, days_written=correction.days_written, corrected=correction.status is Status.PUBLISHED)
     if result.status.ok:
         return result
-    return replace(result, version=correction.version, through=correction.through, rows=correction.rows)
+    result = replace(result, version=correction.version, day_record=correction.day_record)
+    return replace(result, through=correction.through, rows=correction.rows)
 
 
 def still_serving(result: TableResult, overruled: Sequence[Decision]) -> TableResult:

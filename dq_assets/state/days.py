@@ -143,10 +143,15 @@ def days_gone_without(version: Version) -> set[date]:
 
 
 def days_of(
-    tables: Iterable[TableName], state: State, latest: Mapping[TableName, TableResult], incidents: Sequence[Incident]
+    tables: Iterable[TableName],
+    state: State,
+    latest: Mapping[TableName, TableResult],
+    incidents: Sequence[Incident],
+    past: bool = False,
 ) -> dict[TableName, TableDays]:
     """As of these results, and with what the monitor has found since: `incidents` are the unresolved ones."""
-    reader = _Reader(state, latest, [incident.failure for incident in incidents if not incident.failure.run_id])
+    between_runs = [incident.failure for incident in incidents if not incident.failure.run_id]
+    reader = _Reader(state, latest, between_runs, past)
     return {table: reader.days(table) for table in tables if table in latest and table.layer not in WITHOUT_DAYS}
 
 
@@ -155,6 +160,7 @@ class _Reader:
     state: State
     latest: Mapping[TableName, TableResult]
     between_runs: Sequence[Failure]
+    past: bool
     read: dict[TableName, TableDays] = field(default_factory=dict)
 
     def days(self, table: TableName) -> TableDays:
@@ -166,10 +172,12 @@ class _Reader:
         return self.read[table]
 
     def _version_of(self, result: TableResult) -> Version:
-        """The version may since have gone, or been judged again. The result has its record as it then was."""
+        """That of a past result may since have gone, or been judged again. The result has its record as it was."""
         versions = self.state.versions
         version = versions.get(result.table, result.version) or versions.latest(result.table)
-        return replace(version, provenance=replace(version.provenance, days=result.day_record))
+        return (
+            replace(version, provenance=replace(version.provenance, days=result.day_record)) if self.past else version
+        )
 
     def _with_what_it_lacks(self, served: TableDays, result: TableResult) -> TableDays:
         """A table that is behind lacks the days that its inputs lack, and holds back those that they have."""

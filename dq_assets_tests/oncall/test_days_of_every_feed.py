@@ -4,7 +4,7 @@ import duckdb
 import pytest
 
 from dq_assets_tests.messages import mentions
-from dq_assets_tests.oncall.test_days import BY_DAY, WHOLE, at, report, states
+from dq_assets_tests.oncall.test_days import BY_DAY, WHOLE, at, page, report, states
 from dq_assets_tests.sales import DAILY, Sales
 from dq_assets_tests.shop import day
 
@@ -148,6 +148,33 @@ def test_a_promised_table_that_no_run_has_built_is_not_called_checked(story):
     tone, words = said(story, 0)
 
     assert tone == "warn" and "gold.new" in words and CAN_BE_USED not in words
+
+
+def test_an_accepted_day_whose_file_is_then_rejected_is_missing(story):
+    sales = shop(story)
+    sales.history()
+    sales.night(1, sales.rows(1, store=4, web=6))
+    sales.release(1)
+    story.dq("reject", f"landing/sales/{day(1)}.csv", "--reason", "a test export", *at(1, "08:00"))
+
+    sales.run(1, "08:10")
+
+    assert states(story, "gold.daily", 1) == {1: "missing"}
+    then = story.dq("report", "--json", "--day", day(1), *at(2, "01:00")).json
+    assert [status["state"] for status in then["days"]] == ["missing"]
+
+
+def test_the_chart_shows_no_rows_for_a_day_that_never_came(story):
+    sales = shop(story)
+    sales.history()
+    sales.run(1, "04:00")
+    sales.release(1, table="bronze.sales")
+    sales.night(2)
+
+    drawn = page(story, 2)
+
+    assert "3 Jun: 0 rows" in drawn
+    assert ">200<" in drawn and ">1.2k<" not in drawn  # The band of its first Sunday does not set the scale.
 
 
 class WatchedOrders:

@@ -12,6 +12,8 @@ from dq_assets.core.results import Numbers, Outcome
 from dq_assets.state.sla import SlaDay
 
 TONES = {Outcome.WARN: "warn", Outcome.BLOCK: "bad"}
+HEADROOM = 2
+"""An earlier band is cut off at this many times the highest reading. A young feed's would flatten the line."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,9 @@ def band_chart(readings: Mapping[date, Reading], days: Sequence[date]) -> Chart:
     numbers = [reading.numbers for reading in (*readings.values(), *cleared.values())]
     figures = [figure for n in numbers for figure in (n.value, n.low, n.high) if figure and isfinite(figure)]
     above, below = max([0, *figures]), -min([0, *figures])
+    if (highest := max((n.value or 0 for n in numbers), default=0)) > 0:
+        newest = readings[max(readings)].numbers.high or 0
+        above = min(above, max(HEADROOM * highest, newest))
     top, bottom = _round_up(above) if above or not below else 0, -_round_up(below) if below else 0
 
     def x(day: date, shift: float = 0) -> float:

@@ -142,7 +142,7 @@ def facts(oncall: OnCallContext, past: bool = False) -> Report:
         or any(latest[table].suspect for table in project.upstream(promised) if table in latest)
         or (not past and _serves_what_was_taken_back(oncall, promised, recorded, decisions))
     )
-    records = days_of(promised, state, latest, unresolved)
+    records = days_of(promised, state, latest, unresolved, past)
     current = {table: status for table, of in records.items() if (status := of.latest(oncall.business_day))}
     return Report(
         today,

@@ -13,6 +13,7 @@ from dq_assets.core.results import CheckResult, Numbers, Outcome
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.report.charts import Reading
 from dq_assets.project.tables import Table
+from dq_assets.state.days import days_gone_without
 
 MOST_SOURCES = 8
 
@@ -53,6 +54,9 @@ def daily_rows(
             counts[day] = replace(counts.get(day, failure), outcome=failure.outcome)
         else:
             counts[day] = replace(counts[day], cleared=failure)
+    if check.by_day:  # A line drawn across a day that never came would show rows for it.
+        for day in days_gone_without(oncall.state.versions.latest(table.name)):
+            counts.setdefault(day, Reading(Numbers(value=0), Outcome.BLOCK))
     return {day: counts[day] for day in sorted(counts) if day in days}
 
 

@@ -177,6 +177,19 @@ def test_the_chart_shows_no_rows_for_a_day_that_never_came(story):
     assert ">200<" in drawn and ">1.2k<" not in drawn  # The band of its first Sunday does not set the scale.
 
 
+def test_a_change_is_not_released_as_a_restatement_once_the_close_has_been_lifted(story):
+    sales = shop(story)
+    sales.history()
+    story.dq("close", "gold.daily", "--through", day(0), "--reason", "booked", *at(0, "08:00"))
+    assert sales.night(1, [*sales.rows(1), *sales.rows(0, "11:00", web=1)]).blocked_by("gold.daily") == ["closed"]
+    story.dq("close", "gold.daily", "--lift", "--reason", "booked too soon", *at(1, "05:00"))
+
+    refused = story.dq("release", "gold.daily", "--reason", "a late sale", *at(1, "05:05"))
+
+    assert refused.code == 2 and mentions(refused.err, "lifting", "dq run")
+    assert sales.run(1, "05:10").status("gold.daily") == "published"
+
+
 class WatchedOrders:
     def __init__(self, story):
         self.story, self.file = story, story.folder / "dwh.duckdb"

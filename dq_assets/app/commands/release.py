@@ -93,7 +93,7 @@ def _to_accept(table: Table, project: Project, state: State, decision: Decision)
     if (last := state.results.latest().get(table.name)) is None:
         raise UsageError(f"{table.name} has not been in a run yet, so nothing holds it. Start one: dq run")
     result = last.result
-    _require_no_rejection_since(last, project, state)
+    _require_no_decision_since(last, project, state)
     if result.status is Status.SKIPPED and not any(check.blocks for check in result.checks):
         raise UsageError(f"{table.name} is not held itself: {result.message.rstrip('.')}. Clear that, and it follows.")
     blocking = [check for check in result.checks if check.blocks]
@@ -126,11 +126,13 @@ def _to_accept(table: Table, project: Project, state: State, decision: Decision)
     return found
 
 
-def _require_no_rejection_since(last: Recorded, project: Project, state: State) -> None:
-    """One incident gets one decision. What the last run found may have been in the file that has been rejected."""
+def _require_no_decision_since(last: Recorded, project: Project, state: State) -> None:
+    """One incident gets one decision. What the last run found may go with a rejected file, or a lifted close."""
     upstream = project.upstream([last.result.table])
     for earlier in state.decisions.by_people():
-        if earlier.kind is DecisionKind.REJECT and earlier.table in upstream and earlier.last_result >= last.id:
+        rejects = earlier.kind is DecisionKind.REJECT and earlier.table in upstream
+        lifts = earlier.kind is DecisionKind.CLOSE and not earlier.through and earlier.table == last.result.table
+        if (rejects or lifts) and earlier.last_result >= last.id:
             raise UsageError(
                 f"{last.result.table} has not been checked since the {earlier.summary}, by {earlier.who}."
                 " Carry that out first, and see what is left to release: dq run"

@@ -1,7 +1,10 @@
 """From a source's deliveries to the content that counts, in the order that it ranks."""
 
+import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
+from posixpath import splitext
 
 from dq_assets.core.deliveries import Delivery, Load, LoadStats
 from dq_assets.core.landings import Arrival
@@ -27,7 +30,7 @@ def rank_loads(deliveries: Sequence[Delivery], stats_by_content: Mapping[str, Lo
         before = at_path.get(delivery.path)
         if before is None or before.content != delivery.content:
             time = max((delivery.landed, delivery.modified_ns), order[before.id][:2] if before else _DAWN)
-            order[delivery.id], at_path[delivery.path] = (*time, delivery.path, delivery.id), delivery
+            order[delivery.id], at_path[delivery.path] = (*time, sortable(delivery.path), delivery.id), delivery
             placed.setdefault(delivery.content, []).append(delivery)
             if before:
                 followed_by[before.id] = delivery.id
@@ -42,6 +45,12 @@ def rank_loads(deliveries: Sequence[Delivery], stats_by_content: Mapping[str, Lo
             others = () if paths == (first.path,) else paths
         loads.append(Load(last.content, first.path, last.id, last.landed, stats_by_content[last.content], others))
     return tuple(sorted(loads, key=lambda load: order[load.rank]))
+
+
+@lru_cache(maxsize=100_000)
+def sortable(path: str) -> str:
+    """As a person would sort names: batch_9.csv before batch_10.csv, and a.csv before a-v2.csv."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), splitext(path)[0]) + "\0" + path
 
 
 def arrivals(deliveries: Sequence[Delivery], stats_by_content: Mapping[str, LoadStats]) -> tuple[Arrival, ...]:

@@ -47,6 +47,8 @@ class Found:
     """Those that are there with every cell the same."""
     lost_updates: int = 0
     """Those that change a record of the earlier files, which no later file has."""
+    nowhere: int = 0
+    """Those whose record is in none of the other files."""
 
 
 def search(db: duckdb.DuckDBPyConnection, job: SearchJob) -> Found:
@@ -70,6 +72,7 @@ def search(db: duckdb.DuckDBPyConnection, job: SearchJob) -> Found:
             "again": with_keys(readable, identity, later),
             "unchanged": with_keys(readable, columns, later),
             "lost_updates": without_keys(updates, identity, later),
+            "nowhere": without_keys(without_keys(readable, identity, earlier), identity, later),
         }
         counts = {
             what: db.execute(sql("select count(*) from {r}", r=r)).fetchall()[0][0] for what, r in counted.items()

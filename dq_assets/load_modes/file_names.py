@@ -3,12 +3,19 @@
 import re
 from collections.abc import Collection
 from contextlib import suppress
-from datetime import date
+from datetime import date, time
 from functools import lru_cache
+from posixpath import splitext
 
 _YEAR_FIRST = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_./]?)(\d\d)\2(\d\d)(?=\D|$|\d{4}(?:\d\d)?(?!\d))")
-_YEAR_LAST = re.compile(r"(?<!\d)(\d\d?)([-_.])(\d\d?)\2((?:19|20)\d\d)(?!\d)")
+_YEAR_LAST = re.compile(r"(?<!\d)(?=\d{8}|\d\d?[-_.])(\d\d?)([-_.]?)(\d\d?)\2((?:19|20)\d\d)(?!\d)")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"[-_. ]?({'|'.join(_MONTHS)})(?:[a-z]{{0,5}}[hlyert])?[-_. ]?"
+_DAY_THEN_MONTH = re.compile(rf"(?<!\d)(\d\d?){_MONTH}(?=(?:19|20)\d\d(?!\d))", re.IGNORECASE)
+_MONTH_THEN_DAY = re.compile(rf"(?<![a-z]){_MONTH}(\d\d?),?[-_. ](?=(?:19|20)\d\d(?!\d))", re.IGNORECASE)
 _PARTITIONS = re.compile(r"year=(\d{4})(/)month=(\d\d?)/day=(\d\d?)")
+_TIME = re.compile(r"(?:[-_./ T]?|/hour=)([01]\d|2[0-3])(?:[-_.:h]?([0-5]\d)(?:[-_.:m]?([0-5]\d))?)?Z?(?![^\W_])")
+_AM_OR_PM = re.compile(r"(?<![a-z])[ap]m(?![a-z])", re.IGNORECASE)
 
 
 @lru_cache(maxsize=100_000)
@@ -20,9 +27,30 @@ def day_in_name(path: str) -> date | None:
     return None
 
 
+@lru_cache(maxsize=100_000)
+def time_in_name(path: str) -> time | None:
+    """On the 24-hour clock, right after the date."""
+    dates = [*_YEAR_FIRST.finditer(path)] or [*_PARTITIONS.finditer(path)] or [*_YEAR_LAST.finditer(path)]
+    if not dates or not (found := _TIME.match(path, dates[-1].end())) or _AM_OR_PM.search(path, found.end()):
+        return None
+    return time(int(found[1]), int(found[2] or 0), int(found[3] or 0))
+
+
+def is_named_after(path: str, original: str) -> bool:
+    """As orders_17_v2.csv is after orders_17.csv, or one name after another with the same date and time."""
+    if day := day_in_name(original):
+        return (day, time_in_name(original)) == (day_in_name(path), time_in_name(path))
+    return extends_name(path, original)
+
+
+def extends_name(path: str, original: str) -> bool:
+    stem = splitext(original)[0]
+    return path != original and path.startswith(stem) and not path[len(stem) :][:1].isdigit()
+
+
 def days_in_names(paths: Collection[str]) -> dict[str, date]:
-    """Also where the year comes last, if one order of day and month puts all the names closer together."""
-    named = {path: day for path in paths if (day := day_in_name(path))}
+    """Also where the year comes last, if the month is a word or one order of day and month fits the names best."""
+    named = {path: day for path in paths if (day := day_in_name(path) or _day_in_words(path))}
     year_last = {path: found[-1] for path in paths if path not in named and (found := _YEAR_LAST.findall(path))}
     readings = {}
     for day_at, month_at in ((0, 2), (2, 0)) if year_last else ():
@@ -32,9 +60,19 @@ def days_in_names(paths: Collection[str]) -> dict[str, date]:
     return named | readings[min(readings)] if readings else named
 
 
+def _day_in_words(path: str) -> date | None:
+    for form, day_at, month_at in ((_DAY_THEN_MONTH, 1, 2), (_MONTH_THEN_DAY, 2, 1)):
+        if found := form.search(path):
+            with suppress(ValueError):
+                year = int(path[found.end() : found.end() + 4])
+                return date(year, _MONTHS.index(found[month_at].lower()) + 1, int(found[day_at]))
+    return None
+
+
+@lru_cache(maxsize=100_000)
 def pattern_of(path: str) -> str:
-    """What the names of a series have in common: all but their numbers."""
-    return re.sub(r"\d+", "#", path)
+    """What the names of a series have in common: all but their numbers and months."""
+    return re.sub(r"\d+", "#", _MONTH_THEN_DAY.sub("0", _DAY_THEN_MONTH.sub("0", path)))
 
 
 def numbers_in(path: str) -> list[int]:

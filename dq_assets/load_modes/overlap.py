@@ -7,7 +7,7 @@ from functools import cached_property
 from dq_assets.core.days import Day
 from dq_assets.core.deliveries import Load
 from dq_assets.core.names import DAY
-from dq_assets.core.sql import Sql, all_of, join, name, names, sql
+from dq_assets.core.sql import Sql, all_of, any_of, join, name, names, sql
 from dq_assets.engines.types import TIMESTAMP
 from dq_assets.load_modes.base import LoadSettings
 from dq_assets.relations.keys import labels_that_tell_apart
@@ -27,6 +27,8 @@ class Shared:
     """Of those in both, the ones whose `latest_by` is earlier in the new delivery."""
     dropped: int = 0
     """The new delivery lacks them, although it covers their time."""
+    before: int = 0
+    """The new delivery lacks them, and begins after them."""
 
     @property
     def lacking(self) -> int:
@@ -96,8 +98,9 @@ class Overlaps:
             if reaches_later and first > old_first:
                 covered.append(sql("coalesce({c} >= {first}, true)", c=name(column), first=first))
         events = spans.get(source.event_time or "")
+        before_it = [sql("{c} < {first}", c=name(column), first=span[2]) for column, span in spans.items()]
         return Overlap(
-            self._count(sides[0], sides[1], identity or list(source.columns), all_of(covered)),
+            self._count(sides[0], sides[1], identity or list(source.columns), all_of(covered), any_of(before_it)),
             by_whole_row=not identity,
             reaches_later=reaches_later,
             ends_earlier=bool(events and events[3] < events[1]),
@@ -105,24 +108,25 @@ class Overlaps:
             interleaved=bool(events and events[2] < events[1] and events[0] < events[3]),
         )
 
-    def _count(self, old: Sql, new: Sql, identity: Sequence[str], covered: Sql) -> dict[Day, Shared]:
+    def _count(self, old: Sql, new: Sql, identity: Sequence[str], covered: Sql, before: Sql) -> dict[Day, Shared]:
         row = "select hash({identity}) as h, hash({columns}) as v, {day} as d, {updated} as u"
-        rows = f"{row}, case when {{covered}} then 1 else 0 end as c, 1 as o from {{old}}"
-        rows += f" union all {row}, 0, 0 from {{new}}"
+        rows = f"{row}, case when {{covered}} then 1 else 0 end as c, case when {{before}} then 1 else 0 end as b"
+        rows += f", 1 as o from {{old}} union all {row}, 0, 0, 0 from {{new}}"
         records = (
             "select min(case when o = 1 then d end) as d, least(sum(o), {most}) as o, least(sum(1 - o), {most}) as n,"
-            " max(case when o = 1 then v end) = max(case when o = 0 then v end) as is_same, max(c) as c,"
+            " max(case when o = 1 then v end) = max(case when o = 0 then v end) as is_same, max(c) as c, max(b) as b,"
             f" max(case when o = 1 then u end) > max(case when o = 0 then u end) as is_stale from ({rows}) group by h"
         )
         query = sql(
             "select d, sum(o), sum(least(o, n)), sum(case when is_same then least(o, n) else 0 end),"
-            f" sum(case when is_stale then 1 else 0 end), sum(c * (o - least(o, n))) from ({records})"
-            " where o > 0 group by d",
+            " sum(case when is_stale then 1 else 0 end), sum(c * (o - least(o, n))), sum(b * (o - least(o, n)))"
+            f" from ({records}) where o > 0 group by d",
             identity=names(identity),
             columns=names(self.source.columns),
             day=name(DAY),
             updated=name(self.source.latest_by) if self.source.latest_by else 0,
             covered=covered,
+            before=before,
             old=old,
             new=new,
             most=1 if self.source.key else 2**31,  # Without a key, two identical rows are two records.

@@ -2,12 +2,12 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 
 from dq_assets.core.deliveries import PULLED, Delivery, Load
 from dq_assets.load_modes.base import LoadHistory, LoadSettings
-from dq_assets.load_modes.file_names import days_in_names, numbers_in, pattern_of
+from dq_assets.load_modes.file_names import days_in_names, is_named_after, numbers_in, pattern_of, time_in_name
 from dq_assets.load_modes.overlap import Overlaps
 
 RECENT, CANDIDATES = 31, 3
@@ -31,13 +31,13 @@ class Places:
 
     def __post_init__(self) -> None:
         files = [delivery for delivery in self.deliveries if not delivery.pulled]
-        named = days_in_names({delivery.path for delivery in files})
+        self._days = days_in_names({delivery.path for delivery in files})
         self._named: dict[str, date] = {}
         self._first = {delivery.content: delivery for delivery in reversed(files)}
         self._by_id = {delivery.id: delivery for delivery in files}
         ranks = {load.content: load.rank for load in self.history.loads}
         for delivery in (d for d in files if d.id <= ranks.get(d.content, 0)):
-            if (day := named.get(delivery.path)) and day <= delivery.seen.date() + NAMED_AHEAD:
+            if (day := self._days.get(delivery.path)) and day <= delivery.seen.date() + NAMED_AHEAD:
                 self._named[delivery.content] = max(day, self._named.get(delivery.content, day))
         self._overlaps = Overlaps(self.source, self.history.bronze)
 
@@ -47,9 +47,34 @@ class Places:
             return self.history.loads
         ordered: list[Load] = []
         for load in self.history.loads:
-            is_in_place = not ordered or load.path.startswith(PULLED)
-            ordered.insert(len(ordered) if is_in_place else self._place(load, ordered), load)
+            if not ordered or load.path.startswith(PULLED):
+                ordered.append(load)
+            elif (place := self._place_of_a_stale_copy(load, ordered)) is not None:
+                self.kept[load.content] = load.content
+                ordered.insert(place, replace(load, paths=tuple(dict.fromkeys((load.path, *load.paths)))))
+            else:
+                ordered.insert(self._place(load, ordered), load)
         return tuple(ordered)
+
+    def _place_of_a_stale_copy(self, load: Load, ordered: list[Load]) -> int | None:
+        """Old bytes under another name undo neither their own correction nor a later day's updates."""
+        first, source = self._first.get(load.content), self.source
+        if not first or first.id == load.rank or load.stats.rows < ENOUGH_ROWS:
+            return None
+        if source.traits.whole_table and not all(is_named_after(path, load.path) for path in load.paths):
+            return None  # A snapshot may go back to what it was.
+        if load.paths and load.path not in load.paths:
+            place = next((n for n, x in enumerate(ordered) if x.path == load.path and x.rank > first.id), None)
+            # Where new content always replaces, a file of other records may only have come under the wrong name.
+            if place is not None and (
+                source.same_path != "replaces" or self._overlaps.of(load, ordered[place]).total.has_most
+            ):
+                return place
+        is_named_anew = self._named.get(load.content, date.min) > self._days.get(load.path, date.max)
+        if is_named_anew and _is_behind(load, ordered[-1]):
+            self._named[load.content] = self._days[load.path]
+            return self._place_by_date(load, ordered)
+        return None
 
     def _place(self, load: Load, ordered: list[Load]) -> int:
         if load.content in self._named:
@@ -71,13 +96,16 @@ class Places:
         day, place = self._named[load.content], len(ordered)
         for n in reversed(range(len(ordered))):
             if other_day := self._named.get(ordered[n].content):
-                if other_day <= day or (n == 0 and pattern_of(ordered[n].path) != pattern_of(load.path)):
+                is_later = other_day > day or (other_day == day and _is_named_earlier(load, ordered[n]))
+                if not is_later or (n == 0 and pattern_of(ordered[n].path) != pattern_of(load.path)):
                     break
                 place = n
         return place
 
     def _place_by_number(self, load: Load, ordered: list[Load]) -> int:
-        """Numbers start again, and a late refund has an old day, so the number and the day must both be lower."""
+        """Numbers start again, and a late refund has an old day. So the day must be lower too, or a gap be filled."""
+        if gap := _gap_for(load, ordered):
+            return gap
         place = len(ordered)
         while place and _is_behind(load, other := ordered[place - 1]):
             if pattern_of(other.path) != pattern_of(load.path) or numbers_in(other.path) <= numbers_in(load.path):
@@ -133,6 +161,24 @@ class Places:
             if self._overlaps.of(other, load).total.identical >= other.stats.rows * SAME_FILE:
                 return other.content
         return None
+
+
+def _is_named_earlier(load: Load, other: Load) -> bool:
+    ours, theirs = time_in_name(load.path), time_in_name(other.path)
+    return bool(ours and theirs and ours < theirs)
+
+
+def _gap_for(load: Load, ordered: list[Load]) -> int | None:
+    """The place of number 17, if 16 was followed by 18 and only higher numbers have come since."""
+    pattern, numbers = pattern_of(load.path), numbers_in(load.path)
+    for place in range(len(ordered), max(len(ordered) - RECENT, 0), -1):
+        other = ordered[place - 1]
+        if pattern_of(other.path) != pattern or (_is_behind(other, load) and numbers_in(other.path) > numbers):
+            return None
+        if (theirs := numbers_in(other.path)) <= numbers:
+            is_next = bool(numbers) and [*theirs[:-1], theirs[-1] + 1] == numbers
+            return place if is_next and place < len(ordered) else None
+    return None
 
 
 def _last(load: Load) -> date | None:

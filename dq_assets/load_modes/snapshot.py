@@ -9,12 +9,14 @@ from dq_assets.core.accounts import Doubt
 from dq_assets.core.deliveries import Ambiguity, Load
 from dq_assets.core.sql import names, sql, without_keys
 from dq_assets.load_modes.base import TOGETHER, ActiveLoads, LoadHistory, LoadMode
-from dq_assets.load_modes.file_names import day_in_name, pattern_of
-from dq_assets.load_modes.overlap import shares_a_record
+from dq_assets.load_modes.file_names import day_in_name, days_in_names, pattern_of, time_in_name
+from dq_assets.load_modes.overlap import Overlaps, shares_a_record
 from dq_assets.relations.keys import labels_that_tell_apart
 
 SAME_NIGHT = timedelta(hours=12)
 """Files such as north.csv and south.csv may be parts of one snapshot if they land within this."""
+VERSIONS_OF_A_PART = 3
+"""How many copies and corrections of each part are looked through."""
 
 Files = dict[str, Load]
 """Each path's newest content, the newest last."""
@@ -41,13 +43,24 @@ class SnapshotMode(LoadMode):
         whole = next((group for group in groups if len(group) >= parts), None)
         if not whole:
             return ActiveLoads(history.loads[-1:], ambiguities=(_incomplete(groups[0], parts),) if groups else ())
-        chosen = {load.content: load for load in list(whole.values())[-parts:]}
+        chosen = {load.content: load for load in self._parts_among(whole, history)}
         loads = tuple(chosen.values())
         others = (load for load in reversed(files.values()) if load.content not in chosen and load.stats.rows)
         other = next((load for load in others if self._came_with(load, loads[-1])), None)
         if other and not any(shares_a_record(self.source, history.bronze, other, part) for part in loads):
             return ActiveLoads(loads, doubts=(_left_out(other, loads[-1]),))
         return ActiveLoads(loads)
+
+    def _parts_among(self, files: Files, history: LoadHistory) -> list[Load]:
+        """The newest. A copy or a correction under another name stands for its own part, and not for another."""
+        loads, parts = list(files.values()), self.source.parts
+        overlaps, chosen = Overlaps(self.source, history.bronze), list[Load]()
+        for load in reversed(loads[-parts * VERSIONS_OF_A_PART :]) if len(loads) > parts else ():
+            if not any(load is later or overlaps.of(load, later).total.has_most for later in chosen):
+                chosen.insert(0, load)
+            if len(chosen) == parts:
+                return chosen
+        return loads[-parts:]
 
     def _unconfirmed(self, newest: Sequence[Load], history: LoadHistory) -> Iterator[Ambiguity]:
         """A drafted snapshot is asked about when it would first leave a record out."""
@@ -69,9 +82,11 @@ class SnapshotMode(LoadMode):
 
     def _came_with(self, other: Load, newest: Load) -> bool:
         """Its name and its time only choose what to ask."""
-        apart, day = abs(newest.landed - other.landed), day_in_name(newest.path)
-        if day != day_in_name(other.path) or not newest.stats.rows:
+        apart, named = abs(newest.landed - other.landed), days_in_names([other.path, newest.path])
+        if (day := named.get(newest.path)) != named.get(other.path) or not newest.stats.rows:
             return False
+        if day and self.source.together == TOGETHER and not (time_in_name(other.path) and time_in_name(newest.path)):
+            return True
         named_apart = pattern_of(newest.path) != pattern_of(other.path) and self.source.together == TOGETHER
         return apart <= self.source.together or (named_apart and apart < SAME_NIGHT)
 

@@ -167,8 +167,8 @@ class SourceSettings(TableSettings, Contract):
         for setting in ("same_path", "same_day"):
             if getattr(self, setting) and self.database:
                 yield (setting,), f"`{setting}` is for files, and not for a `database`"
-        if self.same_day and not self.event_time:
-            yield ("same_day",), "`same_day` needs an `event_time`"
+        if self.same_day == "replaces" and not self.event_time:
+            yield ("same_day",), "`same_day: replaces` needs an `event_time`"
         if self.key_window and not (self.key and self.event_time):
             yield ("key_window",), "`key_window` needs a `key` and an `event_time`"
 

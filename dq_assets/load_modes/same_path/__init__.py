@@ -4,13 +4,14 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from os.path import commonprefix
 
 from dq_assets.core import phrases
 from dq_assets.core.accounts import Doubt
 from dq_assets.core.days import Day
 from dq_assets.core.deliveries import PULLED, Ambiguity, Load, Replacement
 from dq_assets.load_modes.base import ActiveLoads, LoadHistory, LoadSettings
-from dq_assets.load_modes.file_names import days_in_names
+from dq_assets.load_modes.file_names import days_in_names, is_named_after
 from dq_assets.load_modes.overlap import Overlap, Overlaps
 from dq_assets.load_modes.same_path.verdict import FEW, Succession, dropped_days
 
@@ -18,6 +19,7 @@ NEIGHBOURS = 3
 """A merge's file is compared with at most this many earlier ones that state its days, since they may come in parts."""
 RECENT = 60
 """How many loads back it looks for those."""
+NAMESAKES = "If a file that is named after another and repeats most of it is its correction, say `same_path: replaces`"
 
 
 def follow_paths(source: LoadSettings, history: LoadHistory) -> ActiveLoads:
@@ -61,8 +63,13 @@ class _Paths:
             has_news = has_news or served.taken_in.get(load.content) != load.rank
             for path in load.paths or (load.path,):
                 self._follow(path, at_path.setdefault(path, []), load)
-            if has_news and self.source.traits.merges_keys and not self.source.same_day:
-                self._compare_with_other_paths(loads[max(n - RECENT, 0) : n], load)
+            if self.source.same_day:
+                continue
+            may_ask, earlier = has_news and self.source.traits.merges_keys, loads[max(n - RECENT, 0) : n]
+            if may_ask or self.source.same_path == "replaces":
+                self._compare_with_namesakes(earlier, load)
+            if may_ask:
+                self._compare_with_other_paths(earlier, load)
         for pair, before in self._before.items():
             if before.inherited and not (before.whole or before.days):  # Or a rebuild would ask what has been told.
                 self.found.setdefault(pair, before)
@@ -90,10 +97,22 @@ class _Paths:
         taken = (one.days for one in self._taken_days.get(old.content, ()) if one.new not in self.corrected)
         return bool(shared and shared.difference(*taken))
 
+    def _compare_with_namesakes(self, earlier: Sequence[Load], new: Load) -> None:
+        """orders_v2.csv may correct orders.csv. Among a day's parts, the closest names are compared."""
+        namesakes = [old for old in self._at_other_paths(earlier, new) if _may_correct(old, new)]
+        namesakes.sort(key=lambda old: -len(commonprefix([old.path, new.path])))  # noqa: RUF071
+        for old in namesakes[:NEIGHBOURS]:
+            if replacement := self._replacement(old, new, None):
+                self.found.setdefault((old.content, new.content), replacement)
+                self.corrected.update([old.content] if replacement.whole else [])
+
+    def _at_other_paths(self, earlier: Sequence[Load], new: Load) -> Iterator[Load]:
+        paths = set(new.paths or (new.path,))
+        return (old for old in reversed(earlier) if old.content not in self.corrected and old.path not in paths)
+
     def _compare_with_other_paths(self, earlier: Sequence[Load], new: Load) -> None:
         """A merge keeps what a later file leaves out, which is wrong if that file states its days in full."""
-        paths = set(new.paths or (new.path,))
-        others = (old for old in reversed(earlier) if old.content not in self.corrected and old.path not in paths)
+        others = self._at_other_paths(earlier, new)
         for old in islice((old for old in others if _may_state_again(old, new)), NEIGHBOURS):
             if replacement := self._replacement(old, new, None):
                 self.found.setdefault((old.content, new.content), replacement)
@@ -105,7 +124,7 @@ class _Paths:
         pair = old.content, new.content
         before, was_guessed = self._before.get(pair), self._unproved >= set(pair)
         if path and self.source.same_path:
-            return Replacement(*pair, whole=self.source.same_path == "replaces")
+            return Replacement(*pair, whole=self.source.same_path == "replaces" and not self._stands(old, new, path))
         if before and (before.inherited or not (self.history.afresh or was_guessed)):
             return before
         if not old.stats.rows or new.stats.key_fault:
@@ -118,10 +137,20 @@ class _Paths:
             self.questions[pair] = _question(self.source, old, new, overlap, path)
         return verdict
 
+    def _stands(self, old: Load, new: Load, path: str) -> bool:
+        """Only a copy of it is overwritten, and by other records, as when a stale export is put right."""
+        home = next((other for other in old.paths if other in self._dated), path)
+        return home != path and not self.overlaps.of(old, new).total.has_most
+
     def _verdict(self, old: Load, new: Load, overlap: Overlap, path: str | None) -> Replacement | None:
         both_count = Replacement(old.content, new.content)
         if not path:
-            return None if dropped_days(overlap) else replace(both_count, repeated=overlap.total.both)
+            kept = replace(both_count, repeated=overlap.total.both)
+            is_a_version = _is_a_version(old, new, overlap)
+            if is_a_version and self.source.same_path == "replaces":
+                return replace(kept, whole=True)
+            is_in_doubt = dropped_days(overlap) or (is_a_version and overlap.total.dropped)
+            return None if is_in_doubt and self.source.traits.merges_keys else kept
         if not new.stats.rows:
             return None if path in self._dated else both_count
         verdict = Succession(old, new, overlap, self.source.traits.merges_keys, path in self._dated).verdict()
@@ -152,6 +181,16 @@ def _may_state_again(old: Load, new: Load) -> bool:
     return any(least <= ours[day] and theirs[day] >= ours[day] * (1 - FEW) for day in shared)
 
 
+def _may_correct(old: Load, new: Load) -> bool:
+    return new.stats.rows * 2 > old.stats.rows and is_named_after(new.path, old.path)
+
+
+def _is_a_version(old: Load, new: Load, overlap: Overlap) -> bool:
+    """It is named after the old file, covers its time, and has most of its rows unchanged."""
+    total = overlap.total
+    return _may_correct(old, new) and total.identical * 2 > total.old and total.dropped == total.lacking
+
+
 def _rows_lost(replacement: Replacement, overlap: Overlap) -> int:
     return sum(shared.lacking for day, shared in overlap.days.items() if replacement.whole or day in replacement.days)
 
@@ -179,8 +218,11 @@ def _question(source: LoadSettings, old: Load, new: Load, overlap: Overlap, path
         remedy += ". If each export states its days in full, `same_day: replaces`" if source.event_time else ""
         reject += f" --content {old.content[:8]}"
     else:
-        days = phrases.some([str(day) for day in sorted(dropped_days(overlap), key=str)], separator=", ")
+        dropped = dropped_days(overlap) or [day for day, shared in overlap.days.items() if shared.dropped]
+        days = phrases.some([str(day or "its records") for day in sorted(dropped, key=str)], separator=", ")
         lacks = phrases.count(total.dropped, "record")
         message = f"{new.path} states {days} again, and lacks {lacks} that {old.path} has"
         remedy = "Say `same_day: replaces` if each export states its days in full, or `same_day: adds` if they stay"
+        remedy = remedy if source.event_time else "Say `same_day: adds` if they stay"
+        remedy += f". {NAMESAKES}" if _is_a_version(old, new, overlap) else ""
     return Ambiguity(path or new.path, message, f'{remedy}. To take out only the earlier file: {reject} --reason "..."')

@@ -64,8 +64,11 @@ class Succession:
         """It lacks records whose time it covers. A window that slides, or a file that is cut off, would do so too."""
         overlap, total = self.overlap, self.overlap.total
         has_others = self.new.stats.rows > total.both
+        if not (self.named_once or has_others) and total.before == total.lacking:
+            return False  # A window of hours moves on while nothing happens, too.
         if not self.old.stats.days:
-            return self.named_once or overlap.by_whole_row or not has_others
+            is_few = total.lacking <= max(total.old * FEW, 1)
+            return self.named_once or overlap.by_whole_row or (is_few and not has_others)
         if total.lacking <= total.old * FEW:
             return True
         return not overlap.reaches_later and (has_others or not overlap.ends_earlier)

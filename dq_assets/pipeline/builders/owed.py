@@ -9,6 +9,7 @@ from dq_assets.core.deliveries import Delivery, LoadStats
 from dq_assets.engines.types import is_number
 from dq_assets.ingest.readable_records import Found, SearchJob, search
 from dq_assets.load_modes.file_names import day_in_name
+from dq_assets.load_modes.same_path.verdict import FEW
 from dq_assets.pipeline.builders.build import Build
 from dq_assets.project.tables import Bronze
 
@@ -90,7 +91,7 @@ class Owed:
 
 
 def _came_again(found: Found, at_its_path: bool) -> bool:
-    if not found.readable or found.lost_updates:
+    if not found.readable or found.lost_updates or found.nowhere > max(found.readable * FEW, 1):
         return False
     if found.unchanged * 2 >= found.readable:
         return True

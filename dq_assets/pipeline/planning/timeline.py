@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from functools import cached_property
 
 from dq_assets.core.calendar import Calendar
 from dq_assets.core.deliveries import Delivery, Load, Replacement
 from dq_assets.core.timeline import Hold, Step
-from dq_assets.load_modes.file_names import day_in_name
+from dq_assets.ingest.delivery_order import sortable
+from dq_assets.load_modes.file_names import day_in_name, extends_name, time_in_name
 from dq_assets.project.source import SourceSettings
 
 _DAWN = (datetime.min.replace(tzinfo=UTC), 0)
@@ -124,8 +125,8 @@ class Timeline:
             before = at_path.get(delivery.path)
             if before and before.content == delivery.content and delivery.id != self.taken_in[delivery.content]:
                 continue
-            time = max((delivery.landed, delivery.modified_ns), order[before.id][:2] if before else _DAWN)
-            order[delivery.id], at_path[delivery.path] = (*time, delivery.path, delivery.id), delivery
+            when = max((delivery.landed, delivery.modified_ns), order[before.id][:2] if before else _DAWN)
+            order[delivery.id], at_path[delivery.path] = (*when, sortable(delivery.path), delivery.id), delivery
             changes.append(delivery)
         counted = (d for d in changes if order[d.id] <= order.get(self.taken_in[d.content], order[d.id]))
         return [self._sighting(d, order[d.id][0]) for d in sorted(counted, key=lambda d: order[d.id])]
@@ -164,11 +165,20 @@ def _among(delivery: int, ids: tuple[int, int] | None) -> bool:
 
 
 def _by_name(sightings: Sequence[_Sighting], parts: int) -> Iterator[_Snapshot]:
-    days: dict[datetime, list[_Sighting]] = {}
-    for sighting in sightings:
-        files = days[sighting.at] = _with(days.get(sighting.at, []), sighting)
+    """A part that comes again under a longer name takes that part's place. A mere copy changes nothing."""
+    days: dict[datetime, dict[str, _Sighting]] = {}
+    first_at: dict[tuple[datetime, str], str] = {}
+    for sighting in sorted(sightings, key=lambda one: time_in_name(one.path) or time.max):
+        files, name = days.setdefault(sighting.at, {}), sighting.path
+        first = first_at.setdefault((sighting.at, sighting.content), name)
+        if len(files) >= parts and name not in files:
+            if extends_name(name, first):
+                continue
+            name = next((known for known in files if extends_name(name, known)), name)
+        files.pop(name, None)
+        files[name] = sighting
         if len(files) >= parts:
-            yield _Snapshot(sighting.at, tuple(files[-parts:]))
+            yield _Snapshot(sighting.at, tuple(files.values())[-parts:])
 
 
 def _by_time(sightings: Sequence[_Sighting], parts: int, together: timedelta) -> Iterator[_Snapshot]:

@@ -10,8 +10,11 @@ from dq_assets.core.days import Day
 from dq_assets.core.deliveries import PULLED, Load
 from dq_assets.core.names import DAY, DELIVERY
 from dq_assets.core.results import Numbers
-from dq_assets.core.sql import name, names, one_of, sql, where, with_keys
-from dq_assets.engines.types import is_number
+from dq_assets.core.sql import Sql, name, names, one_of, sql, where, with_keys
+from dq_assets.engines.queries import Columns
+from dq_assets.engines.types import TIMESTAMP, is_number
+from dq_assets.load_modes.file_names import is_named_after
+from dq_assets.load_modes.same_path import NAMESAKES
 from dq_assets.relations.keys import labels_that_tell_apart
 
 BY_CHANCE = 4
@@ -28,40 +31,74 @@ def overlaps(context: CheckContext) -> Verdict:
     for first, second, day, shared in _in_both(context, days, list(context.rows.columns)):
         fewer, more = sorted(load.stats.by_day[day] for load in (first, second))
         is_most_of_a_file = shared * 2 > min(first.stats.rows, second.stats.rows)
-        if shared * 2 > more or (shared * 2 > fewer and (shared > BY_CHANCE or is_most_of_a_file)):
+        is_most = shared * 2 > more or (shared * 2 > fewer and (shared > BY_CHANCE or is_most_of_a_file))
+        if is_most or _are_the_same_records(context, (first, second), day, shared):
             said = f"{shared:,} of {fewer:,} rows{f' of {day}' if day else ''} are in both"
             found.setdefault((second.path, first.path), said)
+    has_a_namesake = any(later != earlier and is_named_after(later, earlier) for later, earlier in found)
     if not found:
-        found = dict(_with_other_amounts(context, days - {None}))
+        found = dict(_with_other_amounts(context, days))
     findings = tuple(block(f"{later} repeats {earlier}: {said}") for (later, earlier), said in found.items())
     remedy = replace_or_reject(list(found)[-1][0]) if found else ""
     if found:
         remedy += f'. If it corrects the earlier file: dq reject {shlex.quote(list(found)[-1][1])} --reason "..."'
     if context.day_column:
         remedy += ". If each export states its days in full, say `same_day: replaces`; if all rows count, `adds`"
+    else:
+        remedy += ". If all rows count, say `same_day: adds`"
+    remedy += f". {NAMESAKES}" if has_a_namesake else ""
+    remedy += ". If exports overlap within a day, give a `key` and `load: merge`"
     summary = "no key is declared; no delivery repeats another"
     return Verdict(findings, summary, numbers=Numbers(len(findings), high=0), remedy=remedy)
 
 
+def _are_the_same_records(context: CheckContext, loads: Sequence[Load], day: Day, identical: int) -> bool:
+    """Equal rows are no chance if each file has a record once, and records that are in both have equal amounts too."""
+    if not any(load in context.origin.fresh for load in loads):
+        return False
+    columns = _columns(context)
+    if TIMESTAMP not in columns.values() and not (day and identical > BY_CHANCE):
+        return False
+    sides = _sides(context, loads, day)
+    identity = labels_that_tell_apart(context.engine, columns, sides)
+    return bool(identity) and identical >= _count_shared(context, sides, identity) * NEARLY_ALL
+
+
+def _columns(context: CheckContext) -> Columns:
+    return {column: kind for column, kind in context.rows.columns.items() if column != DAY}
+
+
+def _sides(context: CheckContext, loads: Sequence[Load], day: Day) -> list[Sql]:
+    assert context.delivered
+    return [where(context.delivered([day]), one_of(name(DELIVERY), [load.content])) for load in loads]
+
+
+def _count_shared(context: CheckContext, sides: Sequence[Sql], identity: Sequence[str]) -> int:
+    return int(context.engine.row(sql("select count(*) from {r}", r=with_keys(sides[0], identity, sides[1])))[0])
+
+
 def _with_other_amounts(context: CheckContext, days: Collection[Day]) -> Iterator[tuple[tuple[str, str], str]]:
     """Files that have the same records of a day, as far as all but their numbers tell."""
-    assert context.delivered
-    columns = {column: kind for column, kind in context.rows.columns.items() if column != DAY}
+    columns = _columns(context)
+    if context.day_column or TIMESTAMP not in columns.values():
+        days = set(days) - {None}
     labels = [column for column, kind in columns.items() if not is_number(kind)]
     for first, second, day, shared in _in_both(context, days, labels):
         more = max(load.stats.by_day[day] for load in (first, second))
         if second.path.startswith(PULLED) or shared < more * NEARLY_ALL:
             continue
-        sides = [where(context.delivered([day]), one_of(name(DELIVERY), [load.content])) for load in (first, second)]
+        if not day and (first.path == second.path or not is_named_after(second.path, first.path)):
+            continue  # With no days, each file may well list the same things.
+        sides = _sides(context, (first, second), day)
         identity = labels_that_tell_apart(context.engine, columns, sides)
         if identity and identity != labels:  # The rows are numbered, so only the same numbers are the same records.
-            shared = context.engine.row(sql("select count(*) from {r}", r=with_keys(sides[0], identity, sides[1])))[0]
+            shared = _count_shared(context, sides, identity)
             is_again = shared >= more * NEARLY_ALL and shared > 1
         else:
-            rolled_on = max(first.stats.days) < max(second.stats.days) and day != max(second.stats.days)
+            rolled_on = day and max(first.stats.days) < max(second.stats.days) and day != max(second.stats.days)
             is_again = rolled_on or (shared > 1 if identity else shared == more > BY_CHANCE)
         if is_again:
-            yield (second.path, first.path), f"{shared:,} rows of {day} differ only in amounts"
+            yield (second.path, first.path), f"{shared:,} rows{f' of {day}' if day else ''} differ only in amounts"
 
 
 def _in_both(

@@ -203,3 +203,19 @@ def test_a_file_stays_owed_if_it_comes_again_cut_off(story):
     assert feed.night("2025-06-02", rows(2)[:7], "03T03").code == 1
     assert feed.night("2025-06-02", rows(2), "03T04").troubles == []
     assert feed.totals == (24, 24)
+
+
+def test_a_common_date_takes_no_row_away_whatever_same_path_says(story):
+    feed = Feed(story, APPEND + DAYS + "same_path: replaces")
+    feed.night("2025-06-01_north", rows(1), "02T02")
+
+    assert feed.night("2025-06-01_south", rows(1)[:9] + rows(1, 5)[9:], "02T03").blocked_by("silver.s") == ["unique"]
+
+
+def test_a_second_renamed_correction_takes_the_place_of_the_first(story):
+    feed = Feed(story, MERGE + DAYS + "same_path: replaces")
+    feed.night("2025-06-01", rows(1), "02T02")
+    feed.night("2025-06-01_v2", rows(1)[:3] + rows(1)[4:], "02T03")
+
+    assert feed.night("2025-06-01_v3", rows(1)[:3] + rows(1)[5:], "02T04").troubles == []
+    assert feed.totals == (10, 10)

@@ -11,7 +11,7 @@ from dq_assets.core.accounts import Doubt
 from dq_assets.core.days import Day
 from dq_assets.core.deliveries import PULLED, Ambiguity, Load, Replacement
 from dq_assets.load_modes.base import ActiveLoads, LoadHistory, LoadSettings
-from dq_assets.load_modes.file_names import days_in_names, is_named_after
+from dq_assets.load_modes.file_names import NAMESAKES, days_in_names, extends_name, is_named_after
 from dq_assets.load_modes.overlap import Overlap, Overlaps
 from dq_assets.load_modes.same_path.verdict import FEW, Succession, dropped_days
 
@@ -19,7 +19,6 @@ NEIGHBOURS = 3
 """A merge's file is compared with at most this many earlier ones that state its days, since they may come in parts."""
 RECENT = 60
 """How many loads back it looks for those."""
-NAMESAKES = "If a file that is named after another and repeats most of it is its correction, say `same_path: replaces`"
 
 
 def follow_paths(source: LoadSettings, history: LoadHistory) -> ActiveLoads:
@@ -134,7 +133,10 @@ class _Paths:
         if was_guessed:
             return self._as_it_was_served(old, new, overlap, verdict)
         if not verdict:
-            self.questions[pair] = _question(self.source, old, new, overlap, path)
+            question = _question(self.source, old, new, overlap, path)
+            if not path and _is_a_version(old, new, overlap) and self._have_one_original(old, new):
+                question = replace(question, remedy=f"{question.remedy}. {NAMESAKES}")
+            self.questions[pair] = question
         return verdict
 
     def _stands(self, old: Load, new: Load, path: str) -> bool:
@@ -142,12 +144,17 @@ class _Paths:
         home = next((other for other in old.paths if other in self._dated), path)
         return home != path and not self.overlaps.of(old, new).total.has_most
 
+    def _have_one_original(self, old: Load, new: Load) -> bool:
+        """A common date is not enough to take rows away, since two shops' files may be much alike."""
+        originals = (load.path for load in self.history.loads if extends_name(new.path, load.path))
+        return any(path == old.path or extends_name(old.path, path) for path in originals)
+
     def _verdict(self, old: Load, new: Load, overlap: Overlap, path: str | None) -> Replacement | None:
         both_count = Replacement(old.content, new.content)
         if not path:
             kept = replace(both_count, repeated=overlap.total.both)
             is_a_version = _is_a_version(old, new, overlap)
-            if is_a_version and self.source.same_path == "replaces":
+            if is_a_version and self.source.same_path == "replaces" and self._have_one_original(old, new):
                 return replace(kept, whole=True)
             is_in_doubt = dropped_days(overlap) or (is_a_version and overlap.total.dropped)
             return None if is_in_doubt and self.source.traits.merges_keys else kept
@@ -224,5 +231,4 @@ def _question(source: LoadSettings, old: Load, new: Load, overlap: Overlap, path
         message = f"{new.path} states {days} again, and lacks {lacks} that {old.path} has"
         remedy = "Say `same_day: replaces` if each export states its days in full, or `same_day: adds` if they stay"
         remedy = remedy if source.event_time else "Say `same_day: adds` if they stay"
-        remedy += f". {NAMESAKES}" if _is_a_version(old, new, overlap) else ""
     return Ambiguity(path or new.path, message, f'{remedy}. To take out only the earlier file: {reject} --reason "..."')

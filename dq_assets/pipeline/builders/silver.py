@@ -37,7 +37,7 @@ def delivered_rows(plan: SilverPlan, build: Build) -> tuple[DeliveredRows, Place
 def stage_silver(plan: SilverPlan, build: Build) -> StagedVersion:
     mode, served = plan.table.source.load_mode, plan.served.provenance
     delivered, places = delivered_rows(plan, build)
-    loads, active = delivered.loads, delivered.active
+    active = delivered.active
 
     rewrite = None if active.ambiguities else _rewrite(plan, build, mode, delivered)
     built = _write(plan, build, delivered, rewrite) if rewrite else None
@@ -60,7 +60,7 @@ def stage_silver(plan: SilverPlan, build: Build) -> StagedVersion:
     accounts = accountant.accounts(rewrite)
     doubts = [*accountant.doubts(accounts), *(doubt for doubt in active.doubts if built or not doubt.blocks)]
     if served.accounts is None and served.replacements is not None:
-        doubts += _told_once(plan, build, loads, bool(staged.changed))
+        doubts += _told_once(plan, build, delivered, bool(staged.changed))
     deleted = sum(one.deleted for one in accounts) - sum(one.deleted for one in served.accounts or ())
     origin = replace(
         context.origin,
@@ -73,12 +73,16 @@ def stage_silver(plan: SilverPlan, build: Build) -> StagedVersion:
     return replace(staged, provenance=provenance, context=replace(context, origin=origin))
 
 
-def _told_once(plan: SilverPlan, build: Build, loads: Sequence[Load], rows_change: bool) -> Iterator[Doubt]:
+def _told_once(plan: SilverPlan, build: Build, delivered: DeliveredRows, rows_change: bool) -> Iterator[Doubt]:
     """For a table that release 2.0.0 built, which kept no accounts."""
-    if rows_change and (moved := plan.moved(loads)):
+    if rows_change and (moved := plan.moved(delivered.loads)):
         files = phrases.some([load.path for load in moved], separator=", ")
         message = f"{files} came late or again, and had overruled later files. Those now count, so served rows change"
         yield Doubt(message, "If the late file was meant to win, deliver its rows under a new name", files, False)
+    elif rows_change and not (plan.edited or plan.withdrawn) and (back := _counting_again(plan, delivered)):
+        files = phrases.some([load.path for load in back], separator=", ")
+        message = f"the last release left out {files} because of a copy or another name. Served rows change"
+        yield Doubt(message, "If those rows should not count, reject that file", files, False)
     readings = build.run.state.deliveries.readings(plan.table.name.name)
     for delivery in plan.record.deliveries(plan.bronze.table):
         reading = readings.get(delivery.content)
@@ -87,6 +91,15 @@ def _told_once(plan: SilverPlan, build: Build, loads: Sequence[Load], rows_chang
                 f"{delivery.path} of {delivery.landed:%Y-%m-%d} was never loaded, and its records have not come again"
             )
             yield Doubt(message, "Have the sender deliver them", delivery.content, blocks=False)
+
+
+def _counting_again(plan: SilverPlan, delivered: DeliveredRows) -> list[Load]:
+    """The loads that the served version knew and left out, and that count now."""
+    served, fresh = plan.served.provenance, {load.content for load in plan.fresh}
+    left_out = {one.old for one in served.replacements or () if one.whole and one.new not in fresh}
+    if served.parts:
+        left_out = served.taken_in.keys() - served.parts
+    return [load for load in delivered.active.loads if load.content in left_out and load.content not in fresh]
 
 
 def _rewrite(plan: SilverPlan, build: Build, mode: LoadMode, delivered: DeliveredRows) -> Rewrite | None:

@@ -13,8 +13,7 @@ from dq_assets.core.results import Numbers
 from dq_assets.core.sql import Sql, name, names, one_of, sql, where, with_keys
 from dq_assets.engines.queries import Columns
 from dq_assets.engines.types import TIMESTAMP, is_number
-from dq_assets.load_modes.file_names import is_named_after
-from dq_assets.load_modes.same_path import NAMESAKES
+from dq_assets.load_modes.file_names import NAMESAKES, extends_name, is_named_after
 from dq_assets.relations.keys import labels_that_tell_apart
 
 BY_CHANCE = 4
@@ -35,7 +34,7 @@ def overlaps(context: CheckContext) -> Verdict:
         if is_most or _are_the_same_records(context, (first, second), day, shared):
             said = f"{shared:,} of {fewer:,} rows{f' of {day}' if day else ''} are in both"
             found.setdefault((second.path, first.path), said)
-    has_a_namesake = any(later != earlier and is_named_after(later, earlier) for later, earlier in found)
+    has_a_namesake = any(extends_name(later, earlier) for later, earlier in found)
     if not found:
         found = dict(_with_other_amounts(context, days))
     findings = tuple(block(f"{later} repeats {earlier}: {said}") for (later, earlier), said in found.items())
@@ -80,7 +79,9 @@ def _count_shared(context: CheckContext, sides: Sequence[Sql], identity: Sequenc
 def _with_other_amounts(context: CheckContext, days: Collection[Day]) -> Iterator[tuple[tuple[str, str], str]]:
     """Files that have the same records of a day, as far as all but their numbers tell."""
     columns = _columns(context)
-    if context.day_column or TIMESTAMP not in columns.values():
+    pairs = ((new.path, old.path) for new in context.origin.fresh for old in context.active_loads)
+    has_a_namesake = (new != old and is_named_after(new, old) for new, old in pairs)
+    if context.day_column or TIMESTAMP not in columns.values() or not any(has_a_namesake):
         days = set(days) - {None}
     labels = [column for column, kind in columns.items() if not is_number(kind)]
     for first, second, day, shared in _in_both(context, days, labels):

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 
 from dq_assets.core.deliveries import PULLED, Delivery, Load
+from dq_assets.core.file_names import days_in_names, is_named_after, numbers_in, pattern_of, time_in_name
 from dq_assets.load_modes.base import LoadHistory, LoadSettings
-from dq_assets.load_modes.file_names import days_in_names, is_named_after, numbers_in, pattern_of, time_in_name
 from dq_assets.load_modes.overlap import Overlaps
 
 RECENT, CANDIDATES = 31, 3

@@ -7,9 +7,9 @@ from datetime import date, timedelta
 from dq_assets.core import phrases
 from dq_assets.core.accounts import Doubt
 from dq_assets.core.deliveries import Ambiguity, Load
+from dq_assets.core.file_names import day_in_name, days_in_names, pattern_of, time_in_name
 from dq_assets.core.sql import names, sql, without_keys
 from dq_assets.load_modes.base import TOGETHER, ActiveLoads, LoadHistory, LoadMode
-from dq_assets.load_modes.file_names import day_in_name, days_in_names, pattern_of, time_in_name
 from dq_assets.load_modes.overlap import Overlaps, shares_a_record
 from dq_assets.relations.keys import labels_that_tell_apart
 

@@ -4,7 +4,7 @@ from datetime import date, time
 
 import pytest
 
-from dq_assets.load_modes.file_names import days_in_names, time_in_name
+from dq_assets.core.file_names import days_in_names, time_in_name
 
 pytestmark = pytest.mark.slow
 

@@ -10,8 +10,8 @@ from dq_assets.core import phrases
 from dq_assets.core.accounts import Doubt
 from dq_assets.core.days import Day
 from dq_assets.core.deliveries import PULLED, Ambiguity, Load, Replacement
+from dq_assets.core.file_names import NAMESAKES, days_in_names, extends_name, is_named_after
 from dq_assets.load_modes.base import ActiveLoads, LoadHistory, LoadSettings
-from dq_assets.load_modes.file_names import NAMESAKES, days_in_names, extends_name, is_named_after
 from dq_assets.load_modes.overlap import Overlap, Overlaps
 from dq_assets.load_modes.same_path.verdict import FEW, Succession, dropped_days
 

@@ -67,8 +67,8 @@ class Succession:
         if not (self.named_once or has_others) and total.before == total.lacking:
             return False  # A window of hours moves on while nothing happens, too.
         if not self.old.stats.days:
-            is_few = total.lacking <= max(total.old * FEW, 1)
-            return self.named_once or overlap.by_whole_row or (is_few and not has_others)
+            only_shrinks = total.identical == total.both and total.lacking > max(total.old * FEW, 1)
+            return self.named_once or overlap.by_whole_row or not (has_others or only_shrinks)
         if total.lacking <= total.old * FEW:
             return True
         return not overlap.reaches_later and (has_others or not overlap.ends_earlier)

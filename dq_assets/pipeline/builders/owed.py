@@ -6,9 +6,9 @@ from datetime import date
 
 from dq_assets.core.accounts import Reading
 from dq_assets.core.deliveries import Delivery, LoadStats
+from dq_assets.core.file_names import day_in_name
 from dq_assets.engines.types import is_number
 from dq_assets.ingest.readable_records import Found, SearchJob, search
-from dq_assets.load_modes.file_names import day_in_name
 from dq_assets.load_modes.same_path.verdict import FEW
 from dq_assets.pipeline.builders.build import Build
 from dq_assets.project.tables import Bronze

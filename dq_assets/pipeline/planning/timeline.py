@@ -7,9 +7,9 @@ from functools import cached_property
 
 from dq_assets.core.calendar import Calendar
 from dq_assets.core.deliveries import Delivery, Load, Replacement
+from dq_assets.core.file_names import day_in_name, extends_name, time_in_name
 from dq_assets.core.timeline import Hold, Step
 from dq_assets.ingest.delivery_order import sortable
-from dq_assets.load_modes.file_names import day_in_name, extends_name, time_in_name
 from dq_assets.project.source import SourceSettings
 
 _DAWN = (datetime.min.replace(tzinfo=UTC), 0)

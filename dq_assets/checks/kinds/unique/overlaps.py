@@ -8,12 +8,12 @@ from dq_assets.checks.context import CheckContext
 from dq_assets.checks.kinds.schema import replace_or_reject
 from dq_assets.core.days import Day
 from dq_assets.core.deliveries import PULLED, Load
+from dq_assets.core.file_names import NAMESAKES, extends_name, is_named_after
 from dq_assets.core.names import DAY, DELIVERY
 from dq_assets.core.results import Numbers
 from dq_assets.core.sql import Sql, name, names, one_of, sql, where, with_keys
 from dq_assets.engines.queries import Columns
 from dq_assets.engines.types import TIMESTAMP, is_number
-from dq_assets.load_modes.file_names import NAMESAKES, extends_name, is_named_after
 from dq_assets.relations.keys import labels_that_tell_apart
 
 BY_CHANCE = 4

@@ -35,7 +35,7 @@ def choose_days(
         days = [day for (day,) in found]
         if None in days or not days:
             reasons.append(f"{column} is sometimes empty")
-        elif 2 * sum((later - day).days == 1 for day, later in pairwise(days)) < len(days) - 1:
+        elif _skips_most(days):
             reasons.append(f"{column} skips most days")
         else:
             others = [other for other in candidates if other != column]
@@ -44,6 +44,12 @@ def choose_days(
             return Guess(column, evidence + doubt, undecided=bool(others)), _closed(days)
     why = "; ".join(reasons[:3]) or "no column says when a row happened"
     return Guess(None, f"No event_time: {why}. Without one, freshness and daily volume are not checked."), Guess(None)
+
+
+def _skips_most(days: list[date]) -> bool:
+    """One missing day is no habit, however few there are."""
+    missing = (days[-1] - days[0]).days + 1 - len(days)
+    return missing > 1 and 2 * sum((later - day).days == 1 for day, later in pairwise(days)) < len(days) - 1
 
 
 def _closed(days: list[date]) -> Guess[list[str] | None]:

@@ -27,9 +27,13 @@ class Sides:
     expected: Sql
     columns: Columns
     day_column: str | None
+    is_computed: bool = False
+    """Its floats come from arithmetic. Otherwise they were only copied, and every digit must agree."""
 
     def differing_days(self) -> Counts:
         """Floats are summed in no fixed order. They differ only if they do both before and after rounding."""
+        if not self.is_computed:
+            return self._differing(names(self.columns))
         differing = self._differing(steady(self.columns))
         if not differing or not set(FLOATS) & set(self.columns.values()):
             return differing

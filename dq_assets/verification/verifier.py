@@ -162,7 +162,7 @@ class Verifier:
         finally:
             self.run.databases.rest()
         if not found:
-            return _Made(compared=f"{span} against {comparison.against}")
+            return _Made(compared=f"{span} against {comparison.against}", left_out=comparison.left_out)
         if damaged := self._damaged_among([name for name in (table.name, *table.depends_on) if name.is_stored]):
             return _Made(left_out=f"its rows, since {damaged[0]} has damaged files", is_put_off=True)
         if any(difference.repair.rebuild for difference in found):  # Its repair must not start from wrong inputs.

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar, Generic, Self, TypeVar
 
@@ -32,11 +32,16 @@ class OptsOut(NotComparable):
 class Comparison(ABC, Generic[T]):
     against: ClassVar[str]
     """Completes "every row against ..."."""
-    is_repeatable: ClassVar[bool] = False
-    """With the same version and inputs, it would find the same again."""
 
     table: T
     run: Run
+    left_out: str = field(default="", init=False)
+    """A part that it turned out unable to compare. It completes "Not compared: ..."."""
+
+    @property
+    def is_repeatable(self) -> bool:
+        """With the same version and inputs, it would find the same again."""
+        return False
 
     @classmethod
     @abstractmethod

@@ -12,12 +12,14 @@ from dq_assets.pipeline.evaluate import evaluate
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.tables import Model, Table
 from dq_assets.verification.comparisons.base import OptsOut, added_up
+from dq_assets.verification.comparisons.chance import is_left_to_chance
 from dq_assets.verification.comparisons.plain_build import PlainBuild, only
 from dq_assets.verification.rows import Counts, Sides
 from dq_assets.verification.turns import WHOLE, Span, in_batches
 
 ROWS_IN_MEMORY = 500_000
 """A pandas model holds its inputs in memory. It gets so many rows at a time, and as many again of the days around."""
+_VARIES = "its rows, since its code gives others each time that it runs"
 
 
 class PlainModel(PlainBuild[Model]):
@@ -47,6 +49,9 @@ class PlainModel(PlainBuild[Model]):
             with self.run.engine.scratch():
                 yield part, self._evaluate(self._inputs(part))
 
+    def sides(self, span: Span, plain: Sql) -> Sides:
+        return replace(super().sides(span, plain), is_computed=True)
+
     def confirm(self, span: Span, sides: Sides, differing: Counts) -> tuple[Sides, Counts]:
         """Code such as random() or first() has no one right answer. Columns that show this are left out.
 
@@ -61,12 +66,22 @@ class PlainModel(PlainBuild[Model]):
             return engine.materialize(self.sides(span, self._evaluate(ordered)).on(differing).expected)
 
         builds = replace(sides, found=built_in_order("asc"), expected=built_in_order("desc"))
-        if not builds.differing_days():
-            return sides, differing
-        steady = [column for column in sides.columns if not only(builds, [column]).differing_days()]
-        if not steady or only(builds, steady).differing_days():
-            raise OptsOut("its rows, since its code gives others each time that it runs")
-        return only(sides, steady), only(sides, steady).differing_days()
+        if builds.differing_days():
+            steady = [column for column in sides.columns if not only(builds, [column]).differing_days()]
+            if not steady or only(builds, steady).differing_days():
+                raise OptsOut(_VARIES)
+            varying = ", ".join(column for column in sides.columns if column not in steady)
+            self.left_out = f"{varying}, which may come out otherwise each time that its code runs"
+            sides = only(sides, steady)
+            differing = sides.differing_days()
+        if differing and is_left_to_chance(self.table):  # Two builds can agree by luck.
+            raise OptsOut(_VARIES)
+        return sides, differing
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Python can read what dq does not see, such as an environment variable."""
+        return not self.table.python
 
     @property
     def _is_built_by_day(self) -> bool:

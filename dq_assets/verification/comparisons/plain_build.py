@@ -21,7 +21,10 @@ _QUARANTINED = "dq_quarantined"
 
 class PlainBuild(Comparison[T]):
     against = "a plain build"
-    is_repeatable = True
+
+    @property
+    def is_repeatable(self) -> bool:
+        return True
 
     @abstractmethod
     def plain_rows(self, span: Span) -> Iterator[tuple[Span, Sql]]:

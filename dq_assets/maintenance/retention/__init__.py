@@ -43,7 +43,11 @@ def retain_when_due(project: Project, state: State, now: datetime) -> None:
 
 
 def _trusted(now: datetime, project: Project, state: State) -> datetime:
-    """The time to count from. After a leap that is the day of the last pass, so one wrong clock deletes nothing."""
+    """The time to count from, so that one wrong clock deletes nothing.
+
+    It is never ahead of the real clock. After a leap it is the day of the last pass.
+    """
+    now = min(now, datetime.now(UTC))
     last_day = state.bookmarks.get(_LAST_PASS).partition(" ")[0]
     last_pass = project.calendar.start_of(date.fromisoformat(last_day)) if last_day else now
     return last_pass if now - last_pass > LEAP else now

@@ -36,7 +36,13 @@ def _wanted(table: TableName, versions: Mapping[int, datetime], state: State, cu
     """The one being served, the one that a rollback would go to, and those that a reader may still have open."""
     yield (served := max(versions))
     yield version_before(served, state.decisions.about(table))
-    yield from (number for number, successor in pairwise(versions) if versions[successor] > cutoff)
+    numbers = list(versions)
+    for place, (number, successor) in enumerate(pairwise(numbers)):
+        replaced_at = versions[successor]
+        if replaced_at < versions[number]:  # One of the two clocks was wrong, so the version after them decides.
+            replaced_at = max(replaced_at, *(versions[n] for n in numbers[place + 1 : place + 3]))
+        if replaced_at > cutoff:
+            yield number
 
 
 def _in_project_until(table: TableName, project: Project, state: State, now: datetime) -> datetime:

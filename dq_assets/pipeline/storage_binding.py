@@ -6,7 +6,7 @@ warehouse needs neither of the last two, since both are in one folder. Only `dq 
 
 import uuid
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,6 +21,8 @@ from dq_assets.storage.folder import Folder, LocalFolder
 from dq_assets.storage.locations import folder_at
 
 MARK = "_dq/belongs-to"
+HOMES = ".warehouses"
+"""In the project's folder: a note of each local `storage` that it has used, other than the default."""
 _IDENTITY, _STORAGE, _ENVIRONMENT = "identity", "storage", "environment"
 
 
@@ -65,19 +67,40 @@ def require_state_file(project: Project) -> None:
 def _require_new(project: Project, has_state: Callable[[], bool]) -> None:
     """An embedded state with no history would start again from whatever is still in the landing folders."""
     file = project.warehouse.private / FILE
-    home, usual = project.warehouse.home, (project.folder / DEFAULT_STORAGE).resolve()
+    home = project.warehouse.home
     if has_tables(home) and not has_state():  # Asked again, since a first run may be under way.
         raise UsageError(
             f"the warehouse at {home} has tables, and their state, {file}, is missing or empty. A run would"
             f" replace them with what is in the landing folders. {way_back(file)}"
             " To start afresh, delete the warehouse's folder."
         )
-    if home != usual and has_tables(usual) and _environment_at(usual) == project.settings.environment:
-        raise UsageError(
-            f"`storage` says {home}, which is empty, and the tables of `{project.settings.environment}` are in {usual}."
-            " Move that folder to the new place, or delete it to start afresh. For a copy of your own, use"
-            " dq run --sandbox NAME, or another `environment` too."
-        )
+    environment = project.settings.environment
+    for other in ((project.folder / DEFAULT_STORAGE).resolve(), *_earlier_homes(project)):
+        if other != home and has_tables(other) and _environment_at(other) == environment:
+            raise UsageError(
+                f"`storage` says {home}, which is empty, and the tables of `{environment}` are in {other}."
+                " Move that folder to the new place, or delete it to start afresh. For a copy of your own, use"
+                " dq run --sandbox NAME, or another `environment` too."
+            )
+
+
+def _earlier_homes(project: Project) -> list[Path]:
+    """Those that were noted by a copy of the project in another folder do not count."""
+    notes = (project.folder / HOMES).glob("*.txt")
+    noted = (note.read_text("utf-8", "surrogateescape").partition("\n") for note in notes)
+    return [Path(home) for folder, _, home in noted if folder == str(project.folder)]
+
+
+def _note_home(project: Project) -> None:
+    """An embedded state goes with its tables, so only the project's folder can remember where they were."""
+    home, folder = project.warehouse.home, project.folder / HOMES
+    if home == (project.folder / DEFAULT_STORAGE).resolve() or project.warehouse.scratch:
+        return
+    with suppress(OSError):  # The project's folder may be read-only.
+        if home not in _earlier_homes(project):
+            folder.mkdir(exist_ok=True)
+            (folder / ".gitignore").write_text("*\n")
+            (folder / f"{uuid.uuid4()}.txt").write_text(f"{project.folder}\n{home}", "utf-8", "surrogateescape")
 
 
 def has_tables(home: Path) -> bool:
@@ -107,6 +130,8 @@ def claim(project: Project, state: State) -> None:
         if not require_unclaimed(folder, state):
             mark(folder, state)
         bookmarks.set(_STORAGE, folder.locate(""))
+    else:
+        _note_home(project)
     bookmarks.set(_ENVIRONMENT, project.settings.environment)
 
 

@@ -60,14 +60,14 @@ def refresh_catalog(project: Project, state: State) -> None:
         with state.lock("catalog", on_wait=lambda: None):
             try:
                 _update_if_stale(project, state)
-            except QueryError:  # The file may have rotted where its stamp does not show it.
+            except QueryError:  # It, or a file of a table, may have rotted where no size shows it.
                 _stamp_file(project).unlink(missing_ok=True)
-                _update_if_stale(project, state)
+                _update_if_stale(project, state, tries_files=True)
 
 
-def _update_if_stale(project: Project, state: State) -> None:
+def _update_if_stale(project: Project, state: State, tries_files: bool = False) -> None:
     if stale := _stale(project, state):
-        _update(project, state, *stale)
+        _update(project, state, *stale, tries_files)
 
 
 def renew_catalog(project: Project, state: State) -> None:
@@ -90,7 +90,9 @@ def _stale(project: Project, state: State) -> tuple[Stamp, Stamp, list[CatalogTa
     return (old, new, tables) if new != old or not old.file else None
 
 
-def _update(project: Project, state: State, old: Stamp, new: Stamp, tables: list[CatalogTable]) -> None:
+def _update(
+    project: Project, state: State, old: Stamp, new: Stamp, tables: list[CatalogTable], tries_files: bool
+) -> None:
     from dq_assets.engines.duck_calls import explained
     from dq_assets.engines.instances import new_instance
 
@@ -108,7 +110,7 @@ def _update(project: Project, state: State, old: Stamp, new: Stamp, tables: list
     if not old.file or (old.last_result, old.versions) != (new.last_result, new.versions):
         accounts = deliveries(state)
         statements += [accounts.create(), accounts.insert()]
-    views, quarantines = _views(project, state, old, new)
+    views, quarantines = _views(project, state, old, new, tries_files)
     statements += [*views, create_days(state)]
     if not old.file:
         statements.append(VIEWS)
@@ -127,7 +129,9 @@ def _update(project: Project, state: State, old: Stamp, new: Stamp, tables: list
     _stamp_file(project).write_text(json.dumps(asdict(replace(new, file=_identity(project), quarantines=quarantines))))
 
 
-def _views(project: Project, state: State, old: Stamp, new: Stamp) -> tuple[list[Sql], dict[str, str | None]]:
+def _views(
+    project: Project, state: State, old: Stamp, new: Stamp, tries_files: bool
+) -> tuple[list[Sql], dict[str, str | None]]:
     statements, quarantines = [], dict(old.quarantines)
     for table in map(TableName, old.versions.keys() - new.versions.keys()):
         statements.append(sql("drop view {t}", t=_qualified(table)))
@@ -137,25 +141,41 @@ def _views(project: Project, state: State, old: Stamp, new: Stamp) -> tuple[list
     for table in map(TableName, new.versions):
         if old.versions.get(table) != new.versions[table]:
             snapshots = state.versions.snapshots(table, new.versions[table])
-            statements.append(_view(project, table, snapshots.rows))
+            statements.append(_view(project, table, snapshots.rows, tries_files))
             if snapshots.quarantined:
-                statements.append(_view(project, table.in_layer("quarantine"), snapshots.quarantined))
+                statements.append(_view(project, table.in_layer("quarantine"), snapshots.quarantined, tries_files))
                 quarantines[table] = snapshots.quarantined.sliced_by
     if quarantines != old.quarantines or not old.file:
         statements.append(quarantine_summary({TableName(t): day for t, day in quarantines.items()}))
     return statements, quarantines
 
 
-def _view(project: Project, table: TableName, snapshot: Snapshot) -> Sql:
+def _view(project: Project, table: TableName, snapshot: Snapshot, tries_files: bool) -> Sql:
     from dq_assets.engines.duck_calls import parquet
+    from dq_assets.relations.stage import conform
 
     folder = project.warehouse.locate(table)
     paths = [project.warehouse.folder.found(f"{folder}/{file.name}") for file in snapshot.files]
     rows = parquet(paths) if paths else empty(snapshot.columns)
     sizes = project.warehouse.folder.sizes(project.warehouse.path_of(table))
-    if any(sizes.get(file.name) != file.size for file in snapshot.files):
-        rows = sql("(select error({e}))", e=f"files of {table} have been deleted or damaged. `dq run` builds it again")
+    if any(sizes.get(file.name) != file.size for file in snapshot.files) or (tries_files and not _opens(project, rows)):
+        message = f"files of {table} have been deleted or damaged. `dq run` builds it again"
+        # It keeps its columns, so that the views that are built on it can still be made.
+        rows = conform(sql("(select 1 where error({e}))", e=message), (), snapshot.columns)
     return sql("create or replace view {t} as select * from {rows}", t=_qualified(table), rows=rows)
+
+
+def _opens(project: Project, rows: Sql) -> bool:
+    from dq_assets.engines.duck_calls import explained
+    from dq_assets.engines.instances import new_instance
+
+    try:
+        with explained(), new_instance() as db:
+            project.warehouse.folder.connect(db)
+            db.execute(sql("describe select * from {rows}", rows=rows))
+    except QueryError:
+        return False
+    return True
 
 
 def _qualified(table: TableName) -> Sql:

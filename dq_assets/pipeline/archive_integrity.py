@@ -34,7 +34,7 @@ class Archive:
         if path in self._recorded:
             return digest if digest in (delivery.content, self._recorded[path].digest) else None
         # Release 2.0 recorded no digest for what it rewrote.
-        return digest if digest == delivery.content or self._has_erasures else None
+        return digest if digest == delivery.content or self.has_erasures else None
 
     def require_intact(self, deliveries: Iterable[Delivery]) -> None:
         for delivery in deliveries:
@@ -57,5 +57,5 @@ class Archive:
         return self.run.state.file_digests.of(self.source)
 
     @cached_property
-    def _has_erasures(self) -> bool:
+    def has_erasures(self) -> bool:
         return any(decision.erased for decision in self.run.record.decisions(self.source.in_layer("silver")))

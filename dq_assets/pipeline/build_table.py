@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from dq_assets.core.errors import DqError
 from dq_assets.core.results import Status, TableResult
@@ -12,6 +13,7 @@ from dq_assets.pipeline.held_deliveries import note_verdict
 from dq_assets.pipeline.intake import archive_while_pinned
 from dq_assets.pipeline.planning.corrections import corrections_due, goes_first, taken_back
 from dq_assets.pipeline.planning.planner import plan_for
+from dq_assets.pipeline.restoring import restore_if_stuck
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.destinations import Destination
 from dq_assets.project.tables import Table
@@ -67,6 +69,7 @@ def _through_the_gate(group: Sequence[Table], run: Run) -> list[TableResult]:
     for table in group:
         with suppress(DqError, OSError):  # The gate meets the same fault, and reports it.
             adopt_compacted_files(table.name, run)
+    restored = restore_if_stuck(group, run)
     rollbacks = {table.name: pinned_by(run.record.decisions(table.name)) for table in group}
     if pinned := [outcomes.pinned(run.served(name), rollback) for name, rollback in rollbacks.items() if rollback]:
         archive_while_pinned(group[0], run)
@@ -75,6 +78,7 @@ def _through_the_gate(group: Sequence[Table], run: Run) -> list[TableResult]:
         results = _catch_up(group, run)
         for table, result in zip(group, results, strict=True):
             note_verdict(table, result, run)
+    results = [replace(result, checks=(*result.checks, *restored.get(result.table, ()))) for result in results]
     return [
         result
         if result.status.ok or result.suspect

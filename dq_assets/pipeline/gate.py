@@ -209,7 +209,7 @@ def _serve(group: Sequence[Prepared]) -> list[TableResult]:
         outgoing = [one.served for one in group if one.served.number]
         _rebase(run, [(in_step_with(old, numbers | old.provenance.inputs), old, None) for old in outgoing])
         publications = [Publication(one.served, v, Pending(run.recorded(one.result), one.history)) for one, v in passed]
-        versions = publish_all(run.project, run.state, publications)
+        versions = publish_all(run.project, run.state, publications, over_newer=run.request.full_refresh)
     else:
         _rebase(run, [(version, one.served, one.history) for one, version in passed])
     run.record.versions.update(versions)

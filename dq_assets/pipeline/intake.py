@@ -16,17 +16,19 @@ def take_in(table: Table, run: Run) -> set[str] | None:
     refused = _refused(table, run) if table.source.database else set()
     everything = run.request.full_refresh or run.repair_of(table.name).pull_everything
     intake = Intake(run.now, everything=everything, refused=refused)
-    return landing_of(table, run.project).take_in(run.state, run.project.warehouse, intake) | _keep_out(table, run)
+    return landing_of(table, run.project).take_in(run.state, run.project.warehouse, intake) | keep_erased_out(
+        table, run
+    )
 
 
 def archive_while_pinned(table: Table, run: Run) -> None:
     """Files may be tidied away before a rollback is released. A database keeps its rows."""
     if isinstance(table, Bronze) and not table.source.database:
         landing_of(table, run.project).take_in(run.state, run.project.warehouse, Intake(run.now))
-        _keep_out(table, run)
+        keep_erased_out(table, run)
 
 
-def _keep_out(table: Bronze, run: Run) -> set[str]:
+def keep_erased_out(table: Bronze, run: Run) -> set[str]:
     if not run.served(table.name).number:
         from dq_assets.pipeline.inherited_erasures import inherit_erasures
 

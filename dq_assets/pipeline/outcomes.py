@@ -113,7 +113,7 @@ def of_storage(plan: BuildPlan, checks: Sequence[CheckResult]) -> list[CheckResu
         f"the files of version {plan.served.number} had been deleted or damaged, so it was built again from its inputs"
     )
     if "history" in plan.table.shortcuts:
-        message += ". The days that it kept are now as today's code gives them"
+        message += ". The days that were in those files are now as today's code gives them"
     remedy = "Find out what changed them. Nothing but dq may change the warehouse"
     return [CheckResult(STORAGE, STORAGE, Outcome.WARN, message, (Finding(Outcome.WARN, message),), remedy=remedy)]
 

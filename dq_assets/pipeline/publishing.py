@@ -3,24 +3,21 @@
 The version and its results are proposed in the state, the Delta commit is made, and only then do they count.
 """
 
-import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from dq_assets.core.errors import DqError
+from dq_assets.core.errors import Damaged, DqError
 from dq_assets.core.names import TableName
 from dq_assets.pipeline.delta_logs import delta_tables, sound_log
 from dq_assets.project.project import Project
 from dq_assets.state.store import State
 from dq_assets.state.versions import Pending, Version
+from dq_assets.storage.archive import digest_of
 from dq_assets.storage.delta import DeltaLog
 from dq_assets.storage.warehouse import Warehouse
 
-_RESTORED = (
-    "%s is at version %d, and the state knows only of %d: it is from an older backup than the tables."
-    " Put the files delivered since back in the landing folder, and run: dq run --full-refresh"
-)
+CATCH_UP = "Put the files delivered since that backup back in the landing folder. Then: dq run --full-refresh"
 
 
 class Publication(NamedTuple):
@@ -34,13 +31,18 @@ def publish(project: Project, state: State, served: Version, version: Version, p
     return publish_all(project, state, [Publication(served, version, pending)])[version.table]
 
 
-def publish_all(project: Project, state: State, publications: Sequence[Publication]) -> dict[TableName, Version]:
-    """All or none. The commit of the first table by name decides which, and the state shows them all at once."""
+def publish_all(
+    project: Project, state: State, publications: Sequence[Publication], over_newer: bool = False
+) -> dict[TableName, Version]:
+    """All or none. The commit of the first table by name decides which, and the state shows them all at once.
+
+    A table that is ahead of the state has rows that the state knows nothing of, so it is replaced only `over_newer`.
+    """
     warehouse, proposals = project.warehouse, sorted(publications, key=lambda one: one.version.table)
     tables = [] if warehouse.scratch else [one.version.table for one in proposals]
     logs = {table: sound_log(warehouse, state, table) for table in tables}
     if logs:
-        proposals = [_numbered(one, logs[one.version.table]) for one in proposals]
+        proposals = [_numbered(one, logs[one.version.table], over_newer) for one in proposals]
         for served, version, _ in proposals:
             warehouse.folder.flush(files_of(warehouse, version) - files_of(warehouse, served))
     with state.transaction():
@@ -91,6 +93,13 @@ def missing_files(warehouse: Warehouse, version: Version) -> set[str]:
     return missing
 
 
+def damaged_files(warehouse: Warehouse, state: State, version: Version, but: Collection[str] = ()) -> set[str]:
+    """Those that are missing, and those whose bytes have changed. It reads each file that has a digest, `but` these."""
+    missing, recorded = missing_files(warehouse, version), state.file_digests.of(version.table)
+    to_read = (files_of(warehouse, version) - missing).intersection(recorded).difference(but)
+    return missing | {path for path in to_read if digest_of(warehouse.folder, path) != recorded[path].digest}
+
+
 def unreadable(warehouse: Warehouse, state: State) -> list[Version]:
     """The served versions that are short of files. A storage that is down is reported by the next run instead."""
     served = [Version(t, n, state.versions.snapshots(t, n)) for t, n in state.versions.served().items()]
@@ -123,10 +132,17 @@ def _committed(project: Project, state: State, version: Version) -> bool:
     return not log.version
 
 
-def _numbered(publication: Publication, log: DeltaLog) -> Publication:
+def ahead_of_the_state(log: DeltaLog, served: Version) -> str:
+    return (
+        f"readers see version {log.version} of {log.table}, and the state is from a backup that has only"
+        f" version {served.number}"
+    )
+
+
+def _numbered(publication: Publication, log: DeltaLog, over_newer: bool) -> Publication:
     served, version, pending = publication
-    if log.version > served.number:
-        logging.getLogger(__name__).warning(_RESTORED, version.table, log.version, served.number)
+    if log.version > served.number and not over_newer:
+        raise Damaged(ahead_of_the_state(log, served), CATCH_UP)
     number = max(served.number, log.version) + 1
     changed_in = {slice_: number if n > served.number else n for slice_, n in version.snapshots.changed_in.items()}
     version = replace(version, number=number, snapshots=replace(version.snapshots, changed_in=changed_in))

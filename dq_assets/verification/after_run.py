@@ -4,10 +4,12 @@ from dataclasses import replace
 
 from dq_assets.core.names import TableName
 from dq_assets.pipeline.delta_logs import rewrite_logs
+from dq_assets.pipeline.outcomes import STORAGE
 from dq_assets.pipeline.publishing import sizes_of
+from dq_assets.pipeline.restoring import delete_damaged_files
 from dq_assets.pipeline.run_context import Run
-from dq_assets.state.verifications import DAMAGED, Repair, Verification
-from dq_assets.storage.archive import digest_of, is_archived
+from dq_assets.state.verifications import Repair, Verification
+from dq_assets.storage.archive import digest_of
 
 
 def repair_logs(run: Run) -> None:
@@ -21,16 +23,8 @@ def repair_logs(run: Run) -> None:
 def note_repairs_done(run: Run) -> None:
     for table, result in run.results.items():
         if result.status.ok and run.repair_of(table):
-            _delete_damaged_files(table, run)
+            delete_damaged_files(table, run)
             run.state.verifications.save(table, replace(run.state.verifications.of(table), repair=Repair()))
-
-
-def _delete_damaged_files(table: TableName, run: Run) -> None:
-    """So that no rollback serves them, and no table that is behind is compared with them."""
-    warehouse = run.project.warehouse
-    damaged = {path for path, recorded in run.state.file_digests.of(table).items() if recorded.checked_on == DAMAGED}
-    replaced = damaged - sizes_of(warehouse, run.served(table)).keys()
-    warehouse.folder.delete(path for path in replaced if not is_archived(path))
 
 
 def note_new_files(run: Run) -> None:
@@ -52,7 +46,8 @@ def tables_due(run: Run) -> list[TableName]:
     has_shares = run.project.settings.verify.every != "never"
     for table, result in run.results.items():
         record, repair = records.get(table, Verification()), run.repair_of(table)
-        is_repaired = run.request.full_refresh or (repair and (result.status.ok or repair.days))
+        is_restored = any(check.check == STORAGE and not check.blocks for check in result.checks)
+        is_repaired = run.request.full_refresh or is_restored or (repair and (result.status.ok or repair.days))
         if (has_shares and record.shared_on != today) or (record.failed and is_repaired) or record.log_was_damaged:
             due.append(table)
     return due

@@ -38,13 +38,13 @@ class TableFiles:
         digests = dict(self._digests(sorted(due)))
         intact = {path: digest for path, digest in digests.items() if digest}
         damaged = sorted(digests.keys() - intact.keys())
+        gone = self._no_longer_stored()
         with self.run.state.transaction():
             store = self.run.state.file_digests
             store.note(self.table, intact, today)
             store.note(self.table, {p: self._recorded[p].digest for p in damaged if p in self._recorded}, DAMAGED)
             store.note(self.table, self._unrecorded_deliveries(damaged), DAMAGED)
-            # An archived file keeps its digest while it is rejected, since the rejection may be undone.
-            store.forget(self.table, (p for p in self._recorded if p not in sizes and not is_archived(p)))
+            store.forget(self.table, gone)
         compared = (f"{len(due):,} of {phrases.count(len(sizes), 'file')}",) if due else ()
         return TableVerification(self.table, compared, tuple(self._differences(damaged)))
 
@@ -62,6 +62,12 @@ class TableFiles:
                     archive(warehouse, self.table.name, stream, overwrite=True)
                 wanted.remove(content)
         return len(wanted) < len(damaged)
+
+    def _no_longer_stored(self) -> list[str]:
+        """A file keeps its digest while a rollback, or undoing a rejection, could bring it back."""
+        replaced = [path.rpartition("/") for path in self._recorded.keys() - self._served if not is_archived(path)]
+        there = {folder: self.run.project.warehouse.folder.names(folder) for folder in {one[0] for one in replaced}}
+        return [f"{folder}/{file}" for folder, _, file in replaced if file not in there[folder]]
 
     def _is_noted_damaged(self, path: str) -> bool:
         return path in self._recorded and self._recorded[path].checked_on == DAMAGED

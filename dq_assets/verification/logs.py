@@ -6,6 +6,7 @@ from dq_assets.core.errors import QueryError
 from dq_assets.core.names import TableName
 from dq_assets.core.sql import empty
 from dq_assets.pipeline.delta_logs import delta_tables
+from dq_assets.pipeline.publishing import CATCH_UP, ahead_of_the_state
 from dq_assets.pipeline.run_context import Run
 from dq_assets.state.verifications import Repair
 from dq_assets.state.versions import Version
@@ -13,8 +14,6 @@ from dq_assets.storage.delta import DamagedLog, DeltaLog
 from dq_assets.storage.snapshot import Snapshot
 from dq_assets.verification.findings import Difference
 from dq_assets.verification.rows import Sides
-
-_CATCH_UP = "Put the files delivered since that backup back in the landing folder. Then: dq run --full-refresh"
 
 
 def log_differences(served: Version, run: Run) -> Iterator[Difference]:
@@ -28,8 +27,7 @@ def log_differences(served: Version, run: Run) -> Iterator[Difference]:
         if log.version and _gives_the_same_rows(part, listed, snapshot, run):
             continue
         if log.version > served.number:
-            message = f"readers see version {log.version} of {part}, and the state is from a backup that has only"
-            yield Difference(f"{message} version {served.number}", remedy=_CATCH_UP)
+            yield Difference(ahead_of_the_state(log, served), remedy=CATCH_UP)
         else:
             message = f"the Delta log of {part} does not list the rows of version {served.number}"
             yield Difference(message, Repair(rewrite_log=True))

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import pytest
 
 from dq_assets.core.decisions import Decision, DecisionKind
-from dq_assets.core.errors import DqError
+from dq_assets.core.errors import Damaged, DqError
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Status, TableResult
-from dq_assets.pipeline.publishing import files_of, publish, recover_pending
+from dq_assets.pipeline.publishing import Publication, files_of, publish, publish_all, recover_pending
 from dq_assets.state.results import Recorded
 from dq_assets.state.store import State
 from dq_assets.state.versions import Pending, Snapshots, Version
@@ -63,7 +63,11 @@ def test_a_state_from_an_older_backup_takes_the_number_after_the_logs_and_replac
 
     log(project).commit(5, EMPTY.with_files([DataFile("unknown", 1, {"": 1})]), None)
 
-    published = publish(project, state, version(2), version(3, changed_in={"old": 2, "new": 3}), PENDING)
+    publication = Publication(version(2), version(3, changed_in={"old": 2, "new": 3}), PENDING)
+    with pytest.raises(Damaged, match="from a backup"):
+        publish_all(project, state, [publication])
+
+    published = publish_all(project, state, [publication], over_newer=True)[TABLE]
 
     assert (served(project, state), published.snapshots.changed_in) == ((6, 6), {"old": 2, "new": 6})
     assert state.results.after(0)[0].result.version == 6

@@ -15,7 +15,7 @@ from dq_assets.core.names import TableName
 from dq_assets.core.results import TableResult
 from dq_assets.pipeline.connections import open_state
 from dq_assets.pipeline.planning.corrections import taken_back
-from dq_assets.pipeline.publishing import Publication, missing_files, publish_all
+from dq_assets.pipeline.publishing import Publication, damaged_files, files_of, missing_files, publish_all
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.project import Project
 from dq_assets.state.decisions import version_before
@@ -113,6 +113,8 @@ def _target(table: TableName, to: int | None, project: Project, state: State) ->
         raise UsageError(f"version {number} of {table} {gone}. {choices}".strip())
     if missing_files(project.warehouse, earlier):
         raise UsageError(f"files of version {number} of {table} have been deleted, as VACUUM does. Choose another.")
+    if damaged_files(project.warehouse, state, earlier, but=files_of(project.warehouse, state.versions.latest(table))):
+        raise UsageError(f"files of version {number} of {table} are not as they were written. Choose another.")
     if rejections := [d for d in taken_back(earlier, project, state) if d.kind is DecisionKind.REJECT]:
         raise UsageError(
             f"version {number} of {table} has rows of {rejections[0].path}, which is rejected."

@@ -10,7 +10,7 @@ from dq_assets.core.sql import Sql, day_in, name, one_of, sql, where
 from dq_assets.engines.queries import Columns
 from dq_assets.pipeline.builders.build import Build
 from dq_assets.pipeline.builders.by_day import reads_for, why_whole
-from dq_assets.pipeline.builders.kept_history import corrected_days, days_to_replace
+from dq_assets.pipeline.builders.kept_history import corrected_days, days_to_replace, with_intact_days
 from dq_assets.pipeline.builders.lookups import days_holding_changed_keys
 from dq_assets.pipeline.builders.recheck_days import days_to_revisit
 from dq_assets.pipeline.builders.staged import BuiltRows, StagedVersion, assemble
@@ -45,6 +45,8 @@ def stage_model(plan: ModelPlan, build: Build) -> StagedVersion:
         if built.read_the_clock and not model.code_clock:
             whole_because = READS_THE_CLOCK
             built = built if built.whole or plan.keeps_history else _build(model, build, None, apart=False)
+        if plan.files_lost and "history" in model.shortcuts:
+            built = with_intact_days(plan, build, built)
     elif plan.refreshes:
         built = BuiltRows(served.snapshots.rows.with_files(()), slices=(), whole=False)
 

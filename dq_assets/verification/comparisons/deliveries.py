@@ -48,7 +48,10 @@ class _ScratchFolder(LocalFolder):
 
 class ArchivedDeliveries(Comparison[Bronze]):
     against = "the archive"
-    is_repeatable = True
+
+    @property
+    def is_repeatable(self) -> bool:
+        return True
 
     @classmethod
     def of(cls, table: Table, run: Run, thorough: bool) -> Self | None:
@@ -58,6 +61,7 @@ class ArchivedDeliveries(Comparison[Bronze]):
         return {None: self.served.snapshots.rows.rows}
 
     def differences(self, span: Span) -> Iterator[Difference]:
+        """After an erasure it quotes no row, since a file may have been restored from before that."""
         batches = list(self._batches())
         with local_engine(self.run) as engine:
             for done, batch in enumerate(batches):
@@ -66,7 +70,7 @@ class ArchivedDeliveries(Comparison[Bronze]):
                     sides = self._sides(batch, engine, Path(scratch))
                     if differing := sides.differing_days():
                         message = f"version {self.served.number} differs from the archive: {describe(differing)}"
-                        sample = sides.sample(differing)
+                        sample = () if self._archive.has_erasures else sides.sample(differing)
                         yield Difference(message, Repair(rebuild=True), days=frozenset(differing), sample=sample)
 
     def _batches(self) -> Iterator[list[Delivery]]:

@@ -1,0 +1,60 @@
+"""Serve the last good version again, when its files are damaged and the table cannot move on."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dq_assets.core.errors import DqError
+from dq_assets.core.names import TableName
+from dq_assets.core.results import CheckResult, Status
+from dq_assets.pipeline import gate
+from dq_assets.pipeline.intake import keep_erased_out
+from dq_assets.pipeline.outcomes import STORAGE
+from dq_assets.pipeline.planning.corrections import as_it_was_built
+from dq_assets.pipeline.planning.planner import plan_for
+from dq_assets.pipeline.publishing import missing_files, sizes_of
+from dq_assets.pipeline.run_context import Run
+from dq_assets.project.tables import Bronze, Table
+from dq_assets.state.verifications import DAMAGED
+from dq_assets.storage.archive import is_archived
+
+
+def restore_if_stuck(group: Sequence[Table], run: Run) -> dict[TableName, list[CheckResult]]:
+    """From the inputs that it was built from, so nothing that is held gets in. Returns what to tell each owner.
+
+    A table that was up to date in the last run is left to the gate, which builds it from today's inputs.
+    """
+    is_stuck = any((last := run.result_of(table.name)) and not last.status.ok for table in group)
+    if not is_stuck or not any(_is_damaged(table, run) for table in group):
+        return {}
+    as_built = {table.name: inputs for table in group if (inputs := as_it_was_built(table, run.record))}
+    if len(as_built) < len(group) or any(plan_for(t, run.record, run.now, run.request).edited for t in group):
+        return {}
+    try:
+        for source in (table for table in group if isinstance(table, Bronze)):
+            keep_erased_out(source, run)  # An archived file may have come back from before an erasure.
+    except (DqError, OSError):  # The gate meets the same fault, and reports it.
+        return {}
+    results = gate.commit(gate.prepare(group, run, as_built))
+    published = [result for result in results if result.status is Status.PUBLISHED]
+    for table in (result.table for result in published if run.repair_of(result.table).files_damaged):
+        delete_damaged_files(table, run)
+        record = run.state.verifications.of(table)
+        run.verifications[table] = replace(record, repair=replace(record.repair, files_damaged=False))
+        run.state.verifications.save(table, run.verifications[table])
+    return {result.table: [check for check in result.checks if check.check == STORAGE] for result in published}
+
+
+def delete_damaged_files(table: TableName, run: Run) -> None:
+    """So that no rollback serves them, and no table that is behind is compared with them."""
+    warehouse = run.project.warehouse
+    damaged = {path for path, recorded in run.state.file_digests.of(table).items() if recorded.checked_on == DAMAGED}
+    replaced = damaged - sizes_of(warehouse, run.served(table)).keys()
+    warehouse.folder.delete(path for path in replaced if not is_archived(path))
+
+
+def _is_damaged(table: Table, run: Run) -> bool:
+    try:
+        is_short = bool(missing_files(run.project.warehouse, run.served(table.name)))
+    except (DqError, OSError):  # The storage is down, and the gate reports that.
+        return False
+    return is_short or run.repair_of(table.name).files_damaged

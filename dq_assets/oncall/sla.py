@@ -123,6 +123,8 @@ def _due_at(oncall: OnCallContext, business_day: date) -> datetime | None:
 
 def _ready_at(oncall: OnCallContext, business_day: date) -> datetime | None:
     promised, ready = set(promised_tables(oncall.project)), set[TableName]()
+    if _was_ready_that_evening(oncall, promised, business_day):
+        return morning_after(oncall, business_day, time())
     results = oncall.state.results.statuses_of_day(business_day, until=oncall.present())
     for recorded in sorted(results, key=lambda recorded: recorded.at):
         result = recorded.result
@@ -138,6 +140,20 @@ def _ready_at(oncall: OnCallContext, business_day: date) -> datetime | None:
         if promised <= ready:
             return recorded.at
     return None
+
+
+def _was_ready_that_evening(oncall: OnCallContext, promised: set[TableName], business_day: date) -> bool:
+    """True if the day's last run left nothing for the morning: every source had sent the day, and gold had it."""
+    evening = oncall.state.results.statuses_of_day(business_day - ONE_DAY, until=oncall.present())
+    last = {recorded.result.table: recorded.result for recorded in evening}
+    needed = oncall.project.upstream(promised)
+    if not all(name in last and last[name].status.ok for name in needed):
+        return False
+    sources = [table for table in oncall.project.sources if table.name in needed]
+    due = [last[table.name] for table in sources if table.source.arrives or table.source.event_time]
+    sent_the_day = bool(due) and all((result.through or date.min) >= business_day for result in due)
+    is_built_here = all(name.is_stored or name.layer == "publish" for name in needed)
+    return sent_the_day and is_built_here and not any(_went_without(last[name], business_day) for name in promised)
 
 
 def _went_without(result: TableResult, business_day: date) -> bool:

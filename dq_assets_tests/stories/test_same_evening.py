@@ -145,3 +145,20 @@ def test_init_knows_a_market_by_the_days_that_it_was_shut(tmp_path, first, last,
     (source,) = Project.load(tmp_path / "project").sources
     assert source.source.closed == closed
     assert source.calendar.is_open(datetime(2025, 10, 2).date()) == (len(closed) == 2)
+
+
+@pytest.mark.parametrize("day_column", ["day: day", ""], ids=["by day", "whole"])
+@pytest.mark.parametrize(("rows", "met"), [({}, True), ({"store": 4, "web": 6}, False), (None, False)])
+def test_a_day_that_was_published_that_evening_meets_the_sla_with_no_morning_run(story, day_column, rows, met):
+    story.settings("sla: {ready_by: '07:00'}")
+    sales = Evenings(story, MORNING)
+    grain = f"grain: {{key: [day], aggregates: silver.sales}}\n{day_column}"
+    story.model("gold.daily", "select _day as day, sum(net) as net from silver.sales group by 1", grain)
+    sales.month()
+    if rows is not None:
+        sales.send(1, sales.rows(1, **rows))
+    sales.evening(1)
+
+    report = story.dq("report", "--json", "--now", f"{day(2)}T07:30").json
+
+    assert (report["met"], report["verdict"]["tone"]) == (met, "good" if met else "bad")

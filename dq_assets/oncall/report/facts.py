@@ -137,6 +137,8 @@ def facts(oncall: OnCallContext, past: bool = False) -> Report:
     # From the start of yesterday, since yesterday's report went out before most of yesterday's decisions were made.
     since = min(oncall.calendar.start_of(oncall.business_day), oncall.now - timedelta(days=1))
     checks, promised = state.history.last_words(oncall.business_day), sla.promised_tables(project)
+    if today.ready_at and not checks:  # The day was delivered and checked on its own evening.
+        checks = state.history.last_words(oncall.business_day - timedelta(1))
     undermined = today.ready_at is not None and (
         any(i.blocks and i.check == STORAGE and i.table in promised for i in unresolved)
         or any(latest[table].suspect for table in project.upstream(promised) if table in latest)

@@ -13,6 +13,7 @@ from dq_assets.core.decisions import ReleasedFinding
 from dq_assets.core.deliveries import Ambiguity, Load
 from dq_assets.core.landings import Arrival
 from dq_assets.core.names import TableName
+from dq_assets.core.results import Finding
 from dq_assets.core.sql import Sql, union
 from dq_assets.core.watermarks import Watermarks
 from dq_assets.engines.databases.columns import DatabaseColumn
@@ -95,6 +96,10 @@ class CheckContext:
     key: tuple[str, ...] = ()
     memory: Any = None
     """What this check's verdict asked to remember, the last time that the table got through the gate."""
+    memory_before_edit: Any = None
+    """For a check that has been changed, and so has no `memory`: what it remembered until then."""
+    held_by: tuple[Finding, ...] = ()
+    """For a check that is new or changed: what checks of its kind have found against a table that is still held."""
     new_normals: tuple[ReleasedFinding, ...] = ()
     """This check's findings that were released with --new-normal, oldest first."""
     released: frozenset[ReleasedFinding] = frozenset()

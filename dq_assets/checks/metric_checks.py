@@ -3,8 +3,9 @@
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from itertools import islice
 from math import isfinite
 
 from dq_assets.checks.backtest import FEWEST_DAYS, QUIET, Alarm, Backtest, quantile
@@ -14,6 +15,7 @@ from dq_assets.checks.timeline import Timeline, date_columns
 from dq_assets.core import phrases
 from dq_assets.core.calendar import ONE_DAY, Calendar, days_between
 from dq_assets.core.decisions import ReleasedFinding
+from dq_assets.core.month_ends import edges_on, in_earlier_months
 from dq_assets.core.results import Finding, Numbers, Outcome
 from dq_assets.core.settings import Names, Settings
 from dq_assets.core.sql import Sql, join, name, sql
@@ -23,6 +25,8 @@ Values = dict[str, float | None]
 
 REVISED_WITHIN = 7
 """Days kept beyond the baseline's own, so that late rows for the last week find theirs remembered."""
+MONTHS_ALIKE = 2
+"""An edge of the month is expected to stand out once it has done so, in the same way, in so many months running."""
 
 
 class Metric(Settings):
@@ -105,12 +109,29 @@ class MetricCheck(Declared):
     ) -> Iterator[Point]:
         """Pure."""
         ordinary = {day: values[day] for day in values if calendar.is_ordinary(day)}
+
+        def points(day: date) -> Iterator[Point]:
+            return self.compare(day, values[day], {d: ordinary[d] for d in self._before(day) if d in ordinary}, normals)
+
+        def stood_out_alike(then: date, point: Point) -> bool:
+            if then not in values or self.has_moved(values[then], values[point.day], point.segment):
+                return False
+            return any(one.segment == point.segment and one.outcome is Outcome.BLOCK for one in points(then))
+
         for day in sorted(values.keys() & set(days)):
-            earlier = {d: ordinary[d] for d in self._before(day) if d in ordinary}
             occasion = calendar.occasion(day) or ("" if calendar.is_open(day) else "a closed day")
-            for point in self.compare(day, values[day], earlier, normals):
-                excused = occasion and point.numbers.value is not None
-                yield Point(day, point.segment, Outcome.SKIP, f"not judged on {occasion}") if excused else point
+            for point in points(day):
+                has_value = point.numbers.value is not None
+                edges = _same_edges(day, calendar) if has_value and point.outcome is Outcome.BLOCK else []
+                if occasion and has_value:
+                    yield Point(day, point.segment, Outcome.SKIP, f"not judged on {occasion}")
+                elif any(all(stood_out_alike(then, point) for then in edge) for edge in edges):
+                    text = f"{point.text} on other days; it is as on this day of earlier months"
+                    yield replace(
+                        point, outcome=Outcome.PASS, text=text, numbers=Numbers(point.numbers.value), strain=0
+                    )
+                else:
+                    yield point
 
     def judge(self, context: CheckContext) -> Verdict:
         timeline, finished = self.timeline(context), context.watermarks.finished
@@ -124,7 +145,7 @@ class MetricCheck(Declared):
         known: dict[date, Values] = {date.fromisoformat(day): values for day, values in memory["values"].items()}
         written = timeline.days(context.days) & present
         due = written | {day for day in present if day > through} | {newest}
-        needed = present if len(due) == len(present) else present & due.union(*map(self._before, due))
+        needed = present if len(due) == len(present) else present & self._with_baselines(due, context.calendar)
         values = {day: known[day] for day in (present - written) & known.keys()}
         values |= self.measure(timeline, needed - values.keys())
         if served := timeline.of(context.served):
@@ -177,6 +198,10 @@ class MetricCheck(Declared):
             suggestion = f"`{self.setting_for(quantile(strains, QUIET))}` would have been quiet on {QUIET:.0%} of days."
         return Backtest(context.table, self.name, len(worst), alarms, suggestion=suggestion)
 
+    def _with_baselines(self, days: set[date], calendar: Calendar) -> set[date]:
+        days = days.union(*(edge for day in days for edge in _same_edges(day, calendar)))
+        return days.union(*map(self._before, days))
+
     def _before(self, day: date) -> list[date]:
         reach = min(self.days_back, day.toordinal() - 1)
         return days_between(day - timedelta(reach), day - ONE_DAY) if reach else []
@@ -193,3 +218,10 @@ class MetricCheck(Declared):
             rows=self.in_scope(timeline.on(days), timeline.rows.engine),
             positions=join(range(1, len(groups) + 1)),
         )
+
+
+def _same_edges(day: date, calendar: Calendar) -> list[list[date]]:
+    """For each edge of its month that the day is, that edge of the months before."""
+    if day.year in (date.min.year, date.max.year):  # A placeholder, which may have no month before or after it.
+        return []
+    return [list(islice(in_earlier_months(edge, day, calendar), MONTHS_ALIKE)) for edge in edges_on(day, calendar)]

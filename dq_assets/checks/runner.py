@@ -1,6 +1,6 @@
 """Run a table's checks, and turn their verdicts into results under `on_fail` and the decisions on record."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from typing import Any
@@ -16,7 +16,7 @@ from dq_assets.core.day_record import DayFindings
 from dq_assets.core.decisions import Decision, DecisionKind, ReleasedFinding
 from dq_assets.core.errors import QueryError
 from dq_assets.core.names import DELIVERY, TableName
-from dq_assets.core.results import CheckResult, Finding, Outcome
+from dq_assets.core.results import CheckResult, Finding, Outcome, StandingHold
 from dq_assets.core.settings import fingerprint
 
 MILD_FINDINGS_KEPT = 50
@@ -62,6 +62,7 @@ def run_checks(
     memory: Mapping[str, Any],
     decisions: Sequence[Decision],
     correction: bool = False,
+    standing_hold: Callable[[], StandingHold] = StandingHold,
 ) -> Audit:
     """`judged_by` and `memory` are the fingerprints and the memory of the last judgement that the table passed."""
     audit = Audit(fingerprints={check.name: fingerprint_of(check) for check in checks})
@@ -70,11 +71,14 @@ def run_checks(
     normals = [finding for decision in decisions if decision.new_normal for finding in decision.accepted]
     new = {check.name for check in checks if judged_by.get(check.name) != audit.fingerprints[check.name]}
     audit.memory = {c.name: memory[c.name] for c in checks if c.name in memory and c.name not in new}
+    hold = standing_hold() if new else StandingHold()
     contexts = {
         check.name: replace(
             context,
             days=context.days | _more_days(check, context, check.name in new),
             memory=audit.memory.get(check.name),
+            memory_before_edit=memory.get(check.name) if check.name in new else None,
+            held_by=tuple(hold.by(check.kind)) if check.name in new else (),
             released=released,
             new_normals=tuple(finding for finding in normals if finding.check == check.name),
         )
@@ -89,7 +93,7 @@ def run_checks(
         elif check.is_due(contexts[check.name]):
             due.append(check)
     tallies = _tallies([check for check in due if isinstance(check, RowCheck)], contexts)
-    news_from = context.business_day - RECENT if context.served else context.business_day
+    news_from = _first_day_that_is_news(context, hold)
     unserved = _unserved_days(context) if new else frozenset()
     for check in due:
         history_before = news_from if check.name in new else None
@@ -105,7 +109,8 @@ def run_checks(
             del audit.fingerprints[check.name]
             continue
         shown = variables.hide_in(replace(verdict, sample=quoting.current().sample(verdict.sample), memory=None))
-        result, history = conclude(check, shown, context.table, Terms(released, history_before, correction, unserved))
+        waiting = unserved.union(finding.day for finding in contexts[check.name].held_by if finding.day)
+        result, history = conclude(check, shown, context.table, Terms(released, history_before, correction, waiting))
         audit.results.append(result)
         audit.history += history
         audit.days.append(day_findings(check, shown, contexts[check.name], excused.union(history)))
@@ -170,6 +175,14 @@ def _remedy(check: Check, verdict: Verdict, table: TableName, outcome: Outcome) 
     if outcome is Outcome.BLOCK and check.releasable:
         return f'{remedy}. To accept it as it is: dq release {table} --reason "..."'
     return remedy
+
+
+def _first_day_that_is_news(context: CheckContext, hold: StandingHold) -> date:
+    """To a check that is new. On a first load that is the business day or, if it is closed, the open day before."""
+    first_tried = min(hold.since or date.max, context.business_day)
+    if context.served:
+        return first_tried - RECENT
+    return max(filter(context.calendar.is_open, days_between(first_tried - RECENT, first_tried)), default=first_tried)
 
 
 def _unserved_days(context: CheckContext) -> frozenset[date]:

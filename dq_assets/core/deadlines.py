@@ -19,6 +19,8 @@ from dq_assets.core.watermarks import Watermarks
 REPLAYED_ANYWAY = timedelta(days=31)
 EXCUSED_FOR = timedelta(days=400)
 """How long a gap stays listed as excused: long past the run that judged its day."""
+FURTHEST_AHEAD = timedelta(days=4)
+"""The next working day, after a long weekend."""
 
 
 class Arrives(Settings):
@@ -79,6 +81,8 @@ class Feed:
         self, arrivals: Sequence[Arrival], now: datetime, since: date, released: Collection[date] = ()
     ) -> Standing:
         """Deadlines count from the date `since`. Those for a `released` day need not be met."""
+        if self.has_event_time:
+            arrivals = [self._from_its_first_day(arrival, now) for arrival in arrivals]
         if self.arrives is None:
             return self._without_deadlines(arrivals, now, since)
         if self.arrives.every:
@@ -89,6 +93,15 @@ class Feed:
             return standing
         frozen = Rhythm(arrivals, self.calendar, now, since).pace_of_files(deadlines=True)
         return replace(standing, pace=frozen if frozen and frozen.behind else None)
+
+    def _from_its_first_day(self, arrival: Arrival, now: datetime) -> Arrival:
+        """A file that is sent ahead, as tomorrow's prices are, counts as landing when its first day begins."""
+        landed_on = self.calendar.day_of(arrival.landed)
+        if not arrival.days or landed_on in arrival.days:
+            return arrival
+        first = min(arrival.days)
+        is_ahead = landed_on < first <= min(landed_on + FURTHEST_AHEAD, self.calendar.day_of(now))
+        return replace(arrival, landed=self.calendar.start_of(first)) if is_ahead else arrival
 
     def _without_deadlines(self, arrivals: Sequence[Arrival], now: datetime, since: date) -> Standing:
         business_day = self.calendar.business_day(now)
@@ -150,7 +163,9 @@ class Feed:
             if day := max(filter(self.calendar.is_open, covered), default=None):
                 if self.has_event_time:
                     ended = self.calendar.start_of(min(day + ONE_DAY, self.calendar.day_of(at)))
-                    deadline = Deadline(at, day, habit.sent_on_the_day(day) or landings.holding(day, ended))
+                    # Until the deadline, the rest of a day that usually has more parts is still awaited.
+                    sent = habit.sent_on_the_day(day) if at <= now or habit.is_whole(day) else None
+                    deadline = Deadline(at, day, sent or landings.holding(day, ended))
                 else:
                     deadline = Deadline(at, day, landings.after(before))
                 if not deadline.met_at and day > business_day and at > now:
@@ -170,11 +185,23 @@ class Feed:
         complete = business_day
         if unmet and not arrives.optional:
             complete = self.calendar.day_of(unmet[0].at) - (2 if arrives.lag else 1) * ONE_DAY
+        if through and arrives.lag and self.has_event_time and not unmet:
+            through = self._sent_ahead(through, landings, timedelta(arrives.lag), business_day)
         finished = through and min(through, business_day)
         today = business_day + ONE_DAY
         if finished == business_day and habit.is_whole(today):
             through = finished = today
         return Standing(Watermarks(through, finished, complete, due, frozenset(excused)), tuple(unmet), last_met)
+
+    def _sent_ahead(self, through: date, landings: Landings, lag: timedelta, business_day: date) -> date:
+        """A week's file may come before it is due. Its days are finished, but for its last, which may be a part."""
+        days = filter(self.calendar.is_open, days_between(through + ONE_DAY, business_day + ONE_DAY))
+        for day, following in pairwise(days):
+            settled = self.calendar.start_of(day + lag)
+            if not (landings.holding(day, settled) and landings.holding(following, settled)):
+                break
+            through = day
+        return through
 
     def _first_doubt(
         self,

@@ -1,20 +1,24 @@
 """What a source that has no `arrives` covers, and whether it keeps the rhythm that its deliveries have shown."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from itertools import pairwise
+from math import ceil
 from statistics import median
 from typing import Literal
 
 from dq_assets.core.calendar import ONE_DAY, Calendar, days_between
+from dq_assets.core.deliveries import PULLED
 from dq_assets.core.landings import Arrival
-from dq_assets.core.same_day import SendingHabit
+from dq_assets.core.same_day import MOST_PARTS, SendingHabit
 from dq_assets.core.watermarks import Watermarks
 
 REMEMBERED = 12
 """How many deliveries the rhythm is learned from."""
 WEEK = 7
+HOUR = timedelta(hours=1)
 FEWEST_TO_BE_REGULAR = 4
 """Days with a delivery. Three in a row may be someone setting up a list that will then stand for a year."""
 
@@ -33,8 +37,11 @@ class Pace:
     age: int
     """Of its newest rows, in days on which something could have come."""
     allowed: int
-    of: Literal["rows", "deliveries", "changes"] = "rows"
-    """What `reaches` is the last day of: rows by their event time, any delivery, or one with other bytes."""
+    of: Literal["rows", "deliveries", "changes", "flow"] = "rows"
+    """What `reaches` is the last day of: rows by their event time, any delivery, or one with other bytes.
+
+    For a flow it is that of its last rows to land, and `age` and `allowed` are in hours.
+    """
 
     @property
     def behind(self) -> bool:
@@ -57,7 +64,10 @@ class Rhythm:
         whole = any(arrival.landed >= ended and newest in arrival.days for arrival in self.arrivals)
         if not whole:
             habit = SendingHabit(self.arrivals, self.calendar)
-            whole = habit.is_whole(newest) if newest > business_day else bool(habit.sent_on_the_day(newest))
+            if newest > business_day:
+                whole = habit.is_whole(newest)
+            else:
+                whole = bool(habit.sent_on_the_day(newest)) or habit.came_early(newest)
         through = newest if whole else min(newest, business_day)
         while through < business_day and not self.calendar.is_open(through + ONE_DAY):
             through += ONE_DAY
@@ -72,7 +82,24 @@ class Rhythm:
         last, allowed = advances[-1], self._allowed(advances)
         if self._age(last.reaches, self.first_load) > allowed and last.on <= self.first_load:
             return None
-        return Pace(last.reaches, self._age(last.reaches, self.calendar.day_of(self.now)), allowed)
+        pace = Pace(last.reaches, self._age(last.reaches, self.calendar.day_of(self.now)), allowed)
+        return pace if pace.behind else self._stopped_flow(last.reaches) or pace
+
+    def _stopped_flow(self, reaches: date) -> Pace | None:
+        """It has sent files all day for a week, and is now silent for twice its longest pause and an hour."""
+        calendar = self.calendar
+        files = (one for one in self.arrivals if one.content and one.days and not one.path.startswith(PULLED))
+        landed = sorted(one.landed.astimezone(UTC) for one in files if self.now - one.landed < timedelta(2 * WEEK))
+        if not landed or landed[-1] - landed[0] < timedelta(WEEK):
+            return None
+        hours = {moment.replace(minute=0, second=0, microsecond=0) for moment in landed}
+        if median(Counter(map(calendar.day_of, hours)).values()) <= MOST_PARTS:
+            return None
+        if not all(map(calendar.is_ordinary, days_between(calendar.day_of(landed[-1]), calendar.day_of(self.now)))):
+            return None
+        longest = max(later - earlier for earlier, later in pairwise(landed))
+        pace = Pace(reaches, (self.now - landed[-1]) // HOUR, ceil(2 * longest / HOUR) + 1, "flow")
+        return pace if pace.behind else None
 
     def pace_of_files(self, deadlines: bool = False) -> Pace | None:
         """For a source whose rows do not tell. None unless it has been regular. `deadlines` see to a missing file."""

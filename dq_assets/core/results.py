@@ -67,6 +67,19 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class StandingHold:
+    """What has held a table since it was last up to date. Neither time nor an edit of a check makes that history."""
+
+    since: date | None = None
+    """The business day on which it was first held."""
+    findings: frozenset[tuple[str, Finding]] = frozenset()
+    """Each with the kind of its check."""
+
+    def by(self, kind: str) -> list[Finding]:
+        return [finding for of, finding in self.findings if of == kind]
+
+
+@dataclass(frozen=True)
 class Numbers:
     """The check's headline measurement, for plotting."""
 

@@ -62,6 +62,13 @@ class SendingHabit:
         usual = [len(self._landed_on(then)) for then in self._days_before(day) if self.of(then) is Habit.SAME_DAY]
         return len(parts) >= median_low(usual or [1]) or self._has_usual_rows(day, parts)
 
+    def came_early(self, day: date) -> bool:
+        """A sender of mornings has sent it after its noon. If midnight brings no more, that was its file."""
+        return self.before(day) is Habit.AFTERWARDS and any(
+            self._hour(part.landed) >= NOON and max(part.rows, key=part.rows.__getitem__, default=None) == day
+            for part in self._landed_on(day)
+        )
+
     def before(self, day: date) -> Habit | None:
         """How most of the last days came. None if they do not show it, as when they came in one file of history."""
         habits = Counter(map(self.of, self._days_before(day)))
@@ -113,9 +120,16 @@ class SendingHabit:
         return habit is None and follows_another and self._hour(parts[0].landed) >= EVENING
 
     def _has_usual_rows(self, day: date, parts: Sequence[Arrival]) -> bool:
-        earlier = [max(arrival.rows.get(then, 0) for arrival in self._by_day[then]) for then in self._days_before(day)]
-        rows = max(part.rows.get(day, 0) for part in parts)
+        earlier = [self._rows_sent(then) for then in self._days_before(day)]
+        rows = sum(sorted(part.rows.get(day, 0) for part in parts)[-self.files :])
         return bool(earlier and rows) and rows >= (1 - LATE_SHARE) * median(earlier)
+
+    def _rows_sent(self, day: date) -> int:
+        """Files of one date are its parts. Those of a later date may repeat them."""
+        rows = Counter[date]()
+        for arrival in self._by_day[day]:
+            rows[self.calendar.day_of(arrival.landed)] += arrival.rows.get(day, 0)
+        return max(rows.values())
 
     def _landed_on(self, day: date) -> list[Arrival]:
         return [arrival for arrival in self._by_day.get(day, ()) if self.calendar.day_of(arrival.landed) == day]

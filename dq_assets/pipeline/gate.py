@@ -161,6 +161,7 @@ def _audit(draft: _Draft) -> Audit:
             memory=before.memory,
             decisions=plan.decisions,
             correction=staged.is_correction,
+            standing_hold=lambda: build.run.state.history.standing_hold(plan.table.name),
         )
     build.run.check_seconds += time.perf_counter() - started
     audit.results += outcomes.of_storage(plan, audit.results)

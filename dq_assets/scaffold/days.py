@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from datetime import date, timedelta
 from itertools import pairwise
+from math import ceil
 
 from dq_assets.core import column_names
 from dq_assets.core.calendar import days_between, markets, public_holidays
@@ -18,6 +19,10 @@ MOSTLY = 0.6
 """Of the missing days. A feed also loses a day now and then."""
 FEWEST_CLOSURES = 2
 """To know a market by. Any one day is a holiday somewhere."""
+STRAYS = 0.1
+"""The share of days, at each end, that may be mistakes and so say nothing of how dense the rest are."""
+SPARSE, BUSY = 0.25, 5
+"""A list has rows on less than this share of its days, and fewer than so many on each."""
 _IN_FULL = ("Mondays", "Tuesdays", "Wednesdays", "Thursdays", "Fridays", "Saturdays", "Sundays")
 
 
@@ -31,11 +36,13 @@ def choose_days(
     ]
     reasons = []
     for column in candidates:
-        found = engine.rows(sql("select distinct cast({c} as date) from {r} order by 1", c=name(column), r=rows))
-        days = [day for (day,) in found]
+        found = engine.rows(
+            sql("select cast({c} as date), count(*) from {r} group by 1 order by 1", c=name(column), r=rows)
+        )
+        days = [day for day, _ in found]
         if None in days or not days:
             reasons.append(f"{column} is sometimes empty")
-        elif _skips_most(days):
+        elif _skips_most_days(days, sum(number for _, number in found)):
             reasons.append(f"{column} skips most days")
         else:
             others = [other for other in candidates if other != column]
@@ -46,10 +53,14 @@ def choose_days(
     return Guess(None, f"No event_time: {why}. Without one, freshness and daily volume are not checked."), Guess(None)
 
 
-def _skips_most(days: list[date]) -> bool:
-    """One missing day is no habit, however few there are."""
-    missing = (days[-1] - days[0]).days + 1 - len(days)
-    return missing > 1 and 2 * sum((later - day).days == 1 for day, later in pairwise(days)) < len(days) - 1
+def _skips_most_days(days: list[date], rows: int) -> bool:
+    """Runs of days that lie far apart are samples of a daily feed if they are busy, and otherwise a list."""
+    missing = (days[-1] - days[0]).days + 1 - len(days)  # One is no habit, however few days there are.
+    if missing > 1 and 2 * sum((later - day).days == 1 for day, later in pairwise(days)) < len(days) - 1:
+        return True
+    strays = ceil(len(days) * STRAYS)
+    middle = days[strays:-strays]
+    return bool(middle) and rows < BUSY * len(days) and len(middle) < SPARSE * (middle[-1] - middle[0]).days
 
 
 def _closed(days: list[date]) -> Guess[list[str] | None]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 
 from dq_assets.core.names import TableName
-from dq_assets.core.results import CheckResult, Outcome, Status
+from dq_assets.core.results import CheckResult, Outcome, StandingHold, Status
 from dq_assets.state.database import Part
 from dq_assets.state.encoding import from_json
 
@@ -108,6 +108,17 @@ class History(Part):
         ):
             found[check][date.fromisoformat(day)] = from_json(CheckResult, result)
         return dict(found)
+
+    def standing_hold(self, table: TableName) -> StandingHold:
+        last_ok = f"select coalesce(max(t.id), 0) from table_results as t where t.table_name = ? and {_OK}"
+        rows = self.db.execute(
+            f"select min(t.business_day), c.result {_JOINED}"
+            f" where t.table_name = ? and t.id > ({last_ok}) and c.outcome = 'block' group by c.result",
+            *(table, table),
+        )
+        results = [from_json(CheckResult, result) for _, result in rows]
+        findings = ((one.kind, found) for one in results for found in one.findings if found.outcome is Outcome.BLOCK)
+        return StandingHold(min((date.fromisoformat(day) for day, _ in rows), default=None), frozenset(findings))
 
     def last_passed(self, table: TableName, check: str) -> datetime | None:
         """When the check was last quiet or, if it never was, the table last up to date without its complaint."""

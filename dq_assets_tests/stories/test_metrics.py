@@ -93,3 +93,19 @@ def test_validate_reports_a_wrong_column(story, check):
 
     assert output.code == 2
     assert "nett" in output.err + output.out
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("check", [PRICE, MIX])
+@pytest.mark.parametrize(("months", "net", "outcome"), [(3, 50, "pass"), (1, 50, "warn"), (3, 1, "warn")])
+def test_a_months_end_is_expected_to_stand_out_as_the_last_two_did(story, check, months, net, outcome):
+    sales = checked(story, check)
+    ends = [-2, -33, -63][:months]  # 31 May, 30 April and 31 March
+
+    def rows(night, net=50):
+        return sales.rows(night, store=40) + sales.rows(night, web=60, net=net if night in (*ends, 28) else 10)
+
+    sales.history(100, rows)
+    sales.night(27, [row for night in range(1, 28) for row in rows(night)])
+
+    assert said(sales.night(28, rows(28, net)), "it").startswith(outcome)

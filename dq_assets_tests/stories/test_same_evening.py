@@ -84,15 +84,13 @@ def test_a_day_in_two_parts_is_not_judged_by_its_first(story):
     assert sales.evening(1).blocked_by("silver.sales") == ["volume"]
 
 
-def test_a_models_figures_are_judged_that_evening_too(story):
+@pytest.mark.parametrize("parent", [", aggregates: silver.sales", ""], ids=["a parent", "no parent"])
+def test_a_models_figures_are_judged_that_evening_too(story, parent):
     story.model(
         "gold.daily",
         "select _day as day, sum(net) as net from silver.sales group by all",
-        """
-        grain: {key: [day], aggregates: silver.sales}
-        day: day
-        checks: [{name: takings, plausible: {metric: sum(net), within: 10%}, on_fail: block}]
-        """,
+        f"grain: {{key: [day]{parent}}}\nday: day\n"
+        "checks: [{name: takings, plausible: {metric: sum(net), within: 10%}, on_fail: block}]",
     )
     sales = Evenings(story, "").month()
 
@@ -162,3 +160,106 @@ def test_a_day_that_was_published_that_evening_meets_the_sla_with_no_morning_run
     report = story.dq("report", "--json", "--now", f"{day(2)}T07:30").json
 
     assert (report["met"], report["verdict"]["tone"]) == (met, "good" if met else "bad")
+
+
+@any_setting
+def test_the_first_of_two_equal_halves_is_not_held(story, arrives):
+    sales = Evenings(story, arrives)
+    for night in range(-27, 2):
+        sales.send(night, sales.rows(night, store=50), "12:30", "-store")
+        if night < 1:
+            sales.send(night, sales.rows(night, web=50), "18:00", "-web")
+
+    assert sales.evening(1, "13:00").troubles == []
+    if arrives == MORNING:
+        assert sales.run(1, "00:30").status("bronze.sales") == "waiting"
+    assert sales.run(1, "07:00").blocked_by("silver.sales") == ["volume"]
+
+
+def test_a_short_file_that_a_sender_of_mornings_sends_before_midnight_is_held_in_the_morning(story):
+    sales = Evenings(story, "")
+    for night in range(-27, 1):
+        sales.deliver(night)
+    assert sales.run(0).troubles == []
+
+    sales.send(1, sales.rows(1, store=4, web=6), "23:50")
+
+    assert sales.run(1).blocked_by("silver.sales") == ["volume"]
+
+
+def hours(sales, night, first, last):
+    return [row for hour in range(first, last) for row in sales.rows(night, f"{hour:02}:30", web=10)]
+
+
+@pytest.mark.parametrize(("until", "outcome"), [(20, "pass"), (4, "warn")])
+def test_an_export_of_the_day_so_far_that_is_cut_off_is_not_a_pass(story, until, outcome):
+    sales = Evenings(story, "")
+    for night in range(-27, 1):
+        sales.send(night, hours(sales, night - 1, 20, 24) + hours(sales, night, 0, 20), "20:10")
+    sales.evening(0, "21:00")
+
+    sales.send(1, hours(sales, 0, 20, 24) + hours(sales, 1, 0, until), "20:10")
+
+    assert said(sales.evening(1, "21:00"), "volume").startswith(f"{outcome}: 2025-06-03")
+
+
+def test_a_flow_with_no_arrives_that_stops_is_noticed_that_day(story):
+    sales = Evenings(story, "")
+    for night, hour in [(night, hour) for night in range(-8, 2) for hour in range(0, 24, 4)][:-4]:
+        sales.send(night, hours(sales, night, hour, hour + 4), f"{hour + 3:02}:55", f"-{hour:02}")
+
+    assert sales.evening(1, "16:00").troubles == []
+    assert said(sales.evening(1, "18:00"), "arrival", "bronze.sales").startswith(
+        "warn: its last rows came on 2025-06-03, 10 hours ago"
+    )
+
+
+@pytest.mark.parametrize(("rows", "blocked"), [(100, []), (10, ["volume"])])
+def test_a_weeks_file_that_comes_early_is_judged_when_it_comes(story, rows, blocked):
+    sales = Sales(story, 'arrives: {by: "0 3 * * tue"}')
+    sales.history()
+
+    week = [row for night in (1, 2, 3, 4) for row in sales.rows(night, web=rows if night == 2 else 100)]
+
+    assert sales.night(4, week).blocked_by("silver.sales") == blocked
+
+
+def test_an_older_day_of_a_snapshot_is_judged_when_it_grows(story):
+    sales = Sales(story, "load: snapshot")
+    sales.history()
+
+    def snapshot(last, rows_of_night):
+        nights = range(-27, last + 1)
+        return sales.night(last, [row for n in nights for row in sales.rows(n, web=rows_of_night.get(n, 100))])
+
+    assert said(snapshot(1, {0: 200}), "volume").startswith("block: 2025-06-02: 200 rows")
+    snapshot(2, {2: 50})
+    sales.release(2)
+    assert snapshot(3, {2: 70}).troubles == []
+    assert snapshot(4, {}).troubles == []
+    assert story.query("select day from dq_days where state = 'accepted'") == []
+
+
+@pytest.mark.parametrize(("rows_a_day", "drafted"), [(1, (None, ())), (20, ("day", ("fri", "sat")))])
+def test_init_takes_a_few_rows_in_five_years_for_a_list(tmp_path, rows_a_day, drafted):
+    sundays = [datetime(2020, 1, 5).date() + timedelta(weeks=130 * n + week) for n in range(3) for week in (0, 3)]
+    dates = [sunday + timedelta(n) for sunday in sundays for n in range(5)]
+    rows = [f"{date}-{n},{date}" for date in dates for n in range(rows_a_day)]
+    (tmp_path / "events.csv").write_text("\n".join(["id,day", *rows]) + "\n")
+
+    assert dq("init", tmp_path / "project", "--from", tmp_path / "events.csv").code == 0
+
+    (source,) = Project.load(tmp_path / "project").sources
+    assert (source.source.event_time, source.source.closed) == drafted
+
+
+@any_setting
+def test_a_file_for_tomorrow_is_not_late_and_is_judged_when_its_day_begins(story, arrives):
+    sales = Evenings(story, arrives)
+    for night in range(-27, 2):
+        sales.send(night, sales.rows(night + 1, web=10 if night == 1 else 100), "13:00")
+        if night == 0:
+            assert sales.evening(0).troubles == []
+
+    assert sales.evening(1, "23:00").troubles == []
+    assert said(sales.run(1), "volume").startswith("block: 2025-06-04: 10 rows")

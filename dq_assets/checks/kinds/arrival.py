@@ -14,6 +14,7 @@ _SINCE = {
     "rows": "its rows reach",
     "deliveries": "its last delivery came on",
     "changes": "it has sent the same file since",
+    "flow": "its last rows came on",
 }
 
 
@@ -73,8 +74,9 @@ class ArrivalCheck(Check):
         )
 
     def _by_rhythm(self, pace: Pace) -> Verdict:
+        unit = "hour" if pace.of == "flow" else "day"
         message = (
-            f"{_SINCE[pace.of]} {pace.reaches}, {phrases.count(pace.age, 'day')} ago;"
+            f"{_SINCE[pace.of]} {pace.reaches}, {phrases.count(pace.age, unit)} ago;"
             f" by its deliveries so far, up to {pace.allowed} is usual"
         )
         findings = (Finding(Outcome.WARN, message, value=f"{BEHIND} {pace.reaches}"),) if pace.behind else ()

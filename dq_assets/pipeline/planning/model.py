@@ -100,6 +100,7 @@ class ModelPlan(BuildPlan):
         complete = earliest([self.table.calendar.business_day(self.now), *(one.complete for one in inputs.values())])
         dated = [table for table in self.table.settings.grain.parents if self.inputs[table].snapshots.rows.sliced_by]
         finished = earliest([complete, *(inputs[table].finished for table in dated)])
+        dated = dated or [table for table in inputs if self.inputs[table].snapshots.rows.sliced_by]
         if dated and finished == self.table.calendar.business_day(self.now):
             # A day that was delivered on its own evening is judged then, if every input with days has it.
             finished = earliest(inputs[table].finished for table in (*dated, *self.table.settings.aligned))

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from zoneinfo import ZoneInfo
 
 from dq_assets.checks.base import Check
@@ -75,7 +76,8 @@ class Misshapen(DqError):
 def check(look: Look, run: Run, checks: Sequence[Check], reported: Mapping[str, Report]) -> Judgement:
     table, started = look.table, time.perf_counter()
     context, before = replace(context_of(look, run), reported=reported), _accepted(table, run)
-    audit = run_checks(checks, context, before.checks, before.memory, look.decisions)
+    hold = partial(run.state.history.standing_hold, table.name)
+    audit = run_checks(checks, context, before.checks, before.memory, look.decisions, standing_hold=hold)
     run.check_seconds += time.perf_counter() - started
     return _conclude(look, audit, run.served(table.name), run)
 

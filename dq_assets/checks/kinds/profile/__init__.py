@@ -84,21 +84,34 @@ class ProfileCheck(Check):
             memory=verdict.memory | {NEW_DAYS: of_days.memory},
             judged_days=verdict.judged_days | of_days.judged_days,
             unjudged_days=verdict.unjudged_days - of_days.judged_days,
+            still_failing=verdict.still_failing | of_days.still_failing,
         )
 
     def _of_a_snapshots_new_days(self, context: CheckContext) -> Verdict:
         """One day is lost in a snapshot of years. Rows fill in with age, so it is compared with days as they came."""
-        known = (context.memory or {}).get(NEW_DAYS) or {}
+        # How the days looked when they came cannot be measured again, so it outlasts an edit of the check.
+        known = (context.memory or context.memory_before_edit or {}).get(NEW_DAYS) or {}
+        if known.get("event_time", self.event_time) != self.event_time:
+            known = {}
         days, today = set(filter(None, context.rows.counts)), context.calendar.day_of(context.now)
         newest = max((day for day in days if day <= today), default=today)
         after = date.fromisoformat(known["after"]) if known else newest
-        memory = {**known, "after": max(after, min(newest, context.watermarks.finished or date.min)).isoformat()}
-        new = frozenset(day for day in days if day > after)
-        if not new or len(days) <= SETTLED:
+        reached = max(after, min(newest, context.watermarks.finished or date.min))
+        memory = {**known, "after": reached.isoformat(), "event_time": self.event_time}
+        past = read_past(known) if "profiles" in known else {}
+        failed = {date.fromordinal(at): one.failed for at, one in past.items() if one.failed}
+        due = frozenset(day for day in days if day > after or (day in failed and day in context.days))
+        if not due or len(days) <= SETTLED:
             return Verdict(memory=memory)
         by_day = self.model_copy(update={"by_delivery": False, "whole_table": False})
-        verdict = by_day._verdict(replace(context, days=new, memory=known if "profiles" in known else None), new)
-        return replace(verdict, memory=memory | (verdict.memory or {}))
+        verdict = by_day._verdict(replace(context, days=due, memory=known if past else None), due)
+
+        def counts(finding: Finding) -> bool:
+            """An older day is looked at again only to see whether what failed on it has been corrected."""
+            return finding.day not in failed or finding.day > after or finding.segment in failed[finding.day]
+
+        findings = tuple(filter(counts, verdict.findings))
+        return replace(verdict, findings=findings, memory=memory | (verdict.memory or {}))
 
     def _verdict(self, context: CheckContext, only: Collection[date] | None = None) -> Verdict:
         """`only` keeps any other day from being measured for the baseline."""
@@ -113,7 +126,7 @@ class ProfileCheck(Check):
             profiles, memory = self._of_days(context, judge, only=only)
 
         judged = self._judge_each(context, judge, profiles)
-        news = [(at, one) for at, one in judged if self._is_news(context, at)]
+        news = [(at, one) for at, one in judged if self._is_news(context, at, memory)]
         findings = [
             self._finding(context, at, deviation, memory)
             for at, one in reversed(news)
@@ -132,10 +145,14 @@ class ProfileCheck(Check):
                 else "no rows are new"
             )
             return replace(Verdict.skip(why), memory=memory, unjudged_days=unjudged)
-        _, worst = max(news if findings else judged[-1:], key=lambda pair: pair[1].score)
+        at, worst = max(news if findings else judged[-1:], key=lambda pair: pair[1].score)
+        summary = f"{phrases.count(len(self.layout(context).columns), 'column')} look as usual"
+        if worst.deviations:
+            summary = f"{self._finding(context, at, worst.deviations[0], memory).message}; that is not new"
         return Verdict(
             tuple(findings),
-            f"{phrases.count(len(self.layout(context).columns), 'column')} look as usual",
+            summary,
+            skipped=not findings and bool(worst.deviations),
             numbers=Numbers(round(worst.score, 2), 0, high=round(worst.threshold, 2)),
             remedy="Have it delivered again, corrected. If the change will last, release it with --new-normal",
             memory=memory,
@@ -268,12 +285,14 @@ class ProfileCheck(Check):
         loads = [load for load in context.loads if load.content in contents]
         return {max(load.stats.days, default=context.calendar.business_day(load.landed)) for load in loads}
 
-    def _is_news(self, context: CheckContext, at: int) -> bool:
+    def _is_news(self, context: CheckContext, at: int, memory: Mapping[str, Any]) -> bool:
         """When the check is new to a table, what is already being served only gives its baseline."""
-        if context.memory:
+        if context.memory or any(held.message.startswith(f"{self._place(at, memory)}: ") for held in context.held_by):
             return True
         if self.by_delivery:
-            return False
+            unserved = context.origin.fresh if context.served else context.active_loads[-1:]
+            waiting = {load.content for load in unserved} & {load.content for load in context.active_loads}
+            return any(turn == at and content in waiting for content, (turn, _) in memory["deliveries"].items())
         day = date.fromordinal(at)
         return not context.served or context.served.counts.get(day, 0) < context.rows.counts.get(day, 0)
 
@@ -287,9 +306,13 @@ class ProfileCheck(Check):
             discreet = bool(quoting.current().sensitive(column))
             text = in_words(deviation.measure, deviation.today, deviation.usual, deviation.label, discreet)
         day = None if self.by_delivery else date.fromordinal(at)
-        what = day or " and ".join(path for turn, path in memory["deliveries"].values() if turn == at)
         identity = " ".join(filter(None, [*deviation.measure[1:], str(at)]))
-        return Finding(deviation.outcome, f"{what}: {text}", day, column, identity)
+        return Finding(deviation.outcome, f"{self._place(at, memory)}: {text}", day, column, identity)
+
+    def _place(self, at: int, memory: Mapping[str, Any]) -> str:
+        if not self.by_delivery:
+            return str(date.fromordinal(at))
+        return " and ".join(path for turn, path in memory["deliveries"].values() if turn == at)
 
 
 def _has_moved(deviation: Deviation, before: Past | None) -> bool:

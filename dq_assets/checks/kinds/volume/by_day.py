@@ -124,10 +124,20 @@ class ByDay:
             so_far = events
         if so_far is None:
             return []
-        judged = within_day.judge_so_far(so_far, at, lambda counts: self.judge_of({TOTAL: counts}, dict(marks)))
+
+        def judge(point: within_day.SoFar) -> Judged:
+            one = within_day.judge_so_far(point, at, lambda counts: self.judge_of({TOTAL: counts}, dict(marks)))
+            return replace(one, until=point.until)
+
+        judged = judge(so_far)
+        if so_far is events and deliveries and not judged.found:
+            # A file that was cut off is whole up to its last row. So is that of a sender who has fallen behind.
+            sent = judge(deliveries)
+            if sent.outcome is Outcome.BLOCK and sent.band and sent.rows < sent.band.expected:
+                return [replace(sent, outcome=Outcome.WARN)]
         if judged.outcome is Outcome.BLOCK and so_far is events and not (in_order or self.flows):
             judged = replace(judged, outcome=Outcome.WARN)  # The rest of those hours' rows may be still to come.
-        return [replace(judged, until=so_far.until)]
+        return [judged]
 
     def _is_well_under_way(self, events: within_day.SoFar) -> bool:
         shares = [rows / self.totals[at] for at, rows in events.at_least.items()]

@@ -1,5 +1,6 @@
 """Judge each day that a snapshot adds."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
 from statistics import median
@@ -17,7 +18,7 @@ DENSE_OVER = 14
 
 
 class BySnapshotDay(ByDay):
-    """For a snapshot of all history: each day that it adds. What becomes of its old days is for `loss`."""
+    """For a snapshot of all history: each day that it adds. What its old days lose is for `loss`."""
 
     every_day_has_rows = False
 
@@ -53,9 +54,20 @@ class BySnapshotDay(ByDay):
         return Remembered(days.start, max(whole, default=days.start - 1), {TOTAL: self.totals})
 
     def _revisited(self, judge: DayJudge, known: Remembered, last: int) -> list[Judged]:
-        if not known.start <= last <= known.through:
-            return []
-        return list(judge.revisit(last, known.counts, newest=True))
+        judged = [judge.record(one) for one in self._grown(judge, range(known.start, min(known.through + 1, last)))]
+        if known.start <= last <= known.through:
+            judged += judge.revisit(last, known.counts, newest=True)
+        return judged
+
+    def _grown(self, judge: DayJudge, among: range) -> Iterator[Judged]:
+        """An older day that has grown may have been corrected, or doubled. One that is still filling in is left."""
+        served = self.context.served.counts if self.context.served else {}
+        for day in sorted(day for day in self.context.days if day and day.toordinal() in among and served):
+            at = day.toordinal()
+            if judge.is_judged(at) and self.context.rows.counts.get(day, 0) > (1 + LEAST_WARN) * served.get(day, 0):
+                one = judge.judge(TOTAL, at)
+                if one.band and (not one.found or one.rows > one.band.expected):
+                    yield one
 
     def _counts_against_it(self, one: Judged) -> bool:
         """One snapshot does not show whether its days shrink as they age, so its newest may well be the largest."""

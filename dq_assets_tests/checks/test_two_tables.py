@@ -54,7 +54,7 @@ def context(ours, theirs, days=(1, 2), through=None):
     watermarks = Watermarks(through, through)
     others, calendar = {OTHER: Upstream(theirs, watermarks, ("id",))}, Calendar(ZoneInfo("UTC"))
     return CheckContext(
-        TableName("gold.t"), ours.engine, NOW, calendar, ours, None, june(*days), None, watermarks, others
+        TableName("gold.t"), ours.engine, NOW, calendar, ours, days=june(*days), watermarks=watermarks, others=others
     )
 
 

@@ -148,7 +148,7 @@ class ProfileCheck(Check):
         at, worst = max(news if findings else judged[-1:], key=lambda pair: pair[1].score)
         summary = f"{phrases.count(len(self.layout(context).columns), 'column')} look as usual"
         if worst.deviations:
-            summary = f"{self._finding(context, at, worst.deviations[0], memory).message}; that is not new"
+            summary = f"{self._finding(context, at, worst.deviations[0], memory or {}).message}; that is not new"
         return Verdict(
             tuple(findings),
             summary,

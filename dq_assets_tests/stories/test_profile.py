@@ -75,7 +75,10 @@ IN_CENTS = each(net=lambda row: row["net"] * 100)
     ],
 )
 def test_a_fault_is_named_and_is_one_incident(story, spoil, outcome, named):
-    night = deliver(begin(story), 1, spoil(sales(1)))
+    spoilt = spoil(sales(1))
+    has_other_keys = not {row["id"] for row in spoilt} <= {row["id"] for row in sales(1)}
+    # Nothing proves that the correction withdraws records which it does not have, so the source must say so.
+    night = deliver(begin(story, settings="same_path: replaces" if has_other_keys else ""), 1, spoilt)
 
     assert said(night)[0] == outcome and mentions(said(night)[1], str(day(1)), *named)
     assert len(story.rows("dq_incidents")) == 1

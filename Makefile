@@ -9,7 +9,7 @@ PYTEST := $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadgroup
 
 unexport PYTHONPATH VIRTUAL_ENV PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo install test test-all test-long test-kills test-lowest lint bench bench-detection
+.PHONY: demo install test test-all test-kills test-lowest lint bench bench-detection
 
 demo: install
 	$(BIN)/dq demo
@@ -21,10 +21,6 @@ test: install
 
 test-all: .venv/installed-extras
 	$(PYTEST) -m "" $(ARGS)
-
-# What CI leaves out of `make test-all`.
-test-long: .venv/installed-extras
-	$(PYTEST) -m long $(ARGS)
 
 # Kills a group's publish, and an erasure, before each write. `make test-all` takes a sample.
 test-kills: install

@@ -1,6 +1,5 @@
 import gc
 import json
-import re
 from pathlib import Path
 
 import pytest
@@ -30,18 +29,6 @@ MANY_NIGHTS = {
     "testkit": "drill",
 }
 """The files that would take `make test` past five minutes on two cores. They count as `slow`."""
-LONG = (
-    "test_a_kill_at_every_step",
-    "test_a_kill_at_each_step_loses_nothing",
-    "test_a_server_stops_mid_run",
-    "test_two_thousand_columns",
-    "test_a_warehouse_moves_between_engines_with_no_rebuild",
-    r"test_(versions|profile)\.py.*spark",
-    r"test_any_sequence_of_events.*\[[2-9]\]",
-    r"dbt/test_gate\.py::test_(nothing_connected|half_a_day|after_a_kill).*duckdb",
-    r"dbt/test_gate\.py::test_(watching|hooks_open|a_stale_source)",
-)
-"""The tests that would take CI too near half an hour. They count as `long`."""
 
 
 def pytest_addoption(parser):
@@ -67,8 +54,6 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.stem.removeprefix("test_") in MANY_NIGHTS.get(item.path.parent.name, "").split():
             item.add_marker(pytest.mark.slow)
-        if any(re.search(pattern, item.nodeid) for pattern in LONG):
-            item.add_marker(pytest.mark.long)
         if item.get_closest_marker("services") and "spark" in item.nodeid:
             item.add_marker(pytest.mark.xdist_group("spark"))
 

@@ -87,8 +87,8 @@ def run_checks(
     unmatched = {name: nights for name, nights in memory.get(UNMATCHED, {}).items() if name in contexts.keys() - new}
     due = []
     for check in checks:
-        if missing := [f"{t} is {context.unavailable[t]}" for t in check.tables() if t in context.unavailable]:
-            audit.results.append(CheckResult(check.name, check.kind, Outcome.SKIP, ", ".join(missing)))
+        if obstacle := _obstacle(check, context):
+            audit.results.append(CheckResult(check.name, check.kind, Outcome.SKIP, obstacle))
             audit.fingerprints[check.name] = judged_by.get(check.name, "")
         elif check.is_due(contexts[check.name]):
             due.append(check)
@@ -166,6 +166,13 @@ def conclude(
         overall=verdict.overall,
     )
     return result, history
+
+
+def _obstacle(check: Check, context: CheckContext) -> str:
+    """Why the check cannot be run, if it cannot."""
+    if context.origin.ambiguities and (check.has_baseline or check.about_the_clock):
+        return "the new deliveries are not built until the question from `unique` is answered"
+    return ", ".join(f"{t} is {context.unavailable[t]}" for t in check.tables() if t in context.unavailable)
 
 
 def _remedy(check: Check, verdict: Verdict, table: TableName, outcome: Outcome) -> str:

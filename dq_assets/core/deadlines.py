@@ -188,6 +188,10 @@ class Feed:
         if through and arrives.lag and self.has_event_time and not unmet:
             through = self._sent_ahead(through, landings, timedelta(arrives.lag), business_day)
         finished = through and min(through, business_day)
+        if finished and not arrives.lag:
+            newest = _newest_day(arrivals, finished)
+            if newest and habit.is_still_growing(newest, now):
+                finished = newest - ONE_DAY
         today = business_day + ONE_DAY
         if finished == business_day and habit.is_whole(today):
             through = finished = today

@@ -1,24 +1,26 @@
 """What a source that has no `arrives` covers, and whether it keeps the rhythm that its deliveries have shown."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from itertools import pairwise
 from math import ceil
-from statistics import median
+from statistics import median, median_low
 from typing import Literal
 
 from dq_assets.core.calendar import ONE_DAY, Calendar, days_between
 from dq_assets.core.deliveries import PULLED
 from dq_assets.core.landings import Arrival
-from dq_assets.core.same_day import MOST_PARTS, SendingHabit
+from dq_assets.core.same_day import LEEWAY, MOST_PARTS, SendingHabit
 from dq_assets.core.watermarks import Watermarks
 
 REMEMBERED = 12
 """How many deliveries the rhythm is learned from."""
 WEEK = 7
 HOUR = timedelta(hours=1)
+CORRECTED_WITHIN = timedelta(weeks=3)
+"""A file whose rows are no older than this may be a correction, and says nothing of the day that is awaited."""
 FEWEST_TO_BE_REGULAR = 4
 """Days with a delivery. Three in a row may be someone setting up a list that will then stand for a year."""
 
@@ -72,7 +74,35 @@ class Rhythm:
         while through < business_day and not self.calendar.is_open(through + ONE_DAY):
             through += ONE_DAY
         complete = business_day if may_be_a_list and self._seldom_changes(newest) else min(through, business_day)
-        return Watermarks(through, newest if whole else newest - ONE_DAY, complete)
+        finished = newest if whole else newest - ONE_DAY
+        if not may_be_a_list:
+            finished = max(finished, self._came_without_rows(advances[-WEEK:], whole) or finished)
+        return Watermarks(through, finished, complete)
+
+    def _came_without_rows(self, advances: Sequence[Advance], whole: bool) -> date | None:
+        """The last day whose usual files have come with no rows, or with rows of quite another time.
+
+        That day is finished, so it is found empty at once, and not only when a later day has rows.
+        """
+        calendar, last = self.calendar, advances[-1]
+        lag = median_low(advance.on - advance.reaches for advance in advances)
+        by_date = defaultdict(list)
+        for arrival in self.arrivals:
+            if arrival.content and not arrival.path.startswith(PULLED):
+                by_date[calendar.day_of(arrival.landed)].append(arrival)
+        usual = [advance.on for advance in advances if advance.on in by_date]
+        if not usual or lag > timedelta(WEEK):
+            return None
+        ahead = timedelta(0 if lag else WEEK)  # A feed of yesterdays does not send tomorrow's rows.
+        parts = median_low(len(by_date[on]) for on in usual)
+        hour = median_low(max(one.landed for one in by_date[on]) - calendar.start_of(on) for on in usual)
+        for on in sorted((on for on in by_date if on > last.on), reverse=True):
+            days = {day for arrival in by_date[on] for day in arrival.days}
+            are_near = any(last.reaches - CORRECTED_WITHIN <= day <= on + ahead for day in days)
+            have_come = len(by_date[on]) >= parts and self.now >= calendar.start_of(on) + hour - LEEWAY
+            if have_come and not are_near and len(days) <= WEEK + 1:  # More days than that are a backfill.
+                return on - (lag if whole else max(lag, ONE_DAY))
+        return None
 
     def pace(self, may_be_a_list: bool) -> Pace | None:
         """None where nothing is expected: of a list that seldom changes, or of old files that are only history."""

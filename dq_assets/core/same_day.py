@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from enum import Enum, auto
 from statistics import median, median_low
 
@@ -15,6 +15,8 @@ MOST_PARTS = 4
 """A feed that delivers more often than this in one day is flowing, and its last hours come after midnight."""
 LATE_SHARE = 0.1
 """A day was whole if later files add no more than this. It is less than the least loss that `volume` warns of."""
+LEEWAY = timedelta(hours=2)
+"""How far from its usual hours a file may land and still be the usual one."""
 NOON, EVENING = 12, 16
 """In hours. With no history, a day that is short and is sent before the evening is taken to be still going on."""
 
@@ -68,6 +70,16 @@ class SendingHabit:
             self._hour(part.landed) >= NOON and max(part.rows, key=part.rows.__getitem__, default=None) == day
             for part in self._landed_on(day)
         )
+
+    def is_still_growing(self, day: date, now: datetime) -> bool:
+        """Days usually get more rows after their midnight, and it is too early to give up on this one."""
+        if self._first_after(day) or any(self._first_after(day, of=later) for later in self._by_day if later > day):
+            return False
+        grown = {then: self._first_after(then) for then in self._days_before(day) if self.of(then) is Habit.GROWS}
+        waits = [landed - self.calendar.start_of(then) for then, landed in grown.items() if landed]
+        if self.before(day) is not Habit.GROWS or 2 * len(waits) <= len(grown):
+            return False
+        return now < self.calendar.start_of(day) + max(waits) + LEEWAY
 
     def before(self, day: date) -> Habit | None:
         """How most of the last days came. None if they do not show it, as when they came in one file of history."""
@@ -130,6 +142,11 @@ class SendingHabit:
         for arrival in self._by_day[day]:
             rows[self.calendar.day_of(arrival.landed)] += arrival.rows.get(day, 0)
         return max(rows.values())
+
+    def _first_after(self, day: date, of: date | None = None) -> datetime | None:
+        """When rows of this day, or of another, first landed once this day had ended."""
+        landed = (arrival.landed for arrival in self._by_day.get(of or day, ()))
+        return next((moment for moment in landed if self.calendar.day_of(moment) > day), None)
 
     def _landed_on(self, day: date) -> list[Arrival]:
         return [arrival for arrival in self._by_day.get(day, ()) if self.calendar.day_of(arrival.landed) == day]

@@ -1,11 +1,13 @@
 """Silver source, by event time: rows reach the last day due."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 from dq_assets.checks.base import Check, Verdict, block
 from dq_assets.checks.context import CheckContext
 from dq_assets.checks.kinds.arrival import lateness, minutes_late
 from dq_assets.checks.kinds.schema import replace_or_reject
+from dq_assets.checks.kinds.stray_days import stray_days
 from dq_assets.core import phrases
 from dq_assets.core.deadlines import Arrives
 from dq_assets.core.results import Finding, Numbers, Outcome
@@ -28,6 +30,15 @@ class Freshness(Check):
         return True
 
     def judge(self, context: CheckContext) -> Verdict:
+        verdict = self._of_the_newest(context)
+        if self.event_time is None or not (strays := stray_days(context)):
+            return verdict
+        remedy = (
+            verdict.remedy if verdict.findings else "If the dates are wrong, have the file sent again, or reject it"
+        )
+        return replace(verdict, findings=(*verdict.findings, *strays), skipped=False, remedy=remedy)
+
+    def _of_the_newest(self, context: CheckContext) -> Verdict:
         if self.event_time is None:
             return Verdict.skip("the source has no `event_time`")
         if undated := context.rows.counts.get(None, 0):

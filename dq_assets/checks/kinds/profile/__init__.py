@@ -10,6 +10,7 @@ from dq_assets.checks.backtest import Alarm, Backtest
 from dq_assets.checks.base import CEILING, Check, OnFail, Verdict
 from dq_assets.checks.context import CheckContext
 from dq_assets.checks.kinds.profile import statistics as s
+from dq_assets.checks.kinds.profile.ageing import less_what_age_explains
 from dq_assets.checks.kinds.profile.empty_values import RESPELLED, as_respelled, is_of_one_kind, respelling
 from dq_assets.checks.kinds.profile.judging import (
     FEWEST_ROWS,
@@ -25,6 +26,7 @@ from dq_assets.checks.kinds.profile.measuring import Profile, ProfileColumns, me
 from dq_assets.checks.kinds.profile.memory import read_past, write_past
 from dq_assets.checks.kinds.profile.statistics import ColumnStatistic, in_words
 from dq_assets.core import phrases, quoting
+from dq_assets.core.calendar import ONE_DAY
 from dq_assets.core.days import Day
 from dq_assets.core.errors import QueryError, suggest
 from dq_assets.core.names import DAY, DELIVERY
@@ -95,13 +97,14 @@ class ProfileCheck(Check):
             known = {}
         days, today = set(filter(None, context.rows.counts)), context.calendar.day_of(context.now)
         newest = max((day for day in days if day <= today), default=today)
-        after = date.fromisoformat(known["after"]) if known else newest
-        reached = max(after, min(newest, context.watermarks.finished or date.min))
+        finished = context.watermarks.finished
+        after = date.fromisoformat(known["after"]) if known else min(newest, finished or newest) - ONE_DAY
+        reached = max(after, min(newest, finished or date.min))
         memory = {**known, "after": reached.isoformat(), "event_time": self.event_time}
         past = read_past(known) if "profiles" in known else {}
         failed = {date.fromordinal(at): one.failed for at, one in past.items() if one.failed}
         due = frozenset(day for day in days if day > after or (day in failed and day in context.days))
-        if not due or len(days) <= SETTLED:
+        if not due or len(days) == 1:
             return Verdict(memory=memory)
         by_day = self.model_copy(update={"by_delivery": False, "whole_table": False})
         verdict = by_day._verdict(replace(context, days=due, memory=known if past else None), due)
@@ -114,7 +117,7 @@ class ProfileCheck(Check):
         return replace(verdict, findings=findings, memory=memory | (verdict.memory or {}))
 
     def _verdict(self, context: CheckContext, only: Collection[date] | None = None) -> Verdict:
-        """`only` keeps any other day from being measured for the baseline."""
+        """`only` is a snapshot's new days. It keeps any other day from being remembered for the baseline."""
         if not self.by_delivery and not context.day_column:
             return Verdict.skip("the table has no days")
         memory = context.memory or {}
@@ -125,7 +128,8 @@ class ProfileCheck(Check):
         else:
             profiles, memory = self._of_days(context, judge, only=only)
 
-        judged = self._judge_each(context, judge, profiles)
+        stand_ins = self._against_older_days(context, judge, profiles) if only else {}
+        judged = self._judge_each(context, judge, profiles, stand_ins)
         news = [(at, one) for at, one in judged if self._is_news(context, at, memory)]
         findings = [
             self._finding(context, at, deviation, memory)
@@ -204,8 +208,10 @@ class ProfileCheck(Check):
         counts = {day: rows for day, rows in context.counts_with_quarantined().items() if day}
         finished, today = context.watermarks.finished or date.min, context.calendar.day_of(context.now)
         newest = max((day for day in counts if day <= today), default=today)
-        for at in [at for at in judge.past if date.fromordinal(at) not in counts]:
-            del judge.past[at]
+        window_starts = min(counts, default=today) if only else date.min
+        for day in map(date.fromordinal, list(judge.past)):
+            if day >= window_starts and day not in counts:
+                del judge.past[day.toordinal()]
         recent = {day for day in counts if day <= today and (ever or (newest - day).days < KEPT)}
         days = {day for day in recent if day in context.days or (day <= finished and day.toordinal() not in judge.past)}
         days = days if only is None else days.intersection(only)
@@ -251,7 +257,24 @@ class ProfileCheck(Check):
         )
         return measure_profiles(context.engine, rows, part, sizes, self.layout(context)), memory
 
-    def _judge_each(self, context: CheckContext, judge: ProfileJudge, profiles: Mapping[int, Profile]) -> Judged:
+    def _against_older_days(
+        self, context: CheckContext, as_they_came: ProfileJudge, profiles: Mapping[int, Profile]
+    ) -> dict[int, Scored]:
+        """For a snapshot's new days, while too few have been seen as they came."""
+        sizable = (at for at, profile in profiles.items() if profile.rows >= FEWEST_ROWS)
+        if all(len(as_they_came.baseline(at).earlier) >= SETTLED for at in sizable):
+            return {}
+        judge = self.new_judge(context, {})
+        return dict(self._judge_each(context, judge, self._of_days(context, judge)[0]))
+
+    def _judge_each(
+        self,
+        context: CheckContext,
+        judge: ProfileJudge,
+        profiles: Mapping[int, Profile],
+        stand_ins: Mapping[int, Scored] | None = None,
+    ) -> Judged:
+        """`stand_ins` are verdicts for the days that `judge` has too little history for."""
         judged, last_finished = [], (context.watermarks.finished or date.min).toordinal()
         for at, profile in sorted(profiles.items()):
             finished = self.by_delivery or at <= last_finished
@@ -261,6 +284,8 @@ class ProfileCheck(Check):
                 if verdict and verdict.deviations:
                     unexplained = (d for d in verdict.deviations if not self._is_of_one_kind(context, at, d, profile))
                     verdict = replace(verdict, deviations=[as_respelled(d, profile, baseline) for d in unexplained])
+                if not verdict and stand_ins and at in stand_ins:
+                    verdict = less_what_age_explains(stand_ins[at], baseline)
                 judged += [(at, verdict)] if verdict else []
                 if finished:
                     judge.record(at, profile, verdict)

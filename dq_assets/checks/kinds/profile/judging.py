@@ -24,6 +24,8 @@ SETTLED = 14
 """With less history than this, a table's usual errors are taken to be larger than they have been."""
 SUNDAY = 0
 """The remainder of its ordinal, in weeks. A day that keeps a Sunday's hours is a holiday, and has not been shifted."""
+IN_CENTS = 1.7
+"""A rise in size, in powers of ten, that is further than any month or weekday jumps."""
 RESENT_WITHIN = 56
 RESENT = ColumnStatistic(s.TABLE, "sent again")
 
@@ -137,7 +139,7 @@ class Baseline:
             return None
         if statistic is s.MIX and not value and measure.label:
             return self._vanished(measure, usual, profile)
-        in_cents = statistic is s.SIZE and value - usual > 1.7  # Further than any month or weekday jumps.
+        in_cents = statistic is s.SIZE and value - usual > IN_CENTS
         if abs(value - usual) < statistic.least or not (in_cents or self._applies(statistic, measure, usual)):
             return None
 

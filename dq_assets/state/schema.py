@@ -7,6 +7,8 @@ from dq_assets.state.database import Database
 
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 FORMAT = len(MIGRATIONS)
+WITH_DAYS = 5
+"""The first format in which a version has a record of days."""
 
 
 def migrate(db: Database) -> None:
@@ -18,6 +20,10 @@ def migrate(db: Database) -> None:
         for migration in MIGRATIONS[found:]:
             for statement in filter(str.strip, migration.read_text().replace("{serial}", db.serial).split(";\n")):
                 db.execute(statement)
+        if 0 < found < WITH_DAYS:
+            from dq_assets.state.released_days import record_released_days
+
+            record_released_days(db)
         db.execute("delete from state_format")
         db.execute("insert into state_format values (?)", FORMAT)
 

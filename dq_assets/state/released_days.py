@@ -1,0 +1,89 @@
+"""The record of days for versions that were published before there was one, from the releases that let them through."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import date
+
+from dq_assets.core.day_record import Mark, Remark, dates_marked
+from dq_assets.core.days import Day
+from dq_assets.core.decisions import DecisionKind, ReleasedFinding
+from dq_assets.core.names import TableName
+from dq_assets.core.results import CheckResult, Outcome, Status
+from dq_assets.state.database import Database
+from dq_assets.state.decisions import Decisions
+from dq_assets.state.encoding import from_json
+from dq_assets.state.versions import Version, Versions
+
+Passed = dict[ReleasedFinding, set[int]]
+"""Each block that was released, with the versions that passed the gate in spite of it."""
+
+
+def record_released_days(db: Database) -> None:
+    """A version with no released failure keeps no record, so all its days are `unchecked`."""
+    released: dict[TableName, set[ReleasedFinding]] = defaultdict(set)
+    for decision in Decisions(db).by_people():
+        if decision.kind is DecisionKind.RELEASE:
+            released[decision.table].update(decision.accepted)
+    if not released:
+        return
+    passed = {table: _passed(db, table, findings) for table, findings in released.items()}
+    versions, own, inputs = Versions(db), {}, {}
+    for name, number in db.execute("select table_name, version from versions where pending is null"):
+        if version := versions.get(TableName(name), number):
+            own[version.table, number] = tuple(_accepted(version, passed.get(version.table, {})))
+            inputs[version.table, number] = version.provenance.inputs
+    for table, number in own:
+        lineage = [(table, number)]
+        for one in lineage:  # It grows as it is read.
+            lineage += [found for found in inputs.get(one, {}).items() if found not in lineage]
+        accepted = [
+            remark if one[0] == table else replace(remark, upstream=one[0])
+            for one in lineage
+            for remark in own.get(one, ())
+        ]
+        if accepted and (version := versions.get(table, number)):
+            record = (*dict.fromkeys(accepted), *_other_remarks(version, accepted))
+            versions.rebase(table, number, replace(version.provenance, days=record))
+
+
+def _passed(db: Database, table: TableName, released: set[ReleasedFinding]) -> Passed:
+    blocked: set[ReleasedFinding] = set()
+    seen_in: Passed = defaultdict(set)
+    for check in {finding.check for finding in released}:
+        for number, status, text in db.execute(
+            "select t.version, t.status, c.result from table_results as t join check_results as c"
+            " on c.table_result = t.id where t.table_name = ? and c.check_name = ? and c.outcome <> 'pass'",
+            *(table, check),
+        ):
+            result = from_json(CheckResult, text)
+            for finding in result.findings:
+                identity = ReleasedFinding(check, *finding.identity)
+                if Status(status).ok:
+                    seen_in[identity].add(number)
+                elif finding.outcome is Outcome.BLOCK or result.waits:
+                    blocked.add(identity)
+    return {finding: seen_in[finding] for finding in released & blocked}
+
+
+def _accepted(version: Version, passed: Passed) -> Iterator[Remark]:
+    """A failure is still served unless its day has been written since it last passed. Lateness leaves no finding."""
+    days: dict[str, set[Day]] = defaultdict(set)
+    for finding, numbers in passed.items():
+        written = version.number
+        if version.is_dated and finding.day and version.table.is_stored:
+            written = version.snapshots.changed_in.get(finding.day.isoformat(), 0)
+        never_came = not numbers and finding.day in version.provenance.watermarks.excused
+        if never_came or any(written <= number <= version.number for number in numbers):
+            days[finding.check].add(finding.day)
+    return (Remark.about(Mark.ACCEPTED, check, days[check], None, version.newest_day or date.min) for check in days)
+
+
+def _other_remarks(version: Version, accepted: list[Remark]) -> Iterator[Remark]:
+    if version.table.layer == "bronze":
+        return
+    newest, with_rows = version.newest_day or date.min, version.rows_by_day
+    yield Remark.about(Mark.UNCHECKED, "", with_rows or [newest], None, newest)
+    first = min(with_rows, default=date.max)
+    if missing := {day for day in dates_marked(accepted, Mark.ACCEPTED) if day > first and day not in with_rows}:
+        yield Remark.about(Mark.MISSING, "", missing, None, newest)

@@ -66,7 +66,7 @@ class Verdict:
     memory: Any = None
     """JSON for `CheckContext.memory`; None keeps what is there. Saved only if the table gets through the gate."""
     judged_days: frozenset[date] = frozenset()
-    """For a check with a baseline: the days that it compared with that baseline in this run, whatever it found."""
+    """The days that it compared with its baseline, or with another table, in this run, whatever it found."""
     unjudged_days: frozenset[date] = frozenset()
     """For a check with a baseline: the days that were due to be judged, and had too little to be compared with."""
     still_failing: frozenset[date] = frozenset()

@@ -38,7 +38,7 @@ def _mark(check: Check, finding: Finding, is_released: bool) -> Mark | None:
 
 def _looked_at(check: Check, verdict: Verdict, context: CheckContext) -> frozenset[Day] | None:
     found = {finding.day for finding in verdict.findings}
-    if check.has_baseline:
+    if check.has_baseline or verdict.judged_days:
         again = {*verdict.judged_days, *verdict.unjudged_days, *verdict.recovered_days, *found, *_withdrawn(context)}
         return frozenset(again if verdict.skipped else {*again, None}) - verdict.still_failing
     if context.day_column is None and context.days:

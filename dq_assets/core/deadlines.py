@@ -103,6 +103,15 @@ class Feed:
         is_ahead = landed_on < first <= min(landed_on + FURTHEST_AHEAD, self.calendar.day_of(now))
         return replace(arrival, landed=self.calendar.start_of(first)) if is_ahead else arrival
 
+    def due_on(self, day: date) -> list[date]:
+        """The days that a deadline on that date is the first to cover."""
+        if not self.arrives or not self.arrives.by:
+            return []
+        *_, before, at = deadline_times(self.arrives.by, self.calendar, day, self.calendar.start_of(day))
+        if self.calendar.day_of(at) != day:
+            return []
+        return list(days_between(self._covers(self.arrives, before) + ONE_DAY, self._covers(self.arrives, at)))
+
     def _without_deadlines(self, arrivals: Sequence[Arrival], now: datetime, since: date) -> Standing:
         business_day = self.calendar.business_day(now)
         rhythm = Rhythm(arrivals, self.calendar, now, since)

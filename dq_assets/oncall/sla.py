@@ -1,12 +1,13 @@
 """Was gold ready in time? It is ready from the moment at which the last of its checks passed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime, time
 
 from dq_assets.core import phrases
 from dq_assets.core.calendar import ONE_DAY, days_between
 from dq_assets.core.day_record import Mark, dates_marked
+from dq_assets.core.decisions import DecisionKind
 from dq_assets.core.messages import MessageKind
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Status, TableResult
@@ -14,7 +15,9 @@ from dq_assets.oncall.alert_messages import for_readers, serving, titled
 from dq_assets.oncall.clocks import is_working_day
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.project.project import Project
-from dq_assets.project.tables import SourceTable
+from dq_assets.project.tables import Model, SourceTable, Table
+from dq_assets.project.watched import Watched
+from dq_assets.state.results import Recorded
 from dq_assets.state.sla import SlaDay
 
 WITHOUT_SLA = time(12)
@@ -108,8 +111,8 @@ def obstacles(oncall: OnCallContext, arrivals: Mapping[TableName, CheckResult]) 
         elif result and table.layer == "bronze" and _falls_short(oncall, result):
             owner = oncall.project.tables[table].owner
             found.append(f"{table} has rows through {result.through} only (owner: {owner})")
-        elif result and result.status.ok and _went_without(result, oncall.business_day):
-            found.append(f"{table} has gone on without {oncall.business_day}, which is missing")
+        elif result and result.status.ok and (day := went_without(oncall, result, oncall.business_day)):
+            found.append(f"{table} has gone on without {day}, which is missing")
     return found
 
 
@@ -131,7 +134,7 @@ def _ready_at(oncall: OnCallContext, business_day: date) -> datetime | None:
         # A source with a lag is up to date before its rows reach the day; a model's `through` allows for that.
         reaches = (result.through or date.min) >= business_day
         is_ready = result.status.ok and (reaches or not _must_reach_the_day(oncall, result.table))
-        if is_ready and not (result.table in promised and _went_without(result, business_day)):
+        if is_ready and not (result.table in promised and went_without(oncall, result, business_day)):
             ready.add(result.table)
         else:
             ready.discard(result.table)
@@ -151,14 +154,44 @@ def _was_ready_that_evening(oncall: OnCallContext, promised: set[TableName], bus
         return False
     sources = [table for table in oncall.project.sources if table.name in needed]
     due = [last[table.name] for table in sources if table.source.arrives or table.source.event_time]
-    sent_the_day = bool(due) and all((result.through or date.min) >= business_day for result in due)
-    is_built_here = all(name.is_stored or name.layer == "publish" for name in needed)
-    return sent_the_day and is_built_here and not any(_went_without(last[name], business_day) for name in promised)
+    if not due or any((result.through or date.min) < business_day for result in due):
+        return False
+    tables = [oncall.project.tables[name] for name in needed]
+    midnight = morning_after(oncall, business_day, time())
+    return (
+        all(name.is_stored or name.layer == "publish" for name in needed)
+        and not any(_needs_another_run(oncall, table, evening, midnight) for table in tables)
+        and all(day >= business_day for name in needed for day in dates_marked(last[name].day_record, Mark.REACHED))
+        and not any(went_without(oncall, last[name], business_day) for name in promised)
+    )
 
 
-def _went_without(result: TableResult, business_day: date) -> bool:
-    """To release a day that never came lets later days through. It does not make that day ready."""
-    return business_day in dates_marked(result.day_record, Mark.MISSING)
+def _needs_another_run(oncall: OnCallContext, table: Table, evening: Sequence[Recorded], midnight: datetime) -> bool:
+    """A model may read the date, a run may have left the table out, or a file may have been rejected since."""
+    own = max((recorded for recorded in evening if recorded.result.table == table.name), key=lambda one: one.id)
+    since = (one.result for one in evening if one.id > own.id and one.run_id != own.run_id)
+    rejections = (one for one in oncall.state.decisions.about(table.name) if one.kind is DecisionKind.REJECT)
+    return (
+        (isinstance(table, Model) and bool(table.code_clock))
+        or any(result.status is Status.PUBLISHED and result.table in table.depends_on for result in since)
+        or any(rejection.last_result >= own.id and rejection.at < midnight for rejection in rejections)
+    )
+
+
+def went_without(oncall: OnCallContext, result: TableResult, business_day: date) -> date | None:
+    """The day that the table was to gain that morning, if it has gone on without it.
+
+    To release a day that never came lets later days through. It does not make that day ready.
+    """
+    missing = dates_marked(result.day_record, Mark.MISSING)
+    if business_day in missing:
+        return business_day
+    last_days = missing & (dates_marked(result.day_record, Mark.REACHED) or missing)
+    if not last_days or result.table not in oncall.project.tables:
+        return None
+    upstream = (oncall.project.tables[name] for name in oncall.project.upstream([result.table]))
+    feeds = (table.feed for table in upstream if isinstance(table, SourceTable | Watched))
+    return max(last_days & {day for feed in feeds for day in feed.due_on(business_day + ONE_DAY)}, default=None)
 
 
 def _falls_short(oncall: OnCallContext, result: TableResult) -> bool:

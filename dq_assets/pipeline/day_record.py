@@ -6,11 +6,12 @@ from dataclasses import replace
 from datetime import date
 
 from dq_assets.checks.base import Check
+from dq_assets.core.calendar import ONE_DAY
 from dq_assets.core.day_record import DayFindings, Mark, Remark, dates_marked, days_marked
 from dq_assets.core.days import Day
 from dq_assets.core.names import TableName
 from dq_assets.core.results import TableResult
-from dq_assets.project.tables import Table
+from dq_assets.project.tables import SourceTable, Table
 from dq_assets.state.days import WITHOUT_DAYS, days_gone_without
 from dq_assets.state.versions import Version
 
@@ -35,9 +36,10 @@ def with_its_days(
             marks[Mark.UNCHECKED, "", None] = (
                 _unchecked(version, served, compared) | marks[Mark.UNJUDGED, check.name, None]
             )
-    parents = [one for one in inputs if one.table in table.parents]
-    reached = _reached(version, table, parents)
-    marks[Mark.MISSING, "", None] = _missing(version, marks, parents)
+    # A grain that names no parent leaves open which inputs the rows come from, so any of them may be one.
+    parents = [one for one in inputs if one.table in table.parents] or inputs
+    reached = _reached(version, table, parents, inputs)
+    marks[Mark.MISSING, "", None] = _missing(version, table, marks, parents)
     marks[Mark.REACHED, "", None] = {reached} if reached else set()
     marks |= _inherited(inputs)
     said_on, remarks = _said_on(served, found, inputs), []
@@ -96,13 +98,15 @@ def _said_on(served: Version, found: Sequence[DayFindings], inputs: Iterable[Ver
     }
 
 
-def _reached(version: Version, table: Table, parents: Iterable[Version]) -> date | None:
+def _reached(version: Version, table: Table, parents: Iterable[Version], inputs: Collection[Version]) -> date | None:
     """A model covers the days that its parents do, whatever rows it makes of them. A list covers every day."""
     through, complete = version.provenance.watermarks.through, version.provenance.watermarks.complete
     if version.is_dated and table.may_stand_still and complete and complete > (through or date.min):
         return complete
     if not through:
         return None
+    if (evening := _sent_by(inputs)) > through and not table.code_clock:
+        return evening
     covered = set[date]()
     for parent in filter(_has_days, parents):
         remarks = parent.provenance.days
@@ -111,19 +115,39 @@ def _reached(version: Version, table: Table, parents: Iterable[Version]) -> date
     return max((day for day in covered if day <= through), default=None)
 
 
+def _sent_by(inputs: Iterable[Version]) -> date:
+    """The last day that a model's inputs have whole. It is past the business day once that evening's files are in."""
+    tables = [one for one in inputs if one.table.layer not in WITHOUT_DAYS]
+    if with_days := list(filter(_has_days, tables)):
+        return min(
+            max([one.provenance.watermarks.finished or date.min, *dates_marked(one.provenance.days, Mark.REACHED)])
+            for one in with_days
+        )
+    with_deadlines = (one.provenance.watermarks for one in tables if one.provenance.watermarks.due)
+    return min((watermarks.through or date.min for watermarks in with_deadlines), default=date.min)
+
+
 def _has_days(version: Version) -> bool:
     """Of its own, or those of its parents."""
     follows_days = version.is_dated or bool(dates_marked(version.provenance.days, Mark.REACHED))
     return follows_days and version.table.layer not in WITHOUT_DAYS
 
 
-def _missing(version: Version, own: Marks, parents: Collection[Version]) -> set[Day]:
+def _missing(version: Version, table: Table, own: Marks, parents: Collection[Version]) -> set[Day]:
     """The days that have no rows because a delivery never came, or on which one of its own checks found none."""
     if not version.is_dated:
-        lacking = [set[Day](days_gone_without(parent)) for parent in parents if _has_days(parent)]
-        return set.intersection(*lacking) if lacking else set()
+        lacking = [days_gone_without(parent) for parent in list(filter(_has_days, parents)) or parents]
+        return _with_no_delivery(set.intersection(*lacking), version, table) if lacking else set()
     failed = (days for (mark, _, _), days in own.items() if mark in (Mark.WARNED, Mark.ACCEPTED))
     return set[Day]().union(*failed, *map(days_gone_without, parents)) - version.rows_by_day.keys() - {None}
+
+
+def _with_no_delivery(released: set[date], version: Version, table: Table) -> set[Day]:
+    """A feed that flows all day is also released for a silence of hours, on a day that had other deliveries."""
+    through = version.provenance.watermarks.through
+    if isinstance(table, SourceTable) and table.source.arrives and table.source.arrives.every and through:
+        return {day for day in released if day > through + ONE_DAY}
+    return {*released}
 
 
 def _still_in(version: Version, mark: Mark, days: set[Day], reached: date | None) -> set[Day]:

@@ -71,6 +71,10 @@ class TableDays:
         in_bronze = (day for load in self.version.provenance.loads for day in load.stats.days)
         return {*self.version.rows_by_day, *in_bronze}
 
+    def written_since(self, number: int) -> set[date]:
+        changed = self.version.snapshots.changed_since(number) if self.version.is_dated else ()
+        return {date.fromisoformat(day) for day in changed if day}
+
     def lacks(self, days: Iterable[date]) -> set[date]:
         """Those of the days that it has not reached. A model may rightly have no rows of an earlier day."""
         return {day for day in days if day > self._complete_through and day not in self.version.rows_by_day}
@@ -186,14 +190,24 @@ class _Reader:
         overdue, came, doubted = _overdue([*result.checks, *found]), set[date](), set[Day]()
         if result.suspect or result.status is Status.FAILING:
             doubted = {f.day for check in result.checks for f in check.findings if f.outcome is Outcome.BLOCK}
-        behind = () if result.status.ok else {*served.version.provenance.inputs, *result.causes} & self.latest.keys()
+        used = served.version.provenance.inputs
+        behind = {*used, *result.causes} & self.latest.keys()
+        if result.status.ok:
+            behind = {name for name in behind & used.keys() if self._has_moved_on(name, used[name])}
         for upstream in map(self.days, behind):
             delivered = upstream.days_delivered()
+            if result.status.ok:
+                came |= upstream.written_since(used[upstream.version.table])
             overdue |= served.lacks(upstream.overdue | (days_gone_without(upstream.version) - delivered))
             came |= upstream.held | served.lacks(delivered)
             doubted |= upstream.doubted
         held = came | (result.held_days - overdue)
         return replace(served, held=frozenset(held), overdue=frozenset(overdue), doubted=frozenset(doubted))
+
+    def _has_moved_on(self, table: TableName, used: int) -> bool:
+        """Since a table that is up to date by its own last result read it, as when `--select` left that table out."""
+        result = self.latest[table]
+        return table.is_stored and (result.version > used or bool(self.days(table).held))
 
 
 def _overdue(checks: Iterable[CheckResult]) -> set[date]:

@@ -4,7 +4,7 @@ import duckdb
 import pytest
 
 from dq_assets_tests.messages import mentions
-from dq_assets_tests.oncall.test_days import BY_DAY, WHOLE, at, page, report, states
+from dq_assets_tests.oncall.test_days import BY_DAY, WHOLE, at, page, report, states, unresolved
 from dq_assets_tests.sales import DAILY, Sales
 from dq_assets_tests.shop import day
 
@@ -40,8 +40,10 @@ def test_a_model_of_a_lagged_feed_is_judged_by_the_last_day_that_was_due(story, 
     sales.release(1, table="bronze.sales")
 
     tone, words = said(story, 1)
-    assert tone == "warn" and "a day missing" in words
-    assert CAN_BE_USED not in words and "runs through" not in words
+    assert tone == "bad" and "gone on without Monday 2 June" in words
+    assert report(story, 1)["met"] is False
+    sales.night(2, sales.rows(1))
+    assert (said(story, 2)[0], report(story, 2)["met"]) == ("good", True)
 
 
 def test_a_whole_model_of_a_young_lagged_feed_is_not_called_checked(story):
@@ -231,3 +233,35 @@ def test_a_watched_tables_failing_day_is_listed_and_in_doubt_on_every_screen(sto
     assert story.rows(f"dq_days where day = '{day(1)}'", "row_count, state") == [(None, "unchecked")]
     assert "in doubt" in said(story, 1)[1] and report(story, 1)["in_doubt"]
     assert "in doubt" in story.dq("report", *at(1, "07:30")).out.splitlines()[0]
+
+
+def tied_to_the_bank(story, gold, on_fail):
+    tie = f"{{name: ties, reconcile: {{with: silver.bank, by: [day], measure: net, days: 1}}, on_fail: {on_fail}}}"
+    sales = shop(story, gold=f"{gold}\nchecks: [{tie}]")
+    story.source("bank", f"columns: {{day: date, net: integer}}\nkey: [day]\nevent_time: day\n{DAILY}")
+    story.deliver("bank/0.csv", " / ".join(["day,net", *(f"{day(night)},1000" for night in range(-27, 1))]))
+    assert sales.history().troubles == []
+    story.deliver("bank/1.csv", f"day,net / {day(1)},500", f"{day(2)}T02:00")
+    sales.night(1)
+    return sales
+
+
+def test_a_difference_ends_when_the_other_table_is_corrected(story):
+    sales = tied_to_the_bank(story, BY_DAY, "warn")
+    assert unresolved(story) == [("gold.daily", "ties", "warn")]
+    story.deliver("bank/2.csv", f"day,net / {day(1)},1000 / {day(2)},1000", f"{day(3)}T02:00")
+
+    sales.night(2)
+
+    assert unresolved(story) == story.rows("dq_days where len(warned) > 0") == []
+
+
+def test_a_difference_that_was_released_stays_accepted_in_a_model_that_is_built_whole(story):
+    sales = tied_to_the_bank(story, WHOLE, "block")
+    sales.release(1, table="gold.daily")
+
+    for night in (2, 3):
+        story.deliver(f"bank/{night}.csv", f"day,net / {day(night)},1000", f"{day(night + 1)}T02:00")
+        sales.night(night)
+
+    assert states(story, "gold.daily", 1) == {1: "accepted", 3: "checked"}

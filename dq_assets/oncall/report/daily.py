@@ -12,7 +12,7 @@ from dq_assets.oncall import alert_messages, sla
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.report.days import day_json
 from dq_assets.oncall.report.facts import Report, facts
-from dq_assets.oncall.report.verdict import about_the_days, beside_a_hold, not_gated, qualified, verdict, went_without
+from dq_assets.oncall.report.verdict import about_the_days, beside_a_hold, not_gated, qualified, verdict
 from dq_assets.state.sla import SlaDay
 
 MOST_LISTED = 8
@@ -87,9 +87,7 @@ def _snooze_json(snooze: Decision) -> dict[str, Any]:
 
 def _headline(oncall: OnCallContext, report: Report) -> str:
     day = report.day
-    state = (
-        f"ready {oncall.clock(day.ready_at)}" if day.ready_at else "MISSING" if went_without(report) else "NOT ready"
-    )
+    state = f"ready {oncall.clock(day.ready_at)}" if day.ready_at else "MISSING" if report.gone_without else "NOT ready"
     promise = f" (SLA {oncall.clock(day.due_at)}{', missed' if day.missed else ''})" if day.due_at else ""
     if day.ready_at and not report.in_doubt:
         promise += qualified(report)

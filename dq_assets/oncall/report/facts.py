@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 
 from dq_assets.checks.registry import kind_of
 from dq_assets.core import phrases
-from dq_assets.core.day_record import DayState, DayStatus, Mark
+from dq_assets.core.day_record import DayState, DayStatus, Mark, dates_marked
 from dq_assets.core.decisions import Decision, ReleasedFinding
 from dq_assets.core.incidents import Incident
 from dq_assets.core.names import TableName
@@ -17,6 +17,8 @@ from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.report.restated import RestatedDay, restated_since
 from dq_assets.pipeline.outcomes import STORAGE
 from dq_assets.pipeline.planning.corrections import taken_back
+from dq_assets.project.tables import Bronze
+from dq_assets.project.watched import Watched
 from dq_assets.state.days import days_of
 from dq_assets.state.decisions import pinned_by, rejected
 from dq_assets.state.results import Recorded
@@ -63,8 +65,10 @@ class Report:
     """Why the project cannot be read. The report is then about the tables of its last run."""
     restated: Sequence[RestatedDay] = ()
     """The served days that deliveries have changed since the last report."""
-    without_optional: Sequence[DayStatus] = ()
-    """The last days of the promised tables that stop short of a delivery which was due, and is not waited for."""
+    without_optional: Mapping[DayStatus, list[TableName]] = field(default_factory=dict)
+    """Each of `days` that was built without a delivery which is not waited for, with the sources that sent none."""
+    gone_without: date | None = None
+    """The day that was due, if a promised table is up to date without it."""
 
     @property
     def never_built(self) -> list[TableName]:
@@ -109,7 +113,7 @@ class Report:
             return True
         stopped = [result for result in self.served.values() if result and not result.status.ok]
         lost = any(
-            result.suspect or result.status is Status.FAILING or (result.through or date.min) < self.day.business_day
+            result.suspect or result.status is Status.FAILING or _reaches(result) < self.day.business_day
             for result in stopped
         )
         return (lost or self.undermined) and self.day.ready_at is not None
@@ -121,6 +125,11 @@ class Report:
     @property
     def months(self) -> dict[str, Attainment]:
         return by_month(self.history)
+
+
+def _reaches(result: TableResult) -> date:
+    """A model that has a day from its own evening is not `through` it until the next morning's run."""
+    return max([result.through or date.min, *dates_marked(result.day_record, Mark.REACHED)])
 
 
 def facts(oncall: OnCallContext, past: bool = False) -> Report:
@@ -161,17 +170,29 @@ def facts(oncall: OnCallContext, past: bool = False) -> Report:
         [status for of in records.values() for status in of.exceptions()],
         project.fault,
         restated_since(oncall, _last_report(days) or oncall.now - timedelta(days=1)),
-        [status for status in current.values() if _stops_short(oncall, status, latest)],
+        {status: absent for status in current.values() if (absent := _not_waited_for(oncall, status.table, latest))},
+        _gone_without(oncall, [latest[table] for table in promised if table in latest], unresolved),
     )
 
 
-def _stops_short(oncall: OnCallContext, status: DayStatus, latest: Mapping[TableName, TableResult]) -> bool:
-    if status.day >= oncall.business_day:
-        return False
-    results = (latest[table] for table in oncall.project.upstream([status.table]) if table in latest)
-    checks = (check for result in results for check in result.checks if kind_of(check).about_the_clock)
-    late = (f.day for check in checks if not check.waits for f in check.findings if f.outcome is Outcome.WARN)
-    return any(day and status.day < day <= oncall.business_day for day in late)
+def _not_waited_for(oncall: OnCallContext, name: TableName, latest: Mapping[TableName, TableResult]) -> list[TableName]:
+    """The optional sources behind the table whose delivery for the business day, or before, has not come."""
+    absent = []
+    for table in map(oncall.project.tables.__getitem__, oncall.project.upstream([name])):
+        arrives = table.feed.arrives if isinstance(table, Bronze | Watched) else None
+        if arrives and arrives.optional and table.name in latest:
+            checks = (check for check in latest[table.name].checks if kind_of(check).about_the_clock)
+            unmet = (f.day for check in checks for f in check.findings if f.value != "late")
+            if any(day and day <= oncall.business_day for day in unmet):
+                absent.append(table.name)
+    return absent
+
+
+def _gone_without(oncall: OnCallContext, promised: list[TableResult], unresolved: list[Incident]) -> date | None:
+    awaited = {table for incident in unresolved if incident.failure.result.waits for table in incident.failure.holds}
+    up_to_date = (result for result in promised if result.status.ok and result.table not in awaited)
+    days = (sla.went_without(oncall, result, oncall.business_day) for result in up_to_date)
+    return max(filter(None, days), default=None)
 
 
 def _last_report(earlier_days: Sequence[SlaDay]) -> datetime | None:

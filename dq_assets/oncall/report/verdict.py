@@ -44,21 +44,13 @@ def _unusable(report: Report) -> tuple[str, str, list[str]]:
     if report.in_doubt:
         found = "They were published, and something found since has put them on hold."
         return "bad", "in doubt", [found, "Do not rely on them yet."]
-    if went_without(report):
+    if report.gone_without:
+        day = "that day" if report.gone_without == report.day.business_day else long(report.gone_without)
         accepted = [f"{acceptance}." for acceptance in report.accepted[:3]]
-        return "bad", "missing", ["The tables have gone on without that day, so no total includes it.", *accepted]
+        return "bad", "missing", [f"The tables have gone on without {day}, so no total includes it.", *accepted]
     if report.day.missed or report.held:
         return "bad", "not ready", [_still_shown(report)]
     return "warn", "not ready yet", [_still_shown(report)]
-
-
-def went_without(report: Report) -> bool:
-    """A promised table is up to date, and has no rows of the business day, which was due."""
-    missing = (status for status in report.in_state(DayState.MISSING) if status.day == report.day.business_day)
-    awaited = {
-        table for incident in report.incidents if incident.failure.result.waits for table in incident.failure.holds
-    }
-    return any(report.latest[status.table].status.ok and status.table not in awaited for status in missing)
 
 
 def _still_shown(report: Report) -> str:
@@ -82,7 +74,7 @@ def _usable(report: Report) -> tuple[str, str, list[str]]:
     day, remarks = report.day, []
     if report.accepted or report.in_state(DayState.ACCEPTED):
         remarks = ["They did not pass every check.", *(f"{acceptance}." for acceptance in report.accepted[:3])]
-    elif _all_checked(report):
+    elif _all_checked(report) and not report.without_optional:
         remarks = ["They have passed their checks, and can be used."]
     if restated := list(dict.fromkeys(decision.table for decision in report.restatements)):
         remarks.append(f"Closed figures of {phrases.some(restated, separator=', ')} have been restated: see below.")
@@ -130,7 +122,7 @@ def about_the_days(report: Report) -> list[str]:
         if report.never_built:
             remarks.append(f"No run has built {phrases.some(report.never_built, separator=', ')} yet.")
         if report.without_optional:
-            remarks.append(f"An optional delivery did not come, so {_how_far(report.without_optional)}.")
+            remarks.append(f"An optional delivery did not come, so {_without_optional(report)}.")
         if not_due := _not_due(report):
             remarks.append(f"No rows of the day were due, so {_how_far(not_due)}.")
         if empty := [s.table for s in report.in_state(DayState.CHECKED) if s.row_count == 0]:
@@ -139,6 +131,18 @@ def about_the_days(report: Report) -> list[str]:
     if report.fault:
         remarks.append("The project has a fault in one of its files, and no run can start until that is fixed.")
     return remarks
+
+
+def _without_optional(report: Report) -> str:
+    """A table that has other sources too reaches the day without it."""
+    return phrases.some(
+        [
+            _how_far([status])
+            if status.day < report.day.business_day
+            else f"{status.table} has nothing new from {phrases.some(sources, separator=', ')}"
+            for status, sources in report.without_optional.items()
+        ]
+    )
 
 
 def _not_due(report: Report) -> list[DayStatus]:

@@ -117,9 +117,8 @@ class Reconcile(Declared):
             verdict = self._left_behind(context, ours, other, newest) or verdict
         unreleased = (f for f in verdict.findings if ReleasedFinding(self.name, *f.identity) not in context.released)
         still = sorted({f.day.isoformat() for f in unreleased if f.day}) if self.on_fail == "warn" and memory else []
-        return replace(
-            verdict, memory={"through": last.isoformat(), "compared": newest.isoformat(), "differing": still}
-        )
+        memory = {"through": last.isoformat(), "compared": newest.isoformat(), "differing": still}
+        return replace(verdict, memory=memory, judged_days=frozenset(days))
 
     def _left_behind(self, context: CheckContext, ours: Side, other: Watermarks, compared: date) -> Verdict | None:
         """Old days that tie say nothing of the new ones that the other table has not reached."""
@@ -156,6 +155,7 @@ class Reconcile(Declared):
             numbers=self._numbers(ours, theirs),
             passed_records=compared - len(failed),
             failed_records=len(failed),
+            still_failing=frozenset(pair.day for pair in rest if pair.day),
             sample=tuple(
                 {"day": cell(p.day), **dict(zip(groups, p.group, strict=True))}
                 | ({} if discreet else {"ours": cell(p.ours), "theirs": cell(p.theirs)})

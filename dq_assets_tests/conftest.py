@@ -13,6 +13,7 @@ collect_ignore = [
     "bench",
     "released/misbuilt",
     "released/guessed",
+    "released/doubled",
 ]  # Or dq's own plugin would test the projects in them.
 
 MANY_NIGHTS = {

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from functools import cache, cached_property
 from typing import ClassVar
 
@@ -57,6 +57,11 @@ class LoadHistory:
     afresh: bool
     """What was concluded for the served version may not hold, as after an edit."""
     today: date
+    day_of: Callable[[datetime], date]
+    stops_short: Callable[[Load, Load], bool]
+    """Whether the second one's file ends at a line from which the first one's goes on."""
+    named_ahead: Collection[str] = ()
+    """Content whose name had a date that was still days away when it came. That date says nothing, even later."""
 
 
 @dataclass(frozen=True)

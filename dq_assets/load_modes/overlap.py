@@ -29,6 +29,8 @@ class Shared:
     """The new delivery lacks them, although it covers their time."""
     before: int = 0
     """The new delivery lacks them, and begins after them."""
+    after: int = 0
+    """The new delivery lacks them, and its events end before them."""
 
     @property
     def lacking(self) -> int:
@@ -99,8 +101,10 @@ class Overlaps:
                 covered.append(sql("coalesce({c} >= {first}, true)", c=name(column), first=first))
         events = spans.get(source.event_time or "")
         before_it = [sql("{c} < {first}", c=name(column), first=span[2]) for column, span in spans.items()]
+        after_it = [sql("{c} > {last}", c=name(source.event_time or ""), last=events[3])] if events else []
+        conditions = all_of(covered), any_of(before_it), any_of(after_it)
         return Overlap(
-            self._count(sides[0], sides[1], identity or list(source.columns), all_of(covered), any_of(before_it)),
+            self._count(sides[0], sides[1], identity or list(source.columns), *conditions),
             by_whole_row=not identity,
             reaches_later=reaches_later,
             ends_earlier=bool(events and events[3] < events[1]),
@@ -108,25 +112,30 @@ class Overlaps:
             interleaved=bool(events and events[2] < events[1] and events[0] < events[3]),
         )
 
-    def _count(self, old: Sql, new: Sql, identity: Sequence[str], covered: Sql, before: Sql) -> dict[Day, Shared]:
+    def _count(
+        self, old: Sql, new: Sql, identity: Sequence[str], covered: Sql, before: Sql, after: Sql
+    ) -> dict[Day, Shared]:
         row = "select hash({identity}) as h, hash({columns}) as v, {day} as d, {updated} as u"
         rows = f"{row}, case when {{covered}} then 1 else 0 end as c, case when {{before}} then 1 else 0 end as b"
-        rows += f", 1 as o from {{old}} union all {row}, 0, 0, 0 from {{new}}"
+        rows += ", case when {after} then 1 else 0 end as a, 1 as o from {old}"
+        rows += f" union all {row}, 0, 0, 0, 0 from {{new}}"
         records = (
             "select min(case when o = 1 then d end) as d, least(sum(o), {most}) as o, least(sum(1 - o), {most}) as n,"
             " max(case when o = 1 then v end) = max(case when o = 0 then v end) as is_same, max(c) as c, max(b) as b,"
-            f" max(case when o = 1 then u end) > max(case when o = 0 then u end) as is_stale from ({rows}) group by h"
+            " max(a) as a, max(case when o = 1 then u end) > max(case when o = 0 then u end) as is_stale"
+            f" from ({rows}) group by h"
         )
         query = sql(
             "select d, sum(o), sum(least(o, n)), sum(case when is_same then least(o, n) else 0 end),"
             " sum(case when is_stale then 1 else 0 end), sum(c * (o - least(o, n))), sum(b * (o - least(o, n)))"
-            f" from ({records}) where o > 0 group by d",
+            f", sum(a * (o - least(o, n))) from ({records}) where o > 0 group by d",
             identity=names(identity),
             columns=names(self.source.columns),
             day=name(DAY),
             updated=name(self.source.latest_by) if self.source.latest_by else 0,
             covered=covered,
             before=before,
+            after=after,
             old=old,
             new=new,
             most=1 if self.source.key else 2**31,  # Without a key, two identical rows are two records.

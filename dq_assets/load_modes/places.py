@@ -39,6 +39,7 @@ class Places:
         for delivery in (d for d in files if d.id <= ranks.get(d.content, 0)):
             if (day := self._days.get(delivery.path)) and day <= delivery.seen.date() + NAMED_AHEAD:
                 self._named[delivery.content] = max(day, self._named.get(delivery.content, day))
+        self.named_ahead = {d.content for d in files if d.path in self._days} - self._named.keys()
         self._overlaps = Overlaps(self.source, self.history.bronze)
 
     def in_order(self) -> tuple[Load, ...]:

@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
+from itertools import product
 
 from dq_assets.core import phrases
 from dq_assets.core.accounts import Doubt
 from dq_assets.core.deliveries import Ambiguity, Load
-from dq_assets.core.file_names import day_in_name, days_in_names, pattern_of, time_in_name
+from dq_assets.core.file_names import day_in_name, days_in_names, extends_name, pattern_of, time_in_name
 from dq_assets.core.sql import names, sql, without_keys
 from dq_assets.load_modes.base import TOGETHER, ActiveLoads, LoadHistory, LoadMode
+from dq_assets.load_modes.misdated import misdated
 from dq_assets.load_modes.overlap import Overlaps, shares_a_record
 from dq_assets.relations.keys import labels_that_tell_apart
 
@@ -28,7 +30,7 @@ class SnapshotMode(LoadMode):
 
     def active_loads(self, history: LoadHistory) -> ActiveLoads:
         active = self._newest(history)
-        if self.source.is_undecided and not active.ambiguities and not active.doubts:
+        if self.source.is_undecided and not active.ambiguities and not any(doubt.blocks for doubt in active.doubts):
             active = replace(active, ambiguities=tuple(self._unconfirmed(active.loads, history)))
         return replace(active, rebuild=_differs_from_the_served(active, history))
 
@@ -39,7 +41,7 @@ class SnapshotMode(LoadMode):
                 files.pop(path, None)
                 files[path] = load
         parts = self.source.parts
-        groups = _by_name(files, history.today) or _by_time(files, parts, self.source.together)
+        groups = _by_name(files, history) or _by_time(files, parts, self.source.together)
         whole = next((group for group in groups if len(group) >= parts), None)
         if not whole:
             return ActiveLoads(history.loads[-1:], ambiguities=(_incomplete(groups[0], parts),) if groups else ())
@@ -49,7 +51,8 @@ class SnapshotMode(LoadMode):
         other = next((load for load in others if self._came_with(load, loads[-1])), None)
         if other and not any(shares_a_record(self.source, history.bronze, other, part) for part in loads):
             return ActiveLoads(loads, doubts=(_left_out(other, loads[-1]),))
-        return ActiveLoads(loads)
+        doubts = (*_cut_off(loads, history), *misdated(loads, history, Overlaps(self.source, history.bronze)))
+        return ActiveLoads(loads, doubts=doubts)
 
     def _parts_among(self, files: Files, history: LoadHistory) -> list[Load]:
         """The newest. A copy or a correction under another name stands for its own part, and not for another."""
@@ -91,6 +94,17 @@ class SnapshotMode(LoadMode):
         return apart <= self.source.together or (named_apart and apart < SAME_NIGHT)
 
 
+def _cut_off(parts: Sequence[Load], history: LoadHistory) -> Iterator[Doubt]:
+    """A day's snapshot that comes again without its end. Another day's may well have lost its last records."""
+    served = [load for load in history.loads if load.content in history.served.parts and load not in parts]
+    for old, new in product(served, parts):
+        is_again = old.path in days_in_names([old.path]) and (old.path == new.path or extends_name(new.path, old.path))
+        if is_again and history.stops_short(old, new):
+            lacks = phrases.count(old.stats.rows - new.stats.rows, "row")
+            message = f"{new.path} has come again without the last {lacks}, so it may have been cut off"
+            yield Doubt(message, "Deliver the file again, whole", f"{new.content} short of {old.content}")
+
+
 def _left_out(other: Load, newest: Load) -> Doubt:
     message = f"{newest.path} would be served without {other.path}, which came with it and has none of its records"
     remedy = "If the snapshot comes in parts, say how many with `arrives.files`. If each is whole, give `arrives.every`"
@@ -105,15 +119,15 @@ def _differs_from_the_served(active: ActiveLoads, history: LoadHistory) -> bool:
     return chosen_by_1_0 or set(parts) != {load.content for load in active.loads}
 
 
-def _by_name(files: Files, today: date) -> list[Files]:
+def _by_name(files: Files, history: LoadHistory) -> list[Files]:
     """Newest first. A correction to last week's file does not make that the current one."""
-    days = {path: day_in_name(path) for path in files}
+    days = {path: None if load.content in history.named_ahead else day_in_name(path) for path, load in files.items()}
     last = days[next(reversed(days))] if days else None
-    if last is None or last > today:
+    if last is None or last > history.today:
         return []
     groups: dict[date, Files] = {}
     for path, day in days.items():
-        if day and day <= today:
+        if day and day <= history.today:
             groups.setdefault(day, {})[path] = files[path]
     return [groups[day] for day in sorted(groups, reverse=True)]
 

@@ -109,7 +109,10 @@ class Owner:
             if words in said and not re.search(rf"^{re.escape(setting)}", self.source.read_text(), re.MULTILINE):
                 self._set(setting)
                 return setting
-        for command in map(shlex.split, re.findall(r"dq (reject .*?) --reason", said)):
+        commands = [*map(shlex.split, re.findall(r"dq (reject .*?) --reason", said))]
+        if "may have been cut off" in said and self.sender.habit.accident == "removal" and commands:
+            return "reject" if self._dq(*commands[-1], "--reason", "its last row is gone").code == 0 else None
+        for command in commands:
             name = command[1].rpartition("/")[2]
             is_damaged = "--content" in command and "sent again" in self.outcome.remedies
             if (name in self.sender.outdated or is_damaged) and self._dq(*command, "--reason", "outdated").code == 0:

@@ -70,7 +70,7 @@ def test_rows_that_a_correction_lacks_stop_counting_until_it_is_rejected(story, 
     feed.send("first", rows(1, 35))
     feed.night(path, rows(2, 35))
 
-    night = feed.night(path, rows(2, 30))
+    night = feed.night(path, rows(2, range(5, 35)))
 
     assert (night.troubles, night["silver.s"]["days_written"]) == ([], 1)
     assert feed.totals == {1: 35, 2: 30}

@@ -44,7 +44,7 @@ class _Paths:
     found: dict[tuple[str, str], Replacement] = field(default_factory=dict)
     questions: dict[tuple[str, str], Ambiguity] = field(default_factory=dict)
     guesses: list[Doubt] = field(default_factory=list)
-    """What an earlier release decided, and the records do not prove."""
+    """What an earlier release or a setting decided, and the records do not prove."""
     corrected: set[str] = field(default_factory=set)
     _taken_days: dict[str, list[Replacement]] = field(default_factory=dict)
 
@@ -122,6 +122,8 @@ class _Paths:
         """`path` is the one that they share, if any. None is returned for a question."""
         pair = old.content, new.content
         before, was_guessed = self._before.get(pair), self._unproved >= set(pair)
+        if path and "replaces" in (self.source.same_path, self.source.same_day):
+            self._warn_of_a_cut(old, new, path)
         if path and self.source.same_path:
             return Replacement(*pair, whole=self.source.same_path == "replaces" and not self._stands(old, new, path))
         if before and (before.inherited or not (self.history.afresh or was_guessed)):
@@ -136,8 +138,17 @@ class _Paths:
             question = _question(self.source, old, new, overlap, path)
             if not path and _is_a_version(old, new, overlap) and self._have_one_original(old, new):
                 question = replace(question, remedy=f"{question.remedy}. {NAMESAKES}")
+            if path and self._may_be_cut_off(old, new, overlap):
+                question = _about_a_cut(old, new, path)
             self.questions[pair] = question
         return verdict
+
+    def _warn_of_a_cut(self, old: Load, new: Load, path: str) -> None:
+        """A setting says that the new file counts. It does not say that the file is whole."""
+        if new.content not in self.history.served.taken_in and self.history.stops_short(old, new):
+            cut = _about_a_cut(old, new, path)
+            remedy = "If so, have it sent again whole, or reject it"
+            self.guesses.append(Doubt(cut.message, remedy, f"{new.content} short of {old.content}", blocks=False))
 
     def _stands(self, old: Load, new: Load, path: str) -> bool:
         """Only a copy of it is overwritten, and by other records, as when a stale export is put right."""
@@ -161,7 +172,15 @@ class _Paths:
         if not new.stats.rows:
             return None if path in self._dated else both_count
         verdict = Succession(old, new, overlap, self.source.traits.merges_keys, path in self._dated).verdict()
+        if verdict and _rows_lost(verdict, overlap) and self._may_be_cut_off(old, new, overlap):
+            verdict = None
         return verdict or (both_count if self.source.same_day else None)
+
+    def _may_be_cut_off(self, old: Load, new: Load, overlap: Overlap) -> bool:
+        """It lacks only the old file's last events, or its last lines. That proves no correction."""
+        total = overlap.total
+        ends_early = 0 < total.both == new.stats.rows and 0 < total.after == total.lacking
+        return ends_early or self.history.stops_short(old, new)
 
     def _as_it_was_served(self, old: Load, new: Load, overlap: Overlap, verdict: Replacement | None) -> Replacement:
         """An earlier release's reading stands until a setting says otherwise. The owner is told of a guess."""
@@ -212,6 +231,17 @@ def _by_later_loads(loads: Sequence[Load]) -> Iterator[Replacement]:
                 taken.setdefault(holder[day], []).append(day)
             holder[day] = load.content
         yield from (Replacement(old, load.content, days=tuple(days), by_setting=True) for old, days in taken.items())
+
+
+def _about_a_cut(old: Load, new: Load, path: str) -> Ambiguity:
+    """No setting is offered, since it would also let every later file through that is cut off."""
+    lacks, reject = phrases.count(old.stats.rows - new.stats.rows, "row"), f"dq reject {shlex.quote(path)} --content"
+    message = f"{path} has come again without the last {lacks} of {old.stats.rows:,}, so it may have been cut off"
+    remedy = (
+        f'If so, have it sent again whole, or: {reject} {new.content[:8]} --reason "...".'
+        f' If those rows no longer count, take out the earlier file: {reject} {old.content[:8]} --reason "..."'
+    )
+    return Ambiguity(path, message, remedy)
 
 
 def _question(source: LoadSettings, old: Load, new: Load, overlap: Overlap, path: str | None) -> Ambiguity:

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from dq_assets.checks.context import Origin
+from dq_assets.checks.kinds.unique.overlaps import counted_twice
 from dq_assets.core import phrases
 from dq_assets.core.accounts import Doubt
 from dq_assets.core.days import format_day, parse_day
@@ -13,6 +15,7 @@ from dq_assets.load_modes.base import DeliveredRows, LoadHistory, LoadMode, Rewr
 from dq_assets.load_modes.places import Places
 from dq_assets.pipeline.builders.accounts import Accountant
 from dq_assets.pipeline.builders.build import Build
+from dq_assets.pipeline.builders.cut_off import stops_short
 from dq_assets.pipeline.builders.in_pieces import pieces_for, write_in_pieces
 from dq_assets.pipeline.builders.recheck_days import days_to_revisit
 from dq_assets.pipeline.builders.restated import restated_days
@@ -25,11 +28,12 @@ from dq_assets.storage.snapshot import Snapshot
 def delivered_rows(plan: SilverPlan, build: Build) -> tuple[DeliveredRows, Places]:
     """The rows of bronze that count, and how their deliveries were put in order."""
     mode, bronze, served = plan.table.source.load_mode, build.input(plan.bronze.table), plan.served.provenance
-    today = plan.table.calendar.day_of(plan.now)
-    history = LoadHistory(bronze, plan.loads, served, plan.edited or plan.from_scratch, today)
+    day_of, afresh = plan.table.calendar.day_of, plan.edited or plan.from_scratch
+    is_cut_off = partial(stops_short, build.run.project.warehouse.folder, plan.table.name.name)
+    history = LoadHistory(bronze, plan.loads, served, afresh, day_of(plan.now), day_of, is_cut_off)
     places = Places(mode.source, history, plan.record.deliveries(plan.bronze.table))
     loads = places.in_order()
-    active = mode.active_loads(replace(history, loads=loads))
+    active = mode.active_loads(replace(history, loads=loads, named_ahead=places.named_ahead))
     moved = [] if mode.whole_table else plan.moved(loads)
     return DeliveredRows(bronze, loads, replace(active, rebuild=active.rebuild or bool(moved))), places
 
@@ -61,6 +65,8 @@ def stage_silver(plan: SilverPlan, build: Build) -> StagedVersion:
     doubts = [*accountant.doubts(accounts), *(doubt for doubt in active.doubts if built or not doubt.blocks)]
     if served.accounts is None and served.replacements is not None:
         doubts += _told_once(plan, build, delivered, bool(staged.changed))
+        if mode.source.traits.appends and not mode.source.key and not mode.source.same_day:
+            doubts += counted_twice(context)
     deleted = sum(one.deleted for one in accounts) - sum(one.deleted for one in served.accounts or ())
     origin = replace(
         context.origin,

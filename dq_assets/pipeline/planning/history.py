@@ -46,10 +46,11 @@ class HistoryPlan(BuildPlan):
     def steps(self) -> tuple[Step, ...]:
         table, silver = self.table, self.silver.provenance
         deliveries, loads = self.record.deliveries(table.bronze), self.bronze.provenance.loads
-        timeline = Timeline(table.source, table.calendar, deliveries, silver.taken_in, loads, self.record.holds())
+        holds, order = self.record.holds(), [account.content for account in silver.accounts or ()]
+        timeline = Timeline(table.source, table.calendar, deliveries, silver.taken_in, loads, holds, order)
         if table.source.load_traits.whole_table:
             return timeline.of_snapshots(silver.parts)
-        return timeline.of_merge(silver.replacements or (), [account.content for account in silver.accounts or ()])
+        return timeline.of_merge(silver.replacements or ())
 
     @cached_property
     def differing(self) -> set[Step]:

@@ -1,5 +1,6 @@
 """From a source's deliveries to the steps of its history. Bytes that came twice are loaded once, but are two steps."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
@@ -13,6 +14,8 @@ from dq_assets.ingest.delivery_order import sortable
 from dq_assets.project.source import SourceSettings
 
 _DAWN = (datetime.min.replace(tzinfo=UTC), 0)
+AT_ONCE = timedelta(minutes=30)
+"""Files that end in _01, _02 and so on, and land within this, are a day's parts and not its hours."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class _Sighting:
     path: str
     content: str
     at: datetime
-    """The start of the day in its name or, with none, when it landed."""
+    """The moment in its name or, with none, when it landed."""
     dated: bool
     landed: datetime
 
@@ -49,6 +52,8 @@ class Timeline:
     """Each content that counts, with the id of the last delivery of it that does."""
     loads: Sequence[Load]
     holds: Sequence[Hold] = ()
+    order: Sequence[str] = ()
+    """That of the contents in silver, where an old file keeps its place."""
 
     def of_snapshots(self, served: Sequence[str]) -> tuple[Step, ...]:
         """In order of time, one for each moment. The last is made of the `served` contents, which silver chose."""
@@ -64,13 +69,13 @@ class Timeline:
         """The ids of its deliveries."""
         return [part.id for snapshot in self._snapshots[-1:] for part in snapshot.parts]
 
-    def of_merge(self, replacements: Sequence[Replacement], order: Sequence[str] = ()) -> tuple[Step, ...]:
-        """In the order they rank. `order` is that of the contents in silver, where an old file keeps its place."""
+    def of_merge(self, replacements: Sequence[Replacement]) -> tuple[Step, ...]:
+        """In the order they rank."""
         replaced_by = {one.old: one.new for one in replacements if one.whole}
         overtaken = {delivery: hold.overtaken_by for hold in self.holds for delivery in hold.deliveries}
         steps, later = [], list[_Sighting]()
         next_at_path: dict[str, _Sighting] = {}
-        sightings = self._in_order(order)
+        sightings = self._in_order(self.order)
         begins = {sighting.content: sighting.at for sighting in reversed(sightings)}
         lapses: dict[str, dict[date, datetime]] = {}
         for one in (one for one in replacements if one.new in begins):
@@ -129,7 +134,58 @@ class Timeline:
             order[delivery.id], at_path[delivery.path] = (*when, sortable(delivery.path), delivery.id), delivery
             changes.append(delivery)
         counted = (d for d in changes if order[d.id] <= order.get(self.taken_in[d.content], order[d.id]))
-        return [self._sighting(d, order[d.id][0]) for d in sorted(counted, key=lambda d: order[d.id])]
+        sightings = [self._sighting(d, order[d.id][0]) for d in sorted(counted, key=lambda d: order[d.id])]
+        days: dict[datetime, list[_Sighting]] = {}
+        for sighting in (one for one in sightings if one.dated):
+            days.setdefault(sighting.at, []).append(sighting)
+        timed = {one.id: one for day in days.values() if len(day) > 1 for one in self._within_a_day(day)}
+        return [timed.get(one.id, one) for one in sightings]
+
+    @property
+    def _parts(self) -> int:
+        return self.source.arrives.files if self.source.arrives else 1
+
+    def _within_a_day(self, sightings: Sequence[_Sighting]) -> Iterator[_Sighting]:
+        """A day's first delivery holds from its start, and each later one from the time in its name."""
+        times = sorted({named for one in sightings if (named := time_in_name(one.path))})
+        landed = [one.landed for one in sightings]
+        are_numbered = all(named == time(n % 24) for n, named in enumerate(times, 1))
+        if not times or (are_numbered and max(landed) - min(landed) < AT_ONCE):
+            return
+        midnight = sightings[0].at
+        day, moments, files = self.calendar.day_of(midnight), dict[time, datetime](), 0
+        names = Counter(time_in_name(path) for path in {one.path for one in sightings})
+        at = midnight
+        for named in times:
+            if files >= self._parts:  # The parts of one delivery may be named a little apart.
+                at, files = datetime.combine(day, named, self.calendar.zone).astimezone(UTC), 0
+            moments[named], files = at, files + names[named]
+        for one in sightings:
+            yield replace(one, at=moments[time_in_name(one.path) or times[-1]])
+
+    def _late_ones_in_place(self, sightings: Sequence[_Sighting]) -> list[_Sighting]:
+        """For names with no date to go by. One that silver ranks before an earlier one goes between its neighbours."""
+        place = {content: n for n, content in enumerate(self.order)}
+        placed, highest, late = list[_Sighting](), -1, set[int]()
+
+        def place_of(sighting: _Sighting) -> int:
+            return place.get(sighting.content, -1) if sighting.id == self.taken_in[sighting.content] else -1
+
+        for one in sightings:
+            if not 0 <= place_of(one) < highest:
+                placed.append(one)
+                highest = max(highest, place_of(one))
+            elif all(other.content != one.content for other in placed):  # A stale copy changes nothing.
+                n = next(n for n, other in enumerate(placed) if place_of(other) > place_of(one))
+                before = placed[max(n - self._parts, 0) : n]
+                is_a_part = self._parts > 1 and sum(other.id in late for other in before) % self._parts > 0
+                if is_a_part or any(other.path == one.path or extends_name(one.path, other.path) for other in before):
+                    at = before[-1].at
+                else:
+                    at = placed[n].at - ((placed[n].at - before[-1].at) / 2 if before else timedelta(days=1))
+                placed.insert(n, replace(one, at=at))
+                late.add(one.id)
+        return placed
 
     def _sighting(self, delivery: Delivery, landed: datetime) -> _Sighting:
         day = None if delivery.pulled else day_in_name(delivery.path)
@@ -143,8 +199,8 @@ class Timeline:
         """Every whole one that has sound keys, in order of time. A correction follows what it corrects."""
         faulty = {load.content for load in self.loads if load.stats.key_fault or load.stats.schema_fault}
         sound = [sighting for sighting in self._sightings if sighting.content not in faulty]
-        parts = self.source.arrives.files if self.source.arrives else 1
-        dated, undated = [s for s in sound if s.dated], [s for s in sound if not s.dated]
+        parts, dated = self._parts, [s for s in sound if s.dated]
+        undated = self._late_ones_in_place([s for s in sound if not s.dated])
         return sorted(
             [*_by_name(dated, parts), *_by_time(undated, parts, self.source.load_mode.source.together)],
             key=lambda snapshot: snapshot.at,

@@ -1,11 +1,15 @@
 """`unique` for an appended source with no key: rows that were sent twice show as two deliveries that overlap."""
 
 import shlex
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 from dq_assets.checks.base import Verdict, block
 from dq_assets.checks.context import CheckContext
 from dq_assets.checks.kinds.schema import replace_or_reject
+from dq_assets.core import phrases
+from dq_assets.core.accounts import Doubt
 from dq_assets.core.days import Day
 from dq_assets.core.deliveries import PULLED, Load
 from dq_assets.core.file_names import NAMESAKES, extends_name, is_named_after
@@ -25,15 +29,8 @@ NEARLY_ALL = 0.8
 def overlaps(context: CheckContext) -> Verdict:
     if context.delivered is None or not any(context.rows.counts.get(day) for day in context.days):
         return Verdict.skip("no row was written")
-    days = {day for day in context.days if sum(day in load.stats.by_day for load in context.active_loads) > 1}
-    found: dict[tuple[str, str], str] = {}
-    for first, second, day, shared in _in_both(context, days, list(context.rows.columns)):
-        fewer, more = sorted(load.stats.by_day[day] for load in (first, second))
-        is_most_of_a_file = shared * 2 > min(first.stats.rows, second.stats.rows)
-        is_most = shared * 2 > more or (shared * 2 > fewer and (shared > BY_CHANCE or is_most_of_a_file))
-        if is_most or _are_the_same_records(context, (first, second), day, shared):
-            said = f"{shared:,} of {fewer:,} rows{f' of {day}' if day else ''} are in both"
-            found.setdefault((second.path, first.path), said)
+    days = _in_several(context, context.days)
+    found = _with_equal_rows(context, days)
     has_a_namesake = any(extends_name(later, earlier) for later, earlier in found)
     if not found:
         found = dict(_with_other_amounts(context, days))
@@ -49,6 +46,36 @@ def overlaps(context: CheckContext) -> Verdict:
     remedy += ". If exports overlap within a day, give a `key` and `load: merge`"
     summary = "no key is declared; no delivery repeats another"
     return Verdict(findings, summary, numbers=Numbers(len(findings), high=0), remedy=remedy)
+
+
+def counted_twice(context: CheckContext) -> Iterator[Doubt]:
+    """Among the loads that an earlier release took in, which let short overlaps pass."""
+    old = tuple(load for load in context.active_loads if load not in context.origin.fresh)
+    context = replace(context, origin=replace(context.origin, fresh=old))
+    days = _in_several(context, context.rows.counts)
+    found = dict(_with_other_amounts(context, days)) | _with_equal_rows(context, days)
+    paths = {load.path for load in old}
+    if told := [f"{new} repeats {first}: {said}" for (new, first), said in found.items() if {new, first} <= paths]:
+        message = f"{phrases.some(told)}. The last release counted both, and that stands"
+        remedy = "If they are the same records, give a `key` and `load: merge`, or reject the file that was corrected"
+        yield Doubt(message, remedy, told[0], blocks=False)
+
+
+def _in_several(context: CheckContext, days: Collection[Day]) -> set[Day]:
+    loads = Counter(day for load in context.active_loads for day in load.stats.by_day)
+    return {day for day in days if loads[day] > 1}
+
+
+def _with_equal_rows(context: CheckContext, days: Collection[Day]) -> dict[tuple[str, str], str]:
+    found: dict[tuple[str, str], str] = {}
+    for first, second, day, shared in _in_both(context, days, list(context.rows.columns)):
+        fewer, more = sorted(load.stats.by_day[day] for load in (first, second))
+        is_most_of_a_file = shared * 2 > min(first.stats.rows, second.stats.rows)
+        is_most = shared * 2 > more or (shared * 2 > fewer and (shared > BY_CHANCE or is_most_of_a_file))
+        if is_most or _are_the_same_records(context, (first, second), day, shared):
+            said = f"{shared:,} of {fewer:,} rows{f' of {day}' if day else ''} are in both"
+            found.setdefault((second.path, first.path), said)
+    return found
 
 
 def _are_the_same_records(context: CheckContext, loads: Sequence[Load], day: Day, identical: int) -> bool:

@@ -1,0 +1,61 @@
+"""A snapshot that came after the one being served, and ranks before it, is late or has a mistyped date."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from datetime import date, timedelta
+
+from dq_assets.core.accounts import Doubt
+from dq_assets.core.deliveries import Load
+from dq_assets.core.file_names import days_in_names
+from dq_assets.load_modes.base import LoadHistory
+from dq_assets.load_modes.overlap import Overlaps
+
+LONG_BEFORE = timedelta(days=7)
+"""A file that is dated more than this before all others is unlikely to be merely late."""
+
+
+def misdated(current: Sequence[Load], history: LoadHistory, overlaps: Overlaps) -> Iterator[Doubt]:
+    """Only the last to come is in question, so the warning ends with the next snapshot."""
+    last = max(history.loads, key=lambda load: (load.landed, load.rank))
+    newest = current[-1]
+    if last in current or last.landed <= newest.landed or not last.stats.rows:
+        return
+    days = days_in_names({load.path for load in history.loads})
+    day, served_day = days.get(last.path), days.get(newest.path)
+    if not day or not served_day or day >= served_day or last.paths:
+        return
+    earlier = [load for load in history.loads if load is not last and days.get(load.path, date.max) <= day]
+    before = sorted(earlier, key=lambda load: days[load.path])[-len(current) :]
+    if served_day > history.day_of(newest.landed) and day >= history.day_of(newest.landed):
+        reason = f"{newest.path} came before the day in its name"
+    elif _has_later_rows(last, current, history):
+        reason = "it has rows of a later day"
+    elif before and _follows(last, before, current, overlaps):
+        reason = "its rows are more like the current ones than those of its date"
+    elif not before and min(other for other in days.values() if other > day) - day > LONG_BEFORE:
+        reason = "its date is long before that of any other file"
+    else:
+        return
+    message = f"{last.path} came after {newest.path}, and is not served because its name has an earlier date."
+    message += f" One of the dates may be mistyped: {reason}"
+    remedy = (
+        f"If {last.path} is the newer, deliver it under the right date, or take out the other:"
+        f' dq reject {shlex.quote(newest.path)} --reason "..."'
+    )
+    yield Doubt(message, remedy, f"{last.content} behind {newest.content}", blocks=False)
+
+
+def _has_later_rows(load: Load, current: Sequence[Load], history: LoadHistory) -> bool:
+    ours = [day for day in load.stats.days if day <= history.today]
+    theirs = [day for part in current for day in part.stats.days if day <= history.today]
+    return bool(ours and theirs) and max(ours) > max(theirs)
+
+
+def _follows(load: Load, before: Sequence[Load], current: Sequence[Load], overlaps: Overlaps) -> bool:
+    """A late snapshot lies between the one before its date and the current one. This one lies beyond the current."""
+
+    def distance(old: Load, new: Load) -> int:
+        return old.stats.rows + new.stats.rows - 2 * overlaps.of(old, new).total.identical
+
+    then, now = (min(parts, key=lambda part: distance(part, load)) for parts in (before, current))
+    return distance(now, load) < distance(then, load) >= distance(then, now)

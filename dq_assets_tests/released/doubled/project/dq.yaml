@@ -1,0 +1,4 @@
+name: story
+timezone: America/New_York
+owners: {data-team: {}}
+

@@ -1,0 +1,4 @@
+files: landing/apart/*
+columns: {id: text, at: timestamp, n: integer}
+load: append
+event_time: at

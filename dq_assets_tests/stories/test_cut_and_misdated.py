@@ -1,0 +1,156 @@
+"""Files that come again without their end, and snapshots whose names mislead or tell the hour."""
+
+import gzip
+import shlex
+
+import pytest
+
+from dq_assets_tests.messages import mentions
+from dq_assets_tests.stories.test_names_and_copies import APPEND, DAYS, MERGE, PARTS, SNAPSHOT, Feed, rows
+
+pytestmark = pytest.mark.slow
+
+VERSIONS = "versions: true\n"
+
+
+def book(changed):
+    """Twelve records, of which one more has changed each day."""
+    return rows(1, 5)[:changed] + rows(1)[changed:]
+
+
+def history(story):
+    """The first record's amounts, each with the day and the hour from which it held."""
+    return story.query(
+        "select amount, day(valid_from), hour(valid_from) from silver.s_history where id = 'n1-0' order by 1"
+    )
+
+
+@pytest.mark.parametrize("load", [MERGE + DAYS, MERGE, APPEND + DAYS, APPEND, SNAPSHOT])
+@pytest.mark.parametrize("lines", [rows(1), rows(1)[::-1]], ids=["oldest first", "newest first"])
+def test_a_file_that_comes_again_without_its_last_line_is_held_until_it_is_whole(story, load, lines):
+    feed = Feed(story, load)
+    feed.night("2025-06-01", lines, "02T02")
+
+    night = feed.night("2025-06-01", lines[:-1], "02T03")
+
+    assert night.status("silver.s") == "held"
+    assert mentions(night["silver.s"]["message"], "last 1 row", "cut off")
+    assert feed.night("2025-06-01", lines, "02T04").troubles == []
+    assert feed.totals == (12, 12)
+
+
+@pytest.mark.parametrize("answer, total", [(1, (12, 12)), (2, (10, 14))])
+def test_a_correction_that_may_be_cut_off_is_settled_by_either_rejection(story, answer, total):
+    feed = Feed(story, MERGE)
+    feed.night("export", rows(1), "02T02")
+
+    told = feed.night("export", book(1)[:10], "02T03")["silver.s"]["message"].split("dq reject ")[answer]
+
+    assert story.dq("reject", *shlex.split(told.partition("--reason")[0]), "--reason", "x", "--now", feed.now).code == 0
+    assert story.run(feed.now).troubles == []
+    assert feed.totals == total
+
+
+def test_a_packed_file_that_was_cut_off_before_packing_is_held(story):
+    Feed(story, MERGE)
+    for hour, lines in ((2, rows(1)), (3, rows(1)[:-1])):
+        packed = gzip.compress("\r\n".join(["id,at,amount", *lines]).encode())
+        story.deliver("s/2025-06-01.csv.gz", packed, f"2025-06-02T0{hour}:00")
+        night = story.run(f"2025-06-02T0{hour}:30")
+
+    assert night.blocked_by("silver.s") == ["unique"]
+
+
+@pytest.mark.parametrize("typo", ["2024-06-04", "2025-05-04", "2025-06-01_"])
+def test_a_snapshot_that_is_dated_too_early_is_told_until_it_has_its_date(story, typo):
+    feed = Feed(story, SNAPSHOT)
+    for day in (1, 2, 3):
+        feed.night(f"2025-06-0{day}", book(day), f"0{day + 1}T02")
+
+    night = feed.night(typo, book(4), "05T02")
+
+    assert mentions(dict(night.troubles)["silver.s"], typo, "mistyped")
+    assert story.run(feed.now).check("silver.s", "loss")["outcome"] == "warn"
+    assert feed.night("2025-06-04", book(4), "05T03").troubles == []
+    assert feed.totals == (12, 28)
+
+
+def test_a_late_snapshot_is_no_typo(story):
+    feed = Feed(story, SNAPSHOT)
+    feed.night("2025-06-01", book(1), "02T02")
+    feed.night("2025-06-04", book(4), "05T02")
+
+    assert feed.night("2025-06-03", book(3), "05T03").troubles == []
+
+
+def test_a_snapshot_that_was_dated_days_ahead_does_not_come_back_on_that_day(story):
+    feed = Feed(story, SNAPSHOT + VERSIONS)
+    feed.night("2025-06-01", book(1), "02T02")
+    feed.night("2025-06-06", book(2), "03T02")
+    assert feed.totals == (12, 20)
+
+    for day in (3, 4, 5):
+        assert feed.night(f"2025-06-0{day}", book(day), f"0{day + 1}T02").troubles == []
+    assert feed.totals == (12, 32)
+
+
+def test_a_snapshot_that_was_dated_tomorrow_and_outranks_the_next_is_told(story):
+    feed = Feed(story, SNAPSHOT)
+    feed.night("2025-06-01", book(1), "02T02")
+    feed.night("2025-06-04", book(2), "03T02")
+
+    night = feed.night("2025-06-03", book(3), "04T02")
+
+    assert mentions(dict(night.troubles)["silver.s"], "2025-06-04.csv", "mistyped")
+
+
+@pytest.mark.parametrize("load", [SNAPSHOT, MERGE])
+@pytest.mark.parametrize("name", ["20250601_{:02}00", "2025-06-01T{:02}"])
+def test_each_hour_in_a_name_is_a_version_even_if_it_is_late(story, load, name):
+    feed = Feed(story, load + VERSIONS)
+    for hour, landed in ((0, 0), (1, 1), (3, 3), (2, 4)):
+        assert feed.night(name.format(hour), rows(1, hour), f"01T{landed:02}").code == 0
+
+    assert history(story) == [(hour, 1, hour) for hour in range(4)]
+    assert feed.totals == (12, 36)
+    assert history(story) == [(hour, 1, hour) for hour in range(4)]
+
+
+def test_parts_that_are_named_seconds_apart_are_one_version(story):
+    feed = Feed(story, SNAPSHOT + VERSIONS + PARTS)
+    for hour in (10, 16):
+        feed.send(f"20250601_{hour}0001_north", rows(1, hour), f"01T{hour}")
+        feed.night(f"20250601_{hour}0007_south", rows(1, hour, "s"), f"01T{hour}")
+
+    assert story.rows("silver.s_history", "distinct amount, hour(valid_from)") == [(10, 0), (16, 16)]
+
+
+@pytest.mark.parametrize("name", ["list_{}", "0{}-06-2025"])
+def test_a_late_snapshot_with_no_year_first_takes_its_place_in_history(story, name):
+    feed = Feed(story, SNAPSHOT + VERSIONS)
+    for day, landed in ((1, "02T02"), (3, "04T02"), (2, "04T05"), (4, "05T02")):
+        assert feed.night(name.format(day), rows(1, day), landed).troubles == []
+
+    assert history(story) == [(day, day + 1, 2) for day in (1, 2, 3, 4)]
+    assert feed.totals == (12, 48)
+    assert history(story) == [(day, day + 1, 2) for day in (1, 2, 3, 4)]
+
+
+def test_an_old_numbered_snapshot_that_is_corrected_changes_only_its_own_time(story):
+    feed = Feed(story, SNAPSHOT + VERSIONS)
+    feed.night("list_1", rows(1), "02T02")
+    feed.night("list_2", rows(1, 7), "03T02")
+    feed.night("list_1", book(1), "03T05")
+    feed.night("list_3", rows(1, 8), "04T02")
+
+    assert history(story) == [(5, 2, 2), (7, 3, 2), (8, 4, 2)]
+
+
+@pytest.mark.parametrize("setting", ["same_path", "same_day"])
+def test_a_cut_is_told_where_a_setting_lets_the_new_file_count(story, setting):
+    feed = Feed(story, f"{APPEND}{DAYS}{setting}: replaces")
+    feed.night("2025-06-01", rows(1), "02T02")
+
+    assert mentions(dict(feed.night("2025-06-01", rows(1)[:-1], "02T03").troubles)["silver.s"], "cut off")
+    assert feed.night("2025-06-01", rows(1), "02T04").troubles == []
+    assert feed.totals == (12, 12)

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date, timedelta
+from datetime import date, time, timedelta
 
 from dq_assets.core.deliveries import PULLED, Delivery, Load
 from dq_assets.core.file_names import days_in_names, is_named_after, numbers_in, pattern_of, time_in_name
@@ -33,12 +33,15 @@ class Places:
         files = [delivery for delivery in self.deliveries if not delivery.pulled]
         self._days = days_in_names({delivery.path for delivery in files})
         self._named: dict[str, date] = {}
+        self._times: dict[tuple[str, date], time] = {}
         self._first = {delivery.content: delivery for delivery in reversed(files)}
         self._by_id = {delivery.id: delivery for delivery in files}
         ranks = {load.content: load.rank for load in self.history.loads}
         for delivery in (d for d in files if d.id <= ranks.get(d.content, 0)):
             if (day := self._days.get(delivery.path)) and day <= delivery.seen.date() + NAMED_AHEAD:
                 self._named[delivery.content] = max(day, self._named.get(delivery.content, day))
+                if at := time_in_name(delivery.path):
+                    self._times[delivery.content, day] = max(at, self._times.get((delivery.content, day), at))
         self.named_ahead = {d.content for d in files if d.path in self._days} - self._named.keys()
         self._overlaps = Overlaps(self.source, self.history.bronze)
 
@@ -97,11 +100,16 @@ class Places:
         day, place = self._named[load.content], len(ordered)
         for n in reversed(range(len(ordered))):
             if other_day := self._named.get(ordered[n].content):
-                is_later = other_day > day or (other_day == day and _is_named_earlier(load, ordered[n]))
+                is_later = other_day > day or (other_day == day and self._is_named_earlier(load, ordered[n], day))
                 if not is_later or (n == 0 and pattern_of(ordered[n].path) != pattern_of(load.path)):
                     break
                 place = n
         return place
+
+    def _is_named_earlier(self, load: Load, other: Load, day: date) -> bool:
+        """Bytes that come again under a later time are of that time, as when a table changes back."""
+        ours, theirs = (self._times.get((one.content, day)) for one in (load, other))
+        return bool(ours and theirs and ours < theirs)
 
     def _place_by_number(self, load: Load, ordered: list[Load]) -> int:
         """Numbers start again, and a late refund has an old day. So the day must be lower too, or a gap be filled."""
@@ -162,11 +170,6 @@ class Places:
             if self._overlaps.of(other, load).total.identical >= other.stats.rows * SAME_FILE:
                 return other.content
         return None
-
-
-def _is_named_earlier(load: Load, other: Load) -> bool:
-    ours, theirs = time_in_name(load.path), time_in_name(other.path)
-    return bool(ours and theirs and ours < theirs)
 
 
 def _gap_for(load: Load, ordered: list[Load]) -> int | None:

@@ -96,8 +96,9 @@ class SnapshotMode(LoadMode):
 
 def _cut_off(parts: Sequence[Load], history: LoadHistory) -> Iterator[Doubt]:
     """A day's snapshot that comes again without its end. Another day's may well have lost its last records."""
-    served = [load for load in history.loads if load.content in history.served.parts and load not in parts]
-    for old, new in product(served, parts):
+    served = history.served
+    recent = (x for x in history.loads if x.content in served.parts or x.content not in served.taken_in)
+    for old, new in product((load for load in recent if load not in parts), parts):
         is_again = old.path in days_in_names([old.path]) and (old.path == new.path or extends_name(new.path, old.path))
         if is_again and history.stops_short(old, new):
             lacks = phrases.count(old.stats.rows - new.stats.rows, "row")

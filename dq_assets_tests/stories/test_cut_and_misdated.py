@@ -154,3 +154,20 @@ def test_a_cut_is_told_where_a_setting_lets_the_new_file_count(story, setting):
     assert mentions(dict(feed.night("2025-06-01", rows(1)[:-1], "02T03").troubles)["silver.s"], "cut off")
     assert feed.night("2025-06-01", rows(1), "02T04").troubles == []
     assert feed.totals == (12, 12)
+
+
+def test_a_snapshot_and_its_cut_copy_in_one_run_are_held(story):
+    feed = Feed(story, SNAPSHOT)
+    feed.send("2025-06-01", rows(1), "02T02")
+
+    assert feed.night("2025-06-01_v2", rows(1)[:-1], "02T03").blocked_by("silver.s") == ["loss"]
+
+
+@pytest.mark.parametrize("load", [SNAPSHOT, MERGE])
+def test_an_hourly_file_may_go_back_to_the_bytes_of_an_earlier_hour(story, load):
+    feed = Feed(story, load + VERSIONS)
+    for hour, amount in ((10, 1), (11, 2), (12, 1)):
+        assert feed.night(f"20250601_{hour}00", rows(1, amount), f"01T{hour}").troubles == []
+
+    assert feed.totals == (12, 12)
+    assert sorted(history(story)) == [(1, 1, 0), (1, 1, 12), (2, 1, 11)]

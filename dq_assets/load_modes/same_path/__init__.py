@@ -166,6 +166,7 @@ class _Paths:
             kept = replace(both_count, repeated=overlap.total.both)
             is_a_version = _is_a_version(old, new, overlap)
             if is_a_version and self.source.same_path == "replaces" and self._have_one_original(old, new):
+                self._warn_of_a_cut(old, new, new.path)
                 return replace(kept, whole=True)
             is_in_doubt = dropped_days(overlap) or (is_a_version and overlap.total.dropped)
             return None if is_in_doubt and self.source.traits.merges_keys else kept

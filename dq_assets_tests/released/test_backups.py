@@ -50,7 +50,8 @@ def test_an_older_state_with_newer_tables(story):
 
     story.write(STATE, backup)
 
-    assert story.run("2025-06-06T04:00").troubles == []
+    assert story.run("2025-06-06T04:00").code == 1
+    assert story.run("2025-06-06T04:10", "--full-refresh").code == 0
     assert served(story) == rows
     assert night(story, 6).troubles == []
     assert served(story) != rows

@@ -80,6 +80,8 @@ def _with_equal_rows(context: CheckContext, days: Collection[Day]) -> dict[tuple
 
 def _are_the_same_records(context: CheckContext, loads: Sequence[Load], day: Day, identical: int) -> bool:
     """Equal rows are no chance if each file has a record once, and records that are in both have equal amounts too."""
+    if loads[-1].path.startswith(PULLED):  # A pull leaves out the rows that came before.
+        return False
     if not any(load in context.origin.fresh for load in loads):
         return False
     columns = _columns(context)

@@ -30,7 +30,7 @@ from dq_assets.pipeline.planning.plan import Correction, Request
 from dq_assets.pipeline.planning.planner import plan_for
 from dq_assets.pipeline.planning.supposed import SupposedRecord
 from dq_assets.pipeline.privacy import Privacy
-from dq_assets.pipeline.publishing import Publication, missing_files, publish_all, unreadable
+from dq_assets.pipeline.publishing import Publication, damaged_files, publish_all, unreadable
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, History, Model, Table
@@ -41,6 +41,8 @@ from dq_assets.state.versions import Pending, Version
 def require_files(reached: Collection[TableName], project: Project, state: State) -> None:
     if lost := [version.table for version in unreadable(project.warehouse, state) if version.table in reached]:
         raise UsageError(f"files of {', '.join(lost)} have been deleted, and must be built again first: dq run")
+    if damaged := [t for t in sorted(reached) if damaged_files(project.warehouse, state, state.versions.latest(t))]:
+        raise UsageError(f"files of {', '.join(damaged)} are damaged, and must be repaired first: dq verify --repair")
 
 
 @dataclass(frozen=True)
@@ -153,7 +155,7 @@ class TableEraser(AbstractContextManager["TableEraser"]):
         record = SupposedRecord(self.run.state, supposed={table.name: version})
         if not (before := as_it_was_built(table, record)):
             return None
-        if any(missing_files(self.run.project.warehouse, used) for used in before.inputs.values()):
+        if any(damaged_files(self.run.project.warehouse, self.run.state, used) for used in before.inputs.values()):
             return None
         correction = Correction({name: self._without(used).version for name, used in before.inputs.items()})
         if is_history := isinstance(table, History) and table.source is self.source.source:

@@ -1,4 +1,4 @@
-"""A copy of the embedded state as the last run left it, from which a lost or damaged state is restored."""
+"""A copy of the embedded state as the last run or decision left it, from which a lost state is restored."""
 
 import logging
 import shutil
@@ -36,7 +36,7 @@ def delete_spare(state: Path) -> None:
 def way_back(state: Path) -> str:
     """For a message about a state that is lost or damaged."""
     if state.with_name(SPARE).exists():
-        return "To go back to the copy that the last run made: dq verify --repair"
+        return "To go back to its spare copy: dq verify --repair"
     return "Restore it from a backup."
 
 

@@ -60,10 +60,12 @@ class SQLite(Database):
 
     def compact(self, tables: Sequence[str]) -> None:
         self.execute("vacuum")
-        spare_copy.delete_spare(self.folder / FILE)
+        with self.lock("spare", on_wait=lambda: None):
+            spare_copy.delete_spare(self.folder / FILE)
 
     def keep_spare(self) -> None:
-        spare_copy.keep_spare(self._connection, self.folder / FILE)
+        with self.lock("spare", on_wait=lambda: None):
+            spare_copy.keep_spare(self._connection, self.folder / FILE)
 
     def restore_from_spare(self) -> bool:
         """If the state is lost or damaged. This connection is of no further use."""

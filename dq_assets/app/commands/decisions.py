@@ -53,6 +53,7 @@ def record(plan: Recovery, seen: str | None, state: State) -> None:
     with state.transaction():
         for decision in plan.decisions:
             state.decisions.add(replace(decision, last_result=state.results.last_id()))
+    state.db.keep_spare()
 
 
 def _earlier(plan: Recovery, state: State) -> list[Decision]:

@@ -25,7 +25,7 @@ def as_json(report: VerifyReport) -> None:
 
 def as_text(report: VerifyReport) -> None:
     if report.restored_state:
-        typer.echo("The state has been restored from the copy that the last run made.\n")
+        typer.echo("The state has been restored from its spare copy.\n")
     checks = report.checks
     rows = [
         (one.table, checks[one.table].outcome, "see below" if one.differences or one.repaired else one.summary)

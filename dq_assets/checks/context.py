@@ -45,6 +45,8 @@ class Origin:
     edited: bool = False
     correction: bool = False
     """It only carries out a rejection or a rollback."""
+    restores: bool = False
+    """It stands in for the served version, whose files are damaged: the same code has run on the same inputs."""
     changed_inputs: tuple[TableName, ...] = ()
     """For a model: the inputs that have a new version."""
     new_inputs: tuple[TableName, ...] = ()

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from dq_assets.core.decisions import closed_by
 from dq_assets.core.errors import DqError
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Status
@@ -21,10 +22,12 @@ from dq_assets.storage.archive import is_archived
 def restore_if_stuck(group: Sequence[Table], run: Run) -> dict[TableName, list[CheckResult]]:
     """From the inputs that it was built from, so nothing that is held gets in. Returns what to tell each owner.
 
-    A table that was up to date in the last run is left to the gate, which builds it from today's inputs.
+    A table that was up to date in the last run is left to the gate, which builds it from today's inputs. A closed
+    one is not, since the check `closed` needs the served rows to compare with.
     """
+    is_closed = any(closed_by(run.record.decisions(table.name)) for table in group)
     is_stuck = any((last := run.result_of(table.name)) and not last.status.ok for table in group)
-    if not is_stuck or not any(_is_damaged(table, run) for table in group):
+    if not (is_stuck or is_closed) or not any(_is_damaged(table, run) for table in group):
         return {}
     as_built = {table.name: inputs for table in group if (inputs := as_it_was_built(table, run.record))}
     if len(as_built) < len(group) or any(plan_for(t, run.record, run.now, run.request).edited for t in group):

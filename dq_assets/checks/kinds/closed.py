@@ -18,6 +18,7 @@ from dq_assets.engines.types import is_number
 from dq_assets.relations.base import Relation
 
 ROWS = "rows"
+DIGEST = "dq_digest"
 Totals = Mapping[str, Decimal]
 
 
@@ -52,8 +53,9 @@ class Closed(Check):
             finding = block(message, value=f"version {context.origin.served_version}")
             remedy = f"Close it again with `dq close {context.table} --through {self.through}`, or end that with --lift"
             return Verdict((finding,), remedy=remedy)
-        if staged and (findings or memory is None):
-            memory = {total: str(value) for total, value in self._whole(context, staged).items()}
+        if staged and (findings or _shape(staged) not in (memory or {})):
+            totals, digest = self._whole(context, staged)
+            memory = {total: str(value) for total, value in totals.items()} | {_shape(staged): digest}
         remedy = "Take the change out at its source, or book it on an open day"
         return Verdict(tuple(findings), f"nothing changed through {self.through}", remedy=remedy, memory=memory)
 
@@ -81,19 +83,23 @@ class Closed(Check):
             yield block(message, listed[0], value=f"{version}: {fingerprint([str(digests[day]) for day in listed])}")
 
     def _after_a_loss(self, context: CheckContext, staged: Timeline | None) -> Iterable[Finding]:
-        """The served files have been deleted, so only the totals that were remembered can be compared."""
-        old = {total: Decimal(value) for total, value in (context.memory or {}).items()}
-        new = self._whole(context, staged) if staged else {ROWS: Decimal(0)}
-        if any(new[total] != old[total] for total in old.keys() & new.keys()) or (
-            not old and context.origin.served_version
-        ):
+        """The served files are lost, so only the totals and the digest that were remembered can be compared."""
+        memory = context.memory or {}
+        old = {total: Decimal(value) for total, value in memory.items() if not total.startswith(DIGEST)}
+        new, digest = self._whole(context, staged) if staged else ({ROWS: Decimal(0)}, "")
+        totals_differ = any(new[total] != old[total] for total in old.keys() & new.keys())
+        rows_differ = staged is not None and memory.get(_shape(staged), digest) != digest
+        is_unknown = not old and context.origin.served_version and not context.origin.restores
+        if totals_differ or rows_differ or is_unknown:
             change = _in_words(old, new) if old else "their files were deleted, so they cannot be compared"
             message = f"the days through {self.through} are closed, and {change}"
-            yield block(message, value=f"version {context.origin.served_version}: {fingerprint(str(new))}")
+            yield block(message, value=f"version {context.origin.served_version}: {fingerprint(str(new), digest)}")
 
-    def _whole(self, context: CheckContext, side: Timeline) -> Totals:
+    def _whole(self, context: CheckContext, side: Timeline) -> tuple[Totals, str]:
+        """The totals of the closed days, and a digest of their rows."""
         days = {day for day in side.days() if day <= self.through}
-        return _summed(_measure(context, side, days, _compared(side.rows, side.rows)).values())
+        measured = _measure(context, side, days, _compared(side.rows, side.rows))
+        return _summed(measured.values()), fingerprint([str(measured[day].digest) for day in sorted(measured)])
 
     def _timeline(self, rows: Relation) -> Timeline | None:
         """If the column has been renamed, the table's own days stand in for it."""
@@ -107,6 +113,11 @@ def with_closing(checks: Sequence[Check], decisions: Sequence[Decision]) -> list
         return list(checks)
     called = "closed days" if any(check.name == Closed.kind for check in checks) else Closed.kind
     return [*checks, Closed(name=called, column=closed.column, through=closed.through)]
+
+
+def _shape(side: Timeline) -> str:
+    """The name under which a digest is remembered. It says nothing of rows that have other columns."""
+    return f"{DIGEST} {fingerprint(list(side.rows.columns.items()))}"
 
 
 def _compared(served: Relation, staged: Relation) -> dict[str, tuple[Sql, bool]]:

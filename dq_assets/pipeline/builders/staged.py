@@ -55,6 +55,7 @@ def assemble(build: Build, built: BuiltRows | None, provenance: Provenance, orig
     )
     is_correction = plan.takes_back and not plan.edited and not plan.from_scratch
     origin = replace(origin, served_version=plan.served.number, edited=plan.edited, correction=is_correction)
+    origin = replace(origin, restores=plan.restores)
     if built is None:
         context = replace(build.context(old, provenance.watermarks), origin=origin)
         return StagedVersion(old, provenance, context, is_correction=is_correction)

@@ -121,6 +121,12 @@ class BuildPlan(ABC):
         return not self.served.number or self.files_lost or (self.refreshes and not self.keeps_history)
 
     @property
+    def restores(self) -> bool:
+        """It gives the served rows again. Kept history may not come back as it was."""
+        is_as_built = self.correction is not None and not self.edited and not any(map(self.changed, self.inputs))
+        return self.files_lost and is_as_built and "history" not in self.table.shortcuts
+
+    @property
     def keeps_history(self) -> bool:
         same_days = (self.served.snapshots.rows.sliced_by or "").lower() == (self.table.day_column or "").lower()
         return "history" in self.table.shortcuts and bool(self.served.number) and same_days and not self.files_lost

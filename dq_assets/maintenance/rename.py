@@ -12,6 +12,7 @@ from dq_assets.pipeline.publishing import files_of
 from dq_assets.project.project import Project
 from dq_assets.state.renaming import rename_records
 from dq_assets.state.store import State
+from dq_assets.state.verifications import Verification
 from dq_assets.state.versions import Version
 from dq_assets.storage.archive import archive_path
 from dq_assets.storage.warehouse import Warehouse
@@ -26,13 +27,14 @@ def follow_renames(project: Project, state: State) -> None:
             offset, published = served.get(new, 0), state.versions.published().get(old, ())
             versions = [version for number in published if (version := state.versions.get(old, number))]
             renamed = [_renamed(version, state.versions.latest(new)) for version in versions]
-            _copy(project.warehouse, state, old, new, versions)
+            paths = _copy(project.warehouse, state, old, new, versions)
             if renamed and not project.warehouse.scratch:
                 commit_served(project.warehouse, renamed[-1])
             with state.transaction():
                 for version in renamed:
                     state.versions.add(version)
                 _repoint_readers(state, old, new, offset)
+                _carry_verification(state, old, new, paths)
                 rename_records(state, old, new, offset)
                 bookmarks.set(f"was {new}", done)
 
@@ -46,7 +48,10 @@ def _renamed(version: Version, existing: Version) -> Version:
     return replace(version, table=existing.table, number=version.number + offset, snapshots=snapshots)
 
 
-def _copy(warehouse: Warehouse, state: State, old: TableName, new: TableName, versions: list[Version]) -> None:
+def _copy(
+    warehouse: Warehouse, state: State, old: TableName, new: TableName, versions: list[Version]
+) -> dict[str, str]:
+    """Returns the new path of each file."""
     paths = {}
     for path in {path for version in versions for path in files_of(warehouse, version)}:
         layer, _, file = path.split("/")
@@ -55,6 +60,16 @@ def _copy(warehouse: Warehouse, state: State, old: TableName, new: TableName, ve
         paths[archive_path(old.name, delivery.content)] = archive_path(new.name, delivery.content)
     present = {f"{f}/{name}" for f in {p.rpartition("/")[0] for p in paths} for name in warehouse.folder.names(f)}
     copy_files(warehouse.folder, warehouse.folder, {path: to for path, to in paths.items() if path in present})
+    return paths
+
+
+def _carry_verification(state: State, old: TableName, new: TableName, paths: dict[str, str]) -> None:
+    """A copy of a damaged file must not pass for a sound one, nor a repair that is due be forgotten."""
+    for path, recorded in state.file_digests.of(old).items():
+        if path in paths:
+            state.file_digests.note(new, {paths[path]: recorded.digest}, recorded.checked_on)
+    if (verification := state.verifications.of(old)) != Verification():
+        state.verifications.save(new, replace(verification, shared_on=None))
 
 
 def _repoint_readers(state: State, old: TableName, new: TableName, offset: int) -> None:

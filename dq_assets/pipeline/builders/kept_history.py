@@ -40,11 +40,11 @@ def days_to_replace(model: Model, build: Build, output: Output) -> set[Day]:
     given = {day for (day,) in engine.rows(sql("select distinct {d} from {r}", d=day_in(output.day_column), r=rows))}
     new = given - set(map(parse_day, build.plan.served.snapshots.rows.slices))
     parents = {table: build.others[table] for table in model.settings.grain.parents or model.inputs}
-    earlier = {table: before for table, parent in parents.items() if parent.changed and (before := parent.before())}
+    earlier = {table: read for table, parent in parents.items() if parent.changed and (read := _as_read(build, table))}
     corrected: set[Day] = set()
     if earlier:
         reads = {table: build.others[table].rows.all() for table in model.inputs}
-        reads |= {t: conform(rows.all(), rows.columns, parents[t].rows.columns) for t, rows in earlier.items()}
+        reads |= earlier
         try:
             [uncorrected] = evaluate(model, engine, [reads], output.columns, apart=False).relations
             corrected = _days_that_differ(engine, output.columns, [(r, output.day_column) for r in (uncorrected, rows)])
@@ -71,6 +71,18 @@ def with_intact_days(plan: ModelPlan, build: Build, built: BuiltRows) -> BuiltRo
     new = stage.relation(built.rows).on(built.rows.days.keys() - kept)
     files = stage.write([union([new, *old], columns)], built.rows.sliced_by, build.working)
     return replace(built, rows=built.rows.with_files(files), slices={*built.slices, *map(format_day, kept)})
+
+
+def _as_read(build: Build, table: TableName) -> Sql | None:
+    """The input as the served version read it, less any damaged files: what came of those counts as corrected."""
+    used = build.plan.record.version(table, build.plan.used(table))
+    if used is None:
+        return None
+    warehouse, rows = build.run.project.warehouse, used.snapshots.rows
+    if build.others[table].before() is None:
+        damaged = damaged_files(warehouse, build.run.state, used)
+        rows = rows.with_files(file for file in rows.files if warehouse.path_of(table, file.name) not in damaged)
+    return conform(build.run.relation(table, rows).all(), rows.columns, build.others[table].rows.columns)
 
 
 def _days_lost(build: Build, version: Version) -> set[Day]:

@@ -1,6 +1,7 @@
 """Open a table's Delta log, and write it again if it is damaged. The state knows all that the log must say."""
 
 import logging
+from contextlib import suppress
 from dataclasses import replace
 
 from dq_assets.core.names import TableName
@@ -32,10 +33,11 @@ def sound_log(warehouse: Warehouse, state: State, table: TableName, part: TableN
 def rewrite_logs(warehouse: Warehouse, state: State, served: Version) -> None:
     """Make each of the version's logs list its files. One that can still be read keeps its history."""
     for part, snapshot in delta_tables(served).items():
-        try:
+        with suppress(DamagedLog):
             DeltaLog(warehouse, part).commit(served.number, snapshot, None)
-        except DamagedLog:
-            _start_again(warehouse, state, served, part)
+            if not DeltaLog(warehouse, part).misdescribes(snapshot):
+                continue
+        _start_again(warehouse, state, served, part)
 
 
 def _start_again(warehouse: Warehouse, state: State, served: Version, part: TableName) -> None:

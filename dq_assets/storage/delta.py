@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
@@ -17,7 +18,7 @@ from dq_assets.storage.snapshot import DataFile, Snapshot
 from dq_assets.storage.warehouse import Warehouse
 
 if TYPE_CHECKING:
-    from deltalake import DeltaTable
+    from deltalake import DeltaTable, Schema
 
 # Each commit carries dq's version number as an application transaction, which outlives the clean-up of the log.
 APPLICATION = "dq-assets"
@@ -75,6 +76,26 @@ class DeltaLog:
             paths, sizes = (actions.column(name).to_pylist() for name in ("path", "size_bytes"))
         return dict(zip(map(unquote, paths), sizes, strict=True))
 
+    def misdescribes(self, snapshot: Snapshot) -> bool:
+        """Readers take the columns from the log, count rows by it, and skip files by its bounds for the day."""
+        if self._delta is None:
+            return False
+        with self._explained("read"):
+            schemas = (self._delta.schema(), _schema_of(snapshot))
+            actions = self._delta.get_add_actions(flatten=True)
+        listed, written = ([(field.name, field.type) for field in schema.fields] for schema in schemas)
+        if listed != written:
+            return True
+        wanted = ("path", "num_records", f"min.{snapshot.sliced_by}", f"max.{snapshot.sliced_by}")
+        columns = (actions.column(c).to_pylist() if c in actions.column_names else repeat(None) for c in wanted)
+        files = {file.name: file for file in snapshot.files}
+        for path, rows, least, most in zip(*columns, strict=False) if actions.num_rows else ():
+            if file := files.get(unquote(path)):
+                is_outside = (least and str(least) > min(file.slices)) or (most and str(most) < max(file.slices))
+                if is_outside or rows not in (None, file.rows):
+                    return True
+        return False
+
     def checkpoint(self) -> None:
         """So that every earlier commit can be deleted."""
         if self._delta is not None:
@@ -92,7 +113,6 @@ class DeltaLog:
 
     def commit(self, version: int, snapshot: Snapshot, before: Snapshot | None) -> None:
         """With `before`, files that readers see already are not listed again. No path is both added and removed."""
-        from deltalake import Schema
         from deltalake.transaction import (
             AddAction,
             CommitProperties,
@@ -102,7 +122,7 @@ class DeltaLog:
         )
 
         now = int(time.time() * 1000)
-        schema = Schema.from_json(json.dumps(delta_schema(snapshot.columns)))
+        schema = _schema_of(snapshot)
         properties = CommitProperties(app_transactions=[Transaction(APPLICATION, version)], max_commit_retries=0)
         patch = self._delta is not None and self._delta.schema() == schema
         seen = self.files().keys() if patch else set[str]()
@@ -138,6 +158,12 @@ class DeltaLog:
             without_backtrace = re.split(r"\n\s+0: ", str(error))[0]
             causes = " ".join(re.sub(r"\s*(\x1b\[\d+m)?↳(\x1b\[0m)?", ":", without_backtrace).split())
             raise DqError(f"{self.table} could not be {done} at {self._location}: {causes}") from error
+
+
+def _schema_of(snapshot: Snapshot) -> "Schema":
+    from deltalake import Schema
+
+    return Schema.from_json(json.dumps(delta_schema(snapshot.columns)))
 
 
 def _fetch_log(warehouse: Warehouse, table: TableName) -> None:

@@ -20,11 +20,11 @@ def log_differences(served: Version, run: Run) -> Iterator[Difference]:
     for part, snapshot in delta_tables(served).items():
         try:
             log = DeltaLog(run.project.warehouse, part)
-            listed = log.files()
+            listed, is_misleading = log.files(), log.misdescribes(snapshot)
         except DamagedLog as error:
             yield Difference(str(error), Repair(rewrite_log=True))
             continue
-        if log.version and _gives_the_same_rows(part, listed, snapshot, run):
+        if log.version and not is_misleading and _gives_the_same_rows(part, listed, snapshot, run):
             continue
         if log.version > served.number:
             yield Difference(ahead_of_the_state(log, served), remedy=CATCH_UP)

@@ -74,7 +74,8 @@ class Session:
         self.rebuilt.update(self.run_tables(tables))
         outcomes = {one.table: one for one in found}
         with self._verifier() as verifier:
-            for name in tables:
+            failed = [name for name, record in verifier.run.verifications.items() if record.failed]
+            for name in dict.fromkeys([*tables, *(name for name in failed if name in self.rebuilt)]):
                 verifier.verify_share(verifier.run.project.tables[name])
             again = [self._after_repair(outcomes.get(one.table), one) for one in verifier.finish()]
             self._report(again, verifier.run, lambda _: False)
@@ -83,7 +84,10 @@ class Session:
     def _after_repair(self, before: TableVerification | None, after: TableVerification) -> TableVerification:
         result = self.rebuilt.get(after.table)
         if not after.differences:
-            return replace(after, repaired=(*before.differences, *after.repaired) if before else after.repaired)
+            earlier = before.differences if before else ()
+            if result and not result.status.ok:  # Days that were judged again, and failed, have not been put right.
+                earlier = tuple(one for one in earlier if not (one.repair_alerts and one.repair.days))
+            return replace(after, repaired=(*earlier, *after.repaired))
         if result is None or result.status.ok:
             return after
         stopped = f"Its repair has not been published, since {after.table} is {result.status}: {result.message}"

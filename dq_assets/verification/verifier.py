@@ -97,6 +97,8 @@ class Verifier:
         work = self._work_on(table)
         if table.is_stored and not work.has_checked_every_file:
             work.files, work.has_checked_every_file = TableFiles(table, self.run).verify(every), every is None
+            if self._has_damaged_files(table):  # Its repair must not start from damaged inputs.
+                self._damaged_among(self.run.project.tables[table].stored_dependencies)
 
     def _check_log(self, table: TableName) -> None:
         work, served = self._work_on(table), self.run.served(table)
@@ -183,11 +185,14 @@ class Verifier:
     def _outcome(self, table: TableName) -> TableVerification:
         work = self._work[table]
         files = work.files or TableVerification(table)
+        last = self.run.result_of(table)
+        blocking = [f"`{check.check}`" for check in last.checks if check.blocks] if last and not table.is_stored else []
+        failing = [f"{', '.join(blocking)}, which failed in the last run"] if blocking else []
         return TableVerification(
             table,
             compared=(*(one.compared for one in work.made if one.compared), *files.compared),
             differences=(*files.differences, *work.of_logs, *(found for one in work.made for found in one.differences)),
-            left_out=tuple(dict.fromkeys(one.left_out for one in work.made if one.left_out)),
+            left_out=(*dict.fromkeys(one.left_out for one in work.made if one.left_out), *failing),
             repaired=(_LOG_WRITTEN_AGAIN,) if work.record.log_was_damaged else (),
         )
 

@@ -91,7 +91,8 @@ class DeltaLog:
         files = {file.name: file for file in snapshot.files}
         for path, rows, least, most in zip(*columns, strict=False) if actions.num_rows else ():
             if file := files.get(unquote(path)):
-                is_outside = (least and str(least) > min(file.slices)) or (most and str(most) < max(file.slices))
+                days = filter(None, file.slices)
+                is_outside = any(not str(least or day) <= day <= str(most or day) for day in days)
                 if is_outside or rows not in (None, file.rows):
                     return True
         return False

@@ -17,6 +17,7 @@ from dq_assets.state.store import State
 
 _PROSE = {"message", "text", "segment", "causes", "findings", "by_rules", "by_model", "diagnosis", "remedy"}
 WHOLE_ROWS = re.compile(r"; the first is .*|The \d+ sampled rows.*")
+_RESTATED_SUM = re.compile(r"\S+ to \S+ \([+-][\d,.]+\)")
 _BAD_CELL = re.compile(r'(, column [^:]+: (?:a value shaped like )?)"[^\n]*?"(?= is )')
 
 
@@ -35,14 +36,14 @@ def rewrite_record(
     more: Collection[str] = (),
     forget: Collection[str] = (),
 ) -> int:
-    """Rewrite its prose and `more` fields. Drop its samples, and what the checks named in `forget` remember."""
+    """Rewrite its prose and `more` fields. Drop its samples, restated sums, and what checks in `forget` remember."""
 
     def of_json(value: Any, prose: bool = False) -> Any:
         if isinstance(value, dict):
             return {key: of_json(item, key in _PROSE or key in more) for key, item in value.items() if key != "sample"}
         if isinstance(value, list):
             return [of_json(item, prose) for item in value]
-        return of_text(value) if prose and isinstance(value, str) else value
+        return of_text(_RESTATED_SUM.sub(HIDDEN, value)) if prose and isinstance(value, str) else value
 
     with state.lock("oncall", on_wait=lambda: None):
         changed = rewrite_quotes(state, of_json, of_text, forget)

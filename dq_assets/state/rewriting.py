@@ -30,6 +30,7 @@ def rewrite_quotes(
             [(text,)] = db.execute("select basis from versions where table_name = ? and version = ?", table, number)
             stored = json.loads(text)
             forgotten = [stored.get("memory", {}).pop(check, None) for check in forget]
+            forgotten += [day.pop("totals", None) for day in stored.get("restated", ())]  # A day may have one row.
             if (loads := of_json(stored.get("loads"))) != stored.get("loads") or any(forgotten):
                 update = "update versions set basis = ? where table_name = ? and version = ?"
                 db.execute(update, json.dumps(stored | ({"loads": loads} if loads else {})), table, number)

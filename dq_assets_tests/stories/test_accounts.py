@@ -431,3 +431,26 @@ def test_the_report_lists_the_days_that_were_restated(story):
     assert mentions(story.dq("report", "--now", "2025-03-04T05:00").out, "Restated", "2025-03-01", "304")
     feed.night("2025-03-04", orders(4), day=4)
     assert story.dq("report", "--json", "--now", "2025-03-05T05:00").json["restated"] == []
+
+
+@pytest.mark.parametrize("remedy", ["sensitive", "erase"])
+def test_the_sum_of_a_restated_day_does_not_outlast_its_privacy(story, remedy):
+    story.source("pay", "load: merge\ncolumns: {id: text, day: date, net: 'decimal(9,2)'}\nkey: [id]\nevent_time: day")
+    story.deliver("pay/2025-03-01.csv", "id,day,net / alone,2025-03-01,61234", "2025-03-02T02:00")
+    story.run("2025-03-02T04:00")
+    rows = "id,day,net / alone,2025-03-01,67891 / other,2025-03-02,5"
+    story.deliver("pay/2025-03-02.csv", rows, "2025-03-03T02:00")
+    story.run("2025-03-03T04:00")
+    now = "--now", "2025-03-03T05:00"
+    assert "67,891" in story.dq("report", *now).out
+
+    if remedy == "sensitive":
+        story.edit("sources/pay.yaml", "'decimal(9,2)'", "{type: 'decimal(9,2)', sensitive: true}")
+        assert "67,891" not in story.dq("report", *now).out
+        assert story.dq("scrub").code == 0
+    else:
+        assert story.dq("erase", "bronze.pay", "--match", "id=alone", "--reason", "asked", *now).code == 0
+
+    for name in ("_dq/state.sqlite", "messages.jsonl"):
+        kept = (story.folder / "warehouse" / name).read_bytes()
+        assert b"67,891" not in kept and b"67891.0" not in kept

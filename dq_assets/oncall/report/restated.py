@@ -1,6 +1,6 @@
 """The days that were being served, and that a later delivery has changed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import Any
 
@@ -8,6 +8,7 @@ from dq_assets.core import phrases
 from dq_assets.core.accounts import Restatement
 from dq_assets.core.names import TableName
 from dq_assets.oncall.context import OnCallContext
+from dq_assets.project.sensitive import Sensitivity
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,15 @@ def restated_since(oncall: OnCallContext, since: datetime) -> list[RestatedDay]:
                     earlier = changes.get((table, change.day))
                     changes[table, change.day] = _both(earlier, change) if earlier else change
     in_order = sorted(changes.items(), key=lambda item: item[0][1], reverse=True)
-    return [RestatedDay(table, change) for (table, _), change in in_order]
+    sensitivity = Sensitivity(oncall.project.tables, lambda model: None)
+    return [RestatedDay(table, _fit_to_quote(change, table, sensitivity)) for (table, _), change in in_order]
+
+
+def _fit_to_quote(change: Restatement, table: TableName, sensitivity: Sensitivity) -> Restatement:
+    """A column may have been marked sensitive, or have gone, since its sums were noted."""
+    columns = sensitivity.columns(table) or {}
+    totals = {c: sums for c, sums in change.totals.items() if c in columns and not sensitivity.reason(table, c)}
+    return replace(change, totals=totals)
 
 
 def _both(first: Restatement, then: Restatement) -> Restatement:

@@ -31,7 +31,8 @@ class Exports:
             return "the next"
         rows = [(id_, day, n + chance.randint(0, 1) * (id_ == self.last[0][0])) for id_, day, n in self.last]
         late = [row for row in rows if row[1] < self.day]
-        rows = rows[: max(len(rows) - len(late) - chance.randint(0, 2), 6)] + late
+        gone = min(chance.randint(0, 2), len(rows) - len(late) - 6)
+        rows = rows[:1] + rows[1 + gone :]  # Not its last rows, or it could not be told from a file that was cut off.
         self._deliver(rows, earlier=timedelta(days=chance.choice([0, 3])))
         return "a correction"
 

@@ -66,7 +66,7 @@ IN_CENTS = each(net=lambda row: row["net"] * 100)
         (each(channel=lambda r: r["channel"].replace("app", "mobile")), "warn", ["channel=app", "0%"]),
         (each(at=lambda r: f"{r['at'][:11]}{int(r['at'][11:13]) - 5:02}{r['at'][13:]}"), "block", ["5 hours"]),
         (lambda rows: [row for row in rows if row["at"][11:13] < "17"], "warn", ["16:", "cut off"]),
-        (lambda rows: rows + [row | {"id": f"{row['id']}b"} for row in rows], "block", ["50%", "repeat"]),
+        (lambda rows: [row | {"id": f"{row['id']}b"} for row in rows] + rows, "block", ["50%", "repeat"]),
         (
             lambda rows: [old | {"id": f"n{old['id']}", "at": f"{day(1)}{old['at'][10:]}"} for old in sales(0)],
             "block",

@@ -72,6 +72,8 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
         return
     if event == "open":
         refusal = _opening(reached, arguments[0], arguments[2])
+    elif event in ("os.listdir", "os.scandir"):
+        refusal = _listing(arguments[0])
     elif event == "sqlite3.connect":
         refusal = "" if arguments[0] == ":memory:" else "opens a database"
     else:
@@ -87,12 +89,21 @@ def _opening(reached: Reached, file: Any, flags: int) -> str:
     path = Path(os.fsdecode(file)).absolute()
     if flags & (os.O_TRUNC | os.O_EXCL):
         reached.written.add(path)
-    if flags & os.O_WRONLY or path in reached.written:
+    is_allowed = flags & os.O_WRONLY or path in reached.written or _is_installed(path)
+    return "" if is_allowed else f"reads the file {path.name}"
+
+
+def _listing(folder: Any) -> str:
+    if isinstance(folder, int):
         return ""
+    path = Path(os.fsdecode(folder or ".")).absolute()
+    return "" if _is_installed(path) else f"lists the folder {path.name}"
+
+
+def _is_installed(path: Path) -> bool:
+    """True for what belongs to Python, a library or the system."""
     libraries = (entry for entry in sys.path if entry.endswith(("site-packages", "dist-packages")))
-    if any(path.is_relative_to(folder) for folder in (str(Path(os.__file__).parent), *libraries, *SYSTEM_FILES)):
-        return ""
-    return f"reads the file {path.name}"
+    return any(path.is_relative_to(folder) for folder in (str(Path(os.__file__).parent), *libraries, *SYSTEM_FILES))
 
 
 def _is_housekeeping() -> bool:

@@ -44,6 +44,18 @@ def test_a_model_that_reads_a_file_by_any_name_is_refused(sales, reading):
     assert gold["status"] == "failed" and mentions(gold["message"], "gold/g.py", "rates.csv", "a source")
 
 
+@pytest.mark.parametrize("listing", ["os.listdir(FOLDER)", "glob.glob(FOLDER + '/*')"])
+def test_a_model_that_lists_a_folder_is_refused(sales, listing):
+    folder = sales.write("rates/1.csv", "rate").parent
+    sales.model(
+        "gold.g", f"import glob, os\nFOLDER = {str(folder)!r}\ndef build(s): return s.assign(n=len({listing}))", BY_DAY
+    )
+
+    gold = deliver(sales, range(2))["gold.g"]
+
+    assert gold["status"] == "failed" and mentions(gold["message"], "gold/g.py", "folder rates")
+
+
 def test_a_model_may_import_log_and_use_text_and_zones(sales):
     code = """
         import io, logging, tempfile

@@ -111,6 +111,11 @@ class Decision:
         }
 
 
+def released_findings(decisions: Sequence[Decision]) -> frozenset[ReleasedFinding]:
+    """All that these decisions have accepted, what dq excused as history too."""
+    return frozenset(finding for decision in decisions for finding in decision.accepted)
+
+
 def closed_by(decisions: Sequence[Decision]) -> Decision | None:
     """Of a table's decisions, the one that says how far it is closed."""
     last = next((decision for decision in reversed(decisions) if decision.kind is DecisionKind.CLOSE), None)

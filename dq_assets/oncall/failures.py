@@ -7,7 +7,7 @@ from dq_assets.checks.kinds.closed import with_closing
 from dq_assets.checks.registry import kind_of
 from dq_assets.checks.row_checks import RowCheck
 from dq_assets.core import phrases
-from dq_assets.core.decisions import Decision, DecisionKind, ReleasedFinding
+from dq_assets.core.decisions import Decision, DecisionKind, ReleasedFinding, released_findings
 from dq_assets.core.incidents import Failure, Incident
 from dq_assets.core.names import TableName
 from dq_assets.core.results import NOT_CHECKS, VERIFY, CheckResult, Finding, Outcome, Status, TableResult
@@ -157,7 +157,7 @@ def _is_released_warning(oncall: OnCallContext, incident: Incident) -> bool:
     if not incident.table or result.blocks or not result.releasable or result.kind == "arrival":
         return False
     warned = {ReleasedFinding(result.check, *f.identity) for f in result.findings if f.outcome is Outcome.WARN}
-    released = {accepted for decision in oncall.state.decisions.about(incident.table) for accepted in decision.accepted}
+    released = released_findings(oncall.state.decisions.about(incident.table))
     return bool(warned) and warned <= released
 
 

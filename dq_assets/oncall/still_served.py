@@ -5,7 +5,7 @@ from dataclasses import replace
 from dq_assets.checks.registry import kind_of
 from dq_assets.core import phrases
 from dq_assets.core.day_record import Mark, days_marked
-from dq_assets.core.decisions import ReleasedFinding
+from dq_assets.core.decisions import ReleasedFinding, released_findings
 from dq_assets.core.incidents import Incident
 from dq_assets.core.results import CheckResult, Finding, Outcome
 from dq_assets.oncall.context import OnCallContext
@@ -21,7 +21,7 @@ def warnings_still_served(oncall: OnCallContext, incident: Incident) -> tuple[Fi
         return ()
     record = oncall.state.versions.latest(incident.table).provenance.days or ()
     warned = days_marked((one for one in record if one.check == result.check and not one.upstream), Mark.WARNED)
-    released = {accepted for decision in oncall.state.decisions.about(incident.table) for accepted in decision.accepted}
+    released = released_findings(oncall.state.decisions.about(incident.table))
     return tuple(
         finding
         for finding in result.findings

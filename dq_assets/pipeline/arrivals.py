@@ -9,7 +9,7 @@ from dq_assets.checks.context import CheckContext
 from dq_assets.checks.kinds.arrival import ArrivalCheck
 from dq_assets.checks.runner import Terms, conclude
 from dq_assets.core.calendar import days_between
-from dq_assets.core.decisions import Decision
+from dq_assets.core.decisions import Decision, released_findings
 from dq_assets.core.landings import Arrival
 from dq_assets.core.results import CheckResult
 from dq_assets.core.settings import fingerprint
@@ -34,7 +34,7 @@ def deadlines_since(table: Bronze, provenance: Provenance, now: datetime) -> tup
 
 
 def released_days(decisions: Sequence[Decision], check: str = ArrivalCheck.kind) -> set[date]:
-    accepted = (finding for decision in decisions for finding in decision.accepted)
+    accepted = released_findings(decisions)
     return {finding.day for finding in accepted if finding.check == check and finding.day}
 
 

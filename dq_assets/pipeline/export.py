@@ -7,6 +7,7 @@ from uuid import uuid4
 
 from dq_assets.core import phrases, quoting
 from dq_assets.core.days import format_day, parse_day
+from dq_assets.core.decisions import released_findings
 from dq_assets.core.errors import BuildError, DqError, Unreachable
 from dq_assets.core.extras import require
 from dq_assets.core.names import TableName
@@ -138,7 +139,7 @@ class Planner:
             raise BuildError(
                 f"{self.destination.schema} is published to by {project}. Give this one a schema of its own"
             )
-        released = (one for decision in self.run.record.decisions(self.destination.name) for one in decision.accepted)
+        released = released_findings(self.run.record.decisions(self.destination.name))
         if theirs != ours and all(finding.value != theirs for finding in released):
             raise OtherWarehouse(theirs)
 

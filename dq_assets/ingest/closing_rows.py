@@ -1,5 +1,6 @@
 """The rows that end a table and are laid out unlike those above, as a total or an average is in any language."""
 
+import re
 from collections.abc import Sequence
 
 from dq_assets.ingest.spellings import kinds
@@ -20,3 +21,20 @@ def count_closing_rows(rows: Sequence[list[str]]) -> int:
         if is_a_habit and len(column) - usual <= MOST_CLOSING_ROWS:
             closing = max(closing, len(column) - usual)
     return closing
+
+
+def towers_over(row: list[str], others: Sequence[list[str]]) -> bool:
+    """True if one of the row's numbers is large enough to be the sum of its column. Few rows of data are."""
+    others = [other for other in others[-ROWS_COMPARED:] if len(other) == len(row)]
+    for at, kind in enumerate(kinds(row)):
+        if kind == "number" and len(others) > 1:
+            size, sizes = _size(row[at]), [_size(other[at]) for other in others]
+            if size >= max(sizes) and size * 2 > sum(sizes):
+                return True
+    return False
+
+
+def _size(number: str) -> float:
+    """Its whole part, whichever marks it is written with."""
+    whole = re.sub(r"[.,](\d\d?|\d{4,})\D*$", "", number)
+    return float(re.sub(r"\D", "", whole) or 0)

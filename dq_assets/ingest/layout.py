@@ -36,6 +36,8 @@ def layout_of(rows: Sequence[list[str]]) -> Layout:
 
     if first == filled[0] and _has_values_of_its_columns(rows[first], below):
         return Layout(first, header_rows=0)
+    if len(below) > 1 and _stands_apart(rows, first, filled) and _filled(below[0]) == width:
+        return Layout(filled[filled.index(first) + 1])
     if _is_like(rows[first], below[0]) if below else not _is_wordy(rows[first]):
         above = [at for at in filled if at < first and _filled(rows[at]) > 1 and _is_wordy(rows[at])]
         if above and above[-1] + 1 < first and _is_like(rows[first - 1], rows[first]):
@@ -52,11 +54,22 @@ def layout_of(rows: Sequence[list[str]]) -> Layout:
 
 
 def _has_values_of_its_columns(row: list[str], below: Sequence[list[str]]) -> bool:
-    """It starts with a code like all those under it, or has somebody's address: no header does."""
+    """It starts with a code like all those under it, has somebody's address, or a value that its column repeats."""
+    for other in below:
+        repeated = [text for text, under in zip(row, other, strict=False) if text.strip() and text == under]
+        if repeated and other != row and all(_is_wordy(each) for each in (row, *below)) and len(other) == len(row):
+            return True
     codes = {_form(other[0]) for other in (row, *below)}
     starts_with_a_code = len(below) > 1 and len(codes) == 1 and "9" in codes.pop() and _is_wordy(row[:1])
     emails = [n for n, text in enumerate(row) if "@" in text and personal.is_in(text)]
     return starts_with_a_code or any("@" in "".join(other[n : n + 1]) for n in emails for other in below[:1])
+
+
+def _stands_apart(rows: Sequence[list[str]], at: int, filled: Sequence[int]) -> bool:
+    """A title has a phrase, an empty line under it, and then a row of single words with the table right below."""
+    second, third = [other for other in filled if other > at][:2]
+    has_names = _is_wordy(rows[second]) and not any(re.search(r"\d|\S \S", text) for text in rows[second])
+    return second > at + 1 and third == second + 1 and has_names and any(" " in text.strip() for text in rows[at])
 
 
 def _is_wide(row: list[str], enough: float) -> bool:

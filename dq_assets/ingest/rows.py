@@ -13,6 +13,7 @@ from dq_assets.ingest.quoting import may_quote
 from dq_assets.ingest.spellings import TOTALS_LABEL, TOTALS_PHRASE, is_a_rule, kinds
 
 LONGEST_FOOTER = 50
+_END_MARK = re.compile(r"\W*(EOF|END|TRAILER)\W*|\x1a")
 _SHORT = "Was it cut short? If rows leave out their empty last cells, say `short_rows: pad`."
 
 
@@ -109,8 +110,9 @@ def _closing(
     """Why the short or bare rows that end a file are no data, unless they are."""
     (_, cells), short = rows[0], next((row for row in rows if len(row[1]) < width), None)
     text = _first_value(cells)
-    is_words = kinds([text]) == ["words"] and (" " in text or ":" in text or bool(re.match(TOTALS_LABEL, text)))
-    looks_it = after_a_gap or (is_words and (width > 2 or short is not None) and not some_are_bare)
+    is_words = kinds([text]) == ["words"] and (" " in text or ":" in text or not re.search(r"\d", text))
+    is_odd = is_words and (width > 2 or (short is not None and not text.isalpha())) and not some_are_bare
+    looks_it = after_a_gap or is_odd or bool(re.match(TOTALS_LABEL, text) and short) or bool(_END_MARK.fullmatch(text))
     if delivered.contract.footer == 0 or not looks_it or (short and not after_a_gap and _is_a_stump(cells)):
         if short is rows[-1]:  # One short row at the very end is more likely cut off, so `dq init` proposes nothing.
             return _ragged(delivered, f"{unit} {short[0]}", len(short[1]), width, _SHORT)

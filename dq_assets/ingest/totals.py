@@ -12,7 +12,7 @@ from dq_assets.core.phrases import count
 from dq_assets.core.sql import Sql, all_of, any_of, join, name, sql
 from dq_assets.ingest import numbers
 from dq_assets.ingest.cells import Cells, Delivered, cell
-from dq_assets.ingest.closing_rows import count_closing_rows
+from dq_assets.ingest.closing_rows import count_closing_rows, towers_over
 from dq_assets.ingest.spellings import NULL_WORDS, TOTALS_LABEL, TOTALS_PHRASE, TOTALS_STEMS, kinds
 from dq_assets.ingest.values import trimmed
 
@@ -24,19 +24,24 @@ BY_CHANCE = 3
 """A record of its own is now and then the sum of this many others, or of fewer."""
 _SUBTOTAL = re.compile(r"(?i)(grand|sub|zwischen)")
 """`Total` may be a name, and `Subtotal` is none."""
+_EVERYTHING = re.compile(r"(?i)\s*(all|overall|combined)\b")
+"""A label that is too common in data to prove a total, but is enough to ask about an exact sum."""
 _DECIMAL_COMMA = re.compile(r",(\d\d?|\d{4,})\D*$|\d\.\d{3}[.,]\d")
 """For `dq init`, which does not know the marks yet."""
 
 
 @dataclass(frozen=True)
 class Suspect:
-    """A row that has a label of totals or no label at all, or that closes the table."""
+    """A row that has a label of totals or no label at all, or that opens or closes the table."""
 
     number: int
     label: str
     is_odd: bool
     """It has such a label, or none. Otherwise it is an ordinary row."""
     is_closing: bool
+    """It is among the last rows, and breaks a column's habit."""
+    at_an_end: bool
+    """It is the first row or the last."""
     label_leads: bool
     """No identifier or date stands before its label."""
     has_gap: bool
@@ -77,6 +82,7 @@ def without_totals(db: duckdb.DuckDBPyConnection, delivered: Delivered, cells: C
             cause = "it is laid out like the total above it. Name it in `skip_rows` or, if it is data, say `footer: 0`."
             raise delivered.refused(cause, *cells.places([row.number]), footer=0)
         below_a_total |= row.number in (*proved, *doubtful)
+    doubtful += [row.number for row in suspects if _sums_all_others(row, whole_file, cells.ends)]
     if len(suspects) == MOST_SUSPECTS and (proved or doubtful):
         cause = f"over {MOST_SUSPECTS:,} rows may be totals. Say `totals: keep`, and name any totals in `skip_rows`."
         raise delivered.refused(cause, totals="keep")
@@ -85,7 +91,7 @@ def without_totals(db: duckdb.DuckDBPyConnection, delivered: Delivered, cells: C
         if proved:
             cause += f" That also keeps the total on {cells.places(proved[:1])[0]}, unless `skip_rows` names it."
         raise delivered.refused(cause, *cells.places(doubtful[:1]), totals="drop")
-    if not (dropped := sorted(proved + doubtful)):
+    if not (dropped := sorted({*proved, *doubtful})):
         return cells
     return replace(
         cells,
@@ -130,6 +136,19 @@ def _may_be_chance(row: Suspect, rows_summed: int, ordinary_rows: float) -> bool
     return bool(row.label) and not stands_apart and rows_summed <= BY_CHANCE
 
 
+def _sums_all_others(row: Suspect, whole_file: Sequence[float], ends: Sequence[list[str]]) -> bool:
+    """True if a first or last row that looks like any other is their exact sum, and hardly by chance."""
+    if row.is_odd or not row.at_an_end or not ends:
+        return False
+    own = [1, *(amount or 0 for amount in row.amounts)]
+    _, rows = row.rows_summed([[total - part for total, part in zip(whole_file, own, strict=True)]])
+    if rows < 2:
+        return False
+    digits = sum(len(f"{abs(amount):.2f}".replace(".", "").strip("0")) for amount in own[1:])
+    is_labelled = any(map(_EVERYTHING.match, ends[-1 if row.above[0] else 0]))
+    return is_labelled or (digits > 1 and digits + rows > BY_CHANCE + 1) or (rows > BY_CHANCE and max(own) >= 10)
+
+
 def _groups(suspects: Sequence[Suspect], at: int, whole_file: Sequence[float]) -> list[Sequence[float]]:
     """The runs of rows that a total could stand for: those that end or start at it, and all rows."""
     here = suspects[at].above
@@ -166,8 +185,9 @@ def _suspects(
     above, overall = (join(sql(f"coalesce({{s}} over ({window}), 0)", s=s) for s in sums) for window in windows)
     query = (
         "select n, coalesce(label, ''), odd, count(*) over () - row_number() over (order by n) < {closing} as closes,"
+        " n in (min(n) over (), max(n) over ()) as at_an_end,"
         " label = coalesce({every}), {gap}, [{values}]::double[], [{above}]::double[], [{overall}]::double[]"
-        " from (select *, {chosen} from {rows}) qualify odd or closes order by n limit {most}"
+        " from (select *, {chosen} from {rows}) qualify odd or closes or at_an_end order by n limit {most}"
     )
     parts = {"gap": gap, "values": join(values), "above": above, "overall": overall, "chosen": chosen}
     found = db.execute(
@@ -200,6 +220,8 @@ def _may_have_any(cells: Cells) -> bool:
     """This spares nearly every file the queries."""
     unlabelled = (kinds(row) for row in (*cells.ends[:1], *cells.ends[-1:]))
     if any("number" in row and {"number"} < set(row) <= {"number", "", "null"} for row in unlabelled):
+        return True
+    if cells.ends and (towers_over(cells.ends[-1], cells.ends[:-1]) or towers_over(cells.ends[0], cells.ends[1:])):
         return True
     return cells.text is not None and _mentions_totals(cells.text)
 

@@ -147,7 +147,7 @@ ABOUT_FILES = (
 )
 """The settings that mean nothing for a database."""
 
-Proposed = Literal["skip_rows", "header_rows", "header_line", "records", "load"]
+Proposed = Literal["skip_rows", "footer", "header_rows", "header_line", "records", "load"]
 
 
 class Contract(Settings):

@@ -1,12 +1,14 @@
-"""Find notes and balances at the ends of a table. Taken for data, they would turn its dates and numbers into text."""
+"""Find notes, balances and second tables. Taken for data, they would turn a table's dates and numbers into text."""
 
+import json
 from collections.abc import Sequence
 
 import duckdb
 
-from dq_assets.core.sql import sql
+from dq_assets.core.sql import join, sql
 from dq_assets.engines.duck_calls import parquet
-from dq_assets.ingest.cells import BadDelivery, Delivered
+from dq_assets.ingest import formats
+from dq_assets.ingest.cells import BadDelivery, Cells, Delivered, cell
 from dq_assets.ingest.quoting import may_quote
 from dq_assets.ingest.rows import skip_rows_setting, skipping
 from dq_assets.ingest.spellings import kinds
@@ -32,6 +34,31 @@ def refuse_notes(db: duckdb.DuckDBPyConnection, delivered: Delivered, cells: str
             cause = f"some rows seem to be notes or balances. If so, say {skip_rows_setting(delivered, *labels)}."
             fault = delivered.refused(f"{cause} If they are data, make their columns text.").fault
             raise BadDelivery(fault, {"skip_rows": skipping(delivered, *labels)}, is_a_guess=True)
+
+
+def refuse_a_second_table(db: duckdb.DuckDBPyConnection, delivered: Delivered, cells: Cells) -> None:
+    """A second table starts with a row of words, under an empty line, where the first has numbers or dates."""
+    if not cells.ends or not set(kinds(cells.ends[0])) & {"number", "date"}:
+        return
+    columns = join(map(cell, range(len(cells.headers))))
+    numbered = sql("(select row_number() over () as n, * from {r})", r=cells.relation)
+    query = (
+        "select lag(n, 2, 1) over earlier, lag(n) over earlier as above, n, lag([{c}]) over earlier, [{c}] as texts"
+        " from {r} where {data} window earlier as (order by n) qualify above is not null"
+        " and list_count(texts) = len(texts) and not regexp_matches(concat({c}), '[0-9]') order by n limit 3"
+    )
+    found = db.execute(sql(query, c=columns, r=numbered, data=formats.has_values(cells))).fetchall()
+    for two_above, above, number, texts_above, texts in found:
+        if "null" in kinds(texts):
+            continue
+        if sum(text is not None for text in texts_above) == 1 and two_above < above:  # It has a title.
+            above, number, texts = two_above, above, [text for text in texts_above if text]
+        last, place = cells.places([above, number])
+        if int(place.split()[-1]) > int(last.split()[-1]) + 1 and may_quote(delivered.contract, None, texts[0]):
+            footer = texts[0].strip()
+            setting = f"`footer: {json.dumps(footer, ensure_ascii=False)}`"
+            cause = f"a second table seems to start. Say {setting} to leave it out, or save it as a file of its own."
+            raise BadDelivery(delivered.refused(cause, place).fault, {"footer": footer}, is_a_guess=True)
 
 
 def _notes(looks: Sequence[Sequence[str]], at: int) -> list[int]:

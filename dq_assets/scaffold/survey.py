@@ -18,7 +18,7 @@ from dq_assets.ingest.cells import BadDelivery, Cells, Delivered, cell
 from dq_assets.ingest.headers import bind_any, unnamed
 from dq_assets.project.contract import Contract, header_key
 from dq_assets.scaffold.guess import Guess
-from dq_assets.scaffold.notes import refuse_notes
+from dq_assets.scaffold.notes import refuse_a_second_table, refuse_notes
 from dq_assets.storage.file_names import as_text
 
 MOST_SETTINGS = 12
@@ -132,6 +132,7 @@ def _kept(db: duckdb.DuckDBPyConnection, file: Path, delivered: Delivered, cells
     as_it_is = cells.types and delivered.file == file and not any(kind.startswith("TIMESTAMP") for kind in cells.types)
     written = str(file) if as_it_is else (kept := copy(db, rows, target)) and kept.path if headers else None
     if written and cells.grid:
+        refuse_a_second_table(db, delivered, cells)
         refuse_notes(db, delivered, written)
     return Surveyed(
         file,

@@ -205,3 +205,30 @@ def test_the_text_of_a_footer_takes_no_full_row():
     parts = "sku,qty\nbolt,5\nwing nut,4\nnail,3\n"
 
     assert mentions(refusal(parts, footer="wing nut"), "line 3", "footer")
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["A,5", "B,6", "All,11"],
+        ["Everyone,1234", "A,1000", "B,234"],
+        ["A,5", "B,6", "C,7", "D,2", "Yhteensä,20"],
+        [*(f"S{n},{n}" for n in range(3000)), "Celkem,4498500"],
+    ],
+)
+def test_a_sum_of_all_other_rows_is_asked_about_whatever_its_label(lines):
+    content = "\n".join(["sku,qty", *lines, ""])
+
+    assert "total" in refusal(content)
+    assert [len(rows(content, totals=choice)) for choice in ("drop", "keep")] == [len(lines) - 1, len(lines)]
+
+
+@pytest.mark.parametrize("quantities", [(1, 2, 3), (100, 200, 300), (5, 6, 11), (0, 1, 1, 0, 2), (12, 15, 900)])
+def test_a_small_sum_by_chance_is_data(quantities):
+    assert len(rows("sku,qty\n" + "".join(f"S{n},{qty}\n" for n, qty in enumerate(quantities)))) == len(quantities)
+
+
+@pytest.mark.parametrize("mark", ["EOF,,", "Ende,,", "*END*,,"])
+def test_a_word_that_closes_a_table_is_asked_about(mark):
+    assert "footer" in refusal(f"{CAMPAIGNS}{mark}\n", ADS)
+    assert (cost(f"{CAMPAIGNS}{mark}\n", footer=1), cost(f"{CAMPAIGNS}{mark}\n", footer=0)) == ((2, 50), (3, 50))

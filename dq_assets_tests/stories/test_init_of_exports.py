@@ -44,6 +44,10 @@ READ = {
         "Ann,ann@example.org / Bob,bob@example.org",
         [("Ann", "ann@example.org"), ("Bob", "bob@example.org")],
     ),
+    "no header, and a town twice": (
+        "Ann,Leeds / Bob,Lyon / Cy,Leeds",
+        [("Ann", "Leeds"), ("Bob", "Lyon"), ("Cy", "Leeds")],
+    ),
     "births with no century": ("sku,birth_date / a,31/03/55", [("a", "31/03/55")]),
     "empty and repeated headers": (",Code,Code / 1,a,b", [(1, "a", "b")]),
     "a total that adds up": ("name,cost / a,30.00 / b,20.00 / Total,50.00", [("a", 30), ("b", 20)]),
@@ -232,3 +236,21 @@ def test_gzipped_text_with_no_other_extension_and_times_in_milliseconds(drafted)
 
     [source] = [table for table in story.run("2024-04-17T04:00").published if table.startswith("silver")]
     assert story.rows(source, "_day") == [(date(2024, 4, 14 + n),) for n in range(3)]
+
+
+@pytest.mark.parametrize("between", ["", ",", " / By product 2025,"])
+def test_a_second_table_of_the_same_width_is_to_decide(drafted, between):
+    story = drafted({"feed.csv": f"region,net / North,10 / South,25 / {between} / product,units / Pen,3 / Ink,4"})
+
+    assert "second table" in story.said.out
+    footer = re.search(r"`(footer: .*?)`", story.run().check("bronze.feed", "schema")["message"])[1]
+    story.append("sources/feed.yaml", footer)
+    assert (story.run().troubles, story.rows("silver.feed", "region, net")) == ([], [("North", 10), ("South", 25)])
+
+
+@pytest.mark.parametrize("rows", ["sku,qty / A,1 / B,5", "name,town / Ann,Leeds / Bob,Lyon"])
+def test_a_title_in_two_cells_is_no_header(drafted, rows):
+    story = drafted({"feed.csv": f"Stock report,Main warehouse /  / {rows}"})
+
+    assert story.run().troubles == []
+    assert story.rows("silver.feed", f"count({rows.split(',')[0]})") == [(2,)]

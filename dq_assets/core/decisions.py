@@ -60,6 +60,10 @@ class Erased:
     row_types: tuple[str, ...] = ()
     """The type that each of `row_columns` had. A hash is of a value as that type spells it."""
 
+    @property
+    def types(self) -> dict[str, str]:
+        return dict(zip(self.row_columns, self.row_types, strict=False))
+
     def applies_to(self, delivery: int) -> bool:
         return self.ends_after is None or delivery <= self.ends_after
 

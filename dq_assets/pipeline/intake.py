@@ -35,8 +35,10 @@ def keep_erased_out(table: Bronze, run: Run) -> set[str]:
         inherit_erasures(table, run)
     if not any(decision.erased for decision in run.record.decisions(table.name.in_layer("silver"))):
         return set()
+    from dq_assets.pipeline.inherited_erasures import note_types
     from dq_assets.pipeline.keeping_out import erased_from, keep_out
 
+    note_types(run.state)
     return keep_out(table, run, erased_from(table, run))
 
 

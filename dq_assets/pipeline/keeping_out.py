@@ -15,6 +15,7 @@ from dq_assets.core.errors import BuildError
 from dq_assets.core.settings import fingerprint
 from dq_assets.engines.duck import DuckDBEngine
 from dq_assets.engines.duck_calls import explained
+from dq_assets.engines.types import TIMESTAMP
 from dq_assets.ingest.cells import BadDelivery
 from dq_assets.ingest.erasing.matching import ErasedRows
 from dq_assets.ingest.erasing.rewriting import rewrite
@@ -53,6 +54,7 @@ def erasures_of(table: Bronze, decisions: Sequence[Decision]) -> list[Erased]:
 def keep_out(table: Bronze, run: Run, erased: ErasedRows) -> set[str]:
     """Search each archived file that is new or has changed. Returns the frames that have left the inbox for that."""
     screening = _Screening(table, run, erased)
+    screening.require_their_types()
     with closing(DuckDBEngine(run.project.settings.timezone, run.project.warehouse.cache)) as engine, explained():
         screening.archive(engine.db)
     return screening.inbox() if table.source.asset else set()
@@ -63,6 +65,16 @@ class _Screening:
     table: Bronze
     run: Run
     erased: ErasedRows
+
+    def require_their_types(self) -> None:
+        """A column that is no longer a date has no `formats` either, so its cells cannot be read as they were."""
+        for one in (one for one in self._erasures if one.ends_after is None):
+            then, now = one.types.get(one.column), self.erased.columns.get(one.column)
+            if then in ("DATE", TIMESTAMP) and now not in (then, None):
+                raise BuildError(
+                    f"an erasure keeps rows out by {one.column} as a {'date' if then == 'DATE' else 'timestamp'}, and"
+                    f" cannot recognise them under another type. Put the type back in {self.table.file.shown}"
+                )
 
     def archive(self, db: duckdb.DuckDBPyConnection) -> None:
         source, state, folder = self.table.name.name, self.run.state, self.run.project.warehouse.folder

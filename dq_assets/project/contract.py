@@ -49,6 +49,12 @@ def stored_as(kind: str) -> str:
     return _STORED.get(kind) or kind.upper()
 
 
+def with_type(column: "Column", stored: str) -> "Column":
+    """The same column, as if it had the type that DuckDB spells so."""
+    kind = next((kind for kind, spelled in _STORED.items() if spelled == stored), stored.lower())
+    return column.model_copy(update={"type": kind})
+
+
 COUNTED_FORMATS = ("excel", "excel1904", "unix", "unix_ms")
 """Formats in which a date is a number: of days as a spreadsheet counts them, or of seconds or milliseconds."""
 

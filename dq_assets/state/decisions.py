@@ -21,6 +21,11 @@ class Decisions(Part):
         """For one that is recorded before it is carried out: say how it ended."""
         self.db.execute("update decisions set decision = ? where id = ?", to_json(decision), id_)
 
+    def erasures(self) -> dict[int, Decision]:
+        """By their places in the record."""
+        rows = self.db.execute("select id, decision from decisions where kind = ?", DecisionKind.ERASE.value)
+        return {id_: from_json(Decision, decision) for id_, decision in rows}
+
     def about(self, table: TableName) -> list[Decision]:
         """Oldest first."""
         rows = self.db.execute("select decision from decisions where table_name = ? order by id", table)

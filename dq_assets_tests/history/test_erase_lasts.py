@@ -1,9 +1,13 @@
 """An erasure lasts through renames, reaches or names every copy, and drops nobody's later rows in silence."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 
+from dq_assets.core.decisions import Erased
+from dq_assets.pipeline.connections import open_state
+from dq_assets.project.project import Project
 from dq_assets_tests.history.people import GONE, HEADER, NAME, NOW, OLD_ADDRESS, command, lay_out, traces
 
 pytestmark = pytest.mark.slow
@@ -190,6 +194,65 @@ def test_a_column_that_gets_another_type_keeps_the_person_out(story, kind, other
     story.deliver("customers/3.csv", "id,email,spent / 7,ann@example.org,5", LATER)
     story.run("2025-06-05T05:00")
     assert ("ann@example.org",) in story.rows("silver.customers", "email")
+
+
+def retyped(story, before, after, erased, other):
+    story.source("customers", f"columns: {{id: {before}, email: text}}\nkey: [email]\nthousands: ' '")
+    story.deliver("customers/1.csv", f"id,email / {erased},ann@example.org / {other},bob@example.org")
+    story.run()
+    assert story.dq(*command(f"id={erased}")).code == 0
+    story.edit("sources/customers.yaml", f"id: {before}", f"id: {after}")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "erased", "again", "other"),
+    [
+        ("text", "integer", "007", "007", "8"),
+        ("text", "integer", "007", "7", "70"),
+        ("text", "integer", "007", "007", "7"),
+        ("text", "integer", "7", "7", "007"),
+        ("text", "float", "0042", "42.0", "42.5"),
+        ("text", "'decimal(9,2)'", "7.5", "7.5", "7"),
+        ("integer", "text", "1 042", "1 042", "1"),
+        ("float", "integer", "7", "7", "8"),
+    ],
+)
+def test_an_id_that_the_new_type_spells_otherwise_stays_out(story, before, after, erased, again, other):
+    retyped(story, before, after, erased, other)
+    story.deliver("customers/2.csv", f"id,email / {again},ann@example.org / 900,cy@example.org", NOW)
+
+    assert story.run(LATER).code == 0
+    assert story.rows("silver.customers", "email") == [("bob@example.org",), ("cy@example.org",)]
+    assert traces(story.folder, "ann@example.org") == []
+    assert story.dq(*command(f"id={again}"), "--lift").code == 0
+
+
+def test_a_source_stops_while_an_erased_date_has_another_type(story):
+    before = "{type: date, formats: ['%d/%m/%Y']}"
+    retyped(story, before, "text", "01/02/1990", "02/02/1990")
+    story.deliver("customers/2.csv", "id,email / 01/02/1990,ann@example.org / 03/02/1990,cy@example.org", NOW)
+
+    assert "Put the type back" in story.run(LATER)["bronze.customers"]["message"]
+    assert story.rows("silver.customers", "email") == [("bob@example.org",)]
+
+    story.edit("sources/customers.yaml", "id: text", f"id: {before}")
+    assert story.run(LATER).code == 0
+    assert story.rows("silver.customers", "email") == [("bob@example.org",), ("cy@example.org",)]
+    assert traces(story.folder, "ann@example.org") == []
+
+
+@pytest.mark.parametrize(("before", "after", "erased"), [("integer", "float", "7"), ("text", "integer", "007")])
+def test_an_erasure_that_has_no_types_on_record_lasts_too(story, before, after, erased):
+    retyped(story, before, after, erased, "8")
+    with open_state(Project.load(story.folder)) as state:  # As release 2.0.0 recorded it.
+        [(id_, decision)] = state.decisions.erasures().items()
+        old = Erased(decision.erased.column, decision.erased.value, row_columns=decision.erased.row_columns)
+        state.decisions.conclude(id_, replace(decision, erased=old))
+
+    for n, now in ((2, LATER), (3, "2025-08-05T04:00"), (4, "2025-08-06T04:00")):
+        story.deliver(f"customers/{n}.csv", f"id,email / {erased},ann@example.org / {n},bob@example.org", now)
+        story.run(now)
+        assert story.rows("silver.customers", "id, email") == [(n, "bob@example.org")]
 
 
 def test_a_copy_of_a_source_keeps_the_person_out_and_its_neighbour_does_not(story):

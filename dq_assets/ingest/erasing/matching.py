@@ -1,7 +1,7 @@
 """Which rows are erased. They are known by keyed hashes, so that the record need not hold what it keeps out."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Self
@@ -10,11 +10,16 @@ from dq_assets.core.decisions import Erased
 from dq_assets.core.errors import BuildError
 from dq_assets.core.sql import Sql, any_of, join, name, one_of, sql
 from dq_assets.engines.queries import Columns
-from dq_assets.engines.types import TIMESTAMP
+from dq_assets.engines.types import TIMESTAMP, is_number
 from dq_assets.ingest.values import trimmed
 
 ValueOf = Callable[[str], Sql]
 """An expression for each column of the source, with the column's type."""
+ReadAs = Callable[[str, str], Sql]
+"""For a column and a type: what the file's cell would be if the column had that type."""
+
+WIDEST_ID = 20
+"""An id that was a text, and is now a number, is looked for with leading zeros up to this many digits."""
 
 
 @dataclass(frozen=True)
@@ -33,38 +38,48 @@ class ErasedRows:
     """As `hashes`, for the records that the erasures found."""
     retyped: Sequence["ErasedRows"] = ()
     """Erasures that were made when a column had another type, each with the `columns` of that time."""
+    is_later: bool = False
+    """For one of `retyped`: the delivery came after the erasure, so its sender may have dropped leading zeros."""
 
     @classmethod
     def on_record(cls, secret: bytes, columns: Columns, erasures: Iterable[Erased], delivery: int = 0) -> Self:
         hashes: dict[tuple[str, ...], set[str]] = {}
         records: dict[tuple[str, ...], set[str]] = {}
-        by_types: dict[tuple[tuple[str, str], ...], list[Erased]] = {}
+        by_types: dict[tuple[tuple[tuple[str, str], ...], bool], list[Erased]] = {}
         for one in (one for one in erasures if one.applies_to(delivery)):
             if one.column not in columns:
                 raise BuildError(
                     f"an erasure keeps rows out by the column {one.column}, which the source no longer has. Put it"
                     " back, with `optional: true` if files may lack it. If it was renamed, list it in `from`"
                 )
-            hashes.setdefault((one.column,), set()).add(one.value)
+            values = hashes.setdefault((one.column,), set())
+            columns_then = {column: one.types.get(column, kind) for column, kind in columns.items()}
+            if columns_then != columns:
+                is_later = delivery > (one.last_delivery or 0)
+                by_types.setdefault((tuple(columns_then.items()), is_later), []).append(one)
+                continue
+            values.add(one.value)
             rows = one.rows if delivery <= (one.last_delivery or delivery) else one.lasting
             if rows and columns.keys() >= set(one.row_columns):
                 hashes.setdefault(one.row_columns, set()).update(rows)
             if one.records and columns.keys() >= set(one.record_columns):
                 records.setdefault(one.record_columns, set()).update(one.records)
-            types_then = dict(zip(one.row_columns, one.row_types, strict=False))
-            columns_then = {column: types_then.get(column, kind) for column, kind in columns.items()}
-            if columns_then != columns:
-                by_types.setdefault(tuple(columns_then.items()), []).append(one)
-        retyped = [cls.on_record(secret, dict(types), made_then, delivery) for types, made_then in by_types.items()]
+        retyped = [
+            replace(cls.on_record(secret, dict(types), made_then, delivery), is_later=is_later)
+            for (types, is_later), made_then in by_types.items()
+        ]
         return cls(secret.decode(), columns, hashes, records=records, retyped=retyped)
 
-    def is_new(self, value_of: ValueOf) -> Sql:
-        """True of an erased row that is of no record that an erasure found. While one is under way, none is."""
+    def is_new(self, value_of: ValueOf, read_as: ReadAs) -> Sql:
+        """True of an erased row that is of no record that an erasure found. While one is under way, none is.
+
+        A row that matches only with leading zeros counts as new, so that the owner hears of it.
+        """
         if self.text:
             return Sql("false")
-        retyped = [replace(then, hashes=then.records) for then in self.retyped]
-        known = replace(self, hashes=self.records, retyped=retyped).condition(value_of)
-        return sql("({erased}) and not ({known})", erased=self.condition(value_of), known=known)
+        retyped = [replace(then, hashes=then.records, is_later=False) for then in self.retyped]
+        known = replace(self, hashes=self.records, retyped=retyped).condition(value_of, read_as)
+        return sql("({erased}) and not ({known})", erased=self.condition(value_of, read_as), known=known)
 
     def with_keys(self) -> Self:
         both = {of: {*self.hashes.get(of, ()), *self.keys.get(of, ())} for of in (*self.hashes, *self.keys)}
@@ -74,17 +89,31 @@ class ErasedRows:
         values = join(_spelled(value_of(column), self.columns[column]) for column in columns)
         return sql("left(sha256({secret} || to_json([{values}])), 32)", secret=self.secret, values=values)
 
-    def condition(self, value_of: ValueOf = name) -> Sql:
-        today = (one_of(self.hash_of(columns, value_of), sorted(found)) for columns, found in self.hashes.items())
-        return any_of([*today, *(then.condition(partial(self._as_it_was, then, value_of)) for then in self.retyped)])
+    def condition(self, value_of: ValueOf = name, read_as: ReadAs | None = None) -> Sql:
+        """A file needs `read_as`: if a column has had another type, its hashes are of what that type read."""
+        ways = [one_of(self.hash_of(of, value_of), sorted(found)) for of, found in self.hashes.items()]
+        for then in self.retyped:
+            ways.append(then.condition(partial(then._as_it_was, read_as) if read_as else value_of))
+            if then.is_later:
+                ways += self._with_leading_zeros(then, value_of)
+        return any_of(ways)
 
-    def _as_it_was(self, then: "ErasedRows", value_of: ValueOf, column: str) -> Sql:
-        """A cast would round 7.4 to 7, and so make it somebody else."""
-        value, kind = value_of(column), then.columns[column]
-        if kind == self.columns[column] or not kind.startswith(("BIGINT", "DECIMAL")):
-            return value
-        is_kept = "try_cast(try_cast({v} as {t}) as double) = try_cast({v} as double)"
-        return sql("case when {kept} then {v} end", kept=sql(is_kept, v=value, t=Sql(kind)), v=value)
+    def _as_it_was(self, read_as: ReadAs, column: str) -> Sql:
+        return read_as(column, self.columns[column])
+
+    def _with_leading_zeros(self, then: "ErasedRows", value_of: ValueOf) -> Iterator[Sql]:
+        for (column, *others), found in then.hashes.items():
+            if not others and then.columns[column] == "VARCHAR" and is_number(self.columns[column]):
+                digits = sql("regexp_replace(cast({v} as varchar), {p}, '')", v=value_of(column), p=r"\.0*$")
+                hashed = then.hash_of([column], lambda _: Sql("lpad(dq_digits, cast(dq_width as integer), '0')"))
+                spellings = sql(
+                    "list_transform([{digits}], lambda dq_digits:"
+                    " list_transform(range(length(dq_digits), {widest} + 1), lambda dq_width: {hashed}))[1]",
+                    digits=digits,
+                    widest=WIDEST_ID,
+                    hashed=hashed,
+                )
+                yield sql("coalesce(list_has_any({s}, [{found}]), false)", s=spellings, found=join(sorted(found)))
 
     @property
     def is_distinctive(self) -> bool:

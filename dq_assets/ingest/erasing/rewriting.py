@@ -16,7 +16,7 @@ from dq_assets.ingest.erasing.searching import has_text
 from dq_assets.ingest.formats import remainder
 from dq_assets.ingest.formats.parquet import ERASED_ROWS
 from dq_assets.ingest.headers import bind, bind_any
-from dq_assets.project.contract import Contract
+from dq_assets.project.contract import Contract, with_type
 
 
 def rewrite(
@@ -70,7 +70,10 @@ class _Table:
         """Returns `erased` and `erased_and_new`. A cell that no table shows is emptied if it has the value."""
         gone, new = self.cells.erased, self.cells.erased_and_new
         if self.cells.headers:
-            gone, new = gone + self._count(self._is_erased), new + self._count(self.erased.is_new(self._typed))
+            gone, new = (
+                gone + self._count(self._is_erased),
+                new + self._count(self.erased.is_new(self._typed, self._typed)),
+            )
         columns = []
         for at, header in enumerate(self.cells.headers):
             value = cell(at)
@@ -95,7 +98,7 @@ class _Table:
 
     @property
     def _is_erased(self) -> Sql:
-        return self.erased.condition(self._typed)
+        return self.erased.condition(self._typed, self._typed)
 
     @cached_property
     def _outside_the_contract(self) -> set[int]:
@@ -112,10 +115,11 @@ class _Table:
                 raise
             return found
 
-    def _typed(self, column: str) -> Sql:
+    def _typed(self, column: str, as_type: str | None = None) -> Sql:
         if (at := self._positions.get(column)) is None:
             return Sql("null")
         contract = self.delivered.contract
         settings = dates.with_stated_zone(contract.columns[column], self.cells.headers[at])
+        settings = with_type(settings, as_type) if as_type else settings
         typing = values.Typing(cell(at), self.cells.type_of(at), settings, contract)
         return sql("case when not {null} then {value} end", null=typing.is_null, value=typing.value)

@@ -1,5 +1,6 @@
 """What an erasure would take: the rows that have the value, and the other versions of their records."""
 
+import sys
 from collections.abc import Collection, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -29,6 +30,7 @@ from dq_assets.engines.queries import Columns
 from dq_assets.ingest.erasing.matching import ErasedRows
 from dq_assets.ingest.values import Typing, trimmed
 from dq_assets.pipeline.keeping_out import erasures_of
+from dq_assets.project.contract import with_type
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze
 from dq_assets.relations.parquet import ParquetRelation
@@ -69,8 +71,10 @@ def require_fit(source: Bronze, column: str, value: str, project: Project) -> No
             )
 
 
-def _typed(source: Bronze, column: str, value: str) -> Sql:
-    return Typing(literal(value), "VARCHAR", source.source.columns[column], source.source.contract).value
+def _typed(source: Bronze, column: str, value: str, as_type: str | None = None) -> Sql:
+    settings = source.source.columns[column]
+    settings = with_type(settings, as_type) if as_type else settings
+    return Typing(literal(value), "VARCHAR", settings, source.source.contract).value
 
 
 def matching(source: Bronze, column: str, value: str, project: Project, state: State) -> ErasedRows:
@@ -87,8 +91,11 @@ def standing_erasure(source: Bronze, column: str, value: str, project: Project, 
     with closing(DuckDBEngine(project.settings.timezone)) as engine:
         for one in (one for one in made if one.column == column and one.ends_after is None):
             by_value = replace(one, rows=(), lasting=())
-            erased = ErasedRows.on_record(state.stand_in_key(), source.source.stored_columns, [by_value])
-            if engine.row(sql("select {c}", c=erased.condition(lambda _: _typed(source, column, value))))[0]:
+            erased = ErasedRows.on_record(state.stand_in_key(), source.source.stored_columns, [by_value], sys.maxsize)
+            matches = erased.condition(
+                lambda _: _typed(source, column, value), lambda _, kind: _typed(source, column, value, kind)
+            )
+            if engine.row(sql("select {c}", c=matches))[0]:
                 return one
     return None
 

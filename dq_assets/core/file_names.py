@@ -7,7 +7,7 @@ from datetime import date, time
 from functools import lru_cache
 from posixpath import splitext
 
-NAMESAKES = "If a file that adds to another's name and repeats most of it is a correction, say `same_path: replaces`"
+NAMESAKES = "If a file that adds to another's name and repeats most of it is a correction, say `new_name: replaces`"
 
 _YEAR_FIRST = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_./]?)(\d\d)\2(\d\d)(?=\D|$|\d{4}(?:\d\d)?(?!\d))")
 _YEAR_LAST = re.compile(r"(?<!\d)(?=\d{8}|\d\d?[-_.])(\d\d?)([-_.]?)(\d\d?)\2((?:19|20)\d\d)(?!\d)")

@@ -9,7 +9,7 @@ from dq_assets.load_modes.same_path import follow_paths
 
 class Append(LoadMode):
     kind = "append"
-    takes = ("same_path", "same_day", "key_window")
+    takes = ("same_path", "same_day", "new_name", "key_window")
 
     def active_loads(self, history: LoadHistory) -> ActiveLoads:
         return follow_paths(self.source, history)

@@ -37,6 +37,7 @@ class LoadSettings:
     deleted_when: str | None
     same_path: str | None
     same_day: str | None
+    new_name: str | None
     key_window: timedelta | None
     parts: int
     """How many files make one delivery."""

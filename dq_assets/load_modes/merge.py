@@ -28,7 +28,7 @@ LARGE_DELIVERY = 1_000_000
 class Merge(LoadMode):
     kind = "merge"
     merges_keys = True
-    takes = ("latest_by", "deleted_when", "same_path", "same_day", "key_window")
+    takes = ("latest_by", "deleted_when", "same_path", "same_day", "new_name", "key_window")
 
     def active_loads(self, history: LoadHistory) -> ActiveLoads:
         return follow_paths(self.source, history)

@@ -34,6 +34,8 @@ def misdated(current: Sequence[Load], history: LoadHistory, overlaps: Overlaps) 
         reason = "its rows are more like the current ones than those of its date"
     elif not before and min(other for other in days.values() if other > day) - day > LONG_BEFORE:
         reason = "its date is long before that of any other file"
+    elif history.day_of(last.landed) > history.day_of(newest.landed) and not _looks_old(last, before, newest, overlaps):
+        reason = "it came in place of the day's snapshot, and nothing in its rows shows it to be older"
     else:
         return
     message = f"{last.path} came after {newest.path}, and is not served because its name has an earlier date."
@@ -49,6 +51,12 @@ def _has_later_rows(load: Load, current: Sequence[Load], history: LoadHistory) -
     ours = [day for day in load.stats.days if day <= history.today]
     theirs = [day for part in current for day in part.stats.days if day <= history.today]
     return bool(ours and theirs) and max(ours) > max(theirs)
+
+
+def _looks_old(load: Load, before: Sequence[Load], newest: Load, overlaps: Overlaps) -> bool:
+    """It ends earlier than the newest, or has most of the rows that a snapshot of its date had."""
+    shared = (overlaps.of(part, load).total for part in before)
+    return overlaps.of(newest, load).ends_earlier or any(rows.identical * 2 > rows.old for rows in shared)
 
 
 def _follows(load: Load, before: Sequence[Load], current: Sequence[Load], overlaps: Overlaps) -> bool:

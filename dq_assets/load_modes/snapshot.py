@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
-from itertools import product
 
 from dq_assets.core import phrases
 from dq_assets.core.accounts import Doubt
 from dq_assets.core.deliveries import Ambiguity, Load
-from dq_assets.core.file_names import day_in_name, days_in_names, extends_name, pattern_of, time_in_name
+from dq_assets.core.file_names import day_in_name, days_in_names, pattern_of, time_in_name
 from dq_assets.core.sql import names, sql, without_keys
 from dq_assets.load_modes.base import TOGETHER, ActiveLoads, LoadHistory, LoadMode
+from dq_assets.load_modes.cut_snapshots import cut_off
 from dq_assets.load_modes.misdated import misdated
 from dq_assets.load_modes.overlap import Overlaps, shares_a_record
 from dq_assets.relations.keys import labels_that_tell_apart
@@ -51,7 +51,7 @@ class SnapshotMode(LoadMode):
         other = next((load for load in others if self._came_with(load, loads[-1])), None)
         if other and not any(shares_a_record(self.source, history.bronze, other, part) for part in loads):
             return ActiveLoads(loads, doubts=(_left_out(other, loads[-1]),))
-        doubts = (*_cut_off(loads, history), *misdated(loads, history, Overlaps(self.source, history.bronze)))
+        doubts = (*cut_off(loads, history), *misdated(loads, history, Overlaps(self.source, history.bronze)))
         return ActiveLoads(loads, doubts=doubts)
 
     def _parts_among(self, files: Files, history: LoadHistory) -> list[Load]:
@@ -92,18 +92,6 @@ class SnapshotMode(LoadMode):
             return True
         named_apart = pattern_of(newest.path) != pattern_of(other.path) and self.source.together == TOGETHER
         return apart <= self.source.together or (named_apart and apart < SAME_NIGHT)
-
-
-def _cut_off(parts: Sequence[Load], history: LoadHistory) -> Iterator[Doubt]:
-    """A day's snapshot that comes again without its end. Another day's may well have lost its last records."""
-    served = history.served
-    recent = (x for x in history.loads if x.content in served.parts or x.content not in served.taken_in)
-    for old, new in product((load for load in recent if load not in parts), parts):
-        is_again = old.path in days_in_names([old.path]) and (old.path == new.path or extends_name(new.path, old.path))
-        if is_again and history.stops_short(old, new):
-            lacks = phrases.count(old.stats.rows - new.stats.rows, "row")
-            message = f"{new.path} has come again without the last {lacks}, so it may have been cut off"
-            yield Doubt(message, "Deliver the file again, whole", f"{new.content} short of {old.content}")
 
 
 def _left_out(other: Load, newest: Load) -> Doubt:

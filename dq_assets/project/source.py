@@ -52,6 +52,9 @@ class SourceSettings(TableSettings, Contract):
     same_day: Literal["replaces", "adds"] | None = Field(
         None, description="What a delivery does to the rows that earlier ones have for its days."
     )
+    new_name: Literal["replaces"] | None = Field(
+        None, description="What a file does that adds to an earlier one's name, and repeats most of its rows."
+    )
     versions: bool = Field(False, description="Also gives silver.<name>_history, with each version of each key.")
     arrives: Arrives | None = None
     closed: Closed = ()
@@ -80,6 +83,7 @@ class SourceSettings(TableSettings, Contract):
             deleted_when=self.deleted_when,
             same_path=self.same_path,
             same_day=self.same_day,
+            new_name=self.new_name,
             key_window=self.key_window,
             parts=self.arrives.files if self.arrives else 1,
             is_undecided="load" in self.undecided,
@@ -164,7 +168,7 @@ class SourceSettings(TableSettings, Contract):
             modes = [kind for kind, mode in load_modes().items() if setting in mode.takes]
             if getattr(self, setting) and self.load not in modes:
                 yield (setting,), f"`{setting}` is only for {' or '.join(f'`load: {kind}`' for kind in modes)}"
-        for setting in ("same_path", "same_day"):
+        for setting in ("same_path", "same_day", "new_name"):
             if getattr(self, setting) and self.database:
                 yield (setting,), f"`{setting}` is for files, and not for a `database`"
         if self.same_day == "replaces" and not self.event_time:

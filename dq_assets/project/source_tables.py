@@ -38,6 +38,7 @@ def source_tables(
     dated, was = source.event_time is not None, source.old_name(name)
     parts = source.arrives.files if source.arrives and source.load_traits.whole_table else 1
     counting = [(source.same_path, source.same_day, parts)] if source.same_path or source.same_day or parts > 1 else []
+    counting += [("new_name", source.new_name, parts)] if source.new_name else []
     bronze = Bronze(
         name=name,
         file=file,

@@ -132,6 +132,7 @@ class Owner:
             "same_day: replaces": whole_days and habit.parts == 1,
             "same_path: replaces": not reused and not batches,
             "same_path: adds": batches or (reused and habit.exports != "window"),
+            "new_name: replaces": habit.accident.startswith("renamed"),
             "load: merge": habit.has_id and habit.exports != "everything",
             "load: append": not habit.has_id and habit.exports != "everything",
             "same_day: adds": habit.exports == "day" and (batches or habit.parts > 1) and not self.sender.outdated,

@@ -75,6 +75,59 @@ def test_a_snapshot_that_is_dated_too_early_is_told_until_it_has_its_date(story,
     assert feed.totals == (12, 28)
 
 
+@pytest.mark.parametrize("typo", ["2025-06-01", "2025-06-02", "2025-05-30"])
+def test_a_mistyped_snapshot_is_told_even_if_every_row_has_changed(story, typo):
+    feed = Feed(story, SNAPSHOT)
+    for day in (1, 3):
+        feed.night(f"2025-06-0{day}", rows(1, day), f"0{day + 1}T02")
+
+    assert mentions(dict(feed.night(typo, rows(1, 4), "05T02").troubles)["silver.s"], typo, "mistyped")
+    assert feed.night("2025-06-04", rows(1, 4), "05T03").troubles == []
+    assert feed.totals == (12, 48)
+
+
+def test_an_old_snapshot_that_is_corrected_on_a_quiet_day_is_no_typo(story):
+    feed = Feed(story, SNAPSHOT)
+    for day in (1, 3):
+        feed.night(f"2025-06-0{day}", rows(1, day), f"0{day + 1}T02")
+
+    assert feed.night("2025-06-01", book(1), "05T02").troubles == []
+
+
+LIST = [f"{n},2025-06-01 08:00:00,1" for n in range(200)]
+
+
+@pytest.mark.parametrize("name", ["list", "2025-06-0{}"])
+@pytest.mark.parametrize("left, status", [(197, "published"), (185, "held")])
+def test_the_next_snapshot_that_lacks_only_its_last_lines_is_told(story, name, left, status):
+    feed = Feed(story, SNAPSHOT)
+    feed.night(name.format(1), LIST, "02T02")
+
+    night = feed.night(name.format(2), LIST[:left], "03T02")
+
+    assert night.status("silver.s") == status
+    assert mentions(dict(night.troubles)["silver.s"], f"last {200 - left} rows", "cut off")
+    assert feed.night(name.format(2), LIST[1:], "03T03").troubles == []
+    assert feed.totals == (199, 199)
+
+
+def test_a_snapshot_that_drains_from_its_end_is_told_of_twice(story):
+    feed = Feed(story, SNAPSHOT)
+
+    told = [bool(feed.night("list", LIST[: 200 - day], f"0{day}T02").troubles) for day in range(2, 7)]
+
+    assert told == [False, True, True, False, False]
+
+
+def test_a_new_name_may_correct_a_path_that_is_used_for_every_export(story):
+    feed = Feed(story, MERGE + DAYS + "new_name: replaces")
+    for day in (1, 2, 3):
+        assert feed.night("export", rows(day), f"0{day + 1}T02").troubles == []
+        assert feed.night(f"export_v{day}", rows(day)[:4] + rows(day)[5:], f"0{day + 1}T03").troubles == []
+
+    assert feed.totals == (33, 33)
+
+
 def test_a_late_snapshot_is_no_typo(story):
     feed = Feed(story, SNAPSHOT)
     feed.night("2025-06-01", book(1), "02T02")

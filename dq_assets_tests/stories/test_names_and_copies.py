@@ -153,9 +153,9 @@ def test_a_renamed_correction_that_removes_rows_is_asked_about_once(story, load)
 
     night = feed.night("2025-06-01_v2", rows(1)[:3] + rows(1)[7:], "02T03")
     assert night.blocked_by("silver.s") == ["unique"]
-    assert "same_path: replaces" in night["silver.s"]["message"]
+    assert "new_name: replaces" in night["silver.s"]["message"]
 
-    assert feed.says("same_path: replaces").troubles == []
+    assert feed.says("new_name: replaces").troubles == []
     feed.night("2025-06-02", rows(2), "03T02")
     feed.night("2025-06-02_south", rows(2, shop="s"), "03T03")
     assert feed.night("2025-06-02_v2", rows(2)[:3] + rows(2)[4:], "03T04").troubles == []
@@ -205,15 +205,15 @@ def test_a_file_stays_owed_if_it_comes_again_cut_off(story):
     assert feed.totals == (24, 24)
 
 
-def test_a_common_date_takes_no_row_away_whatever_same_path_says(story):
-    feed = Feed(story, APPEND + DAYS + "same_path: replaces")
+def test_a_common_date_takes_no_row_away_whatever_new_name_says(story):
+    feed = Feed(story, APPEND + DAYS + "new_name: replaces")
     feed.night("2025-06-01_north", rows(1), "02T02")
 
     assert feed.night("2025-06-01_south", rows(1)[:9] + rows(1, 5)[9:], "02T03").blocked_by("silver.s") == ["unique"]
 
 
 def test_a_second_renamed_correction_takes_the_place_of_the_first(story):
-    feed = Feed(story, MERGE + DAYS + "same_path: replaces")
+    feed = Feed(story, MERGE + DAYS + "new_name: replaces")
     feed.night("2025-06-01", rows(1), "02T02")
     feed.night("2025-06-01_v2", rows(1)[:3] + rows(1)[4:], "02T03")
 

@@ -62,10 +62,9 @@ class _Paths:
             has_news = has_news or served.taken_in.get(load.content) != load.rank
             for path in load.paths or (load.path,):
                 self._follow(path, at_path.setdefault(path, []), load)
-            if self.source.same_day:
-                continue
-            may_ask, earlier = has_news and self.source.traits.merges_keys, loads[max(n - RECENT, 0) : n]
-            if may_ask or self.source.same_path == "replaces":
+            may_ask = has_news and self.source.traits.merges_keys and not self.source.same_day
+            earlier = loads[max(n - RECENT, 0) : n]
+            if may_ask or self.source.new_name:
                 self._compare_with_namesakes(earlier, load)
             if may_ask:
                 self._compare_with_other_paths(earlier, load)
@@ -165,11 +164,11 @@ class _Paths:
         if not path:
             kept = replace(both_count, repeated=overlap.total.both)
             is_a_version = _is_a_version(old, new, overlap)
-            if is_a_version and self.source.same_path == "replaces" and self._have_one_original(old, new):
+            if is_a_version and self.source.new_name and self._have_one_original(old, new):
                 self._warn_of_a_cut(old, new, new.path)
                 return replace(kept, whole=True)
             is_in_doubt = dropped_days(overlap) or (is_a_version and overlap.total.dropped)
-            return None if is_in_doubt and self.source.traits.merges_keys else kept
+            return None if is_in_doubt and self.source.traits.merges_keys and not self.source.same_day else kept
         if not new.stats.rows:
             return None if path in self._dated else both_count
         verdict = Succession(old, new, overlap, self.source.traits.merges_keys, path in self._dated).verdict()

@@ -40,9 +40,15 @@ def time_in_name(path: str) -> time | None:
 
 def is_named_after(path: str, original: str) -> bool:
     """As orders_17_v2.csv is after orders_17.csv, or one name after another with the same date and time."""
-    if day := day_in_name(original):
-        return (day, time_in_name(original)) == (day_in_name(path), time_in_name(path))
+    if day := _date_as_named(original):
+        return (day, time_in_name(original)) == (_date_as_named(path), time_in_name(path))
     return extends_name(path, original)
+
+
+@lru_cache(maxsize=100_000)
+def _date_as_named(path: str) -> date | list[str] | None:
+    """Two names can be seen to have one date even where it is unknown whether the day or the month comes first."""
+    return day_in_name(path) or _day_in_words(path) or _YEAR_LAST.findall(path)[-1:] or None
 
 
 def extends_name(path: str, original: str) -> bool:

@@ -60,7 +60,7 @@ class LoadHistory:
     today: date
     day_of: Callable[[datetime], date]
     stops_short: Callable[[Load, Load], bool]
-    """Whether the second one's file ends at a line from which the first one's goes on."""
+    """Whether the second one's file ends at a row from which the first one's goes on."""
     named_ahead: Collection[str] = ()
     """Content whose name had a date that was still days away when it came. That date says nothing, even later."""
 

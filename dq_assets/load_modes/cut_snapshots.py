@@ -5,7 +5,7 @@ from itertools import product
 
 from dq_assets.core import phrases
 from dq_assets.core.accounts import Doubt
-from dq_assets.core.deliveries import PULLED, Load
+from dq_assets.core.deliveries import INBOX, PULLED, Load
 from dq_assets.core.file_names import days_in_names, extends_name
 from dq_assets.load_modes.base import LoadHistory
 
@@ -20,7 +20,7 @@ def cut_off(parts: Sequence[Load], history: LoadHistory) -> Iterator[Doubt]:
     recent = (x for x in history.loads if x.content in served.parts or x.content not in served.taken_in)
     for old, new in product((load for load in recent if load not in parts), parts):
         is_again = old.path in days_in_names([old.path]) and (old.path == new.path or extends_name(new.path, old.path))
-        is_next = old.content in served.parts and not new.path.startswith(PULLED)
+        is_next = old.content in served.parts and not new.path.startswith((PULLED, f"{INBOX}/"))
         if (is_again or is_next) and history.stops_short(old, new) and (is_again or not _drains(history)):
             lacks = old.stats.rows - new.stats.rows
             message = (

@@ -1,6 +1,7 @@
 """`load: merge`: the table has the latest version of each key, unless that is deleted."""
 
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 
 from dq_assets.core.days import Day
 from dq_assets.core.deliveries import Load
@@ -18,6 +19,8 @@ from dq_assets.load_modes.base import (
     RowsOn,
     Upsert,
 )
+from dq_assets.load_modes.misdated import misdated
+from dq_assets.load_modes.overlap import Overlaps
 from dq_assets.load_modes.same_path import follow_paths
 from dq_assets.relations.base import Relation
 
@@ -31,7 +34,11 @@ class Merge(LoadMode):
     takes = ("latest_by", "deleted_when", "same_path", "same_day", "new_name", "key_window")
 
     def active_loads(self, history: LoadHistory) -> ActiveLoads:
-        return follow_paths(self.source, history)
+        active = follow_paths(self.source, history)
+        if self.source.latest_by or not active.loads:
+            return active
+        doubts = misdated(history.loads[-1:], history, Overlaps(self.source, history.bronze))
+        return replace(active, doubts=(*active.doubts, *doubts))
 
     def rebuild(self, delivered: DeliveredRows, days: Collection[Day] | None) -> Rewrite:
         bronze, key = delivered.bronze, self.source.key

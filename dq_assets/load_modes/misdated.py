@@ -1,4 +1,4 @@
-"""A snapshot that came after the one being served, and ranks before it, is late or has a mistyped date."""
+"""A file that came after the newest, and ranks before it, is late or has a mistyped date."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -12,39 +12,62 @@ from dq_assets.load_modes.overlap import Overlaps
 
 LONG_BEFORE = timedelta(days=7)
 """A file that is dated more than this before all others is unlikely to be merely late."""
+COMPARED = 7
+"""Updates are mostly of recent records, so a merge's file is compared with this many of the newest."""
 
 
 def misdated(current: Sequence[Load], history: LoadHistory, overlaps: Overlaps) -> Iterator[Doubt]:
-    """Only the last to come is in question, so the warning ends with the next snapshot."""
+    """`current` ranks last. Only the last to come is in question, so the warning ends with the next file."""
     last = max(history.loads, key=lambda load: (load.landed, load.rank))
-    newest = current[-1]
+    newest, is_snapshot = current[-1], overlaps.source.traits.whole_table
     if last in current or last.landed <= newest.landed or not last.stats.rows:
         return
     days = days_in_names({load.path for load in history.loads})
     day, served_day = days.get(last.path), days.get(newest.path)
     if not day or not served_day or day >= served_day or last.paths:
         return
-    earlier = [load for load in history.loads if load is not last and days.get(load.path, date.max) <= day]
+    earlier = [x for x in history.loads if x.landed <= newest.landed and days.get(x.path, date.max) <= day]
     before = sorted(earlier, key=lambda load: days[load.path])[-len(current) :]
     if served_day > history.day_of(newest.landed) and day >= history.day_of(newest.landed):
         reason = f"{newest.path} came before the day in its name"
     elif _has_later_rows(last, current, history):
         reason = "it has rows of a later day"
-    elif before and _follows(last, before, current, overlaps):
+    elif is_snapshot and before and _follows(last, before, current, overlaps):
         reason = "its rows are more like the current ones than those of its date"
     elif not before and min(other for other in days.values() if other > day) - day > LONG_BEFORE:
         reason = "its date is long before that of any other file"
     elif history.day_of(last.landed) > history.day_of(newest.landed) and not _looks_old(last, before, newest, overlaps):
-        reason = "it came in place of the day's snapshot, and nothing in its rows shows it to be older"
+        reason = "it came in place of the day's file, and nothing in its rows shows it to be older"
     else:
         return
-    message = f"{last.path} came after {newest.path}, and is not served because its name has an earlier date."
+    if not is_snapshot and not _is_overruled(last, history, overlaps):
+        return
+    fate = "is not served" if is_snapshot else "does not update the records of later files"
+    message = f"{last.path} came after {newest.path}, and {fate} because its name has an earlier date."
     message += f" One of the dates may be mistyped: {reason}"
-    remedy = (
-        f"If {last.path} is the newer, deliver it under the right date, or take out the other:"
-        f' dq reject {shlex.quote(newest.path)} --reason "..."'
-    )
+    remedy = f"If {last.path} is the newer, deliver it under the right date"
+    remedy += f', or take out the other: dq reject {shlex.quote(newest.path)} --reason "..."' if is_snapshot else ""
     yield Doubt(message, remedy, f"{last.content} behind {newest.content}", blocks=False)
+
+
+def backdated(current: Sequence[Load], history: LoadHistory) -> Iterator[Doubt]:
+    """Names cannot rank a snapshot against one with no date, so an old one would be served for having come last."""
+    served = [load for load in history.loads if load.content in history.served.parts]
+    if not served or (newest := current[-1]).content in history.served.taken_in:
+        return
+    days = days_in_names({load.path for load in history.loads})
+    came = history.day_of(served[-1].landed)
+    if served[-1].path not in days and came - days.get(newest.path, came) > LONG_BEFORE:
+        message = f"{newest.path} would take the place of {served[-1].path}, which came long after the date in its name"
+        remedy = f'If it is an old snapshot: dq reject {shlex.quote(newest.path)} --reason "..."'
+        yield Doubt(message, remedy, f"{newest.content} over {served[-1].content}")
+
+
+def _is_overruled(load: Load, history: LoadHistory, overlaps: Overlaps) -> bool:
+    """In a merge, its place matters only if a file that ranks after it has other values for one of its keys."""
+    later = history.loads[history.loads.index(load) + 1 :][-COMPARED:]
+    shared = (overlaps.of(load, other).total for other in reversed(later))
+    return any(rows.both > rows.identical for rows in shared)
 
 
 def _has_later_rows(load: Load, current: Sequence[Load], history: LoadHistory) -> bool:

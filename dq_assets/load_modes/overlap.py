@@ -77,6 +77,16 @@ class Overlaps:
             self._known[pair] = self._measure(old, new)
         return self._known[pair]
 
+    def differ_only_in_times(self, old: Load, new: Load) -> bool:
+        """The new one has most of the old rows but for their dates and times, as when a time zone is put right."""
+        others = [column for column, kind in self.source.columns.items() if kind not in ("DATE", TIMESTAMP)]
+        if not others or not old.stats.rows < 2 * new.stats.rows < 4 * old.stats.rows:
+            return False
+        sides = [self.bronze.of_slices({load.content}) for load in (old, new)]
+        query = "select count(*) from (select {c} from {a} intersect select {c} from {b})"
+        (shared,) = self.bronze.engine.row(sql(query, c=names(others), a=sides[0], b=sides[1]))
+        return bool(shared > max(old.stats.rows / 2, 1))
+
     def _measure(self, old: Load, new: Load) -> Overlap:
         source, engine = self.source, self.bronze.engine
         sides = [self.bronze.of_slices({load.content}) for load in (old, new)]

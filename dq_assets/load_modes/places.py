@@ -4,9 +4,10 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, time, timedelta
+from itertools import islice
 
 from dq_assets.core.deliveries import PULLED, Delivery, Load
-from dq_assets.core.file_names import days_in_names, is_named_after, numbers_in, pattern_of, time_in_name
+from dq_assets.core.file_names import days_in_names, extends_name, is_named_after, numbers_in, pattern_of, time_in_name
 from dq_assets.load_modes.base import LoadHistory, LoadSettings
 from dq_assets.load_modes.overlap import Overlaps
 
@@ -74,6 +75,11 @@ class Places:
                 source.same_path != "replaces" or self._overlaps.of(load, ordered[place]).total.has_most
             ):
                 return place
+        if self._by_id[load.rank].path != load.path:
+            corrections = (n for n, x in enumerate(ordered) if x.rank > first.id and extends_name(x.path, load.path))
+            for place in islice(corrections, CANDIDATES):
+                if self._overlaps.of(load, ordered[place]).total.has_most:
+                    return place
         is_named_anew = self._named.get(load.content, date.min) > self._days.get(load.path, date.max)
         if is_named_anew and _is_behind(load, ordered[-1]):
             self._named[load.content] = self._days[load.path]

@@ -11,7 +11,7 @@ from dq_assets.core.file_names import day_in_name, days_in_names, pattern_of, ti
 from dq_assets.core.sql import names, sql, without_keys
 from dq_assets.load_modes.base import TOGETHER, ActiveLoads, LoadHistory, LoadMode
 from dq_assets.load_modes.cut_snapshots import cut_off
-from dq_assets.load_modes.misdated import misdated
+from dq_assets.load_modes.misdated import backdated, misdated
 from dq_assets.load_modes.overlap import Overlaps, shares_a_record
 from dq_assets.relations.keys import labels_that_tell_apart
 
@@ -51,7 +51,8 @@ class SnapshotMode(LoadMode):
         other = next((load for load in others if self._came_with(load, loads[-1])), None)
         if other and not any(shares_a_record(self.source, history.bronze, other, part) for part in loads):
             return ActiveLoads(loads, doubts=(_left_out(other, loads[-1]),))
-        doubts = (*cut_off(loads, history), *misdated(loads, history, Overlaps(self.source, history.bronze)))
+        overlaps = Overlaps(self.source, history.bronze)
+        doubts = (*cut_off(loads, history), *backdated(loads, history), *misdated(loads, history, overlaps))
         return ActiveLoads(loads, doubts=doubts)
 
     def _parts_among(self, files: Files, history: LoadHistory) -> list[Load]:

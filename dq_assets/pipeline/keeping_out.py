@@ -55,7 +55,9 @@ def keep_out(table: Bronze, run: Run, erased: ErasedRows) -> set[str]:
     """Search each archived file that is new or has changed. Returns the frames that have left the inbox for that."""
     screening = _Screening(table, run, erased)
     screening.require_their_types()
-    with closing(DuckDBEngine(run.project.settings.timezone, run.project.warehouse.cache)) as engine, explained():
+    in_order = {"preserve_insertion_order": True}  # Or a later file that is cut off could not be told by its last row.
+    engine = DuckDBEngine(run.project.settings.timezone, run.project.warehouse.cache, settings=in_order)
+    with closing(engine), explained():
         screening.archive(engine.db)
     return screening.inbox() if table.source.asset else set()
 

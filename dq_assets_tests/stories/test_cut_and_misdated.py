@@ -128,6 +128,104 @@ def test_a_new_name_may_correct_a_path_that_is_used_for_every_export(story):
     assert feed.totals == (33, 33)
 
 
+def test_a_snapshot_with_an_old_date_does_not_replace_an_undated_one_unasked(story):
+    feed = Feed(story, SNAPSHOT)
+    feed.night("list", rows(1, 2), "03T02")
+
+    assert feed.night("list_2025-05-01", rows(1), "04T02").blocked_by("silver.s") == ["loss"]
+    assert feed.night("list", rows(1, 3), "05T02").troubles == []
+    assert feed.night("list_2025-06-05", rows(1, 4), "06T02").troubles == []
+    assert feed.totals == (12, 48)
+
+
+def test_the_hold_for_a_late_file_ends_when_it_comes(story):
+    feed = Feed(story, MERGE + DAYS)
+    for day in (1, 2, 3):
+        feed.night(f"2025-06-0{day}", rows(day), f"0{day + 1}T02")
+
+    assert feed.night("2025-06-05", rows(5), "06T02").blocked_by("silver.s") == ["volume"]
+    assert feed.night("2025-06-04", rows(4), "06T05").troubles == []
+    assert feed.totals == (60, 60)
+
+
+def test_a_second_mistyped_snapshot_is_told_too(story):
+    feed = Feed(story, SNAPSHOT)
+    feed.night("2025-06-01", rows(1), "02T02")
+    feed.night("2025-05-30", book(1), "03T02")
+
+    assert mentions(dict(feed.night("2025-05-31", book(2), "04T02").troubles)["silver.s"], "mistyped")
+
+
+@pytest.mark.parametrize("load", [MERGE, MERGE + DAYS])
+@pytest.mark.parametrize("second, third", [("2025-06-02", "2025-05-03"), ("2025-06-04", "2025-06-03")])
+def test_updates_that_a_mistyped_date_would_lose_are_told(story, load, second, third):
+    feed = Feed(story, load)
+    feed.night("2025-06-01", rows(1), "02T02")
+    feed.night(second, rows(2), "03T02")
+    updates = rows(2, 5)[:3] + rows(3)
+
+    assert mentions(dict(feed.night(third, updates, "04T02").troubles)["silver.s"], "mistyped")
+    assert feed.night("2025-06-05", updates, "05T02").code == 0
+    assert feed.totals == (36, 48)
+
+
+def test_a_mistyped_date_that_loses_no_update_is_quiet(story):
+    feed = Feed(story, MERGE + DAYS)
+    feed.night("2025-06-01", rows(1), "02T02")
+
+    assert feed.night("2024-06-02", rows(2), "03T02").troubles == []
+
+
+@pytest.mark.parametrize("load", [MERGE, SNAPSHOT])
+@pytest.mark.parametrize("erased", ["n1-3", "n1-11"])
+def test_a_cut_is_seen_in_a_file_that_someone_was_erased_from(story, load, erased):
+    feed = Feed(story, load)
+    feed.night("2025-06-01", rows(1), "02T02")
+    assert story.dq("erase", "silver.s", "--match", f"id={erased}", "--reason", "x", "--now", feed.now).code == 0
+
+    assert "cut off" in feed.night("2025-06-01", rows(1)[:10], "02T05")["silver.s"]["message"]
+    assert feed.totals == (11, 11)
+
+
+@pytest.mark.parametrize("name", ["2025-06-01", "export"])
+def test_a_copy_of_the_original_does_not_undo_a_renamed_correction(story, name):
+    feed = Feed(story, MERGE + DAYS + "new_name: replaces")
+    feed.night(name, rows(1), "02T02")
+    feed.night(f"{name}_v2", book(1)[:3] + book(1)[4:], "02T03")
+
+    assert feed.night(f"{name}_copy", rows(1), "02T04").troubles == []
+    assert feed.totals == (11, 15)
+
+
+@pytest.mark.parametrize(
+    "first, second, lines",
+    [
+        ("2025-06-01", "2025-06-01_v2", rows(1)[::2]),
+        ("01-06-2025", "fixed_01-06-2025", rows(1)[:3] + rows(1)[6:]),
+        ("01Jun2025_v1", "01Jun2025_v2", rows(1)[:3] + rows(1)[6:]),
+    ],
+)
+def test_a_renamed_correction_that_removes_many_rows_is_asked_about(story, first, second, lines):
+    feed = Feed(story, MERGE + DAYS)
+    feed.night(first, rows(1), "02T02")
+
+    assert feed.night(second, lines, "02T03").blocked_by("silver.s") == ["unique"]
+    assert feed.says("same_day: replaces").code == 0
+    assert feed.totals == (len(lines), len(lines))
+
+
+@pytest.mark.parametrize("wrong, right", [(":00:00", ":30:00"), ("06-01", "05-31")])
+def test_a_correction_of_every_time_is_not_counted_twice(story, wrong, right):
+    feed = Feed(story, APPEND + DAYS)
+    feed.night("2025-06-01", rows(1), "02T02")
+
+    night = feed.night("2025-06-01", [line.replace(wrong, right) for line in rows(1)], "02T05")
+
+    assert night.blocked_by("silver.s") == ["unique"]
+    assert "same_path: replaces" in night["silver.s"]["message"]
+    assert feed.totals == (12, 12)
+
+
 def test_a_late_snapshot_is_no_typo(story):
     feed = Feed(story, SNAPSHOT)
     feed.night("2025-06-01", book(1), "02T02")

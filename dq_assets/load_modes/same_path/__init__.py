@@ -97,7 +97,7 @@ class _Paths:
 
     def _compare_with_namesakes(self, earlier: Sequence[Load], new: Load) -> None:
         """orders_v2.csv may correct orders.csv. Among a day's parts, the closest names are compared."""
-        namesakes = [old for old in self._at_other_paths(earlier, new) if _may_correct(old, new)]
+        namesakes = [old for old in self._at_other_paths(earlier, new) if is_named_after(new.path, old.path)]
         namesakes.sort(key=lambda old: -len(commonprefix([old.path, new.path])))  # noqa: RUF071
         for old in namesakes[:NEIGHBOURS]:
             if replacement := self._replacement(old, new, None):
@@ -163,16 +163,20 @@ class _Paths:
         both_count = Replacement(old.content, new.content)
         if not path:
             kept = replace(both_count, repeated=overlap.total.both)
-            is_a_version = _is_a_version(old, new, overlap)
-            if is_a_version and self.source.new_name and self._have_one_original(old, new):
+            if _is_a_version(old, new, overlap) and self.source.new_name and self._have_one_original(old, new):
                 self._warn_of_a_cut(old, new, new.path)
                 return replace(kept, whole=True)
-            is_in_doubt = dropped_days(overlap) or (is_a_version and overlap.total.dropped)
+            total = overlap.total
+            repeats = is_named_after(new.path, old.path) and total.identical * 2 > min(total.old, new.stats.rows)
+            is_in_doubt = dropped_days(overlap) or (repeats and 0 < total.dropped == total.lacking)
             return None if is_in_doubt and self.source.traits.merges_keys and not self.source.same_day else kept
         if not new.stats.rows:
             return None if path in self._dated else both_count
         verdict = Succession(old, new, overlap, self.source.traits.merges_keys, path in self._dated).verdict()
         if verdict and _rows_lost(verdict, overlap) and self._may_be_cut_off(old, new, overlap):
+            verdict = None
+        may_count_twice = self.source.traits.appends and path in self._dated and not overlap.total.has_most
+        if may_count_twice and self.overlaps.differ_only_in_times(old, new):
             verdict = None
         return verdict or (both_count if self.source.same_day else None)
 
@@ -207,14 +211,10 @@ def _may_state_again(old: Load, new: Load) -> bool:
     return any(least <= ours[day] and theirs[day] >= ours[day] * (1 - FEW) for day in shared)
 
 
-def _may_correct(old: Load, new: Load) -> bool:
-    return new.stats.rows * 2 > old.stats.rows and is_named_after(new.path, old.path)
-
-
 def _is_a_version(old: Load, new: Load, overlap: Overlap) -> bool:
     """It is named after the old file, covers its time, and has most of its rows unchanged."""
     total = overlap.total
-    return _may_correct(old, new) and total.identical * 2 > total.old and total.dropped == total.lacking
+    return is_named_after(new.path, old.path) and total.identical * 2 > total.old and total.dropped == total.lacking
 
 
 def _rows_lost(replacement: Replacement, overlap: Overlap) -> int:

@@ -29,7 +29,7 @@ def delivered_rows(plan: SilverPlan, build: Build) -> tuple[DeliveredRows, Place
     """The rows of bronze that count, and how their deliveries were put in order."""
     mode, bronze, served = plan.table.source.load_mode, build.input(plan.bronze.table), plan.served.provenance
     day_of, afresh = plan.table.calendar.day_of, plan.edited or plan.from_scratch
-    is_cut_off = partial(stops_short, build.run.project.warehouse.folder, plan.table.name.name)
+    is_cut_off = partial(stops_short, build.run.project, plan.table)
     history = LoadHistory(bronze, plan.loads, served, afresh, day_of(plan.now), day_of, is_cut_off)
     places = Places(mode.source, history, plan.record.deliveries(plan.bronze.table))
     loads = places.in_order()

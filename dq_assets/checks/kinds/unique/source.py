@@ -9,6 +9,7 @@ from dq_assets.checks.kinds.unique import Unique
 from dq_assets.checks.kinds.unique.overlaps import overlaps
 from dq_assets.core import phrases
 from dq_assets.core.deliveries import PULLED, Load
+from dq_assets.core.file_names import NAMESAKES, extends_name
 from dq_assets.core.names import DELIVERY
 from dq_assets.core.results import Numbers
 from dq_assets.core.sql import name, sql, with_keys
@@ -69,4 +70,5 @@ class SourceUnique(Unique):
         if self.load.appends and len(paths) > 1 and not paths[0].startswith(PULLED):
             remedy += ". If later files correct or repeat earlier ones, use `load: merge`"
             remedy += " or `same_day: replaces`" if context.day_column else ""
+            remedy += f". {NAMESAKES}" if any(extends_name(paths[0], path) for path in paths) else ""
         return replace(verdict, findings=(replace(finding, message=message),), remedy=remedy)

@@ -38,7 +38,7 @@ def source_tables(
     dated, was = source.event_time is not None, source.old_name(name)
     parts = source.arrives.files if source.arrives and source.load_traits.whole_table else 1
     counting = [(source.same_path, source.same_day, parts)] if source.same_path or source.same_day or parts > 1 else []
-    counting += [("new_name", source.new_name, parts)] if source.new_name else []
+    correcting = ["new_name"] if source.new_name else []
     bronze = Bronze(
         name=name,
         file=file,
@@ -93,7 +93,7 @@ def source_tables(
         checks=(freshness, volume, unique, loss, profile, *source.checks),
         key=source.key,
         day_column=DAY if dated else None,
-        fingerprint=fingerprint(bronze.fingerprint, source.deleted_when, source.quarantining(), *counting),
+        fingerprint=fingerprint(bronze.fingerprint, source.deleted_when, source.quarantining(), *counting, *correcting),
         was=was and was.in_layer("silver"),
         source=source,
     )

@@ -131,6 +131,11 @@ class CheckContext:
         return self.calendar.business_day(self.now)
 
     @property
+    def last_day(self) -> date:
+        """Today, or a later day whose file has been sent ahead. Rows after it are plans or mistakes."""
+        return max(self.calendar.day_of(self.now), self.watermarks.finished or date.min)
+
+    @property
     def day_column(self) -> str | None:
         return self.rows.day_column
 

@@ -13,14 +13,13 @@ from dq_assets.core.cron import ticks
 from dq_assets.core.landings import Arrival, Landings
 from dq_assets.core.learned_rhythm import Pace, Rhythm
 from dq_assets.core.same_day import SendingHabit
+from dq_assets.core.sent_ahead import SentAhead
 from dq_assets.core.settings import Cron, Duration, Settings
 from dq_assets.core.watermarks import Watermarks
 
 REPLAYED_ANYWAY = timedelta(days=31)
 EXCUSED_FOR = timedelta(days=400)
 """How long a gap stays listed as excused: long past the run that judged its day."""
-FURTHEST_AHEAD = timedelta(days=4)
-"""The next working day, after a long weekend."""
 
 
 class Arrives(Settings):
@@ -81,27 +80,45 @@ class Feed:
         self, arrivals: Sequence[Arrival], now: datetime, since: date, released: Collection[date] = ()
     ) -> Standing:
         """Deadlines count from the date `since`. Those for a `released` day need not be met."""
-        if self.has_event_time:
-            arrivals = [self._from_its_first_day(arrival, now) for arrival in arrivals]
+        if not self.has_event_time:
+            return self._undated(arrivals, now, since, released)
+        ahead = SentAhead(arrivals, self.calendar)
+        standing = self._by_its_rhythm(ahead.as_of(self.calendar.day_of(now)), now, since, released)
+        if self.arrives and (self.arrives.every or (standing.unmet and not self.arrives.optional)):
+            return standing
+        watermarks = standing.watermarks
+        if last := ahead.whole_through(watermarks.finished, self.arrives.files if self.arrives else 1):
+            watermarks = replace(watermarks, through=max(last, watermarks.through or last), finished=last)
+        return replace(standing, watermarks=watermarks)
+
+    def _by_its_rhythm(
+        self, arrivals: Sequence[Arrival], now: datetime, since: date, released: Collection[date]
+    ) -> Standing:
         if self.arrives is None:
             return self._without_deadlines(arrivals, now, since)
         if self.arrives.every:
-            standing = self._all_day(self.arrives.every, arrivals, now, since, released)
-        else:
-            standing = self._by_deadlines(self.arrives, arrivals, now, since, released)
-        if self.has_event_time:
+            return self._all_day(self.arrives.every, arrivals, now, since, released)
+        return self._by_deadlines(self.arrives, arrivals, now, since, released)
+
+    def _undated(self, arrivals: Sequence[Arrival], now: datetime, since: date, released: Collection[date]) -> Standing:
+        standing = self._by_its_rhythm(arrivals, now, since, released)
+        if self.arrives is None:
             return standing
         frozen = Rhythm(arrivals, self.calendar, now, since).pace_of_files(deadlines=True)
-        return replace(standing, pace=frozen if frozen and frozen.behind else None)
+        excused = standing.watermarks.excused | {day for day in released if self._never_came(day, arrivals)}
+        watermarks = replace(standing.watermarks, excused=excused)
+        return replace(standing, watermarks=watermarks, pace=frozen if frozen and frozen.behind else None)
 
-    def _from_its_first_day(self, arrival: Arrival, now: datetime) -> Arrival:
-        """A file that is sent ahead, as tomorrow's prices are, counts as landing when its first day begins."""
-        landed_on = self.calendar.day_of(arrival.landed)
-        if not arrival.days or landed_on in arrival.days:
-            return arrival
-        first = min(arrival.days)
-        is_ahead = landed_on < first <= min(landed_on + FURTHEST_AHEAD, self.calendar.day_of(now))
-        return replace(arrival, landed=self.calendar.start_of(first)) if is_ahead else arrival
+    def _never_came(self, day: date, arrivals: Sequence[Arrival]) -> bool:
+        """Of an undated feed. A file that lands nearer to the next deadline is that one's, and not this one's late."""
+        if not self.arrives or not self.arrives.by:
+            return False
+        cron, zone = self.arrives.by, self.calendar.zone
+        start = self.calendar.start_of(day + timedelta(self.arrives.lag))
+        before = next(ticks(cron, zone, start, reverse=True))
+        later = ticks(cron, zone, start - timedelta(seconds=1))
+        at, following = next(later), next(later)
+        return not any(at - (at - before) / 2 < arrival.landed <= at + (following - at) / 2 for arrival in arrivals)
 
     def due_on(self, day: date) -> list[date]:
         """The days that a deadline on that date is the first to cover."""

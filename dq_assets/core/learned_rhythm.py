@@ -11,6 +11,7 @@ from typing import Literal
 
 from dq_assets.core.calendar import ONE_DAY, Calendar, days_between
 from dq_assets.core.deliveries import PULLED
+from dq_assets.core.file_names import days_in_names, extends_name
 from dq_assets.core.landings import Arrival
 from dq_assets.core.same_day import LEEWAY, MOST_PARTS, SendingHabit
 from dq_assets.core.watermarks import Watermarks
@@ -75,12 +76,11 @@ class Rhythm:
             through += ONE_DAY
         complete = business_day if may_be_a_list and self._seldom_changes(newest) else min(through, business_day)
         finished = newest if whole else newest - ONE_DAY
-        if not may_be_a_list:
-            finished = max(finished, self._came_without_rows(advances[-WEEK:], whole) or finished)
+        finished = max(finished, self._came_without_rows(advances[-WEEK:], whole, may_be_a_list) or finished)
         return Watermarks(through, finished, complete)
 
-    def _came_without_rows(self, advances: Sequence[Advance], whole: bool) -> date | None:
-        """The last day whose usual files have come with no rows, or with rows of quite another time.
+    def _came_without_rows(self, advances: Sequence[Advance], whole: bool, may_be_a_list: bool) -> date | None:
+        """The last day whose usual files have come with no rows, with old ones, or with rows of quite another time.
 
         That day is finished, so it is found empty at once, and not only when a later day has rows.
         """
@@ -96,8 +96,11 @@ class Rhythm:
         ahead = timedelta(0 if lag else WEEK)  # A feed of yesterdays does not send tomorrow's rows.
         parts = median_low(len(by_date[on]) for on in usual)
         hour = median_low(max(one.landed for one in by_date[on]) - calendar.start_of(on) for on in usual)
+        always_advances = len(usual) > 2 and all(on in usual for on in by_date if usual[0] <= on <= last.on)
         for on in sorted((on for on in by_date if on > last.on), reverse=True):
             days = {day for arrival in by_date[on] for day in arrival.days}
+            if always_advances and all(_is_next_in_line(one, by_date[usual[-1]], may_be_a_list) for one in by_date[on]):
+                days.difference_update(*(arrival.days for then in usual for arrival in by_date[then]))
             are_near = any(last.reaches - CORRECTED_WITHIN <= day <= on + ahead for day in days)
             have_come = len(by_date[on]) >= parts and self.now >= calendar.start_of(on) + hour - LEEWAY
             if have_come and not are_near and len(days) <= WEEK + 1:  # More days than that are a backfill.
@@ -192,3 +195,14 @@ class Rhythm:
     def _age(self, day: date, today: date) -> int:
         recent = days_between(max(day, today - timedelta(400)) + ONE_DAY, today)
         return (today - day).days - sum(not self.calendar.is_open(d) or self.calendar.is_holiday(d) for d in recent)
+
+
+def _is_next_in_line(arrival: Arrival, last: Sequence[Arrival], is_snapshot: bool) -> bool:
+    """It was sent as a new day's file, and not as a correction or a copy of one of the `last`."""
+    named = days_in_names([arrival.path, *(one.path for one in last)])
+    if arrival.path in named:
+        return all(named.get(one.path, date.max) < named[arrival.path] for one in last)
+    if is_snapshot:  # One that corrects the last has no day that the last did not have.
+        return bool(set(arrival.days).difference(*(one.days for one in last)))
+    is_a_copy = any(arrival.path == one.path or extends_name(arrival.path, one.path) for one in last)
+    return not is_a_copy and any(arrival.content == one.content for one in last)

@@ -52,7 +52,7 @@ class Freshness(Check):
         counts = context.counts_with_quarantined()
         today = context.calendar.day_of(context.now)
         erased = (day for load in context.active_loads for day, rows in load.stats.days.items() if not rows)
-        newest = max((day for day in (*counts, *erased) if day and day <= today), default=None)
+        newest = max((day for day in (*counts, *erased) if day and day <= context.last_day), default=None)
         if newest is None:
             message = "every row is dated in the future" if counts else "the table has no rows"
             return Verdict((Finding(failure, message, today),))

@@ -95,7 +95,7 @@ class ProfileCheck(Check):
         known = (context.memory or context.memory_before_edit or {}).get(NEW_DAYS) or {}
         if known.get("event_time", self.event_time) != self.event_time:
             known = {}
-        days, today = set(filter(None, context.rows.counts)), context.calendar.day_of(context.now)
+        days, today = set(filter(None, context.rows.counts)), context.last_day
         newest = max((day for day in days if day <= today), default=today)
         finished = context.watermarks.finished
         after = date.fromisoformat(known["after"]) if known else min(newest, finished or newest) - ONE_DAY
@@ -206,7 +206,7 @@ class ProfileCheck(Check):
     ) -> tuple[dict[int, Profile], dict[str, Any]]:
         """Those written, and those that have been finished since they were."""
         counts = {day: rows for day, rows in context.counts_with_quarantined().items() if day}
-        finished, today = context.watermarks.finished or date.min, context.calendar.day_of(context.now)
+        finished, today = context.watermarks.finished or date.min, context.last_day
         newest = max((day for day in counts if day <= today), default=today)
         window_starts = min(counts, default=today) if only else date.min
         for day in map(date.fromordinal, list(judge.past)):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
-from math import sqrt
+from math import log, sqrt
 from statistics import median
 
 from dq_assets.checks.kinds.profile import statistics as s
@@ -26,6 +26,8 @@ SUNDAY = 0
 """The remainder of its ordinal, in weeks. A day that keeps a Sunday's hours is a holiday, and has not been shifted."""
 IN_CENTS = 1.7
 """A rise in size, in powers of ten, that is further than any month or weekday jumps."""
+DENSE = log(2)
+"""A key that usually skips half its numbers or more shares them with other tables, so a quiet day skips more."""
 RESENT_WITHIN = 56
 RESENT = ColumnStatistic(s.TABLE, "sent again")
 
@@ -161,6 +163,8 @@ class Baseline:
     def _applies(self, statistic: Statistic, measure: ColumnStatistic, usual: float) -> bool:
         if statistic is s.REPEATED:
             return usual < 0.25  # Where rows are often alike, a busy day has more that are.
+        if statistic is s.GAPS:
+            return usual < DENSE
         if statistic is s.MIX and usual < 0.02:
             return False  # A new category is no alarm.
         recent = list(self._clean_for(measure.column).values())[-SETTLED:]

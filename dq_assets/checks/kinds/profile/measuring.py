@@ -13,7 +13,7 @@ from dq_assets.core import phrases, quoting
 from dq_assets.core.settings import fingerprint
 from dq_assets.core.sql import Sql, join, name, names, sql, where
 from dq_assets.engines.queries import Columns, QueryRunner
-from dq_assets.engines.types import TIMESTAMP, is_number
+from dq_assets.engines.types import INTEGERS, TIMESTAMP, is_number
 
 SAMPLE_ROWS = 3000
 """Of a larger day, about this many are looked at. More would not move a statistic by its floor."""
@@ -22,6 +22,8 @@ MOST_CATEGORIES = 30
 """A text column with more values in a day has no categories."""
 MOST_CATEGORY_COLUMNS, MOST_SEGMENT_COLUMNS, MOST_SEGMENT_MEASURES = 20, 3, 8
 FEWEST_IN_A_SEGMENT = 10
+FEWEST_RUNNING_NUMBERS = 50
+"""With fewer, the tens that a day shares with the days beside it look like gaps."""
 PART = name("dq_part")
 IDENTIFIER = re.compile(r"(?i:(^|[_ ])(id|no|nr|number|code|key|zip|year))$|[a-z](ID|Id|No|Code)$")
 
@@ -82,14 +84,27 @@ def _whole_rows(engine: QueryRunner, rows: Sql, layout: ProfileColumns) -> dict[
     """A key of several columns is made of ordinary values, so only a single one is left out."""
     content = [c for c in layout.columns if not (layout.is_key(c) and len(layout.key) == 1)] or list(layout.columns)
     timeless = [c for c in content if layout.columns[c] not in ("DATE", TIMESTAMP)] or content
-    query = "select {p}, count(*), count(distinct hash({c})), {digest} from {r} group by 1"
-    found = engine.rows(sql(query, p=PART, c=names(content), digest=engine.digest(timeless), r=rows))
-    return {
-        part: Profile(
-            count, {ColumnStatistic(s.TABLE, s.REPEATED.name): 1 - unlike / count}, digest=fingerprint(digest)[:10]
-        )
-        for part, count, unlike, digest in found
-    }
+    numbered = (column for column, kind in layout.columns.items() if kind in ("VARCHAR", *INTEGERS))
+    serial = next(filter(layout.is_key, numbered), None) if len(layout.key) == 1 else None
+    query = "select {p}, count(*), count(distinct hash({c})), {digest}, {tens} from {r} group by 1"
+    found = engine.rows(
+        sql(query, p=PART, c=names(content), digest=engine.digest(timeless), tens=_tens(serial), r=rows)
+    )
+    profiles = {}
+    for part, count, unlike, digest, tens in found:
+        values = {ColumnStatistic(s.TABLE, s.REPEATED.name): 1 - unlike / count}
+        if serial and tens and count >= FEWEST_RUNNING_NUMBERS:
+            values[ColumnStatistic(serial, s.GAPS.name)] = max(log(10 * tens / count), 0)
+        profiles[part] = Profile(count, values, digest=fingerprint(digest)[:10])
+    return profiles
+
+
+def _tens(key: str | None) -> Sql:
+    """Running numbers come ten to each prefix that lacks their last digit, whatever letters they begin with."""
+    if key is None:
+        return Sql("0")
+    text = sql("nullif(cast({k} as varchar), '')", k=name(key))
+    return sql("count(distinct hash(substring({t}, 1, length({t}) - 1)))", t=text)
 
 
 def _sample(rows: Sql, sizes: Mapping[Any, int], layout: ProfileColumns) -> Sql:

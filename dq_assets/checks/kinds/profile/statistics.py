@@ -85,6 +85,15 @@ REPEATED = Statistic(
     only_rises=True,
     of_one_value=True,
 )
+GAPS = Statistic(
+    "gaps",
+    0.03,
+    "{column} skips {today} of its running numbers (typically {usual}), as when rows are left out",
+    is_share=False,
+    least=0.35,
+    only_rises=True,
+)
+"""The logarithm of how many numbers are used up for each row, so that losing half the rows always adds as much."""
 CUT_OFF = Statistic(
     "cut off",
     0.04,
@@ -127,5 +136,7 @@ def in_words(measure: ColumnStatistic, today: float, usual: float, label: str, d
         ratio = f"{factor:,g} times" if today > usual else f"1/{factor:,g} of"
         figures = "" if discreet else f" (typically {phrases.number(10**usual)}, today {phrases.number(10**today)})"
         return statistic.words.format(column=measure.column, ratio=ratio, label=label) + figures
+    if statistic is GAPS:
+        today, usual = 1 - exp(-today), 1 - exp(-usual)
     now, then = (f"{exp(value):.0f}" if statistic is LENGTH else f"{value:.0%}" for value in (today, usual))
     return statistic.words.format(column=measure.column, today=now, usual=then, label=label)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import date
 from typing import Any
 
 from pydantic import Field
@@ -66,7 +65,7 @@ class Volume(Check):
             return verdict
         days = BySnapshotDay(self.settings, of_days, self.event_time, self.flows)
         if days.applies():
-            return _together(verdict, days.verdict(), days.large_days())
+            return _together(verdict, days.verdict())
         return days.with_its_new_days(verdict)
 
     def edit_to_allow(self, results: Sequence[CheckResult]) -> str:
@@ -90,17 +89,16 @@ class Volume(Check):
         return not self.load.whole_table and flows(context.active_loads)
 
 
-def _together(of_snapshot: Verdict, of_days: Verdict, large_days: frozenset[date]) -> Verdict:
+def _together(of_snapshot: Verdict, of_days: Verdict) -> Verdict:
     """The numbers are the snapshot's, unless only one of its days is at fault."""
     leading = of_days if of_days.findings and not of_snapshot.findings else of_snapshot
-    seen_in_the_total = of_days.unjudged_days & large_days if of_snapshot.judged_days else frozenset()
     return replace(
         leading,
         findings=(*of_snapshot.findings, *of_days.findings),
         overall=of_snapshot.overall or (of_snapshot.numbers if leading is of_days else None),
         memory=of_snapshot.memory | {DAYS: of_days.memory},
-        judged_days=of_days.judged_days | seen_in_the_total,
-        unjudged_days=of_days.unjudged_days - seen_in_the_total,
+        judged_days=of_days.judged_days,
+        unjudged_days=of_days.unjudged_days,
         still_failing=of_days.still_failing,
         recovered_days=of_days.recovered_days,
     )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
+from functools import cached_property
 from statistics import median
 
 from dq_assets.checks.base import Verdict
@@ -22,27 +23,38 @@ class BySnapshotDay(ByDay):
 
     every_day_has_rows = False
 
+    @cached_property
+    def totals(self) -> dict[int, int]:
+        """With the days that have left a window of a few days, which would otherwise have none to compare with."""
+        if not self.context.memory:
+            return self._present
+        known = Remembered.read(self.context.memory)
+        first = min((at for at in self._present if at >= known.counted_from), default=0)
+        return {at: rows for at, rows in known.counts.get(TOTAL, {}).items() if at < first} | self._present
+
+    @cached_property
+    def _present(self) -> dict[int, int]:
+        return {day.toordinal(): rows for day, rows in self.context.counts_with_quarantined().items() if day}
+
     def applies(self) -> bool:
-        """Not to a list that has rows on few days, nor to one of open items, whose old days shrink."""
-        served, last = self.context.served, (self.finished or date.min).toordinal()
-        newest = max((at for at in self.totals if at <= last), default=0)
-        recent = [at for at in range(newest - DENSE_OVER + 1, newest + 1) if at >= min(self.totals, default=0)]
-        if not newest or 2 * len(self.totals.keys() & recent) < len(recent):
+        """Not to a list that has rows on few days, to one of open items, whose old days shrink, or to one of a day."""
+        served, last, present = self.context.served, (self.finished or date.min).toordinal(), self._present
+        newest = max((at for at in present if at <= last), default=0)
+        recent = {at: rows for at, rows in present.items() if newest - DENSE_OVER < at <= newest}
+        if not recent:
+            return False
+        # A few old rows do not make a list of a feed that has had many on each of its first days.
+        is_busy = len(recent) >= FEWEST_PEERS and median(recent.values()) >= self.settings.min_rows
+        if 2 * len(recent) < min(newest - min(recent if is_busy else present) + 1, DENSE_OVER):
             return False
         before = {day.toordinal(): rows for day, rows in served.counts.items() if day} if served else {}
-        kept = [self.totals.get(at, 0) / before[at] for at in sorted(before)[-3:]]
-        return not kept or median(kept) >= 1 - LEAST_WARN
-
-    def large_days(self) -> frozenset[date]:
-        """In a window of a few days, which is too short to compare them, a short day shows in the total."""
-        served = self.context.served.counts if self.context.served else {}
-        days = frozenset(map(date.fromordinal, self.totals))
-        return days if len(days) <= FEWEST_PEERS + 1 and not days.issuperset(served) else frozenset()
+        kept = [present.get(at, 0) / before[at] for at in sorted(before)[-3:] if at >= min(present)]
+        return median(kept) >= 1 - LEAST_WARN if kept else not before
 
     def with_its_new_days(self, verdict: Verdict) -> Verdict:
         """Where its days are not judged one by one, the verdict on the snapshot stands for the newest."""
         served = self.context.served.counts if self.context.served else {}
-        new = frozenset(day for day in map(date.fromordinal, self.totals) if served and day not in served)
+        new = frozenset(day for day in map(date.fromordinal, self._present) if served and day not in served)
         if verdict.judged_days:
             return replace(verdict, judged_days=verdict.judged_days | new)
         return replace(verdict, unjudged_days=verdict.unjudged_days | new)

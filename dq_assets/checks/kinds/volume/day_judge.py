@@ -36,6 +36,9 @@ YOUNG_ON_A_NEW_WEEKDAY = (0.45, 0.85)
 YOUNG_ON_A_NEW_WEEKEND = (0.90, 1.0)
 """Working days say little of a weekend, so that only warns, and only of next to nothing."""
 
+NEXT_TO_NOTHING = 0.1
+"""Of the quietest recent day's rows. It is what a young feed's first weekend is allowed, too."""
+
 AT_A_MONTHS_PEAK = (0.30, 0.60)
 """A peak comes twelve times a year, so its spread is never learned."""
 LEAST_PEAK = 1.5
@@ -125,6 +128,15 @@ class DayJudge(CountJudge):
         occasion = self.calendar.occasion(date.fromordinal(at))
         return f"no band applies on {occasion}" if occasion else ""
 
+    def without_a_band(self, skipped: Judged) -> Judged:
+        """A holiday may be very quiet, but a file with next to nothing in it is as doubtful as an empty one."""
+        recent = self.baselines.recent(TOTAL, skipped.at).values()
+        if skipped.segment != TOTAL or not 0 < skipped.rows < NEXT_TO_NOTHING * min(recent, default=0):
+            return skipped
+        occasion = self.calendar.occasion(date.fromordinal(skipped.at))
+        remark = f"next to nothing, even for {occasion}: the quietest day before it had {min(recent):,}"
+        return replace(skipped, outcome=Outcome.WARN, remark=remark)
+
     def least_losses(self, at: int) -> tuple[float, float]:
         if self.calendar.is_near_a_holiday(date.fromordinal(at)):
             return LEAST_NEAR_HOLIDAYS, LEAST_NEAR_HOLIDAYS
@@ -138,12 +150,14 @@ class DayJudge(CountJudge):
         """Wide, and about whichever is nearer of its weekday so far and the last working days. A gain only warns."""
         rows, recent = self.baselines.rows(segment, at), self.baselines.recent(segment, at)
         working = [count for then, count in recent.items() if _is_working_day(then)]
-        if segment != TOTAL or not rows or (not baseline and len(recent) < FEWEST_PEERS):
+        if segment != TOTAL or (not baseline and len(recent) < FEWEST_PEERS):
+            return None
+        if not rows and not (baseline or _is_working_day(at)):
             return None
         levels = [median(baseline)] if baseline else []
         if not baseline or (working and _is_working_day(at)):
             levels.append(median((working or list(recent.values()))[:FEWEST_PEERS]))
-        expected = min(levels, key=lambda level: abs(log(rows / level)))
+        expected = min(levels, key=lambda level: abs(log(max(rows, 1) / level)))
         if expected < self.settings.min_rows:
             return None
         is_alike = _is_working_day(at) and len(working) > 1

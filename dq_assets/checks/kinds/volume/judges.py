@@ -110,7 +110,7 @@ class CountJudge:
         if not rows and self.needs_rows(segment):
             return Judged(segment, at, 0, Outcome.BLOCK, band)
         if reason := self.swing_expected(at):
-            return replace(skip, remark=reason)
+            return self.without_a_band(replace(skip, remark=reason))
         band = band or self.young_band(baseline, segment, at)
         if band is None:
             return replace(
@@ -145,6 +145,10 @@ class CountJudge:
 
     def swing_expected(self, at: int) -> str:
         return ""
+
+    def without_a_band(self, skipped: Judged) -> Judged:
+        """For a count of which a swing is expected."""
+        return skipped
 
     def least_losses(self, at: int) -> tuple[float, float]:
         return LEAST_WARN, LEAST_BLOCK

@@ -18,7 +18,8 @@ def verdict_of(
     """`headline` is the newest total, which is shown even when it is not due to be judged; or why there is none."""
     found = sorted((one for one in judged if one.found), key=lambda one: one.gravity, reverse=True)
     totals = [one for one in judged if one.segment == TOTAL]
-    compared = frozenset(day_of(one) for one in totals if one.outcome is not Outcome.SKIP)
+    # A warning with no band is that of a holiday, which is still not known to be complete.
+    compared = frozenset(day_of(one) for one in totals if one.band or one.outcome in (Outcome.PASS, Outcome.BLOCK))
     summary, numbers, passed = str(headline), Numbers(), False
     if isinstance(headline, Judged):
         summary, numbers, passed = finding(headline).message, headline.numbers, headline.outcome is Outcome.PASS

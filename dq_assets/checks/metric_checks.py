@@ -151,15 +151,23 @@ class MetricCheck(Declared):
         if served := timeline.of(context.served):
             known |= self.measure(served, {day for day in written - known.keys() if day <= through})
 
+        # A day is compared with how it stood when it was last judged, so that small revisions add up.
+        judged_as = known | {date.fromisoformat(day): then for day, then in memory.get("judged_as", {}).items()}
+
         def is_news(point: Point) -> bool:
             unseen = point.day > through or point.day == finished or point.day not in known
-            return unseen or self.has_moved(known[point.day], values[point.day], point.segment)
+            return unseen or self.has_moved(judged_as[point.day], values[point.day], point.segment)
 
         points = list(self.replay(due, values, context.calendar, context.new_normals))
         failed = [point for point in points if point.outcome is Outcome.BLOCK and is_news(point)]
         failed.sort(key=lambda point: (point.day, point.strain), reverse=True)
         since = newest - timedelta(self.days_back + REVISED_WITHIN)
         kept = {day.isoformat(): values.get(day, {}) for day in sorted(needed | values.keys()) if day >= since}
+        revised = {
+            day.isoformat(): judged_as[day]
+            for day in sorted(present & judged_as.keys() - {point.day for point in points if is_news(point)})
+            if values.get(day, judged_as[day]) != judged_as[day] or day.isoformat() in memory.get("judged_as", {})
+        }
         latest = [point for point in points if point.day == newest]
         passed = [point for point in latest if point.outcome is Outcome.PASS]
         headline = max(failed[:1] or passed or latest, key=lambda point: point.strain, default=None)
@@ -174,7 +182,7 @@ class MetricCheck(Declared):
             skipped=not failed and not passed,
             numbers=headline.numbers if headline else Numbers(),
             remedy="Correct the rows behind it",
-            memory={"through": finished.isoformat(), "values": kept},
+            memory={"through": finished.isoformat(), "values": kept, "judged_as": revised},
             judged_days=compared,
             still_failing=frozenset(
                 point.day for point in points if point.outcome is Outcome.BLOCK and not is_news(point)

@@ -13,6 +13,9 @@ from dq_assets.core.decisions import ReleasedFinding
 from dq_assets.core.results import Numbers, Outcome
 from dq_assets.core.settings import Percent
 
+WEEK, ESTABLISHED_OVER = 7, 28
+"""A segment is expected once it has had rows on each of the last so many days, and on a week of them at least."""
+
 
 class Range(Metric):
     within: Percent = Field(gt=0)
@@ -41,10 +44,15 @@ class Plausible(MetricCheck):
             before = (of_day.get(segment) for then, of_day in earlier.items() if not restart or then >= restart)
             fewest = 1 if restart else min(7, 3 * self.plausible.weeks)
             yield self._point(day, segment, value, [v for v in before if v is not None], fewest)
+        lately = list(earlier.values())[-ESTABLISHED_OVER:]
+        if len(lately) >= WEEK:
+            for segment in sorted(set(lately[0]).intersection(*lately) - values.keys()):
+                text = f"no rows, though it had some on each of the {len(lately)} days before"
+                yield Point(day, segment, Outcome.BLOCK, text, Numbers(0), strain=inf)
 
     def has_moved(self, before: Values, now: Values, segment: str) -> bool:
-        was, value = before.get(segment, inf), now[segment]
-        if was is None or value is None or was == inf:
+        was, value = before.get(segment, inf), now.get(segment, inf)
+        if was is None or value is None or inf in (was, value):
             return was != value
         return abs(value - was) > self.plausible.within * abs(was)
 

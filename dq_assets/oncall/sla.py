@@ -46,6 +46,11 @@ def last_call(oncall: OnCallContext, business_day: date) -> datetime:
     return morning_after(oncall, business_day, oncall.settings.sla.ready_by if oncall.settings.sla else WITHOUT_SLA)
 
 
+def reported_at(oncall: OnCallContext, day: SlaDay) -> datetime:
+    """When the day's report fell due."""
+    return min(filter(None, [day.ready_at, last_call(oncall, day.business_day)]))
+
+
 def measure(oncall: OnCallContext, day: SlaDay) -> SlaDay:
     """The day as it stands now. A ready time, once known, never changes."""
     due_at, ready_at = (
@@ -108,7 +113,7 @@ def obstacles(oncall: OnCallContext, arrivals: Mapping[TableName, CheckResult]) 
         if check := next((check for check in checks.values() if check.blocks or check.waits), None):
             state = "missing" if check.kind == "arrival" else "held" if table.is_stored else "failing"
             found.append(f"{table} is {state} (owner: {oncall.project.tables[table].owner}): {check.message}")
-        elif result and table.layer == "bronze" and _falls_short(oncall, result):
+        elif result and table.layer in ("bronze", "watched") and _falls_short(oncall, result):
             owner = oncall.project.tables[table].owner
             found.append(f"{table} has rows through {result.through} only (owner: {owner})")
         elif result and result.status.ok and (day := went_without(oncall, result, oncall.business_day)):
@@ -129,11 +134,17 @@ def _ready_at(oncall: OnCallContext, business_day: date) -> datetime | None:
     if _was_ready_that_evening(oncall, promised, business_day):
         return morning_after(oncall, business_day, time())
     results = oncall.state.results.statuses_of_day(business_day, until=oncall.present())
+    needed, lacking = set(oncall.project.upstream(promised)), set[TableName]()
     for recorded in sorted(results, key=lambda recorded: recorded.at):
         result = recorded.result
+        lacking.discard(result.table)
+        if result.table in needed and released_without(oncall, result, business_day):
+            lacking.add(result.table)
         # A source with a lag is up to date before its rows reach the day; a model's `through` allows for that.
         reaches = (result.through or date.min) >= business_day
         is_ready = result.status.ok and (reaches or not _must_reach_the_day(oncall, result.table))
+        if lacking and not lacking.isdisjoint(oncall.project.upstream([result.table])):
+            is_ready = False
         if is_ready and not (result.table in promised and went_without(oncall, result, business_day)):
             ready.add(result.table)
         else:
@@ -163,6 +174,7 @@ def _was_ready_that_evening(oncall: OnCallContext, promised: set[TableName], bus
         and not any(_needs_another_run(oncall, table, evening, midnight) for table in tables)
         and all(day >= business_day for name in needed for day in dates_marked(last[name].day_record, Mark.REACHED))
         and not any(went_without(oncall, last[name], business_day) for name in promised)
+        and not any(released_without(oncall, last[name], business_day) for name in needed)
     )
 
 
@@ -194,15 +206,23 @@ def went_without(oncall: OnCallContext, result: TableResult, business_day: date)
     return max(last_days & {day for feed in feeds for day in feed.due_on(business_day + ONE_DAY)}, default=None)
 
 
+def released_without(oncall: OnCallContext, result: TableResult, business_day: date) -> date | None:
+    """The day that a source was released without. A model that has rows from its other sources is still short of it."""
+    if not isinstance(oncall.project.tables.get(result.table), SourceTable | Watched):
+        return None
+    day = went_without(oncall, result, business_day)
+    return day if day in dates_marked(result.day_record, Mark.ACCEPTED) else None
+
+
 def _falls_short(oncall: OnCallContext, result: TableResult) -> bool:
     return (result.through or date.min) < oncall.business_day and _must_reach_the_day(oncall, result.table)
 
 
 def _must_reach_the_day(oncall: OnCallContext, name: TableName) -> bool:
     table = oncall.project.tables.get(name)
-    if not isinstance(table, SourceTable):
+    if not isinstance(table, SourceTable | Watched) or name.layer == "dbt":
         return table is not None and name.is_stored
-    if table.source.arrives or not table.source.event_time:
+    if table.feed.arrives or not table.feed.has_event_time:
         return False
     watermarks = oncall.state.versions.latest(name).provenance.watermarks
     return watermarks.complete == watermarks.through  # They differ for a list that seldom changes.

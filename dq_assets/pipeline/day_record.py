@@ -39,7 +39,7 @@ def with_its_days(
     # A grain that names no parent leaves open which inputs the rows come from, so any of them may be one.
     parents = [one for one in inputs if one.table in table.parents] or inputs
     reached = _reached(version, table, parents, inputs)
-    marks[Mark.MISSING, "", None] = _missing(version, table, marks, parents)
+    marks[Mark.MISSING, "", None] = _missing(version, served, table, marks, parents)
     marks[Mark.REACHED, "", None] = {reached} if reached else set()
     marks |= _inherited(inputs)
     said_on, remarks = _said_on(served, found, inputs), []
@@ -133,20 +133,21 @@ def _has_days(version: Version) -> bool:
     return follows_days and version.table.layer not in WITHOUT_DAYS
 
 
-def _missing(version: Version, table: Table, own: Marks, parents: Collection[Version]) -> set[Day]:
+def _missing(version: Version, served: Version, table: Table, own: Marks, parents: Collection[Version]) -> set[Day]:
     """The days that have no rows because a delivery never came, or on which one of its own checks found none."""
     if not version.is_dated:
         lacking = [days_gone_without(parent) for parent in list(filter(_has_days, parents)) or parents]
-        return _with_no_delivery(set.intersection(*lacking), version, table) if lacking else set()
+        return _with_no_delivery(set.intersection(*lacking), version, served, table) if lacking else set()
     failed = (days for (mark, _, _), days in own.items() if mark in (Mark.WARNED, Mark.ACCEPTED))
     return set[Day]().union(*failed, *map(days_gone_without, parents)) - version.rows_by_day.keys() - {None}
 
 
-def _with_no_delivery(released: set[date], version: Version, table: Table) -> set[Day]:
+def _with_no_delivery(released: set[date], version: Version, served: Version, table: Table) -> set[Day]:
     """A feed that flows all day is also released for a silence of hours, on a day that had other deliveries."""
     through = version.provenance.watermarks.through
     if isinstance(table, SourceTable) and table.source.arrives and table.source.arrives.every and through:
-        return {day for day in released if day > through + ONE_DAY}
+        was_missing = days_gone_without(served)
+        return {day for day in released if day > through + ONE_DAY or (day <= through and day in was_missing)}
     return {*released}
 
 

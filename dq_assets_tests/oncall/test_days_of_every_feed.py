@@ -265,3 +265,15 @@ def test_a_difference_that_was_released_stays_accepted_in_a_model_that_is_built_
         sales.night(night)
 
     assert states(story, "gold.daily", 1) == {1: "accepted", 3: "checked"}
+
+
+def test_a_watched_table_with_no_deadline_is_not_ready_without_the_day(story):
+    orders = WatchedOrders(story)
+    story.edit("watched/orders.yaml", DAILY, "")
+
+    orders.run(1)
+
+    assert report(story, 1)["met"] is False and "are not ready" in said(story, 1)[1]
+    orders.add(1, 2)
+    orders.run(2)
+    assert said(story, 2)[0] == "good"

@@ -181,3 +181,53 @@ def test_gold_that_a_run_left_out_is_not_called_what_was_last_delivered(story, l
     if late_rows == 2:
         sales.run(1, "08:00")
         assert said(story, 1, "08:30")[0] == "good"
+
+
+@pytest.mark.parametrize("dated", ["", "event_time: at"])
+def test_a_model_is_not_ready_while_one_of_its_sources_is_released_without_its_delivery(story, dated):
+    code = f"select day, net - (select count(*) from silver.refunds) as net from ({TOTALS})"
+    sales = shop(story, gold="grain: {key: [day]}", code=code)
+    story.source("refunds", f"columns: {{id: text, at: date}}\nkey: [id]\n{dated}\n{DAILY}")
+    story.deliver("refunds/0.csv", f"id,at / a,{day(0)}", f"{day(1)}T02:00")
+    sales.history()
+    sales.night(1)
+
+    release(story, "bronze.refunds", 1)
+
+    tone, words = said(story, 1)
+    assert report(story, 1)["met"] is False
+    assert tone == "bad" and mentions(words, "incomplete", "without silver.refunds for Tuesday 3 June")
+    story.deliver("refunds/1.csv", f"id,at / b,{day(1)}", f"{day(2)}T08:00")
+    sales.run(1, "08:30")
+    assert report(story, 1, "09:00")["ready_at"].endswith("12:30:00+00:00")
+
+
+@pytest.mark.parametrize("late", [False, True])
+def test_an_undated_feeds_missing_day_stays_missing_unless_its_own_file_comes(story, late):
+    stock(story)
+    count_stock(story, 0, f"{day(1)}T02:00")
+    story.run(f"{day(1)}T04:00")
+    story.run(f"{day(2)}T04:00")
+    release(story, "bronze.stock", 1)
+    if late:
+        count_stock(story, 1, f"{day(2)}T09:00")
+
+    for night in (2, 3):
+        count_stock(story, night, f"{day(night + 1)}T02:00")
+        story.run(f"{day(night + 1)}T04:00")
+
+    assert states(story, "gold.daily", 1) == {3: "checked"} | ({} if late else {1: "missing"})
+    assert said(story, 3)[0] == "good"
+
+
+def test_a_restatement_colours_one_report(story):
+    sales = shop(story)
+    sales.history()
+    assert story.dq("close", "gold.daily", "--through", day(-2), "--reason", "booked", *at(0, "09:00")).code == 0
+    sales.night(1, [*sales.rows(1), *sales.rows(-3, "11:00", web=1)])
+    release(story, "gold.daily", 1)
+    assert "with 1 restatement" in said(story, 1)[1]
+
+    sales.night(2)
+
+    assert said(story, 2)[0] == "good" and report(story, 2)["restatements"] == []

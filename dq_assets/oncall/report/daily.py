@@ -87,7 +87,8 @@ def _snooze_json(snooze: Decision) -> dict[str, Any]:
 
 def _headline(oncall: OnCallContext, report: Report) -> str:
     day = report.day
-    state = f"ready {oncall.clock(day.ready_at)}" if day.ready_at else "MISSING" if report.gone_without else "NOT ready"
+    lacking = "MISSING" if report.gone_without else "INCOMPLETE" if report.short_of else "NOT ready"
+    state = f"ready {oncall.clock(day.ready_at)}" if day.ready_at else lacking
     promise = f" (SLA {oncall.clock(day.due_at)}{', missed' if day.missed else ''})" if day.due_at else ""
     if day.ready_at and not report.in_doubt:
         promise += qualified(report)

@@ -1,10 +1,11 @@
 """What the daily report says, whatever form it takes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 
+from dq_assets.checks.base import Declared
 from dq_assets.checks.registry import kind_of
 from dq_assets.core import phrases
 from dq_assets.core.day_record import DayState, DayStatus, Mark, dates_marked
@@ -69,6 +70,8 @@ class Report:
     """Each of `days` that was built without a delivery which is not waited for, with the sources that sent none."""
     gone_without: date | None = None
     """The day that was due, if a promised table is up to date without it."""
+    short_of: Mapping[TableName, date] = field(default_factory=dict)
+    """The sources of promised tables that were released without the day that was due."""
 
     @property
     def never_built(self) -> list[TableName]:
@@ -89,6 +92,22 @@ class Report:
 
     def with_outcome(self, *outcomes: Outcome) -> list[tuple[TableName, CheckResult]]:
         return [(table, check) for table, check in self.checks if check.outcome in outcomes]
+
+    @property
+    def earlier_warnings(self) -> list[str]:
+        """Checks that warned of the day, and whose last word is about a later one."""
+        told = {(table, check.check) for table, check in self.with_outcome(Outcome.WARN)}
+        return self._checks_marked(Mark.WARNED, lambda table, check: (table, check) not in told)
+
+    def _checks_marked(self, mark: Mark, is_wanted: Callable[[TableName, str], bool]) -> list[str]:
+        marked = ((r.upstream or s.table, r.check) for s in self.days.values() for r in s.remarks if r.mark is mark)
+        return [f"{check} of {table}" for table, check in dict.fromkeys(marked) if is_wanted(table, check)]
+
+    @property
+    def could_not_judge(self) -> list[str]:
+        """The declared checks that had too little to compare the day with."""
+        declared = {(table, check.check) for table, check in self.checks if issubclass(kind_of(check), Declared)}
+        return self._checks_marked(Mark.UNJUDGED, lambda table, check: (table, check) in declared)
 
     @property
     def counts(self) -> dict[str, int]:
@@ -145,6 +164,7 @@ def facts(oncall: OnCallContext, past: bool = False) -> Report:
     unresolved = _open_then(oncall, made) if past else oncall.incidents.unresolved()
     # From the start of yesterday, since yesterday's report went out before most of yesterday's decisions were made.
     since = min(oncall.calendar.start_of(oncall.business_day), oncall.now - timedelta(days=1))
+    last_report = sla.reported_at(oncall, days[-1]) if days else oncall.now - timedelta(days=1)
     checks, promised = state.history.last_words(oncall.business_day), sla.promised_tables(project)
     if today.ready_at and not checks:  # The day was delivered and checked on its own evening.
         checks = state.history.last_words(oncall.business_day - timedelta(1))
@@ -161,7 +181,7 @@ def facts(oncall: OnCallContext, past: bool = False) -> Report:
         {table: latest.get(table) for table in promised},
         latest,
         sorted(unresolved, key=lambda incident: (not incident.blocks, incident.due_at)),
-        [decision for decision in made if since <= decision.at],
+        [decision for decision in made if (last_report < decision.at if decision.restates else since <= decision.at)],
         snoozes.standing(made, oncall.now),
         [day for day in (*days, today) if day.met is not None],
         _accepted(checks, current.values(), made if past else decisions, oncall.business_day),
@@ -169,9 +189,10 @@ def facts(oncall: OnCallContext, past: bool = False) -> Report:
         current,
         [status for of in records.values() for status in of.exceptions()],
         project.fault,
-        restated_since(oncall, _last_report(days) or oncall.now - timedelta(days=1)),
+        restated_since(oncall, last_report),
         {status: absent for status in current.values() if (absent := _not_waited_for(oncall, status.table, latest))},
         _gone_without(oncall, [latest[table] for table in promised if table in latest], unresolved),
+        _sources_released(oncall, promised, latest),
     )
 
 
@@ -195,9 +216,13 @@ def _gone_without(oncall: OnCallContext, promised: list[TableResult], unresolved
     return max(filter(None, days), default=None)
 
 
-def _last_report(earlier_days: Sequence[SlaDay]) -> datetime | None:
-    """A day's report goes out when its gold is ready."""
-    return earlier_days[-1].ready_at if earlier_days else None
+def _sources_released(
+    oncall: OnCallContext, promised: list[TableName], latest: Mapping[TableName, TableResult]
+) -> dict[TableName, date]:
+    if not all(latest[table].status.ok for table in promised if table in latest):
+        return {}
+    results = (latest[table] for table in oncall.project.upstream(promised) if table in latest)
+    return {one.table: day for one in results if (day := sla.released_without(oncall, one, oncall.business_day))}
 
 
 def _open_then(oncall: OnCallContext, decisions: Sequence[Decision]) -> list[Incident]:

@@ -44,10 +44,13 @@ def _unusable(report: Report) -> tuple[str, str, list[str]]:
     if report.in_doubt:
         found = "They were published, and something found since has put them on hold."
         return "bad", "in doubt", [found, "Do not rely on them yet."]
+    accepted = [f"{acceptance}." for acceptance in report.accepted[:3]]
     if report.gone_without:
         day = "that day" if report.gone_without == report.day.business_day else long(report.gone_without)
-        accepted = [f"{acceptance}." for acceptance in report.accepted[:3]]
         return "bad", "missing", [f"The tables have gone on without {day}, so no total includes it.", *accepted]
+    if report.short_of:
+        sources = phrases.some([f"{table} for {long(day)}" for table, day in report.short_of.items()])
+        return "bad", "incomplete", [f"They were built without {sources}, which never came.", *accepted]
     if report.day.missed or report.held:
         return "bad", "not ready", [_still_shown(report)]
     return "warn", "not ready yet", [_still_shown(report)]
@@ -117,6 +120,12 @@ def about_the_days(report: Report) -> list[str]:
             feeds = (r.upstream or s.table for s in unchecked for r in s.remarks if r.mark is Mark.UNCHECKED)
             named = phrases.some(list(dict.fromkeys(feeds)) or [status.table for status in unchecked], separator=", ")
             remarks.append(f"{named} could not be judged complete: there is too little like this day to compare with.")
+        elif unjudged := report.could_not_judge:
+            remarks.append(
+                f"There is too little like this day for {phrases.some(unjudged, separator=', ')} to judge it."
+            )
+        if warned := report.earlier_warnings:
+            remarks.append(f"The day has a warning from {phrases.some(warned, separator=', ')}.")
         if provisional := [status.table for status in report.in_state(DayState.PROVISIONAL)]:
             remarks.append(f"More rows of the day are expected in {phrases.some(provisional, separator=', ')}.")
         if report.never_built:

@@ -7,7 +7,7 @@ from dq_assets_tests.senders.owner import simulate
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("seed", [*range(24), 208, 230, 254, 360])
+@pytest.mark.parametrize("seed", [*range(24), 208, 230, 254, 360, 555])
 def test_gold_is_the_books_or_an_incident_leads_to_them(tmp_path, seed):
     outcome = simulate(seed, tmp_path / "project")
 

@@ -138,7 +138,7 @@ class _Paths:
             if not path and _is_a_version(old, new, overlap) and self._have_one_original(old, new):
                 question = replace(question, remedy=f"{question.remedy}. {NAMESAKES}")
             if path and self._may_be_cut_off(old, new, overlap):
-                question = _about_a_cut(old, new, path)
+                question = _about_a_cut(old, new, path, may_replace=path in self._dated)
             self.questions[pair] = question
         return verdict
 
@@ -233,14 +233,16 @@ def _by_later_loads(loads: Sequence[Load]) -> Iterator[Replacement]:
         yield from (Replacement(old, load.content, days=tuple(days), by_setting=True) for old, days in taken.items())
 
 
-def _about_a_cut(old: Load, new: Load, path: str) -> Ambiguity:
-    """No setting is offered, since it would also let every later file through that is cut off."""
+def _about_a_cut(old: Load, new: Load, path: str, may_replace: bool = False) -> Ambiguity:
+    """At a path that is used for every export, `same_path: replaces` would take the earlier exports away."""
     lacks, reject = phrases.count(old.stats.rows - new.stats.rows, "row"), f"dq reject {shlex.quote(path)} --content"
     message = f"{path} has come again without the last {lacks} of {old.stats.rows:,}, so it may have been cut off"
     remedy = (
         f'If so, have it sent again whole, or: {reject} {new.content[:8]} --reason "...".'
         f' If those rows no longer count, take out the earlier file: {reject} {old.content[:8]} --reason "..."'
     )
+    if may_replace:
+        remedy += ". To let every such file count, with a warning, say `same_path: replaces`"
     return Ambiguity(path, message, remedy)
 
 

@@ -1,19 +1,20 @@
 """What a pandas model reaches for besides its inputs, seen as it runs: files, other programs, servers and the clock.
 
-Python's audit hook and its clock belong to the whole process, so both look only at the thread that runs the model.
-This guards against mistakes. It is no sandbox, and does not see a file that a library opens from C.
+Python's audit hook and its clock belong to the whole process, so both look only at the thread that runs the model,
+and at those that it starts. This guards against mistakes. It is no sandbox, and does not see a file that a library
+opens from C.
 """
 
 import os
 import sys
+import threading
 import time
 import zoneinfo
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -29,7 +30,7 @@ HOUSEKEEPING = ("importlib", "logging", "warnings", "linecache", "tempfile")
 SYSTEM_FILES = ("/proc", "/sys", "/dev/null", "/dev/urandom", "/etc/localtime", "/etc/timezone", *zoneinfo.TZPATH)
 
 
-@dataclass
+@dataclass(eq=False)
 class Reached:
     refusal: str = ""
     """The first thing that it was stopped from doing. It is kept, since the model may catch the error."""
@@ -37,7 +38,8 @@ class Reached:
     written: set[Path] = field(default_factory=set)
 
 
-_reached: ContextVar[Reached | None] = ContextVar("reached", default=None)
+_threads: dict[int, Reached] = {}
+"""By their ids, those that work for the model which is running. Only one model runs at a time."""
 
 
 @contextmanager
@@ -46,20 +48,40 @@ def observed(reached: Reached, now: datetime) -> Iterator[None]:
     import time_machine
 
     def time_ns() -> int:
-        if _reached.get() is reached and not _is_housekeeping():
+        if _reached() is reached and not _is_housekeeping():
             reached.read_the_clock = True
             return round(now.timestamp() * 1e6) * 1000
         return real_start + time.monotonic_ns() - started
 
+    def start(thread: threading.Thread) -> None:
+        if _reached() is reached:
+            vars(thread)["run"] = partial(work_for_the_model, thread.run)
+        real_thread_start(thread)
+
+    def work_for_the_model(run: Callable[[], None]) -> None:
+        if reached in list(_threads.values()):  # The model may have ended already.
+            _threads[threading.get_ident()] = reached
+        try:
+            run()
+        finally:
+            _threads.pop(threading.get_ident(), None)
+
     _listen()
+    real_thread_start = threading.Thread.start
     real_start, started = time.time_ns(), time.monotonic_ns()
     with time_machine.travel(real_start / 1e9) as traveller:
         vars(traveller).update(time_ns=time_ns)
-        token = _reached.set(reached)
+        _threads[threading.get_ident()] = reached
+        threading.Thread.start = start  # type: ignore[method-assign, assignment]
         try:
             yield
         finally:
-            _reached.reset(token)
+            threading.Thread.start = real_thread_start  # type: ignore[method-assign]
+            _threads.clear()
+
+
+def _reached() -> Reached | None:
+    return _threads.get(threading.get_ident())
 
 
 @cache
@@ -68,7 +90,7 @@ def _listen() -> None:
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if (reached := _reached.get()) is None:
+    if (reached := _reached()) is None:
         return
     if event == "open":
         refusal = _opening(reached, arguments[0], arguments[2])

@@ -1,6 +1,7 @@
 """A pandas model's code, read and never run: its signature, the project's modules that it imports, and its clock."""
 
 import ast
+import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,8 +14,13 @@ from dq_assets.project.model import ModelSettings
 from dq_assets.project.yaml_file import YamlFile, read_text
 
 _OPENS = ("open", "urlopen", "ExcelFile", "loadtxt", "genfromtxt")
-_OPENS_FROM_C = ("read_parquet", "read_table", "read_feather", "scan_parquet", "scan_csv", "ParquetFile")
+_OPENS_FROM_C = (
+    *("read_parquet", "read_table", "read_feather", "scan_parquet", "scan_csv", "scan_ipc", "scan_ndjson"),
+    *("ParquetFile", "ParquetDataset", "ORCFile", "OSFile", "memory_map", "open_csv", "from_csv_auto", "from_parquet"),
+)
 """A run sees a model open any other file, whatever the function is called."""
+_RUNS_SQL = ("sql", "execute", "query")
+_FILE_IN_SQL = re.compile(r"\b(from|join)\s+(read_\w+\s*\(|'[^']*\.(csv|tsv|parquet|jsonl?|gz)')", re.IGNORECASE)
 _IN_MEMORY = ("StringIO", "BytesIO")
 
 
@@ -86,6 +92,9 @@ def _parsed(code: str, path: Path, project: Path) -> ast.Module:
 
 def _reads_a_file(call: ast.Call) -> bool:
     function = _called(call)
+    if function in _RUNS_SQL and call.args:
+        parts = (node.value for node in ast.walk(call.args[0]) if isinstance(node, ast.Constant))
+        return bool(_FILE_IN_SQL.search("".join(map(str, parts))))
     of_pandas = (isinstance(call.func, ast.Attribute) and function.startswith("read_")) or function in _OPENS_FROM_C
     texts = [node.value for node in (*call.args, *(k.value for k in call.keywords)) if isinstance(node, ast.Constant)]
     writes = function == "open" and any(text in ("w", "a", "x", "wb", "ab") for text in texts)

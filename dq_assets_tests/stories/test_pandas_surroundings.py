@@ -135,3 +135,47 @@ def test_an_edit_to_a_module_that_a_model_imports_is_an_edit_to_the_project(sale
     sales.write(path, "RATE = 2")
 
     assert files.current() is not before[0] and files.edition != before[1]
+
+
+IN_A_THREAD = """
+    import datetime, pathlib
+    from concurrent.futures import ThreadPoolExecutor
+    clock, load = getattr(datetime.date, "to" + "day"), getattr(pathlib.Path({path!r}), "read_text")
+    def build(s):
+        with ThreadPoolExecutor(1) as pool:
+            return s.assign(seen=str(pool.submit({call}).result()))
+"""
+
+
+def test_a_thread_of_the_model_gets_the_clock_of_the_run(sales):
+    sales.model("gold.g", IN_A_THREAD.format(path="", call="clock"), BY_DAY)
+    deliver(sales, range(2))
+    [(first,)] = sales.rows("gold.g", "distinct seen")
+
+    deliver(sales, [2])
+
+    [(second,)] = sales.rows("gold.g", "distinct seen")
+    assert "2025" < first < second < "2026"
+
+
+def test_a_thread_of_the_model_may_read_no_file(sales):
+    sales.model("gold.g", IN_A_THREAD.format(path=str(sales.write("rate.txt", "2")), call="load"), BY_DAY)
+
+    gold = deliver(sales, range(2))["gold.g"]
+
+    assert gold["status"] == "failed" and mentions(gold["message"], "rate.txt", "a source")
+
+
+@pytest.mark.parametrize(
+    ("reading", "is_refused"),
+    [
+        ("duckdb.sql(\"select * from 'rates.csv'\").df()", True),
+        ("duckdb.execute(f\"select * from read_parquet('{__file__}')\").df()", True),
+        ("pyarrow.memory_map('rates.arrow')", True),
+        ("duckdb.sql(\"select * from s where id <> 'rates.csv'\").df()", False),
+    ],
+)
+def test_a_model_that_has_a_library_open_a_file_is_refused(sales, reading, is_refused):
+    sales.model("gold.g", f"import duckdb, pyarrow\ndef build(s): return {reading}", BY_DAY)
+
+    assert ("reads a file" in sales.dq("run", "--dry-run").err) == is_refused

@@ -3,22 +3,15 @@
 import logging
 import shutil
 import sqlite3
-import time
 from contextlib import closing
 from pathlib import Path
 
 SPARE = "state.spare.sqlite"
-LARGE = 64 << 20
-"""In bytes. Copying a larger state would slow every run, so it is copied once in `INTERVAL_IF_LARGE`."""
-INTERVAL_IF_LARGE = 20 * 3600
-"""In seconds. It is under a day, so that a nightly run always makes a copy."""
 
 
 def keep_spare(connection: sqlite3.Connection, state: Path) -> None:
     """`vacuum into` reads every row, so a damaged state fails here and does not replace a good copy."""
     spare, partial = state.with_name(SPARE), state.with_name(f"{SPARE}.partial")
-    if state.stat().st_size > LARGE and spare.exists() and time.time() - spare.stat().st_mtime < INTERVAL_IF_LARGE:
-        return
     partial.unlink(missing_ok=True)
     try:
         connection.execute("vacuum into ?", [str(partial)])

@@ -11,6 +11,7 @@ from dq_assets.pipeline.day_record import with_held_days
 from dq_assets.pipeline.external_compaction import adopt_compacted_files
 from dq_assets.pipeline.held_deliveries import note_verdict
 from dq_assets.pipeline.intake import archive_while_pinned
+from dq_assets.pipeline.lasting_damage import note_damage
 from dq_assets.pipeline.planning.corrections import corrections_due, goes_first, taken_back
 from dq_assets.pipeline.planning.planner import plan_for
 from dq_assets.pipeline.restoring import restore_if_stuck
@@ -69,6 +70,7 @@ def _through_the_gate(group: Sequence[Table], run: Run) -> list[TableResult]:
     for table in group:
         with suppress(DqError, OSError):  # The gate meets the same fault, and reports it.
             adopt_compacted_files(table.name, run)
+            note_damage(table, run)
     restored = restore_if_stuck(group, run)
     rollbacks = {table.name: pinned_by(run.record.decisions(table.name)) for table in group}
     if pinned := [outcomes.pinned(run.served(name), rollback) for name, rollback in rollbacks.items() if rollback]:

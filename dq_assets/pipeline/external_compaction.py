@@ -32,6 +32,8 @@ def _as_listed(table: TableName, published: Snapshot, version: int, run: Run) ->
     sizes = log.files()
     if log.version != version or not sizes.items() <= warehouse.folder.sizes(warehouse.path_of(table)).items():
         return None
+    if log.files_before_compaction() not in (None, {file.name: file.size for file in published.files}):
+        return None  # Someone has written rows, as by an UPDATE.
     files = []
     for name, size in sizes.items():
         path = warehouse.locate(table, name)

@@ -21,17 +21,11 @@ from dq_assets.pipeline.builders.build import Build, Staging
 from dq_assets.pipeline.builders.staged import StagedVersion
 from dq_assets.pipeline.day_record import with_its_days
 from dq_assets.pipeline.intake import take_in
+from dq_assets.pipeline.lasting_damage import copies_damaged_rows, require_sound_inputs
 from dq_assets.pipeline.planning.plan import Correction
 from dq_assets.pipeline.planning.planner import plan_for
 from dq_assets.pipeline.privacy import Privacy
-from dq_assets.pipeline.publishing import (
-    Publication,
-    damaged_files,
-    files_of,
-    missing_files,
-    publish_all,
-    recover_pending,
-)
+from dq_assets.pipeline.publishing import Publication, missing_files, publish_all, recover_pending
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.tables import Table
 from dq_assets.state.versions import Pending, Version
@@ -123,21 +117,14 @@ def _write(table: Table, prepared: Prepared, correction: Correction | None) -> _
         files_lost = run.repair_of(table.name).files_damaged or missing_files(run.project.warehouse, prepared.served)
         plan = plan_for(table, run.record, run.now, run.request_for(table.name), correction, bool(files_lost))
         staged = stage(plan, build := Build(plan, run, prepared.staging, present))
-        if not files_lost and _copies_damaged_rows(table, staged, prepared):
+        if staged.is_new:
+            require_sound_inputs(plan, run)
+        if staged.is_new and not files_lost and copies_damaged_rows(plan, staged.snapshots, run):
             prepared.staging.discard(but=prepared.served.snapshots)
             plan = plan_for(table, run.record, run.now, run.request_for(table.name), correction, files_lost=True)
             staged = stage(plan, build := Build(plan, run, prepared.staging, present))
     privacy.columns = staged.snapshots.rows.columns
     return _Draft(build, staged, privacy)
-
-
-def _copies_damaged_rows(table: Table, staged: StagedVersion, prepared: Prepared) -> bool:
-    """Only their digests vouch for rows that verification cannot build again, and a new file gets a new digest."""
-    if not staged.is_new or {"history", "key_window"}.isdisjoint(table.shortcuts):
-        return False
-    run, served = prepared.run, prepared.served
-    kept = files_of(run.project.warehouse, replace(served, snapshots=staged.snapshots))
-    return bool(damaged_files(run.project.warehouse, run.state, served, but=kept))
 
 
 def _judge(draft: _Draft, prepared: Prepared, group: Sequence[_Draft]) -> Prepared:

@@ -12,7 +12,7 @@ from dq_assets.pipeline.intake import keep_erased_out
 from dq_assets.pipeline.outcomes import STORAGE
 from dq_assets.pipeline.planning.corrections import as_it_was_built
 from dq_assets.pipeline.planning.planner import plan_for
-from dq_assets.pipeline.publishing import missing_files, sizes_of
+from dq_assets.pipeline.publishing import damaged_files, missing_files, sizes_of
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.tables import Bronze, Table
 from dq_assets.state.verifications import DAMAGED
@@ -33,6 +33,9 @@ def restore_if_stuck(group: Sequence[Table], run: Run) -> dict[TableName, list[C
     if len(as_built) < len(group) or any(plan_for(t, run.record, run.now, run.request).edited for t in group):
         return {}
     try:
+        used = (version for built in as_built.values() for version in built.inputs.values())
+        if any(damaged_files(run.project.warehouse, run.state, one) for one in used if one.table not in as_built):
+            return {}
         for source in (table for table in group if isinstance(table, Bronze)):
             keep_erased_out(source, run)  # An archived file may have come back from before an erasure.
     except (DqError, OSError):  # The gate meets the same fault, and reports it.

@@ -26,6 +26,8 @@ APPLICATION = "dq-assets"
 # The defaults leave up to 100 commits to replay on every open, and a month of log.
 _PROPERTIES = {"delta.checkpointInterval": "10", "delta.logRetentionDuration": "interval 7 days"}
 
+_TIDYING = ("OPTIMIZE", "VACUUM")
+
 # Delta reaches a bucket with a client of its own, which may fail where dq's does not.
 _OUT_OF_REACH = re.compile(r"Generic S3 error|Error performing [A-Z]+ http|error sending request|credential")
 
@@ -75,6 +77,20 @@ class DeltaLog:
             actions = self._delta.get_add_actions()
             paths, sizes = (actions.column(name).to_pylist() for name in ("path", "size_bytes"))
         return dict(zip(map(unquote, paths), sizes, strict=True))
+
+    def files_before_compaction(self) -> dict[str, int] | None:
+        """As the last commit that could change rows left them. None if the log no longer goes back so far."""
+        if self._delta is None:
+            return None
+        with self._explained("read"):
+            commits = (one for one in self._delta.history() if not one.get("operation", "").startswith(_TIDYING))
+            if (last := next(commits, None)) is None:
+                return None
+            newest = self._delta.version()
+            self._delta.load_as_version(last["version"])
+            files = self.files()
+            self._delta.load_as_version(newest)
+        return files
 
     def misdescribes(self, snapshot: Snapshot) -> bool:
         """Readers take the columns from the log, count rows by it, and skip files by its bounds for the day."""

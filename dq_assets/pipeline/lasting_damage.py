@@ -1,0 +1,71 @@
+"""Keep damaged rows out of what no daily share builds again: bronze, and any with `history: keep` or `key_window`.
+
+A repair of the input that gives kept history its days is a correction, and reaches it. A repair of a table that it
+only looks things up in does not. So the files of such a table, and of those that it is built from, are read through
+before they are used, and do not wait for their turn to be verified.
+"""
+
+from dataclasses import replace
+
+from dq_assets.core.errors import Damaged
+from dq_assets.core.names import TableName
+from dq_assets.pipeline.planning.plan import BuildPlan
+from dq_assets.pipeline.planning.silver import SilverPlan
+from dq_assets.pipeline.publishing import damaged_files, files_of
+from dq_assets.pipeline.run_context import Run
+from dq_assets.project.tables import Bronze, Model, Table
+from dq_assets.state.verifications import DAMAGED
+from dq_assets.state.versions import Snapshots
+
+
+def note_damage(table: Table, run: Run) -> None:
+    """Before the table's turn in a run, so that the run repairs it before kept history reads it."""
+    if not _is_read_through(table.name, run) or run.repair_of(table.name).files_damaged:
+        return
+    if damaged := damaged_files(run.project.warehouse, run.state, run.served(table.name)):
+        digests = {path: one.digest for path, one in run.state.file_digests.of(table.name).items() if path in damaged}
+        record = run.state.verifications.of(table.name)
+        run.verifications[table.name] = replace(record, repair=replace(record.repair, files_damaged=True))
+        with run.state.transaction():
+            run.state.file_digests.note(table.name, digests, DAMAGED)
+            run.state.verifications.save(table.name, run.verifications[table.name])
+
+
+def require_sound_inputs(plan: BuildPlan, run: Run) -> None:
+    """For those that `note_damage` has not seen to, such as one that is outside the run or could not be repaired."""
+    is_looked_up = plan.table.name in _looked_up(run)
+    for name in plan.table.inputs if is_looked_up else _lookups_of(plan.table):
+        version, result = plan.inputs[name], run.results.get(name)
+        if _is_read_through(name, run):
+            is_in_doubt = not (result and result.status.ok and result.version == version.number)
+        else:
+            is_in_doubt = isinstance(plan, SilverPlan) and plan.rebuilds
+        if is_in_doubt and damaged_files(run.project.warehouse, run.state, version):
+            message = f"files of {name} are damaged, and their rows would become part of kept history"
+            raise Damaged(message, "To repair them: dq verify --repair")
+
+
+def copies_damaged_rows(plan: BuildPlan, staged: Snapshots, run: Run) -> bool:
+    """Only their digests vouch for rows that no daily share builds again, and a new file gets a new digest."""
+    if {"history", "key_window"}.isdisjoint(plan.table.shortcuts) and not isinstance(plan.table, Bronze):
+        return False
+    kept = files_of(run.project.warehouse, replace(plan.served, snapshots=staged))
+    return bool(damaged_files(run.project.warehouse, run.state, plan.served, but=kept))
+
+
+def _is_read_through(table: TableName, run: Run) -> bool:
+    """Bronze is not, since it grows with every delivery and a night reads little but the newest."""
+    return table.is_stored and table in _looked_up(run) and not isinstance(run.project.tables[table], Bronze)
+
+
+def _looked_up(run: Run) -> list[TableName]:
+    lookups = [name for table in run.project.tables.values() for name in _lookups_of(table)]
+    return run.project.upstream(lookups) if lookups else []
+
+
+def _lookups_of(table: Table) -> list[TableName]:
+    """The inputs whose changes leave a kept day as it is."""
+    if not isinstance(table, Model) or "history" not in table.shortcuts:
+        return []
+    corrected_by = table.by_day or table.settings.grain.parents or table.inputs
+    return [name for name in table.inputs if name not in corrected_by]

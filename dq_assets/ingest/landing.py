@@ -19,6 +19,8 @@ class Intake:
     now: datetime
     everything: bool = False
     """Disregard a cursor."""
+    distrusts_cursor: bool = False
+    """Disregard it too, unless a row could then count twice."""
     refused: Collection[str] = ()
     """Content that cannot be published as it is. A database is asked for those rows again."""
 

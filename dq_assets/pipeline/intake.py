@@ -1,11 +1,13 @@
 """Before a source is planned: take what has landed into the archive, and put it on record."""
 
 from dq_assets.checks.kinds.unique import Unique
+from dq_assets.core.settings import fingerprint
 from dq_assets.ingest.landing import Intake
 from dq_assets.ingest.origins import landing_of
 from dq_assets.pipeline.planning.bronze import taken_in
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.tables import Bronze, Table
+from dq_assets.state.verifications import Verification
 
 
 def take_in(table: Table, run: Run) -> set[str] | None:
@@ -15,10 +17,18 @@ def take_in(table: Table, run: Run) -> set[str] | None:
     run.listener.working(table.name, "finding deliveries")
     refused = _refused(table, run) if table.source.database else set()
     everything = run.request.full_refresh or run.repair_of(table.name).pull_everything
-    intake = Intake(run.now, everything=everything, refused=refused)
+    distrusted = run.verifications.get(table.name, Verification()).distrusted_cursor
+    distrusts_cursor = bool(distrusted) and distrusted == cursor_fingerprint(table)
+    intake = Intake(run.now, everything=everything, distrusts_cursor=distrusts_cursor, refused=refused)
     return landing_of(table, run.project).take_in(run.state, run.project.warehouse, intake) | keep_erased_out(
         table, run
     )
+
+
+def cursor_fingerprint(table: Table) -> str:
+    """Of the settings that decide which rows a pull asks for. Empty for a table that is not pulled."""
+    database = table.source.database if isinstance(table, Bronze) else None
+    return fingerprint(database.table, database.query, database.cursor, str(database.lookback)) if database else ""
 
 
 def archive_while_pinned(table: Table, run: Run) -> None:

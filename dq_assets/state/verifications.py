@@ -61,6 +61,8 @@ class Verification:
     repair: Repair = field(default_factory=Repair)
     distrusted: str = ""
     """The table's fingerprint when a shortcut proved wrong. The shortcut is not used until the table is edited."""
+    distrusted_cursor: str = ""
+    """A fingerprint of the cursor's settings when it missed rows. It is not used until one of them is edited."""
     log_was_damaged: bool = False
     """A run has written its Delta log again, and its owner has not been told."""
 

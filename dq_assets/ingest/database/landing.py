@@ -34,7 +34,7 @@ class DatabaseLanding(Landing):
         from dq_assets.ingest.database.pulling import Pulling
 
         pulling = Pulling(self.table, self.database, state, warehouse, intake.now, intake.refused)
-        pulling.pull(self.folder.root, intake.everything)
+        pulling.pull(self.folder.root, intake.everything, intake.distrusts_cursor)
         return {d.path for d in state.deliveries.of(self.table.name.name) if d.pulled}
 
     def presumed(self, state: State, now: datetime) -> list[Entry]:

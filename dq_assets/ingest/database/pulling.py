@@ -39,10 +39,20 @@ class Pulling:
     now: datetime
     refused: Collection[str]
 
-    def pull(self, project_folder: Path, everything: bool) -> None:
+    def pull(self, project_folder: Path, everything: bool, distrusts_cursor: bool = False) -> None:
         cursor = self._cursor()
         since = None if everything or not cursor else self._since(cursor)
-        with self._changed_rows(project_folder, cursor, since) as (changed, scratch):
+        with ExitStack() as stack:
+            if distrusts_cursor and cursor and since:
+                changed, scratch = stack.enter_context(self._changed_rows(project_folder, cursor, None))
+                behind = changed.before(cursor.position(value_of(since)))
+                if behind.rows and behind.may_restate():  # Verification tells the owner of those rows.
+                    stack.close()
+                    self.pull(project_folder, everything)
+                    return
+                since = None
+            else:
+                changed, scratch = stack.enter_context(self._changed_rows(project_folder, cursor, since))
             if same := self._repeats(changed):
                 delivery = self._deliveries[same.content]
                 self._record(delivery.path, delivery.size, same.content)

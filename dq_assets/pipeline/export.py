@@ -131,7 +131,7 @@ class Planner:
         for table, why in self.left_out.items():
             if table.name in by_name:
                 kept.append(by_name[table.name]._replace(status=Status.FAILED.value, message=why))
-        return self.copies, sorted([*kept, *(self._status(version, ours) for version in versions)])
+        return self.copies, sorted([*kept, *(status_of(version, self.run) for version in versions)])
 
     def _refuse_if_anothers(self, theirs: str, ours: str) -> None:
         project, _, _ = theirs.rpartition(" ")
@@ -159,19 +159,20 @@ class Planner:
         by_day = snapshot.columns.get(snapshot.sliced_by or "") == "DATE" and snapshot.same_shape(copied.snapshots.rows)
         return replace(whole, days=set(map(parse_day, changed)), rows=rows.of_slices(changed)) if by_day else whole
 
-    def _status(self, version: Version, warehouse: str) -> StatusRow:
-        result = self.run.result_of(version.table) or outcomes.of(version, Status.UNCHANGED)
-        return StatusRow(
-            table_name=str(version.table),
-            status="up to date" if result.status.ok else result.status.value,
-            version=version.number,
-            through=version.provenance.watermarks.through,
-            row_count=version.snapshots.rows.rows,
-            suspect=result.suspect,
-            message="" if result.status.ok else result.message,
-            published_at=self.run.state.versions.latest(version.table).published_at,
-            warehouse=warehouse,
-        )
+
+def status_of(version: Version, run: Run) -> StatusRow:
+    result = run.result_of(version.table) or outcomes.of(version, Status.UNCHANGED)
+    return StatusRow(
+        table_name=str(version.table),
+        status="up to date" if result.status.ok else result.status.value,
+        version=version.number,
+        through=version.provenance.watermarks.through,
+        row_count=version.snapshots.rows.rows,
+        suspect=result.suspect,
+        message="" if result.status.ok else result.message,
+        published_at=run.state.versions.latest(version.table).published_at,
+        warehouse=warehouse_of(run),
+    )
 
 
 def warehouse_of(run: Run) -> str:

@@ -36,6 +36,12 @@ class TableVerification:
     left_out: tuple[str, ...] = ()
     """What could not be compared, and why."""
     repaired: tuple[Difference, ...] = ()
+    is_unfinished: bool = False
+    """Something that should have been compared could not be, so the table is not verified."""
+
+    @property
+    def ok(self) -> bool:
+        return not self.differences and not self.is_unfinished
 
     @property
     def repair(self) -> Repair:
@@ -50,6 +56,8 @@ class TableVerification:
 
     @property
     def summary(self) -> str:
+        if self.is_unfinished:
+            return f"Not verified. Not compared: {'; '.join(self.left_out)}"
         compared = [f"Verified: {'; '.join(self.compared)}"] if self.compared else []
         left_out = [f"Not compared: {'; '.join(self.left_out)}"] if self.left_out else []
         return ". ".join([*compared, *left_out]) or "There is nothing to compare"
@@ -58,9 +66,9 @@ class TableVerification:
         if self.differences:
             worst = max(self.differences, key=lambda difference: difference.outcome.severity)
             return _failure(self.differences, worst.outcome, worst.remedy)
-        if self.repaired:
+        if self.repaired and not self.is_unfinished:
             return _failure(self.repaired, Outcome.NOTE, "It has been repaired")
-        return CheckResult(VERIFY, VERIFY, Outcome.PASS if self.compared else Outcome.SKIP, self.summary)
+        return CheckResult(VERIFY, VERIFY, Outcome.PASS if self.compared and self.ok else Outcome.SKIP, self.summary)
 
 
 def _failure(differences: tuple[Difference, ...], outcome: Outcome, remedy: str) -> CheckResult:

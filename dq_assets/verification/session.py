@@ -32,7 +32,9 @@ class Session:
                 verifier.verify_whole(verifier.run.project.tables[name])
             found = verifier.finish()
             restored = [one.table for one in found if self.run_tables and self._restore_archive(one, verifier.run)]
-            to_repair = self._report(found, verifier.run, lambda one: bool(one.repair) or one.table in restored)
+            # Whatever stopped a table in a database may have been put right there, which only a run can tell.
+            also = [*restored, *(one.table for one in found if one.is_unfinished and not one.table.is_stored)]
+            to_repair = self._report(found, verifier.run, lambda one: bool(one.repair) or one.table in also)
         return self._repair(found, to_repair)
 
     def verify_share(self, due: Collection[TableName], ended: Run) -> list[TableVerification]:

@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
+from dq_assets.checks.kinds.reconcile import Reconcile
 from dq_assets.core import quoting
 from dq_assets.core.errors import DqError
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Outcome, Status
 from dq_assets.core.settings import fingerprint
+from dq_assets.pipeline.intake import cursor_fingerprint
 from dq_assets.pipeline.privacy import Privacy
 from dq_assets.pipeline.run_context import Run
-from dq_assets.project.tables import Table
-from dq_assets.state.verifications import Rotation, Verification
+from dq_assets.project.tables import Bronze, Table
+from dq_assets.state.verifications import Repair, Rotation, Verification
 from dq_assets.verification.comparisons import comparisons_of
 from dq_assets.verification.comparisons.base import Comparison, NotComparable, OptsOut
 from dq_assets.verification.files import TableFiles
@@ -60,6 +62,9 @@ class Verifier:
             self._check_files(table.name, None)
             self._check_log(table.name)
             self._compare(table, WHOLE, thorough=True)
+            last = self.run.result_of(table.name)
+            if not self.run.served(table.name).number and not (last and last.status.ok):
+                work.made.append(_Made(left_out="its rows, since it has never been published", is_put_off=True))
 
     def verify_share(self, table: Table) -> None:
         """Today's part of a round, and whatever failed last time."""
@@ -85,6 +90,11 @@ class Verifier:
         for table in {difference.distrusts for one in found for difference in one.differences if difference.distrusts}:
             record = records.get(table) or self.run.state.verifications.of(table)
             records[table] = replace(record, distrusted=self.run.project.tables[table].fingerprint)
+        for one in (one for one in found if one.repair.files_damaged or one.repair.rebuild):
+            # Silver takes a delivery in once, so it would keep what it had read of a bronze table that was wrong.
+            if isinstance(self.run.project.tables[one.table], Bronze):
+                record = records.get(silver := one.table.in_layer("silver")) or self.run.state.verifications.of(silver)
+                records[silver] = replace(record, repair=record.repair | Repair(rebuild=True))
         with self.run.state.transaction():
             for table, record in records.items():
                 self.run.state.verifications.save(table, record)
@@ -186,7 +196,11 @@ class Verifier:
         work = self._work[table]
         files = work.files or TableVerification(table)
         last = self.run.result_of(table)
-        blocking = [f"`{check.check}`" for check in last.checks if check.blocks] if last and not table.is_stored else []
+        blocking = [
+            f"`{check.check}`"
+            for check in (last.checks if last else ())
+            if check.blocks and (not table.is_stored or check.kind == Reconcile.kind)
+        ]
         failing = [f"{', '.join(blocking)}, which failed in the last run"] if blocking else []
         return TableVerification(
             table,
@@ -194,13 +208,16 @@ class Verifier:
             differences=(*files.differences, *work.of_logs, *(found for one in work.made for found in one.differences)),
             left_out=(*dict.fromkeys(one.left_out for one in work.made if one.left_out), *failing),
             repaired=(_LOG_WRITTEN_AGAIN,) if work.record.log_was_damaged else (),
+            is_unfinished=bool(failing) or any(one.is_put_off for one in work.made),
         )
 
     def _recorded(self, found: TableVerification) -> Verification:
         record = self._work[found.table].record
         failed = bool(found.differences) or record.rows_differ
         record = replace(record, failed=failed, repair=record.repair | found.repair)
-        if found.compared and not failed:
+        if found.repair.pull_everything:
+            record = replace(record, distrusted_cursor=cursor_fingerprint(self.run.project.tables[found.table]))
+        if found.compared and found.ok and not failed:
             record = replace(record, verified_at=self.run.clock(), summary=found.summary)
         return replace(record, log_was_damaged=False)
 

@@ -1,9 +1,14 @@
 """Damage that meets something else: a close, kept history, a rename, an erasure, or more damage."""
 
+import sqlite3
+from contextlib import closing
+
 import duckdb
 import pytest
 from deltalake import DeltaTable
 
+from dq_assets.app.commands import run as run_command
+from dq_assets.verification.session import Session
 from dq_assets_tests.story import Story
 from dq_assets_tests.verification.small_shop import SmallShop, unresolved, verify
 
@@ -174,3 +179,138 @@ def test_a_watched_table_whose_old_day_fails_is_not_called_repaired(tmp_path):
     [table] = output.json["tables"]
     assert (output.code, table["repaired"]) == (1, False)
     assert "Not compared: `sold`, which failed in the last run" in table["message"]
+
+
+def with_kept_history_of_a_lookup(folder, lookup):
+    books = Books(folder)
+    books.source("teams", "columns: {who: text, team: text}\nkey: [who]\nload: merge")
+    books.deliver("teams/1.csv", "who,team / ann,Xqzw / cy,blue")
+    books.model("gold.teams", "select who, team from silver.teams", "grain: {key: [who]}")
+    code = f"select id, day, team from silver.orders left join {lookup} using (who)"
+    books.model("gold.kept", code, "grain: {key: [id], keeps: silver.orders}\nday: day\nhistory: keep")
+    assert books.run("2025-06-03T05:00").code == 0
+    books.send(3, ("d", "2025-06-03", "ann", 40))
+    return books
+
+
+@pytest.mark.parametrize("is_rewritten", [False, True])
+@pytest.mark.parametrize("lookup", ["silver.teams", "gold.teams"])
+def test_a_damaged_lookup_is_repaired_before_kept_history_reads_it(tmp_path, lookup, is_rewritten):
+    books = with_kept_history_of_a_lookup(tmp_path, lookup)
+    books.rot("silver.teams" if is_rewritten else lookup)
+    if is_rewritten:
+        books.deliver("teams/2.csv", "who,team / cy,red", "2025-06-04T02:00")
+
+    assert books.run(NEXT).code == 0
+
+    assert books.rows("gold.kept", "id, team") == [("a", "Xqzw"), ("b", None), ("c", "blue"), ("d", "Xqzw")]
+
+
+def test_kept_history_waits_for_a_damaged_lookup_that_cannot_be_repaired(tmp_path):
+    books = with_kept_history_of_a_lookup(tmp_path, "silver.teams")
+    books.rot("silver.teams")
+    books.rot("bronze.teams")
+
+    books.run(NEXT)
+
+    assert ("d", "Xqzv") not in books.rows("gold.kept", "id, team")
+    assert verify(books, "--repair").code == 0
+    assert books.rows("gold.kept", "id, team")[-1] == ("d", "Xqzw")
+
+
+def test_a_close_outlives_the_loss_of_a_large_state(tmp_path):
+    books, state = Books(tmp_path), tmp_path / "warehouse/_dq/state.sqlite"
+    with closing(sqlite3.connect(state)) as db:
+        db.executescript("create table padding as select zeroblob(70000000); drop table padding")
+    books.close()
+    state.unlink()
+    assert verify(books, "--repair", now="2025-06-03T12:00").json["restored_state"]
+    books.send(3, ("a", "2025-05-30", "ann", 11))
+    assert books.run(NEXT).blocked_by("gold.lines") == ["closed"]
+
+
+def test_the_share_begins_when_gold_is_served_and_the_alerts_are_sent(tmp_path, monkeypatch):
+    books, events = Books(tmp_path), []
+    books.send(3, ("d", "2025-06-03", "ann", 40))
+    after_run, verify_share = run_command.after_run, Session.verify_share
+
+    def sending(*arguments):
+        after_run(*arguments)
+        events.append("alerts sent")
+
+    def sharing(*arguments):
+        catalog = duckdb.connect(tmp_path / "warehouse/catalog.duckdb", read_only=True)
+        events.append(("share", *catalog.sql("select count(*) from gold.lines").fetchall()[0]))
+        catalog.close()
+        return verify_share(*arguments)
+
+    monkeypatch.setattr(run_command, "after_run", sending)
+    monkeypatch.setattr(Session, "verify_share", sharing)
+    books.run(NEXT)
+
+    assert events == ["alerts sent", ("share", 4)]
+
+
+def test_bronze_does_not_copy_damaged_rows_into_a_new_file(tmp_path):
+    books = Books(tmp_path)
+    books.settings("verify: {every: never}")
+    [damaged] = books.files("bronze.orders")
+    books.rot("bronze.orders")
+    for part in range(40):
+        books.deliver(f"orders/part-{part}.csv", f"id,day,who,net / x{part},2025-06-03,dee,5", "2025-06-04T02:00")
+
+    books.run(NEXT)
+
+    assert damaged not in books.files("bronze.orders")
+    assert books.lines("bronze.orders")[:3] == ROWS
+
+
+def test_the_repair_of_bronze_reaches_what_was_built_from_it(tmp_path):
+    books = Books(tmp_path)
+    books.send(3, ("d", "2025-06-03", "dee", 5))
+    books.run(NEXT)
+    books.rot("bronze.orders")
+
+    books.dq("reject", "landing/orders/2025-06-03.csv", "--reason", "A test", "--now", "2025-06-04T10:00")
+    books.run(LATER)
+
+    assert books.lines() == books.lines("bronze.orders") == ROWS
+
+
+def test_kept_history_that_someone_edited_and_vacuumed_is_not_taken_for_compacted(tmp_path):
+    books = Books(tmp_path, "history: keep")
+    table = DeltaTable(tmp_path / "warehouse/gold/lines")
+    table.update({"net": "net + 1"})
+    table.vacuum(retention_hours=0, dry_run=False, enforce_retention_duration=False)
+
+    books.run(NEXT)
+
+    assert books.lines() == ROWS
+    assert ("gold.lines", "storage", "warn") in unresolved(books)
+
+
+def held_behind_a_damaged_input(folder):
+    """Silver has moved on, and the version of it that gold was built from has a damaged file."""
+    books = Books(folder)
+    books.close()
+    [old] = books.files("silver.orders")
+    books.send(3, ("e", "2025-06-01", "eve", 7))
+    assert books.run(NEXT).status("gold.lines") == "held"
+    assert old not in books.files("silver.orders")
+    old.write_bytes(old.read_bytes().replace(b"Xqzw", b"Xqzv"))
+    return books
+
+
+def test_a_sound_table_is_not_blamed_for_differing_from_a_damaged_old_input(tmp_path):
+    output = verify(held_behind_a_damaged_input(tmp_path), "--select", "gold.lines")
+
+    assert (output.code, output.json["tables"][0]["outcome"]) == (1, "skip")
+
+
+def test_a_held_table_is_not_served_again_from_a_damaged_old_input(tmp_path):
+    books = held_behind_a_damaged_input(tmp_path)
+    books.lose("gold.lines")
+
+    assert books.run(LATER).code == 1
+
+    assert list((tmp_path / "warehouse/gold/lines").glob("*.parquet")) == []

@@ -32,7 +32,7 @@ class VerifyReport:
 
     @property
     def ok(self) -> bool:
-        return not any(one.differences for one in self.tables) and all(result.status.ok for result in self.rebuilt)
+        return all(one.ok for one in self.tables) and all(result.status.ok for result in self.rebuilt)
 
     @property
     def checks(self) -> dict[TableName, CheckResult]:

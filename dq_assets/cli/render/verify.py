@@ -14,7 +14,7 @@ def as_json(report: VerifyReport) -> None:
             "message": check.message,
             "days": one.days,
             "sample": check.sample,
-            "repaired": bool(one.repaired) and not one.differences,
+            "repaired": bool(one.repaired) and one.ok,
             "remedy": check.remedy if one.differences else "",
         }
         for one, check in zip(report.tables, report.checks.values(), strict=True)
@@ -28,11 +28,11 @@ def as_text(report: VerifyReport) -> None:
         typer.echo("The state has been restored from its spare copy.\n")
     checks = report.checks
     rows = [
-        (one.table, checks[one.table].outcome, "see below" if one.differences or one.repaired else one.summary)
+        (one.table, checks[one.table].outcome, "see below" if checks[one.table].findings else one.summary)
         for one in report.tables
     ]
     print_table(("table", "verify", "what was compared"), rows)
-    for one in (one for one in report.tables if one.differences or one.repaired):
+    for one in (one for one in report.tables if checks[one.table].findings):
         check = checks[one.table]
         typer.secho(f"\n{one.table}", bold=True)
         for finding in check.findings:
@@ -41,6 +41,8 @@ def as_text(report: VerifyReport) -> None:
             cells = [["NULL" if cell is None else cell for cell in row.values()] for row in check.sample]
             print_table(list(check.sample[0]), cells)
         print_paragraph(check.remedy)
+    if any(one.is_unfinished and not one.differences for one in report.tables):
+        typer.echo("\nSome tables could not be verified. Bring them up to date with dq run, and verify again.")
     if report.rebuilt:
         typer.echo()
         print_results(report.rebuilt)

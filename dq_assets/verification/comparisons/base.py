@@ -11,6 +11,7 @@ from dq_assets.pipeline.builders.build import Build, Staging
 from dq_assets.pipeline.planning.corrections import as_it_was_built
 from dq_assets.pipeline.planning.plan import Request
 from dq_assets.pipeline.planning.planner import plan_for
+from dq_assets.pipeline.publishing import damaged_files
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.tables import Table
 from dq_assets.state.versions import Version
@@ -21,11 +22,11 @@ T = TypeVar("T", bound=Table)
 
 
 class NotComparable(Exception):
-    """There is a sound reason why the table cannot be compared today. Its text completes "Not compared: ..."."""
+    """The table cannot be compared today, so it is not verified. Its text completes "Not compared: ..."."""
 
 
 class OptsOut(NotComparable):
-    """A setting lets its rows differ, so its turn is not kept for another day."""
+    """Its settings leave nothing to compare, so it is no less verified, and its turn is not kept for another day."""
 
 
 @dataclass(eq=False)
@@ -67,6 +68,10 @@ class Comparison(ABC, Generic[T]):
         plan = plan_for(self.table, self.run.record, self.run.now, Request(), inputs)
         if inputs is None or plan.edited:
             raise NotComparable(f"its rows, since it has been edited after version {self.served.number} was built")
+        for name, used in inputs.inputs.items():  # The files of served versions have been checked already.
+            is_replaced = name.is_stored and used.number != self.run.served(name).number
+            if is_replaced and damaged_files(self.run.project.warehouse, self.run.state, used):
+                raise NotComparable(f"its rows, since the version of {name} that it was built from is damaged")
         build = Build(plan, self.run, Staging(self.table.name, self.run))
         build.set_clock()
         return build

@@ -5,10 +5,10 @@ from functools import cached_property
 from typing import Self
 
 from dq_assets.core.days import Day
-from dq_assets.core.sql import day_in
-from dq_assets.destinations.base import Target
+from dq_assets.core.sql import Sql, day_in, names, sql
+from dq_assets.destinations.base import STATUS_COLUMNS, STATUS_TABLE, StatusRow, Target
 from dq_assets.engines.duck import DuckDBEngine
-from dq_assets.pipeline.export import local_engine, target_of
+from dq_assets.pipeline.export import local_engine, status_of, target_of
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.destinations import Destination
 from dq_assets.project.tables import Table
@@ -40,6 +40,7 @@ class PublishedCopies(Comparison[Destination]):
             raise NotComparable("its tables, since the last run could not bring them up to date")
         with local_engine(self.run) as engine:
             target = target_of(self.table, self.run, engine)
+            yield from self._of_statuses(target, engine)
             for version in self._copied:
                 snapshot = version.snapshots.rows
                 if _day_column(snapshot):
@@ -47,6 +48,21 @@ class PublishedCopies(Comparison[Destination]):
                         yield from self._of_table(version, batch, target, engine)
                 elif None in span:
                     yield from self._of_table(version, WHOLE, target, engine)
+
+    def _of_statuses(self, target: Target, engine: DuckDBEngine) -> Iterator[Difference]:
+        """Readers go by these rows, and so does the choice of the days to copy."""
+        with target.read_back(STATUS_TABLE, STATUS_COLUMNS, Sql("true")) as found:
+            rows = engine.rows(sql("select {c} from {r}", c=names(STATUS_COLUMNS), r=found)) if found else []
+        statuses, results = [StatusRow(*row) for row in rows], self.run.state.results.latest()
+        for version in self._copied:
+            expected = status_of(version, self.run)
+            has_run_since = version.table in results and results[version.table].id > results[self.table.name].id
+            has_moved_on = has_run_since or version.number != self.run.served(version.table).number
+            fields = ("version", "row_count") if has_moved_on else StatusRow._fields
+            its_rows = [row for row in statuses if row.table_name == version.table]
+            if len(its_rows) != 1 or any(getattr(its_rows[0], one) != getattr(expected, one) for one in fields):
+                message = f"{self.table.schema}.{STATUS_TABLE} does not say of {version.table} what dq wrote there"
+                yield Difference(message, Repair(rebuild=True))
 
     def _of_table(self, version: Version, span: Span, target: Target, engine: DuckDBEngine) -> Iterator[Difference]:
         snapshot, copy = version.snapshots.rows, f"{self.table.schema}.{version.table.name}"

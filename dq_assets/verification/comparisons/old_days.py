@@ -32,7 +32,7 @@ class ChecksOfOldDays(Comparison[Table]):
 
     @classmethod
     def of(cls, table: Table, run: Run, thorough: bool) -> Self | None:
-        last, provenance = run.result_of(table.name), run.served(table.name).provenance
+        last = run.result_of(table.name)
         failing = {result.check for result in (last.checks if last else ()) if _fails(result)}
         checks = tuple(
             check
@@ -41,9 +41,8 @@ class ChecksOfOldDays(Comparison[Table]):
             and (thorough or _share_may_scan(check, table, run))
             and check.name not in failing
             and not any(clock_sql(check))  # What it asks of a row changes as the row grows old.
-            and provenance.checks.get(check.name) == fingerprint_of(check)
         )
-        return cls(table, run, checks) if checks and provenance.fingerprint == table.fingerprint else None
+        return cls(table, run, checks) if checks else None
 
     def rows_read(self) -> Mapping[Day, int]:
         observed = self.served.provenance.observed
@@ -51,6 +50,9 @@ class ChecksOfOldDays(Comparison[Table]):
 
     def differences(self, span: Span) -> Iterator[Difference]:
         provenance, decisions = self.served.provenance, self.run.record.decisions(self.table.name)
+        is_judged = all(provenance.checks.get(check.name) == fingerprint_of(check) for check in self.checks)
+        if not is_judged or provenance.fingerprint != self.table.fingerprint:
+            raise NotComparable("its checks, since it has been edited after it last passed them")
         context = self._context()
         days = frozenset(span.among(context.rows.counts))
         # A table that is stored whole may still be reconciled by day.

@@ -15,7 +15,7 @@ from dq_assets.engines.queries import as_sample
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.tables import Bronze, Table
 from dq_assets.state.verifications import Repair
-from dq_assets.verification.comparisons.base import Comparison, NotComparable
+from dq_assets.verification.comparisons.base import Comparison, OptsOut
 from dq_assets.verification.findings import REPAIR, Difference
 from dq_assets.verification.rows import ROWS_SHOWN
 from dq_assets.verification.schedule import share_may_scan
@@ -24,6 +24,7 @@ from dq_assets.verification.turns import Span
 if TYPE_CHECKING:
     from dq_assets.ingest.database.changed_rows import ChangedRows
 
+_NO_LONGER_USED = ". Each run now asks for every row, until you change the source's `cursor` or `lookback`"
 _MAY_COUNT_TWICE = (
     "Some may be edits of rows that came, which `load: append` would count twice. If rows are edited there, give the"
     " source a `key` and `load: merge`. To take them all in: dq run --full-refresh"
@@ -50,17 +51,16 @@ class MissedRows(Comparison[Bronze]):
         pulling = Pulling(self.table, database, run.state, run.project.warehouse, run.now, ())
         with pulling.missed(run.project.folder) as found:
             if found is None:
-                raise NotComparable("its database, since the next pull asks for every row")
+                raise OptsOut("its database, since the next pull asks for every row")
             missed, scratch = found
             rows, sample = self._less_the_erased(missed, scratch) if missed.rows else (0, ())
             may_restate = bool(rows) and missed.may_restate()
         if rows:
             message = f"{database.origin} has {phrases.count(rows, 'row')} behind the cursor `{database.cursor}`"
-            remedy = f"If rows often commit that late, give the source a longer `lookback`. {REPAIR}"
             yield Difference(
-                f"{message} that never came",
+                f"{message} that never came{'' if may_restate else _NO_LONGER_USED}",
                 Repair(pull_everything=not may_restate),
-                _MAY_COUNT_TWICE if may_restate else remedy,
+                _MAY_COUNT_TWICE if may_restate else REPAIR,
                 sample=sample,
             )
 

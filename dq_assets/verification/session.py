@@ -35,7 +35,7 @@ class Session:
             # Whatever stopped a table in a database may have been put right there, which only a run can tell.
             also = [*restored, *(one.table for one in found if one.is_unfinished and not one.table.is_stored)]
             to_repair = self._report(found, verifier.run, lambda one: bool(one.repair) or one.table in also)
-        return self._repair(found, to_repair)
+        return self._repair(found, to_repair, [one.table for one in found if one.is_unfinished])
 
     def verify_share(self, due: Collection[TableName], ended: Run) -> list[TableVerification]:
         """A repair that the run which has `ended` has just tried is not tried again."""
@@ -70,12 +70,17 @@ class Session:
             incidents.report_outcomes(oncall, (one for one in found if one not in repairing))
         return [one.table for one in repairing]
 
-    def _repair(self, found: list[TableVerification], tables: list[TableName]) -> list[TableVerification]:
+    def _repair(
+        self, found: list[TableVerification], tables: list[TableName], unfinished: Sequence[TableName] = ()
+    ) -> list[TableVerification]:
+        """Those that were `unfinished` are verified whole, if the repair has reached them."""
         if not tables or not self.run_tables:
             return found
         self.rebuilt.update(self.run_tables(tables))
         outcomes = {one.table: one for one in found}
         with self._verifier() as verifier:
+            for name in (name for name in unfinished if name in self.rebuilt):
+                verifier.verify_whole(verifier.run.project.tables[name])
             failed = [name for name, record in verifier.run.verifications.items() if record.failed]
             for name in dict.fromkeys([*tables, *(name for name in failed if name in self.rebuilt)]):
                 verifier.verify_share(verifier.run.project.tables[name])

@@ -195,7 +195,8 @@ def test_what_may_rightly_differ_is_left_out_and_said_to_be(shop):
     output = verify(shop, now="2025-06-05T12:00")
 
     said = {table["table"]: table["message"] for table in output.json["tables"]}
-    assert output.code == 0
+    assert output.code == 1
+    assert [table for table, message in said.items() if message.startswith("Not verified")] == ["gold.channel_daily"]
     assert "history: keep" in said["silver.order_lines"] and "edited" in said["gold.channel_daily"]
 
 

@@ -7,6 +7,7 @@ no `arrives`, so a day that dq does not take to be finished then is not caught.
 """
 
 import argparse
+import re
 import tempfile
 from collections import Counter
 from datetime import date, timedelta
@@ -39,7 +40,10 @@ def loaded(files, folder, holidays=None):
     if holidays:
         with (folder / "dq.yaml").open("a") as settings:
             print(f"calendar: {{holidays: {holidays}}}", file=settings)
-    dq("run", "--project", folder, "--select", Project.load(folder).sources[0].name)
+    for source in folder.glob("sources/*.yaml"):  # Whatever `dq init` asks about, every row is taken as it is.
+        source.write_text(re.sub(r"(?m)^undecided:.*\n", "", source.read_text()))
+    run = dq("run", "--project", folder, "--select", Project.load(folder).sources[0].name)
+    assert run.code == 0, run.out + run.err
     project = Project.load(folder)
     table, engine = project.tables[project.sources[0].name.in_layer("silver")], DuckDBEngine(project.settings.timezone)
     with read_state(project) as state:

@@ -254,12 +254,12 @@ def test_init_takes_a_few_rows_in_five_years_for_a_list(tmp_path, rows_a_day, dr
 
 
 @any_setting
-def test_a_file_for_tomorrow_is_not_late_and_is_judged_when_its_day_begins(story, arrives):
+def test_a_file_for_tomorrow_is_not_late_and_is_judged_when_it_comes(story, arrives):
     sales = Evenings(story, arrives)
     for night in range(-27, 2):
         sales.send(night, sales.rows(night + 1, web=10 if night == 1 else 100), "13:00")
         if night == 0:
             assert sales.evening(0).troubles == []
 
-    assert sales.evening(1, "23:00").troubles == []
+    assert said(sales.evening(1, "23:00"), "volume").startswith("block: 2025-06-04: 10 rows")
     assert said(sales.run(1), "volume").startswith("block: 2025-06-04: 10 rows")

@@ -1,6 +1,7 @@
 """Find notes, balances and second tables. Taken for data, they would turn a table's dates and numbers into text."""
 
 import json
+import re
 from collections.abc import Sequence
 
 import duckdb
@@ -30,7 +31,7 @@ def refuse_notes(db: duckdb.DuckDBPyConnection, delivered: Delivered, cells: str
         # A row's first words are its label, unless the table's own rows have them too.
         of_the_table = {text for n, row in enumerate(rows) if n not in notes for text in row}
         labels = [next((t for t in rows[n] if kinds([t]) == ["words"] and t not in of_the_table), "") for n in notes]
-        if notes and all(label and may_quote(delivered.contract, None, label) for label in labels):
+        if notes and all(_is_a_label(label) and may_quote(delivered.contract, None, label) for label in labels):
             cause = f"some rows seem to be notes or balances. If so, say {skip_rows_setting(delivered, *labels)}."
             fault = delivered.refused(f"{cause} If they are data, make their columns text.").fault
             raise BadDelivery(fault, {"skip_rows": skipping(delivered, *labels)}, is_a_guess=True)
@@ -59,6 +60,11 @@ def refuse_a_second_table(db: duckdb.DuckDBPyConnection, delivered: Delivered, c
             setting = f"`footer: {json.dumps(footer, ensure_ascii=False)}`"
             cause = f"a second table seems to start. Say {setting} to leave it out, or save it as a file of its own."
             raise BadDelivery(delivered.refused(cause, place).fault, {"footer": footer}, is_a_guess=True)
+
+
+def _is_a_label(text: str) -> bool:
+    """It has a word. A code such as `C536379`, among numbers, is a record's."""
+    return any(not re.search(r"\d", word) and re.search(r"\w", word) for word in text.split())
 
 
 def _notes(looks: Sequence[Sequence[str]], at: int) -> list[int]:

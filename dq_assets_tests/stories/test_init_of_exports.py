@@ -254,3 +254,10 @@ def test_a_title_in_two_cells_is_no_header(drafted, rows):
 
     assert story.run().troubles == []
     assert story.rows("silver.feed", f"count({rows.split(',')[0]})") == [(2,)]
+
+
+def test_codes_above_a_run_of_numbers_are_no_notes(drafted):
+    invoices = ["C536379", "C536383", *range(536400, 536430, 2)]
+    story = drafted({"feed.csv": " / ".join(["invoice,sku", *(f"{invoice},A" for invoice in invoices)])})
+
+    assert (story.run().troubles, story.rows("silver.feed", "count(*)")) == ([], [(17,)])

@@ -1,17 +1,17 @@
 """What a destination is asked to do, and what it keeps beside the tables."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import duckdb
 
 from dq_assets.core.days import Day
 from dq_assets.core.errors import BuildError
-from dq_assets.core.sql import Sql, name, one_of
+from dq_assets.core.sql import Sql, join, name, one_of
 from dq_assets.engines.queries import Columns
 
 MARK = "Published by dq-assets."
@@ -47,6 +47,16 @@ class Existing:
     columns: Mapping[str, str]
     """With the destination's own types."""
     is_empty: bool = False
+
+
+def status_columns(found: Existing) -> Sql:
+    """To select from `dq_tables`, with NULL for any that someone has dropped."""
+    return join(name(column) if column in found.columns else Sql("null") for column in STATUS_COLUMNS)
+
+
+def status_rows(rows: Iterable[Sequence[Any]]) -> list[StatusRow]:
+    """By name. After someone's edit, any value may be NULL."""
+    return sorted((StatusRow(*row) for row in rows), key=lambda row: row.table_name or "")
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Publish into a DuckDB file. A reader's lock keeps any writer out, so a copy is changed and renamed into place."""
 
+import re
 import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -7,11 +8,27 @@ from pathlib import Path
 
 import duckdb
 
-from dq_assets.core.errors import Unreachable
+from dq_assets.core.errors import Damaged, QueryError, Unreachable
 from dq_assets.core.sql import Sql, empty, join, name, names, sql, where
-from dq_assets.destinations.base import MARK, STATUS_COLUMNS, STATUS_TABLE, Copy, Existing, Plan, StatusRow, Target
+from dq_assets.destinations.base import (
+    MARK,
+    STATUS_COLUMNS,
+    STATUS_TABLE,
+    Copy,
+    Existing,
+    Plan,
+    StatusRow,
+    Target,
+    status_columns,
+    status_rows,
+)
 from dq_assets.engines.duck_files import FILE_OPTIONS, attach_to_read, wal_of
 from dq_assets.engines.queries import Columns
+
+# DuckDB has no class of error for damage. A Parquet file that is cut short is another table's trouble.
+_DAMAGE = re.compile(
+    r'not a valid DuckDB database|Corrupt database file|Could not read enough bytes from file "(?![^"]*\.parquet")'
+)
 
 
 class FileTarget(Target):
@@ -25,6 +42,24 @@ class FileTarget(Target):
         return {column: kind for column, kind, *_ in described}
 
     def publish(self, names: Collection[str], plan: Plan) -> None:
+        with self._naming_damage():
+            self._publish(names, plan)
+
+    @contextmanager
+    def _naming_damage(self) -> Iterator[None]:
+        """dq does not replace the file unasked, since it cannot tell whose tables were in it."""
+        try:
+            yield
+        except (duckdb.Error, Unreachable, QueryError) as error:
+            if not _DAMAGE.search(str(error)):
+                raise
+            remedy = (
+                f"Move {self.file} aside. Then: dq run, which copies every table into a new file."
+                " Anything in it that dq did not publish must come from a backup"
+            )
+            raise Damaged(f"the file of the database `{self.called}` is cut short or damaged", remedy) from error
+
+    def _publish(self, names: Collection[str], plan: Plan) -> None:
         existing, statuses = self._read(names) if self.file.exists() else ({}, [])
         copies, new_statuses = plan(existing, statuses)
         if not copies and new_statuses == statuses:
@@ -52,12 +87,13 @@ class FileTarget(Target):
 
     @contextmanager
     def read_back(self, table: str, columns: Columns, condition: Sql) -> Iterator[Sql | None]:
-        found = self._read([table])[0].get(table) if self.file.exists() else None
-        try:
-            is_alike = found and found.columns == self.types(columns)
-            yield where(self._named("dq_old", table), condition) if is_alike else None
-        finally:
-            self.db.execute("detach database if exists dq_old")
+        with self._naming_damage():
+            found = self._read([table])[0].get(table) if self.file.exists() else None
+            try:
+                is_alike = found and found.columns == self.types(columns)
+                yield where(self._named("dq_old", table), condition) if is_alike else None
+            finally:
+                self.db.execute("detach database if exists dq_old")
 
     def _clear_aside(self) -> None:
         if wal_of(self.file).exists():
@@ -83,10 +119,9 @@ class FileTarget(Target):
         self.refuse_others(existing)
         if STATUS_TABLE not in existing:
             return existing, []
-        found = self.db.execute(
-            sql("select {c} from {t}", c=names(STATUS_COLUMNS), t=self._named("dq_old", STATUS_TABLE))
-        )
-        return existing, sorted(StatusRow(*row) for row in found.fetchall())
+        selected = status_columns(existing[STATUS_TABLE])
+        found = self.db.execute(sql("select {c} from {t}", c=selected, t=self._named("dq_old", STATUS_TABLE)))
+        return existing, status_rows(found.fetchall())
 
     def _write(
         self, options: Sql, copies: list[Copy], existing: dict[str, Existing], statuses: list[StatusRow]

@@ -20,6 +20,8 @@ from dq_assets.destinations.base import (
     StatusRow,
     Target,
     UnfitValue,
+    status_columns,
+    status_rows,
 )
 from dq_assets.engines.databases.postgres_writer import LONGEST_NAME, PostgresWriter
 from dq_assets.engines.databases.settings import Connection
@@ -71,6 +73,8 @@ class PostgresTarget(Target):
             writer.create_schema(self.schema)
             if STATUS_TABLE not in existing:
                 self._create(STATUS_TABLE, STATUS_COLUMNS)
+            elif lost := {c: kind for c, kind in STATUS_COLUMNS.items() if c not in existing[STATUS_TABLE].columns}:
+                self._alter(STATUS_TABLE, [], self.types(lost))
             identified = self._identify_rows(existing)
             if self._add_columns(copies, existing) or identified:
                 writer.link.commit()
@@ -80,8 +84,7 @@ class PostgresTarget(Target):
             for copy in sorted(copies, key=lambda copy: bool(self._to_drop(copy, existing))):
                 self._replace(copy, existing)
             if new_statuses != statuses:
-                rows = join(sql("({v})", v=join(row)) for row in new_statuses)
-                writer.execute("delete from {t}; insert into {t} values {rows}", t=self._named(STATUS_TABLE), rows=rows)
+                self._replace_statuses(new_statuses)
             writer.link.commit()
 
     def purge(self, names: Collection[str]) -> None:
@@ -139,8 +142,16 @@ class PostgresTarget(Target):
         self.refuse_others(existing)
         if STATUS_TABLE not in existing:
             return existing, []
-        found = writer.execute("select {c} from {t}", c=names(STATUS_COLUMNS), t=self._named(STATUS_TABLE))
-        return existing, sorted(StatusRow(*row) for row in found)
+        columns = status_columns(existing[STATUS_TABLE])
+        return existing, status_rows(writer.execute("select {c} from {t}", c=columns, t=self._named(STATUS_TABLE)))
+
+    def _replace_statuses(self, statuses: Sequence[StatusRow]) -> None:
+        self.writer.execute(
+            "delete from {t}; insert into {t} ({c}) values {rows}",
+            t=self._named(STATUS_TABLE),
+            c=names(STATUS_COLUMNS),
+            rows=join(sql("({v})", v=join(row)) for row in statuses),
+        )
 
     def _identify_rows(self, tables: Collection[str]) -> bool:
         """Postgres refuses to delete from a table in a publication unless it can tell subscribers which row went."""

@@ -8,7 +8,7 @@ from uuid import uuid4
 from dq_assets.core import phrases, quoting
 from dq_assets.core.days import format_day, parse_day
 from dq_assets.core.decisions import released_findings
-from dq_assets.core.errors import BuildError, DqError, Unreachable
+from dq_assets.core.errors import BuildError, Damaged, DqError, Unreachable
 from dq_assets.core.extras import require
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Status, TableResult
@@ -52,6 +52,8 @@ def export(destination: Destination, run: Run) -> TableResult:
         return outcomes.unreachable(served, run.databases.note(connection, destination.name, error), error)
     except OtherWarehouse as error:
         return outcomes.taken(served, str(error))
+    except Damaged as error:
+        return outcomes.failed(served, Privacy(destination, run).told(error), error.remedy)
     except (DqError, OSError) as error:
         return outcomes.failed(served, Privacy(destination, run).told(error))
     if planner.left_out:
@@ -120,7 +122,7 @@ class Planner:
 
     def plan(self, existing: Mapping[str, Existing], there: Sequence[StatusRow]) -> tuple[list[Copy], list[StatusRow]]:
         ours, carried = warehouse_of(self.run), {version.table.name for version in self.versions}
-        by_name = {TableName(row.table_name).name: row for row in there}
+        by_name = {name: row for row in there if (name := _described_by(row))}
         for row in (row for name, row in by_name.items() if name in carried and name in existing):
             self._refuse_if_anothers(row.warehouse, ours)
         versions = [version for version in self.versions if version.table not in self.left_out]
@@ -158,6 +160,14 @@ class Planner:
             return None
         by_day = snapshot.columns.get(snapshot.sliced_by or "") == "DATE" and snapshot.same_shape(copied.snapshots.rows)
         return replace(whole, days=set(map(parse_day, changed)), rows=rows.of_slices(changed)) if by_day else whole
+
+
+def _described_by(row: StatusRow) -> str | None:
+    """The name of its table. None for a row that dq cannot have written, which is then dropped."""
+    try:
+        return TableName(row.table_name or "").name if row.warehouse else None
+    except ValueError:
+        return None
 
 
 def status_of(version: Version, run: Run) -> StatusRow:

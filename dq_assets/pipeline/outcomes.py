@@ -71,8 +71,7 @@ def refused(plan: BuildPlan, is_new: bool, checks: Sequence[CheckResult]) -> Tab
     return of(plan.served, Status.WAITING, checks) if any(check.waits for check in binding) else None
 
 
-def failed(served: Version, error: str) -> TableResult:
-    remedy = "Mend that, and the next run tries again."
+def failed(served: Version, error: str, remedy: str = "Mend that, and the next run tries again.") -> TableResult:
     return of(served, Status.FAILED, [_blocking("build", error, remedy, releasable=False)])
 
 

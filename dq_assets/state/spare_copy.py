@@ -28,7 +28,7 @@ def delete_spare(state: Path) -> None:
 
 def way_back(state: Path) -> str:
     """For a message about a state that is lost or damaged."""
-    if state.with_name(SPARE).exists():
+    if _is_usable(state.with_name(SPARE)):
         return "To go back to its spare copy: dq verify --repair"
     return "Restore it from a backup."
 

@@ -78,7 +78,9 @@ class PublishedCopies(Comparison[Destination]):
             sides = Sides(engine, found, expected, snapshot.columns, day)
             if differing := sides.differing_days():
                 message, days = f"{copy} differs from {version.table}: {describe(differing)}", frozenset(differing)
-                yield Difference(message, Repair(days=days), days=days, sample=sides.sample(differing))
+                # A day that the table lacks may be one that Python cannot name, such as `infinity`.
+                repair = Repair(days=days) if not day or days <= snapshot.days.keys() else Repair(rebuild=True)
+                yield Difference(message, repair, days=days, sample=sides.sample(differing))
 
     @cached_property
     def _copied(self) -> list[Version]:

@@ -39,6 +39,8 @@ class Run:
     results: dict[TableName, TableResult] = field(default_factory=dict)
     check_seconds: float = 0
     takes_shortcuts: bool = True
+    scanned: set[str] = field(default_factory=set)
+    """The full path of each published file that it has read rows from."""
 
     @cached_property
     def verifications(self) -> dict[TableName, Verification]:
@@ -83,7 +85,7 @@ class Run:
 
     def relation(self, table: TableName, snapshot: Snapshot) -> ParquetRelation:
         indexed = self.takes_shortcuts and not self.distrusts(table)
-        return ParquetRelation(self.engine, self.project.warehouse.locate(table), snapshot, indexed)
+        return ParquetRelation(self.engine, self.project.warehouse.locate(table), snapshot, indexed, self.scanned)
 
     def repair_of(self, table: TableName) -> Repair:
         """What verification has left for this run to do."""

@@ -12,8 +12,11 @@ from dq_assets.storage.snapshot import DataFile, Snapshot
 
 
 class ParquetRelation(Relation):
-    def __init__(self, engine: Engine, location: str, snapshot: Snapshot, indexed: bool = True) -> None:
-        """Unless it is `indexed`, keys are looked for in the files themselves."""
+    def __init__(
+        self, engine: Engine, location: str, snapshot: Snapshot, indexed: bool = True, scanned: set[str] | None = None
+    ) -> None:
+        """Unless it is `indexed`, keys are looked for in the files themselves. `scanned` collects the paths read."""
+        self._scanned = set() if scanned is None else scanned
         self._engine, self.location, self.snapshot, self._indexed = engine, location, snapshot, indexed
 
     @property
@@ -62,7 +65,8 @@ class ParquetRelation(Relation):
         return where(self.of_files(files), sql("not {c}", c=is_listed) if mostly else is_listed)
 
     def of_files(self, files: Sequence[DataFile]) -> Sql:
-        return self.engine.scan(self.paths(files), self.columns) if files else empty(self.columns)
+        self._scanned.update(paths := self.paths(files))
+        return self.engine.scan(paths, self.columns) if files else empty(self.columns)
 
     def paths(self, files: Iterable[DataFile]) -> list[str]:
         return [f"{self.location}/{file.name}" for file in files]

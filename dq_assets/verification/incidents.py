@@ -14,7 +14,7 @@ def report_repairing(oncall: OnCallContext, verified: Iterable[TableVerification
     """A warning, before the repair. Nobody is paged for what dq is about to put right."""
     for one in verified:
         if not all(difference.repair_alerts for difference in one.differences):
-            _warn(oncall, one, replace(one.as_check(), remedy="dq is repairing it"))
+            warn(oncall, one, replace(one.as_check(), remedy="dq is repairing it"))
 
 
 def report_outcomes(oncall: OnCallContext, verified: Iterable[TableVerification]) -> None:
@@ -24,13 +24,13 @@ def report_outcomes(oncall: OnCallContext, verified: Iterable[TableVerification]
             incidents.report(oncall, Failure(one.table, one.as_check()), owner)
             continue
         if not all(difference.repair_alerts for difference in one.repaired):
-            _warn(oncall, one, one.as_check())
+            warn(oncall, one, one.as_check())
         known = oncall.incidents.unresolved_on(one.table).get(VERIFY)
         if known and not oncall.state.verifications.of(one.table).failed:
             incidents.resolve(oncall, known, f"{'It has been repaired. ' if one.repaired else ''}{one.summary}.")
 
 
-def _warn(oncall: OnCallContext, one: TableVerification, result: CheckResult) -> None:
+def warn(oncall: OnCallContext, one: TableVerification, result: CheckResult) -> None:
     if VERIFY not in oncall.incidents.unresolved_on(one.table):
         failure = Failure(one.table, replace(result, outcome=Outcome.WARN))
         incidents.report(oncall, failure, oncall.project.tables[one.table].owner)

@@ -6,15 +6,18 @@ from datetime import timedelta
 
 from dq_assets.checks.kinds.reconcile import Reconcile
 from dq_assets.core import quoting
-from dq_assets.core.errors import DqError
+from dq_assets.core.errors import Damaged, DqError
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Outcome, Status
 from dq_assets.core.settings import fingerprint
 from dq_assets.pipeline.intake import cursor_fingerprint
 from dq_assets.pipeline.privacy import Privacy
+from dq_assets.pipeline.publishing import damaged_files
 from dq_assets.pipeline.run_context import Run
-from dq_assets.project.tables import Bronze, Table
+from dq_assets.project.tables import History, Silver, Table
+from dq_assets.state.database import Busy
 from dq_assets.state.verifications import Repair, Rotation, Verification
+from dq_assets.verification.breakdowns import breakdown
 from dq_assets.verification.comparisons import comparisons_of
 from dq_assets.verification.comparisons.base import Comparison, NotComparable, OptsOut
 from dq_assets.verification.files import TableFiles
@@ -67,21 +70,38 @@ class Verifier:
                 work.made.append(_Made(left_out="its rows, since it has never been published", is_put_off=True))
 
     def verify_share(self, table: Table) -> None:
-        """Today's part of a round, and whatever failed last time."""
+        """Today's part of a round, and whatever failed last time. If it breaks down, other tables still get theirs."""
+        work = self._work_on(table.name)
+        try:
+            self._take_turn(table)
+        except Busy:
+            raise
+        except Exception as error:
+            result = self.run.results.get(table.name)
+            if isinstance(error, DqError | OSError) and result and not result.status.ok:
+                # It has its incident already, as when the storage is down. The next run takes its share.
+                work.made.append(_Made(left_out="its share, since the table is failing", is_put_off=True))
+                return
+            work.made.append(_Made(differences=(breakdown(error, table, self.run),)))
+        work.record = replace(work.record, shared_on=self.today)
+
+    def _take_turn(self, table: Table) -> None:
         every = days_a_round(self.run.project)
         work, result = self._work_on(table.name), self.run.results.get(table.name)
         status = result.status if result else None
         if status is Status.FAILED:  # A file that cannot be read may be why.
             self._damaged_among([table.name, *table.stored_dependencies])
         self._check_files(table.name, every)
-        if status is not Status.PUBLISHED or work.record.failed:  # Otherwise its log has just been read and written.
-            self._check_log(table.name)
         is_first_load = work.record.rotation is None and status in (Status.PUBLISHED, Status.HEALTHY)
         if is_first_load and self.run.served(table.name).number == 1:
             work.record = replace(work.record, rotation=Rotation(self.today, self.today))
-        elif not work.is_thorough:
+            return
+        if not work.is_thorough:
             self._compare(table, WHOLE if work.record.rows_differ else every, thorough=work.record.rows_differ)
-        work.record = replace(work.record, shared_on=self.today)
+        # Publishing puts the log's list of files right, but not what it says of the files that stay.
+        ends_a_round = work.record.rotation == Rotation(self.today, self.today)
+        if status is not Status.PUBLISHED or work.record.failed or ends_a_round:
+            self._check_log(table.name)
 
     def finish(self) -> list[TableVerification]:
         """Records each table's outcome, and leaves its repair for the next run."""
@@ -90,11 +110,12 @@ class Verifier:
         for table in {difference.distrusts for one in found for difference in one.differences if difference.distrusts}:
             record = records.get(table) or self.run.state.verifications.of(table)
             records[table] = replace(record, distrusted=self.run.project.tables[table].fingerprint)
-        for one in (one for one in found if one.repair.files_damaged or one.repair.rebuild):
-            # Silver takes a delivery in once, so it would keep what it had read of a bronze table that was wrong.
-            if isinstance(self.run.project.tables[one.table], Bronze):
-                record = records.get(silver := one.table.in_layer("silver")) or self.run.state.verifications.of(silver)
-                records[silver] = replace(record, repair=record.repair | Repair(rebuild=True))
+        wrong = {one.table for one in found if one.repair.files_damaged or one.repair.rebuild}
+        for name, reader in self.run.project.tables.items():
+            # These take a delivery in once, so they would keep what they had read of a bronze table that was wrong.
+            if isinstance(reader, Silver | History) and reader.bronze in wrong:
+                record = records.get(name) or self.run.state.verifications.of(name)
+                records[name] = replace(record, repair=record.repair | Repair(rebuild=True))
         with self.run.state.transaction():
             for table, record in records.items():
                 self.run.state.verifications.save(table, record)
@@ -118,6 +139,12 @@ class Verifier:
     def _has_damaged_files(self, table: TableName) -> bool:
         files = self._work_on(table).files
         return files is not None and files.repair.files_damaged
+
+    def _is_in_doubt(self, table: TableName) -> bool:
+        """A table that was not asked for is reported on only if its files are damaged."""
+        if table in self._work and self._work[table].has_checked_every_file:
+            return self._has_damaged_files(table)
+        return bool(damaged_files(self.run.project.warehouse, self.run.state, self.run.served(table)))
 
     def _damaged_among(self, tables: Sequence[TableName]) -> list[TableName]:
         for table in tables:
@@ -170,13 +197,17 @@ class Verifier:
             if self._fails_in_the_night(table):
                 return _Made(left_out=f"{comparison.against}, since the table is failing", is_put_off=True)
             message = f"it could not be compared with {comparison.against}: {privacy.told(error)}"
-            found = [Difference(message, remedy="Fix that, and then: dq verify", outcome=Outcome.WARN)]
+            remedy = error.remedy if isinstance(error, Damaged) else "Fix that, and then: dq verify"
+            found = [Difference(message, remedy=remedy, outcome=Outcome.WARN)]
         finally:
             self.run.databases.rest()
+        read = [name for name in (table.name, *table.depends_on) if name.is_stored]
+        if not found:  # To agree with a damaged input proves nothing.
+            read = list(filter(self._is_in_doubt, read)) if thorough else []
+        if damaged := self._damaged_among(read):
+            return _Made(left_out=f"its rows, since {damaged[0]} has damaged files", is_put_off=True)
         if not found:
             return _Made(compared=f"{span} against {comparison.against}", left_out=comparison.left_out)
-        if damaged := self._damaged_among([name for name in (table.name, *table.depends_on) if name.is_stored]):
-            return _Made(left_out=f"its rows, since {damaged[0]} has damaged files", is_put_off=True)
         if any(difference.repair.rebuild for difference in found):  # Its repair must not start from wrong inputs.
             for name in table.inputs:
                 self.verify_whole(self.run.project.tables[name])

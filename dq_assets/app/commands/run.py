@@ -1,6 +1,5 @@
 """A run, from taking the writer's lock to telling the owners."""
 
-import logging
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -180,8 +179,11 @@ def open_run(
         except Busy:
             pass  # Another run has begun, and the share is left to it.
         except Exception as error:
-            said = personal.masked(variables.hide(repr(error)), HIDDEN)
-            logging.getLogger(__name__).error("Today's share was not verified; the next run tries again: %s", said)
+            from dq_assets.verification.breakdowns import report_breakdown
+
+            report_breakdown(error, run)
+            after_run(project, state, clock())
+            refresh_catalog(project, state)
         retain_when_due(project, state, clock())  # Last, so that the catalog lists nothing that goes.
         with suppress(Busy), state.lock("writer"):
             state.db.keep_spare()

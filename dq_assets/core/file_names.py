@@ -5,7 +5,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from datetime import date, time
 from functools import lru_cache
-from posixpath import splitext
+from posixpath import basename, splitext
 
 NAMESAKES = "If a file that adds to another's name and repeats most of it is a correction, say `new_name: replaces`"
 
@@ -54,6 +54,14 @@ def _date_as_named(path: str) -> date | list[str] | None:
 def extends_name(path: str, original: str) -> bool:
     stem = splitext(original)[0]
     return path != original and path.startswith(stem) and not path[len(stem) :][:1].isdigit()
+
+
+@lru_cache(maxsize=100_000)
+def without_stamp(path: str) -> str | None:
+    """The file's name up to its first date, if a second follows, as the time of the export often does."""
+    file = basename(path)
+    dates = [*_YEAR_FIRST.finditer(file)]
+    return file[: dates[0].end()] if len(dates) > 1 else None
 
 
 def days_in_names(paths: Collection[str]) -> dict[str, date]:

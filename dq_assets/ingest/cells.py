@@ -36,6 +36,8 @@ class Delivered:
     """Names a new file, which is removed when the reading ends."""
     kind: str = ""
     """The module that reads it, where its extension does not say."""
+    cuts_long_rows: bool = False
+    """It is only being compared with other files, so a row with too many cells does not hide the others."""
 
     def refused(
         self, cause: str, *place: str, rows: int | None = None, sample: Sample = (), **settings: object

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import duckdb
 
 from dq_assets.core.deliveries import Delivery
-from dq_assets.core.sql import Sql, any_of, name, sql, where, with_keys, without_keys
+from dq_assets.core.sql import Sql, all_of, any_of, name, sql, where, with_keys, without_keys
 from dq_assets.engines.duck_calls import parquet
 from dq_assets.ingest.cells import BadDelivery
 from dq_assets.ingest.reader import convert
@@ -49,6 +49,10 @@ class Found:
     """Those that change a record of the earlier files, which no later file has."""
     nowhere: int = 0
     """Those whose record is in none of the other files."""
+    at_the_end: int = 0
+    """Those of `nowhere` that are the file's last rows."""
+    identified: int = 0
+    """The rows that have a value in every column by which a record is known."""
 
 
 def search(db: duckdb.DuckDBPyConnection, job: SearchJob) -> Found:
@@ -65,14 +69,22 @@ def search(db: duckdb.DuckDBPyConnection, job: SearchJob) -> Found:
 
         columns, later, earlier = list(job.contract.columns), rows_of(job.later), rows_of(job.earlier)
         identity = job.identity or columns
-        readable = where(parquet([own]), any_of(sql("{c} is not null", c=name(column)) for column in identity))
+        filled = [sql("{c} is not null", c=name(column)) for column in identity]
+        numbered = sql("(select * from read_parquet({own}, file_row_number = true))", own=own)
+        readable = where(numbered, any_of(filled))
+        nowhere = without_keys(without_keys(readable, identity, earlier), identity, later)
+        last_found = sql(
+            "(select max(file_row_number) from {r})", r=without_keys(readable, ["file_row_number"], nowhere)
+        )
         updates = without_keys(with_keys(readable, identity, earlier), columns, earlier)
         counted = {
             "readable": readable,
             "again": with_keys(readable, identity, later),
             "unchanged": with_keys(readable, columns, later),
             "lost_updates": without_keys(updates, identity, later),
-            "nowhere": without_keys(without_keys(readable, identity, earlier), identity, later),
+            "nowhere": nowhere,
+            "at_the_end": where(nowhere, sql("file_row_number > {last}", last=last_found)),
+            "identified": where(readable, all_of(filled)),
         }
         counts = {
             what: db.execute(sql("select count(*) from {r}", r=r)).fetchall()[0][0] for what, r in counted.items()
@@ -88,7 +100,7 @@ def _as_text(db: duckdb.DuckDBPyConnection, job: SearchJob, delivery: Delivery, 
             suppress(BadDelivery, FileNotFoundError),
             job.warehouse.folder.local(archive_path(job.source_name, delivery.content)) as file,
         ):
-            converted = convert(db, file, delivery.path, contract, {}, target)
+            converted = convert(db, file, delivery.path, contract, {}, target, cuts_long_rows=True)
             if len(converted.new_columns) < len(contract.columns) or not optional:
                 return Found(converted.written.rows if converted.written else 0, converted.not_data, converted.erased)
     return Found()

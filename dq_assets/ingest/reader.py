@@ -38,7 +38,13 @@ class Converted:
 
 
 def convert(
-    db: duckdb.DuckDBPyConnection, file: Path, path: str, contract: Contract, added: Mapping[str, Sql], target: str
+    db: duckdb.DuckDBPyConnection,
+    file: Path,
+    path: str,
+    contract: Contract,
+    added: Mapping[str, Sql],
+    target: str,
+    cuts_long_rows: bool = False,
 ) -> Converted:
     """Write the file's rows to the Parquet file `target`: the contract's columns, typed, and then those `added`.
 
@@ -47,6 +53,7 @@ def convert(
     """
 
     def one(member: Delivered, to: str) -> Converted:
+        member = replace(member, cuts_long_rows=cuts_long_rows)
         return formats.read(db, member, lambda delivered, cells: _Passes(db, delivered, cells, added, to).convert())
 
     try:
@@ -165,7 +172,7 @@ class _Passes:
         positions, headers = self._binding.positions, self.cells.headers
         if self.cells.grid and not invalid and len(positions) > 1:
             # Where all is text, no type would refuse the second header of two files that were joined.
-            again = all_of(sql("{c} = {header}", c=cell(at), header=headers[at]) for at in positions.values())
+            again = all_of(sql("lower({c}) = lower({h})", c=cell(at), h=headers[at]) for at in positions.values())
             invalid[next(iter(positions))] = sql("coalesce({again}, false)", again=again)
         return invalid
 

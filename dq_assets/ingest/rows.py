@@ -36,7 +36,7 @@ def data_rows(delivered: Delivered, rows: Iterable[Row], width: int, unit: str, 
         is_long, is_partial = bool("".join(cells[width:]).strip()), len(cells) < width or is_bare(cells, width)
         if after_a_rule and (is_long or is_partial) and delivered.contract.footer != 0:
             raise _footer(delivered, [(line, cells)], unit, is_whole=False)
-        if is_long:
+        if is_long and not delivered.cuts_long_rows:
             hint = f"A value with {separator!r} in it needs quotes."
             raise _ragged(delivered, f"{unit} {line}", len(cells), width, hint)
         after_a_rule = False

@@ -7,10 +7,13 @@ from datetime import datetime
 NULL_WORDS = ("NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", "\\N", "-", "--", "?", ".")
 NUMBER_MARKS = ((".", None), (",", None), (".", ","), (",", "."), (",", " "), (".", " "), (".", "'"))
 """Pairs of `decimal` and `thousands`."""
-TOTALS_STEMS = ("total", "sum", "gesamt", "totaal", "totaux", "razem", "итого", "合計", "合计", "总计", "小計", "小计")
+TOTALS_STEMS = (
+    *("total", "sum", "carried forward", "brought forward", "gesamt", "totaal", "totaux", "razem", "итого"),
+    *("合計", "合计", "总计", "小計", "小计"),
+)
 _TOTAL = (
     r"((grand|sub|overall)[ -]?)?(total[es]?|totaal|totaux|sum|summe|gesamt(summe|betrag|ergebnis)?|zwischensumme"
-    r"|razem|итого|合計|合计|总计|小計|小计)"
+    r"|carried forward|brought forward|razem|итого|合計|合计|总计|小計|小计)"
 )
 TOTALS_LABEL = rf"(?i)^\s*{_TOTAL}\s*(:.*)?$"
 """What a row of totals is called. Python and DuckDB read these patterns alike."""

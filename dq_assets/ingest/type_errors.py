@@ -62,7 +62,7 @@ def explain(
     what, remedy = _cause(db, text, delivered.contract.columns[column], delivered.contract)
     if not may_quote(delivered.contract, column, text):
         remedy = "" if text in remedy or "If it means" in remedy else remedy
-    if text == header:
+    if text.lower() == header.lower():
         what, remedy = "is the header again", "Deliver each file by itself."
     elif cells.grid and kinds([text]) == ["words"] and rows <= MOST_NOTES and "`null_values" not in remedy:
         if found[0][0] == 1 and delivered.contract.header_rows is None:

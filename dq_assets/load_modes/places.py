@@ -7,9 +7,18 @@ from datetime import date, time, timedelta
 from itertools import islice
 
 from dq_assets.core.deliveries import PULLED, Delivery, Load
-from dq_assets.core.file_names import days_in_names, extends_name, is_named_after, numbers_in, pattern_of, time_in_name
+from dq_assets.core.file_names import (
+    days_in_names,
+    extends_name,
+    is_named_after,
+    numbers_in,
+    pattern_of,
+    time_in_name,
+    without_stamp,
+)
 from dq_assets.load_modes.base import LoadHistory, LoadSettings
 from dq_assets.load_modes.overlap import Overlaps
+from dq_assets.load_modes.repairs import Repairs, RowsRepeated, place_of
 
 RECENT, CANDIDATES = 31, 3
 """Under another name, a file's original is looked for among this many loads, of which this many are compared."""
@@ -27,6 +36,7 @@ class Places:
     history: LoadHistory
     """Its loads are in the order they came."""
     deliveries: Sequence[Delivery]
+    rows_repeated: RowsRepeated
     kept: dict[str, str] = field(default_factory=dict)
     """Each content that its rows show to be sent again, with its original. For a copy, that is itself."""
 
@@ -45,6 +55,7 @@ class Places:
                     self._times[delivery.content, day] = max(at, self._times.get((delivery.content, day), at))
         self.named_ahead = {d.content for d in files if d.path in self._days} - self._named.keys()
         self._overlaps = Overlaps(self.source, self.history.bronze)
+        self._repairs = Repairs(self.source, self.history, files, self.rows_repeated)
 
     def in_order(self) -> tuple[Load, ...]:
         source = self.source
@@ -87,19 +98,38 @@ class Places:
         return None
 
     def _place(self, load: Load, ordered: list[Load]) -> int:
-        if load.content in self._named:
-            return self._place_by_date(load, ordered)
+        is_named = load.content in self._named
         if self.source.latest_by and not self.source.same_day:  # The rows themselves say which is later.
-            return len(ordered)
+            return self._place_by_date(load, ordered) if is_named else len(ordered)
+        if is_named and not self._is_stamped_again(load, ordered):
+            return self._place_by_date(load, ordered)
+        if not is_named and (faulty := self._repaired_by(load, ordered)):
+            self.kept[load.content] = faulty.content
+            return place_of(faulty, ordered)
         if not (original := self._original(load, ordered)):
-            return self._place_by_number(load, ordered)
+            return self._place_by_date(load, ordered) if is_named else self._place_by_number(load, ordered)
         self.kept[load.content] = original
+        if is_named:  # The last date in its name says only when it was exported again.
+            del self._named[load.content]
+            self.named_ahead.add(load.content)
         if original == load.content:
             return self._first_place(load, ordered)
         place = 1 + next(n for n, other in enumerate(ordered) if other.content == original)
         while place < len(ordered) and self.kept.get(ordered[place].content) == original:
             place += 1
         return place
+
+    def _is_stamped_again(self, load: Load, ordered: list[Load]) -> bool:
+        """As o_20250601_20250603.csv is, after o_20250601_20250602.csv and o_20250602_20250603.csv."""
+        name = without_stamp(load.path)
+        if not name or name == without_stamp(ordered[-1].path) or self._place_by_date(load, ordered) < len(ordered):
+            return False
+        return any(without_stamp(other.path) == name for other in ordered[-RECENT:])
+
+    def _repaired_by(self, load: Load, ordered: list[Load]) -> Delivery | None:
+        if _is_behind(ordered[-1], load):
+            return None
+        return self._repairs.original_of(load, ordered, _is_behind(load, ordered[-1]))
 
     def _place_by_date(self, load: Load, ordered: list[Load]) -> int:
         """Before the files of later days. A first load under a name of its own, such as all history, stays first."""
@@ -154,8 +184,16 @@ class Places:
         return self.source.traits.whole_table or self.source.same_path == "replaces"
 
     def _at_its_path(self, load: Load, ordered: list[Load], path: str) -> Iterator[Load]:
-        if self.source.parts == 1 and path != ordered[-1].path:
-            other = next((other for other in reversed(ordered) if other.path == path), None)
+        """The last file at its path, or else the last whose name it adds to or stamps again."""
+        newest, name = ordered[-1], without_stamp(path)
+        if self.source.parts == 1 and path != newest.path:
+            namesakes = (
+                other
+                for other in reversed(ordered[-RECENT:-1])
+                if (name and name == without_stamp(other.path))
+                or (extends_name(path, other.path) and not extends_name(newest.path, other.path))
+            )
+            other = next((other for other in reversed(ordered) if other.path == path), None) or next(namesakes, None)
             if other and not _is_behind(other, load):
                 yield other
 

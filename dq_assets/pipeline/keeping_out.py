@@ -127,9 +127,11 @@ class _Screening:
         """For a file that cannot be read. One that holds its source stays for now, since a setting may mend it."""
         if self.erased.text and content in taken_in(self.run.record, self.table.name):
             raise BuildError(f"{bad} The erasure goes on once {self.table.file.shown} reads that file again")
+        if any(has_text(file, text, self.table.source.encoding) for text in self.erased.telltales):
+            return True
         if not self.erased.is_distinctive:
             return content not in self._standing and content not in self.run.state.deliveries.days(self.table.name.name)
-        return extension(path) in (".parquet", ".pq") or has_text(file, self.erased.text, self.table.source.encoding)
+        return extension(path) in (".parquet", ".pq")
 
     def _stamp(self, content: str, entry: Entry) -> str:
         terms = self.table.fingerprint, len(self._erasures), content in self._standing

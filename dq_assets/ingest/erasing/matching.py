@@ -20,6 +20,8 @@ ReadAs = Callable[[str, str], Sql]
 
 WIDEST_ID = 20
 """An id that was a text, and is now a number, is looked for with leading zeros up to this many digits."""
+MOST_TELLTALES = 4
+"""Each is looked for in every archived file."""
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,12 @@ class ErasedRows:
         if self.text.isdigit():
             return len(self.text) >= 9
         return len(self.text) >= 6 and not self.text.isalpha()
+
+    @property
+    def telltales(self) -> list[str]:
+        """The texts that show a file to be about the person, wherever they stand in it."""
+        texts = (self.text, *sorted(self.personal, key=lambda text: "@" not in text))
+        return [text for text in dict.fromkeys(texts) if replace(self, text=text).is_distinctive][:MOST_TELLTALES]
 
     @property
     def pattern(self) -> str:

@@ -30,7 +30,7 @@ def rewrite(
         hit = any(
             formats.read(db, member, lambda one, cells: _Table(db, one, cells, erased).is_hit()) for member in members
         )
-        if not hit and not (erased.is_distinctive and has_text(file, erased.text, contract.encoding)):
+        if not hit and not any(has_text(file, text, contract.encoding) for text in erased.telltales):
             return False
         if formats.EXTENSIONS.get(Path(path.lower()).suffix) == "parquet" and not remainder.is_remainder(file):
             formats.read(

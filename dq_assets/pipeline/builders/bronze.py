@@ -38,6 +38,9 @@ def stage_bronze(plan: BronzePlan, build: Build) -> StagedVersion:
     stats = plan.known | confirmed | read.stats
 
     deliveries = _note_readings(plan, build, stats)
+    first = first_deliveries(deliveries)
+    owed_elsewhere = [first[d.content] for d in plan.to_read if first.get(d.content, d).path != d.path]
+    stats |= _read(table, build, owed_elsewhere).stats  # Their faults must name the file that is still owed.
     loads = _noting_the_gone(rank_loads(deliveries, stats), plan, build)
     contents = {load.content for load in loads}
     added, removed = read.stats.keys() & contents, plan.served_stats.keys() - contents
@@ -82,6 +85,7 @@ def _note_readings(plan: BronzePlan, build: Build, stats: Mapping[str, LoadStats
     readings = {content: Reading(s.rows, s.not_data, s.erased) for content, s in stats.items() if not s.is_faulty}
     unloaded = [delivery for content, delivery in first.items() if content in stats and content not in readings]
     unloaded += [delivery for content, delivery in first.items() if content not in stats and content not in known]
+    made_up_for: set[Delivery] = set()
     if unloaded and build.present is not None:
         from dq_assets.pipeline.builders.owed import Owed
 
@@ -89,16 +93,24 @@ def _note_readings(plan: BronzePlan, build: Build, stats: Mapping[str, LoadStats
         for delivery in unloaded:
             is_owed = delivery.content in stats or delivery.dismissed
             reading = owed.reading(delivery) if is_owed else owed.count(delivery)
-            readings[delivery.content] = replace(reading, settled=False) if delivery.content in got_through else reading
+            if delivery.content in got_through:
+                reading = replace(reading, settled=False)
+            elif delivery.content in stats and not reading.rows and not delivery.pulled:
+                sightings = [d for d in plan.record.deliveries(source) if d.content == delivery.content]
+                still_owed = owed.still_owed(sightings)
+                made_up_for.update(set(sightings).difference(still_owed))
+                reading = replace(reading, settled=not still_owed)
+            readings[delivery.content] = reading
     for content, delivery in first.items():
         if delivery.pulled and delivery.dismissed and content not in stats and content in known:
             readings[content] = replace(known[content], settled=True)
     settled = {content for content, reading in readings.items() if reading.settled}
     if changed := {content: reading for content, reading in readings.items() if known.get(content) != reading}:
         ledger.note_readings(source.name, changed)
-    if dismissed := [delivery for delivery in plan.deliveries if delivery.content in settled]:
-        ledger.dismiss(dismissed)
-    return [delivery for delivery in plan.deliveries if delivery.content not in settled]
+    made_up_for.update(delivery for delivery in plan.deliveries if delivery.content in settled)
+    if made_up_for:
+        ledger.dismiss(made_up_for)
+    return [delivery for delivery in plan.deliveries if delivery not in made_up_for]
 
 
 def _noting_the_gone(loads: tuple[Load, ...], plan: BronzePlan, build: Build) -> tuple[Load, ...]:

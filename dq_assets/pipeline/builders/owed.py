@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from datetime import date
 
 from dq_assets.core.accounts import Reading
-from dq_assets.core.deliveries import Delivery, LoadStats
+from dq_assets.core.deliveries import Delivery, Fault, LoadStats
 from dq_assets.core.file_names import day_in_name
 from dq_assets.engines.types import is_number
 from dq_assets.ingest.readable_records import Found, SearchJob, search
 from dq_assets.load_modes.same_path.verdict import FEW
 from dq_assets.pipeline.builders.build import Build
-from dq_assets.project.tables import Bronze
+from dq_assets.project.tables import Bronze, SourceTable
 
 NEARLY_ALL = 0.8
 """A later file of changes may update most of the owed records too. So if they have changed, this many must come."""
@@ -35,7 +35,6 @@ class Owed:
         return Reading(found.rows, found.not_data, found.erased)
 
     def reading(self, faulty: Delivery) -> Reading:
-        """`faulty` is the first delivery of its content."""
         sound = [d for d in self.standing if not self.stats[d.content].is_faulty]
         later = [d for d in sound if d.id > faulty.id]
         if faulty.pulled:  # The next pull asks for its rows again, and dismisses it.
@@ -46,10 +45,29 @@ class Owed:
             at_path = [d for d in later if d.path == faulty.path]
             others = {d.content: d for d in (*at_path[:COMPARED], *later[:COMPARED], *later[-COMPARED:])}
             found = self._search(faulty, list(others.values()), [d for d in sound if d.id < faulty.id][-COMPARED:])
-            settled = _came_again(found, bool(at_path)) or any(
-                self._stands_in(faulty, found, other) for other in at_path
-            )
+            came_again = _came_again(found, self._fault(faulty), bool(at_path))
+            settled = came_again or any(self._stands_in(faulty, found, other) for other in at_path)
         return Reading(found.rows, found.not_data, found.erased, faulty=True, settled=settled)
+
+    def still_owed(self, sightings: Sequence[Delivery]) -> list[Delivery]:
+        """Of the deliveries of content that has no rows. An error page is the same each night, and each is a loss."""
+        owed: list[Delivery] = []
+        at_path: dict[str, Delivery] = {}
+        for delivery in sightings:
+            before = at_path.get(delivery.path)
+            since = (d for d in self.standing if before and before.id < d.id < delivery.id and d.path == before.path)
+            if before and all(other.content == delivery.content for other in since):  # The file was only touched.
+                is_owed = before in owed
+            else:
+                is_owed = not delivery.dismissed and not self.reading(delivery).settled
+            at_path[delivery.path] = delivery
+            if is_owed:
+                owed.append(delivery)
+        return owed
+
+    def _fault(self, faulty: Delivery) -> Fault | None:
+        stats = self.stats.get(faulty.content)
+        return (stats.schema_fault or stats.key_fault) if stats else None
 
     def _has_a_later_snapshot(self, faulty: Delivery, sound: Sequence[Delivery]) -> bool:
         day, parts = day_in_name(faulty.path) or date.min, self.table.source.load_mode.source.parts
@@ -59,9 +77,9 @@ class Owed:
 
     def _stands_in(self, faulty: Delivery, found: Found, other: Delivery) -> bool:
         """Where most of a file cannot be read, the next at its path settles it if that brings the day that was due."""
-        stats, calendar = self.stats.get(faulty.content), self.table.calendar
-        fault = stats and (stats.schema_fault or stats.key_fault)
-        is_mostly_faulty = fault and (fault.rows is None or fault.rows * 2 > (found.rows or 0))
+        fault, calendar = self._fault(faulty), self.table.calendar
+        has_its_keys = self.table.source.key and found.identified >= ENOUGH_ROWS
+        is_mostly_faulty = fault and (not has_its_keys if fault.rows is None else fault.rows * 2 > (found.rows or 0))
         if found.readable and not is_mostly_faulty:
             return False
         arrives = self.table.source.arrives
@@ -81,16 +99,29 @@ class Owed:
         return calendar.day_of(faulty.landed) - behind
 
     def _search(self, delivery: Delivery, later: Sequence[Delivery] = (), earlier: Sequence[Delivery] = ()) -> Found:
-        source = self.table.source
-        labels = [column for column, kind in source.stored_columns.items() if not is_number(kind)]
-        identity = source.key or (labels if source.event_time else ())
-        warehouse = self.build.run.project.warehouse
-        job = SearchJob(warehouse, self.table.name.name, source.contract, delivery, identity, later, earlier)
-        [found] = self.build.engine.each(search, [job])
-        return found
+        return _search(self.table, self.build, delivery, later, earlier)
 
 
-def _came_again(found: Found, at_its_path: bool) -> bool:
+def rows_repeated(table: SourceTable, build: Build, unloaded: Delivery, others: Sequence[Delivery]) -> tuple[int, int]:
+    """How many rows of a file that is not in bronze the others have unchanged, and how many can be read."""
+    found = _search(table, build, unloaded, others, ())
+    return found.unchanged, found.readable
+
+
+def _search(
+    table: SourceTable, build: Build, delivery: Delivery, later: Sequence[Delivery], earlier: Sequence[Delivery]
+) -> Found:
+    source = table.source
+    labels = [column for column, kind in source.stored_columns.items() if not is_number(kind)]
+    identity = source.key or (labels if source.event_time else ())
+    job = SearchJob(build.run.project.warehouse, table.name.name, source.contract, delivery, identity, later, earlier)
+    [found] = build.engine.each(search, [job])
+    return found
+
+
+def _came_again(found: Found, fault: Fault | None, at_its_path: bool) -> bool:
+    if found.at_the_end > ((fault and fault.rows) or 1):  # What came in its place was cut off.
+        return False
     if not found.readable or found.lost_updates or found.nowhere > max(found.readable * FEW, 1):
         return False
     if found.unchanged * 2 >= found.readable:

@@ -9,7 +9,7 @@ from dq_assets.checks.kinds.unique.overlaps import counted_twice
 from dq_assets.core import phrases
 from dq_assets.core.accounts import Doubt
 from dq_assets.core.days import format_day, parse_day
-from dq_assets.core.deliveries import Load, Replacement
+from dq_assets.core.deliveries import Delivery, Load, Replacement
 from dq_assets.core.sql import union
 from dq_assets.load_modes.base import DeliveredRows, LoadHistory, LoadMode, Rewrite
 from dq_assets.load_modes.places import Places
@@ -31,11 +31,17 @@ def delivered_rows(plan: SilverPlan, build: Build) -> tuple[DeliveredRows, Place
     day_of, afresh = plan.table.calendar.day_of, plan.edited or plan.from_scratch
     is_cut_off = partial(stops_short, build.run.project, plan.table)
     history = LoadHistory(bronze, plan.loads, served, afresh, day_of(plan.now), day_of, is_cut_off)
-    places = Places(mode.source, history, plan.record.deliveries(plan.bronze.table))
+    places = Places(mode.source, history, plan.record.deliveries(plan.bronze.table), partial(_repeated, plan, build))
     loads = places.in_order()
     active = mode.active_loads(replace(history, loads=loads, named_ahead=places.named_ahead))
     moved = [] if mode.whole_table else plan.moved(loads)
     return DeliveredRows(bronze, loads, replace(active, rebuild=active.rebuild or bool(moved))), places
+
+
+def _repeated(plan: SilverPlan, build: Build, unloaded: Delivery, others: Sequence[Delivery]) -> tuple[int, int]:
+    from dq_assets.pipeline.builders.owed import rows_repeated
+
+    return rows_repeated(plan.table, build, unloaded, others)
 
 
 def stage_silver(plan: SilverPlan, build: Build) -> StagedVersion:

@@ -67,12 +67,12 @@ class ByDay:
             return replace(Verdict.skip("no day with rows is finished yet"), unjudged_days=self._unfinished(last))
         window = range(min(last, known.through if context.memory else last) - SEGMENT_DAYS, last + 1)
         counts = {TOTAL: self.totals} | known.segments_now(context, self.by, self.totals, window)
-        judge = self.judge_of(counts, known.marks)
+        judge = replace(self.judge_of(counts, known.marks), alarmed_at=known.alarmed_at)
         judged = [*self._revisited(judge, known, last), *judge.replay(range(known.through + 1, last + 1))]
         marks = judge.baselines.marks
         judged += self._so_far(last, marks)
         judged = list(filter(self._counts_against_it, judged))
-        memory = Remembered(known.start, last, counts, marks).write(last - SEGMENT_DAYS)
+        memory = Remembered(known.start, last, counts, marks, alarmed_at=judge.alarmed_at).write(last - SEGMENT_DAYS)
         if hours := self.hours.stored(last - within_day.DAYS_BACK):
             memory["hours"] = hours
         verdict = verdict_of(

@@ -7,6 +7,7 @@ from functools import cached_property
 from statistics import median
 
 from dq_assets.checks.base import Verdict
+from dq_assets.checks.kinds.loss.source import SHRINKS
 from dq_assets.checks.kinds.volume.bands import LEAST_WARN
 from dq_assets.checks.kinds.volume.baselines import TOTAL
 from dq_assets.checks.kinds.volume.by_day import ByDay
@@ -16,10 +17,12 @@ from dq_assets.checks.kinds.volume.memory import Remembered
 
 DENSE_OVER = 14
 """A snapshot's days are judged if half of the last so many have rows."""
+STEADY = "steady"
+"""In its memory: the last snapshot kept the rows of the one before."""
 
 
 class BySnapshotDay(ByDay):
-    """For a snapshot of all history: each day that it adds. What its old days lose is for `loss`."""
+    """For a snapshot of all history: each day that it adds or revises. A sudden loss in an old day is for `loss`."""
 
     every_day_has_rows = False
 
@@ -38,7 +41,7 @@ class BySnapshotDay(ByDay):
 
     def applies(self) -> bool:
         """Not to a list that has rows on few days, to one of open items, whose old days shrink, or to one of a day."""
-        served, last, present = self.context.served, (self.finished or date.min).toordinal(), self._present
+        last, present = (self.finished or date.min).toordinal(), self._present
         newest = max((at for at in present if at <= last), default=0)
         recent = {at: rows for at, rows in present.items() if newest - DENSE_OVER < at <= newest}
         if not recent:
@@ -47,9 +50,29 @@ class BySnapshotDay(ByDay):
         is_busy = len(recent) >= FEWEST_PEERS and median(recent.values()) >= self.settings.min_rows
         if 2 * len(recent) < min(newest - min(recent if is_busy else present) + 1, DENSE_OVER):
             return False
-        before = {day.toordinal(): rows for day, rows in served.counts.items() if day} if served else {}
-        kept = [present.get(at, 0) / before[at] for at in sorted(before)[-3:] if at >= min(present)]
-        return median(kept) >= 1 - LEAST_WARN if kept else not before
+        if not self._kept:
+            return not self._served
+        # One snapshot that has lost rows of its last days is more likely faulty than a list of open items.
+        return self._is_steady or bool((self.context.memory or {}).get(STEADY))
+
+    def verdict(self) -> Verdict:
+        verdict = super().verdict()
+        return replace(verdict, memory=verdict.memory and verdict.memory | {STEADY: self._is_steady})
+
+    @cached_property
+    def _served(self) -> dict[int, int]:
+        served = self.context.served
+        return {day.toordinal(): rows for day, rows in served.counts.items() if day} if served else {}
+
+    @cached_property
+    def _kept(self) -> list[float]:
+        """What is left of each of the last three days being served."""
+        present, before = self._present, self._served
+        return [present.get(at, 0) / before[at] for at in sorted(before)[-3:] if at >= min(present)]
+
+    @property
+    def _is_steady(self) -> bool:
+        return bool(self._kept) and median(self._kept) >= 1 - LEAST_WARN
 
     def with_its_new_days(self, verdict: Verdict) -> Verdict:
         """Where its days are not judged one by one, the verdict on the snapshot stands for the newest."""
@@ -66,21 +89,24 @@ class BySnapshotDay(ByDay):
         return Remembered(days.start, max(whole, default=days.start - 1), {TOTAL: self.totals})
 
     def _revisited(self, judge: DayJudge, known: Remembered, last: int) -> list[Judged]:
-        judged = [judge.record(one) for one in self._grown(judge, range(known.start, min(known.through + 1, last)))]
+        judged = list(map(judge.record, self._revised(judge, range(known.start, min(known.through + 1, last)))))
         if known.start <= last <= known.through:
             judged += judge.revisit(last, known.counts, newest=True)
         return judged
 
-    def _grown(self, judge: DayJudge, among: range) -> Iterator[Judged]:
-        """An older day that has grown may have been corrected, or doubled. One that is still filling in is left."""
-        served = self.context.served.counts if self.context.served else {}
-        for day in sorted(day for day in self.context.days if day and day.toordinal() in among and served):
+    def _revised(self, judge: DayJudge, among: range) -> Iterator[Judged]:
+        """An older day may have been corrected, doubled or worn away. One that is still filling in is left."""
+        first = min(self._present)  # A window of hours begins inside its first day.
+        for day in sorted(day for day in self.context.days if day and day.toordinal() in among and self._served):
             at = day.toordinal()
-            if judge.is_judged(at) and self.context.rows.counts.get(day, 0) > (1 + LEAST_WARN) * served.get(day, 0):
+            was, rows = self._served.get(at, 0), self.context.rows.counts.get(day, 0)
+            wears_away = self._is_steady and at > first and (1 - SHRINKS) * was <= rows < was
+            if judge.is_judged(at) and (rows > was or wears_away):
                 one = judge.judge(TOTAL, at)
-                if one.band and (not one.found or one.rows > one.band.expected):
+                is_moving_away = one.band and (one.rows > one.band.expected) == (rows > was)
+                if one.band and (not one.found or is_moving_away) and judge.is_news(one, one.rows - (rows - was)):
                     yield one
 
     def _counts_against_it(self, one: Judged) -> bool:
-        """One snapshot does not show whether its days shrink as they age, so its newest may well be the largest."""
-        return bool(self.context.served) or not (one.found and one.band and one.rows > one.band.expected)
+        """Unless its days are seen not to shrink as they age, its newest may well be the largest."""
+        return self._is_steady or not (one.found and one.band and one.rows > one.band.expected)

@@ -1,7 +1,7 @@
 """The verdict on a day's count. Pure, so that `dq backtest` can replay it."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cache
 from itertools import pairwise
@@ -62,6 +62,8 @@ class DayJudge(CountJudge):
     """If not, an empty day is judged only where its weekday has a band."""
     shape: Callable[[int], Shape] = lambda at: Shape.UNEVEN
     """It may take a query, so it is asked only of a day that has fallen."""
+    alarmed_at: dict[tuple[str, int], int] = field(default_factory=dict)
+    """The count that raised each alarm, where small revisions have changed it since."""
 
     @classmethod
     def over(
@@ -93,16 +95,30 @@ class DayJudge(CountJudge):
             yield from (self.record(self.judge(segment, at)) for segment in self.segments(at))
 
     def revisit(self, at: int, before: Counts, newest: bool) -> Iterator[Judged]:
-        """A day that has passed the gate is left alone, unless it has moved or recovered, or its warning is news."""
+        """A day that has passed the gate is left alone, unless a change to it or its warning is news."""
         for segment in self.segments(at) if self.is_judged(at) else ():
             was, rows = before.get(segment, {}).get(at, 0), self.baselines.rows(segment, at)
             still_warns = newest and self.baselines.marks.get((segment, at)) is DayOutcome.WARNED
             if rows != was or still_warns:
                 judged = self.judge(segment, at)
-                allowed = judged.band.warn.loss if judged.band else LEAST_WARN
-                recovered = self.baselines.marks.get((segment, at)) in ALARMS and judged.outcome is Outcome.PASS
-                if still_warns or recovered or not rows or abs(rows - was) > allowed * was:
+                if still_warns or not rows or self.is_news(judged, was):
                     yield self.record(judged)
+
+    def is_news(self, judged: Judged, was: int) -> bool:
+        """Of a count that has changed: it has crossed a limit, or is far from what it was when it was last judged."""
+        place = judged.segment, judged.at
+        mark = self.baselines.marks.get(place)
+        if mark in ALARMS:
+            was = self.alarmed_at.setdefault(place, was)
+            crossed = judged.outcome is Outcome.PASS or (mark is DayOutcome.WARNED and judged.outcome is Outcome.BLOCK)
+        else:
+            crossed = judged.mark in ALARMS
+        allowed = judged.band.warn.loss if judged.band else LEAST_WARN
+        return crossed or abs(judged.rows - was) > allowed * was
+
+    def record(self, judged: Judged) -> Judged:
+        self.alarmed_at.pop((judged.segment, judged.at), None)
+        return super().record(judged)
 
     def judge(self, segment: str, at: int) -> Judged:
         judged = self.ordinary(segment, at)

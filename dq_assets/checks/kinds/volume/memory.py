@@ -51,13 +51,15 @@ class Remembered:
     counts: Counts = field(default_factory=dict)
     marks: dict[tuple[str, int], DayOutcome] = field(default_factory=dict)
     counted_from: int = 0
+    alarmed_at: dict[tuple[str, int], int] = field(default_factory=dict)
 
     @classmethod
     def read(cls, memory: Any) -> "Remembered":
         since = memory["counted_from"]
         counts = {s: {at: n for at, n in enumerate(rows, since) if n} for s, rows in memory["counts"].items()}
         marks = {(segment, at): DayOutcome(mark) for segment, at, mark in memory["marks"]}
-        return cls(memory["start"], memory["through"], counts, marks, since)
+        alarmed_at = {(segment, at): rows for segment, at, rows in memory.get("alarmed_at", ())}
+        return cls(memory["start"], memory["through"], counts, marks, since, alarmed_at)
 
     def write(self, since: int) -> Any:
         days = range(since, self.through + 1)
@@ -71,6 +73,7 @@ class Remembered:
             "counted_from": since,
             "counts": {segment: rows for segment, rows in counts.items() if any(rows)},
             "marks": sorted(marks),
+            "alarmed_at": sorted([s, at, rows] for (s, at), rows in self.alarmed_at.items() if (s, at) in self.marks),
         }
 
     def segments_now(self, context: CheckContext, by: Sequence[str], totals: Mapping[int, int], days: range) -> Counts:

@@ -65,13 +65,15 @@ class Rhythm:
         newest = advances[-1].reaches
         ended = self.calendar.start_of(newest + ONE_DAY)
         whole = any(arrival.landed >= ended and newest in arrival.days for arrival in self.arrivals)
+        through = newest
         if not whole:
             habit = SendingHabit(self.arrivals, self.calendar)
             if newest > business_day:
                 whole = habit.is_whole(newest)
             else:
                 whole = bool(habit.sent_on_the_day(newest)) or habit.came_early(newest)
-        through = newest if whole else min(newest, business_day)
+            if not whole:
+                through = min(newest - ONE_DAY if habit.has_only_begun(newest) else newest, business_day)
         while through < business_day and not self.calendar.is_open(through + ONE_DAY):
             through += ONE_DAY
         complete = business_day if may_be_a_list and self._seldom_changes(newest) else min(through, business_day)

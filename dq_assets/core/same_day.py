@@ -71,6 +71,15 @@ class SendingHabit:
             for part in self._landed_on(day)
         )
 
+    def has_only_begun(self, day: date) -> bool:
+        """All that has come of it is its first rows, in the file of the day before."""
+        arrivals = self._by_day.get(day, ())
+        return bool(arrivals) and all(self._is_yesterdays(arrival, day) for arrival in arrivals)
+
+    def _is_yesterdays(self, arrival: Arrival, day: date) -> bool:
+        is_early = self.calendar.day_of(arrival.landed) == day and self._hour(arrival.landed) < NOON
+        return is_early and 2 * arrival.rows.get(day, 0) < arrival.rows.get(day - ONE_DAY, 0)
+
     def is_still_growing(self, day: date, now: datetime) -> bool:
         """Days usually get more rows after their midnight, and it is too early to give up on this one."""
         if self._first_after(day) or any(self._first_after(day, of=later) for later in self._by_day if later > day):

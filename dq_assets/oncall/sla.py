@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 
+from dq_assets.checks.kinds.arrival import ArrivalCheck
 from dq_assets.core import phrases
 from dq_assets.core.calendar import ONE_DAY, days_between
 from dq_assets.core.day_record import Mark, dates_marked
@@ -11,6 +12,7 @@ from dq_assets.core.decisions import DecisionKind
 from dq_assets.core.messages import MessageKind
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Status, TableResult
+from dq_assets.engines.databases.observed import Observed
 from dq_assets.oncall.alert_messages import for_readers, serving, titled
 from dq_assets.oncall.clocks import is_working_day
 from dq_assets.oncall.context import OnCallContext
@@ -22,15 +24,25 @@ from dq_assets.state.sla import SlaDay
 
 WITHOUT_SLA = time(12)
 """When a project with no SLA stops waiting for gold, and reports that it is not ready."""
+ENDED_AFTER = timedelta(days=7)
+"""A dbt table whose newest rows were older than this when dq first looked is an archive, and gains no days."""
 
 
 def promised_tables(project: Project) -> list[TableName]:
-    named = list(project.settings.sla.tables) if project.settings.sla else []
+    sla = project.settings.sla
+    named = [one for table in (sla.tables if sla else ()) for one in (*_with_the_days_of(table, project), table)]
     gold = [name for name in project.tables if name.layer == "gold"]
     tables = (
         named or (gold and [*gold, *(name for name in project.tables if name.layer == "dbt")]) or list(project.tables)
     )
     return list(dict.fromkeys([*tables, *(copy for table in tables for copy in _copies_of(table, project))]))
+
+
+def _with_the_days_of(table: TableName, project: Project) -> Sequence[TableName]:
+    """Bronze and a published copy keep no days, so a promise of one is also a promise of the tables that do."""
+    if table.layer == "publish" and table in project.tables:
+        return project.tables[table].depends_on
+    return [table.in_layer("silver")] if table.layer == "bronze" else []
 
 
 def _copies_of(table: TableName, project: Project) -> list[TableName]:
@@ -113,7 +125,11 @@ def obstacles(oncall: OnCallContext, arrivals: Mapping[TableName, CheckResult]) 
         if check := next((check for check in checks.values() if check.blocks or check.waits), None):
             state = "missing" if check.kind == "arrival" else "held" if table.is_stored else "failing"
             found.append(f"{table} is {state} (owner: {oncall.project.tables[table].owner}): {check.message}")
-        elif result and table.layer in ("bronze", "watched") and _falls_short(oncall, result):
+        elif (
+            result
+            and table.layer in ("bronze", "watched", "dbt")
+            and _falls_short(oncall, result, oncall.business_day, latest)
+        ):
             owner = oncall.project.tables[table].owner
             found.append(f"{table} has rows through {result.through} only (owner: {owner})")
         elif result and result.status.ok and (day := went_without(oncall, result, oncall.business_day)):
@@ -135,14 +151,16 @@ def _ready_at(oncall: OnCallContext, business_day: date) -> datetime | None:
         return morning_after(oncall, business_day, time())
     results = oncall.state.results.statuses_of_day(business_day, until=oncall.present())
     needed, lacking = set(oncall.project.upstream(promised)), set[TableName]()
+    latest: dict[TableName, TableResult] = {}
     for recorded in sorted(results, key=lambda recorded: recorded.at):
-        result = recorded.result
+        result = latest[recorded.result.table] = recorded.result
+        is_short = _falls_short(oncall, result, business_day, latest)
+        # What dbt builds from a table that is short has no `through` to show that.
+        is_passed_on = is_short and result.table.layer == "dbt"
         lacking.discard(result.table)
-        if result.table in needed and released_without(oncall, result, business_day):
+        if result.table in needed and (is_passed_on or released_without(oncall, result, business_day)):
             lacking.add(result.table)
-        # A source with a lag is up to date before its rows reach the day; a model's `through` allows for that.
-        reaches = (result.through or date.min) >= business_day
-        is_ready = result.status.ok and (reaches or not _must_reach_the_day(oncall, result.table))
+        is_ready = result.status.ok and not is_short
         if lacking and not lacking.isdisjoint(oncall.project.upstream([result.table])):
             is_ready = False
         if is_ready and not (result.table in promised and went_without(oncall, result, business_day)):
@@ -208,24 +226,54 @@ def went_without(oncall: OnCallContext, result: TableResult, business_day: date)
 
 def released_without(oncall: OnCallContext, result: TableResult, business_day: date) -> date | None:
     """The day that a source was released without. A model that has rows from its other sources is still short of it."""
-    if not isinstance(oncall.project.tables.get(result.table), SourceTable | Watched):
+    table = oncall.project.tables.get(result.table)
+    if not isinstance(table, SourceTable | Watched):
         return None
-    day = went_without(oncall, result, business_day)
-    return day if day in dates_marked(result.day_record, Mark.ACCEPTED) else None
+    if (day := went_without(oncall, result, business_day)) in dates_marked(result.day_record, Mark.ACCEPTED):
+        return day
+    # The day is not empty if the file before it brought its first rows, and yet its delivery never came.
+    of_bronze = [one for one in result.day_record or () if one.upstream and one.check == ArrivalCheck.kind]
+    if not (released := dates_marked(of_bronze, Mark.ACCEPTED)):
+        return None
+    due = {day for day in table.feed.due_on(business_day + ONE_DAY) if day <= business_day}
+    return max(released & (due | ({business_day} & {*table.feed.due_on(business_day)})), default=None)
 
 
-def _falls_short(oncall: OnCallContext, result: TableResult) -> bool:
-    return (result.through or date.min) < oncall.business_day and _must_reach_the_day(oncall, result.table)
+def _falls_short(
+    oncall: OnCallContext, result: TableResult, business_day: date, latest: Mapping[TableName, TableResult]
+) -> bool:
+    """A source with a lag is up to date before its rows reach the day; a model's `through` allows for that.
+
+    That of a dbt model does not, so it need get no further than a table behind it that says when it is due.
+    """
+    through = result.through or date.min
+    if through >= business_day or not _must_reach_the_day(oncall, result.table):
+        return False
+    if result.table.layer != "dbt":
+        return True
+    behind = (oncall.project.tables[name] for name in oncall.project.upstream([result.table]) if name in latest)
+    with_deadlines = (latest[table.name] for table in behind if isinstance(table, Watched) and table.feed.arrives)
+    return all(through < (one.through or date.max) for one in with_deadlines)
 
 
 def _must_reach_the_day(oncall: OnCallContext, name: TableName) -> bool:
     table = oncall.project.tables.get(name)
-    if not isinstance(table, SourceTable | Watched) or name.layer == "dbt":
+    if not isinstance(table, SourceTable | Watched):
         return table is not None and name.is_stored
-    if table.feed.arrives or not table.feed.has_event_time:
+    if table.feed.arrives:
         return False
-    watermarks = oncall.state.versions.latest(name).provenance.watermarks
+    provenance = oncall.state.versions.latest(name).provenance
+    if not (_gains_every_day(provenance.observed) if name.layer == "dbt" else table.feed.has_event_time):
+        return False
+    watermarks = provenance.watermarks
     return watermarks.complete == watermarks.through  # They differ for a list that seldom changes.
+
+
+def _gains_every_day(observed: Observed | None) -> bool:
+    """For a dbt table, whose days are learned from its rows."""
+    if not observed or not observed.rhythm or not observed.rhythm.regular:
+        return False
+    return max(filter(None, observed.counts), default=date.min) >= observed.first_seen - ENDED_AFTER
 
 
 def _time_to_warn(oncall: OnCallContext, day: SlaDay) -> bool:

@@ -187,7 +187,8 @@ class _Reader:
         """A table that is behind lacks the days that its inputs lack, and holds back those that they have."""
         table = result.table
         found = [failure.result for failure in self.between_runs if table == failure.table or table in failure.holds]
-        overdue, came, doubted = _overdue([*result.checks, *found]), set[date](), set[Day]()
+        overdue = _overdue([*result.checks, *found]) | served.lacks(_skipped_days(result.checks))
+        came, doubted = set[date](), set[Day]()
         if result.suspect or result.status is Status.FAILING:
             doubted = {f.day for check in result.checks for f in check.findings if f.outcome is Outcome.BLOCK}
         used = served.version.provenance.inputs
@@ -213,3 +214,9 @@ class _Reader:
 def _overdue(checks: Iterable[CheckResult]) -> set[date]:
     findings = (finding for check in checks if check.waits for finding in check.findings)
     return {f.day for f in findings if f.day and f.outcome in (Outcome.WARN, Outcome.BLOCK)}
+
+
+def _skipped_days(checks: Iterable[CheckResult]) -> set[date]:
+    """Those that stop a table by having no rows, though its deliveries have come."""
+    findings = (finding for check in checks if check.kind == "volume" for finding in check.findings)
+    return {f.day for f in findings if f.day and f.outcome is Outcome.BLOCK and not f.segment and f.value == "0"}

@@ -1,9 +1,9 @@
 """What the daily report says, whatever form it takes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 
 from dq_assets.checks.base import Declared
 from dq_assets.checks.registry import kind_of
@@ -184,7 +184,7 @@ def facts(oncall: OnCallContext, past: bool = False) -> Report:
         [decision for decision in made if (last_report < decision.at if decision.restates else since <= decision.at)],
         snoozes.standing(made, oncall.now),
         [day for day in (*days, today) if day.met is not None],
-        _accepted(checks, current.values(), made if past else decisions, oncall.business_day),
+        _accepted(checks, [*current.values()], made if past else decisions, oncall.business_day, since),
         undermined,
         current,
         [status for of in records.values() for status in of.exceptions()],
@@ -262,16 +262,26 @@ def _serves_what_was_taken_back(
 
 
 def _accepted(
-    checks: list[tuple[TableName, CheckResult]], days: Iterable[DayStatus], decisions: list[Decision], through: date
+    checks: list[tuple[TableName, CheckResult]],
+    days: Sequence[DayStatus],
+    decisions: list[Decision],
+    through: date,
+    since: datetime,
 ) -> list[Acceptance]:
-    """What the day's checks last said, and what the record of days has kept of checks that have not said it again."""
+    """What the day's checks last said, and what the record of days has kept of checks that have not said it again.
+
+    An edited check judges every day again. An old release of an old day is not a failure of this one.
+    """
+    current = {None, through, *(status.day for status in days)}
     releases = {(d.table, accepted): d for d in decisions for accepted in d.accepted}
     found = []
     for table, check in checks:
         messages: dict[Decision, dict[str, None]] = {}
         for finding in check.findings:
             decision = releases.get((table, ReleasedFinding(check.check, *finding.identity)))
-            if decision and not kind_of(check).restates and (finding.day or through) <= through:
+            if not decision or kind_of(check).restates or (finding.day or through) > through:
+                continue
+            if finding.day in current or decision.at >= since:
                 messages.setdefault(decision, {})[finding.message.removesuffix(" (released)")] = None
         found += [Acceptance(table, check.check, phrases.some(list(said)), by) for by, said in messages.items()]
     for status in days:

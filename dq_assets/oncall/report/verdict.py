@@ -58,7 +58,12 @@ def _unusable(report: Report) -> tuple[str, str, list[str]]:
 
 def _still_shown(report: Report) -> str:
     if all(result and result.is_watched for result in report.served.values()):
-        return "dq only watches these tables, so readers see them as they are."
+        ends = (
+            (table, result.through) for table, result in report.latest.items() if result.is_watched and result.through
+        )
+        short = [f"{table} runs through {long(day)}" for table, day in ends if day < report.day.business_day]
+        how_far = f" {phrases.some(short)}." if short else ""
+        return f"dq only watches these tables, so readers see them as they are.{how_far}"
     reaching: dict[date | None, list[str]] = {}
     for table, result in report.served.items():
         reaching.setdefault(result.through if result else None, []).append(table)

@@ -38,6 +38,7 @@ def write_sources(story, same_path):
         key: [id]
         latest_by: updated
         deleted_when: gone
+        totals: keep  # A random amount may be the sum of the others, which is asked about.
         event_time: day
         same_path: {same_path}
         checks: [{{name: positive, rule: amount > 0, {QUARANTINE}}}]

@@ -141,8 +141,9 @@ def _sums_all_others(row: Suspect, whole_file: Sequence[float], ends: Sequence[l
     if row.is_odd or not row.at_an_end or not ends:
         return False
     own = [1, *(amount or 0 for amount in row.amounts)]
-    _, rows = row.rows_summed([[total - part for total, part in zip(whole_file, own, strict=True)]])
-    if rows < 2:
+    others = [total - part for total, part in zip(whole_file, own, strict=True)]
+    _, rows = row.rows_summed([others])
+    if rows < 2 or any(amount == 0 != total for amount, total in zip(row.amounts, others[1:], strict=True)):
         return False
     digits = sum(len(f"{abs(amount):.2f}".replace(".", "").strip("0")) for amount in own[1:])
     is_labelled = any(map(_EVERYTHING.match, ends[-1 if row.above[0] else 0]))

@@ -232,3 +232,9 @@ def test_a_small_sum_by_chance_is_data(quantities):
 def test_a_word_that_closes_a_table_is_asked_about(mark):
     assert "footer" in refusal(f"{CAMPAIGNS}{mark}\n", ADS)
     assert (cost(f"{CAMPAIGNS}{mark}\n", footer=1), cost(f"{CAMPAIGNS}{mark}\n", footer=0)) == ((2, 50), (3, 50))
+
+
+def test_a_row_that_sums_one_column_and_not_another_is_data():
+    content = "sku,qty,returned\nA,-22,2\nB,23,2\nC,24,1\nD,25,0\n"
+
+    assert len(rows(content, {"sku": "text", "qty": "integer", "returned": "integer"})) == 4

@@ -165,8 +165,8 @@ def test_updates_that_a_mistyped_date_would_lose_are_told(story, load, second, t
     updates = rows(2, 5)[:3] + rows(3)
 
     assert mentions(dict(feed.night(third, updates, "04T02").troubles)["silver.s"], "mistyped")
-    assert feed.night("2025-06-05", updates, "05T02").code == 0
-    assert feed.totals == (36, 48)
+    assert feed.night("2025-06-05", updates + rows(4), "05T02").code == 0
+    assert feed.totals == (48, 60)
 
 
 def test_a_mistyped_date_that_loses_no_update_is_quiet(story):

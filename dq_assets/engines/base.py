@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypeVar
+from zoneinfo import ZoneInfo
 
 from dq_assets.core.sql import Sql, sql
 from dq_assets.engines.queries import Columns, QueryRunner
@@ -30,6 +31,7 @@ class Written:
 class Engine(QueryRunner):
     is_embedded = True
     """It is DuckDB in this process, so it can write to this machine's disk, and a small file costs it little."""
+    zone: ZoneInfo
 
     @abstractmethod
     def scan(self, paths: Sequence[str], columns: Columns) -> Sql:

@@ -40,7 +40,7 @@ class DuckDBEngine(Engine):
         spill = _spill_setting(self.db, cache) if cache else {}
         configure(self.db, timezone, {**_FOR_LOCAL_FILES, **spill, **(settings or {})})
         self.db.execute(BUSINESS_DAY)
-        self._zone = ZoneInfo(timezone)
+        self.zone = ZoneInfo(timezone)
         self._now: datetime | None = None
         self._index = KeyIndex(cache / "keys", self) if cache else None
         self._threads = self.row(sql("select current_setting('threads')"))[0]
@@ -135,7 +135,7 @@ class DuckDBEngine(Engine):
     def set_clock(self, now: datetime) -> None:
         if now != self._now:
             with explained():
-                self.db.execute(stopped_at(now.astimezone(self._zone))).fetchall()
+                self.db.execute(stopped_at(now.astimezone(self.zone))).fetchall()
             self._now = now
 
     def attach_storage(self, connect: Callable[[duckdb.DuckDBPyConnection], None]) -> None:

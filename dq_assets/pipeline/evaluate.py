@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 
 from dq_assets.core.errors import BuildError, suggest
 from dq_assets.core.names import TableName
@@ -47,7 +47,7 @@ def evaluate(
 
         business_day, microseconds = engine.row(sql("select business_day(), epoch_us(now())"))
         code = model.code, str(model.path), model.shown_path, model.python.package, model.python.modules
-        function = PandasFunction(*code, business_day, datetime.fromtimestamp(microseconds / 1e6, UTC))
+        function = PandasFunction(*code, business_day, datetime.fromtimestamp(microseconds / 1e6, engine.zone))
         frames = [{argument: inputs[table] for argument, table in model.settings.inputs.items()} for inputs in reads]
         relations = [engine.apply(function, inputs, _day_columns(model) if apart else {}) for inputs in frames]
         dates = {c for r in frames[0].values() for c, kind in engine.columns(r).items() if kind == "DATE"}

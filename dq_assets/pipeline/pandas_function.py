@@ -3,21 +3,23 @@
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
+from pathlib import Path
 from threading import RLock
 from types import ModuleType
 from typing import Any
 
 from dq_assets.core.errors import BuildError
 from dq_assets.engines.dialect import MAKE_A_SOURCE
-from dq_assets.pipeline.pandas_surroundings import Reached, observed
+from dq_assets.pipeline.pandas_surroundings import UNSEEN_MODULE, Reached, duckdb_in_memory, observed
 from dq_assets.project.python_code import Module
 
 _ONE_AT_A_TIME = RLock()
+_IMPORT_BY_NAME = "Import it by its name from the project's folder, as in: from lib import rates"
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,11 @@ class PandasFunction(MetaPathFinder, Loader):
         import pandas as pd
 
         module: dict[str, Any] = {"__name__": __name__, "__package__": self.package}
+        self.reached.project = Path(self.path.removesuffix(str(Path(self.shown_path))))
+        uses_duckdb = any("duckdb" in code for code in (self.code, *(one.code for one in self.modules.values())))
+        databases = duckdb_in_memory(self.reached) if uses_duckdb else nullcontext()
         try:
-            with self._importing(), observed(self.reached, self.now):
+            with self._importing(), databases, observed(self.reached, self.now):
                 self._run(self.code, self.path, module)
                 frame = module["build"](**frames)
         except (Exception, SystemExit) as error:
@@ -59,7 +64,8 @@ class PandasFunction(MetaPathFinder, Loader):
 
     def _refuse_what_it_reached_for(self, at: str) -> None:
         if self.reached.refusal:
-            raise BuildError(f"{self.shown_path}{at}: it {self.reached.refusal}. {MAKE_A_SOURCE}")
+            remedy = _IMPORT_BY_NAME if self.reached.refusal.startswith(UNSEEN_MODULE) else MAKE_A_SOURCE
+            raise BuildError(f"{self.shown_path}{at}: it {self.reached.refusal}. {remedy}")
 
     def _business_day(self) -> date:
         self.reached.read_the_clock = True
@@ -74,11 +80,13 @@ class PandasFunction(MetaPathFinder, Loader):
         """Its modules come from their text too, and no other model's of the same name are seen."""
         with _ONE_AT_A_TIME:
             others = {name: sys.modules.pop(name) for name in self.modules if name in sys.modules}
+            search_path = list(sys.path)
             sys.meta_path.insert(0, self)
             try:
                 yield
             finally:
                 sys.meta_path.remove(self)
+                sys.path[:] = search_path
                 for name in self.modules:
                     sys.modules.pop(name, None)
                 sys.modules.update(others)

@@ -1,8 +1,8 @@
 """What a pandas model reaches for besides its inputs, seen as it runs: files, other programs, servers and the clock.
 
 Python's audit hook and its clock belong to the whole process, so both look only at the thread that runs the model,
-and at those that it starts. This guards against mistakes. It is no sandbox, and does not see a file that a library
-opens from C.
+and at those that it starts. The local time zone is changed for every thread. This guards against mistakes. It is no
+sandbox, and does not see a file that a library other than DuckDB opens from C.
 """
 
 import os
@@ -17,7 +17,7 @@ from datetime import datetime
 from functools import cache, partial
 from pathlib import Path
 from types import FrameType
-from typing import Any
+from typing import Any, NoReturn
 
 OUTSIDE = {
     "socket.connect": "connects to a server",
@@ -27,6 +27,7 @@ OUTSIDE = {
 }
 HOUSEKEEPING = ("importlib", "logging", "warnings", "linecache", "tempfile")
 """Modules that read files and the clock for ends of their own."""
+UNSEEN_MODULE = "loads the module"
 SYSTEM_FILES = ("/proc", "/sys", "/dev/null", "/dev/urandom", "/etc/localtime", "/etc/timezone", *zoneinfo.TZPATH)
 
 
@@ -36,6 +37,12 @@ class Reached:
     """The first thing that it was stopped from doing. It is kept, since the model may catch the error."""
     read_the_clock: bool = False
     written: set[Path] = field(default_factory=set)
+    project: Path | None = None
+    """Modules in this folder are run from their text, so one that Python opens is one whose edits dq cannot see."""
+
+    def refuse(self, refusal: str) -> NoReturn:
+        self.refusal = self.refusal or refusal
+        raise PermissionError(f"the model {refusal}")
 
 
 _threads: dict[int, Reached] = {}
@@ -44,7 +51,7 @@ _threads: dict[int, Reached] = {}
 
 @contextmanager
 def observed(reached: Reached, now: datetime) -> Iterator[None]:
-    """Meanwhile this thread's clock stands at `now`, and it can read no data but what it was given."""
+    """Meanwhile this thread's clock stands at `now`, in its zone, and it can read no data but what it was given."""
     import time_machine
 
     def time_ns() -> int:
@@ -69,7 +76,7 @@ def observed(reached: Reached, now: datetime) -> Iterator[None]:
     _listen()
     real_thread_start = threading.Thread.start
     real_start, started = time.time_ns(), time.monotonic_ns()
-    with time_machine.travel(real_start / 1e9) as traveller:
+    with time_machine.travel(datetime.fromtimestamp(real_start / 1e9, now.tzinfo)) as traveller:
         vars(traveller).update(time_ns=time_ns)
         _threads[threading.get_ident()] = reached
         threading.Thread.start = start  # type: ignore[method-assign, assignment]
@@ -78,6 +85,33 @@ def observed(reached: Reached, now: datetime) -> Iterator[None]:
         finally:
             threading.Thread.start = real_thread_start  # type: ignore[method-assign]
             _threads.clear()
+
+
+@contextmanager
+def duckdb_in_memory(reached: Reached) -> Iterator[None]:
+    """DuckDB opens files from C, where the audit hook cannot see it. So the model's connections have no file system."""
+    import duckdb
+
+    def connect(database: Any = ":memory:", *arguments: Any, **options: Any) -> duckdb.DuckDBPyConnection:
+        if _reached() is not reached:
+            return real_connect(database, *arguments, **options)
+        if str(database).partition(":")[0]:  # The name of one in memory is empty, or starts with a colon.
+            reached.refuse("opens a database")
+        return without_files(real_connect(database, *arguments, **options))
+
+    def without_files(db: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
+        return db.execute("set disabled_filesystems = 'LocalFileSystem'")
+
+    real_connect, default = duckdb.connect, duckdb.default_connection()
+    duckdb.set_default_connection(without_files(real_connect()))
+    duckdb.connect = connect
+    try:
+        yield
+    except duckdb.PermissionException:
+        reached.refuse("has DuckDB open a file")
+    finally:
+        duckdb.connect = real_connect
+        duckdb.set_default_connection(default)
 
 
 def _reached() -> Reached | None:
@@ -93,6 +127,7 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     if (reached := _reached()) is None:
         return
     if event == "open":
+        _refuse_unseen_module(reached, arguments[0])
         refusal = _opening(reached, arguments[0], arguments[2])
     elif event in ("os.listdir", "os.scandir"):
         refusal = _listing(arguments[0])
@@ -101,8 +136,16 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     else:
         refusal = OUTSIDE.get(event, "")
     if refusal and not _is_housekeeping():
-        reached.refusal = reached.refusal or refusal
-        raise PermissionError(f"the model {refusal}")
+        reached.refuse(refusal)
+
+
+def _refuse_unseen_module(reached: Reached, file: Any) -> None:
+    if not isinstance(file, str) or not file.endswith((".py", ".pyc")) or not reached.project:
+        return
+    path = Path(file).absolute()
+    is_the_projects = path.is_relative_to(reached.project) and not path.is_relative_to(Path(__file__).parents[1])
+    if is_the_projects and not _is_installed(path) and _is_housekeeping(("importlib",)):
+        reached.refuse(f"{UNSEEN_MODULE} {path.name.partition('.')[0]} by its path, so an edit to it would not be seen")
 
 
 def _opening(reached: Reached, file: Any, flags: int) -> str:
@@ -128,11 +171,11 @@ def _is_installed(path: Path) -> bool:
     return any(path.is_relative_to(folder) for folder in (str(Path(os.__file__).parent), *libraries, *SYSTEM_FILES))
 
 
-def _is_housekeeping() -> bool:
+def _is_housekeeping(modules: tuple[str, ...] = HOUSEKEEPING) -> bool:
     """True if the call comes from one of those modules, and not from the model or a library that works for it."""
     frame: FrameType | None = sys._getframe()
     while frame and "business_day" not in frame.f_globals:  # The project's own modules are given that function.
-        if frame.f_globals.get("__name__", "").partition(".")[0] in HOUSEKEEPING:
+        if frame.f_globals.get("__name__", "").partition(".")[0] in modules:
             return True
         frame = frame.f_back
     return False

@@ -1,5 +1,6 @@
 """A pandas model's files, clock and look-back are found by what it does, however its source is spelt."""
 
+import time
 from datetime import date, timedelta
 
 import pytest
@@ -179,3 +180,53 @@ def test_a_model_that_has_a_library_open_a_file_is_refused(sales, reading, is_re
     sales.model("gold.g", f"import duckdb, pyarrow\ndef build(s): return {reading}", BY_DAY)
 
     assert ("reads a file" in sales.dq("run", "--dry-run").err) == is_refused
+
+
+def test_a_model_reads_the_clock_in_the_projects_zone(sales):
+    code = """
+        import datetime, pandas
+        def build(s):
+            return s.assign(today=str(datetime.date.today()), built=pandas.Timestamp.now())
+    """
+    sales.model("gold.g", code, BY_DAY)
+    sales.deliver("sales/1.csv", "id,day,shop,net / a,2025-06-02,1,10")
+    zone_of_the_machine = time.tzname
+
+    sales.run("2025-06-03T22:00")
+
+    assert sales.rows("gold.g", "today, built = timestamptz '2025-06-04 02:00:00+00'") == [("2025-06-03", True)]
+    assert time.tzname == zone_of_the_machine
+
+
+@pytest.mark.parametrize(
+    ("reading", "said"),
+    [
+        ("from duckdb import read_csv\nread_csv(PROJECT + '/rates.csv').df()", "DuckDB open a file"),
+        ("import duckdb\nQ = f\"from '{PROJECT}/rates.csv'\"\nduckdb.connect().execute(Q)", "DuckDB open a file"),
+        ("import duckdb\nduckdb.connect(PROJECT + '/rates.duckdb')", "opens a database"),
+        ("import sys\nsys.path.append(PROJECT + '/lib')\nimport fx_rates", "from lib import rates"),
+        (
+            "from importlib.util import *\nspec = spec_from_file_location('m', PROJECT + '/lib/fx_rates.py')\n"
+            "spec.loader.exec_module(module_from_spec(spec))",
+            "module fx_rates",
+        ),
+    ],
+)
+def test_a_model_whose_input_could_change_unseen_is_refused(sales, reading, said):
+    sales.write("rates.csv", "rate\n2\n")
+    sales.write("lib/fx_rates.py", "RATE = 2")
+    sales.model("gold.g", f"PROJECT = {str(sales.folder)!r}\n{reading}\ndef build(s): return s", BY_DAY)
+
+    gold = deliver(sales, range(2))["gold.g"]
+
+    assert gold["status"] == "failed" and mentions(gold["message"], "gold/g.py", said)
+
+
+@pytest.mark.parametrize("db", ["duckdb", "duckdb.connect()", "duckdb.connect(':memory:')"])
+def test_a_model_may_query_its_frames_with_duckdb(sales, db):
+    query = "select id, day, net * 2 as net from s"
+    sales.model("gold.g", f"import duckdb\ndef build(s): return {db}.sql({query!r}).df()", BY_DAY)
+
+    deliver(sales, range(2), rows=1)
+
+    assert sales.rows("gold.g", "net") == [(0,), (2,)]

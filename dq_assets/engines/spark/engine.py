@@ -33,6 +33,7 @@ class SparkEngine(Engine):
     def __init__(self, timezone: str, cluster: Cluster) -> None:
         self._local = DuckDBEngine(timezone, settings={"threads": 1, "preserve_insertion_order": True})
         self._binder = Binder(self._local.db)
+        self.zone = self._local.zone
         self._views = Views(cluster, self._binder, Worker(timezone))
 
     def rows(self, query: Sql) -> list[tuple[Any, ...]]:

@@ -77,8 +77,8 @@ class Copy:
 class UnfitValue(BuildError):
     """The database cannot take a value of one copy, so nothing was written."""
 
-    def __init__(self, table: str, column: str, problem: str, rows: Sql | None) -> None:
-        """`rows` are those that have such a value, if they could be found."""
+    def __init__(self, table: str, column: str, problem: str, rows: Sql) -> None:
+        """`rows` have such a value. `column` is empty if the database refuses them as a whole."""
         super().__init__(problem)
         self.table, self.column, self.rows = table, column, rows
 

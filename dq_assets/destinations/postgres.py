@@ -1,7 +1,9 @@
 """Publish into Postgres: delete and insert in one transaction, which blocks no reader and keeps views and grants."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -50,6 +52,8 @@ _UNFIT = {
     ],
 }
 """For a type of Postgres: conditions that find what it cannot take, each with its description."""
+_NUMBERS_AS_TEXT = r"""regexp_replace({c}, '"((?:[^"\\]|\\.)*)"|(-?\d[\d.]*)', '"\1\2"', 'g')"""
+"""For JSON, whose numbers DuckDB reads as floats. A long decimal would lose its last digits."""
 LONGEST_ROW = 8 << 20
 """In bytes, of a row that is read back. DuckDB's buffers are several times this size."""
 
@@ -116,7 +120,10 @@ class PostgresTarget(Target):
             rows.writelines(stream)
 
     def _typed(self, file: Path, columns: Columns) -> Sql:
-        templates = {"jsonb": "try_cast(json({c}) as {t})", "bytea": "unhex({c})"}
+        templates = {"jsonb": f"try_cast(json({_NUMBERS_AS_TEXT}) as {{t}})", "bytea": "unhex({c})"}
+        # Postgres writes the era last, and DuckDB reads it only after the date.
+        with_era = r"try_cast(regexp_replace({c}, '^(\S+)(.*) BC$', '\1 (BC)\2') as {t})"
+        templates |= {_TYPES["DATE"]: with_era, _TYPES[TIMESTAMP]: with_era}
         typed = join(
             sql(templates.get(kind, "try_cast({c} as {t})") + " as {n}", c=name(f"c{n}"), t=Sql(columns[c]), n=name(c))
             for n, (c, kind) in enumerate(self.types(columns).items(), 1)
@@ -194,10 +201,8 @@ class PostgresTarget(Target):
         if dropped := self._to_drop(copy, existing):
             kept = existing[copy.name].columns.keys() - dropped
             self._alter(copy.name, dropped, {c: kind for c, kind in self.types(copy.columns).items() if c not in kept})
-        try:
-            self._copy_in(copy)
-        except psycopg.DataError as error:
-            raise self._unfit(copy, error.diag.context or "") from None
+        if error := self._refusal(copy):
+            raise self._unfit(copy, error)
         if copy.day_column and (copy.name not in existing or copy.day_column in dropped):
             writer.execute("create index on {t} ({day})", t=table, day=name(copy.day_column))
         if copy.days is None:
@@ -220,15 +225,47 @@ class PostgresTarget(Target):
                 while block := rows.read(1 << 20):
                     stream.write(block)
 
-    def _unfit(self, copy: Copy, context: str) -> UnfitValue:
-        """Postgres names no column for a NUL, and what it says of any other value quotes the row."""
+    def _unfit(self, copy: Copy, error: psycopg.Error) -> UnfitValue:
+        """What Postgres says of a value quotes the row, and need not name its column."""
         for column, kind in self.types(copy.columns).items():
             for template, problem in _UNFIT.get(kind, ()):
                 rows = where(copy.rows, sql(template, c=name(column)))
                 if self.db.execute(sql("select 1 from {r} limit 1", r=rows)).fetchall():
                     return UnfitValue(copy.name, column, problem, rows)
-        named = next((column for column in copy.columns if f"column {column}:" in context), "")
-        return UnfitValue(copy.name, named, "a value that is out of range for Postgres", None)
+        row = replace(copy, rows=self._first_refused(copy))
+        error = self._refusal(row) or error
+        column = error.diag.column_name or self._column_refused(row)
+        cause = error.diag.constraint_name or re.sub(r"\B(?=[A-Z])", " ", type(error).__name__).lower()
+        return UnfitValue(copy.name, column, f"a value that Postgres refuses ({cause})", row.rows)
+
+    def _first_refused(self, copy: Copy) -> Sql:
+        """By halves. Those that go in stay until the rollback, so that the second row with a unique value is found."""
+        self.db.execute(sql("create or replace temp table dq_refused as from {r}", r=copy.rows))
+        between = "(from dq_refused order by rowid limit {count} offset {start})"
+        start, count = 0, len(self.db.table("dq_refused"))
+        while count > 1:
+            half = count // 2
+            if self._refusal(replace(copy, rows=sql(between, start=start, count=half))):
+                count = half
+            else:
+                start, count = start + half, count - half
+        return sql(between, start=start, count=1)
+
+    def _column_refused(self, row: Copy) -> str:
+        """Empty if Postgres can hold each value, and it is a constraint or an index that refuses the row."""
+        for column, kind in row.columns.items():
+            if isinstance(self._refusal(replace(row, columns={column: kind})), psycopg.DataError):
+                return column
+        return ""
+
+    def _refusal(self, copy: Copy) -> psycopg.Error | None:
+        """Copies the rows in, or else leaves the transaction as it was."""
+        try:
+            with self.writer.link.transaction():
+                self._copy_in(copy)
+        except (psycopg.DataError, psycopg.IntegrityError, psycopg.errors.ProgramLimitExceeded) as error:
+            return error
+        return None
 
     def _create(self, table: str, columns: Columns) -> None:
         declared = join(sql("{c} {t}", c=name(column), t=Sql(kind)) for column, kind in self.types(columns).items())

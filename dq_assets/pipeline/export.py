@@ -19,12 +19,14 @@ from dq_assets.engines.duck import DuckDBEngine
 from dq_assets.engines.duck_calls import explained
 from dq_assets.pipeline import outcomes
 from dq_assets.pipeline.privacy import Privacy
+from dq_assets.pipeline.publishing import CATCH_UP, ahead_of_the_state
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.destinations import Destination
 from dq_assets.project.tables import Table
 from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.state.bookmarks import to_purge
 from dq_assets.state.versions import Provenance, Version
+from dq_assets.storage.delta import DeltaLog
 
 GIVEN_UP = "no longer published"
 
@@ -114,7 +116,7 @@ class Planner:
     def _described(self, unfit: UnfitValue, table: Table) -> str:
         place = f"{table.name}, column {unfit.column}," if unfit.column else table.name
         told = f"{place} has {unfit}"
-        if unfit.rows and (key := [*table.key] or [*filter(None, [table.day_column])]):
+        if key := [*table.key] or [*filter(None, [table.day_column])]:
             [first] = self.engine.rows(sql("select {k} from {r} order by {k} limit 1", k=names(key), r=unfit.rows))
             with quoting.in_force(Privacy(table, self.run).quoting()):
                 told += f", in the row with {phrases.segment(key, first)}"
@@ -145,12 +147,20 @@ class Planner:
         if theirs != ours and all(finding.value != theirs for finding in released):
             raise OtherWarehouse(theirs)
 
+    def _refuse_to_rewind(self, version: Version) -> None:
+        """If only the state is from a backup, the copy has rows that gold still has, and that this version lacks."""
+        log = DeltaLog(self.run.project.warehouse, version.table)
+        if log.version > version.number:
+            raise Damaged(ahead_of_the_state(log, version), CATCH_UP)
+
     def _copy(self, version: Version, found: Existing | None, row: StatusRow | None, ours: str) -> Copy | None:
         snapshot = version.snapshots.rows
         rows = ParquetRelation(self.engine, self.run.project.warehouse.locate(version.table), snapshot)
         whole = Copy(version.table.name, snapshot.columns, snapshot.sliced_by, None, rows.all())
         if not found or not row or (row.table_name, row.warehouse) != (version.table, ours):
             return whole
+        if row.version > version.number:
+            self._refuse_to_rewind(version)
         copied = self.run.state.versions.get(version.table, row.version)
         intact = found.columns == self.target.types(snapshot.columns) and found.is_empty == (not row.row_count)
         request, repair = self.run.request_for(self.destination.name), self.run.repair_of(self.destination.name)

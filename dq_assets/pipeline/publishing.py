@@ -10,6 +10,7 @@ from typing import NamedTuple
 from dq_assets.core.errors import Damaged, DqError
 from dq_assets.core.names import TableName
 from dq_assets.pipeline.delta_logs import delta_tables, sound_log
+from dq_assets.pipeline.forgotten_deliveries import require_none_forgotten
 from dq_assets.project.project import Project
 from dq_assets.state.store import State
 from dq_assets.state.versions import Pending, Version
@@ -17,7 +18,10 @@ from dq_assets.storage.archive import digest_of
 from dq_assets.storage.delta import DeltaLog
 from dq_assets.storage.warehouse import Warehouse
 
-CATCH_UP = "Put the files delivered since that backup back in the landing folder. Then: dq run --full-refresh"
+CATCH_UP = (
+    "Put the files delivered since that backup back in the landing folder, and make again any decision since, such as"
+    " a rejection. Then: dq run --full-refresh"
+)
 
 
 class Publication(NamedTuple):
@@ -42,6 +46,9 @@ def publish_all(
     tables = [] if warehouse.scratch else [one.version.table for one in proposals]
     logs = {table: sound_log(warehouse, state, table) for table in tables}
     if logs:
+        for served, _, _ in proposals:
+            if over_newer and logs[served.table].version > served.number:
+                require_none_forgotten(project, state, served.table)
         proposals = [_numbered(one, logs[one.version.table], over_newer) for one in proposals]
         for served, version, _ in proposals:
             warehouse.folder.flush(files_of(warehouse, version) - files_of(warehouse, served))

@@ -17,6 +17,7 @@ from dq_assets.project.settings import DEFAULT_STORAGE
 from dq_assets.state.spare_copy import way_back
 from dq_assets.state.sqlite import FILE, SQLite
 from dq_assets.state.store import State
+from dq_assets.storage.archive import NAME_LENGTH, archive_path
 from dq_assets.storage.folder import Folder, LocalFolder
 from dq_assets.storage.locations import folder_at
 
@@ -76,7 +77,7 @@ def _require_new(project: Project, has_state: Callable[[], bool]) -> None:
         )
     environment = project.settings.environment
     for other in ((project.folder / DEFAULT_STORAGE).resolve(), *_earlier_homes(project)):
-        if other != home and has_tables(other) and _environment_at(other) == environment:
+        if other != home and has_tables(other) and _may_belong_to(environment, other):
             raise UsageError(
                 f"`storage` says {home}, which is empty, and the tables of `{environment}` are in {other}."
                 " Move that folder to the new place, or delete it to start afresh. For a copy of your own, use"
@@ -104,14 +105,17 @@ def _note_home(project: Project) -> None:
 
 
 def has_tables(home: Path) -> bool:
-    return any(any(home.glob(f"{layer}/*/_delta_log/*")) for layer in LAYERS)
+    """Or what is left of them. Some tools leave out folders whose names start with `_`, and so the state and logs."""
+    of_tables = (f"{layer}/*/{files}" for files in ("_delta_log/*", "run-*.parquet") for layer in LAYERS)
+    return any(any(home.glob(pattern)) for pattern in (*of_tables, archive_path("*", "[0-9a-f]" * NAME_LENGTH)))
 
 
-def _environment_at(home: Path) -> str | None:
+def _may_belong_to(environment: str, home: Path) -> bool:
+    """Tables that have lost their state may be any environment's. Those with a mark have their state elsewhere."""
     if not (home / "_dq" / FILE).exists():
-        return None
+        return not (home / MARK).exists()
     with closing(State(SQLite(home / "_dq"))) as other:
-        return environment_of(other) if other.db.has_table("bookmarks") else None
+        return other.db.has_table("bookmarks") and environment_of(other) == environment
 
 
 def storage_left_behind(project: Project, state: State) -> Folder | None:

@@ -11,6 +11,8 @@ from dq_assets.storage.warehouse import Warehouse
 
 DELETED = b"dq-assets: a delivery that an erasure deleted\n"
 """Stands in its place, until it is delivered again."""
+NAME_LENGTH = 24
+"""In hexadecimal digits, of the digest that names a file."""
 
 
 def archive_path(source: str, content: str) -> str:
@@ -26,7 +28,7 @@ def content_of(stream: BinaryIO) -> str:
     digest = hashlib.sha256()
     while block := stream.read(1 << 20):
         digest.update(block)
-    return digest.hexdigest()[:24]
+    return digest.hexdigest()[:NAME_LENGTH]
 
 
 def digest_of(folder: Folder, path: str) -> str | None:

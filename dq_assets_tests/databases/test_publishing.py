@@ -243,3 +243,73 @@ def test_its_tables_can_be_in_a_publication(story, pg, identity):
 
     assert story.run(next_file(story, 4, "3,2025-06-03,30 / 1,2025-06-01,5")).status(BI) == "published"
     assert_equal_to_gold(story, pg)
+
+
+def notes(story, value):
+    """Of the rows 3 to 7 that come next, 6 has this value."""
+    sales(story)
+    query = f"select id, day, case when id = 6 then {value} end as note from silver.sales"
+    story.model("gold.notes", query, "grain: {key: [id], keeps: silver.sales}\nday: day")
+    story.run()
+    return next_file(story, 4, " / ".join(f"{n},2025-06-03,6" for n in range(3, 8)))
+
+
+@pytest.mark.services
+@pytest.mark.parametrize(
+    ("value", "added", "said"),
+    [
+        ("'Łódź'", "", "column note"),
+        ("date '0001-01-01' - 4000000", "", "column note"),
+        ("'private'", "alter table analytics.notes add constraint plain check (note <> 'private')", "(plain)"),
+        ("(select string_agg(md5(range::text)) from range(400))", "create index on analytics.notes (note)", "limit"),
+    ],
+)
+def test_whatever_postgres_refuses_names_its_row_and_keeps_back_only_its_table(
+    story, pg, monkeypatch, value, added, said
+):
+    name = pg.owner_url.rpartition("/")[2] + "_latin"
+    pg.do(f"create database {name} encoding 'latin1' locale 'C' template template0")
+    pg.owner_url += "_latin"
+    monkeypatch.setenv("DWH_URL", pg.owner_url)
+    morning = notes(story, value)
+    pg.do(added or "select 1")
+
+    message = story.run(morning)[BI]["message"]
+
+    assert mentions(message, "gold.notes", "id=6") and said in message and "private" not in message
+    assert_equal_to_gold(story, pg)
+    assert pg.do("select count(*) from analytics.notes") == [(2,)]
+
+
+@pytest.mark.services
+@pytest.mark.parametrize(
+    "value",
+    [
+        "date '0001-01-01' - 1",
+        "timestamptz '0001-01-01 00:00:00+02'",
+        "{'sum': [12345678901234567890.123456], 'text': 'a \"1\" 2', 'float': -1e-20::double, 'n': 3, 'is': true}",
+    ],
+)
+def test_a_value_that_postgres_writes_in_its_own_way_is_no_difference(story, pg, value):
+    morning = notes(story, value)
+
+    assert story.run(morning).code == story.dq("verify", "--now", morning).code == 0
+
+
+@pytest.mark.parametrize(("restored", "total"), [("warehouse/_dq", 60), ("warehouse", 30)])
+def test_a_copy_goes_back_to_a_backup_only_if_gold_does(story, duck, restored, total):
+    sales(story)
+    story.run()
+    shutil.copytree(story.folder / restored, story.folder / "backup")
+    story.run(next_file(story, 4, "3,2025-06-03,30"))
+    (story.folder / "landing/sales/4.csv").unlink()
+    shutil.rmtree(story.folder / restored)
+    (story.folder / "backup").rename(story.folder / restored)
+
+    night = story.run("2025-06-04T05:00")
+
+    assert duck.do(TOTALS) == [(total, total)]
+    assert ("from a backup" in night[BI]["message"]) == (total == 60)
+    next_file(story, 4, "3,2025-06-03,30")
+    assert story.run("2025-06-04T06:00", "--full-refresh").status(BI) == "published"
+    assert duck.do(TOTALS) == [(60, 60)]

@@ -30,7 +30,7 @@ def version(number, **snapshots):
 
 @pytest.fixture
 def project(tmp_path):
-    return SimpleNamespace(warehouse=Warehouse.at("warehouse", tmp_path), embedded=True)
+    return SimpleNamespace(warehouse=Warehouse.at("warehouse", tmp_path), embedded=True, tables={})
 
 
 @pytest.fixture

@@ -59,10 +59,14 @@ def test_an_older_state_with_newer_tables(story):
 
 def test_an_older_state_whose_later_files_are_gone(story):
     then, backup = served(story), (story.folder / STATE).read_bytes()
+    known = set(story.folder.glob("warehouse/archive/*/*"))
     night(story, 5)
 
     story.write(STATE, backup)
     shutil.rmtree(story.folder / "landing")
 
-    assert story.run("2025-06-05T05:00", "--full-refresh").code == 0
+    assert story.run("2025-06-05T05:00", "--full-refresh").code == 1
+    for given_up in set(story.folder.glob("warehouse/archive/*/*")) - known:
+        given_up.unlink()
+    assert story.run("2025-06-05T05:10", "--full-refresh").code == 0
     assert served(story) == then

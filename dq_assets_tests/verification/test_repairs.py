@@ -189,3 +189,51 @@ def test_a_version_that_was_replaced_by_last_years_clock_is_retained(story):
     assert can_go_back_to(story, 1)
     story.run("2025-01-12T12:00")
     assert not can_go_back_to(story, 1)
+
+
+@pytest.mark.parametrize("is_put_back", [True, False])
+def test_a_full_refresh_after_a_restore_drops_no_delivery_that_was_swept(story, is_put_back):
+    counts(story)
+    night(story, 1)
+    state, archive = story.folder / "warehouse/_dq/state.sqlite", story.folder / "warehouse/archive/counts"
+    backup, known = state.read_bytes(), set(archive.iterdir())
+    night(story, 2)
+    state.write_bytes(backup)
+    *_, landed = sorted(story.folder.glob("landing/counts/*"))
+    landed.unlink()
+    [forgotten] = set(archive.iterdir()) - known
+
+    held = story.run("2025-06-03T05:00", "--full-refresh")
+
+    assert held.status("bronze.counts") == "held" and forgotten.name in held["bronze.counts"]["message"]
+    if is_put_back:
+        landed.write_bytes(forgotten.read_bytes())
+    else:
+        forgotten.unlink()
+    assert story.run("2025-06-03T06:00", "--full-refresh").code == 0
+    assert story.rows("silver.counts", "id") == ([(1,), (2,)] if is_put_back else [(1,)])
+
+
+@pytest.mark.parametrize(
+    ("lost", "settings"),
+    [(["*/*/_delta_log", "archive"], ""), (["bronze", "silver", "gold"], ""), ([], "storage: two")],
+)
+def test_what_is_left_of_a_warehouse_is_not_taken_for_new(story, lost, settings):
+    counts(story)
+    night(story, 1)
+    for folder in [found for pattern in ("_dq", *lost) for found in (story.folder / "warehouse").glob(pattern)]:
+        shutil.rmtree(folder)
+    story.settings(settings)
+
+    refused = story.dq("run", "--now", "2025-06-03T04:00")
+
+    assert refused.code == 2 and str(story.folder / "warehouse") in refused.err
+
+
+def test_no_table_is_verified_in_a_year_that_has_not_come(story):
+    counts(story)
+    night(story, 1)
+
+    refused = story.dq("verify", "--now", "2205-06-03T04:00")
+
+    assert refused.code == 2 and "Correct `--now`" in refused.err

@@ -12,6 +12,7 @@ from dq_assets.app.commands.run import run_repairs
 from dq_assets.core.listener import Listener
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, TableResult
+from dq_assets.maintenance.retention import require_plausible_clock
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.outbox_sender import send
 from dq_assets.pipeline.connections import open_engine, open_state
@@ -62,6 +63,7 @@ def verify(
                     recover_pending(project, state)
                 yield Run(str(uuid.uuid4()), project, state, engine, clock, listener=listener)
 
+        require_plausible_clock(state, clock())
         repair_state(project, state)
         session = Session(locked, (lambda broken: run_repairs(project, broken, now, listener)) if repair else None)
         found = session.verify_whole(list(project.tables) if tables is None else tables)

@@ -97,6 +97,8 @@ class Check(Settings):
     """It judges against the table's own history: `--new-normal` restarts that, and `dq backtest` replays it."""
     judges_completeness: ClassVar[bool] = False
     """A day is `unchecked` until this check has compared it with a baseline."""
+    finds_empty_days: ClassVar[bool] = False
+    """A day that it warns of has no rows, and so is `missing`."""
     has_own_settings: ClassVar[bool] = False
     """An automatic check that a table's file tunes under the name of its kind."""
     by_segment: ClassVar[bool] = False

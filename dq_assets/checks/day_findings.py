@@ -31,7 +31,9 @@ def day_findings(
 def _mark(check: Check, finding: Finding, is_released: bool) -> Mark | None:
     outcome = min(finding.outcome, CEILING.get(check.on_fail, Outcome.BLOCK), key=lambda outcome: outcome.severity)
     if outcome.severity < Outcome.WARN.severity:
-        return None
+        if not check.judges_completeness or finding.outcome.severity < Outcome.WARN.severity:
+            return None
+        return Mark.ACCEPTED if is_released and finding.outcome is Outcome.BLOCK else Mark.NOTED
     # A block that was not released gets through only with a correction, where it counts as a warning.
     return Mark.ACCEPTED if is_released and outcome is Outcome.BLOCK else Mark.WARNED
 

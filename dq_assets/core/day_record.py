@@ -26,6 +26,8 @@ class Mark(StrEnum):
     """What a check has to say about a day that is served."""
 
     WARNED = "warned"
+    NOTED = "noted"
+    """It found the day incomplete, and is set only to report."""
     ACCEPTED = "accepted"
     """It blocked, and someone released it."""
     MISSING = "missing"
@@ -89,7 +91,7 @@ class DayStatus:
 
     @property
     def warned(self) -> list[str]:
-        return self._checks(Mark.WARNED)
+        return self._checks(Mark.WARNED, Mark.NOTED)
 
     @property
     def accepted(self) -> list[str]:

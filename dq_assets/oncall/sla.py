@@ -256,6 +256,12 @@ def _falls_short(
     return all(through < (one.through or date.max) for one in with_deadlines)
 
 
+def has_lost_the_day(oncall: OnCallContext, recorded: Recorded, latest: Mapping[TableName, TableResult]) -> bool:
+    """Of a table that was ready. With no deadline to hold it, it is published without a file that is rejected."""
+    day = oncall.business_day
+    return recorded.business_day == day and _falls_short(oncall, recorded.result, day, latest)
+
+
 def _must_reach_the_day(oncall: OnCallContext, name: TableName) -> bool:
     table = oncall.project.tables.get(name)
     if not isinstance(table, SourceTable | Watched):

@@ -9,6 +9,7 @@ from dq_assets.checks.base import Check
 from dq_assets.core.calendar import ONE_DAY
 from dq_assets.core.day_record import DayFindings, Mark, Remark, dates_marked, days_marked
 from dq_assets.core.days import Day
+from dq_assets.core.deliveries import Load
 from dq_assets.core.names import TableName
 from dq_assets.core.results import TableResult
 from dq_assets.project.tables import SourceTable, Table
@@ -39,13 +40,15 @@ def with_its_days(
     # A grain that names no parent leaves open which inputs the rows come from, so any of them may be one.
     parents = [one for one in inputs if one.table in table.parents] or inputs
     reached = _reached(version, table, parents, inputs)
-    marks[Mark.MISSING, "", None] = _missing(version, served, table, marks, parents)
+    marks[Mark.MISSING, "", None] = _missing(version, served, table, marks, parents).union(
+        *(marks[Mark.WARNED, check.name, None] for check in checks if check.finds_empty_days)
+    )
     marks[Mark.REACHED, "", None] = {reached} if reached else set()
     marks |= _inherited(inputs)
     said_on, remarks = _said_on(served, found, inputs), []
     newest = reached or version.newest_day or date.min
     for (mark, check_name, upstream), days in marks.items():
-        if kept := _still_in(version, mark, days, reached):
+        if kept := _still_in(version, mark, check_name, days, reached):
             on = said_on.get((mark, check_name, upstream), newest)
             remarks.append(Remark.about(mark, check_name, kept, upstream, on))
     remarks.sort(key=lambda remark: (remark.label, remark.mark))
@@ -151,15 +154,25 @@ def _with_no_delivery(released: set[date], version: Version, served: Version, ta
     return {*released}
 
 
-def _still_in(version: Version, mark: Mark, days: set[Day], reached: date | None) -> set[Day]:
-    """A failure may be about a day with no rows. Days before the table's first have left it for good."""
+def _still_in(version: Version, mark: Mark, check: str, days: set[Day], reached: date | None) -> set[Day]:
+    """A failure, even in history, may be about a day with no rows. Days before the table's first have left it."""
     if not version.is_dated:
         return days
     with_rows = version.rows_by_day
-    if mark in (Mark.UNCHECKED, Mark.UNJUDGED):
+    if mark is Mark.UNJUDGED or (mark is Mark.UNCHECKED and not check):
         return {day for day in days if day in (None, reached) or day in with_rows}
     first = min(with_rows, default=date.min)
     return {day for day in days if day is None or day == reached or day >= first}
+
+
+def days_brought(loads: Iterable[Load], served: Version) -> frozenset[date]:
+    """A snapshot or a window that has moved on repeats its old days. Those count only if their size has changed."""
+    last = served.provenance.loads[-1].stats.days if served.provenance.loads else {}
+    brought = set[date]()
+    for days in (load.stats.days for load in loads):
+        has_moved_on = max(days, default=date.min) > max(last, default=date.max)
+        brought.update(day for day, rows in days.items() if not has_moved_on or rows != last.get(day))
+    return frozenset(brought)
 
 
 def with_held_days(result: TableResult, before: TableResult | None, business_day: date) -> TableResult:

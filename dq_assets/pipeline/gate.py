@@ -19,7 +19,7 @@ from dq_assets.pipeline import outcomes
 from dq_assets.pipeline.builders import stage
 from dq_assets.pipeline.builders.build import Build, Staging
 from dq_assets.pipeline.builders.staged import StagedVersion
-from dq_assets.pipeline.day_record import with_its_days
+from dq_assets.pipeline.day_record import days_brought, with_its_days
 from dq_assets.pipeline.intake import take_in
 from dq_assets.pipeline.lasting_damage import copies_damaged_rows, require_sound_inputs
 from dq_assets.pipeline.planning.plan import Correction
@@ -131,7 +131,7 @@ def _judge(draft: _Draft, prepared: Prepared, group: Sequence[_Draft]) -> Prepar
     plan, staged, run = draft.build.plan, draft.staged, prepared.run
     audit = _audit(draft)
     if refusal := outcomes.refused(plan, any(one.staged.is_new for one in group), audit.results):
-        return replace(prepared, result=replace(refusal, held_days=_days_kept_back(staged)))
+        return replace(prepared, result=replace(refusal, held_days=_days_kept_back(staged, plan.served)))
     provenance = replace(staged.provenance, checks=audit.fingerprints, memory=audit.memory)
     version = next_version(plan.served, replace(staged, provenance=provenance))
     inputs = [plan.inputs[name] for name in plan.table.inputs]
@@ -148,10 +148,10 @@ def _judge(draft: _Draft, prepared: Prepared, group: Sequence[_Draft]) -> Prepar
     return replace(prepared, result=result, version=version, history=history)
 
 
-def _days_kept_back(staged: StagedVersion) -> frozenset[date]:
+def _days_kept_back(staged: StagedVersion, served: Version) -> frozenset[date]:
     rows = staged.snapshots.rows
     if rows.sliced_by == DELIVERY:
-        return frozenset(day for load in staged.context.loads for day in load.stats.days)
+        return days_brought(staged.context.loads, served)
     return frozenset(date.fromisoformat(day) for day in staged.changed & rows.slices.keys() if day)
 
 

@@ -26,13 +26,15 @@ class TableDays:
     overdue: frozenset[date] = frozenset()
     doubted: frozenset[Day] = frozenset()
     """Served days on which a check now blocks. None stands for the newest."""
+    awaited: frozenset[date] = frozenset()
+    """Days of which a source behind it expects more, as of a lagging feed's first rows."""
 
     def alike(self) -> list[tuple[DayStatus, list[date]]]:
         """All its days, in groups of which the same is known, each with the status of its first.
 
         A table with no days lists the day that it has reached, and any day with a remark.
         """
-        unfinished = {day for day in self._listed if day > self._complete_through}
+        unfinished = self.unfinished(self._listed) | self.awaited
         groups = [self._listed]
         dividing: list[Collection[Day]] = [unfinished, {self._newest}, self.held, self._missing, self.doubted]
         for days in (*dividing, *self._days_of.values()):
@@ -75,9 +77,12 @@ class TableDays:
         changed = self.version.snapshots.changed_since(number) if self.version.is_dated else ()
         return {date.fromisoformat(day) for day in changed if day}
 
+    def unfinished(self, days: Iterable[date]) -> set[date]:
+        return {day for day in days if day > self._complete_through}
+
     def lacks(self, days: Iterable[date]) -> set[date]:
         """Those of the days that it has not reached. A model may rightly have no rows of an earlier day."""
-        return {day for day in days if day > self._complete_through and day not in self.version.rows_by_day}
+        return self.unfinished(days) - self.version.rows_by_day.keys()
 
     def _state(self, day: date, marks: Collection[Mark]) -> DayState:
         if day in self.held:
@@ -88,7 +93,7 @@ class TableDays:
             return DayState.ACCEPTED
         if day in self.doubted or (day == self._newest and None in self.doubted):
             return DayState.UNCHECKED
-        if day > self._complete_through:
+        if day > self._complete_through or day in self.awaited:
             return DayState.PROVISIONAL
         if Mark.UNCHECKED in marks or self.version.provenance.days is None:
             return DayState.UNCHECKED
@@ -203,7 +208,15 @@ class _Reader:
             came |= upstream.held | served.lacks(delivered)
             doubted |= upstream.doubted
         held = came | (result.held_days - overdue)
+        served = replace(served, awaited=self._awaited(served.version))
         return replace(served, held=frozenset(held), overdue=frozenset(overdue), doubted=frozenset(doubted))
+
+    def _awaited(self, version: Version) -> frozenset[date]:
+        awaited = set[date]()
+        for remark in version.provenance.days or ():
+            if remark.mark is Mark.UNCHECKED and remark.upstream and remark.upstream in self.latest:
+                awaited |= self.days(remark.upstream).unfinished(filter(None, remark.days))
+        return frozenset(awaited)
 
     def _has_moved_on(self, table: TableName, used: int) -> bool:
         """Since a table that is up to date by its own last result read it, as when `--select` left that table out."""

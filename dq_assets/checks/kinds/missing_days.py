@@ -22,6 +22,7 @@ class MissingDays(Check):
     guarantee = "A model that has had rows for each day of its inputs goes on having them."
     plain_failure = "Some days have no figures, though their data came"
     about_history = True
+    finds_empty_days = True
     follows_from = ("row_count", "loss")
     reserves_its_name = False
 

@@ -1,9 +1,9 @@
 """What the daily report says, whatever form it takes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 
 from dq_assets.checks.base import Declared
 from dq_assets.checks.registry import kind_of
@@ -18,7 +18,7 @@ from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.report.restated import RestatedDay, restated_since
 from dq_assets.pipeline.outcomes import STORAGE
 from dq_assets.pipeline.planning.corrections import taken_back
-from dq_assets.project.tables import Bronze
+from dq_assets.project.tables import Bronze, SourceTable
 from dq_assets.project.watched import Watched
 from dq_assets.state.days import days_of
 from dq_assets.state.decisions import pinned_by, rejected
@@ -57,7 +57,7 @@ class Report:
     """Every day on which the SLA was met or missed."""
     accepted: list[Acceptance]
     undermined: bool
-    """Since it was built, gold has lost its files, or rows that it has were taken back or have failed a check."""
+    """Since it was built, gold has lost its files or the day, or its rows were taken back or have failed a check."""
     days: dict[TableName, DayStatus]
     """The business day in each promised table or, if that has no entry for it, the last day that has one."""
     exceptions: list[DayStatus]
@@ -72,6 +72,8 @@ class Report:
     """The day that was due, if a promised table is up to date without it."""
     short_of: Mapping[TableName, date] = field(default_factory=dict)
     """The sources of promised tables that were released without the day that was due."""
+    closed: Collection[TableName] = ()
+    """The sources for which the business day is a closed day."""
 
     @property
     def never_built(self) -> list[TableName]:
@@ -98,6 +100,11 @@ class Report:
         """Checks that warned of the day, and whose last word is about a later one."""
         told = {(table, check.check) for table, check in self.with_outcome(Outcome.WARN)}
         return self._checks_marked(Mark.WARNED, lambda table, check: (table, check) not in told)
+
+    @property
+    def only_reported(self) -> list[str]:
+        """Checks that found the day incomplete, and are set to tell nobody."""
+        return self._checks_marked(Mark.NOTED, lambda table, check: True)
 
     def _checks_marked(self, mark: Mark, is_wanted: Callable[[TableName, str], bool]) -> list[str]:
         marked = ((r.upstream or s.table, r.check) for s in self.days.values() for r in s.remarks if r.mark is mark)
@@ -162,6 +169,7 @@ def facts(oncall: OnCallContext, past: bool = False) -> Report:
     decisions = state.decisions.by_people()
     made = [decision for decision in decisions if decision.at <= oncall.now]
     unresolved = _open_then(oncall, made) if past else oncall.incidents.unresolved()
+    morning = sla.morning_after(oncall, oncall.business_day, time())
     # From the start of yesterday, since yesterday's report went out before most of yesterday's decisions were made.
     since = min(oncall.calendar.start_of(oncall.business_day), oncall.now - timedelta(days=1))
     last_report = sla.reported_at(oncall, days[-1]) if days else oncall.now - timedelta(days=1)
@@ -171,6 +179,7 @@ def facts(oncall: OnCallContext, past: bool = False) -> Report:
     undermined = today.ready_at is not None and (
         any(i.blocks and i.check == STORAGE and i.table in promised for i in unresolved)
         or any(latest[table].suspect for table in project.upstream(promised) if table in latest)
+        or any(sla.has_lost_the_day(oncall, recorded[table], latest) for table in promised if table in latest)
         or (not past and _serves_what_was_taken_back(oncall, promised, recorded, decisions))
     )
     records = days_of(promised, state, latest, unresolved, past)
@@ -184,7 +193,7 @@ def facts(oncall: OnCallContext, past: bool = False) -> Report:
         [decision for decision in made if (last_report < decision.at if decision.restates else since <= decision.at)],
         snoozes.standing(made, oncall.now),
         [day for day in (*days, today) if day.met is not None],
-        _accepted(checks, [*current.values()], made if past else decisions, oncall.business_day, since),
+        _accepted(checks, [*current.values()], made if past else decisions, oncall.business_day, morning),
         undermined,
         current,
         [status for of in records.values() for status in of.exceptions()],
@@ -193,7 +202,13 @@ def facts(oncall: OnCallContext, past: bool = False) -> Report:
         {status: absent for status in current.values() if (absent := _not_waited_for(oncall, status.table, latest))},
         _gone_without(oncall, [latest[table] for table in promised if table in latest], unresolved),
         _sources_released(oncall, promised, latest),
+        _closed(oncall),
     )
+
+
+def _closed(oncall: OnCallContext) -> list[TableName]:
+    feeds = (table for table in oncall.project.tables.values() if isinstance(table, SourceTable | Watched))
+    return [table.name for table in feeds if not table.feed.calendar.is_open(oncall.business_day)]
 
 
 def _not_waited_for(oncall: OnCallContext, name: TableName, latest: Mapping[TableName, TableResult]) -> list[TableName]:

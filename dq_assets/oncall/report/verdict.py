@@ -82,7 +82,7 @@ def _usable(report: Report) -> tuple[str, str, list[str]]:
     day, remarks = report.day, []
     if report.accepted or report.in_state(DayState.ACCEPTED):
         remarks = ["They did not pass every check.", *(f"{acceptance}." for acceptance in report.accepted[:3])]
-    elif _all_checked(report) and not report.without_optional:
+    elif _all_checked(report) and not report.without_optional and not report.only_reported:
         remarks = ["They have passed their checks, and can be used."]
     if restated := list(dict.fromkeys(decision.table for decision in report.restatements)):
         remarks.append(f"Closed figures of {phrases.some(restated, separator=', ')} have been restated: see below.")
@@ -122,15 +122,17 @@ def about_the_days(report: Report) -> list[str]:
     remarks = []
     if report.day.ready_at and not report.in_doubt:
         if unchecked := report.in_state(DayState.UNCHECKED):
-            feeds = (r.upstream or s.table for s in unchecked for r in s.remarks if r.mark is Mark.UNCHECKED)
-            named = phrases.some(list(dict.fromkeys(feeds)) or [status.table for status in unchecked], separator=", ")
-            remarks.append(f"{named} could not be judged complete: there is too little like this day to compare with.")
+            remarks += _why_unchecked(report, unchecked)
         elif unjudged := report.could_not_judge:
             remarks.append(
                 f"There is too little like this day for {phrases.some(unjudged, separator=', ')} to judge it."
             )
         if warned := report.earlier_warnings:
             remarks.append(f"The day has a warning from {phrases.some(warned, separator=', ')}.")
+        if noted := phrases.some(report.only_reported, separator=", "):
+            remarks.append(
+                f"The day's number of rows is far from the usual, says {noted}, which is set only to report."
+            )
         if provisional := [status.table for status in report.in_state(DayState.PROVISIONAL)]:
             remarks.append(f"More rows of the day are expected in {phrases.some(provisional, separator=', ')}.")
         if report.never_built:
@@ -145,6 +147,21 @@ def about_the_days(report: Report) -> list[str]:
     if report.fault:
         remarks.append("The project has a fault in one of its files, and no run can start until that is fixed.")
     return remarks
+
+
+def _why_unchecked(report: Report, unchecked: Sequence[DayStatus]) -> list[str]:
+    feeds = [r.upstream or s.table for s in unchecked for r in s.remarks if r.mark is Mark.UNCHECKED]
+    is_the_day = any(status.day == report.day.business_day for status in unchecked)
+    by_reason: dict[str, list[str]] = {}
+    for feed in dict.fromkeys(feeds or [status.table for status in unchecked]):
+        reason = "there is too little like this day to compare with"
+        if is_the_day and feed in report.closed:
+            reason = "it has rows on a day when it is closed"
+        by_reason.setdefault(reason, []).append(feed)
+    return [
+        f"{phrases.some(named, separator=', ')} could not be judged complete: {reason}."
+        for reason, named in by_reason.items()
+    ]
 
 
 def _without_optional(report: Report) -> str:

@@ -76,8 +76,9 @@ class SourceLoss(LossCheck):
         is_usual = usual.is_habit(total) and total * 2 < sum(loss.before.values())
         if is_usual or (self.may_roll and _drains_and_fills(loss)):
             days -= gone.keys()
-        elif self.may_roll and loss.by_day and is_known and not context.origin.edited:
-            days |= {day for day, lost in gone.items() if lost > max(FEW, loss.before[day] * SHRINKS)}
+        elif self.may_roll and loss.by_day and not context.origin.edited:
+            suspects = gone if is_known else _among_steady_days(loss, gone)
+            days |= {day for day, lost in suspects.items() if lost > max(FEW, loss.before[day] * SHRINKS)}
         days -= moved(loss, days)
         return days - deleted(loss, days)  # Those are judged by their number.
 
@@ -104,6 +105,14 @@ class SourceLoss(LossCheck):
             )
             remedy = "Correct `deleted_when`, if the sender now writes its values in another way, or the file"
             yield Doubt(message, remedy, f"version {origin.served_version}: {count} deleted")
+
+
+def _among_steady_days(loss: Loss, gone: dict[Day, int]) -> dict[Day, int]:
+    """For a snapshot too young to have a habit. Open items lose rows on most days, and a window on its first."""
+    if 2 * sum(loss.before[day] for day in gone) >= sum(loss.before.values()):
+        return {}
+    first = min(filter(None, loss.after), default=None)
+    return {day: lost for day, lost in gone.items() if day != first}
 
 
 def _cut_short(context: CheckContext) -> Iterator[Doubt]:

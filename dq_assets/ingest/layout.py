@@ -6,12 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dq_assets.core import personal
+from dq_assets.ingest.control_records import is_a_header_record
 from dq_assets.ingest.spellings import kinds
 
 _VALUES = {"number", "date"}
 _SENTENCE = 3
 """A cell with this many words reads as a note, beside names such as `unit_price`."""
 _LABEL_AND_VALUE = re.compile(r"\w\s?:(\s|$)")
+_COMMENT = re.compile(r"#+\s*(?!of\b)\w\S*(:| \S)")
+"""A phrase, which `#id` and `# of items` are not."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class Layout:
 def layout_of(rows: Sequence[list[str]]) -> Layout:
     """`rows` are the top of a file, and at least one has a value."""
     filled = [n for n, row in enumerate(rows) if _filled(row)]
+    while len(filled) > 2 and _opens_the_file(rows[filled[0]], [rows[at] for at in filled[1:]]):
+        filled.pop(0)
     reach = [max(n for n, text in enumerate(rows[at]) if text.strip()) + 1 for at in filled]
     lengths = Counter(len(rows[at]) for at in reversed(filled) if len(rows[at]) > 1 or max(reach) == 1)
     width = lengths.most_common(1)[0][0] if lengths else 1
@@ -51,6 +56,17 @@ def layout_of(rows: Sequence[list[str]]) -> Layout:
     if len(below) > 1 and _is_wordy(below[0]) and _has_words_over_values(below[0], below[1:]):
         return Layout(filled[filled.index(first) + 1]) if _names_more(below[0], rows[first]) else Layout(first, 2)
     return Layout(first)
+
+
+def _opens_the_file(row: list[str], below: Sequence[list[str]]) -> bool:
+    """It is a header record or a comment, however many cells it happens to have."""
+    if not _COMMENT.match(row[0]):
+        return is_a_header_record(row, below)
+    if below[-1][0].startswith("#") and below[len(below) // 2][0].startswith("#"):
+        return False  # The table's own rows start so.
+    reads_as_prose = any(text.startswith(" ") and " " in text.strip() for text in row) or not _is_wordy(row)
+    is_over_a_header = _is_wordy(below[0]) and not _is_wordy(below[1])
+    return reads_as_prose or is_over_a_header or below[0][0].startswith("#")
 
 
 def _has_values_of_its_columns(row: list[str], below: Sequence[list[str]]) -> bool:

@@ -8,6 +8,7 @@ from fnmatch import translate
 
 from dq_assets.core.phrases import count
 from dq_assets.ingest.cells import BadDelivery, Delivered
+from dq_assets.ingest.control_records import is_a_trailer
 from dq_assets.ingest.headers import Row
 from dq_assets.ingest.quoting import may_quote
 from dq_assets.ingest.spellings import TOTALS_LABEL, TOTALS_PHRASE, is_a_rule, kinds
@@ -101,7 +102,8 @@ def _declared_data(delivered: Delivered, rows: Iterator[Row], unit: str) -> Iter
 
 
 def _is_like_data(cells: list[str], last: list[str]) -> bool:
-    return kinds(cells) == kinds(last) and len(set(kinds(last))) > 1 and not re.match(TOTALS_LABEL, cells[0])
+    is_labelled = re.match(TOTALS_LABEL, cells[0]) or is_a_trailer(cells, last)
+    return kinds(cells) == kinds(last) and len(set(kinds(last))) > 1 and not is_labelled
 
 
 def _closing(

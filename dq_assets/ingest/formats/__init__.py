@@ -13,6 +13,7 @@ import duckdb
 
 from dq_assets.core.sql import Sql, join, sql
 from dq_assets.ingest.cells import Cells, Delivered, cell
+from dq_assets.ingest.control_records import refuse_a_trailer
 from dq_assets.ingest.formats import remainder
 from dq_assets.ingest.formats.compressed import gunzip, unzip
 from dq_assets.ingest.formats.text import require_its_encoding
@@ -70,14 +71,20 @@ def read(db: duckdb.DuckDBPyConnection, delivered: Delivered, use: Callable[[Del
     module = import_module(f"{__name__}.{'fixed_width' if kind == 'delimited' and delivered.contract.widths else kind}")
     if kind in _TEXT:
         require_its_encoding(delivered)
+
+    def used(cells: Cells) -> Result:
+        cells = without_totals(db, delivered, cells)
+        refuse_a_trailer(db, delivered, cells)
+        return use(delivered, cells)
+
     try:
         cells: Cells = module.cells(db, delivered)
         try:
-            return use(delivered, without_totals(db, delivered, cells))
+            return used(cells)
         except (duckdb.InvalidInputException, duckdb.NotImplementedException):
             if not cells.carefully:
                 raise
-        return use(delivered, without_totals(db, delivered, cells.carefully()))
+        return used(cells.carefully())
     except duckdb.Error as error:
         # A full disk or too little memory is no fault of the file's.
         if type(error) not in (duckdb.Error, duckdb.InvalidInputException, duckdb.NotImplementedException):

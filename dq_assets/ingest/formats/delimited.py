@@ -17,6 +17,7 @@ from dq_assets.ingest.closing_rows import count_closing_rows
 from dq_assets.ingest.formats.ending import last_rows, may_be_cut
 from dq_assets.ingest.formats.fixed_width import widths_of
 from dq_assets.ingest.formats.spool import read_csv, spool_table
+from dq_assets.ingest.formats.stray_quotes import has_a_quoted_line_break, refuse_swallowed_rows
 from dq_assets.ingest.formats.text import is_utf8, lines, too_long
 from dq_assets.ingest.headers import EMPTY, Header, Row, find_header, require_sound, unnamed
 from dq_assets.ingest.rows import has_rules, is_a_remark, is_bare
@@ -36,6 +37,9 @@ def cells(db: duckdb.DuckDBPyConnection, delivered: Delivered) -> Cells:
         file = delivered.scratch()
         with file.open("w", encoding="utf-8", newline="") as out:
             out.writelines(islice(lines(delivered), header.line - 1, None))
+    if not delivered.cuts_long_rows and has_a_quoted_line_break(file):
+        with closing(_rows(delivered, delimiter, strict=False)) as parsed:
+            refuse_swallowed_rows(delivered, islice(parsed, header.rows_before_data, None), delimiter)
     last, character = last_rows(file, delimiter)
     cut = may_be_cut(last, character) and not delivered.contract.footer
     ending = character in "\r\n", "its last line has no line break, and its last value may be cut off" * cut

@@ -10,7 +10,7 @@ from dq_assets.pipeline import gate, outcomes
 from dq_assets.pipeline.day_record import with_held_days
 from dq_assets.pipeline.external_compaction import adopt_compacted_files
 from dq_assets.pipeline.held_deliveries import note_verdict
-from dq_assets.pipeline.intake import archive_while_pinned
+from dq_assets.pipeline.intake import archive_while_pinned, screen_the_dismissed
 from dq_assets.pipeline.lasting_damage import note_damage
 from dq_assets.pipeline.planning.corrections import corrections_due, goes_first, taken_back
 from dq_assets.pipeline.planning.planner import plan_for
@@ -80,6 +80,8 @@ def _through_the_gate(group: Sequence[Table], run: Run) -> list[TableResult]:
         results = _catch_up(group, run)
         for table, result in zip(group, results, strict=True):
             note_verdict(table, result, run)
+            with suppress(DqError, OSError):  # The source's next intake meets the same fault, and reports it.
+                screen_the_dismissed(table, run)
     results = [replace(result, checks=(*result.checks, *restored.get(result.table, ()))) for result in results]
     return [
         result

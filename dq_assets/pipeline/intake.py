@@ -6,7 +6,7 @@ from dq_assets.ingest.landing import Intake
 from dq_assets.ingest.origins import landing_of
 from dq_assets.pipeline.planning.bronze import taken_in
 from dq_assets.pipeline.run_context import Run
-from dq_assets.project.tables import Bronze, Table
+from dq_assets.project.tables import Bronze, Silver, Table
 from dq_assets.state.verifications import Verification
 
 
@@ -36,6 +36,14 @@ def archive_while_pinned(table: Table, run: Run) -> None:
     if isinstance(table, Bronze) and not table.source.database:
         landing_of(table, run.project).take_in(run.state, run.project.warehouse, Intake(run.now))
         keep_erased_out(table, run)
+
+
+def screen_the_dismissed(table: Table, run: Run) -> None:
+    """An unreadable file may have an erased person. It can go once silver has put its repair in its place."""
+    if isinstance(table, Silver) and any(decision.erased for decision in run.record.decisions(table.name)):
+        bronze = run.project.table(table.inputs[0])
+        if isinstance(bronze, Bronze) and any(d.dismissed for d in run.record.deliveries(bronze.name)):
+            keep_erased_out(bronze, run)
 
 
 def keep_erased_out(table: Bronze, run: Run) -> set[str]:

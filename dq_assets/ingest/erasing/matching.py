@@ -138,9 +138,29 @@ class ErasedRows:
             return rf"(?i)(^|[^\w.+-]){value}([^\w.@-]|\.(?:\W|$)|$)"
         return rf"(^|\W){value}(\W|$)"
 
+    def is_an_erased_address(self, cell: Sql) -> Sql:
+        """Once the value is known only by its hash, an email address can still be told in any column."""
+        text = sql("cast({c} as varchar)", c=cell)
+        by_value = {of: found for of, found in self.hashes.items() if len(of) == 1 and self.columns[of[0]] == "VARCHAR"}
+        is_erased = any_of(one_of(self.hash_of(of, lambda _: text), sorted(found)) for of, found in by_value.items())
+        return sql("case when contains({t}, '@') then {e} else false end", t=text, e=is_erased)
+
+    def has_slipped(self, value_of: ValueOf) -> Sql:
+        """True of an erased record that comes again with its address and another cell changed about."""
+        texts = [column for column, kind in self.columns.items() if kind == "VARCHAR"]
+        own = [of[0] for of in self.hashes if len(of) == 1 and of[0] in texts]
+        if self.text or not own or not self.records:
+            return Sql("false")
+        return sql(
+            "coalesce(case when ({displaced}) and ({elsewhere}) then {known} end, false)",
+            displaced=any_of(sql("not contains(cast({v} as varchar), '@')", v=value_of(column)) for column in own),
+            elsewhere=any_of(self.is_an_erased_address(value_of(column)) for column in texts),
+            known=replace(self, hashes=self.records, retyped=()).condition(value_of),
+        )
+
     def mentioned_in(self, cell: Sql) -> Sql:
         if not self.is_distinctive:
-            return Sql("false")
+            return self.is_an_erased_address(cell)
         return sql("coalesce(regexp_matches(cast({c} as varchar), {p}), false)", c=cell, p=self.pattern)
 
 

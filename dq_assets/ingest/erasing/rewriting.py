@@ -98,7 +98,7 @@ class _Table:
 
     @property
     def _is_erased(self) -> Sql:
-        return self.erased.condition(self._typed, self._typed)
+        return any_of([self.erased.condition(self._typed, self._typed), self.erased.has_slipped(self._typed)])
 
     @cached_property
     def _outside_the_contract(self) -> set[int]:

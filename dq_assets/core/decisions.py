@@ -84,6 +84,8 @@ class Decision:
     """The content that was rejected."""
     path: str = ""
     """Where that content was delivered."""
+    once: bool = False
+    """The content has no rows, as an error page has none. If it comes again, that is another loss."""
     replaced: int = 0
     """The version that a rollback took out of service."""
     restored: int = 0

@@ -12,6 +12,7 @@ from dq_assets.core.decisions import DecisionKind
 from dq_assets.core.errors import UsageError
 from dq_assets.oncall.alert_messages import describe
 from dq_assets.pipeline.connections import open_state
+from dq_assets.pipeline.planning.bronze import standing_deliveries
 from dq_assets.project.project import Project
 from dq_assets.state.decisions import rejected
 from dq_assets.state.store import State
@@ -27,6 +28,7 @@ def reject(
     reason: str,
     *,
     undo: bool = False,
+    always: bool = False,
     content: str | None = None,
     who: str | None = None,
     now: datetime | None = None,
@@ -37,7 +39,9 @@ def reject(
     with open_state(project, writes=not dry_run) as state:
         repair_state(project, state)
         with state.lock("decisions", on_wait=lambda: None):
-            plan = plan_rejection(project, state, file, reason, undo=undo, content=content, who=who, now=now)
+            plan = plan_rejection(
+                project, state, file, reason, undo=undo, content=content, who=who, now=now, always=always
+            )
             if not dry_run:
                 record(plan, seen, state)
     return plan
@@ -53,18 +57,26 @@ def plan_rejection(
     content: str | None,
     who: str | None,
     now: datetime | None,
+    always: bool = False,
 ) -> Recovery:
     kind = DecisionKind.UNDO_REJECT if undo else DecisionKind.REJECT
     decisions, details = [], []
     for history in delivered_at(file, project, state):
         earlier = state.decisions.about(history[0].table)
-        withdrawn = rejected(earlier)
+        withdrawn, source = rejected(earlier), history[0].table.name
+        if not undo:  # Content that was rejected once may have come again.
+            withdrawn -= {d.content for d in standing_deliveries(state.deliveries.of(source), earlier)}
         one = _choose(history, withdrawn, content, undo, project, state)
         named = f"{one.path} (content {one.content[:SHORT]})"
         summary = f"{'undoing of the rejection' if undo else 'rejection'} of {named}"
         decision = decide(kind, one.table, reason, who, now)
-        if (one.content in withdrawn) == undo:
-            decisions.append(replace(decision, summary=summary, content=one.content, path=one.path))
+        reading = state.deliveries.readings(source).get(one.content)
+        has_no_rows = bool(reading.faulty and not reading.rows if reading else not one.size)
+        once = has_no_rows and not (undo or always)
+        if (one.content in withdrawn) == undo or (always and has_no_rows and not undo):
+            decisions.append(replace(decision, summary=summary, content=one.content, path=one.path, once=once))
+            if once:
+                details.append("the same bytes will hold the source if they come again, unless you add --always")
         else:
             details += [describe(other) for other in earlier if other.content == one.content][-1:]
         others = [other for other in history if other is not one and (other.content in withdrawn) == undo]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from dq_assets.core.deliveries import Delivery
 from dq_assets.core.names import TableName
-from dq_assets.state.decisions import rejected
+from dq_assets.pipeline.planning.bronze import standing_deliveries
 from dq_assets.state.store import State
 
 
@@ -21,8 +21,9 @@ def newest_deliveries(
     """To the sources among these tables. Content that came to one path more than once is listed once."""
     found = {}
     for table in (table for table in tables if table.layer == "bronze"):
-        withdrawn = rejected(state.decisions.about(table))
-        for delivery in state.deliveries.of(table.name):
+        deliveries = state.deliveries.of(table.name)
+        standing = set(standing_deliveries(deliveries, state.decisions.about(table)))
+        for delivery in deliveries:
             if not delivery.dismissed and (paths is None or delivery.path in paths):
-                found[delivery.path, delivery.content] = DeliveryView(delivery, delivery.content in withdrawn)
+                found[delivery.path, delivery.content] = DeliveryView(delivery, delivery not in standing)
     return sorted(found.values(), key=lambda view: (view.delivery.landed, view.delivery.id), reverse=True)[:most]

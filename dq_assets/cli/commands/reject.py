@@ -10,6 +10,7 @@ def command(
     file: Annotated[str, typer.Argument(metavar="FILE", help="As a message names it, or as the shell completes it.")],
     reason: ReasonOption,
     undo: Annotated[bool, typer.Option("--undo", help="Let rejected content count again.")] = False,
+    always: Annotated[bool, typer.Option("--always", help="For a file with no rows: whenever it comes again.")] = False,
     content: Annotated[
         str | None, typer.Option(metavar="DIGEST", help="Which of the file's contents. Default: the newest.")
     ] = None,
@@ -23,4 +24,8 @@ def command(
     from dq_assets.app.commands.reject import reject
 
     loaded, at = opened(project, now)
-    finish(reject(loaded, file, reason, undo=undo, content=content, who=who, now=at, dry_run=dry_run), dry_run, as_json)
+    finish(
+        reject(loaded, file, reason, undo=undo, always=always, content=content, who=who, now=at, dry_run=dry_run),
+        dry_run,
+        as_json,
+    )

@@ -9,6 +9,7 @@ from dq_assets.core import phrases
 from dq_assets.core.days import Day
 from dq_assets.core.decisions import Decision
 from dq_assets.core.deliveries import READER, Delivery, LoadStats
+from dq_assets.core.file_names import day_in_name
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult
 from dq_assets.ingest.delivery_order import first_deliveries
@@ -94,7 +95,15 @@ class BronzePlan(BuildPlan):
 def standing_deliveries(deliveries: Sequence[Delivery], decisions: Sequence[Decision]) -> list[Delivery]:
     """Those that are neither dismissed nor rejected."""
     withdrawn = rejected(decisions)
-    return [delivery for delivery in deliveries if not delivery.dismissed and delivery.content not in withdrawn]
+    last = {decision.content: decision for decision in decisions if decision.content in withdrawn}
+
+    def is_rejected(delivery: Delivery) -> bool:
+        if not (decision := last.get(delivery.content)):
+            return False
+        is_that_days_file = delivery.path == decision.path and bool(day_in_name(delivery.path))
+        return not decision.once or delivery.landed <= decision.at or is_that_days_file
+
+    return [delivery for delivery in deliveries if not delivery.dismissed and not is_rejected(delivery)]
 
 
 def taken_in(record: Record, source: TableName) -> Collection[str]:

@@ -17,6 +17,7 @@ _DAY_THEN_MONTH = re.compile(rf"(?<!\d)(\d\d?){_MONTH}(?=(?:19|20)\d\d(?!\d))", 
 _MONTH_THEN_DAY = re.compile(rf"(?<![a-z]){_MONTH}(\d\d?),?[-_. ](?=(?:19|20)\d\d(?!\d))", re.IGNORECASE)
 _PARTITIONS = re.compile(r"year=(\d{4})(/)month=(\d\d?)/day=(\d\d?)")
 _TIME = re.compile(r"(?:[-_./ T]?|/hour=)([01]\d|2[0-3])(?:[-_.:h]?([0-5]\d)(?:[-_.:m]?([0-5]\d))?)?Z?(?![^\W_])")
+_VERSION = re.compile(r"(.*)[-_. ](?:v|rev|version)[-_ ]?(\d{1,3})", re.IGNORECASE)
 _AM_OR_PM = re.compile(r"(?<![a-z])[ap]m(?![a-z])", re.IGNORECASE)
 
 
@@ -49,6 +50,12 @@ def is_named_after(path: str, original: str) -> bool:
 def _date_as_named(path: str) -> date | list[str] | None:
     """Two names can be seen to have one date even where it is unknown whether the day or the month comes first."""
     return day_in_name(path) or _day_in_words(path) or _YEAR_LAST.findall(path)[-1:] or None
+
+
+def is_an_earlier_version(path: str, other: str) -> bool:
+    """As orders_v2.csv is beside orders_v3.csv."""
+    ours, theirs = (_VERSION.fullmatch(splitext(one)[0]) for one in (path, other))
+    return bool(ours and theirs and ours[1] == theirs[1] and int(ours[2]) < int(theirs[2]))
 
 
 def extends_name(path: str, original: str) -> bool:

@@ -19,7 +19,7 @@ from dq_assets.load_modes.base import (
     RowsOn,
     Upsert,
 )
-from dq_assets.load_modes.misdated import misdated
+from dq_assets.load_modes.misdated import misdated, overruling
 from dq_assets.load_modes.overlap import Overlaps
 from dq_assets.load_modes.same_path import follow_paths
 from dq_assets.relations.base import Relation
@@ -37,7 +37,8 @@ class Merge(LoadMode):
         active = follow_paths(self.source, history)
         if self.source.latest_by or not active.loads:
             return active
-        doubts = misdated(history.loads[-1:], history, Overlaps(self.source, history.bronze))
+        overlaps = Overlaps(self.source, history.bronze)
+        doubts = *misdated(history.loads[-1:], history, overlaps), *overruling(history, overlaps)
         return replace(active, doubts=(*active.doubts, *doubts))
 
     def rebuild(self, delivered: DeliveredRows, days: Collection[Day] | None) -> Rewrite:

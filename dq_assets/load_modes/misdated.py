@@ -4,9 +4,10 @@ import shlex
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 
+from dq_assets.core import phrases
 from dq_assets.core.accounts import Doubt
-from dq_assets.core.deliveries import Load
-from dq_assets.core.file_names import days_in_names
+from dq_assets.core.deliveries import INBOX, PULLED, Load
+from dq_assets.core.file_names import days_in_names, without_stamp
 from dq_assets.load_modes.base import LoadHistory
 from dq_assets.load_modes.overlap import Overlaps
 
@@ -48,6 +49,45 @@ def misdated(current: Sequence[Load], history: LoadHistory, overlaps: Overlaps) 
     remedy = f"If {last.path} is the newer, deliver it under the right date"
     remedy += f', or take out the other: dq reject {shlex.quote(newest.path)} --reason "..."' if is_snapshot else ""
     yield Doubt(message, remedy, f"{last.content} behind {newest.content}", blocks=False)
+
+
+def overruling(history: LoadHistory, overlaps: Overlaps) -> Iterator[Doubt]:
+    """A merge's newest file may be an old one, although nothing proves it. It wins, and the owner is told."""
+    if len(history.loads) < 2 or (last := history.loads[-1]).path.startswith((PULLED, f"{INBOX}/")):
+        return
+    earlier, name = history.loads[:-1][-COMPARED:], without_stamp(last.path)
+    if last.content in history.served.taken_in or last.path == earlier[-1].path:
+        return
+    stamps = [without_stamp(other.path) for other in earlier]
+    if name and name in stamps and name != stamps[-1]:
+        reason = "its name has an old date under a new stamp"
+        later = [other for other, stamp in zip(earlier, stamps, strict=True) if stamp and stamp > name]
+        later = [other for other in later if not overlaps.of(other, last).reaches_later]
+    elif not days_in_names([last.path]):
+        reason = "its rows end on an earlier day"
+        known = history.loads[:-1][-2 * COMPARED :]
+        is_the_days_file = all(2 * _rows_of_its_last_day(last, x) < _rows_of_its_last_day(last, last) for x in known)
+        later = [other for other in earlier if is_the_days_file and is_of_an_earlier_day(last, other)]
+    else:
+        return
+    for other in reversed(later):
+        shared = overlaps.of(other, last).total
+        if changed := shared.both - shared.identical:
+            message = f"{last.path} overrules {phrases.count(changed, 'record')} of {other.path}, although {reason}"
+            remedy = "If it is the older file, have those records sent again, or give the source `latest_by`"
+            yield Doubt(message, remedy, f"{last.content} over {other.content}", blocks=False)
+            return
+
+
+def is_of_an_earlier_day(load: Load, other: Load) -> bool:
+    """Its rows end earlier, and it is no mere list of updates to a day that the other has more of."""
+    theirs = (day for day in other.stats.days if day <= other.landed.date() + timedelta(days=1))
+    ends_earlier = max(load.stats.days, default=date.max) < max(theirs, default=date.min)
+    return ends_earlier and _rows_of_its_last_day(load, load) >= _rows_of_its_last_day(load, other)
+
+
+def _rows_of_its_last_day(load: Load, within: Load) -> int:
+    return within.stats.days.get(max(load.stats.days, default=date.min), 0)
 
 
 def backdated(current: Sequence[Load], history: LoadHistory) -> Iterator[Doubt]:

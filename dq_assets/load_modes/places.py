@@ -10,6 +10,7 @@ from dq_assets.core.deliveries import PULLED, Delivery, Load
 from dq_assets.core.file_names import (
     days_in_names,
     extends_name,
+    is_an_earlier_version,
     is_named_after,
     numbers_in,
     pattern_of,
@@ -17,6 +18,7 @@ from dq_assets.core.file_names import (
     without_stamp,
 )
 from dq_assets.load_modes.base import LoadHistory, LoadSettings
+from dq_assets.load_modes.misdated import is_of_an_earlier_day
 from dq_assets.load_modes.overlap import Overlaps
 from dq_assets.load_modes.repairs import Repairs, RowsRepeated, place_of
 
@@ -28,6 +30,10 @@ SAME_FILE = 0.8
 """The share of identical rows from which a file under another name is an earlier one, with a few cells corrected."""
 NAMED_AHEAD = timedelta(days=2)
 """A name with a later date than this after the file was seen holds some other number."""
+COPIED = timedelta(minutes=1)
+"""Files that one run finds, with times this close, may have those times from a copy, which goes in any order."""
+UNIX_TIMES = range(1_500_000_000, 2_000_000_000)
+"""A number in this range, in seconds or milliseconds, is a time. It never starts again."""
 
 
 @dataclass
@@ -145,13 +151,38 @@ class Places:
     def _is_named_earlier(self, load: Load, other: Load, day: date) -> bool:
         """Bytes that come again under a later time are of that time, as when a table changes back."""
         ours, theirs = (self._times.get((one.content, day)) for one in (load, other))
-        return bool(ours and theirs and ours < theirs)
+        return bool(ours and theirs and ours < theirs) or self._is_an_earlier_version(load, other)
+
+    def _is_an_earlier_version(self, load: Load, other: Load) -> bool:
+        is_the_original = extends_name(other.path, load.path) and self._may_be_copied(load, other)
+        return is_the_original or is_an_earlier_version(load.path, other.path)
+
+    def _may_be_copied(self, load: Load, other: Load) -> bool:
+        if abs(load.landed - other.landed) > COPIED or load.path == other.path or other.rank not in self._by_id:
+            return False
+        return self._by_id[load.rank].seen == self._by_id[other.rank].seen
+
+    def _precedes(self, load: Load, other: Load) -> bool:
+        """Where their times say nothing, their numbers do or, failing that, their rows."""
+        if self._is_an_earlier_version(load, other):
+            return True
+        if not self._may_be_copied(load, other) or extends_name(load.path, other.path):
+            return False
+        ours, theirs = numbers_in(load.path), numbers_in(other.path)
+        is_a_series = ours and pattern_of(load.path) == pattern_of(other.path) and ours[:-1] == theirs[:-1]
+        if is_a_series and abs(ours[-1] - theirs[-1]) <= len(self.history.loads):
+            return ours < theirs
+        return _is_behind(load, other) if self.source.traits.whole_table else is_of_an_earlier_day(load, other)
 
     def _place_by_number(self, load: Load, ordered: list[Load]) -> int:
         """Numbers start again, and a late refund has an old day. So the day must be lower too, or a gap be filled."""
         if gap := _gap_for(load, ordered):
             return gap
         place = len(ordered)
+        while place and self._precedes(load, ordered[place - 1]):
+            place -= 1
+        if place < len(ordered):
+            return place
         while place and _is_behind(load, other := ordered[place - 1]):
             if pattern_of(other.path) != pattern_of(load.path) or numbers_in(other.path) <= numbers_in(load.path):
                 break
@@ -174,7 +205,10 @@ class Places:
         if path in (newest.paths or (newest.path,)) and (self._always_follows or not is_behind):
             return None  # What comes to the newest file's own path corrects it, or undoes a correction.
         for other in self._at_its_path(load, ordered, path):
-            identical = self._overlaps.of(other, load).total.identical
+            shared = self._overlaps.of(other, load).total
+            if is_behind and shared.has_most and (self.source.traits.merges_keys or load.content in self._named):
+                return other.content  # Its name and its days agree that it is the old file, whatever has changed.
+            identical = shared.identical
             if identical * 2 > other.stats.rows and identical > self._overlaps.of(newest, load).total.identical:
                 return other.content
         return self._under_another_name(load, ordered) if is_behind or self._may_undo_updates(load) else None
@@ -203,7 +237,9 @@ class Places:
 
     def _under_another_name(self, load: Load, ordered: list[Load]) -> str | None:
         newest, is_copy = ordered[-1], self._first[load.content].id != load.rank
-        alike = [x for x in ordered[-RECENT:-1] if (x.stats.rows, _last(x)) == (load.stats.rows, _last(load))]
+        leeway = load.stats.rows * (1 - SAME_FILE) if _is_behind(load, newest) else 0
+        same_day = (x for x in ordered[-RECENT:-1] if _last(x) == _last(load))
+        alike = [x for x in same_day if abs(x.stats.rows - load.stats.rows) <= leeway]
         if not is_copy and (not alike or load.stats.rows < ENOUGH_ROWS):
             return None
         if not _is_behind(load, newest) and self._overlaps.of(newest, load).total.mostly_identical:
@@ -224,8 +260,12 @@ def _gap_for(load: Load, ordered: list[Load]) -> int | None:
         if pattern_of(other.path) != pattern or (_is_behind(other, load) and numbers_in(other.path) > numbers):
             return None
         if (theirs := numbers_in(other.path)) <= numbers:
-            is_next = bool(numbers) and [*theirs[:-1], theirs[-1] + 1] == numbers
-            return place if is_next and place < len(ordered) else None
+            if not numbers or place == len(ordered):
+                return None
+            is_next = [*theirs[:-1], theirs[-1] + 1] == numbers
+            is_just_before = [*numbers[:-1], numbers[-1] + 1] == numbers_in(ordered[place].path) and theirs != numbers
+            is_a_time = numbers[-1] in UNIX_TIMES or numbers[-1] // 1000 in UNIX_TIMES
+            return place if is_next or is_just_before or is_a_time else None
     return None
 
 

@@ -15,13 +15,15 @@ from dq_assets.core.deliveries import PULLED, Load
 from dq_assets.core.file_names import NAMESAKES, extends_name, is_named_after
 from dq_assets.core.names import DAY, DELIVERY
 from dq_assets.core.results import Numbers
-from dq_assets.core.sql import Sql, name, names, one_of, sql, where, with_keys
+from dq_assets.core.sql import Sql, join, name, names, one_of, sql, where, with_keys
 from dq_assets.engines.queries import Columns
 from dq_assets.engines.types import TIMESTAMP, is_number
 from dq_assets.relations.keys import labels_that_tell_apart
 
 BY_CHANCE = 4
 """Up to this many late rows may happen to equal rows that came before."""
+ENOUGH_ROWS = 20
+"""A column that never repeats in so many different rows identifies them."""
 NEARLY_ALL = 0.8
 """A day that is sent again with new amounts has at least this share of its records."""
 
@@ -36,6 +38,11 @@ def overlaps(context: CheckContext) -> Verdict:
         found = dict(_with_other_amounts(context, days))
     findings = tuple(block(f"{later} repeats {earlier}: {said}") for (later, earlier), said in found.items())
     remedy = replace_or_reject(list(found)[-1][0]) if found else ""
+    if not found and (doubled := next((x for x in context.origin.fresh if _is_doubled(context, x)), None)):
+        findings = (block(f"{doubled.path} has each of its rows twice"),)
+        reject = f'dq reject {shlex.quote(doubled.path)} --content {doubled.content[:8]} --reason "..."'
+        remedy = f"If all rows count, say `same_day: adds`. Otherwise have it sent again, and: {reject}"
+        return Verdict(findings, "", numbers=Numbers(1, high=0), remedy=remedy)
     if found:
         remedy += f'. If it corrects the earlier file: dq reject {shlex.quote(list(found)[-1][1])} --reason "..."'
     if context.day_column:
@@ -85,11 +92,41 @@ def _are_the_same_records(context: CheckContext, loads: Sequence[Load], day: Day
     if not any(load in context.origin.fresh for load in loads):
         return False
     columns = _columns(context)
-    if TIMESTAMP not in columns.values() and not (day and identical > BY_CHANCE):
-        return False
+    is_all_that_came = identical > 1 and identical == min(load.stats.by_day[day] for load in loads)
+    if TIMESTAMP not in columns.values() and not (day and (identical > BY_CHANCE or is_all_that_came)):
+        return identical > 1 and _has_an_identifier(context, loads)
     sides = _sides(context, loads, day)
     identity = labels_that_tell_apart(context.engine, columns, sides)
     return bool(identity) and identical >= _count_shared(context, sides, identity) * NEARLY_ALL
+
+
+def _has_an_identifier(context: CheckContext, loads: Sequence[Load]) -> bool:
+    """In both files together, no two different rows share a value of some column that is no amount."""
+    columns = _columns(context)
+    labels = [c for n, (c, kind) in enumerate(columns.items()) if kind == "VARCHAR" or (kind == "BIGINT" and not n)]
+    if not labels or len(columns) == 1:
+        return False
+    counts = join(sql("count(distinct {c})", c=name(column)) for column in labels)
+    query = "select count(*), {counts} from (select distinct {c} from {r})"
+    rows, *values = context.engine.row(sql(query, counts=counts, c=names(columns), r=_rows_of(context, loads)))
+    return bool(rows >= ENOUGH_ROWS and rows in values)
+
+
+def _is_doubled(context: CheckContext, load: Load) -> bool:
+    """As when an export is written twice into one file. It is counted only if each of its days has an even count."""
+    if load not in context.active_loads or load.path.startswith(PULLED) or load.stats.rows <= 2 * BY_CHANCE:
+        return False
+    if any(rows % 2 for rows in load.stats.by_day.values()):
+        return False
+    query = "select count(*), max(n % 2) from (select count(*) as n from {r} group by hash({c}))"
+    different, odd = context.engine.row(sql(query, r=_rows_of(context, [load]), c=names(_columns(context))))
+    return bool(not odd and different > max(BY_CHANCE, load.stats.rows / 4))
+
+
+def _rows_of(context: CheckContext, loads: Sequence[Load]) -> Sql:
+    assert context.delivered
+    days = {day for load in loads for day in load.stats.by_day}
+    return where(context.delivered(days), one_of(name(DELIVERY), [load.content for load in loads]))
 
 
 def _columns(context: CheckContext) -> Columns:

@@ -48,7 +48,7 @@ class Stamp:
 def repair_catalog(project: Project, state: State) -> None:
     """For a command that is not a run: catch up with whatever a crashed one left behind."""
     if state.versions.proposed():
-        from dq_assets.pipeline.publishing import recover_pending
+        from dq_assets.pipeline.gate.pending import recover_pending
 
         with suppress(Busy), state.lock("writer"):
             recover_pending(project, state)

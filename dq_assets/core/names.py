@@ -3,10 +3,10 @@
 import re
 from typing import Any, Self
 
+from dq_assets.core.kinds import table_kinds
+
 LAYERS = ("bronze", "silver", "gold", "quarantine")
 """Those that dq stores."""
-ELSEWHERE = ("watched", "dbt", "publish")
-"""Those whose rows are in a database."""
 
 DAY = "_day"
 SOURCE_FILE = "_source_file"
@@ -14,7 +14,7 @@ LOADED_AT = "_loaded_at"
 DELIVERY = "_delivery"
 FAILED_CHECKS = "_failed_checks"
 
-_TABLE = re.compile(rf"({'|'.join((*LAYERS, *ELSEWHERE))})\.[a-z_][a-z0-9_]*")
+_TABLE = re.compile(rf"({'|'.join((*LAYERS, *table_kinds()))})\.[a-z_][a-z0-9_]*")
 
 
 class TableName(str):

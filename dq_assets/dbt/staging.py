@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 
 from dq_assets.dbt.manifest import Node
 from dq_assets.engines.databases.settings import Connection
@@ -26,8 +27,8 @@ class Staging(ABC):
         return node.schema
 
     @abstractmethod
-    def publish(self, passed: Sequence[Node]) -> None:
-        """All of these at once, and no other."""
+    def publishing(self, passed: Sequence[Node]) -> AbstractContextManager[str]:
+        """All of these at once, and no other. It yields the id of the transaction, and then commits that."""
 
     @abstractmethod
     def close(self) -> None: ...

@@ -1,8 +1,8 @@
 """dbt builds in a copy of the DuckDB file, which is renamed into place. No hook can write past it."""
 
 import shutil
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from pydantic import SecretStr
@@ -14,7 +14,7 @@ from dq_assets.dbt.running import staged_file
 from dq_assets.dbt.staging import Staging
 from dq_assets.engines.databases.settings import Connection
 from dq_assets.engines.duck_calls import explained
-from dq_assets.engines.duck_files import attach_to_read, catalog_name, wal_of
+from dq_assets.engines.duck_files import attach_to_read, catalog_name, identity_of, wal_of
 from dq_assets.engines.instances import new_instance
 
 
@@ -40,7 +40,8 @@ class FileStaging(Staging):
         if self.file.stat().st_mtime_ns != copied:
             raise Unreachable(f"{self.file.name} was written to while it was being copied")
 
-    def publish(self, passed: Sequence[Node]) -> None:
+    @contextmanager
+    def publishing(self, passed: Sequence[Node]) -> Iterator[str]:
         held = [node for node in self.nodes if node.selected and node not in passed]
         if held or wal_of(self.staged).exists():
             with explained():
@@ -50,6 +51,7 @@ class FileStaging(Staging):
                 for node in held:
                     self._put_back(node)
                 self._db.execute(sql("use memory; detach {c}", c=catalog))
+        yield identity_of(self.staged)
         self.staged.replace(self.file)
 
     def close(self) -> None:

@@ -1,7 +1,8 @@
 """dbt builds in schemas of dq's, from which one transaction refills the published tables."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import psycopg
@@ -79,7 +80,8 @@ class SchemaStaging(Staging):
                     writer.execute(moved, staging=name(schema + SUFFIX), s=name(schema), role=Sql(role))
             writer.link.commit()
 
-    def publish(self, passed: Sequence[Node]) -> None:
+    @contextmanager
+    def publishing(self, passed: Sequence[Node]) -> Iterator[str]:
         with self._writer as writer:
             self._begin()
             dropped: dict[str, Relation] = {}
@@ -95,6 +97,7 @@ class SchemaStaging(Staging):
                 self._restore(view)
             if all(node in passed for node in self.nodes if node.selected):
                 self._drop_staging()
+            yield writer.transaction_id()
             writer.link.commit()
 
     def close(self) -> None:

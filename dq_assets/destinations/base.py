@@ -87,13 +87,13 @@ Plan = Callable[[Mapping[str, Existing], Sequence[StatusRow]], tuple[list[Copy],
 """From what is there, to the copies to make and the rows that `dq_tables` should then have."""
 
 
-class Target(ABC):
+class Writer(ABC):
     def __init__(self, db: duckdb.DuckDBPyConnection, schema: str) -> None:
         self.db, self.schema = db, schema
 
     @abstractmethod
-    def publish(self, names: Collection[str], plan: Plan) -> None:
-        """All or nothing. `names` are the tables that the plan may copy."""
+    def publishing(self, names: Collection[str], plan: Plan) -> AbstractContextManager[str]:
+        """Yields the id of the transaction, and then commits that. `names` are the tables that the plan may copy."""
 
     @abstractmethod
     def purge(self, names: Collection[str]) -> None:

@@ -18,11 +18,11 @@ from dq_assets.destinations.base import (
     Existing,
     Plan,
     StatusRow,
-    Target,
+    Writer,
     status_columns,
     status_rows,
 )
-from dq_assets.engines.duck_files import FILE_OPTIONS, attach_to_read, wal_of
+from dq_assets.engines.duck_files import FILE_OPTIONS, attach_to_read, identity_of, wal_of
 from dq_assets.engines.queries import Columns
 
 # DuckDB has no class of error for damage. A Parquet file that is cut short is another table's trouble.
@@ -31,7 +31,7 @@ _DAMAGE = re.compile(
 )
 
 
-class FileTarget(Target):
+class FileTarget(Writer):
     def __init__(self, db: duckdb.DuckDBPyConnection, schema: str, called: str, file: Path) -> None:
         super().__init__(db, schema)
         self.called, self.file = called, file.resolve()
@@ -41,7 +41,8 @@ class FileTarget(Target):
         described = self.db.execute(sql("describe from {r}", r=empty(columns))).fetchall()
         return {column: kind for column, kind, *_ in described}
 
-    def publish(self, names: Collection[str], plan: Plan) -> None:
+    @contextmanager
+    def publishing(self, names: Collection[str], plan: Plan) -> Iterator[str]:
         with self._naming_damage():
             self._publish(names, plan)
 
@@ -63,11 +64,14 @@ class FileTarget(Target):
         existing, statuses = self._read(names) if self.file.exists() else ({}, [])
         copies, new_statuses = plan(existing, statuses)
         if not copies and new_statuses == statuses:
+            yield identity_of(self.file)
             return
         self._clear_aside()
         if not self.file.exists():
             self.file.parent.mkdir(parents=True, exist_ok=True)
             self._write(sql("type duckdb, {o}", o=FILE_OPTIONS), copies, existing, new_statuses)
+            yield identity_of(self.aside)
+            self.aside.replace(self.file)
             return
         # It stays open to the end, since closing any handle on a file would give up the lock that keeps writers out.
         with self.file.open("rb") as original:
@@ -75,6 +79,8 @@ class FileTarget(Target):
                 shutil.copyfileobj(original, copy, 1 << 20)
             shutil.copymode(self.file, self.aside)
             self._write(Sql("type duckdb"), copies, existing, new_statuses)
+            yield identity_of(self.aside)
+            self.aside.replace(self.file)
 
     def purge(self, names: Collection[str]) -> None:
         self.db.execute("detach database if exists dq_old")
@@ -143,7 +149,6 @@ class FileTarget(Target):
                 sql("insert into {t} by name select {c} from {r}", c=names(copy.columns), t=table, r=copy.rows)
             )
         self.db.execute(join([*statements, Sql("detach dq_new")], ";\n"))
-        self.aside.replace(self.file)
 
     def _named(self, database: str, table: str) -> Sql:
         return sql("{d}.{s}.{t}", d=name(database), s=name(self.schema), t=name(table))

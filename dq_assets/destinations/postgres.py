@@ -20,8 +20,8 @@ from dq_assets.destinations.base import (
     Existing,
     Plan,
     StatusRow,
-    Target,
     UnfitValue,
+    Writer,
     status_columns,
     status_rows,
 )
@@ -58,7 +58,7 @@ LONGEST_ROW = 8 << 20
 """In bytes, of a row that is read back. DuckDB's buffers are several times this size."""
 
 
-class PostgresTarget(Target):
+class PostgresTarget(Writer):
     def __init__(self, db: duckdb.DuckDBPyConnection, schema: str, called: str, connection: Connection) -> None:
         super().__init__(db, schema)
         self.writer = PostgresWriter(called, connection)
@@ -69,7 +69,8 @@ class PostgresTarget(Target):
 
         return {column: of(kind) for column, kind in columns.items()}
 
-    def publish(self, names: Collection[str], plan: Plan) -> None:
+    @contextmanager
+    def publishing(self, names: Collection[str], plan: Plan) -> Iterator[str]:
         with self.writer as writer:
             existing, statuses = self._begin(names)
             copies, new_statuses = plan(existing, statuses)
@@ -89,6 +90,7 @@ class PostgresTarget(Target):
                 self._replace(copy, existing)
             if new_statuses != statuses:
                 self._replace_statuses(new_statuses)
+            yield writer.transaction_id()
             writer.link.commit()
 
     def purge(self, names: Collection[str]) -> None:

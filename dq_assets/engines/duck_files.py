@@ -17,6 +17,12 @@ def wal_of(database: Path) -> Path:
     return database.with_name(f"{database.name}.wal")
 
 
+def identity_of(database: Path) -> str:
+    """It survives a rename, so it shows whether a changed copy has been put in place."""
+    stat = database.stat()
+    return f"{stat.st_ino}-{stat.st_mtime_ns}"
+
+
 def catalog_name(database: Path) -> str:
     """As DuckDB names it, and so as its views do."""
     return database.name.partition(".")[0]

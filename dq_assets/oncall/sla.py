@@ -17,8 +17,7 @@ from dq_assets.oncall.alert_messages import for_readers, serving, titled
 from dq_assets.oncall.clocks import is_working_day
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Model, SourceTable, Table
-from dq_assets.project.watched import Watched
+from dq_assets.project.tables import Model, Table
 from dq_assets.state.results import Recorded
 from dq_assets.state.sla import SlaDay
 
@@ -220,14 +219,14 @@ def went_without(oncall: OnCallContext, result: TableResult, business_day: date)
     if not last_days or result.table not in oncall.project.tables:
         return None
     upstream = (oncall.project.tables[name] for name in oncall.project.upstream([result.table]))
-    feeds = (table.feed for table in upstream if isinstance(table, SourceTable | Watched))
+    feeds = (table.feed for table in upstream if table.feed)
     return max(last_days & {day for feed in feeds for day in feed.due_on(business_day + ONE_DAY)}, default=None)
 
 
 def released_without(oncall: OnCallContext, result: TableResult, business_day: date) -> date | None:
     """The day that a source was released without. A model that has rows from its other sources is still short of it."""
     table = oncall.project.tables.get(result.table)
-    if not isinstance(table, SourceTable | Watched):
+    if not table or not table.feed:
         return None
     if (day := went_without(oncall, result, business_day)) in dates_marked(result.day_record, Mark.ACCEPTED):
         return day
@@ -252,7 +251,7 @@ def _falls_short(
     if result.table.layer != "dbt":
         return True
     behind = (oncall.project.tables[name] for name in oncall.project.upstream([result.table]) if name in latest)
-    with_deadlines = (latest[table.name] for table in behind if isinstance(table, Watched) and table.feed.arrives)
+    with_deadlines = (latest[table.name] for table in behind if table.connection and table.arrives)
     return all(through < (one.through or date.max) for one in with_deadlines)
 
 
@@ -264,7 +263,7 @@ def has_lost_the_day(oncall: OnCallContext, recorded: Recorded, latest: Mapping[
 
 def _must_reach_the_day(oncall: OnCallContext, name: TableName) -> bool:
     table = oncall.project.tables.get(name)
-    if not isinstance(table, SourceTable | Watched):
+    if not table or not table.feed:
         return table is not None and name.is_stored
     if table.feed.arrives:
         return False

@@ -11,10 +11,8 @@ from dq_assets.core.results import VERIFY, VERIFY_GUARANTEE
 from dq_assets.core.variables import hide, hide_in
 from dq_assets.orchestration.freshness import freshness_policy
 from dq_assets.orchestration.naming import LANDING, STATUS_CHECK, Naming
-from dq_assets.project.destinations import Destination
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Model, Table
-from dq_assets.project.watched import Watched
 
 OWNER_ADDRESS = r"[A-Za-z0-9][A-Za-z0-9._%+-]*@[A-Za-z0-9.-]+\.[A-Za-z]{2,7}"
 """Dagster refuses a whole code location over any other address."""
@@ -56,7 +54,7 @@ def table_specs(tables: Iterable[Table], project: Project, naming: Naming) -> It
 
 
 def _kinds(table: Table, project: Project) -> set[str]:
-    if isinstance(table, Watched | Destination):
+    if table.connection:
         return {project.connection(table.connection).backend, *({"dbt"} & {table.name.layer})}
     return {"pandas" if isinstance(table, Model) and not table.query else project.settings.engine.type, "deltalake"}
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import duckdb
 
     from dq_assets.engines.base import Engine
+    from dq_assets.engines.duck import DuckDBEngine
 
 
 @contextmanager
@@ -79,5 +80,16 @@ def open_engine(
     """With `scratch`, it writes nothing in the warehouse of its own accord."""
     cache = None if scratch else project.warehouse.cache
     with closing(project.settings.engine.open(project.settings.timezone, cache, connection)) as engine:
+        engine.attach_storage(project.warehouse.folder.connect)
+        yield engine
+
+
+@contextmanager
+def local_engine(project: Project) -> Iterator["DuckDBEngine"]:
+    """DuckDB in this process, which reads the warehouse whatever engine builds it."""
+    from dq_assets.engines.duck import DuckDBEngine
+    from dq_assets.engines.duck_calls import explained
+
+    with closing(DuckDBEngine(project.settings.timezone, project.warehouse.cache)) as engine, explained():
         engine.attach_storage(project.warehouse.folder.connect)
         yield engine

@@ -1,15 +1,13 @@
 """A run's connections to databases, and what it has learned of which are down."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dq_assets.core.errors import Unreachable
+from dq_assets.core.errors import DqError, Unreachable
 from dq_assets.core.names import TableName
-from dq_assets.core.results import TableResult
 from dq_assets.engines.databases.settings import Connection
 from dq_assets.project.project import Project
 
@@ -33,33 +31,17 @@ class Databases:
     outages: dict[str, Outage] = field(default_factory=dict)
     relations: dict[TableName, "DatabaseRelation"] = field(default_factory=dict)
     """The watched tables that have been opened."""
-    dbt_results: dict[TableName, TableResult] | None = None
-    """dbt builds all of its tables when the first is asked for."""
+    redirected: Mapping[str, tuple[Connection, Path]] = field(default_factory=dict)
+    """For a connection that is read from a staging area: how to reach that, and the folder that its paths start in."""
     _runners: dict[str, "DatabaseRunner"] = field(default_factory=dict)
 
     def runner(self, connection: str) -> "DatabaseRunner":
         from dq_assets.engines.databases.connect import open_runner
 
         if connection not in self._runners:
-            settings = self.project.settings
-            how = self.project.connection(connection)
-            self._runners[connection] = open_runner(connection, how, self.project.folder, settings.timezone, self.now)
+            how, folder = self.redirected.get(connection) or (self.project.connection(connection), self.project.folder)
+            self._runners[connection] = open_runner(connection, how, folder, self.project.settings.timezone, self.now)
         return self._runners[connection]
-
-    @contextmanager
-    def redirected(self, connection: str, to: Connection, folder: Path) -> Iterator[None]:
-        """To a staging area. Tables that were opened there are forgotten afterwards."""
-        from dq_assets.engines.databases.connect import open_runner
-
-        usual, opened = self._runners.pop(connection, None), self.relations
-        self._runners[connection] = open_runner(connection, to, folder, self.project.settings.timezone, self.now)
-        self.relations = {}
-        try:
-            yield
-        finally:
-            self._runners.pop(connection).session.close()
-            self._runners |= {connection: usual} if usual else {}
-            self.relations = opened
 
     def given_up(self, connection: str) -> TableName | None:
         outage = self.outages.get(connection)
@@ -78,3 +60,23 @@ class Databases:
     def close(self) -> None:
         for runner in self._runners.values():
             runner.session.close()
+
+
+def was_committed(publish_id: str, project: Project) -> bool:
+    """For an id that is a connection's name and its transaction. False if the database cannot say.
+
+    That is safe, since the next run publishes from what it finds there.
+    """
+    called, _, transaction = publish_id.rpartition(" ")
+    try:
+        connection = project.connection(called)
+        if connection.backend == "duckdb":
+            from dq_assets.engines.duck_files import identity_of
+
+            return identity_of(project.folder / connection.file) == transaction
+        from dq_assets.engines.databases.postgres_writer import PostgresWriter
+
+        with PostgresWriter(called, connection) as writer:
+            return writer.was_committed(transaction)
+    except (DqError, OSError, KeyError):
+        return False

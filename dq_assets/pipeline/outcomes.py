@@ -1,11 +1,12 @@
 """A table's result for each way that the gate can end, with the message that says what clears it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from dq_assets.checks.base import CEILING
 from dq_assets.checks.registry import kind_of
-from dq_assets.core.decisions import Decision
+from dq_assets.core.decisions import Decision, DecisionKind, ReleasedFinding
 from dq_assets.core.errors import Unreachable
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Finding, Outcome, Status, TableResult
@@ -61,6 +62,21 @@ def held_with(served: Version, refused: Sequence[TableResult], checks: Sequence[
     message = f"{', '.join(why)}, and it is published together with {', '.join(other.table for other in refused)}"
     causes = tuple(dict.fromkeys(cause for other in refused for cause in other.causes or [other.table]))
     return replace(of(served, Status.SKIPPED, checks), message=message, causes=causes)
+
+
+def waits_for(served: Version, stopped: Iterable[TableResult]) -> TableResult:
+    """Some of the tables that have `stopped` may only be waiting in turn. Their causes are named in their place."""
+    each = (result.causes if result.status is Status.SKIPPED else [result.table] for result in stopped)
+    causes = tuple(dict.fromkeys(cause for causes in each for cause in causes))
+    message = f"it waits for {', '.join(causes)}" if causes else ""
+    return replace(of(served, Status.SKIPPED), message=message, causes=causes)
+
+
+def excused_history(table: TableName, findings: Sequence[ReleasedFinding], now: datetime) -> Decision | None:
+    """What a new check finds in old days counts as released."""
+    if not findings:
+        return None
+    return Decision(DecisionKind.FIRST_LOAD, table, "dq", now, "history", accepted=tuple(findings))
 
 
 def refused(plan: BuildPlan, is_new: bool, checks: Sequence[CheckResult]) -> TableResult | None:

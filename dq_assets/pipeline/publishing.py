@@ -1,9 +1,7 @@
-"""Publish a version so that, whatever crashes, the state and the Delta table come to agree.
+"""Delta commits of stored tables, and the files that a version is made of."""
 
-The version and its results are proposed in the state, the Delta commit is made, and only then do they count.
-"""
-
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,6 +9,7 @@ from dq_assets.core.errors import Damaged, DqError
 from dq_assets.core.names import TableName
 from dq_assets.pipeline.delta_logs import delta_tables, sound_log
 from dq_assets.pipeline.forgotten_deliveries import require_none_forgotten
+from dq_assets.pipeline.gate.pending import confirm, propose
 from dq_assets.project.project import Project
 from dq_assets.state.store import State
 from dq_assets.state.versions import Pending, Version
@@ -38,44 +37,55 @@ def publish(project: Project, state: State, served: Version, version: Version, p
 def publish_all(
     project: Project, state: State, publications: Sequence[Publication], over_newer: bool = False
 ) -> dict[TableName, Version]:
-    """All or none. The commit of the first table by name decides which, and the state shows them all at once.
+    """For versions that need no checks, such as one that a rollback serves again. Returns them with their numbers."""
+    versions = [(served, version) for served, version, _ in publications]
+    with committing(project, state, versions, over_newer) as (publish_id, numbered):
+        proposals = []
+        for _, version, pending in publications:
+            result = replace(pending.recorded.result, version=numbered[version.table].number)
+            pending = replace(pending, recorded=replace(pending.recorded, result=result))
+            proposals.append((numbered[version.table], pending))
+        propose(state, publish_id, proposals)
+    confirm(state, proposals)
+    return numbered
 
-    A table that is ahead of the state has rows that the state knows nothing of, so it is replaced only `over_newer`.
+
+@contextmanager
+def committing(
+    project: Project, state: State, versions: Sequence[tuple[Version, Version]], over_newer: bool
+) -> Iterator[tuple[str, dict[TableName, Version]]]:
+    """Yields the publish's id and the numbered versions, and then commits them. `versions` pairs old with new.
+
+    The commit of the first table by name decides whether all are published. A table that is ahead of the state has rows
+    that the state knows nothing of, so it is replaced only `over_newer`.
     """
-    warehouse, proposals = project.warehouse, sorted(publications, key=lambda one: one.version.table)
-    tables = [] if warehouse.scratch else [one.version.table for one in proposals]
-    logs = {table: sound_log(warehouse, state, table) for table in tables}
-    if logs:
-        for served, _, _ in proposals:
-            if over_newer and logs[served.table].version > served.number:
-                require_none_forgotten(project, state, served.table)
-        proposals = [_numbered(one, logs[one.version.table], over_newer) for one in proposals]
-        for served, version, _ in proposals:
-            warehouse.folder.flush(files_of(warehouse, version) - files_of(warehouse, served))
-    with state.transaction():
-        for _, version, pending in proposals:
-            state.versions.propose(version, pending)
-    for served, version, _ in proposals if logs else ():
-        log = logs[version.table]
-        log.commit(
-            version.number, version.snapshots.rows, served.snapshots.rows if log.version == served.number else None
-        )
-    _confirm(warehouse, state, [(version, pending) for _, version, pending in proposals])
-    return {version.table: version for _, version, _ in proposals}
+    warehouse = project.warehouse
+    served = {old.table: old for old, _ in versions}
+    numbered = dict(sorted((new.table, new) for _, new in versions))
+    logs = {} if warehouse.scratch else {table: sound_log(warehouse, state, table) for table in numbered}
+    for table, log in logs.items():
+        if log.version > served[table].number:
+            if not over_newer:
+                raise Damaged(ahead_of_the_state(log, served[table]), CATCH_UP)
+            require_none_forgotten(project, state, table)
+        numbered[table] = _numbered(numbered[table], served[table], log)
+        warehouse.folder.flush(files_of(warehouse, numbered[table]) - files_of(warehouse, served[table]))
+    first = next(iter(numbered.values()))
+    yield f"{first.table}@{first.number}", numbered
+    for table, log in logs.items():
+        replaced = served[table].snapshots.rows if log.version == served[table].number else None
+        log.commit(numbered[table].number, numbered[table].snapshots.rows, replaced)
+    _commit_quarantines(warehouse, state, numbered.values())
 
 
-def recover_pending(project: Project, state: State) -> None:
-    """Finish or withdraw the publish that was cut short. Only for whoever holds the writer's lock."""
-    proposed = sorted(state.versions.proposed(), key=lambda one: one[0])
-    found = [(version, pending) for table, n, pending in proposed if (version := state.versions.get(table, n))]
-    if found and _committed(project, state, found[0][0]):
-        for version, _ in found[1:]:
-            _commit_unless_done(project.warehouse, state, version, version.table)
-        _confirm(project.warehouse, state, found)
-    elif proposed:
-        with state.transaction():
-            for table, number, _ in proposed:
-                state.versions.remove(table, number)
+def finish_commits(project: Project, state: State, versions: Sequence[Version]) -> bool:
+    """After a crash. If the first version was committed, this commits the rest and returns True."""
+    if not _committed(project, state, versions[0]):
+        return False
+    for version in versions[1:]:
+        _commit_unless_done(project.warehouse, state, version, version.table)
+    _commit_quarantines(project.warehouse, state, versions)
+    return True
 
 
 def files_of(warehouse: Warehouse, version: Version) -> set[str]:
@@ -146,15 +156,10 @@ def ahead_of_the_state(log: DeltaLog, served: Version) -> str:
     )
 
 
-def _numbered(publication: Publication, log: DeltaLog, over_newer: bool) -> Publication:
-    served, version, pending = publication
-    if log.version > served.number and not over_newer:
-        raise Damaged(ahead_of_the_state(log, served), CATCH_UP)
+def _numbered(version: Version, served: Version, log: DeltaLog) -> Version:
     number = max(served.number, log.version) + 1
     changed_in = {slice_: number if n > served.number else n for slice_, n in version.snapshots.changed_in.items()}
-    version = replace(version, number=number, snapshots=replace(version.snapshots, changed_in=changed_in))
-    recorded = replace(pending.recorded, result=replace(pending.recorded.result, version=number))
-    return Publication(served, version, replace(pending, recorded=recorded))
+    return replace(version, number=number, snapshots=replace(version.snapshots, changed_in=changed_in))
 
 
 def _commit_unless_done(warehouse: Warehouse, state: State, version: Version, part: TableName) -> None:
@@ -164,13 +169,7 @@ def _commit_unless_done(warehouse: Warehouse, state: State, version: Version, pa
         log.commit(version.number, delta_tables(version)[part], None)
 
 
-def _confirm(warehouse: Warehouse, state: State, committed: Sequence[tuple[Version, Pending]]) -> None:
-    for version, _ in committed:
+def _commit_quarantines(warehouse: Warehouse, state: State, versions: Iterable[Version]) -> None:
+    for version in versions:
         if version.snapshots.quarantined and not warehouse.scratch:
             _commit_unless_done(warehouse, state, version, version.table.in_layer("quarantine"))
-    with state.transaction():
-        for version, pending in committed:
-            if state.versions.confirm(version.table, version.number):
-                state.results.add(pending.recorded)
-                if pending.decision:
-                    state.decisions.add(pending.decision)

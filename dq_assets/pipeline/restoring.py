@@ -6,11 +6,11 @@ from dataclasses import replace
 from dq_assets.core.decisions import closed_by
 from dq_assets.core.errors import DqError
 from dq_assets.core.names import TableName
-from dq_assets.core.results import CheckResult, Status
-from dq_assets.pipeline import gate
+from dq_assets.core.results import CheckResult, Status, TableResult
 from dq_assets.pipeline.intake import keep_erased_out
 from dq_assets.pipeline.outcomes import STORAGE
 from dq_assets.pipeline.planning.corrections import as_it_was_built
+from dq_assets.pipeline.planning.plan import Correction
 from dq_assets.pipeline.planning.planner import plan_for
 from dq_assets.pipeline.publishing import damaged_files, missing_files, sizes_of
 from dq_assets.pipeline.run_context import Run
@@ -19,8 +19,8 @@ from dq_assets.state.verifications import DAMAGED
 from dq_assets.storage.archive import is_archived
 
 
-def restore_if_stuck(group: Sequence[Table], run: Run) -> dict[TableName, list[CheckResult]]:
-    """From the inputs that it was built from, so nothing that is held gets in. Returns what to tell each owner.
+def to_restore(group: Sequence[Table], run: Run) -> dict[TableName, Correction]:
+    """If the group needs restoring: the inputs that each table was built from, so that nothing held gets in.
 
     A table that was up to date in the last run is left to the gate, which builds it from today's inputs. A closed
     one is not, since the check `closed` needs the served rows to compare with.
@@ -40,7 +40,11 @@ def restore_if_stuck(group: Sequence[Table], run: Run) -> dict[TableName, list[C
             keep_erased_out(source, run)  # An archived file may have come back from before an erasure.
     except (DqError, OSError):  # The gate meets the same fault, and reports it.
         return {}
-    results = gate.commit(gate.prepare(group, run, as_built))
+    return as_built
+
+
+def note_restored(results: Sequence[TableResult], run: Run) -> dict[TableName, list[CheckResult]]:
+    """Returns the warning for each owner."""
     published = [result for result in results if result.status is Status.PUBLISHED]
     for table in (result.table for result in published if run.repair_of(result.table).files_damaged):
         delete_damaged_files(table, run)

@@ -1,7 +1,6 @@
 """One run: what it was asked for, what it works with, and what it has done so far."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cached_property
@@ -13,7 +12,6 @@ from dq_assets.engines.base import Engine
 from dq_assets.pipeline.databases import Databases
 from dq_assets.pipeline.planning.plan import Request
 from dq_assets.pipeline.planning.record import StateRecord
-from dq_assets.pipeline.planning.supposed import SupposedRecord
 from dq_assets.project.project import Project
 from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.state.results import Recorded
@@ -25,7 +23,7 @@ from dq_assets.storage.snapshot import Snapshot
 Clock = Callable[[], datetime]
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Run:
     """Its maker holds the writer's lock for as long as it is used."""
 
@@ -37,42 +35,49 @@ class Run:
     request: Request = field(default_factory=Request)
     listener: Listener = field(default_factory=Listener)
     results: dict[TableName, TableResult] = field(default_factory=dict)
-    check_seconds: float = 0
+    check_seconds: list[float] = field(default_factory=list)
+    """For each table that has been checked."""
     takes_shortcuts: bool = True
     scanned: set[str] = field(default_factory=set)
     """The full path of each published file that it has read rows from."""
+    view_of: "Run | None" = None
+    """For a view: the run whose moment and records it shares."""
+    other_databases: Databases | None = None
+    """For a view that reads a staging area in place of a database."""
 
     @cached_property
     def verifications(self) -> dict[TableName, Verification]:
         """As they stood when the run began."""
-        return self.state.verifications.all()
+        return self.view_of.verifications if self.view_of else self.state.verifications.all()
 
     @cached_property
     def record(self) -> StateRecord:
-        return StateRecord(self.state)
+        if not self.view_of:
+            return StateRecord(self.state)
+        return StateRecord(self.state, self.view_of.record.versions, dict(self.view_of.record.supposed))
 
     @cached_property
     def now(self) -> datetime:
         """One moment for the whole run, so that midnight cannot fall between two tables."""
-        return self.clock()
+        return self.view_of.now if self.view_of else self.clock()
 
     @cached_property
     def databases(self) -> Databases:
-        return Databases(self.project, self.now)
+        return self.other_databases or (self.view_of.databases if self.view_of else Databases(self.project, self.now))
 
     @property
     def business_day(self) -> date:
         return self.project.calendar.business_day(self.now)
 
-    @contextmanager
-    def supposing(self) -> Iterator[SupposedRecord]:
-        """Meanwhile, whatever is put in this record passes for served."""
-        record = self.record
-        self.record = supposed = SupposedRecord(self.state, record.versions)
-        try:
-            yield supposed
-        finally:
-            self.record = record
+    def view(self, databases: Databases | None = None) -> "Run":
+        """For one unit of work. The run itself sees nothing that is supposed in the view."""
+        return replace(self, results=dict(self.results), view_of=self, other_databases=databases)
+
+    def suppose(self, result: TableResult, version: Version | None) -> None:
+        """In a view: take this for what became of the table."""
+        self.results[result.table] = result
+        if version:
+            self.record.suppose(version)
 
     def served(self, table: TableName) -> Version:
         return self.record.served(table)
@@ -106,4 +111,4 @@ class Run:
 
     @cached_property
     def _earlier(self) -> dict[TableName, Recorded]:
-        return self.state.results.latest()
+        return self.view_of._earlier if self.view_of else self.state.results.latest()

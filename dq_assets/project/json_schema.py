@@ -9,19 +9,18 @@ from pydantic_core import core_schema
 
 from dq_assets.channels.base import channel_kinds, declared_channel
 from dq_assets.checks.registry import declared_check, declared_kinds
+from dq_assets.core.kinds import part_of_table_kind, table_kinds
 from dq_assets.core.settings import listed
-from dq_assets.project.dbt_tables import DbtTableSettings
 from dq_assets.project.model import ModelSettings
 from dq_assets.project.settings import ProjectSettings
 from dq_assets.project.source import SourceSettings
-from dq_assets.project.watched import WatchedSettings
 
+_TABLE_KINDS = {layer: part_of_table_kind(layer, "tables") for layer in reversed(table_kinds())}
 KINDS: dict[str, type[BaseModel]] = {
     "project": ProjectSettings,
     "source": SourceSettings,
     "model": ModelSettings,
-    "watched": WatchedSettings,
-    "dbt": DbtTableSettings,
+    **{layer: kind.SETTINGS for layer, kind in _TABLE_KINDS.items() if kind and hasattr(kind, "SETTINGS")},
 }
 FOLDER = ".schemas"
 

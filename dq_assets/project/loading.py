@@ -1,75 +1,73 @@
 """Find a project's sources and models, and put their tables in dependency order."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from dq_assets.checks.base import Declared
 from dq_assets.core.calendar import Calendar
 from dq_assets.core.errors import UsageError, suggest
+from dq_assets.core.kinds import part_of_table_kind, table_kinds
 from dq_assets.core.names import TableName
 from dq_assets.engines.parser import read_ahead
-from dq_assets.project.destinations import Destination, destinations
 from dq_assets.project.groups import in_order
 from dq_assets.project.model_tables import linked, model_table
 from dq_assets.project.settings import ProjectSettings
 from dq_assets.project.source_tables import source_tables
 from dq_assets.project.tables import Model, Table
-from dq_assets.project.watched import Watched, watched_table
 from dq_assets.project.yaml_file import YamlFile, read_text
 
 YAML = (".yaml", ".yml")
+MODELS_RANK = 5
+"""Kinds of table are loaded in the order of their `RANK`, and run in that order where they are independent."""
 
 
-def load_tables(folder: Path, file: YamlFile, settings: ProjectSettings, calendar: Calendar) -> dict[TableName, Table]:
-    """Raises one error that lists the faults of every file."""
-    errors: list[str] = []
-    tables: dict[TableName, Table] = {}
+@dataclass
+class Loader:
+    """Collects a project's tables, and the faults of all its files."""
+
+    folder: Path
+    file: YamlFile
+    settings: ProjectSettings
+    calendar: Calendar
+    tables: dict[TableName, Table] = field(default_factory=dict)
+    errors: list[str] = field(default_factory=list)
 
     @contextmanager
-    def collected() -> Iterator[None]:
+    def collecting_errors(self) -> Iterator[None]:
         try:
             yield
         except UsageError as error:
-            errors.append(str(error))
+            self.errors.append(str(error))
 
-    def add(table: Table) -> None:
-        if other := tables.get(table.name):
+    def add(self, table: Table) -> None:
+        if other := self.tables.get(table.name):
             raise UsageError(f"{table.file.shown}: {table.name} is also given by {other.file.shown}")
-        tables[table.name] = table
+        self.tables[table.name] = table
 
-    for path in _files(folder / "sources", YAML):
-        with collected():
-            source = _name("bronze", path, folder), YamlFile(path, folder, file.unset)
-            for of_source in source_tables(*source, settings, calendar):
-                add(of_source)
-    for path in _files(folder / "watched", YAML):
-        with collected():
-            add(watched_table(_name("watched", path, folder), YamlFile(path, folder, file.unset), settings, calendar))
-    if settings.dbt:
-        from dq_assets.project.dbt_tables import dbt_tables
+    def yaml_files(self, folder: str) -> list[Path]:
+        return _files(self.folder / folder, YAML)
 
-        with collected():
-            described = {_name("dbt", p, folder): YamlFile(p, folder, file.unset) for p in _files(folder / "dbt", YAML)}
-            for of_dbt in dbt_tables(folder, file, settings, calendar, described):
-                add(of_dbt)
-    models = _files(folder / "models", (".sql", ".py", *YAML))
-    present = set(models)
-    with suppress(UsageError):  # It is raised again below, among the others.
-        read_ahead([read_text(path, path.name) for path in models if path.suffix.lower() == ".sql"])
-    for path in models:
-        with collected():
-            if found := _model_at(path, folder, present, file.unset):
-                name, its_settings = found
-                add(model_table(name, path, its_settings, settings, calendar))
-    if not errors:
-        with collected():
-            for destination in list(destinations(file, settings, calendar, tables)):
-                add(destination)
-        errors += _dangling(tables, file, settings)
-    if not errors:
-        errors += _out_of_reach(tables)
-    if errors:
+    def read(self, layer: str, path: Path) -> tuple[TableName, YamlFile]:
+        return _name(layer, path, self.folder), YamlFile(path, self.folder, self.file.unset)
+
+
+def load_tables(folder: Path, file: YamlFile, settings: ProjectSettings, calendar: Calendar) -> dict[TableName, Table]:
+    """Raises one error that lists the faults of every file.
+
+    A project uses a kind of table if it has a folder, or a setting in dq.yaml, of that kind's name.
+    """
+    loader = Loader(folder, file, settings, calendar)
+    steps: list[tuple[int, Callable[[Loader], None]]] = [(0, _load_sources), (MODELS_RANK, _load_models)]
+    for layer in table_kinds():
+        is_used = (folder / layer).is_dir() or getattr(settings, layer, None)
+        if is_used and (kind := part_of_table_kind(layer, "tables")):
+            steps.append((kind.RANK, kind.load))
+    for _, load in sorted(steps, key=lambda step: step[0]):
+        load(loader)
+    tables = loader.tables
+    if errors := loader.errors or list(_dangling(tables, file, settings)) or list(_out_of_reach(tables)):
         raise UsageError("\n".join(errors))
     if not tables:
         raise UsageError("the project has no tables: describe one in sources/<name>.yaml, or in watched/<name>.yaml")
@@ -77,6 +75,25 @@ def load_tables(folder: Path, file: YamlFile, settings: ProjectSettings, calenda
     for table in in_order(tables, settings.publish_together, file):
         ordered[table.name] = linked(table, ordered) if isinstance(table, Model) else table
     return ordered
+
+
+def _load_sources(loader: Loader) -> None:
+    for path in loader.yaml_files("sources"):
+        with loader.collecting_errors():
+            for table in source_tables(*loader.read("bronze", path), loader.settings, loader.calendar):
+                loader.add(table)
+
+
+def _load_models(loader: Loader) -> None:
+    paths = _files(loader.folder / "models", (".sql", ".py", *YAML))
+    present = set(paths)
+    with suppress(UsageError):  # It is raised again below, among the others.
+        read_ahead([read_text(path, path.name) for path in paths if path.suffix.lower() == ".sql"])
+    for path in paths:
+        with loader.collecting_errors():
+            if found := _model_at(path, loader.folder, present, loader.file.unset):
+                name, its_settings = found
+                loader.add(model_table(name, path, its_settings, loader.settings, loader.calendar))
 
 
 def _files(folder: Path, endings: tuple[str, ...]) -> list[Path]:
@@ -144,18 +161,14 @@ def _dangling(tables: dict[TableName, Table], file: YamlFile, settings: ProjectS
 def _out_of_reach(tables: dict[TableName, Table]) -> Iterator[str]:
     """One query cannot read tables that are in two places."""
 
-    def place_of(name: TableName) -> object:
-        table = tables[name]
-        return table.connection if isinstance(table, Watched) else name.is_stored
-
     for table in tables.values():
         for name in (name for name in table.inputs if table.name.is_stored and not name.is_stored):
             yield f"{table.file.shown}: a model cannot read {name}, which dq does not gate. Pull it in as a source"
         for n, check in enumerate(check for check in table.checks if isinstance(check, Declared)):
             for name in check.tables():
-                if isinstance(tables[name], Destination):
+                if tables[name].carries:
                     yield str(table.file.error(("checks", n), f"{name} has no rows of its own to compare with"))
-                elif check.joins and place_of(name) != place_of(table.name):
+                elif check.joins and tables[name].connection != table.connection:
                     message = (
                         f"{name} is in another database, so one query cannot read it. Use `reconcile` or `references`"
                     )

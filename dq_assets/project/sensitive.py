@@ -11,7 +11,6 @@ from dq_assets.engines.lineage import ANY_COLUMN, Lineage, Origins, trace
 from dq_assets.engines.queries import Columns
 from dq_assets.project.pandas_lineage import PandasLineage
 from dq_assets.project.tables import History, Model, SourceTable, Table
-from dq_assets.project.watched import Watched
 
 DECLARED = "declared"
 
@@ -82,11 +81,7 @@ class Sensitivity:
             seen |= new
 
     def _declared(self, name: TableName, column: str) -> bool | None:
-        table = self._tables[name]
-        if isinstance(table, SourceTable):
-            declared = {name: settings.sensitive for name, settings in table.source.columns.items()}
-        else:
-            declared = dict(table.settings.sensitive) if isinstance(table, Model | Watched) else {}
+        declared = self._tables[name].declared_sensitive
         if column == ANY_COLUMN:
             return any(declared.values()) or None
         return next((value for name, value in declared.items() if name.lower() == column), None)
@@ -95,7 +90,7 @@ class Sensitivity:
         table, columns = self._tables[name], self.columns(name) or {}
         spelt = next((spelt for spelt in columns if spelt.lower() == column), column)
         kind = columns.get(spelt, "VARCHAR")
-        if isinstance(table, Watched):
+        if table.feed and table.connection:
             if (reason := personal.by_name(spelt, name.name, columns)) or kind != "VARCHAR":
                 return reason
             return personal.by_values(self._values_of(name).get(spelt, ()), spelt)
@@ -112,7 +107,8 @@ class Sensitivity:
         return personal.by_values(self._values_of(table.bronze).get(spelt, ()), spelt)
 
     def _origins(self, table: TableName, column: str) -> Origins:
-        if isinstance(found := self._tables[table], Watched):
+        found = self._tables[table]
+        if found.connection:
             kinds = {name.lower(): kind for name, kind in (self.columns(table) or {}).items()}
             names = found.made_from(column, is_text=kinds.get(column, "VARCHAR") == "VARCHAR")
             return Origins((str(parent), name) for parent in found.inputs if parent in self._tables for name in names)

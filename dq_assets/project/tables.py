@@ -1,13 +1,14 @@
 """The tables that a project's sources and models give, each with every check that it gets."""
 
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 
 from dq_assets.checks.base import Check
 from dq_assets.checks.row_checks import RowCheck
 from dq_assets.core.calendar import Calendar
-from dq_assets.core.deadlines import Feed
+from dq_assets.core.deadlines import Arrives, Feed
 from dq_assets.core.names import TableName
 from dq_assets.core.timeline import VALID_FROM, VALID_TO
 from dq_assets.engines.clock import Reads, read_by
@@ -17,6 +18,10 @@ from dq_assets.project.model import ModelSettings
 from dq_assets.project.python_code import PythonCode
 from dq_assets.project.source import SourceSettings
 from dq_assets.project.yaml_file import YamlFile
+from dq_assets.state.results import Recorded
+
+RETRY = timedelta(minutes=10)
+"""How soon a table in a database is tried again, after it has failed or had to wait."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +43,10 @@ class Table:
     """Its name before it was renamed."""
     together: tuple[TableName, ...] = field(default=(), kw_only=True)
     """Its `publish_together` group, itself among them, in the order that they are staged."""
+    connection: str = field(default="", kw_only=True)
+    """The database that has its rows, unless dq stores them."""
+    carries: tuple[TableName, ...] = field(default=(), kw_only=True)
+    """The tables that it is a copy of."""
 
     @cached_property
     def depends_on(self) -> tuple[TableName, ...]:
@@ -74,6 +83,39 @@ class Table:
     def is_gated(self) -> bool:
         """Readers see none of its rows until its checks have passed."""
         return True
+
+    @property
+    def place(self) -> str:
+        """Where in a database its rows are, for a message."""
+        return f"`{self.connection}`"
+
+    @property
+    def shows_unchecked_rows(self) -> bool:
+        """It is gated, and yet readers see its input's rows through it at once, as they do through a view."""
+        return False
+
+    @property
+    def feed(self) -> Feed | None:
+        """How its rows come in from outside. None if dq builds them from other tables."""
+        return None
+
+    @property
+    def arrives(self) -> Arrives | None:
+        """The deadlines that this table's own checks watch."""
+        return None
+
+    def is_due(self, last: Recorded | None, now: datetime) -> bool:
+        """True if it needs a run that no schedule or delivery asks for. `last` is its latest result."""
+        return False
+
+    @property
+    def declared_sensitive(self) -> dict[str, bool | None]:
+        """What its settings say of each column."""
+        return {}
+
+    def made_from(self, column: str, is_text: bool) -> set[str]:
+        """For a table in a database: the names that its inputs may have for what goes into this column."""
+        return {column}
 
     @property
     def code_clock(self) -> Reads:
@@ -122,6 +164,10 @@ class SourceTable(Table):
         return {name: column.description for name, column in self.source.columns.items()}
 
     @property
+    def declared_sensitive(self) -> dict[str, bool | None]:
+        return {name: column.sensitive for name, column in self.source.columns.items()}
+
+    @property
     def feed(self) -> Feed:
         source = self.source
         may_be_a_list = source.load_traits.whole_table or source.volume.on_fail == "report"
@@ -135,6 +181,10 @@ class SourceTable(Table):
 @dataclass(frozen=True, eq=False)
 class Bronze(SourceTable):
     """Every row delivered."""
+
+    @property
+    def arrives(self) -> Arrives | None:
+        return self.source.arrives
 
     @property
     def summary(self) -> list[str]:
@@ -217,6 +267,10 @@ class Model(Table):
     @property
     def parents(self) -> tuple[TableName, ...]:
         return self.settings.grain.parents
+
+    @property
+    def declared_sensitive(self) -> dict[str, bool | None]:
+        return dict(self.settings.sensitive)
 
     @property
     def code_clock(self) -> Reads:

@@ -20,9 +20,9 @@ from dq_assets.engines.databases.observed import Rhythm
 from dq_assets.engines.databases.runner import DatabaseRunner
 from dq_assets.engines.databases.sessions import Constraints
 from dq_assets.engines.databases.settings import joined_name
-from dq_assets.pipeline.watching.rhythm import possible_event_times, recent_days, rhythm_of
 from dq_assets.relations.database import DatabaseRelation
 from dq_assets.scaffold.guess import Guess
+from dq_assets.table_kinds.watched.rhythm import possible_event_times, recent_days, rhythm_of
 
 SAMPLE_ROWS = 5000
 ENOUGH_ROWS = 50

@@ -116,6 +116,8 @@ class Pending:
 
     recorded: Recorded
     decision: Decision | None = None
+    publish_id: str = ""
+    """The same for all versions that are published together."""
 
 
 # Retention reads every version each day. These pick out the little that it needs, at a fraction of the cost.
@@ -218,7 +220,10 @@ class Versions(Part):
     def confirm(self, table: TableName, number: int) -> bool:
         """False if it had been confirmed or withdrawn already."""
         update = "update versions set pending = null where table_name = ? and version = ? and pending is not null"
-        return bool(self.db.execute(f"{update} returning version", table, number))
+        confirmed = bool(self.db.execute(f"{update} returning version", table, number))
+        if confirmed and not table.is_stored:  # A database keeps no older version.
+            self.db.execute("delete from versions where table_name = ? and version <> ?", table, number)
+        return confirmed
 
     def remove(self, table: TableName, number: int) -> None:
         self.db.execute("delete from versions where table_name = ? and version = ?", table, number)

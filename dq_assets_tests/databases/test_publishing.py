@@ -172,7 +172,8 @@ for name in ("_begin", "_alter", "_replace", "_copy_in"):
 counted(psycopg.Connection, "commit")
 counted(shutil, "copyfileobj")
 counted(duckdb_file.FileTarget, "_write")
-counted(Versions, "replace")
+counted(Versions, "propose")
+counted(Versions, "confirm")
 main(sys.argv[2:])
 """
 

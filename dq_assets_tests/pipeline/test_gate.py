@@ -14,10 +14,11 @@ from dq_assets.core.errors import DqError
 from dq_assets.core.listener import Listener
 from dq_assets.core.names import TableName
 from dq_assets.core.watermarks import Watermarks
-from dq_assets.pipeline import gate, publishing
+from dq_assets.pipeline import publishing
 from dq_assets.pipeline.build_table import build_table
 from dq_assets.pipeline.builders.build import Build, Staging
 from dq_assets.pipeline.builders.staged import BuiltRows, assemble
+from dq_assets.pipeline.delta_target import DeltaTarget
 from dq_assets.pipeline.planning.plan import Correction, Request
 from dq_assets.pipeline.planning.planner import plan_for
 from dq_assets.project.project import Project
@@ -176,7 +177,7 @@ def test_no_new_rows_may_empty_the_table_or_be_asked_for_but_a_correction_moves_
         assert corrected.provenance.watermarks == served.provenance.watermarks
 
         assert not assembled(run, BuiltRows(nothing, (), whole=False)).is_new
-        run.request = Request(days={GOLD: frozenset({date(2025, 5, 1)})})
+        run = replace(run, request=Request(days={GOLD: frozenset({date(2025, 5, 1)})}))
         assert assembled(run, BuiltRows(nothing, ["2025-05-01"], whole=False)).is_new
 
 
@@ -188,16 +189,15 @@ def test_an_empty_table_is_published_again_when_its_columns_change(sales):
         assert assembled(run, BuiltRows(Snapshot({"n": "DOUBLE"}), (), whole=True), table).is_new
 
 
-def test_several_tables_are_prepared_before_any_is_committed(sales):
-    sales.model("gold.u", "select count(*) as n from silver.sales", "grain: {key: [n]}")
-    other = TableName("gold.u")
-
+def test_staging_changes_nothing_that_the_run_or_a_reader_sees(sales):
     with opened(sales, "n * 2") as run:
-        prepared = [gate.prepare([run.project.tables[table]], run) for table in (GOLD, other)]
+        target = DeltaTarget([replace(run.project.tables[GOLD], together=(GOLD,))], run)
+        with target.resources:
+            target.stage()
 
-        assert [one.result.status for [one] in prepared] == ["published"] * 2
-        assert [DeltaLog(run.project.warehouse, table).version for table in (GOLD, other)] == [1, 0]
-        assert [run.state.versions.latest(table).number for table in (GOLD, other)] == [1, 0]
-        assert [gate.commit(one)[0].version for one in prepared] == [2, 1]
+        assert (target.view.served(GOLD).number, run.served(GOLD).number) == (2, 1)
+        assert DeltaLog(run.project.warehouse, GOLD).version == run.state.versions.latest(GOLD).number == 1
+        target.discard()
+        assert build(run).version == 2
 
-    assert (sales.rows(GOLD, "n"), sales.rows(other)) == ([(2,), (4,)], [(3,)])
+    assert sales.rows(GOLD, "n") == [(2,), (4,)]

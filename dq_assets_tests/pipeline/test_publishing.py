@@ -10,7 +10,8 @@ from dq_assets.core.decisions import Decision, DecisionKind
 from dq_assets.core.errors import Damaged, DqError
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Status, TableResult
-from dq_assets.pipeline.publishing import Publication, files_of, publish, publish_all, recover_pending
+from dq_assets.pipeline.gate.pending import recover_pending
+from dq_assets.pipeline.publishing import Publication, files_of, publish, publish_all
 from dq_assets.state.results import Recorded
 from dq_assets.state.store import State
 from dq_assets.state.versions import Pending, Snapshots, Version

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from dq_assets.ingest.database.cursor import Cursor
-from dq_assets.pipeline import export
+from dq_assets.table_kinds.publish.target import Planner
 from dq_assets_tests.databases.conftest import duck, postgres, postgres_server  # noqa: F401
 from dq_assets_tests.databases.mart import CONNECTION, FIRST_LOOK, Mart
 from dq_assets_tests.databases.test_publishing import BI, assert_equal_to_gold, bi, next_file, sales  # noqa: F401
@@ -43,7 +43,7 @@ def test_a_copy_that_misses_a_changed_day(story, bi, monkeypatch):
     story.append("dq.yaml", "verify: {every: never}")
     story.run()
     with monkeypatch.context() as broken:
-        broken.setattr(export.Planner, "_copy", lambda self, version, *_: None)
+        broken.setattr(Planner, "_copy", lambda self, version, *_: None)
         story.run(next_file(story, 4, "3,2025-06-03,30 / 1,2025-06-01,5"))
 
     assert differing(verify(story)) == {BI: ["2025-06-01", "2025-06-03"]}

@@ -14,7 +14,6 @@ from dq_assets.core.listener import Listener
 from dq_assets.core.names import TableName
 from dq_assets.pipeline.connections import open_state
 from dq_assets.pipeline.planning.plan import Request
-from dq_assets.project.destinations import Destination
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Table
 from dq_assets.state.store import State
@@ -94,7 +93,7 @@ def _built_from(name: TableName, project: Project) -> set[TableName]:
 
 def _work(table: Table, days: int) -> str:
     if not days:
-        return "brought up to date" if isinstance(table, Destination) else "checked again"
+        return "brought up to date" if table.carries else "checked again"
     if isinstance(table, Bronze):
         return "the deliveries with rows of those days are read again from the archive"
     return f"{phrases.count(days, 'day')} built again" if table.built_by_day else "built again whole"

@@ -21,7 +21,6 @@ from dq_assets.pipeline.connections import open_state
 from dq_assets.pipeline.planning.plan import Request
 from dq_assets.pipeline.planning.planner import plan_for
 from dq_assets.pipeline.planning.record import StateRecord
-from dq_assets.project.destinations import Destination
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze
 from dq_assets.state.store import State
@@ -62,7 +61,7 @@ def erase(
         request.begin(plan.decisions[0], project, run.state)
         done = finish_erasure(run)
         assert done
-    copies = [result for name, result in run.results.items() if isinstance(project.tables[name], Destination)]
+    copies = [result for name, result in run.results.items() if project.tables[name].carries]
     left = [
         f"{name} could not be built again, since {why}. It has lost the rows that name the person, and may have others"
         " until it is next published"

@@ -19,11 +19,11 @@ from dq_assets.core.phrases import some
 from dq_assets.engines.databases.connect import open_runner
 from dq_assets.engines.databases.settings import Connection
 from dq_assets.project.project import Project
-from dq_assets.project.watched import Watched
 from dq_assets.scaffold import texts
 from dq_assets.scaffold.guess import Guess
 from dq_assets.scaffold.watched import WatchedDraft
 from dq_assets.scaffold.writing import write_draft
+from dq_assets.table_kinds.watched.tables import Watched
 
 CONNECTION, VARIABLE = "dwh", "DWH_URL"
 

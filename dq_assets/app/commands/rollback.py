@@ -85,7 +85,7 @@ def plan_rollback(decision: Decision, to: int | None, project: Project, state: S
 
 def roll_back_in(run: Run, decisions: Sequence[Decision], reached: Sequence[TableName]) -> list[TableResult]:
     from dq_assets.pipeline.build_table import build_table
-    from dq_assets.pipeline.gate import in_step_with
+    from dq_assets.pipeline.delta_target import in_step_with
 
     restored = [_restored(decision, run) for decision in decisions]
     numbers = {one.version.table: one.version.number for one in restored}

@@ -20,11 +20,10 @@ from dq_assets.core.results import VERIFY, Status, TableResult
 from dq_assets.maintenance.retention import require_plausible_clock, retain_when_due
 from dq_assets.pipeline.build_table import build_table
 from dq_assets.pipeline.connections import open_engine, open_state
+from dq_assets.pipeline.gate.pending import recover_pending
 from dq_assets.pipeline.planning.plan import Request
-from dq_assets.pipeline.publishing import recover_pending
 from dq_assets.pipeline.run_context import Run
 from dq_assets.pipeline.storage_binding import claim, require_environment
-from dq_assets.project.destinations import Destination
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Table
 from dq_assets.state.bookmarks import ERASING, to_purge
@@ -66,7 +65,7 @@ def run_project(
         for table in chosen:
             build_table(table, run)
     results = tuple(run.results.values())
-    return RunReport(run.id, run.business_day, results, time.perf_counter() - started, run.check_seconds)
+    return RunReport(run.id, run.business_day, results, time.perf_counter() - started, sum(run.check_seconds))
 
 
 def run_repairs(
@@ -233,12 +232,8 @@ def finish_erasure(run: Run) -> "Erasure | None":
 
 
 def _follow_in_databases(run: Run) -> None:
-    """However few tables a run was for, dashboards get what it published, and all that dbt built is recorded."""
+    """However few tables a run was for, dashboards get what it published."""
     for table in run.project.tables.values():
-        is_behind = (
-            isinstance(table, Destination)
-            and table.name not in run.results
-            and (run.results.keys() & table.carries or run.state.bookmarks.get(to_purge(table.name)))
-        )
-        if is_behind or table.name in (run.databases.dbt_results or ()):
+        was_left_out = table.carries and table.name not in run.results
+        if was_left_out and (run.results.keys() & table.carries or run.state.bookmarks.get(to_purge(table.name))):
             build_table(table, run)

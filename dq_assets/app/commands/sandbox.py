@@ -3,6 +3,7 @@
 import shutil
 import time
 from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from dq_assets.app.commands.run import RunReport
@@ -20,7 +21,6 @@ from dq_assets.pipeline.planning.plan import Request
 from dq_assets.pipeline.planning.planner import plan_for
 from dq_assets.pipeline.privacy import Privacy
 from dq_assets.pipeline.run_context import Run
-from dq_assets.project.destinations import Destination
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Table
 from dq_assets.testkit.sandboxes import existing_sandbox, sandbox_folder
@@ -37,7 +37,7 @@ def run_in_sandbox(
 ) -> RunReport:
     """Starts afresh from production each time. By default it acts as at production's last run."""
     started, folder, request = time.perf_counter(), sandbox_folder(project, name), Request(full_refresh)
-    tables = [table for table in project.tables.values() if not isinstance(table, Destination)]
+    tables = [table for table in project.tables.values() if not table.carries]
     shutil.rmtree(folder, ignore_errors=True)
     (folder / "_dq").mkdir(parents=True)
     (folder.parent / ".gitignore").write_text("*\n")
@@ -49,7 +49,7 @@ def run_in_sandbox(
         copy = scratch.project(project, own, project.folder)
         follow_renames(copy, state)
         trial = scratch.run(copy, state, now or (last.started_at if last else datetime.now(UTC)))
-        trial.request = request
+        trial = replace(trial, request=request)
         state.project_tables.set({table.name: table.owner for table in tables})
         touched = copy.downstream(
             t.name
@@ -67,7 +67,7 @@ def run_in_sandbox(
                 state.results.add(trial.recorded(trial.results[table.name]))
         refresh_catalog(copy, state)
         results = tuple(trial.results[table] for table in touched)
-    return RunReport(trial.id, trial.business_day, results, time.perf_counter() - started, trial.check_seconds)
+    return RunReport(trial.id, trial.business_day, results, time.perf_counter() - started, sum(trial.check_seconds))
 
 
 def drop_sandbox(project: Project, name: str) -> None:

@@ -16,7 +16,7 @@ from dq_assets.maintenance.retention import require_plausible_clock
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.outbox_sender import send
 from dq_assets.pipeline.connections import open_engine, open_state
-from dq_assets.pipeline.publishing import recover_pending
+from dq_assets.pipeline.gate.pending import recover_pending
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.project import Project
 from dq_assets.state.sqlite import SQLite

@@ -11,7 +11,6 @@ from dq_assets.core.names import TableName
 from dq_assets.core.settings import fingerprint
 from dq_assets.ingest.origins import landing_of
 from dq_assets.pipeline.connections import read_state
-from dq_assets.pipeline.watching.due import is_due
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze
 from dq_assets.state.database import Busy
@@ -88,7 +87,7 @@ def _pull_is_due(sources: Iterable[Bronze], project: Project, state: State, now:
 def _look_is_due(tables: Collection[TableName], project: Project, state: State, now: datetime) -> bool:
     """Nor does a database say that a watched table was loaded, or that it is up again."""
     elsewhere = [project.tables[name] for name in tables if not name.is_stored and name in project.tables]
-    return any(is_due(table, state.results.last_of(table.name), now) for table in elsewhere)
+    return any(table.is_due(state.results.last_of(table.name), now) for table in elsewhere)
 
 
 def _decisions_waiting(state: State) -> int:

@@ -19,8 +19,8 @@ from dq_assets.pipeline.privacy import Privacy
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Silver, Table
-from dq_assets.project.watched import Watched
 from dq_assets.state.store import State
+from dq_assets.table_kinds.watched.tables import Watched
 
 
 def backtest(project: Project, now: datetime | None = None, only: Collection[TableName] = ()) -> list[Backtest]:
@@ -56,7 +56,7 @@ def backtest(project: Project, now: datetime | None = None, only: Collection[Tab
 
 
 def _replays_in_place(table: Watched, run: Run) -> list[Backtest]:
-    from dq_assets.pipeline.watching.watch import context_of, look_at
+    from dq_assets.table_kinds.watched.target import context_of, look_at
 
     checks = [check for check in _statistical(table) if table.settings.event_time or isinstance(check, Declared)]
     privacy = Privacy(table, run).quoting()

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from dq_assets.core.names import TableName
 from dq_assets.engines.queries import Columns
 from dq_assets.pipeline.schema_inference import infer_schemas, validated_columns
-from dq_assets.project.dbt_tables import DbtTable
 from dq_assets.project.project import Project
 from dq_assets.project.sensitive import Sensitivity
 
@@ -24,7 +23,7 @@ def validate(project: Project) -> Validated:
     """Raises every fault that can be found."""
     columns = validated_columns(project)
     sensitivity = Sensitivity(project.tables, columns.get)
-    views = [t.name for t in project.tables.values() if isinstance(t, DbtTable) and t.is_a_view_of_a_source]
+    views = [t.name for t in project.tables.values() if t.shows_unchecked_rows]
     return Validated(columns, {table: sensitivity.reasons(table) for table in project.tables}, views)
 
 

@@ -47,6 +47,12 @@ class PostgresWriter:
         cursor = self.link.execute(sql(template, **parts).encode())
         return list(cursor.fetchall()) if cursor.description else []
 
+    def transaction_id(self) -> str:
+        return str(self.execute("select txid_current()")[0][0])
+
+    def was_committed(self, transaction_id: str) -> bool:
+        return self.execute("select txid_status(cast({t} as bigint))", t=transaction_id) == [("committed",)]
+
     def create_schema(self, schema: str) -> None:
         """`if not exists` would need the right to create one, even where it is there."""
         if not self.execute("select 1 from pg_namespace where nspname = {s}", s=schema):

@@ -10,7 +10,6 @@ from typing import Self
 from dq_assets.core.decisions import Decision
 from dq_assets.core.names import TableName
 from dq_assets.ingest.erasing.matching import ErasedRows
-from dq_assets.project.destinations import Destination
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze
 from dq_assets.state.bookmarks import ERASING, to_purge
@@ -52,7 +51,7 @@ class ErasureRequest:
     def finish(self, project: Project, state: State, reached: Collection[TableName]) -> None:
         """A `publish` database may be down, so each run tries its part until that is done."""
         for table in project.tables.values():
-            if isinstance(table, Destination) and any(name in reached for name in table.carries):
+            if any(name in reached for name in table.carries):
                 state.bookmarks.set(to_purge(table.name), "yes")
         project.warehouse.folder.delete([FILE])
 

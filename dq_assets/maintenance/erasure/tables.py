@@ -24,11 +24,11 @@ from dq_assets.maintenance.erasure.traces import is_another_source
 from dq_assets.pipeline import outcomes
 from dq_assets.pipeline.builders import stage
 from dq_assets.pipeline.builders.build import Build, Staging
-from dq_assets.pipeline.gate import next_version
+from dq_assets.pipeline.delta_target import next_version
 from dq_assets.pipeline.planning.corrections import as_it_was_built
 from dq_assets.pipeline.planning.plan import Correction, Request
 from dq_assets.pipeline.planning.planner import plan_for
-from dq_assets.pipeline.planning.supposed import SupposedRecord
+from dq_assets.pipeline.planning.record import StateRecord
 from dq_assets.pipeline.privacy import Privacy
 from dq_assets.pipeline.publishing import Publication, damaged_files, publish_all, unreadable
 from dq_assets.pipeline.run_context import Run
@@ -152,7 +152,7 @@ class TableEraser(AbstractContextManager["TableEraser"]):
 
     def _build(self, table: Table, version: Version) -> Build | None:
         """With this version passing for the served one."""
-        record = SupposedRecord(self.run.state, supposed={table.name: version})
+        record = StateRecord(self.run.state, supposed={table.name: version})
         if not (before := as_it_was_built(table, record)):
             return None
         if any(damaged_files(self.run.project.warehouse, self.run.state, used) for used in before.inputs.values()):

@@ -18,8 +18,6 @@ from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.report.restated import RestatedDay, restated_since
 from dq_assets.pipeline.outcomes import STORAGE
 from dq_assets.pipeline.planning.corrections import taken_back
-from dq_assets.project.tables import Bronze, SourceTable
-from dq_assets.project.watched import Watched
 from dq_assets.state.days import days_of
 from dq_assets.state.decisions import pinned_by, rejected
 from dq_assets.state.results import Recorded
@@ -207,16 +205,15 @@ def facts(oncall: OnCallContext, past: bool = False) -> Report:
 
 
 def _closed(oncall: OnCallContext) -> list[TableName]:
-    feeds = (table for table in oncall.project.tables.values() if isinstance(table, SourceTable | Watched))
-    return [table.name for table in feeds if not table.feed.calendar.is_open(oncall.business_day)]
+    tables = oncall.project.tables.values()
+    return [table.name for table in tables if table.feed and not table.feed.calendar.is_open(oncall.business_day)]
 
 
 def _not_waited_for(oncall: OnCallContext, name: TableName, latest: Mapping[TableName, TableResult]) -> list[TableName]:
     """The optional sources behind the table whose delivery for the business day, or before, has not come."""
     absent = []
     for table in map(oncall.project.tables.__getitem__, oncall.project.upstream([name])):
-        arrives = table.feed.arrives if isinstance(table, Bronze | Watched) else None
-        if arrives and arrives.optional and table.name in latest:
+        if table.arrives and table.arrives.optional and table.name in latest:
             checks = (check for check in latest[table.name].checks if kind_of(check).about_the_clock)
             unmet = (f.day for check in checks for f in check.findings if f.value != "late")
             if any(day and day <= oncall.business_day for day in unmet):

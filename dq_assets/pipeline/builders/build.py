@@ -9,10 +9,10 @@ from dq_assets.core.days import Day, parse_day
 from dq_assets.core.names import TableName
 from dq_assets.core.watermarks import Watermarks
 from dq_assets.engines.base import Engine
+from dq_assets.pipeline import reach
 from dq_assets.pipeline.planning.plan import BuildPlan
 from dq_assets.pipeline.publishing import missing_files
 from dq_assets.pipeline.run_context import Run
-from dq_assets.pipeline.watching import reach
 from dq_assets.relations.base import Relation
 from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.relations.stage import Stage

@@ -15,7 +15,6 @@ from dq_assets.pipeline.planning.corrections import correction_due
 from dq_assets.pipeline.planning.plan import BuildPlan, Request
 from dq_assets.pipeline.planning.planner import plan_for
 from dq_assets.pipeline.planning.record import StateRecord
-from dq_assets.project.destinations import Destination
 from dq_assets.project.tables import Table
 from dq_assets.state.decisions import pinned_by
 from dq_assets.state.versions import Version
@@ -68,8 +67,8 @@ class Forecast(StateRecord):
     def add(self, table: Table, now: datetime, request: Request, files_lost: bool) -> None:
         """In dependency order."""
         stopped = [name for name in table.depends_on if self.planned[name].action in (Action.HOLD, Action.SKIP)]
-        if isinstance(table, Destination):
-            planned = Planned(table.name, Action.COPY, (f"to {table.schema} in `{table.connection}`",))
+        if table.carries:
+            planned = Planned(table.name, Action.COPY, (f"to {table.place}",))
         elif not table.name.is_stored:
             action, why = (Action.DBT, "dbt decides what is new") if table.is_gated else (Action.CHECK, "it is watched")
             planned = Planned(table.name, action, (why,))

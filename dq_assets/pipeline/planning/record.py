@@ -33,8 +33,15 @@ class StateRecord:
     state: State
     versions: dict[TableName, Version] = field(default_factory=dict)
     """The served versions that have been read. Whoever publishes one puts it here."""
+    supposed: dict[TableName, Version] = field(default_factory=dict)
+    """Staged versions that pass for served, in a record that only one unit of work sees."""
+
+    def suppose(self, version: Version) -> None:
+        self.supposed[version.table] = version
 
     def served(self, table: TableName) -> Version:
+        if table in self.supposed:
+            return self.supposed[table]
         if table not in self.versions:
             self.versions[table] = self.state.versions.latest(table)
         return self.versions[table]
@@ -43,7 +50,8 @@ class StateRecord:
         return self.state.versions.get(table, number)
 
     def corrections_after(self, table: TableName, number: int) -> int:
-        return self.state.versions.corrections_after(table, number)
+        last, staged = self.state.versions.corrections_after(table, number), self.supposed.get(table)
+        return staged.number if staged and staged.correction and staged.number == last + 1 else last
 
     def decisions(self, table: TableName) -> list[Decision]:
         return self.state.decisions.about(table)

@@ -17,7 +17,7 @@ from dq_assets.core.sql import empty
 from dq_assets.engines.duck import DuckDBEngine
 from dq_assets.ingest.delivery_order import first_deliveries
 from dq_assets.pipeline.archive_integrity import Archive
-from dq_assets.pipeline.export import local_engine
+from dq_assets.pipeline.connections import local_engine
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.tables import Bronze, Table
 from dq_assets.relations.parquet import ParquetRelation
@@ -63,7 +63,7 @@ class ArchivedDeliveries(Comparison[Bronze]):
     def differences(self, span: Span) -> Iterator[Difference]:
         """After an erasure it quotes no row, since a file may have been restored from before that."""
         batches = list(self._batches())
-        with local_engine(self.run) as engine:
+        with local_engine(self.run.project) as engine:
             for done, batch in enumerate(batches):
                 self.build.working("verifying deliveries", done, len(batches))
                 with TemporaryDirectory(prefix="tmp", dir=self.run.project.warehouse.cache) as scratch:

@@ -13,10 +13,10 @@ from dq_assets.checks.runner import BROKEN, fingerprint_of, run_checks
 from dq_assets.core.days import Day
 from dq_assets.core.errors import QueryError
 from dq_assets.core.results import CheckResult, Outcome
+from dq_assets.pipeline.gate.target import target_of
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.clock_use import clock_sql
 from dq_assets.project.tables import Table
-from dq_assets.project.watched import Watched
 from dq_assets.state.verifications import Repair
 from dq_assets.verification.comparisons.base import Comparison, NotComparable
 from dq_assets.verification.findings import Difference
@@ -78,24 +78,21 @@ class ChecksOfOldDays(Comparison[Table]):
             )
 
     def _context(self) -> CheckContext:
-        from dq_assets.pipeline.watching.watch import context_of, look_at
-
-        if isinstance(self.table, Watched):
-            return context_of(look_at(self.table, self.run), self.run)
-        return self.build.beside_its_group(self.build.served_context())
+        measured = target_of(self.table.name).measured_again(self.table, self.run)
+        return measured or self.build.beside_its_group(self.build.served_context())
 
 
 def _may_fail_unseen(check: Check, table: Table, thorough: bool) -> bool:
     """A night sees every change to a stored table, so a daily share runs only what reads a database."""
     if isinstance(check, Reconcile):
         return thorough or not all(name.is_stored for name in (table.name, *check.tables()))
-    is_measured_by_day = isinstance(table, Watched) and table.settings.event_time is not None
+    is_measured_by_day = bool(table.connection and table.day_column)
     return is_measured_by_day and isinstance(check, RowCheck | Unique)
 
 
 def _share_may_scan(check: Check, table: Table, run: Run) -> bool:
     read = (run.project.tables[name] for name in (table.name, *check.tables()))
-    connections = (run.project.connection(other.connection) for other in read if isinstance(other, Watched))
+    connections = (run.project.connection(other.connection) for other in read if other.connection)
     return all(share_may_scan(run.project, connection.backend) for connection in connections)
 
 

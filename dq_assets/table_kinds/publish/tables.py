@@ -1,37 +1,52 @@
 """Each entry of `publish:` in dq.yaml, as a table that depends on those that it carries."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from dq_assets.core.calendar import Calendar
 from dq_assets.core.errors import suggest
 from dq_assets.core.names import TableName
-from dq_assets.project.settings import ProjectSettings
-from dq_assets.project.tables import Table
-from dq_assets.project.yaml_file import YamlFile
+from dq_assets.core.results import Status
+from dq_assets.project.loading import MODELS_RANK, Loader
+from dq_assets.project.tables import RETRY, Table
+from dq_assets.state.results import Recorded
+
+RANK = MODELS_RANK + 1
+RETRIED = (Status.WAITING, Status.FAILED)
 
 
 @dataclass(frozen=True, eq=False)
 class Destination(Table):
-    connection: str
     schema: str
-    carries: tuple[TableName, ...]
 
     @cached_property
     def depends_on(self) -> tuple[TableName, ...]:
         return self.carries
+
+    def is_due(self, last: Recorded | None, now: datetime) -> bool:
+        return last is not None and last.result.status in RETRIED and now - last.at >= RETRY
+
+    @property
+    def place(self) -> str:
+        return f"{self.schema} in `{self.connection}`"
 
     @property
     def summary(self) -> list[str]:
         return [f"Copies of the checked tables, in the schema {self.schema} of `{self.connection}`."]
 
 
-def destinations(
-    file: YamlFile, project: ProjectSettings, calendar: Calendar, tables: Collection[TableName]
-) -> Iterator[Destination]:
-    stored = [table for table in tables if table.is_stored]
+def load(loader: Loader) -> None:
+    if not loader.errors:  # Or else a pattern might match nothing only because a table's file has a fault.
+        with loader.collecting_errors():
+            for destination in list(_destinations(loader)):
+                loader.add(destination)
+
+
+def _destinations(loader: Loader) -> Iterator[Destination]:
+    file, project, calendar = loader.file, loader.settings, loader.calendar
+    stored = [table for table in loader.tables if table.is_stored]
     for name, settings in project.publish.items():
         place = ("publish", name)
         connection = project.connection_named(settings.connection, file, (*place, "connection"))

@@ -1,7 +1,7 @@
 """watched/<name>.yaml, and the table that it gives."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import TypeVar
 
 from pydantic import Field
@@ -14,16 +14,24 @@ from dq_assets.checks.kinds.watched.loss import WatchedLoss
 from dq_assets.checks.kinds.watched.schema import WatchedSchema
 from dq_assets.checks.kinds.watched.unique import WatchedUnique
 from dq_assets.core.calendar import Calendar, Closed
+from dq_assets.core.cron import ticks
 from dq_assets.core.deadlines import Arrives, Feed
 from dq_assets.core.deliveries import LoadTraits
 from dq_assets.core.errors import UsageError
 from dq_assets.core.names import TableName
+from dq_assets.core.results import Status
 from dq_assets.core.settings import Duration, Names, fingerprint
 from dq_assets.engines.databases.dialects import dialect_of
+from dq_assets.project.loading import Loader
 from dq_assets.project.settings import ProjectSettings
 from dq_assets.project.table_settings import TableSettings, closed_on
-from dq_assets.project.tables import Table
+from dq_assets.project.tables import RETRY, Table
 from dq_assets.project.yaml_file import Problems, YamlFile
+from dq_assets.state.results import Recorded
+
+RANK = 1
+RETRY_WHILE_FAILING = timedelta(hours=1)
+"""A table that fails is measured in full, which is a burden on its database."""
 
 
 class MeasuredSettings(TableSettings):
@@ -81,12 +89,14 @@ class WatchedSettings(MeasuredSettings):
     table: str = Field(min_length=1, description='A table or a view: mart.orders, or "my.mart".orders.')
 
 
+SETTINGS = WatchedSettings
+
+
 @dataclass(frozen=True, eq=False)
 class Watched(Table):
     """Someone else's table, which dq measures where it is."""
 
     settings: MeasuredSettings
-    connection: str
     table: str
 
     @property
@@ -98,9 +108,26 @@ class Watched(Table):
         """Of an event time that has none, if it is not the connection's."""
         return None
 
-    def made_from(self, column: str, is_text: bool) -> set[str]:
-        """The names that its inputs may have for what goes into this column."""
-        return {column}
+    def is_due(self, last: Recorded | None, now: datetime) -> bool:
+        """At each deadline, and again while it is not well."""
+        if last is None:
+            return self.arrives is not None
+        status, since = last.result.status, now - last.at
+        if status in (Status.WAITING, Status.FAILED):
+            return since >= RETRY
+        if status is Status.FAILING:
+            return since >= RETRY_WHILE_FAILING
+        if self.arrives and self.arrives.by:
+            return last.at < next(ticks(self.arrives.by, self.calendar.zone, now + timedelta(seconds=1), reverse=True))
+        return bool(self.arrives and self.arrives.every and since >= self.arrives.every)
+
+    @property
+    def arrives(self) -> Arrives | None:
+        return self.settings.arrives
+
+    @property
+    def declared_sensitive(self) -> dict[str, bool | None]:
+        return dict(self.settings.sensitive)
 
     @property
     def feed(self) -> Feed:
@@ -128,6 +155,12 @@ def measured_settings(file: YamlFile, kind: type[S]) -> S:
         IN_A_DATABASE.reset(before)
     file.refuse(settings.problems())
     return settings
+
+
+def load(loader: Loader) -> None:
+    for path in loader.yaml_files("watched"):
+        with loader.collecting_errors():
+            loader.add(watched_table(*loader.read("watched", path), loader.settings, loader.calendar))
 
 
 def watched_table(name: TableName, file: YamlFile, project: ProjectSettings, calendar: Calendar) -> Watched:

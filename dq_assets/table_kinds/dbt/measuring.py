@@ -1,36 +1,27 @@
-"""Judge one of dbt's tables: by what dbt said of it and its tests, and by dq's own checks."""
+"""Choose the checks for one of dbt's tables, and learn which column gives its rows their days."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 
 from dq_assets.checks.context import Report
+from dq_assets.checks.runner import Audit
 from dq_assets.engines.databases.observed import Rhythm
 from dq_assets.engines.databases.settings import split_name
-from dq_assets.pipeline import outcomes
-from dq_assets.pipeline.privacy import Privacy
+from dq_assets.pipeline.gate.target import Candidate, Verdict
 from dq_assets.pipeline.run_context import Run
-from dq_assets.pipeline.watching import watch
-from dq_assets.pipeline.watching.rhythm import possible_event_times, rhythm_of
-from dq_assets.pipeline.watching.watch import Judgement
-from dq_assets.project.dbt_tables import DbtTable
 from dq_assets.relations.database import DatabaseRelation
+from dq_assets.table_kinds.dbt.tables import DbtTable
+from dq_assets.table_kinds.watched import target as watched
+from dq_assets.table_kinds.watched.rhythm import possible_event_times, rhythm_of
 
 CODE = "code"
 
 
-def judge(table: DbtTable, run: Run, reports: Mapping[str, Report]) -> Judgement:
-    report = reports.get(table.node.id)
-    if report and report.status in ("error", "partial success"):
-        said = Privacy(table, run).told(report.message)
-        return Judgement(outcomes.failed(run.served(table.name), f"dbt could not build it: {said}"))
-    return watch.judge(table, run, lambda: _checked(table, run, reports))
-
-
-def _checked(table: DbtTable, run: Run, reports: Mapping[str, Report]) -> Judgement:
+def candidate_of(table: DbtTable, run: Run, reports: Mapping[str, Report]) -> Candidate:
     before, rhythm = run.served(table.name).provenance, _rhythm(table, run)
     edited = (before.shortcuts or {}).get(CODE) != table.node.code
     rebuilt = table.is_gated and (edited or table.node.kind not in ("incremental", "snapshot"))
-    look = watch.look_at(_keeping(table, rhythm), run, counts_rows=table.is_measured, every_day=rebuilt)
+    look = watched.look_at(_keeping(table, rhythm), run, counts_rows=table.is_measured, every_day=rebuilt)
     checks = look.table.checks
     if edited:  # An edit may mean to change its columns.
         checks = tuple(one.model_copy(update={"on_fail": "report"}) if one.kind == "schema" else one for one in checks)
@@ -38,14 +29,19 @@ def _checked(table: DbtTable, run: Run, reports: Mapping[str, Report]) -> Judgem
         checks = tuple(
             one for one in checks if one.kind != "volume" and (one.kind != "freshness" or table.settings.arrives)
         )
-    judgement = watch.check(look, run, checks, reports)
-    if not (version := judgement.version) or not version.provenance.observed:
-        return judgement
-    observed = replace(version.provenance.observed, rhythm=rhythm)
-    provenance = replace(version.provenance, observed=observed, shortcuts={CODE: table.node.code})
-    number = run.served(table.name).number + 1 if table.is_gated else version.number
-    version, result = replace(version, number=number, provenance=provenance), replace(judgement.result, version=number)
-    return replace(judgement, version=version, result=result)
+    candidate = watched.candidate_of(look, run, checks)
+
+    def conclude(audit: Audit) -> Verdict:
+        verdict = candidate.conclude(audit)
+        if not (version := verdict.version) or not version.provenance.observed:
+            return verdict
+        observed = replace(version.provenance.observed, rhythm=rhythm)
+        provenance = replace(version.provenance, observed=observed, shortcuts={CODE: table.node.code})
+        number = run.served(table.name).number + 1 if table.is_gated else version.number
+        version = replace(version, number=number, provenance=provenance)
+        return replace(verdict, version=version, result=replace(verdict.result, version=number))
+
+    return replace(candidate, context=replace(candidate.context, reported=reports), conclude=conclude)
 
 
 def _rhythm(table: DbtTable, run: Run) -> Rhythm | None:

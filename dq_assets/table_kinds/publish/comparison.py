@@ -6,16 +6,17 @@ from typing import Self
 
 from dq_assets.core.days import Day
 from dq_assets.core.sql import Sql, day_in, names, sql
-from dq_assets.destinations.base import STATUS_COLUMNS, STATUS_TABLE, StatusRow, Target
+from dq_assets.destinations.base import STATUS_COLUMNS, STATUS_TABLE, StatusRow, Writer
 from dq_assets.engines.duck import DuckDBEngine
-from dq_assets.pipeline.export import local_engine, status_of, target_of
+from dq_assets.pipeline.connections import local_engine
 from dq_assets.pipeline.run_context import Run
-from dq_assets.project.destinations import Destination
 from dq_assets.project.tables import Table
 from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.state.verifications import Repair
 from dq_assets.state.versions import Version
 from dq_assets.storage.snapshot import Snapshot
+from dq_assets.table_kinds.publish.tables import Destination
+from dq_assets.table_kinds.publish.target import status_of, writer_of
 from dq_assets.verification.comparisons.base import Comparison, NotComparable, added_up
 from dq_assets.verification.findings import Difference
 from dq_assets.verification.rows import Sides, describe
@@ -38,20 +39,20 @@ class PublishedCopies(Comparison[Destination]):
     def differences(self, span: Span) -> Iterator[Difference]:
         if not (result := self.run.result_of(self.table.name)) or not result.status.ok:
             raise NotComparable("its tables, since the last run could not bring them up to date")
-        with local_engine(self.run) as engine:
-            target = target_of(self.table, self.run, engine)
-            yield from self._of_statuses(target, engine)
+        with local_engine(self.run.project) as engine:
+            writer = writer_of(self.table, self.run, engine)
+            yield from self._of_statuses(writer, engine)
             for version in self._copied:
                 snapshot = version.snapshots.rows
                 if _day_column(snapshot):
                     for batch in in_batches(span, snapshot.days, ROWS_AT_ONCE):
-                        yield from self._of_table(version, batch, target, engine)
+                        yield from self._of_table(version, batch, writer, engine)
                 elif None in span:
-                    yield from self._of_table(version, WHOLE, target, engine)
+                    yield from self._of_table(version, WHOLE, writer, engine)
 
-    def _of_statuses(self, target: Target, engine: DuckDBEngine) -> Iterator[Difference]:
+    def _of_statuses(self, writer: Writer, engine: DuckDBEngine) -> Iterator[Difference]:
         """Readers go by these rows, and so does the choice of the days to copy."""
-        with target.read_back(STATUS_TABLE, STATUS_COLUMNS, Sql("true")) as found:
+        with writer.read_back(STATUS_TABLE, STATUS_COLUMNS, Sql("true")) as found:
             rows = engine.rows(sql("select {c} from {r}", c=names(STATUS_COLUMNS), r=found)) if found else []
         statuses, results = [StatusRow(*row) for row in rows], self.run.state.results.latest()
         for version in self._copied:
@@ -64,14 +65,14 @@ class PublishedCopies(Comparison[Destination]):
                 message = f"{self.table.schema}.{STATUS_TABLE} does not say of {version.table} what dq wrote there"
                 yield Difference(message, Repair(rebuild=True))
 
-    def _of_table(self, version: Version, span: Span, target: Target, engine: DuckDBEngine) -> Iterator[Difference]:
+    def _of_table(self, version: Version, span: Span, writer: Writer, engine: DuckDBEngine) -> Iterator[Difference]:
         snapshot, copy = version.snapshots.rows, f"{self.table.schema}.{version.table.name}"
         rows, day = (
             ParquetRelation(engine, self.run.project.warehouse.locate(version.table), snapshot),
             _day_column(snapshot),
         )
         expected = rows.on(span.among(snapshot.days)) if day else rows.all()
-        with target.read_back(version.table.name, snapshot.columns, span.condition(day_in(day))) as found:
+        with writer.read_back(version.table.name, snapshot.columns, span.condition(day_in(day))) as found:
             if found is None:
                 yield Difference(f"{copy} is gone, or has other columns than {version.table}", Repair(rebuild=True))
                 return
@@ -86,6 +87,9 @@ class PublishedCopies(Comparison[Destination]):
     def _copied(self) -> list[Version]:
         copied = {table: n for table, n in self.served.provenance.inputs.items() if table in self.table.carries}
         return [version for table, number in copied.items() if (version := self.run.record.version(table, number))]
+
+
+COMPARISON = PublishedCopies
 
 
 def _day_column(snapshot: Snapshot) -> str | None:

@@ -18,8 +18,8 @@ from dq_assets.core.learned_rhythm import REMEMBERED
 from dq_assets.core.watermarks import Watermarks
 from dq_assets.engines.databases.observed import Observed
 from dq_assets.pipeline.arrivals import released_days
-from dq_assets.project.watched import Watched
 from dq_assets.relations.database import DatabaseRelation, Survey
+from dq_assets.table_kinds.watched.tables import Watched
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from dq_assets.core.calendar import Calendar
 from dq_assets.core.deadlines import Arrives
 from dq_assets.core.errors import UsageError, suggest
 from dq_assets.core.names import TableName
+from dq_assets.core.results import Status
 from dq_assets.core.settings import fingerprint
 from dq_assets.dbt.aliases import made_from
 from dq_assets.dbt.files import DbtFiles
@@ -25,14 +26,21 @@ from dq_assets.dbt.manifest import Node
 from dq_assets.dbt.running import manifest_of
 from dq_assets.engines.databases.dialects import dialect_of
 from dq_assets.engines.databases.settings import Connection, joined_name
+from dq_assets.project.loading import Loader
 from dq_assets.project.settings import DBT_PROFILE, ProjectSettings
 from dq_assets.project.table_settings import closed_on
-from dq_assets.project.watched import MeasuredSettings, Watched, measured_settings
 from dq_assets.project.yaml_file import YamlFile
+from dq_assets.state.results import Recorded
+from dq_assets.table_kinds.watched.tables import RETRY_WHILE_FAILING, MeasuredSettings, Watched, measured_settings
+
+RANK = 2
 
 
 class DbtTableSettings(MeasuredSettings):
     grain: Grain | None = None
+
+
+SETTINGS = DbtTableSettings
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +73,10 @@ class DbtTable(Watched):
     def is_gated(self) -> bool:
         return self.dbt.gates and not self.node.is_source
 
+    def is_due(self, last: Recorded | None, now: datetime) -> bool:
+        """Only after an error, since to look again is to run all of dbt."""
+        return last is not None and last.result.status is Status.FAILED and now - last.at >= RETRY_WHILE_FAILING
+
     @property
     def stored_zone(self) -> str | None:
         """dbt takes a source's load times to be in UTC."""
@@ -76,7 +88,7 @@ class DbtTable(Watched):
         return self.node.kind != "view" or self.is_described
 
     @property
-    def is_a_view_of_a_source(self) -> bool:
+    def shows_unchecked_rows(self) -> bool:
         """Readers see in it whatever the source holds, checked or not."""
 
         def shows_a_source(node: Node) -> bool:
@@ -115,6 +127,14 @@ class DbtTable(Watched):
             )
         calendar = replace(self.calendar, closed=settings.closed)
         return replace(self, settings=settings, checks=tuple(checks), calendar=calendar, day_column=settings.event_time)
+
+
+def load(loader: Loader) -> None:
+    if loader.settings.dbt:
+        with loader.collecting_errors():
+            described = dict(loader.read("dbt", path) for path in loader.yaml_files("dbt"))
+            for table in dbt_tables(loader.folder, loader.file, loader.settings, loader.calendar, described):
+                loader.add(table)
 
 
 def dbt_tables(

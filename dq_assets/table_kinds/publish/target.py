@@ -1,32 +1,36 @@
 """Bring a `publish` database up to date with what is served. What it holds is read from it, so any run can catch up."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from uuid import uuid4
 
 from dq_assets.core import phrases, quoting
 from dq_assets.core.days import format_day, parse_day
 from dq_assets.core.decisions import released_findings
-from dq_assets.core.errors import BuildError, Damaged, DqError, Unreachable
+from dq_assets.core.errors import BuildError, Damaged, DqError
 from dq_assets.core.extras import require
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Status, TableResult
 from dq_assets.core.sql import names, sql
 from dq_assets.core.watermarks import Watermarks, earliest
-from dq_assets.destinations.base import Copy, Existing, StatusRow, Target, UnfitValue
+from dq_assets.destinations.base import Copy, Existing, StatusRow, UnfitValue, Writer
 from dq_assets.engines.duck import DuckDBEngine
-from dq_assets.engines.duck_calls import explained
 from dq_assets.pipeline import outcomes
+from dq_assets.pipeline.connections import local_engine
+from dq_assets.pipeline.databases import was_committed
+from dq_assets.pipeline.gate.target import Gate, Publish, Stopped, Target, Verdict
 from dq_assets.pipeline.privacy import Privacy
 from dq_assets.pipeline.publishing import CATCH_UP, ahead_of_the_state
 from dq_assets.pipeline.run_context import Run
-from dq_assets.project.destinations import Destination
+from dq_assets.project.project import Project
 from dq_assets.project.tables import Table
 from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.state.bookmarks import to_purge
+from dq_assets.state.store import State
 from dq_assets.state.versions import Provenance, Version
 from dq_assets.storage.delta import DeltaLog
+from dq_assets.table_kinds.publish.tables import Destination
 
 GIVEN_UP = "no longer published"
 
@@ -35,53 +39,81 @@ class OtherWarehouse(DqError):
     """The tables were published from another warehouse of the same project and environment."""
 
 
-def export(destination: Destination, run: Run) -> TableResult:
-    served, connection = run.served(destination.name), destination.connection
-    if told_of := run.databases.given_up(connection):
-        return outcomes.unreachable(served, told_of)
-    versions = [version for version in map(run.served, destination.carries) if version.number]
-    if not versions:
-        return outcomes.skipped(destination, run) or outcomes.of(served, Status.UNCHANGED)
-    run.listener.working(destination.name, "publishing", 0, 0)
-    try:
-        with local_engine(run) as engine:
-            planner = Planner(destination, run, engine, target_of(destination, run, engine), versions)
-            planner.publish(tables := [version.table.name for version in versions])
-            if run.state.bookmarks.get(to_purge(destination.name)) and not planner.left_out:
-                planner.target.purge(tables)
-                run.state.bookmarks.set(to_purge(destination.name), "")
-    except Unreachable as error:
-        return outcomes.unreachable(served, run.databases.note(connection, destination.name, error), error)
-    except OtherWarehouse as error:
-        return outcomes.taken(served, str(error))
-    except Damaged as error:
-        return outcomes.failed(served, Privacy(destination, run).told(error), error.remedy)
-    except (DqError, OSError) as error:
-        return outcomes.failed(served, Privacy(destination, run).told(error))
-    if planner.left_out:
-        return outcomes.failed(served, phrases.some(list(dict.fromkeys(planner.left_out.values()))))
-    through = earliest(version.provenance.watermarks.through for version in versions)
-    provenance = Provenance(inputs={v.table: v.number for v in versions}, watermarks=Watermarks(through))
-    version = Version(served.table, served.number + bool(planner.copies), provenance=provenance, published_at=run.now)
-    run.state.versions.replace(version)
-    run.record.versions[served.table] = version
-    return replace(
-        outcomes.of(version, Status.PUBLISHED if planner.copies else Status.UNCHANGED),
-        rows=sum(version.snapshots.rows.rows for version in versions),
-        days_written=len({day for copy in planner.copies for day in copy.days or ()}),
-        message=f"Copied {phrases.some([c.name for c in planner.copies], separator=', ')}." if planner.copies else "",
-    )
+class CopyTarget(Target):
+    """Its rows have passed the gate as their own tables, so it has no checks."""
+
+    def __init__(self, tables: Sequence[Table], run: Run) -> None:
+        super().__init__(tables, run)
+        assert isinstance(tables[0], Destination)
+        self.destination = tables[0]
+        self.versions = [version for version in map(run.served, self.destination.carries) if version.number]
+
+    @classmethod
+    def take_turn(cls, tables: Sequence[Table], run: Run, gate: Gate) -> list[TableResult]:
+        [result] = gate(target := cls(tables, run))
+        if result.status.ok and target.versions and run.state.bookmarks.get(to_purge(result.table)):
+            return [target.purge_erased_rows() or result]
+        return [result]
+
+    def stage(self) -> None:
+        self.require_connection(self.destination)
+        if not self.versions:
+            nothing_to_copy = outcomes.of(self.run.served(self.destination.name), Status.UNCHANGED)
+            raise Stopped(outcomes.skipped(self.destination, self.run) or nothing_to_copy)
+
+    def candidate(self, table: Table) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    @contextmanager
+    def publishing(self, passed: Sequence[Verdict]) -> Iterator[Publish]:
+        with local_engine(self.run.project) as engine, ExitStack() as transaction:
+            writer = writer_of(self.destination, self.run, engine)
+            planner = Planner(self.destination, self.run, engine, writer, self.versions)
+            transaction_id = planner.write(transaction)
+            yield Publish(f"{self.destination.connection} {transaction_id}", [self._verdict(planner)])
+
+    def _verdict(self, planner: "Planner") -> Verdict:
+        served, copies = self.run.served(self.destination.name), planner.copies
+        if planner.left_out:
+            return Verdict(outcomes.failed(served, phrases.some(list(dict.fromkeys(planner.left_out.values())))))
+        through = earliest(version.provenance.watermarks.through for version in self.versions)
+        provenance = Provenance(inputs={v.table: v.number for v in self.versions}, watermarks=Watermarks(through))
+        version = Version(served.table, served.number + bool(copies), provenance=provenance, published_at=self.run.now)
+        result = replace(
+            outcomes.of(version, Status.PUBLISHED if copies else Status.UNCHANGED),
+            rows=sum(version.snapshots.rows.rows for version in self.versions),
+            days_written=len({day for copy in copies for day in copy.days or ()}),
+            message=f"Copied {phrases.some([copy.name for copy in copies], separator=', ')}." if copies else "",
+        )
+        return Verdict(result, version)
+
+    @classmethod
+    def was_published(cls, publish_id: str, versions: Sequence[Version], project: Project, state: State) -> bool:
+        return was_committed(publish_id, project)
+
+    def purge_erased_rows(self) -> TableResult | None:
+        """From the database's free space. Returns the failure, if there is one."""
+        try:
+            with local_engine(self.run.project) as engine:
+                writer_of(self.destination, self.run, engine).purge([version.table.name for version in self.versions])
+        except (DqError, OSError) as error:
+            return self.failure(self.destination, error)
+        self.run.state.bookmarks.set(to_purge(self.destination.name), "")
+        return None
+
+    def failure(self, table: Table, error: Exception) -> TableResult:
+        served = self.run.served(table.name)
+        if isinstance(error, OtherWarehouse):
+            return outcomes.taken(served, str(error))
+        if isinstance(error, Damaged):
+            return outcomes.failed(served, self.privacy[table.name].told(error), error.remedy)
+        return super().failure(table, error)
 
 
-@contextmanager
-def local_engine(run: Run) -> Iterator[DuckDBEngine]:
-    """DuckDB in this process, which reads the warehouse whatever engine builds it."""
-    with closing(DuckDBEngine(run.project.settings.timezone, run.project.warehouse.cache)) as engine, explained():
-        engine.attach_storage(run.project.warehouse.folder.connect)
-        yield engine
+TARGET = CopyTarget
 
 
-def target_of(destination: Destination, run: Run, engine: DuckDBEngine) -> Target:
+def writer_of(destination: Destination, run: Run, engine: DuckDBEngine) -> Writer:
     connection = run.project.settings.connections[destination.connection]
     if connection.backend == "duckdb":
         from dq_assets.destinations.duckdb_file import FileTarget
@@ -98,17 +130,21 @@ class Planner:
     destination: Destination
     run: Run
     engine: DuckDBEngine
-    target: Target
+    writer: Writer
     versions: Sequence[Version]
     copies: list[Copy] = field(default_factory=list)
     left_out: dict[TableName, str] = field(default_factory=dict)
     """The tables that cannot be copied, each with the reason."""
 
-    def publish(self, tables: Sequence[str]) -> None:
-        """A value that the database cannot take keeps back its own table and group, and no other."""
+    def write(self, transaction: ExitStack) -> str:
+        """Returns the id of the transaction, which is committed when the stack is closed.
+
+        A value that the database cannot take keeps back its own table and group, and no other.
+        """
+        tables = [version.table.name for version in self.versions]
         while True:
             try:
-                return self.target.publish(tables, self.plan)
+                return transaction.enter_context(self.writer.publishing(tables, self.plan))
             except UnfitValue as unfit:
                 [table] = (self.run.project.tables[v.table] for v in self.versions if v.table.name == unfit.table)
                 self.left_out |= dict.fromkeys(table.together or [table.name], self._described(unfit, table))
@@ -162,7 +198,7 @@ class Planner:
         if row.version > version.number:
             self._refuse_to_rewind(version)
         copied = self.run.state.versions.get(version.table, row.version)
-        intact = found.columns == self.target.types(snapshot.columns) and found.is_empty == (not row.row_count)
+        intact = found.columns == self.writer.types(snapshot.columns) and found.is_empty == (not row.row_count)
         request, repair = self.run.request_for(self.destination.name), self.run.repair_of(self.destination.name)
         if request.full_refresh or not intact or not copied or copied.published_at != row.published_at:
             return whole

@@ -1,85 +1,83 @@
 """Judge a watched table. dq cannot hold it, so all that is kept back is the baseline that later looks compare with."""
 
-import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from functools import partial
 from zoneinfo import ZoneInfo
 
 from dq_assets.checks.base import Check
-from dq_assets.checks.context import CheckContext, Report, Upstream
-from dq_assets.checks.runner import BROKEN, Audit, run_checks
-from dq_assets.core import quoting
-from dq_assets.core.decisions import Decision, DecisionKind
-from dq_assets.core.errors import DqError, QueryError, Unreachable
+from dq_assets.checks.context import CheckContext, Upstream
+from dq_assets.checks.runner import BROKEN, Audit
+from dq_assets.core.errors import BuildError, DqError, QueryError
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Outcome, Status, TableResult
 from dq_assets.engines.databases.settings import split_name
-from dq_assets.pipeline import outcomes
+from dq_assets.pipeline import outcomes, reach
 from dq_assets.pipeline.day_record import with_its_days
-from dq_assets.pipeline.privacy import Privacy
+from dq_assets.pipeline.gate.target import Candidate, Target, Verdict
 from dq_assets.pipeline.run_context import Run
-from dq_assets.pipeline.watching import reach
-from dq_assets.pipeline.watching.look import Look
-from dq_assets.project.watched import Watched
+from dq_assets.project.tables import Table
+from dq_assets.relations.base import Relation
 from dq_assets.relations.database import DatabaseRelation
 from dq_assets.state.versions import Provenance, Snapshots, Version
 from dq_assets.storage.snapshot import Snapshot
+from dq_assets.table_kinds.watched.look import Look
+from dq_assets.table_kinds.watched.tables import Watched
 
 CAUSES = {"loss": ("freshness", "volume", "profile"), "unique": ("volume", "profile"), "schema": ("profile",)}
 """When the first of these blocks, its incident covers those. A TRUNCATE fails four checks, and is one fault."""
-
-
-@dataclass(frozen=True)
-class Judgement:
-    result: TableResult
-    version: Version | None = None
-    """What to remember, if it passed."""
-    history: Decision | None = None
-
-    def accept(self, run: Run) -> None:
-        if self.version:
-            with run.state.transaction():
-                run.state.versions.replace(self.version)
-                if self.history:
-                    run.state.decisions.add(self.history)
-            run.record.versions[self.version.table] = self.version
-
-
-def watch(table: Watched, run: Run) -> TableResult:
-    judgement = judge(table, run)
-    judgement.accept(run)
-    return judgement.result
-
-
-def judge(table: Watched, run: Run, how: Callable[[], Judgement] | None = None) -> Judgement:
-    """`how` takes the place of the usual look and checks."""
-    served, privacy = run.served(table.name), Privacy(table, run)
-    if told_of := run.databases.given_up(table.connection):
-        return Judgement(outcomes.unreachable(served, told_of))
-    run.listener.working(table.name, "checking", 0, 0)
-    try:
-        with run.databases.runner(table.connection).scratch(), quoting.in_force(privacy.quoting()):
-            return how() if how else check(look_at(table, run), run, table.checks, {})
-    except Unreachable as error:
-        return Judgement(outcomes.unreachable(served, run.databases.note(table.connection, table.name, error), error))
-    except Misshapen as error:
-        return Judgement(outcomes.misshapen(served, str(error)))
-    except DqError as error:
-        return Judgement(outcomes.failed(served, privacy.told(error)))
 
 
 class Misshapen(DqError):
     """The table, or its event time, is not there."""
 
 
-def check(look: Look, run: Run, checks: Sequence[Check], reported: Mapping[str, Report]) -> Judgement:
-    table, started = look.table, time.perf_counter()
-    context, before = replace(context_of(look, run), reported=reported), _accepted(table, run)
-    hold = partial(run.state.history.standing_hold, table.name)
-    audit = run_checks(checks, context, before.checks, before.memory, look.decisions, standing_hold=hold)
-    run.check_seconds += time.perf_counter() - started
-    return _conclude(look, audit, run.served(table.name), run)
+class WatchedTarget(Target):
+    @contextmanager
+    def candidate(self, table: Table) -> Iterator[Candidate]:
+        assert isinstance(table, Watched)
+        with self.measuring(table, self.view):
+            yield candidate_of(look_at(table, self.view), self.view, table.checks)
+
+    def measuring(self, table: Table, run: Run) -> AbstractContextManager[None]:
+        self.require_connection(table)
+        run.listener.working(table.name, "checking", 0, 0)
+        return run.databases.runner(table.connection).scratch()
+
+    def groups(self) -> Sequence[Sequence[Table]]:
+        return []
+
+    def failure(self, table: Table, error: Exception) -> TableResult:
+        if isinstance(error, Misshapen):
+            return outcomes.misshapen(self.run.served(table.name), str(error))
+        return super().failure(table, error)
+
+    @classmethod
+    def served_rows(cls, table: Table, run: Run) -> Relation:
+        """A run that leaves the table out takes its columns and counts from the last one that measured it."""
+        assert isinstance(table, Watched)
+        if table.name not in run.databases.relations:
+            provenance = run.served(table.name).provenance
+            if not provenance.observed or provenance.fingerprint != table.fingerprint:
+                raise BuildError(f"{table.name} has been changed since it was measured. Run it too")
+            runner, columns = run.databases.runner(table.connection), provenance.observed.columns
+            rows = DatabaseRelation.named(runner, *split_name(table.table), columns, provenance.observed.event_time)
+            rows.known_counts = provenance.observed.counts
+            run.databases.relations[table.name] = rows
+        return run.databases.relations[table.name]
+
+    @classmethod
+    def measured_again(cls, table: Table, run: Run) -> CheckContext:
+        assert isinstance(table, Watched)
+        return context_of(look_at(table, run), run)
+
+
+TARGET = WatchedTarget
+
+
+def candidate_of(look: Look, run: Run, checks: Sequence[Check]) -> Candidate:
+    return Candidate(checks, context_of(look, run), _accepted(look.table, run), partial(_conclude, look, run))
 
 
 def _accepted(table: Watched, run: Run) -> Provenance:
@@ -145,11 +143,12 @@ def _others(table: Watched, run: Run) -> dict[TableName, Upstream]:
     return stored | reach.upstreams(table, run)
 
 
-def _conclude(look: Look, audit: Audit, served: Version, run: Run) -> Judgement:
+def _conclude(look: Look, run: Run, audit: Audit) -> Verdict:
+    served = run.served(look.table.name)
     checks, watermarks = _with_their_causes(audit.results, look.table.checks), look.standing.watermarks
     if any(check.blocks or check.waits for check in checks):
         status = Status.FAILING if any(check.blocks for check in checks) else Status.WAITING
-        return Judgement(
+        return Verdict(
             replace(outcomes.of(served, status, checks), through=watermarks.through, rows=look.rows.row_count)
         )
     observed, before = look.observed, served.provenance
@@ -160,8 +159,8 @@ def _conclude(look: Look, audit: Audit, served: Version, run: Run) -> Judgement:
     snapshots = Snapshots(Snapshot(look.rows.columns, look.rows.day_column))
     version = Version(served.table, served.number + moved, snapshots, provenance, published_at=run.now)
     version = with_its_days(version, served, look.table, look.table.checks, audit.days)
-    history = Decision(DecisionKind.FIRST_LOAD, served.table, "dq", run.now, "history", accepted=tuple(audit.history))
-    return Judgement(outcomes.of(version, Status.HEALTHY, checks), version, history if audit.history else None)
+    history = outcomes.excused_history(served.table, audit.history, run.now)
+    return Verdict(outcomes.of(version, Status.HEALTHY, checks), version, history)
 
 
 def _with_their_causes(results: list[CheckResult], checks: tuple[Check, ...]) -> list[CheckResult]:

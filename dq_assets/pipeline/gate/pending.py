@@ -1,0 +1,52 @@
+"""The record of a publish that is under way, by which the state and the tables come to agree after any crash.
+
+The versions and their results are proposed in the state, the target takes one atomic step, and only then do they count.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dq_assets.pipeline.gate.target import target_of
+from dq_assets.project.project import Project
+from dq_assets.state.store import State
+from dq_assets.state.versions import Pending, Version
+
+Proposals = Sequence[tuple[Version, Pending]]
+
+
+def propose(state: State, publish_id: str, proposals: Proposals) -> None:
+    with state.transaction():
+        for version, pending in proposals:
+            state.versions.propose(version, replace(pending, publish_id=publish_id))
+
+
+def confirm(state: State, proposals: Proposals) -> None:
+    with state.transaction():
+        for version, pending in proposals:
+            if state.versions.confirm(version.table, version.number):
+                state.results.add(pending.recorded)
+                if pending.decision:
+                    state.decisions.add(pending.decision)
+
+
+def recover_pending(project: Project, state: State) -> set[str]:
+    """Confirm or withdraw each publish that was cut short, and return the ids of those confirmed.
+
+    Only for whoever holds the writer's lock.
+    """
+    publishes: dict[str, list[tuple[Version, Pending]]] = defaultdict(list)
+    for table, number, pending in sorted(state.versions.proposed(), key=lambda proposed: proposed[0]):
+        if version := state.versions.get(table, number):
+            publishes[pending.publish_id].append((version, pending))
+    confirmed = set()
+    for publish_id, proposals in publishes.items():
+        versions = [version for version, _ in proposals]
+        if target_of(versions[0].table).was_published(publish_id, versions, project, state):
+            confirm(state, proposals)
+            confirmed.add(publish_id)
+        else:
+            with state.transaction():
+                for version in versions:
+                    state.versions.remove(version.table, version.number)
+    return confirmed

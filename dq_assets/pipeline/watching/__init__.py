@@ -1,1 +1,0 @@
-"""Measure a table in its database, and judge it."""

@@ -1,0 +1,1 @@
+"""The tables of a dbt project: behind the gate, or watched while dbt runs elsewhere."""

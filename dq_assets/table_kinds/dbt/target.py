@@ -1,0 +1,194 @@
+"""Have dbt build into staging, check there, and publish each group of connected tables that passed as a whole."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from shutil import copy
+from tempfile import TemporaryDirectory
+
+from dq_assets.checks.context import Report
+from dq_assets.checks.kinds.dbt_test import DbtTest
+from dq_assets.core.errors import BuildError
+from dq_assets.core.extras import require
+from dq_assets.core.names import TableName
+from dq_assets.core.results import Status, TableResult
+from dq_assets.dbt.running import Dbt, opened
+from dq_assets.dbt.staging import Staging
+from dq_assets.engines.databases.settings import joined_name
+from dq_assets.pipeline import outcomes
+from dq_assets.pipeline.databases import Databases, was_committed
+from dq_assets.pipeline.gate.target import Candidate, Publish, Stopped, Verdict
+from dq_assets.pipeline.run_context import Run
+from dq_assets.project.project import Project
+from dq_assets.project.tables import Table
+from dq_assets.state.store import State
+from dq_assets.state.versions import Version
+from dq_assets.table_kinds.dbt.measuring import candidate_of
+from dq_assets.table_kinds.dbt.run_results import reports_left_by_dbt
+from dq_assets.table_kinds.dbt.tables import DbtProject, DbtTable
+from dq_assets.table_kinds.watched.target import WatchedTarget
+
+
+class DbtTarget(WatchedTarget):
+    """In `mode: watch` it stages nothing, and none of its tables is gated."""
+
+    tables: Sequence[DbtTable]
+    _staging: Staging | None = None
+
+    @classmethod
+    def staged_with(cls, table: Table, project: Project) -> Sequence[Table]:
+        """dbt builds all of its tables at once."""
+        return [other for other in project.tables.values() if isinstance(other, DbtTable)]
+
+    def stage(self) -> None:
+        run, first = self.run, next((table for table in self.tables if table.is_gated), self.tables[0])
+        project = first.dbt
+        if not project.gates:
+            self._reports = reports_left_by_dbt(self.tables, run)
+            return
+        for table in self.tables:
+            _require_named_tables(table, run)
+        self.require_connection(first)
+        in_a_file = project.connection.backend == "duckdb"
+        file = (run.project.folder / project.connection.file).resolve() if in_a_file else None
+        dbt = self.resources.enter_context(opened(project.files, file))
+        staging = self._staging = self.resources.enter_context(closing(_staging(project, first.connection, file)))
+        run.listener.working(first.name, "building with dbt", 0, 0)
+        staging.prepare()
+        try:
+            self._reports = _build(dbt, self.tables, run)
+        finally:
+            staging.seal()
+        for id_, report in self._reports.items():
+            if id_.startswith("operation.") and report.status == "error":
+                raise BuildError(f"a hook of the run failed: {report.message}")
+        redirected = {first.connection: (staging.connection, project.files.folder)}
+        staged = Databases(run.project, run.now, run.databases.outages, redirected=redirected)
+        self.look_through(self.resources.enter_context(closing(staged)))
+
+    @contextmanager
+    def candidate(self, table: Table) -> Iterator[Candidate]:
+        assert isinstance(table, DbtTable)
+        served, report = self.run.served(table.name), self._reports.get(table.node.id)
+        if table.is_gated and (not report or report.status == "skipped"):
+            raise Stopped(outcomes.of(served, Status.SKIPPED))
+        if report and report.status in ("error", "partial success"):
+            said = self.privacy[table.name].told(report.message)
+            raise Stopped(outcomes.failed(served, f"dbt could not build it: {said}"))
+        if self._staging:
+            table = replace(table, table=joined_name(self._staging.schema_of(table.node), table.node.alias))
+        with self.measuring(table, self.view):
+            candidate = candidate_of(table, self.view, self._reports)
+            yield replace(candidate, conclude=lambda audit: self._as_gated(table, candidate.conclude(audit)))
+
+    def _as_gated(self, table: DbtTable, verdict: Verdict) -> Verdict:
+        """A table that would be healthy or failing if it were watched is published or held."""
+        served, result = self.run.served(table.name), verdict.result
+        if not table.is_gated or result.status is Status.FAILED:
+            return verdict
+        if not result.status.ok:
+            status = Status.HELD if result.status is Status.FAILING else result.status
+            return Verdict(outcomes.of(served, status, result.checks))
+        reports = (self._reports.get(test.id) for test in table.node.tests if not test.warns)
+        if any(report and report.status == "skipped" for report in reports):
+            return Verdict(outcomes.of(served, Status.SKIPPED))
+        return replace(verdict, result=replace(result, status=Status.PUBLISHED))
+
+    def failure(self, table: Table, error: Exception) -> TableResult:
+        result = super().failure(table, error)
+        is_held = result.status is Status.FAILING and table.is_gated
+        return replace(result, status=Status.HELD) if is_held else result
+
+    def groups(self) -> Sequence[Sequence[Table]]:
+        """An order's lines must not be served without the order, so lineage joins two tables. So does a shared test."""
+        gated = [table for table in self.tables if table.is_gated]
+        names = {table.node.id: table.name for table in gated}
+        group_of = {table.name: {table.name} for table in gated}
+        for table in gated:
+            tested_with = (names[id_] for test in table.node.tests for id_ in test.reads if id_ in names)
+            linked = (table.name, *table.depends_on, *tested_with)
+            joined = set[TableName]().union(*(group_of.get(name, ()) for name in linked))
+            group_of |= dict.fromkeys(joined, joined)
+        groups: dict[TableName, list[DbtTable]] = {}
+        for table in gated:
+            groups.setdefault(min(group_of[table.name]), []).append(table)
+        return list(groups.values())
+
+    def held_back(self, own: TableResult, stopped: Sequence[TableResult]) -> TableResult:
+        served = self.run.served(own.table)
+        result = outcomes.waits_for(served, stopped)
+        if not result.causes:  # Someone must hear of it, so the first table takes the blame.
+            unexplained = "dbt skipped it or its tests, and no other table says why"
+            blamed = outcomes.failed(self.run.served(stopped[0].table), unexplained)
+            if blamed.table == own.table:
+                return blamed
+            result = outcomes.waits_for(served, [blamed])
+        return replace(result, checks=own.checks)
+
+    @contextmanager
+    def publishing(self, passed: Sequence[Verdict]) -> Iterator[Publish]:
+        assert self._staging
+        self.view.databases.close()  # Its readers would keep the staged tables from being moved.
+        names = {verdict.result.table for verdict in passed}
+        with self._staging.publishing([table.node for table in self.tables if table.name in names]) as transaction_id:
+            yield Publish(f"{self.tables[0].connection} {transaction_id}", passed)
+
+    @classmethod
+    def was_published(cls, publish_id: str, versions: Sequence[Version], project: Project, state: State) -> bool:
+        return was_committed(publish_id, project)
+
+
+TARGET = DbtTarget
+
+
+def _staging(project: DbtProject, connection: str, file: Path | None) -> Staging:
+    nodes = list(project.nodes.values())
+    if file:
+        from dq_assets.dbt.staging_duckdb import FileStaging
+
+        return FileStaging(nodes, project.connection, file, project.files.folder)
+    require("psycopg", "postgres", "gating dbt on Postgres")
+    from dq_assets.dbt.staging_postgres import SchemaStaging
+
+    return SchemaStaging(nodes, connection, project.connection)
+
+
+def _build(dbt: Dbt, tables: Sequence[DbtTable], run: Run) -> dict[str, Report]:
+    """dbt skips what follows a test that fails. Where that failure has been released, it is sent on from there."""
+    build = ["build", "--full-refresh"] if run.request.full_refresh else ["build"]
+    reports, passed_over = dbt.results(*build, *dbt.selection), set[str]()
+    while any(report.status == "skipped" for report in reports.values()):
+        if (released := _released_tests(tables, run, reports)) <= passed_over:
+            break
+        passed_over |= released
+        with TemporaryDirectory(prefix="dq-dbt-") as state:
+            for artifact in ("manifest.json", "run_results.json"):
+                copy(dbt.target_path / artifact, state)
+            rest = [f"--state={state}", "--select=result:skipped", "--exclude", *sorted(passed_over)]
+            reports |= dbt.results(*build, *rest)
+    return reports
+
+
+def _released_tests(tables: Sequence[DbtTable], run: Run, reports: Mapping[str, Report]) -> set[str]:
+    """As dbt selects them. Whether their failing rows are those that were released is judged afterwards."""
+    found = set()
+    for table in tables:
+        released = (finding for decision in run.record.decisions(table.name) for finding in decision.accepted)
+        accepted = {(finding.check, finding.value.partition(" ")[0]) for finding in released}
+        names = {check.id: check.name for check in table.checks if isinstance(check, DbtTest)}
+        for test in table.node.tests:
+            report = reports.get(test.id, Report("skipped"))
+            if report.status == "fail" and (names[test.id], str(report.failures)) in accepted:
+                found.add(test.selector)
+    return found
+
+
+def _require_named_tables(table: DbtTable, run: Run) -> None:
+    """A check that blocks may name one of dq's other tables, and that must be up to date."""
+    named = (name for check in table.checks if check.on_fail == "block" for name in check.tables())
+    results = (
+        run.result_of(name) or outcomes.of(run.served(name), Status.WAITING) for name in named if name.layer != "dbt"
+    )
+    if stopped := [result for result in results if not result.status.ok]:
+        raise Stopped(outcomes.waits_for(run.served(table.name), stopped))

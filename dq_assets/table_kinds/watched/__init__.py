@@ -1,0 +1,1 @@
+"""Someone else's table, which dq measures where it is and cannot hold."""

@@ -44,7 +44,7 @@ class FileTarget(Writer):
     @contextmanager
     def publishing(self, names: Collection[str], plan: Plan) -> Iterator[str]:
         with self._naming_damage():
-            self._publish(names, plan)
+            yield from self._publish(names, plan)
 
     @contextmanager
     def _naming_damage(self) -> Iterator[None]:
@@ -60,7 +60,7 @@ class FileTarget(Writer):
             )
             raise Damaged(f"the file of the database `{self.called}` is cut short or damaged", remedy) from error
 
-    def _publish(self, names: Collection[str], plan: Plan) -> None:
+    def _publish(self, names: Collection[str], plan: Plan) -> Iterator[str]:
         existing, statuses = self._read(names) if self.file.exists() else ({}, [])
         copies, new_statuses = plan(existing, statuses)
         if not copies and new_statuses == statuses:

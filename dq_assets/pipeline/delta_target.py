@@ -118,7 +118,7 @@ class DeltaTarget(Target):
         plan, group_is_new = build.plan, any(other.is_new for _, other in self._staged.values())
         results = audit.results + outcomes.of_storage(plan, audit.results)
         if refusal := outcomes.refused(plan, group_is_new, results):
-            return Verdict(replace(refusal, held_days=_days_kept_back(staged)))
+            return Verdict(replace(refusal, held_days=_days_kept_back(staged, plan.served)))
         provenance = replace(staged.provenance, checks=audit.fingerprints, memory=audit.memory)
         version = next_version(plan.served, replace(staged, provenance=provenance))
         inputs = [plan.inputs[name] for name in table.inputs]

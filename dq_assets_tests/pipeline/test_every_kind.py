@@ -1,0 +1,160 @@
+"""The gate's promises, told of every kind of table that they apply to."""
+
+import subprocess
+import sys
+
+import pytest
+
+from dq_assets_tests.databases.conftest import opened, postgres, postgres_server
+from dq_assets_tests.databases.mart import open_incidents
+from dq_assets_tests.pipeline.kinds import Copied, OfDbt, Stored, Watched
+
+__all__ = ["postgres", "postgres_server"]
+
+ON_SERVICES = ("copied postgres", "dbt duckdb", "dbt postgres")
+GATED = ["stored", "copied duckdb", *(pytest.param(kind, marks=pytest.mark.services) for kind in ON_SERVICES)]
+KILLED_AT = """
+import os, signal, sys
+from dq_assets.cli.main import main
+from dq_assets.pipeline.gate import pending
+
+table, when, step = sys.argv[1:4]
+original = getattr(pending, step)
+
+def killing(*arguments):
+    is_ours = any(version.table == table for version, _ in arguments[-1])
+    if when == "after" or not is_ours:
+        original(*arguments)
+    if is_ours:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+setattr(pending, step, killing)
+main(sys.argv[4:])
+"""
+STEPS = {("before", "propose"): False, ("after", "propose"): False, ("before", "confirm"): True}
+"""With whether readers then see the new rows."""
+
+
+@pytest.fixture
+def kind(request, story, monkeypatch, tmp_path):
+    name, _, backend = request.param.partition(" ")
+    database = backend and opened(backend, request, monkeypatch)
+    if name == "copied":
+        monkeypatch.setenv("DWH_URL", database.owner_url)
+    kind = {
+        "stored": lambda: Stored(story),
+        "copied": lambda: Copied(story, database),
+        "watched": lambda: Watched(story, database),
+        "dbt": lambda: OfDbt(story, database, tmp_path / "analytics", monkeypatch),
+    }[name]()
+    kind.load(10)
+    assert kind.run().troubles == []
+    return kind
+
+
+@pytest.mark.parametrize("kind", GATED, indirect=True)
+def test_a_bad_row_holds_its_whole_group_with_one_incident_until_it_is_released(kind):
+    kind.load(-1)
+    night = kind.run()
+
+    assert (night.status(kind.checked), night.status(kind.beside), kind.read()) == ("held", "skipped", (10, 10))
+    assert open_incidents(kind.story) == [(kind.checked, "positive")]
+    assert kind.story.dq("release", kind.checked, "--reason", "a refund", "--now", kind.now).code == 0
+    assert (kind.run().code, kind.read()) == (0, (9, 9))
+
+
+@pytest.mark.parametrize("kind", ["watched duckdb"], indirect=True)
+def test_a_bad_row_of_a_table_that_cannot_be_held_is_one_incident_until_it_is_released(kind):
+    kind.load(-1)
+
+    assert (kind.run().status(kind.checked), open_incidents(kind.story)) == ("failing", [(kind.checked, "positive")])
+    assert kind.story.dq("release", kind.checked, "--reason", "a refund", "--now", kind.now).code == 0
+    assert kind.run().status(kind.checked) == "healthy"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", GATED, indirect=True)
+def test_after_a_kill_at_each_step_the_record_agrees_with_what_readers_see(kind):
+    served, version = 10, kind.on_record()
+    for (when, step), is_seen in STEPS.items():
+        kind.load(10)
+        run = ["run", "--project", kind.story.folder, "--now", kind.now]
+        killed = subprocess.run([sys.executable, "-c", KILLED_AT, kind.published_as, when, step, *run])
+        served, version = (10 * kind.count, version + 1) if is_seen else (served, version)
+
+        assert (killed.returncode, kind.on_record(), kind.read()) == (-9, version, (served, served))
+    kind.load(10)
+    assert (kind.run().code, kind.read()) == (0, (50, 50))
+
+
+NEW_KIND = {
+    "__init__.py": "",
+    "tables.py": """
+        from dq_assets.project.table_settings import TableSettings
+        from dq_assets.project.tables import Table
+
+        RANK = 9
+
+        def load(loader):
+            for path in loader.yaml_files("notes"):
+                name, file = loader.read("notes", path)
+                checks = file.settings(TableSettings).checks
+                loader.add(Table(name, file, "data-team", "", loader.calendar, (), checks, (), None, "", None))
+        """,
+    "target.py": """
+        from contextlib import contextmanager
+
+        from dq_assets.checks.context import CheckContext
+        from dq_assets.core.results import Status
+        from dq_assets.core.sql import sql
+        from dq_assets.pipeline import outcomes
+        from dq_assets.pipeline.gate.target import Candidate, Publish, Target, Verdict
+        from dq_assets.relations.query import QueryRelation
+        from dq_assets.state.versions import Provenance, Version
+
+        class TARGET(Target):
+            def stage(self):
+                self.folder = self.run.project.folder
+                self.text = (self.folder / "draft.txt").read_text()
+
+            @contextmanager
+            def candidate(self, table):
+                run, served = self.view, self.run.served(table.name)
+                rows = QueryRelation(run.engine, sql("(select {t} as text)", t=self.text))
+
+                def conclude(audit):
+                    if any(check.blocks for check in audit.results):
+                        return Verdict(outcomes.of(served, Status.HELD, audit.results))
+                    version = Version(table.name, served.number + 1)
+                    return Verdict(outcomes.of(version, Status.PUBLISHED, audit.results), version)
+
+                context = CheckContext(table.name, run.engine, run.now, table.calendar, rows, days=frozenset([None]))
+                yield Candidate(table.checks, context, Provenance(), conclude)
+
+            @contextmanager
+            def publishing(self, passed):
+                yield Publish("", passed)
+                (self.folder / "served.txt").write_text(self.text)
+        """,
+}
+
+
+@pytest.mark.slow
+def test_a_new_kind_of_table_is_one_folder(story):
+    for name, text in NEW_KIND.items():
+        story.write(f"kinds/notes/{name}", text)
+    story.write("notes/today.yaml", "checks: [{name: short, rule: length(text) < 10}]")
+    program = (
+        "import sys, dq_assets.table_kinds as kinds; kinds.__path__.append(sys.argv[1]);"
+        " from dq_assets.cli.main import main; main(sys.argv[2:])"
+    )
+
+    def dq(*arguments):
+        line = [sys.executable, "-c", program, story.folder / "kinds", *arguments, "--project", story.folder]
+        return subprocess.run(line, capture_output=True, text=True)
+
+    story.write("draft.txt", "fine")
+    assert (first := dq("run")).returncode == 0, first.stdout + first.stderr
+    story.write("draft.txt", "far too long a note")
+    assert (dq("run").returncode, (story.folder / "served.txt").read_text()) == (1, "fine")
+    assert "notes.today" in dq("incidents").stdout and "held" in dq("status").stdout

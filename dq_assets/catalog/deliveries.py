@@ -12,7 +12,7 @@ _COLUMNS = {"table_name": "varchar", "file": "varchar", "landed_at": "timestampt
 
 
 def deliveries(state: State) -> CatalogTable:
-    sources = [table for table in state.project_tables.owners() if table.layer == "bronze"]
+    sources = [table for table in state.project_tables.owners() if table.traits.has_deliveries]
     rows = [row for source in sources for row in _of_source(source, state)]
     return CatalogTable("dq_deliveries", _COLUMNS | dict.fromkeys(("row_count", *FATES), "bigint"), rows)
 

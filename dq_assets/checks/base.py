@@ -133,6 +133,9 @@ class Check(Settings):
         """Other tables that it reads, which become dependencies."""
         return ()
 
+    def reads_a_database(self) -> bool:
+        return not all(name.is_stored for name in self.tables())
+
     def segments(self) -> Iterable[str]:
         """The columns by whose values it judges and remembers."""
         return ()

@@ -211,7 +211,7 @@ def _unserved_days(context: CheckContext) -> frozenset[date]:
 
 
 def _more_days(check: Check, context: CheckContext, new: bool) -> set[date | None]:
-    if context.table.layer == "bronze" or not context.unavailable.keys().isdisjoint(check.tables()):
+    if context.table.traits.has_deliveries or not context.unavailable.keys().isdisjoint(check.tables()):
         return set()
     if not new:
         try:

@@ -61,7 +61,7 @@ def print_results(results: Sequence[TableResult], day_states: Sequence[str] = ()
             r.status,
             _version(r),
             r.through or "-",
-            f"{r.rows:,}" if r.rows or (r.version and r.table.layer != "dbt") else "-",
+            f"{r.rows:,}" if r.rows or (r.version and r.table.traits.is_always_counted) else "-",
             _remark(r),
         ]
         for r in results

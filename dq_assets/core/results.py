@@ -141,4 +141,4 @@ class TableResult:
     @property
     def is_watched(self) -> bool:
         """Readers see the table as it is, whatever its checks say."""
-        return self.table.layer == "watched" or self.status in (Status.HEALTHY, Status.FAILING)
+        return self.table.traits.is_never_gated or self.status in (Status.HEALTHY, Status.FAILING)

@@ -17,18 +17,13 @@ from dq_assets.storage.warehouse import Warehouse
 
 
 def landing_of(table: Bronze, project: Project) -> Landing:
-    if isinstance(table, SealedBronze):
+    if table.is_sealed:
         return SealedLanding(table, LocalFolder(project.folder))
     if table.source.asset:
         return InboxLanding.of(table, project.warehouse)
     if table.source.database:
         return DatabaseLanding(table, LocalFolder(project.folder), table.source.database)
     return FileLanding(table, *landing(table.source.files, project.folder))
-
-
-@dataclass(frozen=True, eq=False)
-class SealedBronze(Bronze):
-    """A source that keeps to the deliveries on record, and never looks at its folder or its database."""
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ def _copy(
     for path in {path for version in versions for path in files_of(warehouse, version)}:
         layer, _, file = path.split("/")
         paths[path] = warehouse.path_of(new.in_layer(layer) if layer == "quarantine" else new, file)
-    for delivery in state.deliveries.of(old.name) if old.layer == "bronze" else ():
+    for delivery in state.deliveries.of(old.name) if old.traits.has_deliveries else ():
         paths[archive_path(old.name, delivery.content)] = archive_path(new.name, delivery.content)
     present = {f"{f}/{name}" for f in {p.rpartition("/")[0] for p in paths} for name in warehouse.folder.names(f)}
     copy_files(warehouse.folder, warehouse.folder, {path: to for path, to in paths.items() if path in present})

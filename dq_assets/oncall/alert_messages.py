@@ -78,7 +78,7 @@ def serving(
     """What readers have meanwhile: of the gold among these tables or, with none, of the first."""
     latest = oncall.last_results() if latest is None else latest
     told = []
-    for table in [table for table in tables if table.layer == "gold"] or tables[:1]:
+    for table in [table for table in tables if table.traits.is_for_readers] or tables[:1]:
         if (result := latest.get(table)) and result.is_watched:
             told.append(f"{table} is watched, not gated: readers see it as it is")
         elif result and result.version:

@@ -17,7 +17,7 @@ from dq_assets.oncall.alert_messages import for_readers, serving, titled
 from dq_assets.oncall.clocks import is_working_day
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Model, Table
+from dq_assets.project.tables import Table
 from dq_assets.state.results import Recorded
 from dq_assets.state.sla import SlaDay
 
@@ -29,23 +29,23 @@ ENDED_AFTER = timedelta(days=7)
 
 def promised_tables(project: Project) -> list[TableName]:
     sla = project.settings.sla
-    named = [one for table in (sla.tables if sla else ()) for one in (*_with_the_days_of(table, project), table)]
-    gold = [name for name in project.tables if name.layer == "gold"]
-    tables = (
-        named or (gold and [*gold, *(name for name in project.tables if name.layer == "dbt")]) or list(project.tables)
-    )
+    named = [name for table in (sla.tables if sla else ()) for name in (*_with_the_days_of(table, project), table)]
+    gold = [name for name in project.tables if name.traits.is_for_readers]
+    if gold:
+        gold += [name for name in project.tables if name.traits.is_promised_with_gold]
+    tables = named or gold or list(project.tables)
     return list(dict.fromkeys([*tables, *(copy for table in tables for copy in _copies_of(table, project))]))
 
 
 def _with_the_days_of(table: TableName, project: Project) -> Sequence[TableName]:
     """Bronze and a published copy keep no days, so a promise of one is also a promise of the tables that do."""
-    if table.layer == "publish" and table in project.tables:
+    if table.traits.is_copy and table in project.tables:
         return project.tables[table].depends_on
-    return [table.in_layer("silver")] if table.layer == "bronze" else []
+    return [table.in_layer("silver")] if table.traits.has_deliveries else []
 
 
 def _copies_of(table: TableName, project: Project) -> list[TableName]:
-    return [one.name for one in project.tables.values() if one.name.layer == "publish" and table in one.depends_on]
+    return [name for name, copy in project.tables.items() if name.traits.is_copy and table in copy.depends_on]
 
 
 def morning_after(oncall: OnCallContext, business_day: date, at: time) -> datetime:
@@ -124,11 +124,7 @@ def obstacles(oncall: OnCallContext, arrivals: Mapping[TableName, CheckResult]) 
         if check := next((check for check in checks.values() if check.blocks or check.waits), None):
             state = "missing" if check.kind == "arrival" else "held" if table.is_stored else "failing"
             found.append(f"{table} is {state} (owner: {oncall.project.tables[table].owner}): {check.message}")
-        elif (
-            result
-            and table.layer in ("bronze", "watched", "dbt")
-            and _falls_short(oncall, result, oncall.business_day, latest)
-        ):
+        elif result and table.traits.is_fed_from_outside and _falls_short(oncall, result, oncall.business_day, latest):
             owner = oncall.project.tables[table].owner
             found.append(f"{table} has rows through {result.through} only (owner: {owner})")
         elif result and result.status.ok and (day := went_without(oncall, result, oncall.business_day)):
@@ -155,7 +151,7 @@ def _ready_at(oncall: OnCallContext, business_day: date) -> datetime | None:
         result = latest[recorded.result.table] = recorded.result
         is_short = _falls_short(oncall, result, business_day, latest)
         # What dbt builds from a table that is short has no `through` to show that.
-        is_passed_on = is_short and result.table.layer == "dbt"
+        is_passed_on = is_short and result.table.traits.learns_its_days
         lacking.discard(result.table)
         if result.table in needed and (is_passed_on or released_without(oncall, result, business_day)):
             lacking.add(result.table)
@@ -187,7 +183,7 @@ def _was_ready_that_evening(oncall: OnCallContext, promised: set[TableName], bus
     tables = [oncall.project.tables[name] for name in needed]
     midnight = morning_after(oncall, business_day, time())
     return (
-        all(name.is_stored or name.layer == "publish" for name in needed)
+        not any(name.traits.changes_unseen for name in needed)
         and not any(_needs_another_run(oncall, table, evening, midnight) for table in tables)
         and all(day >= business_day for name in needed for day in dates_marked(last[name].day_record, Mark.REACHED))
         and not any(went_without(oncall, last[name], business_day) for name in promised)
@@ -197,11 +193,14 @@ def _was_ready_that_evening(oncall: OnCallContext, promised: set[TableName], bus
 
 def _needs_another_run(oncall: OnCallContext, table: Table, evening: Sequence[Recorded], midnight: datetime) -> bool:
     """A model may read the date, a run may have left the table out, or a file may have been rejected since."""
-    own = max((recorded for recorded in evening if recorded.result.table == table.name), key=lambda one: one.id)
-    since = (one.result for one in evening if one.id > own.id and one.run_id != own.run_id)
-    rejections = (one for one in oncall.state.decisions.about(table.name) if one.kind is DecisionKind.REJECT)
+    own = max(
+        (recorded for recorded in evening if recorded.result.table == table.name), key=lambda recorded: recorded.id
+    )
+    since = (later.result for later in evening if later.id > own.id and later.run_id != own.run_id)
+    decisions = oncall.state.decisions.about(table.name)
+    rejections = (decision for decision in decisions if decision.kind is DecisionKind.REJECT)
     return (
-        (isinstance(table, Model) and bool(table.code_clock))
+        bool(table.code and table.code_clock)
         or any(result.status is Status.PUBLISHED and result.table in table.depends_on for result in since)
         or any(rejection.last_result >= own.id and rejection.at < midnight for rejection in rejections)
     )
@@ -231,7 +230,7 @@ def released_without(oncall: OnCallContext, result: TableResult, business_day: d
     if (day := went_without(oncall, result, business_day)) in dates_marked(result.day_record, Mark.ACCEPTED):
         return day
     # The day is not empty if the file before it brought its first rows, and yet its delivery never came.
-    of_bronze = [one for one in result.day_record or () if one.upstream and one.check == ArrivalCheck.kind]
+    of_bronze = [remark for remark in result.day_record or () if remark.upstream and remark.check == ArrivalCheck.kind]
     if not (released := dates_marked(of_bronze, Mark.ACCEPTED)):
         return None
     due = {day for day in table.feed.due_on(business_day + ONE_DAY) if day <= business_day}
@@ -248,11 +247,11 @@ def _falls_short(
     through = result.through or date.min
     if through >= business_day or not _must_reach_the_day(oncall, result.table):
         return False
-    if result.table.layer != "dbt":
+    if not result.table.traits.learns_its_days:
         return True
     behind = (oncall.project.tables[name] for name in oncall.project.upstream([result.table]) if name in latest)
     with_deadlines = (latest[table.name] for table in behind if table.connection and table.arrives)
-    return all(through < (one.through or date.max) for one in with_deadlines)
+    return all(through < (source.through or date.max) for source in with_deadlines)
 
 
 def has_lost_the_day(oncall: OnCallContext, recorded: Recorded, latest: Mapping[TableName, TableResult]) -> bool:
@@ -268,7 +267,7 @@ def _must_reach_the_day(oncall: OnCallContext, name: TableName) -> bool:
     if table.feed.arrives:
         return False
     provenance = oncall.state.versions.latest(name).provenance
-    if not (_gains_every_day(provenance.observed) if name.layer == "dbt" else table.feed.has_event_time):
+    if not (_gains_every_day(provenance.observed) if name.traits.learns_its_days else table.feed.has_event_time):
         return False
     watermarks = provenance.watermarks
     return watermarks.complete == watermarks.through  # They differ for a list that seldom changes.

@@ -12,7 +12,7 @@ from dq_assets.core.variables import hide, hide_in
 from dq_assets.orchestration.freshness import freshness_policy
 from dq_assets.orchestration.naming import LANDING, STATUS_CHECK, Naming
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Bronze, Model, Table
+from dq_assets.project.tables import Bronze, Table
 
 OWNER_ADDRESS = r"[A-Za-z0-9][A-Za-z0-9._%+-]*@[A-Za-z0-9.-]+\.[A-Za-z]{2,7}"
 """Dagster refuses a whole code location over any other address."""
@@ -39,7 +39,8 @@ def table_specs(tables: Iterable[Table], project: Project, naming: Naming) -> It
         metadata: dict[str, object] = {"dagster/table_name": str(table.name)}
         if table.name in columns:
             metadata["dagster/column_schema"] = column_schema(table, columns[table.name])
-        landing = [naming.landing(table)] if isinstance(table, Bronze) else []
+        source = project.source(table.name)
+        landing = [naming.landing(source)] if source else []
         yield dg.AssetSpec(
             naming.table(table.name),
             deps=[*landing, *map(naming.table, table.depends_on)],
@@ -55,8 +56,8 @@ def table_specs(tables: Iterable[Table], project: Project, naming: Naming) -> It
 
 def _kinds(table: Table, project: Project) -> set[str]:
     if table.connection:
-        return {project.connection(table.connection).backend, *({"dbt"} & {table.name.layer})}
-    return {"pandas" if isinstance(table, Model) and not table.query else project.settings.engine.type, "deltalake"}
+        return {project.connection(table.connection).backend, table.tool} - {""}
+    return {table.tool or project.settings.engine.type, "deltalake"}
 
 
 class _CheckSpec(dg.AssetCheckSpec):
@@ -91,7 +92,7 @@ def _owners(table: Table, project: Project) -> list[str]:
 
 
 def _description(table: Table) -> str:
-    code = _fenced(table.code, "sql" if table.query else "python") if isinstance(table, Model) else ""
+    code = _fenced(table.code, table.language) if table.code else ""
     return "\n\n".join(filter(None, [*table.summary, code]))
 
 

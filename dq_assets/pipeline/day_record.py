@@ -12,8 +12,8 @@ from dq_assets.core.days import Day
 from dq_assets.core.deliveries import Load
 from dq_assets.core.names import TableName
 from dq_assets.core.results import TableResult
-from dq_assets.project.tables import SourceTable, Table
-from dq_assets.state.days import WITHOUT_DAYS, days_gone_without
+from dq_assets.project.tables import Table
+from dq_assets.state.days import days_gone_without
 from dq_assets.state.versions import Version
 
 Source = tuple[Mark, str, TableName | None]
@@ -120,7 +120,7 @@ def _reached(version: Version, table: Table, parents: Iterable[Version], inputs:
 
 def _sent_by(inputs: Iterable[Version]) -> date:
     """The last day that a model's inputs have whole. It is past the business day once that evening's files are in."""
-    tables = [one for one in inputs if one.table.layer not in WITHOUT_DAYS]
+    tables = [version for version in inputs if version.table.traits.has_days]
     if with_days := list(filter(_has_days, tables)):
         return min(
             max([one.provenance.watermarks.finished or date.min, *dates_marked(one.provenance.days, Mark.REACHED)])
@@ -133,7 +133,7 @@ def _sent_by(inputs: Iterable[Version]) -> date:
 def _has_days(version: Version) -> bool:
     """Of its own, or those of its parents."""
     follows_days = version.is_dated or bool(dates_marked(version.provenance.days, Mark.REACHED))
-    return follows_days and version.table.layer not in WITHOUT_DAYS
+    return follows_days and version.table.traits.has_days
 
 
 def _missing(version: Version, served: Version, table: Table, own: Marks, parents: Collection[Version]) -> set[Day]:
@@ -148,7 +148,7 @@ def _missing(version: Version, served: Version, table: Table, own: Marks, parent
 def _with_no_delivery(released: set[date], version: Version, served: Version, table: Table) -> set[Day]:
     """A feed that flows all day is also released for a silence of hours, on a day that had other deliveries."""
     through = version.provenance.watermarks.through
-    if isinstance(table, SourceTable) and table.source.arrives and table.source.arrives.every and through:
+    if table.is_delivered_all_day and through:
         was_missing = days_gone_without(served)
         return {day for day in released if day > through + ONE_DAY or (day <= through and day in was_missing)}
     return {*released}

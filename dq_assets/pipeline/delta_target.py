@@ -56,12 +56,12 @@ class DeltaTarget(Target):
         as_built = to_restore(tables, run)
         warnings = note_restored(gate(cls(tables, run, as_built)), run) if as_built else {}
         if pinned := _pinned(tables, run):
-            archive_while_pinned(tables[0], run)
+            archive_while_pinned(tables[0].name, run)
             results = _with_the_rest(pinned, tables, run)
         else:
             results = _catch_up(tables, run, gate)
             for table, result in zip(tables, results, strict=True):
-                note_verdict(table, result, run)
+                note_verdict(result, run)
                 with suppress(DqError, OSError):  # The source's next intake meets the same fault, and reports it.
                     screen_the_dismissed(table, run)
         results = [replace(result, checks=(*result.checks, *warnings.get(result.table, ()))) for result in results]
@@ -84,7 +84,7 @@ class DeltaTarget(Target):
     def _write(self, table: Table) -> tuple[Build, StagedVersion]:
         run, staging, served = self.view, self._stagings[table.name], self.run.served(table.name)
         correction = self._corrections[table.name].following(run.record.supposed) if self._corrections else None
-        present = None if correction else take_in(table, run)
+        present = None if correction else take_in(table.name, run)
 
         def write(files_lost: bool) -> tuple[Build, StagedVersion]:
             plan = plan_for(table, run.record, run.now, run.request_for(table.name), correction, files_lost)

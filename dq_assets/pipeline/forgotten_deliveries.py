@@ -4,15 +4,14 @@ from dq_assets.core import phrases
 from dq_assets.core.errors import Damaged
 from dq_assets.core.names import TableName
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Bronze
 from dq_assets.state.store import State
 from dq_assets.storage.archive import DELETED, archive_path
 
 
 def require_none_forgotten(project: Project, state: State, name: TableName) -> None:
     """Before a table that is ahead of the state is replaced. A source in a database has just been pulled again."""
-    table, folder = project.tables.get(name), project.warehouse.folder
-    if not isinstance(table, Bronze) or table.source.database:
+    table, folder = project.source(name), project.warehouse.folder
+    if not table or table.source.database:
         return
     place = archive_path(name.name, "").rstrip("/")
     archived = {content for content, size in folder.sizes(place).items() if size != len(DELETED)}

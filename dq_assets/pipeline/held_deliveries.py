@@ -9,12 +9,12 @@ from dq_assets.core.settings import fingerprint
 from dq_assets.core.timeline import Hold
 from dq_assets.pipeline.planning.timeline import Timeline
 from dq_assets.pipeline.run_context import Run
-from dq_assets.project.tables import Silver, Table
+from dq_assets.project.tables import Silver
 from dq_assets.state.holds import read_holds, write_holds
 
 
-def note_verdict(table: Table, result: TableResult, run: Run) -> None:
-    if not isinstance(table, Silver):
+def note_verdict(result: TableResult, run: Run) -> None:
+    if not (table := run.project.source_silver(result.table)):
         return
     # `unique` names a delivery that can never pass, so those that came with it are not in doubt.
     in_doubt = result.status is Status.HELD and any(c.blocks and c.kind != Unique.kind for c in result.checks)

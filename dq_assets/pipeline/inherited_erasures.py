@@ -41,10 +41,10 @@ def inherit_erasures(table: Bronze, run: Run) -> None:
     for old in dict.fromkeys(d.table for d in decisions if d.erased and d.table != silver):
         theirs = [(d, d.erased) for d in decisions if d.table == old and d.erased]
         new = [(decision, erased) for decision, erased in theirs if _without_its_past(erased) not in known]
-        other, delivered = run.project.tables.get(old.in_layer("bronze")), state.deliveries.of(old.name)
+        other, delivered = run.project.source(old.in_layer("bronze")), state.deliveries.of(old.name)
         if not new or not _is_the_same_feed(table, ours, delivered, theirs[0][1]):
             continue
-        if isinstance(other, Bronze) and not _reads_the_same_rows(table, ours, other, delivered):
+        if other and not _reads_the_same_rows(table, ours, other, delivered):
             continue
         copy_remainders(run.project.warehouse, old.name, to=table.name.name)
         with state.transaction():

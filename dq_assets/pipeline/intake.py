@@ -1,18 +1,19 @@
 """Before a source is planned: take what has landed into the archive, and put it on record."""
 
 from dq_assets.checks.kinds.unique import Unique
+from dq_assets.core.names import TableName
 from dq_assets.core.settings import fingerprint
 from dq_assets.ingest.landing import Intake
 from dq_assets.ingest.origins import landing_of
 from dq_assets.pipeline.planning.bronze import taken_in
 from dq_assets.pipeline.run_context import Run
-from dq_assets.project.tables import Bronze, Silver, Table
+from dq_assets.project.tables import Bronze, Table
 from dq_assets.state.verifications import Verification
 
 
-def take_in(table: Table, run: Run) -> set[str] | None:
+def take_in(name: TableName, run: Run) -> set[str] | None:
     """The paths that are still at the source. None for a table that has no deliveries."""
-    if not isinstance(table, Bronze):
+    if not (table := run.project.source(name)):
         return None
     run.listener.working(table.name, "finding deliveries")
     refused = _refused(table, run) if table.source.database else set()
@@ -20,29 +21,29 @@ def take_in(table: Table, run: Run) -> set[str] | None:
     distrusted = run.verifications.get(table.name, Verification()).distrusted_cursor
     distrusts_cursor = bool(distrusted) and distrusted == cursor_fingerprint(table)
     intake = Intake(run.now, everything=everything, distrusts_cursor=distrusts_cursor, refused=refused)
-    return landing_of(table, run.project).take_in(run.state, run.project.warehouse, intake) | keep_erased_out(
-        table, run
-    )
+    present = landing_of(table, run.project).take_in(run.state, run.project.warehouse, intake)
+    return present | keep_erased_out(table, run)
 
 
-def cursor_fingerprint(table: Table) -> str:
+def cursor_fingerprint(table: Bronze | None) -> str:
     """Of the settings that decide which rows a pull asks for. Empty for a table that is not pulled."""
-    database = table.source.database if isinstance(table, Bronze) else None
+    database = table.source.database if table else None
     return fingerprint(database.table, database.query, database.cursor, str(database.lookback)) if database else ""
 
 
-def archive_while_pinned(table: Table, run: Run) -> None:
+def archive_while_pinned(name: TableName, run: Run) -> None:
     """Files may be tidied away before a rollback is released. A database keeps its rows."""
-    if isinstance(table, Bronze) and not table.source.database:
+    table = run.project.source(name)
+    if table and not table.source.database:
         landing_of(table, run.project).take_in(run.state, run.project.warehouse, Intake(run.now))
         keep_erased_out(table, run)
 
 
 def screen_the_dismissed(table: Table, run: Run) -> None:
     """An unreadable file may have an erased person. It can go once silver has put its repair in its place."""
-    if isinstance(table, Silver) and any(decision.erased for decision in run.record.decisions(table.name)):
-        bronze = run.project.table(table.inputs[0])
-        if isinstance(bronze, Bronze) and any(d.dismissed for d in run.record.deliveries(bronze.name)):
+    if table.takes_in_deliveries and any(decision.erased for decision in run.record.decisions(table.name)):
+        bronze = run.project.source(table.inputs[0])
+        if bronze and any(d.dismissed for d in run.record.deliveries(bronze.name)):
             keep_erased_out(bronze, run)
 
 

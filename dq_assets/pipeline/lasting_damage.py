@@ -13,7 +13,7 @@ from dq_assets.pipeline.planning.history import HistoryPlan
 from dq_assets.pipeline.planning.plan import BuildPlan
 from dq_assets.pipeline.publishing import damaged_files, files_of
 from dq_assets.pipeline.run_context import Run
-from dq_assets.project.tables import Bronze, Model, Table
+from dq_assets.project.tables import Table
 from dq_assets.state.verifications import DAMAGED, Verification
 from dq_assets.state.versions import Snapshots, Version
 
@@ -29,7 +29,7 @@ def note_damage(table: Table, run: Run) -> None:
 def require_sound_inputs(plan: BuildPlan, run: Run) -> None:
     """For those that `note_damage` has not seen to: bronze, and one that is outside the run or was not repaired."""
     is_looked_up = plan.table.name in _looked_up(run)
-    inputs = [plan.inputs[name] for name in (plan.table.inputs if is_looked_up else _lookups_of(plan.table))]
+    inputs = [plan.inputs[name] for name in (plan.table.inputs if is_looked_up else plan.table.kept_lookups)]
     if is_looked_up and isinstance(plan, HistoryPlan):
         inputs.append(plan.bronze)
     for version in inputs:
@@ -56,7 +56,7 @@ def _damaged_among_the_scanned(version: Version, run: Run) -> set[str]:
 
 
 def _leave_for_repair(table: TableName, damaged: set[str], run: Run) -> Verification:
-    digests = {path: one.digest for path, one in run.state.file_digests.of(table).items() if path in damaged}
+    digests = {path: file.digest for path, file in run.state.file_digests.of(table).items() if path in damaged}
     record = run.state.verifications.of(table)
     record = replace(record, repair=replace(record.repair, files_damaged=True))
     with run.state.transaction():
@@ -67,7 +67,7 @@ def _leave_for_repair(table: TableName, damaged: set[str], run: Run) -> Verifica
 
 def copies_damaged_rows(plan: BuildPlan, staged: Snapshots, run: Run) -> bool:
     """Only their digests vouch for rows that no daily share builds again, and a new file gets a new digest."""
-    if {"history", "key_window"}.isdisjoint(plan.table.shortcuts) and not isinstance(plan.table, Bronze):
+    if {"history", "key_window"}.isdisjoint(plan.table.shortcuts) and not plan.table.name.traits.has_deliveries:
         return False
     kept = files_of(run.project.warehouse, replace(plan.served, snapshots=staged))
     return bool(damaged_files(run.project.warehouse, run.state, plan.served, but=kept))
@@ -75,17 +75,9 @@ def copies_damaged_rows(plan: BuildPlan, staged: Snapshots, run: Run) -> bool:
 
 def _is_read_through(table: TableName, run: Run) -> bool:
     """Bronze is not, since it grows with every delivery and a night reads little but the newest."""
-    return table.is_stored and table in _looked_up(run) and not isinstance(run.project.tables[table], Bronze)
+    return table.is_stored and table in _looked_up(run) and not table.traits.has_deliveries
 
 
 def _looked_up(run: Run) -> list[TableName]:
-    lookups = [name for table in run.project.tables.values() for name in _lookups_of(table)]
+    lookups = [name for table in run.project.tables.values() for name in table.kept_lookups]
     return run.project.upstream(lookups) if lookups else []
-
-
-def _lookups_of(table: Table) -> list[TableName]:
-    """The inputs whose changes leave a kept day as it is."""
-    if not isinstance(table, Model) or "history" not in table.shortcuts:
-        return []
-    corrected_by = table.by_day or table.settings.grain.parents or table.inputs
-    return [name for name in table.inputs if name not in corrected_by]

@@ -15,7 +15,7 @@ from dq_assets.engines.dialect import Query
 from dq_assets.engines.queries import Columns
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.sensitive import Sensitivity, Values
-from dq_assets.project.tables import Model, Table
+from dq_assets.project.tables import Table
 from dq_assets.relations.base import Relation
 
 VALUES_LOOKED_AT = 200
@@ -65,9 +65,8 @@ class Privacy:
         if any(sensitive.values()):
             for value in sorted(self._values_in(text, sensitive.items()), key=len, reverse=True):
                 text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", HIDDEN, text, flags=re.IGNORECASE)
-            code = self.table.code if isinstance(self.table, Model) else ""
             names = [column for table in tables for column in self._sensitivity.columns(table) or ()]
-            text = _QUOTED.sub(_unless_in(" ".join([code, repr(self.table.checks), *names]).lower()), text)
+            text = _QUOTED.sub(_unless_in(" ".join([self.table.code, repr(self.table.checks), *names]).lower()), text)
         return personal.masked(text, HIDDEN)
 
     def _values_in(self, text: str, sensitive: Iterable[tuple[TableName, Iterable[str]]]) -> Iterator[str]:

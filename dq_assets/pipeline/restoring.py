@@ -14,7 +14,7 @@ from dq_assets.pipeline.planning.plan import Correction
 from dq_assets.pipeline.planning.planner import plan_for
 from dq_assets.pipeline.publishing import damaged_files, missing_files, sizes_of
 from dq_assets.pipeline.run_context import Run
-from dq_assets.project.tables import Bronze, Table
+from dq_assets.project.tables import Table
 from dq_assets.state.verifications import DAMAGED
 from dq_assets.storage.archive import is_archived
 
@@ -36,7 +36,7 @@ def to_restore(group: Sequence[Table], run: Run) -> dict[TableName, Correction]:
         used = (version for built in as_built.values() for version in built.inputs.values())
         if any(damaged_files(run.project.warehouse, run.state, one) for one in used if one.table not in as_built):
             return {}
-        for source in (table for table in group if isinstance(table, Bronze)):
+        for source in filter(None, map(run.project.source, as_built)):
             keep_erased_out(source, run)  # An archived file may have come back from before an erasure.
     except (DqError, OSError):  # The gate meets the same fault, and reports it.
         return {}

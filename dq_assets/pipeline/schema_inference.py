@@ -16,7 +16,7 @@ from dq_assets.engines.queries import Columns
 from dq_assets.pipeline.evaluate import evaluate
 from dq_assets.project.contract import stored_as
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Bronze, History, Model, Silver, Table
+from dq_assets.project.tables import Model, Table
 from dq_assets.relations.base import Relation
 from dq_assets.relations.query import QueryRelation
 
@@ -33,28 +33,19 @@ class InferredSchemas:
                 if columns := self._columns(table):
                     self.columns[table.name] = columns
             except DqError as error:
-                self.errors.append(f"{table.shown_path if isinstance(table, Model) else table.file.shown}: {error}")
+                self.errors.append(f"{table.shown_path}: {error}")
 
     def problems(self) -> list[str]:
         """Everything that would fail whatever the data, each with its file."""
         known = [t for t in self.project.tables.values() if self.columns.keys() >= {t.name, *_named_by(t)}]
-        return self.errors + [problem for t in known if not isinstance(t, Bronze) for problem in self._problems(t)]
+        return self.errors + [problem for table in known for problem in self._problems(table)]
 
     def _columns(self, table: Table) -> Columns | None:
-        match table:
-            case Bronze():
-                return table.source.bronze_columns
-            case Silver():
-                return table.source.silver_columns
-            case History():
-                return table.source.history_columns
-            case Model() if table.query and self.columns.keys() >= set(table.inputs):
-                return evaluate(
-                    table, self.engine, [{name: empty(self.columns[name]) for name in table.inputs}]
-                ).columns
-            case Model():
-                return {column: stored_as(kind) for column, kind in table.settings.columns.items()}
-        return None
+        if not (model := self.project.model(table.name)):
+            return table.contract_columns
+        if model.query and self.columns.keys() >= set(model.inputs):
+            return evaluate(model, self.engine, [{name: empty(self.columns[name]) for name in model.inputs}]).columns
+        return {column: stored_as(kind) for column, kind in model.settings.columns.items()}
 
     def _problems(self, table: Table) -> Iterator[str]:
         others = {
@@ -63,16 +54,16 @@ class InferredSchemas:
         context = CheckContext(
             table.name, self.engine, datetime.now(UTC), table.calendar, self._empty(table.name), others=others
         )
-        if isinstance(table, Model):
-            yield from self._grain_problems(table, context)
-        elif isinstance(table, Silver) and (deleted := table.source.deleted_when):
+        if model := self.project.model(table.name):
+            yield from self._grain_problems(model, context)
+        elif (silver := self.project.source_silver(table.name)) and (deleted := silver.source.deleted_when):
             try:
                 self.engine.columns(sql("(select not {e} from {r})", e=expression(deleted), r=context.rows.all()))
             except DqError as error:
                 yield str(table.file.error(("deleted_when",), str(error)))
         for n, check in enumerate(check for check in table.checks if isinstance(check, Declared)):
             try:
-                if all(name.is_stored for name in check.tables()):
+                if not check.reads_a_database():
                     check.try_out(context)
             except DqError as error:
                 yield str(table.file.error(("checks", n), f"{check.name}: {error}"))

@@ -10,6 +10,7 @@ from pydantic_core import core_schema
 from dq_assets.channels.base import channel_kinds, declared_channel
 from dq_assets.checks.registry import declared_check, declared_kinds
 from dq_assets.core.kinds import part_of_table_kind, table_kinds
+from dq_assets.core.names import traits_of
 from dq_assets.core.settings import listed
 from dq_assets.project.model import ModelSettings
 from dq_assets.project.settings import ProjectSettings
@@ -20,7 +21,7 @@ KINDS: dict[str, type[BaseModel]] = {
     "project": ProjectSettings,
     "source": SourceSettings,
     "model": ModelSettings,
-    **{layer: kind.SETTINGS for layer, kind in _TABLE_KINDS.items() if kind and hasattr(kind, "SETTINGS")},
+    **{layer: kind.SETTINGS for layer, kind in _TABLE_KINDS.items() if kind and traits_of(layer).has_settings_files},
 }
 FOLDER = ".schemas"
 

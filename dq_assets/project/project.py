@@ -17,7 +17,7 @@ from dq_assets.project.yaml_file import YamlFile
 from dq_assets.storage.warehouse import Warehouse
 
 if TYPE_CHECKING:
-    from dq_assets.project.tables import Bronze, Table
+    from dq_assets.project.tables import Bronze, Model, Silver, Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,24 +66,34 @@ class Project:
 
     @property
     def sources(self) -> list["Bronze"]:
+        return list(filter(None, map(self.source, self.tables)))
+
+    @property
+    def models(self) -> list["Model"]:
+        return list(filter(None, map(self.model, self.tables)))
+
+    def source(self, name: TableName) -> "Bronze | None":
+        """None if the project has no table of that name, or has one of another kind. So too for the next two."""
         from dq_assets.project.tables import Bronze
 
-        return [table for table in self.tables.values() if isinstance(table, Bronze)]
+        return table if isinstance(table := self.tables.get(name), Bronze) else None
+
+    def source_silver(self, name: TableName) -> "Silver | None":
+        from dq_assets.project.tables import Silver
+
+        return table if isinstance(table := self.tables.get(name), Silver) else None
+
+    def model(self, name: TableName) -> "Model | None":
+        from dq_assets.project.tables import Model
+
+        return table if isinstance(table := self.tables.get(name), Model) else None
 
     @cached_property
     def offline(self) -> "Project":
         """Without its tables in databases, or the checks that name them: for what must connect to nothing."""
-        from dq_assets.project.tables import History
-
-        def alone(table: "Table") -> "Table":
-            if isinstance(table, History):
-                stored = (check for check in table.sorted_by if all(name.is_stored for name in check.tables()))
-                return replace(table, sorted_by=tuple(stored))
-            checks = tuple(check for check in table.checks if all(name.is_stored for name in check.tables()))
-            return table if len(checks) == len(table.checks) else replace(table, checks=checks)
-
         copy = replace(self)
-        vars(copy).update(vars(self), tables={name: alone(t) for name, t in self.tables.items() if name.is_stored})
+        tables = {name: table.offline() for name, table in self.tables.items() if name.is_stored}
+        vars(copy).update(vars(self), tables=tables)
         return copy
 
     def with_fault(self, fault: str, tables: dict[TableName, "Table"]) -> "Project":

@@ -10,7 +10,7 @@ from dq_assets.engines.dialect import Query
 from dq_assets.engines.lineage import ANY_COLUMN, Lineage, Origins, trace
 from dq_assets.engines.queries import Columns
 from dq_assets.project.pandas_lineage import PandasLineage
-from dq_assets.project.tables import History, Model, SourceTable, Table
+from dq_assets.project.tables import Model, SourceTable, Table
 
 DECLARED = "declared"
 
@@ -32,12 +32,7 @@ class Sensitivity:
         self._lineage = cache(self._find_lineage)
 
     def columns(self, table: TableName) -> Columns | None:
-        found = self._tables[table]
-        if isinstance(found, History):
-            return found.source.history_columns
-        if isinstance(found, SourceTable):
-            return found.source.bronze_columns if table.layer == "bronze" else found.source.silver_columns
-        return self._columns_of(table)
+        return self._tables[table].contract_columns or self._columns_of(table)
 
     def reasons(self, table: TableName) -> dict[str, str]:
         """Its sensitive columns, each with why."""

@@ -1,6 +1,6 @@
 """The tables that a project's sources and models give, each with every check that it gets."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
@@ -47,6 +47,8 @@ class Table:
     """The database that has its rows, unless dq stores them."""
     carries: tuple[TableName, ...] = field(default=(), kw_only=True)
     """The tables that it is a copy of."""
+    code: str = field(default="", kw_only=True)
+    """The SQL or the Python that dq runs to build it."""
 
     @cached_property
     def depends_on(self) -> tuple[TableName, ...]:
@@ -149,6 +151,79 @@ class Table:
         """The settings that spare it work. What they spared is made up for when one is removed or changed."""
         return {}
 
+    @property
+    def kept_lookups(self) -> list[TableName]:
+        """The inputs whose changes leave a day that it has built as it is."""
+        return []
+
+    @property
+    def shown_path(self) -> str:
+        """The file to name when it cannot be built."""
+        return self.file.shown
+
+    @property
+    def language(self) -> str:
+        """Of its `code`."""
+        return ""
+
+    @property
+    def tool(self) -> str:
+        """What builds it, if that is not the project's engine."""
+        return ""
+
+    @property
+    def dry_run(self) -> tuple[str, str]:
+        """For a table in a database, which has no plan: what a run would do, and why."""
+        return "check", "it is watched"
+
+    @property
+    def bronze(self) -> TableName | None:
+        """For a table of a source: the table that holds the source's deliveries."""
+        return None
+
+    @property
+    def contract_columns(self) -> dict[str, str] | None:
+        """Its columns, if a source's contract decides them."""
+        return None
+
+    @property
+    def source_event_time(self) -> str | None:
+        """The column from which dq derives its `_day`."""
+        return None
+
+    @property
+    def is_delivered_all_day(self) -> bool:
+        return False
+
+    @property
+    def takes_in_deliveries(self) -> bool:
+        """It chooses among the deliveries that its input holds, and need not have taken in all of them."""
+        return False
+
+    @property
+    def is_latest_snapshot(self) -> bool:
+        """Its rows are those of one delivery."""
+        return False
+
+    @property
+    def keeps_past_versions(self) -> bool:
+        """A record that is sent again with other values has a row for each."""
+        return False
+
+    @property
+    def screened_by(self) -> tuple[Check, ...]:
+        """The checks that decide whether a row may be in it."""
+        return self.checks
+
+    def offline(self) -> "Table":
+        """Without the checks that read a database."""
+        checks = tuple(check for check in self.checks if not check.reads_a_database())
+        return self if len(checks) == len(self.checks) else replace(self, checks=checks)
+
+    def sealed(self, but_for_files: bool = False) -> "Table":
+        """For a scratch copy: it keeps to the deliveries on record, and never looks at its folder or its database."""
+        return self
+
 
 @dataclass(frozen=True, eq=False)
 class SourceTable(Table):
@@ -156,8 +231,15 @@ class SourceTable(Table):
 
     @property
     def bronze(self) -> TableName:
-        """The table that holds its source's deliveries."""
         return self.name.in_layer("bronze")
+
+    @property
+    def source_event_time(self) -> str | None:
+        return self.source.event_time
+
+    @property
+    def is_delivered_all_day(self) -> bool:
+        return bool(self.source.arrives and self.source.arrives.every)
 
     @property
     def column_descriptions(self) -> dict[str, str]:
@@ -182,6 +264,19 @@ class SourceTable(Table):
 class Bronze(SourceTable):
     """Every row delivered."""
 
+    is_sealed: bool = False
+
+    def sealed(self, but_for_files: bool = False) -> "Bronze":
+        return self if but_for_files and self.source.files else replace(self, is_sealed=True)
+
+    @property
+    def contract_columns(self) -> dict[str, str]:
+        return self.source.bronze_columns
+
+    @property
+    def keeps_past_versions(self) -> bool:
+        return True
+
     @property
     def arrives(self) -> Arrives | None:
         return self.source.arrives
@@ -194,6 +289,18 @@ class Bronze(SourceTable):
 @dataclass(frozen=True, eq=False)
 class Silver(SourceTable):
     """Each of a source's records, once."""
+
+    @property
+    def contract_columns(self) -> dict[str, str]:
+        return self.source.silver_columns
+
+    @property
+    def takes_in_deliveries(self) -> bool:
+        return True
+
+    @property
+    def is_latest_snapshot(self) -> bool:
+        return self.source.load_traits.whole_table
 
     @property
     def summary(self) -> list[str]:
@@ -230,6 +337,21 @@ class History(SourceTable):
         return list(self.sorted_by)
 
     @property
+    def screened_by(self) -> tuple[Check, ...]:
+        return self.sorted_by
+
+    def offline(self) -> "History":
+        return replace(self, sorted_by=tuple(check for check in self.sorted_by if not check.reads_a_database()))
+
+    @property
+    def contract_columns(self) -> dict[str, str]:
+        return self.source.history_columns
+
+    @property
+    def keeps_past_versions(self) -> bool:
+        return True
+
+    @property
     def code_clock(self) -> Reads:
         return max([Reads.NOTHING, *map(read_by, clock_sql(self.sorted_by))])
 
@@ -257,7 +379,6 @@ def history_of(silver: TableName) -> TableName:
 class Model(Table):
     settings: ModelSettings
     path: Path
-    code: str
     query: Query | None
     """None for a pandas model."""
     python: PythonCode | None
@@ -292,6 +413,21 @@ class Model(Table):
     @property
     def built_by_day(self) -> bool:
         return bool(self.by_day)
+
+    @property
+    def kept_lookups(self) -> list[TableName]:
+        if self.settings.history != "keep":
+            return []
+        corrected_by = self.by_day or self.parents or self.inputs
+        return [name for name in self.inputs if name not in corrected_by]
+
+    @property
+    def language(self) -> str:
+        return "sql" if self.query else "python"
+
+    @property
+    def tool(self) -> str:
+        return "" if self.query else "pandas"
 
     @property
     def shown_path(self) -> str:

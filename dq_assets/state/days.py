@@ -15,8 +15,6 @@ from dq_assets.state.versions import Version
 
 EXCEPTIONS = (DayState.MISSING, DayState.HELD, DayState.ACCEPTED)
 """The states that a reader is told of, however old the day."""
-WITHOUT_DAYS = ("bronze", "publish")
-"""Bronze holds deliveries, and a published copy has the days of the tables that it carries."""
 
 
 @dataclass(frozen=True)
@@ -148,7 +146,7 @@ class TableDays:
 
 def days_gone_without(version: Version) -> set[date]:
     """Bronze has no rows by day to show them, so its are those whose absence has been released."""
-    return dates_marked(version.provenance.days, Mark.ACCEPTED if version.table.layer == "bronze" else Mark.MISSING)
+    return dates_marked(version.provenance.days, Mark.ACCEPTED if version.table.traits.has_deliveries else Mark.MISSING)
 
 
 def days_of(
@@ -161,7 +159,7 @@ def days_of(
     """As of these results, and with what the monitor has found since: `incidents` are the unresolved ones."""
     between_runs = [incident.failure for incident in incidents if not incident.failure.run_id]
     reader = _Reader(state, latest, between_runs, past)
-    return {table: reader.days(table) for table in tables if table in latest and table.layer not in WITHOUT_DAYS}
+    return {table: reader.days(table) for table in tables if table in latest and table.traits.has_days}
 
 
 @dataclass

@@ -80,7 +80,7 @@ def _accepted(version: Version, passed: Passed) -> Iterator[Remark]:
 
 
 def _other_remarks(version: Version, accepted: list[Remark]) -> Iterator[Remark]:
-    if version.table.layer == "bronze":
+    if version.table.traits.has_deliveries:
         return
     newest, with_rows = version.newest_day or date.min, version.rows_by_day
     yield Remark.about(Mark.UNCHECKED, "", with_rows or [newest], None, newest)

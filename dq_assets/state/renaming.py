@@ -11,7 +11,7 @@ from dq_assets.state.store import State
 def rename_records(state: State, old: TableName, new: TableName, offset: int) -> None:
     """Its versions are numbered `offset` higher there."""
     db = state.db
-    if old.layer == "bronze":
+    if old.traits.has_deliveries:
         for part in ("content_days", "readings"):
             known = f"select content from {part} where source = ?"
             db.execute(f"delete from {part} where source = ? and content in ({known})", old.name, new.name)

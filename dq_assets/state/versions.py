@@ -164,7 +164,7 @@ class Versions(Part):
 
     def inputs(self, table: TableName, number: int) -> dict[TableName, int]:
         """Of its provenance, the rest of which is long to decode."""
-        if table.layer == "bronze":
+        if table.traits.has_deliveries:
             return {}
         return from_json(_Inputs, self._text("basis", table, number)).get("inputs", {})
 

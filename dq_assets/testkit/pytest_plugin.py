@@ -38,7 +38,6 @@ class ProjectFile(pytest.File):
 
     def collect(self) -> Iterator[pytest.Item]:
         from dq_assets.core.errors import DqError
-        from dq_assets.testkit.suite import models_of
 
         try:
             project, suite = self._open()
@@ -48,7 +47,7 @@ class ProjectFile(pytest.File):
         for case in suite.cases:
             if case.file.shown == shown:
                 yield ModelTest.from_parent(self, name=case.settings.name, find=partial(_case, project, suite, case))
-        for model in models_of(project) if shown == "dq.yaml" else ():
+        for model in project.offline.models if shown == "dq.yaml" else ():
             yield ModelTest.from_parent(self, name=str(model.name), find=partial(_properties, project, suite, model))
 
     def _open(self) -> tuple["Project", "Suite"]:

@@ -7,7 +7,7 @@ through the gate directly, with no on-call pass after it, so nothing here can se
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
@@ -19,10 +19,9 @@ from dq_assets.core.listener import Listener
 from dq_assets.core.sql import Sql
 from dq_assets.engines.duck import DuckDBEngine
 from dq_assets.engines.queries import Columns
-from dq_assets.ingest.origins import SealedBronze
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Bronze, Table
+from dq_assets.project.tables import Table
 from dq_assets.state.copying import scratch_copy
 from dq_assets.state.store import State
 from dq_assets.storage.folder import Folder, LocalFolder
@@ -98,7 +97,3 @@ def open_scratch(project: Project, listener: Listener | None = None, folder: Pat
         overlay = _Overlay(folder, project.warehouse.folder)
         engine = cleanup.enter_context(closing(_OverlayEngine(project, overlay)))
         yield Scratch(Warehouse(overlay, folder, scratch=True), engine, listener or Listener(), cleanup)
-
-
-def sealed(table: Bronze) -> Bronze:
-    return SealedBronze(**{field.name: getattr(table, field.name) for field in fields(table)})

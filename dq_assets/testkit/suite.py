@@ -10,7 +10,7 @@ from dq_assets.engines.settings import EngineSettings
 from dq_assets.pipeline.connections import open_engine
 from dq_assets.pipeline.schema_inference import validated_columns
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Model, SourceTable
+from dq_assets.project.tables import Model
 from dq_assets.testkit.cases.fixtures import Fixture
 from dq_assets.testkit.cases.reading import Case, case_files, read_cases
 from dq_assets.testkit.cases.running import CaseRunner
@@ -34,10 +34,6 @@ class Suite:
         return Search(self._runner.generator, model).run(examples, seed)
 
 
-def models_of(project: Project) -> list[Model]:
-    return [table for table in project.offline.tables.values() if isinstance(table, Model)]
-
-
 @contextmanager
 def open_suite(project: Project) -> Iterator[Suite]:
     """Cases run on the project's engine. The search takes thousands of tiny queries, so it runs in process."""
@@ -53,7 +49,8 @@ def _source_rows(project: Project, cases: Sequence[Case]) -> dict[TableName, lis
     found: dict[TableName, list[Row]] = defaultdict(list)
     for case in cases:
         for name in case.settings.given:
-            if isinstance(table := project.tables.get(name), SourceTable):
-                rows = Fixture(project, case).given(name, table.source.stored_columns)
-                found[table.bronze.in_layer("silver")] += rows.records
+            table = project.tables.get(name)
+            if table and table.bronze and (source := project.source(table.bronze)):
+                rows = Fixture(project, case).given(name, source.source.stored_columns)
+                found[source.name.in_layer("silver")] += rows.records
     return found

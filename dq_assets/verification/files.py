@@ -14,7 +14,6 @@ from dq_assets.pipeline import archive_integrity
 from dq_assets.pipeline.planning.bronze import standing_deliveries
 from dq_assets.pipeline.publishing import missing_files, sizes_of
 from dq_assets.pipeline.run_context import Run
-from dq_assets.project.tables import Bronze
 from dq_assets.state.verifications import DAMAGED, FileDigest, Repair
 from dq_assets.storage.archive import archive, archive_path, digest_of, is_archived
 from dq_assets.verification.findings import Difference, TableVerification
@@ -50,9 +49,9 @@ class TableFiles:
 
     def restore_from_landing(self) -> bool:
         """Archive again each damaged delivery that is still in the landing folder. The next run screens it as new."""
-        source, warehouse = self.run.project.tables[self.table], self.run.project.warehouse
+        source, warehouse = self.run.project.source(self.table), self.run.project.warehouse
         damaged = [d for p, d in self._archived.items() if self._is_noted_damaged(p)]
-        if not damaged or not isinstance(source, Bronze):
+        if not damaged or not source:
             return False
         landing = landing_of(source, self.run.project)
         sizes, wanted = {delivery.size for delivery in damaged}, {delivery.content for delivery in damaged}
@@ -125,7 +124,7 @@ class TableFiles:
 
     @cached_property
     def _archived(self) -> dict[str, Delivery]:
-        if not isinstance(self.run.project.tables[self.table], Bronze):
+        if not self.table.traits.has_deliveries:
             return {}
         record = self.run.record
         standing = standing_deliveries(record.deliveries(self.table), record.decisions(self.table))

@@ -14,7 +14,7 @@ from dq_assets.pipeline.intake import cursor_fingerprint
 from dq_assets.pipeline.privacy import Privacy
 from dq_assets.pipeline.publishing import damaged_files
 from dq_assets.pipeline.run_context import Run
-from dq_assets.project.tables import History, Silver, Table
+from dq_assets.project.tables import Table
 from dq_assets.state.database import Busy
 from dq_assets.state.verifications import Repair, Rotation, Verification
 from dq_assets.verification.breakdowns import breakdown
@@ -113,7 +113,7 @@ class Verifier:
         wrong = {one.table for one in found if one.repair.files_damaged or one.repair.rebuild}
         for name, reader in self.run.project.tables.items():
             # These take a delivery in once, so they would keep what they had read of a bronze table that was wrong.
-            if isinstance(reader, Silver | History) and reader.bronze in wrong:
+            if reader.bronze in wrong and reader.bronze != name:
                 record = records.get(name) or self.run.state.verifications.of(name)
                 records[name] = replace(record, repair=record.repair | Repair(rebuild=True))
         with self.run.state.transaction():
@@ -247,7 +247,7 @@ class Verifier:
         failed = bool(found.differences) or record.rows_differ
         record = replace(record, failed=failed, repair=record.repair | found.repair)
         if found.repair.pull_everything:
-            record = replace(record, distrusted_cursor=cursor_fingerprint(self.run.project.tables[found.table]))
+            record = replace(record, distrusted_cursor=cursor_fingerprint(self.run.project.source(found.table)))
         if found.compared and found.ok and not failed:
             record = replace(record, verified_at=self.run.clock(), summary=found.summary)
         return replace(record, log_was_damaged=False)

@@ -15,7 +15,7 @@ from dq_assets.core.names import TableName
 from dq_assets.pipeline.connections import open_state
 from dq_assets.pipeline.planning.plan import Request
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Bronze, Table
+from dq_assets.project.tables import Table
 from dq_assets.state.store import State
 
 
@@ -72,7 +72,7 @@ def _days(table: Table, first: date, last: date, state: State) -> list[date]:
     known: set[date] = set()
     for version in map(state.versions.latest, (table.name, *table.inputs)):
         known.update(day for load in version.provenance.loads for day in load.stats.days)
-        if version.table.layer != "bronze":
+        if not version.table.traits.has_deliveries:
             known.update(filter(None, map(parse_day, version.snapshots.rows.slices)))
     if not known:
         raise UsageError(f"{table.name} has no days. To build it again: dq run --select {table.name} --full-refresh")
@@ -94,6 +94,6 @@ def _built_from(name: TableName, project: Project) -> set[TableName]:
 def _work(table: Table, days: int) -> str:
     if not days:
         return "brought up to date" if table.carries else "checked again"
-    if isinstance(table, Bronze):
+    if table.name.traits.has_deliveries:
         return "the deliveries with rows of those days are read again from the archive"
     return f"{phrases.count(days, 'day')} built again" if table.built_by_day else "built again whole"

@@ -70,7 +70,7 @@ def lift(
 
 def _plan(decision: Decision, through: date, table: Table, project: Project, state: State) -> Recovery:
     served, earlier = state.versions.latest(table.name), closed_by(state.decisions.about(table.name))
-    if table.name.layer == "bronze":
+    if table.name.traits.has_deliveries:
         raise UsageError(f"{table.name} keeps every delivery. Close {table.name.in_layer('silver')}, or a gold table.")
     if not served.number:
         raise UsageError(f"{table.name} has never been published, so there is nothing to close.")

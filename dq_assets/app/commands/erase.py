@@ -108,7 +108,7 @@ def _source(table: str, project: Project) -> Bronze:
     name = project.stored_table(table).name
     if found := next((s for s in project.sources if name in (s.name, s.name.in_layer("silver"))), None):
         return found
-    behind = [t.in_layer("silver") for t in project.upstream([name]) if t.layer == "bronze"]
+    behind = [t.in_layer("silver") for t in project.upstream([name]) if t.traits.has_deliveries]
     raise UsageError(f"{name} is built from other tables. Erase from its source, and it follows: {', '.join(behind)}")
 
 

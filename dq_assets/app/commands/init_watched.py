@@ -23,7 +23,7 @@ from dq_assets.scaffold import texts
 from dq_assets.scaffold.guess import Guess
 from dq_assets.scaffold.watched import WatchedDraft
 from dq_assets.scaffold.writing import write_draft
-from dq_assets.table_kinds.watched.tables import Watched
+from dq_assets.table_kinds.watched.tables import measured_in
 
 CONNECTION, VARIABLE = "dwh", "DWH_URL"
 
@@ -107,7 +107,7 @@ def _in_use(folder: Path, existing: Project | None, connection: str) -> tuple[se
     """The names under watched/, and the tables of this connection that they stand for."""
     taken = {path.stem for path in folder.glob("watched/**/*.y*ml")}
     tables = existing.tables.values() if existing and taken else ()
-    return taken, {table.table for table in tables if isinstance(table, Watched) and table.connection == connection}
+    return taken, measured_in(connection, tables)
 
 
 def _names(tables: list[tuple[str, str]], taken: set[str]) -> list[str]:

@@ -17,7 +17,7 @@ from dq_assets.oncall.alert_messages import describe
 from dq_assets.pipeline.arrivals import arrival_now
 from dq_assets.pipeline.connections import open_state
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Bronze, Table
+from dq_assets.project.tables import Table
 from dq_assets.state.decisions import pinned_by
 from dq_assets.state.results import Recorded
 from dq_assets.state.store import State
@@ -105,8 +105,9 @@ def _to_accept(table: Table, project: Project, state: State, decision: Decision)
             f" {firm[0].message.rstrip('.')}. {firm[0].remedy}"
         )
     found = _holding([check for check in result.checks if check in blocking or not check.blocks])
-    if isinstance(table, Bronze) and result.status.ok:  # The monitor pages for a late file between runs.
-        found = _holding([arrival_now(table, project, state, decision.at)])
+    source = project.source(table.name)
+    if source and result.status.ok:  # The monitor pages for a late file between runs.
+        found = _holding([arrival_now(source, project, state, decision.at)])
     elif not found:  # Someone knows before its deadline that a delivery will not come.
         found = [(check, f) for check in result.checks if check.waits for f in check.findings if f.day]
     warnings = _warnings(result, state)

@@ -22,9 +22,9 @@ from dq_assets.pipeline.planning.planner import plan_for
 from dq_assets.pipeline.privacy import Privacy
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Bronze, Table
+from dq_assets.project.tables import Table
 from dq_assets.testkit.sandboxes import existing_sandbox, sandbox_folder
-from dq_assets.testkit.scratch import open_scratch, sealed
+from dq_assets.testkit.scratch import open_scratch
 
 
 def run_in_sandbox(
@@ -45,7 +45,7 @@ def run_in_sandbox(
         with existing_state(project) as real:
             state, last = scratch.copy_of(real), real.runs.last() if real else None
         loaded = state.versions.served()
-        own = (sealed(t) if isinstance(t, Bronze) and {t.name, t.was} & loaded.keys() else t for t in tables)
+        own = (table.sealed() if {table.name, table.was} & loaded.keys() else table for table in tables)
         copy = scratch.project(project, own, project.folder)
         follow_renames(copy, state)
         trial = scratch.run(copy, state, now or (last.started_at if last else datetime.now(UTC)))
@@ -54,9 +54,11 @@ def run_in_sandbox(
         touched = copy.downstream(
             t.name
             for t in copy.tables.values()
-            if t.name.layer != "dbt" and (request.full_refresh or _differs(t, trial))
+            if t.name.traits.runs_in_sandbox and (request.full_refresh or _differs(t, trial))
         )
-        touched = [table for table in touched if (selected is None or table in selected) and table.layer != "dbt"]
+        touched = [
+            table for table in touched if (selected is None or table in selected) and table.traits.runs_in_sandbox
+        ]
         for table in copy.tables.values():
             if table.name in touched:
                 with closing(trial.databases):

@@ -20,7 +20,6 @@ from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.outbox_sender import send
 from dq_assets.pipeline.connections import open_state
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Silver
 from dq_assets.state.store import State
 
 NOW = "now"
@@ -80,7 +79,7 @@ def plan_snooze(decision: Decision, since: str | None, until: str, project: Proj
         return Recovery(f"{subject} is snoozed for that time already", details=(describe(same[-1]),))
     covered = [incident for incident in state.incidents.unresolved() if snoozes.covers(decision, incident.failure)]
     details = [f"it covers {incident.id}: {headline(incident)}" for incident in covered]
-    if isinstance(table, Silver) and not check:
+    if table and table.takes_in_deliveries and not check:
         details.append(f"it does not cover a late or faulty file, which is {table.name.in_layer('bronze')}'s")
     next_step = "A failure still holds its table. If one is left when the snooze ends, its owner is alerted afresh."
     return Recovery(decision.summary, (decision,), tuple(details), next_step)

@@ -13,9 +13,8 @@ from dq_assets.maintenance.rename import follow_renames
 from dq_assets.pipeline.build_table import build_table
 from dq_assets.pipeline.connections import existing_state
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Bronze, Model, SourceTable, Table
 from dq_assets.state.decisions import pinned_by
-from dq_assets.testkit.scratch import open_scratch, sealed
+from dq_assets.testkit.scratch import open_scratch
 
 
 @dataclass(frozen=True)
@@ -38,14 +37,15 @@ def try_out(project: Project, decisions: Sequence[Decision], now: datetime | Non
             state = scratch.copy_of(real)
             latest = (real or state).results.latest()
             rollbacks = [pinned for table in needed if (pinned := pinned_by((real or state).decisions.about(table)))]
-        copy = scratch.project(project, map(_keeping_to_files, project.tables.values()), project.folder)
+        tables = (table.sealed(but_for_files=True) for table in project.tables.values())
+        copy = scratch.project(project, tables, project.folder)
         follow_renames(copy, state)
         run = scratch.run(copy, state, now or datetime.now(UTC))
         connections.enter_context(closing(run.databases))
         run.results.update({table: recorded.result for table, recorded in latest.items()})
         for rollback in rollbacks:
             state.decisions.add(rollback)
-        tried = [table for table in needed if isinstance(copy.tables[table], SourceTable | Model)]
+        tried = [table for table in needed if table.is_stored]
         if decisions[0].kind is DecisionKind.ROLLBACK:
             results = roll_back_in(run, decisions, [table for table in reached if table in tried])
         else:
@@ -54,7 +54,3 @@ def try_out(project: Project, decisions: Sequence[Decision], now: datetime | Non
             results = [build_table(copy.tables[table], run) for table in tried]
     shown = [result for result in results if result.table in reached or not result.status.ok]
     return Trial(tuple(shown), tuple(table for table in reached if table not in tried))
-
-
-def _keeping_to_files(table: Table) -> Table:
-    return sealed(table) if isinstance(table, Bronze) and (table.source.database or table.source.asset) else table

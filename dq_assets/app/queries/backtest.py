@@ -15,17 +15,18 @@ from dq_assets.core.errors import DqError, QueryError
 from dq_assets.core.names import TableName
 from dq_assets.pipeline.build_table import build_table
 from dq_assets.pipeline.connections import open_engine, read_state
+from dq_assets.pipeline.gate.target import target_of
 from dq_assets.pipeline.privacy import Privacy
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Silver, Table
+from dq_assets.project.tables import Table
 from dq_assets.state.store import State
-from dq_assets.table_kinds.watched.tables import Watched
 
 
 def backtest(project: Project, now: datetime | None = None, only: Collection[TableName] = ()) -> list[Backtest]:
     """Reads the versions being served. A table that has none is built aside, since its band may be what holds it."""
-    moment, watched = now or datetime.now(UTC), [t for t in project.tables.values() if isinstance(t, Watched)]
+    moment = now or datetime.now(UTC)
+    watched = [table for table in project.tables.values() if table.name.traits.changes_unseen]
     whole, project = project, project.offline
     tables = [table for table in project.tables.values() if (not only or table.name in only) and _statistical(table)]
     with ExitStack() as stack:
@@ -55,19 +56,15 @@ def backtest(project: Project, now: datetime | None = None, only: Collection[Tab
         return replays
 
 
-def _replays_in_place(table: Watched, run: Run) -> list[Backtest]:
-    from dq_assets.table_kinds.watched.target import context_of, look_at
-
-    checks = [check for check in _statistical(table) if table.settings.event_time or isinstance(check, Declared)]
+def _replays_in_place(table: Table, run: Run) -> list[Backtest]:
+    checks = [check for check in _statistical(table) if table.day_column or isinstance(check, Declared)]
     privacy = Privacy(table, run).quoting()
     try:
         with run.databases.runner(table.connection).scratch(), quoting.in_force(privacy):
-            context = context_of(look_at(table, run), run)
-            return list(
-                filter(
-                    None, (check.backtest(replace(context, days=frozenset(context.rows.counts))) for check in checks)
-                )
-            )
+            context = target_of(table.name).measured_again(table, run)
+            assert context
+            replays = (check.backtest(replace(context, days=frozenset(context.rows.counts))) for check in checks)
+            return list(filter(None, replays))
     except DqError as error:
         return [Backtest(table.name, check.name, problem=privacy.error(str(error))) for check in checks[:1]]
 
@@ -94,13 +91,13 @@ def _replays(table: Table, run: Run) -> Iterator[Backtest]:
         run.relation(table.name, rows),
         run.relation(table.name.in_layer("quarantine"), quarantined) if quarantined else None,
         watermarks=version.provenance.watermarks,
-        loads=run.served(table.inputs[0]).provenance.loads if isinstance(table, Silver) else (),
+        loads=run.served(table.inputs[0]).provenance.loads if table.takes_in_deliveries else (),
         others={name: _upstream(name, run) for name in table.inputs},
         key=table.key,
     )
     context = replace(
         context,
-        active_loads=context.loads[-1:] if _is_a_snapshot(table) else context.loads,
+        active_loads=context.loads[-1:] if table.is_latest_snapshot else context.loads,
         days=frozenset(context.rows.counts),
     )
     normals = [
@@ -125,7 +122,3 @@ def _replays(table: Table, run: Run) -> Iterator[Backtest]:
 def _upstream(name: TableName, run: Run) -> Upstream:
     version = run.served(name)
     return Upstream(run.relation(name, version.snapshots.rows), version.provenance.watermarks)
-
-
-def _is_a_snapshot(table: Table) -> bool:
-    return isinstance(table, Silver) and table.source.load_traits.whole_table

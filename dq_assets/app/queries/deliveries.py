@@ -20,7 +20,7 @@ def newest_deliveries(
 ) -> list[DeliveryView]:
     """To the sources among these tables. Content that came to one path more than once is listed once."""
     found = {}
-    for table in (table for table in tables if table.layer == "bronze"):
+    for table in (table for table in tables if table.traits.has_deliveries):
         deliveries = state.deliveries.of(table.name)
         standing = set(standing_deliveries(deliveries, state.decisions.about(table)))
         for delivery in deliveries:

@@ -20,4 +20,4 @@ def diff(
             return []
         with open_scratch(project, listener) as scratch:
             builds = build_both(scratch, earlier, project, now or datetime.now(UTC))
-            return [table_diff(builds, table, ref, most) for table in builds.touched if table.layer != "bronze"]
+            return [table_diff(builds, table, ref, most) for table in builds.touched if not table.traits.is_raw]

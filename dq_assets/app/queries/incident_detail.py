@@ -73,7 +73,7 @@ def _with_its_table(detail: IncidentDetail, table: Table, oncall: OnCallContext)
     then = OnCallContext(project, state, incident.resolved_at) if incident.resolved_at else oncall
     found_on = run.business_day if run and not failure.result.waits else then.business_day
     promised = sla.promised_tables(project)
-    read = [name for name in project.downstream([table.name]) if name.layer == "gold" or name in promised]
+    read = [name for name in project.downstream([table.name]) if name.traits.is_for_readers or name in promised]
     latest = oncall.last_results()
     standing = snoozes.standing(state.decisions.snoozes(), oncall.now)
     causes = latest[table.name].causes if table.name in latest else ()

@@ -19,7 +19,7 @@ from dq_assets.oncall.report.check_charts import CheckChart, history_of
 from dq_assets.oncall.report.page import days_shown
 from dq_assets.pipeline.connections import read_state
 from dq_assets.project.project import Project
-from dq_assets.project.tables import SourceTable, Table
+from dq_assets.project.tables import Table
 from dq_assets.state.days import days_of
 from dq_assets.state.versions import Version
 
@@ -93,7 +93,7 @@ def table_detail(project: Project, typed: str, now: datetime) -> TableDetail:
         still_open = [incident for incident in unresolved if incident.table == table.name]
         resolved = [i for i in reversed(state.incidents.newest_on(table.name, MOST_LISTED)) if i.resolved_at]
         record = days_of([table.name], state, latest, unresolved).get(table.name)
-        source = [table.bronze] if isinstance(table, SourceTable) else []
+        source = [table.bronze] if table.bronze else []
 
         def neighbours(names: list[TableName]) -> Neighbours:
             return {name: as_it_stands(latest[name], unresolved) if name in latest else None for name in names}

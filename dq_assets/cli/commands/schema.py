@@ -1,18 +1,18 @@
 from enum import StrEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from dq_assets.cli.options import HERE, NowOption, ProjectOption
 from dq_assets.core.errors import UsageError
+from dq_assets.core.kinds import table_kinds
+from dq_assets.core.names import traits_of
 
-
-class FileKind(StrEnum):
-    PROJECT = "project"
-    SOURCE = "source"
-    MODEL = "model"
-    WATCHED = "watched"
-    DBT = "dbt"
+if TYPE_CHECKING:
+    FileKind = str
+else:
+    _WITH_FILES = [layer for layer in reversed(table_kinds()) if traits_of(layer).has_settings_files]
+    FileKind = StrEnum("FileKind", ["project", "source", "model", *_WITH_FILES])
 
 
 def command(

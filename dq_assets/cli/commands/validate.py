@@ -31,7 +31,7 @@ def command(project: ProjectOption = HERE, now: NowOption = None, as_json: JsonO
     checks = count(sum(len(table.checks) for table in tables), "check")
     typer.echo(f"{plain(loaded.settings.name)} is valid: {count(len(tables), 'table')}, {checks}.")
     for table, reasons in sensitive.items():
-        if reasons and table.layer != "bronze":
+        if reasons and not table.traits.is_raw:
             typer.echo(plain(f"Never quoted from {table}: {', '.join(f'{c} ({why})' for c, why in reasons.items())}."))
     if views := validated.open_views:
         typer.echo(f"These views show a source as it is, and cannot be gated: {', '.join(views)}.")

@@ -15,7 +15,6 @@ from dq_assets.pipeline.inherited_erasures import copy_remainders
 from dq_assets.pipeline.keeping_out import erased_from, keep_out
 from dq_assets.pipeline.planning.plan import Request
 from dq_assets.pipeline.run_context import Run
-from dq_assets.project.tables import Bronze
 
 
 @dataclass(frozen=True)
@@ -29,8 +28,8 @@ def carry_out(request: ErasureRequest, run: Run, renew_catalog: Callable[[], Non
     """Only for whoever holds the writer's lock. Readers see the rows leave all tables at once."""
     project, state = run.project, run.state
     run = replace(run, project=project.offline, results={}, request=Request())
-    source = project.table(request.source)
-    assert isinstance(source, Bronze)
+    source = project.source(project.table(request.source).name)
+    assert source
     erased = request.with_the_value(erased_from(source, run), source)
     reached = traces.tables_reached(source.name, project, state)
 

@@ -26,7 +26,7 @@ from dq_assets.ingest.key_faults import key_fault
 from dq_assets.pipeline.builders.build import Build
 from dq_assets.pipeline.evaluate import evaluate
 from dq_assets.pipeline.run_context import Run
-from dq_assets.project.tables import Bronze, Model, SourceTable, Table
+from dq_assets.project.tables import Bronze, Model, Table
 from dq_assets.relations.stage import Stage, conform
 from dq_assets.state.versions import Version
 from dq_assets.storage.snapshot import DataFile, Snapshot
@@ -48,7 +48,7 @@ class RowDeleter:
             rows, changed = rows.with_files([*rows.files, *files]), changed.union(*(file.slices for file in files))
         quarantined = old.quarantined and self._rewritten(table.in_layer("quarantine"), old.quarantined, condition)[0]
         number = version.number + 1
-        changed_in = old.changed_in | dict.fromkeys(changed if table.layer != "bronze" else (), number)
+        changed_in = old.changed_in | dict.fromkeys(() if table.traits.has_deliveries else changed, number)
         return replace(
             version, number=number, snapshots=replace(old, rows=rows, quarantined=quarantined, changed_in=changed_in)
         )
@@ -127,13 +127,14 @@ class RowDeleter:
 
     def _copies(self, table: Table) -> dict[str, str]:
         """For each column of the source, the table's column that is a plain copy of it."""
-        if isinstance(table, SourceTable) and table.source is self.source.source:
+        if table.bronze == self.source.name:
             return {column.lower(): column.lower() for column in self.erased.columns}
-        if not isinstance(table, Model) or not table.query:
+        model = self.run.project.model(table.name)
+        if not model or not model.query:
             return {}
         copies: dict[str, str] = {}
         for parent in table.inputs:
-            passed = {theirs: ours for ours, theirs in table.query.passed_through(parent).items()}
+            passed = {theirs: ours for ours, theirs in model.query.passed_through(parent).items()}
             of_parent = self._copies(self.run.project.tables[parent])
             copies |= {column: passed[theirs] for column, theirs in of_parent.items() if theirs in passed}
         return copies

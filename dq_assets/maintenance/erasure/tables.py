@@ -33,7 +33,7 @@ from dq_assets.pipeline.privacy import Privacy
 from dq_assets.pipeline.publishing import Publication, damaged_files, publish_all, unreadable
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Bronze, History, Model, Table
+from dq_assets.project.tables import Bronze, History, Table
 from dq_assets.state.store import State
 from dq_assets.state.versions import Pending, Version
 
@@ -134,8 +134,8 @@ class TableEraser(AbstractContextManager["TableEraser"]):
             why = "its code has changed since it was published" if build else "what it was built from is gone"
             return self._delete_from(table, version, why)
         try:
-            if build.plan.keeps_history and isinstance(table, Model):
-                kept = self._deleter.of_kept_history(table, build)
+            if build.plan.keeps_history and (model := self.run.project.model(table.name)):
+                kept = self._deleter.of_kept_history(model, build)
                 days = map(parse_day, kept.snapshots.changed_since(version.number))
                 return _Erased(kept, build.context(kept.snapshots, kept.provenance.watermarks, days))
             staged = stage(build.plan, build)

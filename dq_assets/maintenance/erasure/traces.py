@@ -13,7 +13,7 @@ from dq_assets.maintenance.retention.vacuum import drop_table
 from dq_assets.maintenance.scrub import WHOLE_ROWS, rewrite_record
 from dq_assets.pipeline.publishing import files_of
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Bronze, SourceTable, Table
+from dq_assets.project.tables import Bronze, Table
 from dq_assets.state.sqlite import FILE
 from dq_assets.state.store import State
 from dq_assets.state.versions import Version
@@ -33,7 +33,7 @@ def tables_reached(source: TableName, project: Project, state: State) -> set[Tab
     reached, older = {source}, source
     while (was := state.bookmarks.get(f"was {older}").partition(" ")[0]) and was not in (*reached, *project.tables):
         reached.add(older := TableName(was))
-    if isinstance(bronze := project.tables.get(source), Bronze):
+    if bronze := project.source(source):
         reached |= earlier_names(bronze, project, state)
     reached |= {table.in_layer("silver") for table in reached}
     while more := {table for table, used in uses.items() if table not in reached and used & reached}:
@@ -43,7 +43,7 @@ def tables_reached(source: TableName, project: Project, state: State) -> set[Tab
 
 def is_another_source(table: Table | None, source: Bronze) -> bool:
     """An erasure reaches such a table only because its checks name the source. It never had the rows."""
-    return isinstance(table, SourceTable) and table.source is not source.source
+    return table is not None and table.bronze not in (None, source.name)
 
 
 def forget_versions(
@@ -84,8 +84,9 @@ def delete_files(source: TableName, reached: Collection[TableName], project: Pro
     warehouse, folder = project.warehouse, project.warehouse.folder
     versions = (state.versions.get(table, n) for table, numbers in state.versions.published().items() for n in numbers)
     needed = {path for version in versions if version for path in files_of(warehouse, version)}
-    for table in {*reached, *(table.in_layer("quarantine") for table in reached)}:
-        if table.layer != "quarantine" and not state.versions.retained(table):
+    quarantines = {table.in_layer("quarantine") for table in reached}
+    for table in {*reached, *quarantines}:
+        if table not in quarantines and not state.versions.retained(table):
             drop_table(warehouse, table)
             continue
         found = [entry.path for pattern in ("*", ".*") for entry in folder.find(warehouse.path_of(table, pattern))]

@@ -56,7 +56,7 @@ def gather(oncall: OnCallContext, failure: Failure) -> Evidence:
 
 
 def new_files(oncall: OnCallContext, lineage: list[TableName], since: datetime | None) -> tuple[NewFile, ...]:
-    files = [file for table in lineage if table.layer == "bronze" for file in _new_files(oncall, table, since)]
+    files = [file for table in lineage if table.traits.has_deliveries for file in _new_files(oncall, table, since)]
     return tuple(sorted(files, key=lambda file: file.landed, reverse=True))
 
 

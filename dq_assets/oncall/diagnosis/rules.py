@@ -13,7 +13,6 @@ from dq_assets.core.results import Status
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.diagnosis.evidence import Evidence, gather
 from dq_assets.oncall.false_alarms import edit_that_ends
-from dq_assets.project.tables import Model
 
 Remarks = Iterator[str]
 
@@ -46,7 +45,7 @@ def _missing_delivery(evidence: Evidence, oncall: OnCallContext) -> Remarks:
 def _edited_model(evidence: Evidence, oncall: OnCallContext) -> Remarks:
     """Known without git, and of an edit that was never committed."""
     name = evidence.failure.table
-    if name and isinstance(model := oncall.project.tables.get(name), Model):
+    if name and (model := oncall.project.model(name)):
         served = oncall.state.versions.latest(name)
         if served.number and served.provenance.fingerprint != model.fingerprint:
             yield f"{model.shown_path}, or its settings, changed after version {served.number} was built."
@@ -128,7 +127,7 @@ def _same_run(evidence: Evidence, oncall: OnCallContext) -> Remarks:
     if others:
         yield f"Also failing in that run: {phrases.some(others, separator=', ')}."
     changed = [r.table for r in evidence.run if r.status is Status.PUBLISHED and r.table in evidence.upstream]
-    if changed := [table for table in changed if table.layer != "bronze"]:
+    if changed := [table for table in changed if not table.traits.is_raw]:
         yield f"Upstream, that run changed {phrases.some(changed, most=5, separator=', ')}."
 
 

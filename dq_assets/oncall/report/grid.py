@@ -16,17 +16,10 @@ from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.report.charts import short
 from dq_assets.state.history import History, TableDay
 
-NEAREST_THE_SOURCE = ("silver", "bronze")
-
 
 def readers_first(tables: Iterable[TableName]) -> list[TableName]:
     """Gold, then any layer that dq does not build, then silver and bronze."""
-
-    def position(table: TableName) -> tuple[int, bool, str]:
-        depth = NEAREST_THE_SOURCE.index(table.layer) if table.layer in NEAREST_THE_SOURCE else -1
-        return depth, table.layer != "gold", table
-
-    return sorted(tables, key=position)
+    return sorted(tables, key=lambda table: (table.traits.report_order, table))
 
 
 @dataclass(frozen=True)

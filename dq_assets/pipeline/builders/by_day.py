@@ -14,7 +14,7 @@ from dq_assets.engines.day_proof import NotProven, prove
 from dq_assets.engines.types import TIMESTAMP
 from dq_assets.pipeline.builders.build import Build
 from dq_assets.pipeline.evaluate import evaluate
-from dq_assets.project.tables import Model, SourceTable
+from dq_assets.project.tables import Model
 from dq_assets.relations.base import Relation
 
 TRIAL_ROWS = 100_000
@@ -57,8 +57,8 @@ def _not_proven(model: Model, build: Build, days: Collection[Day] | None) -> str
 
     known = {table: [day] for table, day in model.by_day.items()}
     for table in known:
-        if isinstance(source := build.run.project.tables[table], SourceTable) and source.source.event_time:
-            known[table].append(source.source.event_time)
+        if event_time := build.run.project.tables[table].source_event_time:
+            known[table].append(event_time)
     return problem(known) and problem({table: _on_their_day(inputs[table], days) for table in known})
 
 

@@ -8,7 +8,7 @@ from dq_assets.pipeline.planning.plan import BuildPlan, Correction
 from dq_assets.pipeline.planning.planner import kind_of_plan
 from dq_assets.pipeline.planning.record import Record
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Silver, Table, history_of
+from dq_assets.project.tables import Table, history_of
 from dq_assets.state.decisions import pinned_by, rejected
 from dq_assets.state.store import State
 from dq_assets.state.versions import Version
@@ -77,7 +77,7 @@ def _lineage(version: Version, project: Project, state: State) -> list[Version]:
     """It stops at a source's silver table, which need not have taken in all that its bronze holds."""
     found = {(version.table, version.number): version}
     for table in reversed(project.tables.values()):
-        for built in [v for v in found.values() if v.table == table.name and not isinstance(table, Silver)]:
+        for built in [v for v in found.values() if v.table == table.name and not table.takes_in_deliveries]:
             for used in built.provenance.inputs.items():
                 if used[0] in table.inputs and used not in found and (parent := state.versions.get(*used)):
                     found[used] = parent

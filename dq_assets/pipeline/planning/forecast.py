@@ -25,8 +25,6 @@ class Action(StrEnum):
     WHOLE = "build whole"
     DAYS = "build days"
     CHECK = "check"
-    COPY = "copy what changed"
-    DBT = "build with dbt"
     HOLD = "hold"
     SKIP = "skip"
 
@@ -34,7 +32,8 @@ class Action(StrEnum):
 @dataclass(frozen=True)
 class Planned:
     table: TableName
-    action: Action
+    action: str
+    """An `Action`, or what a table in a database says of itself."""
     reasons: tuple[str, ...] = ()
     days: tuple[date, ...] = ()
     more_days: bool = False
@@ -67,11 +66,9 @@ class Forecast(StateRecord):
     def add(self, table: Table, now: datetime, request: Request, files_lost: bool) -> None:
         """In dependency order."""
         stopped = [name for name in table.depends_on if self.planned[name].action in (Action.HOLD, Action.SKIP)]
-        if table.carries:
-            planned = Planned(table.name, Action.COPY, (f"to {table.place}",))
-        elif not table.name.is_stored:
-            action, why = (Action.DBT, "dbt decides what is new") if table.is_gated else (Action.CHECK, "it is watched")
-            planned = Planned(table.name, action, (why,))
+        if not table.name.is_stored:
+            action, reason = table.dry_run
+            planned = Planned(table.name, action, (reason,))
         elif rollback := pinned_by(self.decisions(table.name)):
             planned = Planned(table.name, Action.HOLD, (f"rolled back by {rollback.who}",))
         elif not stopped:

@@ -10,6 +10,8 @@ from dq_assets.pipeline.planning.record import Record
 from dq_assets.pipeline.planning.silver import SilverPlan
 from dq_assets.project.tables import Bronze, History, Silver, Table
 
+_PLANS: dict[type[Table], type[BuildPlan]] = {Bronze: BronzePlan, Silver: SilverPlan, History: HistoryPlan}
+
 
 def plan_for(
     table: Table,
@@ -23,12 +25,4 @@ def plan_for(
 
 
 def kind_of_plan(table: Table) -> type[BuildPlan]:
-    match table:
-        case Bronze():
-            return BronzePlan
-        case Silver():
-            return SilverPlan
-        case History():
-            return HistoryPlan
-        case _:
-            return ModelPlan
+    return _PLANS.get(type(table), ModelPlan)

@@ -73,6 +73,14 @@ class DbtTable(Watched):
     def is_gated(self) -> bool:
         return self.dbt.gates and not self.node.is_source
 
+    @property
+    def tool(self) -> str:
+        return "dbt"
+
+    @property
+    def dry_run(self) -> tuple[str, str]:
+        return ("build with dbt", "dbt decides what is new") if self.is_gated else super().dry_run
+
     def is_due(self, last: Recorded | None, now: datetime) -> bool:
         """Only after an error, since to look again is to run all of dbt."""
         return last is not None and last.result.status is Status.FAILED and now - last.at >= RETRY_WHILE_FAILING

@@ -2,15 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Self
 
 from dq_assets.core.days import Day
 from dq_assets.core.sql import Sql, day_in, names, sql
 from dq_assets.destinations.base import STATUS_COLUMNS, STATUS_TABLE, StatusRow, Writer
 from dq_assets.engines.duck import DuckDBEngine
 from dq_assets.pipeline.connections import local_engine
-from dq_assets.pipeline.run_context import Run
-from dq_assets.project.tables import Table
 from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.state.verifications import Repair
 from dq_assets.state.versions import Version
@@ -28,10 +25,6 @@ ROWS_AT_ONCE = 2_000_000
 
 class PublishedCopies(Comparison[Destination]):
     against = "the tables that were copied"
-
-    @classmethod
-    def of(cls, table: Table, run: Run, thorough: bool) -> Self | None:
-        return cls(table, run) if isinstance(table, Destination) else None
 
     def rows_read(self) -> Mapping[Day, int]:
         return added_up(_rows_by_day(version.snapshots.rows) for version in self._copied)

@@ -33,6 +33,10 @@ class Destination(Table):
         return f"{self.schema} in `{self.connection}`"
 
     @property
+    def dry_run(self) -> tuple[str, str]:
+        return "copy what changed", f"to {self.place}"
+
+    @property
     def summary(self) -> list[str]:
         return [f"Copies of the checked tables, in the schema {self.schema} of `{self.connection}`."]
 

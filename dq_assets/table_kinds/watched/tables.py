@@ -1,5 +1,6 @@
 """watched/<name>.yaml, and the table that it gives."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TypeVar
@@ -186,3 +187,8 @@ def watched_table(name: TableName, file: YamlFile, project: ProjectSettings, cal
         connection=connection,
         table=settings.table,
     )
+
+
+def measured_in(connection: str, tables: Iterable[Table]) -> set[object]:
+    """The database's names for those of the tables that dq measures through this connection."""
+    return {table.table for table in tables if isinstance(table, Watched) and table.connection == connection}

@@ -10,7 +10,7 @@ from dq_assets.core.sql import empty
 from dq_assets.engines.base import Engine
 from dq_assets.engines.queries import Columns
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Model, SourceTable
+from dq_assets.project.tables import Model
 from dq_assets.project.yaml_file import Place
 from dq_assets.testkit.cases.reading import Case, Written
 from dq_assets.testkit.generator.code import words
@@ -26,8 +26,7 @@ class Fixture:
 
     def given(self, table: TableName, columns: Columns) -> Rows:
         rows = self.typed(self.case.settings.given.get(table, ()), columns, ("given", table), table)
-        upstream = self.project.tables[table]
-        if not isinstance(upstream, SourceTable) or not (event_time := upstream.source.event_time):
+        if not (event_time := self.project.tables[table].source_event_time):
             return rows
         days = [self.project.calendar.day_of(t) if isinstance(t, datetime) else t for t in rows.values(event_time)]
         return rows.having({DAY: day, **row} for row, day in zip(rows.records, days, strict=True))

@@ -70,7 +70,7 @@ def _case(project: Project, file: YamlFile, number: int) -> Case:
     if not isinstance(written, dict):
         raise file.error((number,), "a case has a `name`, a `model`, `given` and `expect`")
     settings = file.settings(CaseSettings, written, (number,))
-    models = {table.name: table for table in project.tables.values() if isinstance(table, Model)}
+    models = {model.name: model for model in project.models}
     if settings.model not in models:
         raise file.error((number, "model"), f"there is no model {settings.model}. {suggest(settings.model, models)}")
     if "expect" in written and settings.expect is None:

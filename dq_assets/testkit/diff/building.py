@@ -15,9 +15,9 @@ from dq_assets.pipeline.build_table import build_table
 from dq_assets.pipeline.connections import existing_state
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Bronze, Model, Table
+from dq_assets.project.tables import Table
 from dq_assets.state.store import State
-from dq_assets.testkit.scratch import Scratch, sealed
+from dq_assets.testkit.scratch import Scratch
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def build_both(scratch: Scratch, old: Project, new: Project, now: datetime) -> B
     needed = {name for side in sides for name in side.upstream(touched)} - set(touched)
     for table in (table for table in sides[1].tables.values() if table.name in needed):
         version = base.served(table.name)
-        if not isinstance(table, Model) and version.provenance.fingerprint == table.fingerprint:
+        if not table.code and version.provenance.fingerprint == table.fingerprint:
             base.results[table.name] = outcomes.of(version, Status.UNCHANGED)
         elif not (result := build_table(table, base)).status.ok:
             raise DqError(f"{table.name}, which the change reads, cannot be built: {result.message}")
@@ -60,8 +60,8 @@ def _build(scratch: Scratch, side: Project, shared: State, base: Run, touched: C
     run = scratch.run(side, scratch.copy_of(shared), base.now)
     run.results.update(base.results)
     for table in (table for table in side.tables.values() if table.name in touched):
-        if isinstance(table, Model):  # `history: keep` would leave the old days alone, and hide what the new code does.
-            table = replace(table, settings=table.settings.model_copy(update={"history": "rebuild"}))
+        if model := side.model(table.name):  # `history: keep` would leave old days alone, and hide what new code does.
+            table = replace(model, settings=model.settings.model_copy(update={"history": "rebuild"}))
         build_table(table, run)
     return run
 
@@ -77,4 +77,4 @@ def _ungated(table: Table, served: Collection[TableName]) -> Table:
     ]
     kept += [check.model_copy(update={"tolerate": 1.0}) for check in table.quarantines]
     table = replace(table, checks=tuple(kept))
-    return sealed(table) if isinstance(table, Bronze) and table.name in served else table
+    return table.sealed() if table.name in served else table

@@ -59,7 +59,7 @@ def table_diff(builds: Builds, table: TableName, ref: str, most: int) -> TableDi
     why = "new" if not was else "deleted" if not stays else "edited" if table in builds.edited else "downstream"
     for run, where in ((builds.after, "in the working tree"), (builds.before, f"at {ref}")):
         if (result := run.results.get(table)) and not result.status.ok:
-            cause = run.results[result.causes[0]] if result.causes and result.causes[0].layer == "bronze" else result
+            cause = run.results[result.causes[0]] if result.causes and result.causes[0].traits.is_raw else result
             return TableDiff(table, why, error=f"it cannot be built {where}: {cause.message}")
     builds.after.listener.working(table, "comparing")
     having_it = builds.after if stays else builds.before

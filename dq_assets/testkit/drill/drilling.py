@@ -108,7 +108,7 @@ def _alarms(project: Project, clean: Run, run: Run, real_names: Mapping[str, str
 
 def _wrong_gold(project: Project, clean: Run, run: Run) -> dict[TableName, int]:
     """In a project with no gold, the tables that nothing reads stand in for it."""
-    gold = [table for table in project.tables if table.layer == "gold"]
+    gold = [table for table in project.tables if table.traits.is_for_readers]
     wrong = {}
     for table in gold or [table for table in project.tables if len(project.downstream([table])) == 1]:
         right, served = (r.relation(table, r.served(table).snapshots.rows) for r in (clean, run))

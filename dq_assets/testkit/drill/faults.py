@@ -155,7 +155,7 @@ class Faults:
     @cached_property
     def _readers(self) -> list[Model]:
         silver = self.table.name.in_layer("silver")
-        return [table for table in self.project.tables.values() if isinstance(table, Model) and silver in table.inputs]
+        return [model for model in self.project.models if silver in model.inputs]
 
     @cached_property
     def _is_mapping(self) -> bool:

@@ -13,20 +13,19 @@ from dq_assets.engines.duck_calls import explained
 from dq_assets.pipeline.build_table import build_table
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Bronze
 from dq_assets.state.copying import copy_versions, reopen
 from dq_assets.state.store import State
 from dq_assets.storage.archive import archive
 from dq_assets.storage.folder import Entry
 from dq_assets.testkit.drill.nights import Night
-from dq_assets.testkit.scratch import Scratch, sealed
+from dq_assets.testkit.scratch import Scratch
 
 _A_DAY_IN_NS = 86_400 * 10**9
 
 
 class NightReplay:
     def __init__(self, scratch: Scratch, project: Project, state: State, night: Night) -> None:
-        tables = (sealed(table) if isinstance(table, Bronze) else table for table in project.tables.values())
+        tables = (table.sealed() for table in project.tables.values())
         self.scratch, self.night = scratch, night
         self.project = scratch.project(project, tables, scratch.warehouse.home)
         self._eve = scratch.copy_of(state)

@@ -29,8 +29,7 @@ def words(text: str) -> set[str]:
 
 def mentioned_by(table: Table) -> set[str]:
     """The words of its code, its grain and its checks."""
-    code = [table.code] if isinstance(table, Model) else []
-    return words(" ".join([*code, *(repr(check) for check in table.checks)]))
+    return words(" ".join([table.code, *(repr(check) for check in table.checks)]))
 
 
 def joined_by(model: Model) -> set[str]:

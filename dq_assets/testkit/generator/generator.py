@@ -9,7 +9,7 @@ from dq_assets.core.names import TableName
 from dq_assets.engines.base import Engine
 from dq_assets.engines.queries import Columns
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Bronze, History, Model, Silver, SourceTable, Table
+from dq_assets.project.tables import Bronze, History, Model, Table
 from dq_assets.testkit.generator.code import mentioned_by
 from dq_assets.testkit.generator.domain import Domain
 from dq_assets.testkit.generator.filters import filters_of
@@ -44,20 +44,22 @@ class Generator:
         found = set(wanted)
         for table in reversed(self.project.tables.values()):
             if table.name in found:
-                found |= needs(table) - set(table.inputs if isinstance(table, Silver) else ())
+                found |= needs(table) - set(table.inputs if table.takes_in_deliveries else ())
         return [table for table in self.project.tables.values() if table.name in found]
 
     def domains(self, model: Model) -> dict[TableName, Domain]:
         lineage = self.lineage([model.name])
-        filters = [filter_ for table in lineage if isinstance(table, Model) for filter_ in filters_of(table)]
-        sources = (table.bronze.in_layer("silver") for table in lineage if isinstance(table, SourceTable))
+        filters = [
+            filter_ for upstream in self.project.models if upstream in lineage for filter_ in filters_of(upstream)
+        ]
+        sources = (table.bronze.in_layer("silver") for table in lineage if table.bronze)
         return {source: self.sources.domain(source, filters) for source in sources}
 
     def worlds(self, model: Model, drawn: int, seed: int) -> Iterator[World]:
         lineage, domains = self.lineage([model.name]), list(self.domains(model).values())
         yield from sweeps(domains, set().union(*map(mentioned_by, lineage)), self.sources.hints)
         if drawn:
-            versioned = {t.bronze.in_layer("silver") for t in lineage if isinstance(t, Bronze | History)}
+            versioned = {t.bronze.in_layer("silver") for t in lineage if t.bronze and t.keeps_past_versions}
             yield from mixtures(domains, versioned, drawn, seed)
 
     def admit(self, world: World, model: Model, own_checks: bool = True) -> Admitted | Refusal:
@@ -112,7 +114,7 @@ class Generator:
         source = table.name.in_layer("silver")
         if isinstance(table, Bronze):
             return self.sources.bronze(source, world[source])
-        if not world[source] and isinstance(table, Silver) and table.source.load_traits.whole_table:
+        if not world[source] and table.is_latest_snapshot:
             return Refusal(source, "no row that meets its checks could be made up")
         return self.screen(table, self.sources.silver(source, world[source]), tables)
 
@@ -159,8 +161,6 @@ class Generator:
     def _roots(self, name: TableName) -> list[TableName]:
         """The sources whose rows become this table's."""
         table = self.project.tables[name]
-        if isinstance(table, History):
-            return list(table.inputs)
-        if not isinstance(table, Model):
-            return [name.in_layer("silver")]
-        return [root for parent in table.settings.grain.parents or table.inputs for root in self._roots(parent)]
+        if table.bronze:
+            return [table.bronze.in_layer("silver")]
+        return [root for parent in table.parents or table.inputs for root in self._roots(parent)]

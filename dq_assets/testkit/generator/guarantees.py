@@ -12,7 +12,7 @@ from dq_assets.core.names import FAILED_CHECKS, TableName
 from dq_assets.core.watermarks import Watermarks
 from dq_assets.engines.base import Engine
 from dq_assets.project.project import Project
-from dq_assets.project.tables import History, Table
+from dq_assets.project.tables import Table
 from dq_assets.testkit.rows import Row, Rows
 
 
@@ -30,7 +30,7 @@ def guarantees(table: Table) -> list[Check]:
     """Its declared checks that let no bad row through. One that warns, or tolerates some, promises nothing."""
     return [
         check
-        for check in (table.sorted_by if isinstance(table, History) else table.checks)
+        for check in table.screened_by
         if (isinstance(check, RowCheck) and check.quarantines)
         or (isinstance(check, RowCheck) and check.on_fail == "block" and not check.tolerate)
         or (isinstance(check, SqlCheck) and check.on_fail == "block")

@@ -16,7 +16,7 @@ from dq_assets.checks.kinds.accepted import AcceptedCheck
 from dq_assets.checks.kinds.references import References
 from dq_assets.checks.kinds.rule import Rule
 from dq_assets.checks.kinds.sql import SqlCheck
-from dq_assets.project.tables import Model, Table
+from dq_assets.project.tables import Table
 from dq_assets.testkit.generator.code import columns_in, equated, parsed, python_constants, words
 from dq_assets.testkit.generator.drawing import matching
 
@@ -51,7 +51,7 @@ class Hints:
         for tree in _trees(table):
             for node in tree.walk():
                 self._read_sql(node)
-        if isinstance(table, Model) and not table.query:
+        if table.language == "python":
             self._read_python(table.code)
         for check in table.checks:
             if isinstance(check, AcceptedCheck):
@@ -92,7 +92,7 @@ class Hints:
 
 
 def _trees(table: Table) -> Iterator[exp.Expr]:
-    if isinstance(table, Model) and table.query:
+    if table.language == "sql":
         yield parsed(table.code)
     for check in table.checks:
         own = check.rule if isinstance(check, Rule) else check.sql if isinstance(check, SqlCheck) else None

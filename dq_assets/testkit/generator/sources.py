@@ -10,7 +10,6 @@ from dq_assets.core.timeline import Step
 from dq_assets.engines.base import Engine
 from dq_assets.pipeline.builders.intervals import Intervals
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Model, Silver
 from dq_assets.testkit.generator.candidates import FIRST_DAY, Candidates, candidates
 from dq_assets.testkit.generator.domain import Domain
 from dq_assets.testkit.generator.filters import Filter
@@ -25,7 +24,8 @@ class Sources:
     def __init__(self, project: Project, engine: Engine, known: Mapping[TableName, Sequence[Row]]) -> None:
         """`known` are the rows that the project's cases give for each source."""
         self.project, self._known = project, known
-        self._rules = {t.name: Rules(project, engine, t) for t in project.tables.values() if isinstance(t, Silver)}
+        silver = filter(None, map(project.source_silver, project.tables))
+        self._rules = {table.name: Rules(project, engine, table) for table in silver}
         self._domains: dict[tuple[TableName, tuple[Filter, ...]], Domain] = {}
         self.hints = Hints()
         for table in project.tables.values():
@@ -89,8 +89,7 @@ class Sources:
 
     @cached_property
     def _allowed(self) -> dict[tuple[TableName, str], Candidates]:
-        models = (table for table in self.project.tables.values() if isinstance(table, Model))
-        windows = sorted({model.settings.days_back for model in models} - {0})
+        windows = sorted({model.settings.days_back for model in self.project.models} - {0})
         found = {}
         for source, rules in self._rules.items():
             for column, kind in rules.table.source.stored_columns.items():

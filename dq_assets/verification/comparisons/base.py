@@ -45,9 +45,9 @@ class Comparison(ABC, Generic[T]):
         return False
 
     @classmethod
-    @abstractmethod
-    def of(cls, table: Table, run: Run, thorough: bool) -> Self | None:
-        """None if this kind of comparison is not for that table."""
+    def of(cls, table: T, run: Run, thorough: bool) -> Self | None:
+        """None if the table does not need this comparison now."""
+        return cls(table, run)
 
     @abstractmethod
     def rows_read(self) -> Mapping[Day, int]:

@@ -19,7 +19,7 @@ from dq_assets.ingest.delivery_order import first_deliveries
 from dq_assets.pipeline.archive_integrity import Archive
 from dq_assets.pipeline.connections import local_engine
 from dq_assets.pipeline.run_context import Run
-from dq_assets.project.tables import Bronze, Table
+from dq_assets.project.tables import Bronze
 from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.state.verifications import Repair
 from dq_assets.storage.folder import Folder, LocalFolder
@@ -54,8 +54,8 @@ class ArchivedDeliveries(Comparison[Bronze]):
         return True
 
     @classmethod
-    def of(cls, table: Table, run: Run, thorough: bool) -> Self | None:
-        return cls(table, run) if thorough and isinstance(table, Bronze) else None
+    def of(cls, table: Bronze, run: Run, thorough: bool) -> Self | None:
+        return cls(table, run) if thorough else None
 
     def rows_read(self) -> Mapping[Day, int]:
         return {None: self.served.snapshots.rows.rows}

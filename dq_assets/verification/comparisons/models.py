@@ -10,7 +10,7 @@ from dq_assets.core.results import Status
 from dq_assets.core.sql import Sql, sql
 from dq_assets.pipeline.evaluate import evaluate
 from dq_assets.pipeline.run_context import Run
-from dq_assets.project.tables import Model, Table
+from dq_assets.project.tables import Model
 from dq_assets.verification.comparisons.base import OptsOut, added_up
 from dq_assets.verification.comparisons.chance import is_left_to_chance
 from dq_assets.verification.comparisons.plain_build import PlainBuild, only
@@ -24,9 +24,7 @@ _VARIES = "its rows, since its code gives others each time that it runs"
 
 class PlainModel(PlainBuild[Model]):
     @classmethod
-    def of(cls, table: Table, run: Run, thorough: bool) -> Self | None:
-        if not isinstance(table, Model):
-            return None
+    def of(cls, table: Model, run: Run, thorough: bool) -> Self | None:
         comparison, result = cls(table, run), run.results.get(table.name)
         was_just_built_whole = result and result.status is Status.PUBLISHED and not comparison._is_built_by_day
         return None if was_just_built_whole and not thorough else comparison

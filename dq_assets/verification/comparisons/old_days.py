@@ -85,7 +85,7 @@ class ChecksOfOldDays(Comparison[Table]):
 def _may_fail_unseen(check: Check, table: Table, thorough: bool) -> bool:
     """A night sees every change to a stored table, so a daily share runs only what reads a database."""
     if isinstance(check, Reconcile):
-        return thorough or not all(name.is_stored for name in (table.name, *check.tables()))
+        return thorough or bool(table.connection) or check.reads_a_database()
     is_measured_by_day = bool(table.connection and table.day_column)
     return is_measured_by_day and isinstance(check, RowCheck | Unique)
 

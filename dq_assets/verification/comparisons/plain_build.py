@@ -65,7 +65,7 @@ class PlainBuild(Comparison[T]):
         days = span.among(context.counts_with_quarantined())
         checks = self.table.quarantines
         # Rows are sorted as they were only if all that the checks read is a stored version of another table.
-        is_fixed = all(table.is_stored and table != self.table.name for check in checks for table in check.tables())
+        is_fixed = not any(check.reads_a_database() or self.table.name in check.tables() for check in checks)
         if not checks or not is_fixed or context.quarantined is None:
             return Sides(engine, context.with_quarantined(days), expected, columns, snapshot.sliced_by)
 

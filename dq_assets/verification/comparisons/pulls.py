@@ -13,7 +13,7 @@ from dq_assets.core.sql import join, name, sql
 from dq_assets.engines.duck_calls import parquet
 from dq_assets.engines.queries import as_sample
 from dq_assets.pipeline.run_context import Run
-from dq_assets.project.tables import Bronze, Table
+from dq_assets.project.tables import Bronze
 from dq_assets.state.verifications import Repair
 from dq_assets.verification.comparisons.base import Comparison, OptsOut
 from dq_assets.verification.findings import REPAIR, Difference
@@ -35,8 +35,8 @@ class MissedRows(Comparison[Bronze]):
     against = "its database"
 
     @classmethod
-    def of(cls, table: Table, run: Run, thorough: bool) -> Self | None:
-        if not isinstance(table, Bronze) or not (database := table.source.database) or not database.cursor:
+    def of(cls, table: Bronze, run: Run, thorough: bool) -> Self | None:
+        if not (database := table.source.database) or not database.cursor:
             return None
         return cls(table, run) if thorough or share_may_scan(run.project, database.url.get_secret_value()) else None
 

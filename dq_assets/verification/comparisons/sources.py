@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Self
 
 from dq_assets.core import quoting
 from dq_assets.core.names import TableName
@@ -11,8 +10,7 @@ from dq_assets.pipeline.builders.history import history_rows
 from dq_assets.pipeline.builders.silver import delivered_rows
 from dq_assets.pipeline.planning.history import HistoryPlan
 from dq_assets.pipeline.planning.silver import SilverPlan
-from dq_assets.pipeline.run_context import Run
-from dq_assets.project.tables import History, Silver, Table
+from dq_assets.project.tables import History, Silver
 from dq_assets.relations.keys import repeated
 from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.state.verifications import Repair
@@ -24,10 +22,6 @@ from dq_assets.verification.turns import Span
 
 
 class PlainSilver(PlainBuild[Silver]):
-    @classmethod
-    def of(cls, table: Table, run: Run, thorough: bool) -> Self | None:
-        return cls(table, run) if isinstance(table, Silver) else None
-
     def shortcut_to_blame(self, differing: Sides) -> TableName | None:
         """Bronze, if its key index passes over a file that has the key of a row which differs."""
         key, bronze = self.table.key, self.build.input(self.table.bronze)
@@ -74,10 +68,6 @@ class PlainSilver(PlainBuild[Silver]):
 
 
 class PlainHistory(PlainBuild[History]):
-    @classmethod
-    def of(cls, table: Table, run: Run, thorough: bool) -> Self | None:
-        return cls(table, run) if isinstance(table, History) else None
-
     def plain_rows(self, span: Span) -> Iterator[tuple[Span, Sql]]:
         plan = self.build.plan
         assert isinstance(plan, HistoryPlan)

@@ -103,7 +103,7 @@ def _inputs_renamed(context: CheckContext) -> list[Finding]:
     new = {table: context.others[table].rows.row_count for table in context.origin.new_inputs}
     removed = context.origin.removed_inputs
     before, after = sum(removed.values()), sum(new.values())
-    same_grain = all(table.layer == "silver" for table in (*new, *removed)) and len(new) == len(removed)
+    same_grain = all(table.traits.has_source_grain for table in (*new, *removed)) and len(new) == len(removed)
     if not same_grain or after * 2 >= before:
         return []
     message = (

@@ -1,6 +1,6 @@
 """Start DuckDB while Python is still importing the rest, since start-up is a large share of a night."""
 
-from dq_assets.engines.instances import start_ahead
+from dq_assets.engines.duck_calls import start_ahead
 
 
 def warm_up(publishes: bool) -> None:

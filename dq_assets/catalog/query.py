@@ -16,13 +16,11 @@ if TYPE_CHECKING:
 
 @contextmanager
 def query_catalog(project: Project, catalog: Path, text: str) -> Iterator["duckdb.DuckDBPyConnection"]:
-    import duckdb
-
-    from dq_assets.engines.duck_calls import configure, explained
+    from dq_assets.engines.duck_calls import configure, explained, open_duckdb
     from dq_assets.engines.read_only import what_it_does_besides_reading
 
     with explained():
-        db = duckdb.connect()
+        db = open_duckdb()
     with TemporaryDirectory(prefix="dq-") as spill, db:
         configure(db, project.settings.timezone, {"preserve_insertion_order": True, "temp_directory": spill})
         project.warehouse.folder.connect(db)

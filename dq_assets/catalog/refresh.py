@@ -5,7 +5,6 @@ run, and a stamp beside the state says what it holds, so that finding it current
 """
 
 import json
-import shutil
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -24,7 +23,7 @@ from dq_assets.core.errors import QueryError
 from dq_assets.core.names import LAYERS, TableName
 from dq_assets.core.settings import fingerprint
 from dq_assets.core.sql import Sql, empty, join, name, sql
-from dq_assets.engines.duck_files import FILE_OPTIONS, wal_of
+from dq_assets.engines.duck_files import FILE_OPTIONS, Replacement, wal_of
 from dq_assets.project.project import Project
 from dq_assets.state.database import Busy
 from dq_assets.state.store import State
@@ -93,16 +92,10 @@ def _stale(project: Project, state: State) -> tuple[Stamp, Stamp, list[CatalogTa
 def _update(
     project: Project, state: State, old: Stamp, new: Stamp, tables: list[CatalogTable], tries_files: bool
 ) -> None:
-    from dq_assets.engines.duck_calls import explained
-    from dq_assets.engines.instances import new_instance
+    from dq_assets.engines.duck_calls import explained, open_duckdb
 
-    catalog, aside = project.warehouse.catalog, project.warehouse.private / "catalog.aside"
-    for leftover in (aside, wal_of(aside)):
-        leftover.unlink(missing_ok=True)
     statements = []
-    if old.file:
-        shutil.copyfile(catalog, aside)
-    else:
+    if not old.file:
         statements += [sql("create schema {s}", s=name(layer)) for layer in LAYERS] + [check_results(()).create()]
     for table in tables:
         if old.tables.get(table.name) != new.tables[table.name]:
@@ -114,18 +107,22 @@ def _update(
     statements += [*views, create_days(state)]
     if not old.file:
         statements.append(VIEWS)
-    with explained(), new_instance() as db:
-        project.warehouse.folder.connect(db)
-        db.execute(sql("attach {file} as catalog ({options}); use catalog", file=str(aside), options=FILE_OPTIONS))
-        db.execute(join([Sql("begin"), *statements], ";\n"))
-        for after in range(old.last_result, new.last_result, RESULTS_AT_ONCE):
-            if after > old.last_result:
-                db.execute("commit; checkpoint; begin")  # Nobody reads this copy yet.
-            page = state.results.between(after, min(after + RESULTS_AT_ONCE, new.last_result))
-            db.execute(check_results(page).insert())
-        db.execute("commit; checkpoint")
-    wal_of(catalog).unlink(missing_ok=True)
-    aside.replace(catalog)
+    catalog, aside = project.warehouse.catalog, project.warehouse.private / "catalog.aside"
+    with Replacement(catalog, aside) as replacement:
+        if old.file:
+            replacement.copy_original(with_permissions=False)
+        with explained(), open_duckdb() as db:
+            project.warehouse.folder.connect(db)
+            db.execute(sql("attach {file} as catalog ({options}); use catalog", file=str(aside), options=FILE_OPTIONS))
+            db.execute(join([Sql("begin"), *statements], ";\n"))
+            for after in range(old.last_result, new.last_result, RESULTS_AT_ONCE):
+                if after > old.last_result:
+                    db.execute("commit; checkpoint; begin")  # Nobody reads this copy yet.
+                page = state.results.between(after, min(after + RESULTS_AT_ONCE, new.last_result))
+                db.execute(check_results(page).insert())
+            db.execute("commit; checkpoint")
+        wal_of(catalog).unlink(missing_ok=True)
+        replacement.put_in_place()
     _stamp_file(project).write_text(json.dumps(asdict(replace(new, file=_identity(project), quarantines=quarantines))))
 
 
@@ -166,11 +163,10 @@ def _view(project: Project, table: TableName, snapshot: Snapshot, tries_files: b
 
 
 def _opens(project: Project, rows: Sql) -> bool:
-    from dq_assets.engines.duck_calls import explained
-    from dq_assets.engines.instances import new_instance
+    from dq_assets.engines.duck_calls import explained, open_duckdb
 
     try:
-        with explained(), new_instance() as db:
+        with explained(), open_duckdb() as db:
             project.warehouse.folder.connect(db)
             db.execute(sql("describe select * from {rows}", rows=rows))
     except QueryError:

@@ -2,13 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 from zoneinfo import ZoneInfo
 
 from dq_assets.core.sql import Sql, sql
 from dq_assets.engines.queries import Columns, QueryRunner
+from dq_assets.engines.types import Written
 
 if TYPE_CHECKING:
     import duckdb
@@ -19,13 +19,6 @@ Files = Mapping[str, int]
 
 Job = TypeVar("Job")
 Answer = TypeVar("Answer")
-
-
-@dataclass(frozen=True)
-class Written:
-    path: str
-    size: int
-    rows: int
 
 
 class Engine(QueryRunner):

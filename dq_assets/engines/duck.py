@@ -14,14 +14,13 @@ from zoneinfo import ZoneInfo
 import duckdb
 
 from dq_assets.core.sql import Sql, name, names, sql
-from dq_assets.engines.base import Answer, Engine, Files, Job, Written
+from dq_assets.engines.base import Answer, Engine, Files, Job
 from dq_assets.engines.clock import BUSINESS_DAY, stopped_at
-from dq_assets.engines.duck_calls import configure, copy, explained, parquet
+from dq_assets.engines.duck_calls import configure, copy, explained, open_duckdb, parquet
 from dq_assets.engines.frames import register, to_frame
-from dq_assets.engines.instances import new_instance
 from dq_assets.engines.key_index import KeyIndex
 from dq_assets.engines.queries import Columns
-from dq_assets.engines.types import stored_type
+from dq_assets.engines.types import Written, stored_type
 
 _FOR_LOCAL_FILES = {"async_threads": 0}
 """The system reads ahead already, so threads that do it again cost CPU and memory."""
@@ -36,7 +35,7 @@ class DuckDBEngine(Engine):
         connection: duckdb.DuckDBPyConnection | None = None,
     ) -> None:
         """`cache` is a local folder for spills and the key index; all of it can be made again."""
-        self.db = connection or new_instance()
+        self.db = connection or open_duckdb()
         spill = _spill_setting(self.db, cache) if cache else {}
         configure(self.db, timezone, {**_FOR_LOCAL_FILES, **spill, **(settings or {})})
         self.db.execute(BUSINESS_DAY)

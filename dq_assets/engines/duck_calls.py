@@ -1,7 +1,9 @@
-"""The few ways in which dq talks to a DuckDB connection."""
+"""The few ways in which dq opens a DuckDB connection and talks to it."""
 
 import re
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -9,12 +11,34 @@ import duckdb
 
 from dq_assets.core.errors import DqError, QueryError
 from dq_assets.core.sql import Sql, join, name, sql
-from dq_assets.engines.base import Written
+from dq_assets.engines.types import Written
 
+_started: deque[Future[duckdb.DuckDBPyConnection]] = deque()
 PARQUET_OPTIONS = Sql("format parquet, write_bloom_filter false, dictionary_size_limit 1024")
 """A larger dictionary takes a third longer to write, for files that are 7% smaller."""
 # DuckDB passes on what a registered file system raises as the text of a traceback.
 _FROM_STORAGE = re.compile(r"^(?:DqError|FileNotFoundError): (s3://.*)", re.MULTILINE)
+
+
+def start_ahead(count: int) -> None:
+    """For a short process that knows how many databases it will need.
+
+    Each takes tens of milliseconds to start, during which Python is free to go on.
+    """
+    pool = ThreadPoolExecutor(1)
+    _started.extend(pool.submit(duckdb.connect) for _ in range(count - len(_started)))
+    pool.shutdown(wait=False)
+
+
+def open_duckdb(timezone: str | None = None, settings: Mapping[str, object] | None = None) -> duckdb.DuckDBPyConnection:
+    """A new database in memory. With a time zone it is configured to read rows; without, it has DuckDB's defaults."""
+    try:
+        db = _started.popleft().result()
+    except IndexError:
+        db = duckdb.connect()
+    if timezone:
+        configure(db, timezone, settings)
+    return db
 
 
 def configure(db: duckdb.DuckDBPyConnection, timezone: str, settings: Mapping[str, object] | None = None) -> None:

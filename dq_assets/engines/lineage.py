@@ -91,13 +91,6 @@ def trace(query: Query, inputs: Mapping[str, Iterable[str] | None]) -> Lineage:
     return _query(query.tree, _Scope({table: Lineage.of_table(table, columns) for table, columns in inputs.items()}))
 
 
-def columns_shown_by(expression: str) -> set[str]:
-    """The names in an expression whose values its result can give away. A count gives away none."""
-    tree = Query.parse(f"select (\n{expression}\n)").tree
-    references = (node for node in _giving_values(tree["select_list"]) if node.get("class") == "COLUMN_REF")
-    return {part.lower() for node in references for part in node["column_names"]}
-
-
 def _query(node: Node, scope: _Scope) -> Lineage:
     for cte in node.get("cte_map", {}).get("map", ()):
         lineage = _query(cte["value"]["query_node"], scope).renamed(cte["value"].get("aliases", ()))

@@ -35,9 +35,9 @@ def read_ahead(texts: Collection[str]) -> None:
 
 @cache
 def _database() -> "duckdb.DuckDBPyConnection":
-    from dq_assets.engines.instances import new_instance
+    from dq_assets.engines.duck_calls import open_duckdb
 
-    return new_instance().execute("set threads = 1")
+    return open_duckdb().execute("set threads = 1")
 
 
 def _ask(call: Sql) -> str:

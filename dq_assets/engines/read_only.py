@@ -11,7 +11,7 @@ from itertools import pairwise
 import duckdb
 
 from dq_assets.engines import parser
-from dq_assets.engines.duck_calls import explained
+from dq_assets.engines.duck_calls import explained, open_duckdb
 
 _STARTS_A_QUERY = re.compile(r"select|from|with|values|table|describe|desc|show|summarize|(un)?pivot\w*|\(+")
 _READS = re.compile(
@@ -58,7 +58,7 @@ def _actions_in_tree(node: object) -> Iterator[str]:
 
 def _actions_in_words(words: list[str]) -> Iterator[str]:
     """For a PIVOT that finds its own columns, of which DuckDB gives no tree."""
-    with duckdb.connect() as db:
+    with open_duckdb() as db:
         listed = db.execute("select function_name from duckdb_functions() where function_type = 'table'").fetchall()
     acting = {function for (function,) in listed if not _READS.fullmatch(function)}
     for word, following in pairwise(words):

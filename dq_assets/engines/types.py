@@ -1,5 +1,6 @@
-"""The types that a Delta table can hold, and how DuckDB's map onto them."""
+"""The types that a Delta table can hold, and how DuckDB's map onto them; and a file that has been written."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from dq_assets.core.errors import BuildError
@@ -31,6 +32,13 @@ _STORED_AS = {
     "VARCHAR": ("varchar", "uuid", "enum", "time", "null"),
     TIMESTAMP: ("timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns", "timestamptz_ns"),
 }
+
+
+@dataclass(frozen=True)
+class Written:
+    path: str
+    size: int
+    rows: int
 
 
 def is_number(kind: str) -> bool:

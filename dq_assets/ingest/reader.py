@@ -13,8 +13,8 @@ import duckdb
 
 from dq_assets.core.phrases import some
 from dq_assets.core.sql import Sql, all_of, join, name, sql
-from dq_assets.engines.base import Written
 from dq_assets.engines.duck_calls import copy, parquet
+from dq_assets.engines.types import Written
 from dq_assets.ingest import dates, formats, numbers, values
 from dq_assets.ingest.cells import BadDelivery, Cells, Delivered, cell
 from dq_assets.ingest.headers import Binding, bind

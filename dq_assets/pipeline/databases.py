@@ -36,11 +36,12 @@ class Databases:
     _runners: dict[str, "DatabaseRunner"] = field(default_factory=dict)
 
     def runner(self, connection: str) -> "DatabaseRunner":
-        from dq_assets.engines.databases.connect import open_runner
+        from dq_assets.adapters import adapter_for
 
         if connection not in self._runners:
             how, folder = self.redirected.get(connection) or (self.project.connection(connection), self.project.folder)
-            self._runners[connection] = open_runner(connection, how, folder, self.project.settings.timezone, self.now)
+            adapter = adapter_for(connection, how, folder)
+            self._runners[connection] = adapter.runner(self.project.settings.timezone, self.now)
         return self._runners[connection]
 
     def given_up(self, connection: str) -> TableName | None:
@@ -67,16 +68,10 @@ def was_committed(publish_id: str, project: Project) -> bool:
 
     That is safe, since the next run publishes from what it finds there.
     """
+    from dq_assets.adapters import adapter_for
+
     called, _, transaction = publish_id.rpartition(" ")
     try:
-        connection = project.connection(called)
-        if connection.backend == "duckdb":
-            from dq_assets.engines.duck_files import identity_of
-
-            return identity_of(project.folder / connection.file) == transaction
-        from dq_assets.engines.databases.postgres_writer import PostgresWriter
-
-        with PostgresWriter(called, connection) as writer:
-            return writer.was_committed(transaction)
+        return adapter_for(called, project.connection(called), project.folder).was_committed(transaction)
     except (DqError, OSError, KeyError):
         return False

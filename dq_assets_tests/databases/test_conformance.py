@@ -5,9 +5,9 @@ from itertools import count
 
 import pytest
 
+from dq_assets.adapters import adapter_for
+from dq_assets.adapters.postgresql import Postgres
 from dq_assets.core.results import Outcome
-from dq_assets.engines.databases import dialects
-from dq_assets.engines.databases.connect import open_runner
 from dq_assets.engines.databases.settings import Connection
 from dq_assets.testkit.conformance import NOW, compare
 from dq_assets_tests.manual.test_reference_output import assert_as_listed
@@ -19,7 +19,7 @@ COLUMNS = (
 
 
 def compared_on_tables(database, folder):
-    runner, numbers = open_runner("dwh", Connection(url=database.url), folder, ZONE, NOW), count()
+    runner, numbers = adapter_for("dwh", Connection(url=database.url), folder).runner(ZONE, NOW), count()
 
     def place(rows):
         table = f"mart.sales_{next(numbers)}"
@@ -44,7 +44,7 @@ def test_each_check_fails_and_passes_where_it_does_in_duckdb(database, tmp_path)
 def test_dq_conform_needs_no_table_and_finds_a_dialect_that_is_wrong(pg, story, monkeypatch):
     story.settings('connections: {dwh: {url: "${DWH_URL}"}}')
     monkeypatch.setattr(
-        dialects.Postgres, "plain", lambda _, value, column: f"lower({value})" if column.type == "VARCHAR" else value
+        Postgres, "plain", lambda _, value, column: f"lower({value})" if column.type == "VARCHAR" else value
     )
     output = story.dq("conform", "dwh", "--json")
     assert output.code == 1

@@ -153,7 +153,8 @@ KILLED_AT = """
 import os, shutil, signal, sys
 import psycopg
 from dq_assets.cli.main import main
-from dq_assets.destinations import duckdb_file, postgres
+from dq_assets.adapters.duckdb.publishing import FileWriter
+from dq_assets.adapters.postgresql.publishing import PostgresWriter
 from dq_assets.state.versions import Versions
 
 left = int(sys.argv[1])
@@ -168,10 +169,10 @@ def counted(owner, name):
     setattr(owner, name, step)
 
 for name in ("_begin", "_alter", "_replace", "_copy_in"):
-    counted(postgres.PostgresTarget, name)
+    counted(PostgresWriter, name)
 counted(psycopg.Connection, "commit")
 counted(shutil, "copyfileobj")
-counted(duckdb_file.FileTarget, "_write")
+counted(FileWriter, "_write")
 counted(Versions, "propose")
 counted(Versions, "confirm")
 main(sys.argv[2:])
@@ -199,13 +200,13 @@ def test_a_kill_at_each_step_loses_nothing(story, bi):
 
 @pytest.mark.services
 def test_a_server_that_stops_in_the_middle_is_caught_up_by_the_next_run(story, pg, monkeypatch):
-    from dq_assets.destinations.postgres import PostgresTarget
+    from dq_assets.adapters.postgresql.publishing import PostgresWriter
 
     sales(story)
     story.run()
     with monkeypatch.context() as patch:
-        copy_in = PostgresTarget._copy_in
-        patch.setattr(PostgresTarget, "_copy_in", lambda *arguments: (copy_in(*arguments), pg.server.stop()))
+        copy_in = PostgresWriter._copy_in
+        patch.setattr(PostgresWriter, "_copy_in", lambda *arguments: (copy_in(*arguments), pg.server.stop()))
         night = story.run(next_file(story, 4, "3,2025-06-03,30"))
     assert (night.status("gold.daily"), open_incidents(story)) == ("published", [(BI, "connection")])
     pg.server.start()

@@ -9,8 +9,7 @@ from dq_assets.core.errors import UsageError, suggest
 from dq_assets.core.settings import fingerprint
 from dq_assets.core.sql import sql
 from dq_assets.engines import frames
-from dq_assets.engines.duck_calls import configure, explained
-from dq_assets.engines.instances import new_instance
+from dq_assets.engines.duck_calls import explained, open_duckdb
 from dq_assets.ingest.inbox import InboxLanding
 from dq_assets.pipeline.connections import open_state
 from dq_assets.project.project import Project
@@ -38,8 +37,7 @@ def deliver(project: Project, source: str, frame: Any, sender: str, identity: Se
 def _write(frame: Any, file: Path, timezone: str) -> None:
     import pandas as pd
 
-    with explained(), new_instance() as db:
-        configure(db, timezone, {"preserve_insertion_order": True})
+    with explained(), open_duckdb(timezone, {"preserve_insertion_order": True}) as db:
         if isinstance(frame, pd.DataFrame):
             frames.register(db, "frame", frame.reset_index(drop=not any(frame.index.names)))
         elif hasattr(frame, "__arrow_c_stream__"):

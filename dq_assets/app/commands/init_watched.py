@@ -13,10 +13,10 @@ from zoneinfo import ZoneInfo
 
 from pydantic import SecretStr, ValidationError
 
+from dq_assets.adapters import adapter_for
 from dq_assets.core import urls
 from dq_assets.core.errors import QueryError, Unreachable, UsageError
 from dq_assets.core.phrases import some
-from dq_assets.engines.databases.connect import open_runner
 from dq_assets.engines.databases.settings import Connection
 from dq_assets.project.project import Project
 from dq_assets.scaffold import texts
@@ -49,7 +49,8 @@ def draft_watched(
     local = ZoneInfo(str(timezone.value))
     moment = datetime.fromisoformat(now) if now else datetime.now(UTC)
     moment = moment.astimezone(local) if moment.tzinfo else moment.replace(tzinfo=local)
-    runner, drafts, left_out = open_runner(called, connection, folder, local.key, moment), {}, []
+    runner = adapter_for(called, connection, folder).runner(local.key, moment)
+    drafts, left_out = {}, []
     with closing(runner.session):
         found = runner.session.tables(schema)
         taken, watched = _in_use(folder, existing, called)
@@ -90,8 +91,8 @@ def _connection(url: str, zone: str, existing: Project | None) -> tuple[str, Con
         raise UsageError(
             f'first add the database to dq.yaml: connections: {{{CONNECTION}: {{url: "${{{VARIABLE}}}"}}}}'
         )
-    if connection.backend == "duckdb":
-        connection = Connection(url=SecretStr(f"duckdb:///{Path(connection.file).resolve()}"))
+    if file := adapter_for(CONNECTION, connection, Path()).file:
+        connection = Connection(url=SecretStr(f"duckdb:///{file}"))
     return CONNECTION, connection
 
 

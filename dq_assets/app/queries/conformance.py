@@ -2,8 +2,8 @@
 
 from contextlib import closing
 
+from dq_assets.adapters import adapter_for
 from dq_assets.core.errors import UsageError, suggest
-from dq_assets.engines.databases.connect import open_runner
 from dq_assets.project.project import Project
 from dq_assets.testkit.conformance import NOW, Compared, compare
 
@@ -12,6 +12,6 @@ def conformance(project: Project, connection: str) -> list[Compared]:
     settings = project.settings
     if connection not in settings.connections:
         raise UsageError(f"dq.yaml has no connection `{connection}`. {suggest(connection, settings.connections)}")
-    runner = open_runner(connection, settings.connections[connection], project.folder, settings.timezone, NOW)
+    runner = adapter_for(connection, settings.connections[connection], project.folder).runner(settings.timezone, NOW)
     with closing(runner.session):
         return list(compare(runner))

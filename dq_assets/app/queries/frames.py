@@ -5,9 +5,8 @@ from typing import Any
 from dq_assets.core.errors import DqError
 from dq_assets.core.names import TableName
 from dq_assets.core.sql import empty, sql
-from dq_assets.engines.duck_calls import configure, explained, parquet
+from dq_assets.engines.duck_calls import explained, open_duckdb, parquet
 from dq_assets.engines.frames import to_frame
-from dq_assets.engines.instances import new_instance
 from dq_assets.pipeline.connections import read_state
 from dq_assets.project.project import Project
 
@@ -21,8 +20,7 @@ def served_frame(project: Project, table: TableName, library: str = "pandas") ->
     snapshot = version.snapshots.rows
     paths = [project.warehouse.locate(table, file.name) for file in snapshot.files]
     rows = parquet(paths) if paths else empty(snapshot.columns)
-    with explained(), new_instance() as db:
-        configure(db, project.settings.timezone, {})
+    with explained(), open_duckdb(project.settings.timezone) as db:
         project.warehouse.folder.connect(db)
         if library == "pandas":
             return to_frame(db, rows)

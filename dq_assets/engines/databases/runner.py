@@ -57,7 +57,7 @@ class DatabaseRunner(QueryRunner):
         stored = {column: "VARCHAR" if kind == OTHER else kind for column, kind in columns.items()}
         local, table = self._local, self._local.materialize(empty(stored))
         typed = join(sql("try_cast(r[{n}] as {t})", n=n, t=Sql(kind)) for n, kind in enumerate(stored.values(), 1))
-        if self.dialect.name == "postgres" and self.stored_zone == self.zone:  # DuckDB reads its text, and sooner.
+        if self.dialect.duckdb_reads_its_text and self.stored_zone == self.zone:
             texts = join(sql("cast({c} as text)", c=name(column)) for column in columns)
             query = self.translator.query(sql("select {c} from {r}", c=texts, r=relation))
         for batch in self.session.batches(query):
@@ -85,9 +85,8 @@ class DatabaseRunner(QueryRunner):
     def expression(self, text: str, floats: frozenset[str] | None = None) -> Sql:
         if floats is None or not self.dialect.has_nan:
             return self.translator.expression(text)
-        in_postgres = self.dialect.name == "postgres"  # There, a decimal can be NaN too.
         decimals = {c.lower() for c, kind in self.translator.columns.items() if kind.type.startswith("DECIMAL")}
-        return self.translator.expression(text, floats | decimals if in_postgres else floats)
+        return self.translator.expression(text, floats | decimals if self.dialect.decimals_have_nan else floats)
 
     def select(self, text: str, relations: Mapping[TableName, Sql]) -> Sql:
         return self.translator.select(text, {str(table): rows for table, rows in relations.items()})

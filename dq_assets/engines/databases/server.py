@@ -75,25 +75,23 @@ class ServerSession(Session):
 
     def _tables(self, schema: str | None) -> list[tuple[str, str]]:
         inspector = sa.inspect(self._link)
-        schema = schema or (inspector.default_schema_name if self.dialect.name == "mysql" else None)
+        schema = schema or (inspector.default_schema_name if self.dialect.schemas_are_databases else None)
         schemas = [schema] if schema else [s for s in inspector.get_schema_names() if s.lower() not in ITS_OWN]
         found = [(s, t) for s in schemas for t in (*inspector.get_table_names(s), *inspector.get_view_names(s))]
-        if self.dialect.name != "postgres":
-            return found
-        found += [(s, table) for s in schemas for table in inspector.get_materialized_view_names(s)]
-        partitions = "select nspname, relname from pg_class join pg_namespace n on n.oid = relnamespace"
-        parts = set(self._rows(f"{partitions} where relispartition")[1])
+        if self.dialect.has_materialized_views:
+            found += [(s, table) for s in schemas for table in inspector.get_materialized_view_names(s)]
+        parts = set(self._rows(self.dialect.partitions)[1]) if self.dialect.partitions else set()
         return [table for table in found if table not in parts]
 
     def _constraints(self, schema: str, table: str) -> Constraints:
         inspector, found = sa.inspect(self._link), Constraints()
         with suppress(NotImplementedError, sa.exc.NoSuchTableError):
             found.keys.append(tuple(inspector.get_pk_constraint(table, schema)["constrained_columns"]))
-            found.keys.extend(tuple(one["column_names"]) for one in inspector.get_unique_constraints(table, schema))
+            found.keys.extend(tuple(key["column_names"]) for key in inspector.get_unique_constraints(table, schema))
             found.references.extend(
-                (tuple(one["constrained_columns"]), one["referred_table"], tuple(one["referred_columns"]))
-                for one in inspector.get_foreign_keys(table, schema)
-                if one["referred_schema"] in (None, schema)
+                (tuple(key["constrained_columns"]), key["referred_table"], tuple(key["referred_columns"]))
+                for key in inspector.get_foreign_keys(table, schema)
+                if key["referred_schema"] in (None, schema)
             )
         return found
 

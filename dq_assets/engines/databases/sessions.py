@@ -15,7 +15,7 @@ from dq_assets.core import phrases, urls
 from dq_assets.core.errors import DqError, QueryError, Unreachable
 from dq_assets.core.sql import Sql
 from dq_assets.engines.databases.columns import DatabaseColumn
-from dq_assets.engines.databases.dialects import dialect_of
+from dq_assets.engines.databases.dialect import Dialect
 from dq_assets.engines.databases.settings import Connection
 from dq_assets.engines.queries import QueryRunner
 
@@ -38,9 +38,9 @@ class Constraints:
 class Session(ABC):
     """Until `rest`, its statements see the database as of one moment."""
 
-    def __init__(self, name: str, connection: Connection, folder: Path, zone: str) -> None:
+    def __init__(self, name: str, connection: Connection, dialect: Dialect, folder: Path, zone: str) -> None:
         self.name, self.connection, self.folder, self.zone = name, connection, folder, zone
-        self.dialect = dialect_of(connection.backend)
+        self.dialect = dialect
         self.connected = False
 
     def rows(self, query: str) -> tuple[list[str], list[tuple[Any, ...]]]:

@@ -14,7 +14,7 @@ from sqlglot import exp
 from dq_assets.core.errors import QueryError
 from dq_assets.core.sql import Sql
 from dq_assets.engines.databases.columns import DatabaseColumn
-from dq_assets.engines.databases.dialects import Dialect
+from dq_assets.engines.databases.dialect import Dialect
 from dq_assets.engines.types import is_number
 
 logging.getLogger("sqlglot").setLevel(logging.ERROR)  # Its warnings quote the query.

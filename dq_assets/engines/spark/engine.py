@@ -11,7 +11,7 @@ import duckdb
 from pyspark.sql import DataFrame
 
 from dq_assets.core.sql import Sql, name, names, sql
-from dq_assets.engines.base import Answer, Engine, Job, Written
+from dq_assets.engines.base import Answer, Engine, Job
 from dq_assets.engines.duck import DuckDBEngine
 from dq_assets.engines.duck_calls import explained as duckdb_explained
 from dq_assets.engines.duck_calls import parquet
@@ -23,6 +23,7 @@ from dq_assets.engines.spark.translation.native import DIGEST
 from dq_assets.engines.spark.translation.plans import fields, translate
 from dq_assets.engines.spark.views import Views, schema
 from dq_assets.engines.spark.workers import ANSWERS, Worker, heard, typed
+from dq_assets.engines.types import Written
 
 WRITES_AT_ONCE = 8
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from dq_assets.core.errors import DqError, QueryError
 from dq_assets.core.sql import Sql, join, name, sql
-from dq_assets.engines.duck_calls import configure, copy, explained, parquet
+from dq_assets.engines.duck_calls import copy, explained, open_duckdb, parquet
 
 FILE_BYTES = 256 << 20
 """In memory, before compression."""
@@ -112,9 +112,7 @@ def heard(answers: Any) -> list[Any]:
 
 
 def _database(timezone: str) -> duckdb.DuckDBPyConnection:
-    db = duckdb.connect(config={"threads": 1})  # Spark gives a task one core.
-    configure(db, timezone)
-    return db
+    return open_duckdb(timezone, {"threads": 1})  # Spark gives a task one core.
 
 
 _shared = cache(_database)

@@ -9,11 +9,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from zoneinfo import ZoneInfo
 
-import duckdb
-
 from dq_assets.core.deliveries import PULLED, Delivery
 from dq_assets.core.settings import fingerprint
-from dq_assets.engines.duck_calls import configure, explained
+from dq_assets.engines.duck_calls import explained, open_duckdb
 from dq_assets.ingest.database.changed_rows import ChangedRows
 from dq_assets.ingest.database.connecting import fetch_window
 from dq_assets.ingest.database.cursor import LOOKBACK, Cursor, value_of
@@ -88,8 +86,7 @@ class Pulling:
         self.warehouse.cache.mkdir(parents=True, exist_ok=True)
         with ExitStack() as stack, explained():
             scratch = Path(stack.enter_context(TemporaryDirectory(prefix="tmp", dir=self.warehouse.cache)))
-            db = stack.enter_context(duckdb.connect())
-            configure(db, "UTC", {"temp_directory": str(scratch / "spill")})
+            db = stack.enter_context(open_duckdb("UTC", {"temp_directory": str(scratch / "spill")}))
             window = fetch_window(db, self.database, cursor, since and value_of(since), project_folder, scratch)
             overlapping = self._overlapping(cursor.position(value_of(since)) if cursor and since else None)
             local = (self.warehouse.folder.local(archive_path(self._name, pull.content)) for pull in overlapping)

@@ -16,7 +16,7 @@ ENDING_BYTES = 64_000
 
 
 def may_have_been_misread(table: Bronze, build: Build, delivery: Delivery) -> bool:
-    from dq_assets.engines.instances import new_instance
+    from dq_assets.engines.duck_calls import open_duckdb
     from dq_assets.ingest import dates, formats
     from dq_assets.ingest.formats.parquet import int96_columns
 
@@ -35,7 +35,7 @@ def may_have_been_misread(table: Bronze, build: Build, delivery: Delivery) -> bo
             return bool(re.search(rb"(total|totals|sum)\b", stream.read().lower()))
     if not times or delivery.pulled or delivery.path.lower().endswith(".gz"):
         return bool(times) and not delivery.pulled
-    with archived as file, new_instance() as db:
+    with archived as file, open_duckdb() as db:
         return bool(int96_columns(db, file))
 
 

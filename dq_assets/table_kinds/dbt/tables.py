@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 
+from dq_assets.adapters import Adapter, adapter_for
 from dq_assets.checks.base import Check
 from dq_assets.checks.grain import Grain
 from dq_assets.checks.kinds.conserved import Conserved
@@ -24,8 +25,7 @@ from dq_assets.dbt.aliases import made_from
 from dq_assets.dbt.files import DbtFiles
 from dq_assets.dbt.manifest import Node
 from dq_assets.dbt.running import manifest_of
-from dq_assets.engines.databases.dialects import dialect_of
-from dq_assets.engines.databases.settings import Connection, joined_name
+from dq_assets.engines.databases.settings import joined_name
 from dq_assets.project.loading import Loader
 from dq_assets.project.settings import DBT_PROFILE, ProjectSettings
 from dq_assets.project.table_settings import closed_on
@@ -46,7 +46,7 @@ SETTINGS = DbtTableSettings
 @dataclass(frozen=True, eq=False)
 class DbtProject:
     files: DbtFiles
-    connection: Connection
+    adapter: Adapter
     nodes: Mapping[str, Node]
 
     @property
@@ -154,10 +154,9 @@ def dbt_tables(
         connection = project.connections[project.connection_named(called, file, ("dbt", "connection"))]
     else:
         connection = files.connection
-    dialect_of(connection.backend)
-    in_a_file = connection.backend == "duckdb" and project.dbt.mode == "gate"
-    nodes = manifest_of(files, (folder / connection.file).resolve() if in_a_file else None).nodes
-    dbt = DbtProject(files, connection, nodes)
+    adapter = adapter_for(called or DBT_PROFILE, connection, folder)
+    nodes = manifest_of(files, adapter.file if project.dbt.mode == "gate" else None).nodes
+    dbt = DbtProject(files, adapter, nodes)
     databases = {node.database for node in nodes.values() if not node.is_source}
     chosen = {
         n.id: TableName(f"dbt.{n.name}")
@@ -190,7 +189,7 @@ def dbt_tables(
             fingerprint=fingerprint(node.schema, node.alias),
             was=None,
             settings=settings,
-            connection=called or DBT_PROFILE,
+            connection=adapter.called,
             table=joined_name(node.schema, node.alias),
             node=node,
             dbt=dbt,

@@ -3,14 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from pathlib import Path
 from shutil import copy
 from tempfile import TemporaryDirectory
 
 from dq_assets.checks.context import Report
 from dq_assets.checks.kinds.dbt_test import DbtTest
 from dq_assets.core.errors import BuildError
-from dq_assets.core.extras import require
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Status, TableResult
 from dq_assets.dbt.running import Dbt, opened
@@ -26,7 +24,7 @@ from dq_assets.state.store import State
 from dq_assets.state.versions import Version
 from dq_assets.table_kinds.dbt.measuring import candidate_of
 from dq_assets.table_kinds.dbt.run_results import reports_left_by_dbt
-from dq_assets.table_kinds.dbt.tables import DbtProject, DbtTable
+from dq_assets.table_kinds.dbt.tables import DbtTable
 from dq_assets.table_kinds.watched.target import WatchedTarget
 
 
@@ -50,10 +48,9 @@ class DbtTarget(WatchedTarget):
         for table in self.tables:
             _require_named_tables(table, run)
         self.require_connection(first)
-        in_a_file = project.connection.backend == "duckdb"
-        file = (run.project.folder / project.connection.file).resolve() if in_a_file else None
-        dbt = self.resources.enter_context(opened(project.files, file))
-        staging = self._staging = self.resources.enter_context(closing(_staging(project, first.connection, file)))
+        dbt = self.resources.enter_context(opened(project.files, project.adapter.file))
+        staging = project.adapter.staging(list(project.nodes.values()), project.files.folder)
+        self._staging = self.resources.enter_context(closing(staging))
         run.listener.working(first.name, "building with dbt", 0, 0)
         staging.prepare()
         try:
@@ -140,18 +137,6 @@ class DbtTarget(WatchedTarget):
 
 
 TARGET = DbtTarget
-
-
-def _staging(project: DbtProject, connection: str, file: Path | None) -> Staging:
-    nodes = list(project.nodes.values())
-    if file:
-        from dq_assets.dbt.staging_duckdb import FileStaging
-
-        return FileStaging(nodes, project.connection, file, project.files.folder)
-    require("psycopg", "postgres", "gating dbt on Postgres")
-    from dq_assets.dbt.staging_postgres import SchemaStaging
-
-    return SchemaStaging(nodes, connection, project.connection)
 
 
 def _build(dbt: Dbt, tables: Sequence[DbtTable], run: Run) -> dict[str, Report]:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from dq_assets.core.days import Day
 from dq_assets.core.sql import Sql, day_in, names, sql
-from dq_assets.destinations.base import STATUS_COLUMNS, STATUS_TABLE, StatusRow, Writer
+from dq_assets.engines.databases.copies import STATUS_COLUMNS, STATUS_TABLE, StatusRow, Writer
 from dq_assets.engines.duck import DuckDBEngine
 from dq_assets.pipeline.connections import local_engine
 from dq_assets.relations.parquet import ParquetRelation

@@ -6,6 +6,7 @@ from datetime import datetime
 from fnmatch import fnmatchcase
 from functools import cached_property
 
+from dq_assets.adapters import adapter_class, backends
 from dq_assets.core.errors import suggest
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Status
@@ -54,7 +55,8 @@ def _destinations(loader: Loader) -> Iterator[Destination]:
     for name, settings in project.publish.items():
         place = ("publish", name)
         connection = project.connection_named(settings.connection, file, (*place, "connection"))
-        if (backend := project.connections[connection].backend) not in ("postgresql", "duckdb"):
+        backend = project.connections[connection].backend
+        if backend not in backends() or not adapter_class(backend).can_write:
             raise file.error((*place, "connection"), f"dq publishes to Postgres and to a DuckDB file, not to {backend}")
         carried: dict[str, TableName | None] = {"dq_tables": None}
         for pattern in settings.tables:

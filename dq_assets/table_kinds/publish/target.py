@@ -5,16 +5,16 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from dataclasses import dataclass, field, replace
 from uuid import uuid4
 
+from dq_assets.adapters import adapter_for
 from dq_assets.core import phrases, quoting
 from dq_assets.core.days import format_day, parse_day
 from dq_assets.core.decisions import released_findings
 from dq_assets.core.errors import BuildError, Damaged, DqError
-from dq_assets.core.extras import require
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Status, TableResult
 from dq_assets.core.sql import names, sql
 from dq_assets.core.watermarks import Watermarks, earliest
-from dq_assets.destinations.base import Copy, Existing, StatusRow, UnfitValue, Writer
+from dq_assets.engines.databases.copies import Copy, Existing, StatusRow, UnfitValue, Writer
 from dq_assets.engines.duck import DuckDBEngine
 from dq_assets.pipeline import outcomes
 from dq_assets.pipeline.connections import local_engine
@@ -115,14 +115,7 @@ TARGET = CopyTarget
 
 def writer_of(destination: Destination, run: Run, engine: DuckDBEngine) -> Writer:
     connection = run.project.settings.connections[destination.connection]
-    if connection.backend == "duckdb":
-        from dq_assets.destinations.duckdb_file import FileTarget
-
-        return FileTarget(engine.db, destination.schema, destination.connection, run.project.folder / connection.file)
-    require("psycopg", "postgres", "publishing to Postgres")
-    from dq_assets.destinations.postgres import PostgresTarget
-
-    return PostgresTarget(engine.db, destination.schema, destination.connection, connection)
+    return adapter_for(destination.connection, connection, run.project.folder).writer(engine.db, destination.schema)
 
 
 @dataclass

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from pydantic import Field
 
+from dq_assets.adapters import adapter_class
 from dq_assets.checks.base import IN_A_DATABASE, Check
 from dq_assets.checks.kinds.volume import Volume
 from dq_assets.checks.kinds.volume.bands import VolumeSettings
@@ -22,7 +23,6 @@ from dq_assets.core.errors import UsageError
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Status
 from dq_assets.core.settings import Duration, Names, fingerprint
-from dq_assets.engines.databases.dialects import dialect_of
 from dq_assets.project.loading import Loader
 from dq_assets.project.settings import ProjectSettings
 from dq_assets.project.table_settings import TableSettings, closed_on
@@ -168,7 +168,7 @@ def watched_table(name: TableName, file: YamlFile, project: ProjectSettings, cal
     settings = measured_settings(file, WatchedSettings)
     connection = project.connection_named(settings.connection, file, ("connection",))
     try:
-        dialect_of(project.connections[connection].backend)
+        adapter_class(project.connections[connection].backend)
     except UsageError as error:
         raise file.error(("connection",), str(error)) from None
     return Watched(

@@ -5,12 +5,13 @@ import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
 from dq_assets.core.errors import Damaged, QueryError, Unreachable
 from dq_assets.core.sql import Sql, empty, join, name, names, sql, where
-from dq_assets.destinations.base import (
+from dq_assets.engines.databases.copies import (
     MARK,
     STATUS_COLUMNS,
     STATUS_TABLE,
@@ -19,10 +20,9 @@ from dq_assets.destinations.base import (
     Plan,
     StatusRow,
     Writer,
-    status_columns,
-    status_rows,
+    status_values,
 )
-from dq_assets.engines.duck_files import FILE_OPTIONS, attach_to_read, identity_of, wal_of
+from dq_assets.engines.duck_files import FILE_OPTIONS, Replacement, attach_to_read, identity_of, wal_of
 from dq_assets.engines.queries import Columns
 
 # DuckDB has no class of error for damage. A Parquet file that is cut short is another table's trouble.
@@ -31,10 +31,10 @@ _DAMAGE = re.compile(
 )
 
 
-class FileTarget(Writer):
+class FileWriter(Writer):
     def __init__(self, db: duckdb.DuckDBPyConnection, schema: str, called: str, file: Path) -> None:
         super().__init__(db, schema)
-        self.called, self.file = called, file.resolve()
+        self.called, self.file = called, file
         self.aside = self.file.with_name(f".{self.file.name}.dq-aside")
 
     def types(self, columns: Columns) -> dict[str, str]:
@@ -44,7 +44,17 @@ class FileTarget(Writer):
     @contextmanager
     def publishing(self, names: Collection[str], plan: Plan) -> Iterator[str]:
         with self._naming_damage():
-            yield from self._publish(names, plan)
+            existing, statuses = self._read(names) if self.file.exists() else ({}, [])
+            copies, new_statuses = plan(existing, statuses)
+            if not copies and new_statuses == statuses:
+                yield identity_of(self.file)
+                return
+            with self._replacement() as replacement:
+                if self.file.exists():
+                    replacement.copy_original()
+                self._write(copies, existing, new_statuses)
+                yield identity_of(self.aside)
+                replacement.put_in_place()
 
     @contextmanager
     def _naming_damage(self) -> Iterator[None]:
@@ -60,36 +70,14 @@ class FileTarget(Writer):
             )
             raise Damaged(f"the file of the database `{self.called}` is cut short or damaged", remedy) from error
 
-    def _publish(self, names: Collection[str], plan: Plan) -> Iterator[str]:
-        existing, statuses = self._read(names) if self.file.exists() else ({}, [])
-        copies, new_statuses = plan(existing, statuses)
-        if not copies and new_statuses == statuses:
-            yield identity_of(self.file)
-            return
-        self._clear_aside()
-        if not self.file.exists():
-            self.file.parent.mkdir(parents=True, exist_ok=True)
-            self._write(sql("type duckdb, {o}", o=FILE_OPTIONS), copies, existing, new_statuses)
-            yield identity_of(self.aside)
-            self.aside.replace(self.file)
-            return
-        # It stays open to the end, since closing any handle on a file would give up the lock that keeps writers out.
-        with self.file.open("rb") as original:
-            with self.aside.open("wb") as copy:
-                shutil.copyfileobj(original, copy, 1 << 20)
-            shutil.copymode(self.file, self.aside)
-            self._write(Sql("type duckdb"), copies, existing, new_statuses)
-            yield identity_of(self.aside)
-            self.aside.replace(self.file)
-
     def purge(self, names: Collection[str]) -> None:
         self.db.execute("detach database if exists dq_old")
         attach_to_read(self.db, self.file, "dq_old", f"the database `{self.called}`")
-        self._clear_aside()
-        copying = "attach {f} as dq_new (type duckdb, {o}); copy from database dq_old to dq_new; detach dq_new"
-        self.db.execute(sql(copying, f=str(self.aside), o=FILE_OPTIONS))
-        shutil.copymode(self.file, self.aside)
-        self.aside.replace(self.file)
+        with self._replacement() as replacement:
+            copying = "attach {f} as dq_new (type duckdb, {o}); copy from database dq_old to dq_new; detach dq_new"
+            self.db.execute(sql(copying, f=str(self.aside), o=FILE_OPTIONS))
+            shutil.copymode(self.file, self.aside)
+            replacement.put_in_place()
 
     @contextmanager
     def read_back(self, table: str, columns: Columns, condition: Sql) -> Iterator[Sql | None]:
@@ -97,15 +85,14 @@ class FileTarget(Writer):
             found = self._read([table])[0].get(table) if self.file.exists() else None
             try:
                 is_alike = found and found.columns == self.types(columns)
-                yield where(self._named("dq_old", table), condition) if is_alike else None
+                yield where(self._named(table), condition) if is_alike else None
             finally:
                 self.db.execute("detach database if exists dq_old")
 
-    def _clear_aside(self) -> None:
+    def _replacement(self) -> Replacement:
         if wal_of(self.file).exists():
             raise Unreachable(f"the database `{self.called}` was not closed by its last writer. Open it, and close it")
-        for leftover in (self.aside, wal_of(self.aside)):
-            leftover.unlink(missing_ok=True)
+        return Replacement(self.file, self.aside)
 
     def _read(self, tables: Collection[str]) -> tuple[dict[str, Existing], list[StatusRow]]:
         attach_to_read(self.db, self.file, "dq_old", f"the database `{self.called}`")
@@ -114,32 +101,25 @@ class FileTarget(Writer):
             " from duckdb_tables() union all select database_name, schema_name, view_name, null from duckdb_views())"
             " where d = 'dq_old' and lower(s) = lower({s}) and lower(n) in ({t}) order by 1"
         )
-        existing = {}
-        for table, comment in self.db.execute(sql(query, s=self.schema, t=join([*tables, STATUS_TABLE]))).fetchall():
-            if (comment or "").startswith(MARK):
-                rows = self.db.sql(sql("from {t}", t=self._named("dq_old", table)))
-                columns = dict(zip(rows.columns, map(str, rows.types), strict=True))
-                existing[table] = Existing(True, columns, is_empty=not rows.limit(1).fetchall())
-            else:
-                existing[table] = Existing(False, {})
-        self.refuse_others(existing)
-        if STATUS_TABLE not in existing:
-            return existing, []
-        selected = status_columns(existing[STATUS_TABLE])
-        found = self.db.execute(sql("select {c} from {t}", c=selected, t=self._named("dq_old", STATUS_TABLE)))
-        return existing, status_rows(found.fetchall())
+        comments = self._rows(sql(query, s=self.schema, t=join([*tables, STATUS_TABLE])))
+        return self._survey(dict(comments))
 
-    def _write(
-        self, options: Sql, copies: list[Copy], existing: dict[str, Existing], statuses: list[StatusRow]
-    ) -> None:
-        values = join(sql("({v})", v=join(row)) for row in statuses)
-        rows = sql("(from (values {v}) as t({c}))", v=values, c=names(STATUS_COLUMNS))
+    def _rows(self, query: Sql) -> list[tuple[Any, ...]]:
+        return self.db.execute(query).fetchall()
+
+    def _columns(self, table: Sql) -> dict[str, str]:
+        rows = self.db.sql(sql("from {t}", t=table))
+        return dict(zip(rows.columns, map(str, rows.types), strict=True))
+
+    def _write(self, copies: list[Copy], existing: dict[str, Existing], statuses: list[StatusRow]) -> None:
+        options = Sql("type duckdb") if self.aside.exists() else sql("type duckdb, {o}", o=FILE_OPTIONS)
+        rows = sql("(from (values {v}) as t({c}))", v=status_values(statuses), c=names(STATUS_COLUMNS))
         statements = [
             sql("attach {f} as dq_new ({options})", f=str(self.aside), options=options),
             sql("create schema if not exists dq_new.{s}", s=name(self.schema)),
         ]
         for copy in [*copies, Copy(STATUS_TABLE, STATUS_COLUMNS, None, None, rows)]:
-            table, found = self._named("dq_new", copy.name), existing.get(copy.name)
+            table, found = self._named(copy.name, "dq_new"), existing.get(copy.name)
             if found and copy.days is not None:
                 statements.append(sql("delete from {t} where {days}", t=table, days=copy.replaced))
             else:
@@ -150,5 +130,5 @@ class FileTarget(Writer):
             )
         self.db.execute(join([*statements, Sql("detach dq_new")], ";\n"))
 
-    def _named(self, database: str, table: str) -> Sql:
+    def _named(self, table: str, database: str = "dq_old") -> Sql:
         return sql("{d}.{s}.{t}", d=name(database), s=name(self.schema), t=name(table))

@@ -13,9 +13,8 @@ from dq_assets.dbt.manifest import Node
 from dq_assets.dbt.running import staged_file
 from dq_assets.dbt.staging import Staging
 from dq_assets.engines.databases.settings import Connection
-from dq_assets.engines.duck_calls import explained
-from dq_assets.engines.duck_files import attach_to_read, catalog_name, identity_of, wal_of
-from dq_assets.engines.instances import new_instance
+from dq_assets.engines.duck_calls import explained, open_duckdb
+from dq_assets.engines.duck_files import Replacement, attach_to_read, catalog_name, identity_of, wal_of
 
 
 class FileStaging(Staging):
@@ -28,17 +27,14 @@ class FileStaging(Staging):
     def prepare(self) -> None:
         shutil.rmtree(self.staged.parent, ignore_errors=True)
         self.staged.parent.mkdir(parents=True, mode=0o700)
-        self._db = self._held.enter_context(new_instance())
+        self._db = self._held.enter_context(open_duckdb())
+        self._replacement = self._held.enter_context(Replacement(self.file, self.staged))
         if not self.file.exists():
             return
         if wal_of(self.file).exists():
             raise Unreachable(f"{self.file.name} is being written to, or was not closed by its last writer")
-        copied = self.file.stat().st_mtime_ns
-        shutil.copy(self.file, self.staged)
-        # A reader's lock keeps out a writer, whose work the rename would undo. Closing any handle would give it up.
         attach_to_read(self._db, self.file, "dq_published", self.file.name)
-        if self.file.stat().st_mtime_ns != copied:
-            raise Unreachable(f"{self.file.name} was written to while it was being copied")
+        self._replacement.copy_original()
 
     @contextmanager
     def publishing(self, passed: Sequence[Node]) -> Iterator[str]:
@@ -52,7 +48,7 @@ class FileStaging(Staging):
                     self._put_back(node)
                 self._db.execute(sql("use memory; detach {c}", c=catalog))
         yield identity_of(self.staged)
-        self.staged.replace(self.file)
+        self._replacement.put_in_place()
 
     def close(self) -> None:
         self._held.close()

@@ -6,13 +6,15 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import duckdb
 import psycopg
 
+from dq_assets.adapters.postgresql.session import LONGEST_NAME, WriteSession
 from dq_assets.core.errors import BuildError
 from dq_assets.core.sql import Sql, join, name, names, sql, where
-from dq_assets.destinations.base import (
+from dq_assets.engines.databases.copies import (
     MARK,
     STATUS_COLUMNS,
     STATUS_TABLE,
@@ -22,10 +24,8 @@ from dq_assets.destinations.base import (
     StatusRow,
     UnfitValue,
     Writer,
-    status_columns,
-    status_rows,
+    status_values,
 )
-from dq_assets.engines.databases.postgres_writer import LONGEST_NAME, PostgresWriter
 from dq_assets.engines.databases.settings import Connection
 from dq_assets.engines.queries import Columns
 from dq_assets.engines.types import TIMESTAMP, is_number
@@ -58,10 +58,10 @@ LONGEST_ROW = 8 << 20
 """In bytes, of a row that is read back. DuckDB's buffers are several times this size."""
 
 
-class PostgresTarget(Writer):
+class PostgresWriter(Writer):
     def __init__(self, db: duckdb.DuckDBPyConnection, schema: str, called: str, connection: Connection) -> None:
         super().__init__(db, schema)
-        self.writer = PostgresWriter(called, connection)
+        self.session = WriteSession(called, connection)
 
     def types(self, columns: Columns) -> dict[str, str]:
         def of(kind: str) -> str:
@@ -71,18 +71,18 @@ class PostgresTarget(Writer):
 
     @contextmanager
     def publishing(self, names: Collection[str], plan: Plan) -> Iterator[str]:
-        with self.writer as writer:
+        with self.session as session:
             existing, statuses = self._begin(names)
             copies, new_statuses = plan(existing, statuses)
             self._refuse_long_names(copies)
-            writer.create_schema(self.schema)
+            session.create_schema(self.schema)
             if STATUS_TABLE not in existing:
                 self._create(STATUS_TABLE, STATUS_COLUMNS)
             elif lost := {c: kind for c, kind in STATUS_COLUMNS.items() if c not in existing[STATUS_TABLE].columns}:
                 self._alter(STATUS_TABLE, [], self.types(lost))
             identified = self._identify_rows(existing)
             if self._add_columns(copies, existing) or identified:
-                writer.link.commit()
+                session.link.commit()
                 existing, statuses = self._begin(names)
                 copies, new_statuses = plan(existing, statuses)
             # A table that changes shape is locked until the commit, so it goes last.
@@ -90,27 +90,27 @@ class PostgresTarget(Writer):
                 self._replace(copy, existing)
             if new_statuses != statuses:
                 self._replace_statuses(new_statuses)
-            yield writer.transaction_id()
-            writer.link.commit()
+            yield session.transaction_id()
+            session.link.commit()
 
     def purge(self, names: Collection[str]) -> None:
-        with self.writer as writer:
+        with self.session as session:
             for table in (*names, STATUS_TABLE):
-                writer.vacuum(self._named(table))
+                session.vacuum(self._named(table))
 
     @contextmanager
     def read_back(self, table: str, columns: Columns, condition: Sql) -> Iterator[Sql | None]:
         with TemporaryDirectory(prefix="dq-verify-") as folder:
             file = Path(folder, "rows.csv")
-            with self.writer as writer:
-                writer.begin(self.schema)
-                is_alike = writer.columns(self._named(table)) == self.types(columns)
+            with self.session as session:
+                session.begin(self.schema)
+                is_alike = session.columns(self._named(table)) == self.types(columns)
                 if is_alike:
                     self._copy_out(table, columns, condition, file)
             yield self._typed(file, columns) if is_alike else None
 
     def _copy_out(self, table: str, columns: Columns, condition: Sql, file: Path) -> None:
-        self.writer.execute("set local datestyle = iso; set local timezone = 'UTC'; set local extra_float_digits = 3")
+        self.session.execute("set local datestyle = iso; set local timezone = 'UTC'; set local extra_float_digits = 3")
         as_text = join(
             sql("encode({c}, 'hex')" if kind == "bytea" else "{c}", c=name(column))
             for column, kind in self.types(columns).items()
@@ -118,7 +118,7 @@ class PostgresTarget(Writer):
         # The first column keeps a row of one NULL from being an empty line.
         query = "copy (select 1, {c} from {t} where {condition}) to stdout (format csv, force_quote *)"
         statement = sql(query, c=as_text, t=self._named(table), condition=condition)
-        with file.open("wb") as rows, self.writer.link.cursor().copy(statement.encode()) as stream:
+        with file.open("wb") as rows, self.session.link.cursor().copy(statement.encode()) as stream:
             rows.writelines(stream)
 
     def _typed(self, file: Path, columns: Columns) -> Sql:
@@ -138,28 +138,25 @@ class PostgresTarget(Writer):
         return sql(query, typed=typed, file=str(file), texts=texts, longest=LONGEST_ROW)
 
     def _begin(self, tables: Collection[str]) -> tuple[dict[str, Existing], list[StatusRow]]:
-        writer, existing = self.writer, {}
-        writer.begin(self.schema)
+        self.session.begin(self.schema)
         query = (
             "select relname, obj_description(c.oid, 'pg_class') from pg_class c join pg_namespace n"
             " on n.oid = relnamespace where nspname = {s} and relname in ({t}) order by 1"
         )
-        for table, comment in writer.execute(query, s=self.schema, t=join([*tables, STATUS_TABLE])):
-            ours, named = (comment or "").startswith(MARK), self._named(table)
-            is_empty = ours and not writer.execute("select 1 from {t} limit 1", t=named)
-            existing[table] = Existing(ours, writer.columns(named), is_empty)
-        self.refuse_others(existing)
-        if STATUS_TABLE not in existing:
-            return existing, []
-        columns = status_columns(existing[STATUS_TABLE])
-        return existing, status_rows(writer.execute("select {c} from {t}", c=columns, t=self._named(STATUS_TABLE)))
+        return self._survey(dict(self.session.execute(query, s=self.schema, t=join([*tables, STATUS_TABLE]))))
+
+    def _rows(self, query: Sql) -> list[tuple[Any, ...]]:
+        return self.session.execute("{query}", query=query)
+
+    def _columns(self, table: Sql) -> dict[str, str]:
+        return self.session.columns(table)
 
     def _replace_statuses(self, statuses: Sequence[StatusRow]) -> None:
-        self.writer.execute(
+        self.session.execute(
             "delete from {t}; insert into {t} ({c}) values {rows}",
             t=self._named(STATUS_TABLE),
             c=names(STATUS_COLUMNS),
-            rows=join(sql("({v})", v=join(row)) for row in statuses),
+            rows=status_values(statuses),
         )
 
     def _identify_rows(self, tables: Collection[str]) -> bool:
@@ -170,9 +167,9 @@ class PostgresTarget(Writer):
             " and relreplident in ('d', 'n')"
             " and not exists (select from pg_index where indrelid = c.oid and indisprimary)"
         )
-        unidentified = [table for (table,) in self.writer.execute(query, s=self.schema) if table in tables]
+        unidentified = [table for (table,) in self.session.execute(query, s=self.schema) if table in tables]
         for table in unidentified:
-            self.writer.patiently(sql("alter table {t} replica identity full", t=self._named(table)))
+            self.session.patiently(sql("alter table {t} replica identity full", t=self._named(table)))
         return bool(unidentified)
 
     def _add_columns(self, copies: Sequence[Copy], existing: Mapping[str, Existing]) -> bool:
@@ -182,7 +179,7 @@ class PostgresTarget(Writer):
             new = {c: kind for c, kind in self.types(copy.columns).items() if c not in existing[copy.name].columns}
             if new:
                 self._alter(copy.name, [], new)
-                self.writer.execute(  # Should the run end here, the next one copies the table whole.
+                self.session.execute(  # Should the run end here, the next one copies the table whole.
                     "update {s} set published_at = null where split_part(table_name, '.', 2) = {t}",
                     s=self._named(STATUS_TABLE),
                     t=copy.name,
@@ -195,20 +192,20 @@ class PostgresTarget(Writer):
         return [column for column, kind in has.items() if wanted.get(column) != kind]
 
     def _replace(self, copy: Copy, existing: Mapping[str, Existing]) -> None:
-        writer, table = self.writer, self._named(copy.name)
+        session, table = self.session, self._named(copy.name)
         if copy.name not in existing:
             self._create(copy.name, copy.columns)
         else:
-            writer.execute("delete from {t} where {days}", t=table, days=copy.replaced)
+            session.execute("delete from {t} where {days}", t=table, days=copy.replaced)
         if dropped := self._to_drop(copy, existing):
             kept = existing[copy.name].columns.keys() - dropped
             self._alter(copy.name, dropped, {c: kind for c, kind in self.types(copy.columns).items() if c not in kept})
         if error := self._refusal(copy):
             raise self._unfit(copy, error)
         if copy.day_column and (copy.name not in existing or copy.day_column in dropped):
-            writer.execute("create index on {t} ({day})", t=table, day=name(copy.day_column))
+            session.execute("create index on {t} ({day})", t=table, day=name(copy.day_column))
         if copy.days is None:
-            writer.execute("analyze {t}", t=table)
+            session.execute("analyze {t}", t=table)
 
     def _copy_in(self, copy: Copy) -> None:
         def as_text(column: str, kind: str) -> Sql:
@@ -223,7 +220,7 @@ class PostgresTarget(Writer):
                 sql(f"copy (select {{c}} from {{r}}) to {{f}} ({options})", c=columns, r=copy.rows, f=str(file))
             )
             statement = sql("copy {t} ({c}) from stdin (format csv)", t=self._named(copy.name), c=names(copy.columns))
-            with file.open("rb") as rows, self.writer.link.cursor().copy(statement.encode()) as stream:
+            with file.open("rb") as rows, self.session.link.cursor().copy(statement.encode()) as stream:
                 while block := rows.read(1 << 20):
                     stream.write(block)
 
@@ -263,7 +260,7 @@ class PostgresTarget(Writer):
     def _refusal(self, copy: Copy) -> psycopg.Error | None:
         """Copies the rows in, or else leaves the transaction as it was."""
         try:
-            with self.writer.link.transaction():
+            with self.session.link.transaction():
                 self._copy_in(copy)
         except (psycopg.DataError, psycopg.IntegrityError, psycopg.errors.ProgramLimitExceeded) as error:
             return error
@@ -271,7 +268,7 @@ class PostgresTarget(Writer):
 
     def _create(self, table: str, columns: Columns) -> None:
         declared = join(sql("{c} {t}", c=name(column), t=Sql(kind)) for column, kind in self.types(columns).items())
-        self.writer.execute(
+        self.session.execute(
             "create table {t} ({c}); comment on table {t} is {m}; alter table {t} replica identity full",
             t=self._named(table),
             c=declared,
@@ -282,12 +279,15 @@ class PostgresTarget(Writer):
         """A column is not retyped in place, since a table that is rewritten looks empty to readers under way."""
         steps = [sql("drop column {c}", c=name(column)) for column in drop]
         steps += [sql("add column {c} {t}", c=name(column), t=Sql(kind)) for column, kind in add.items()]
-        self.writer.patiently(sql("alter table {t} {steps}", t=self._named(table), steps=join(steps)))
+        self.session.patiently(sql("alter table {t} {steps}", t=self._named(table), steps=join(steps)))
 
     def _refuse_long_names(self, copies: Sequence[Copy]) -> None:
-        for one in (self.schema, *(one for copy in copies for one in (copy.name, *copy.columns))):
-            if len(one.encode()) > LONGEST_NAME:
-                raise BuildError(f"Postgres would cut the name `{one}` to {LONGEST_NAME} bytes. Shorten it")
+        identifiers = [self.schema]
+        for copy in copies:
+            identifiers += [copy.name, *copy.columns]
+        for identifier in identifiers:
+            if len(identifier.encode()) > LONGEST_NAME:
+                raise BuildError(f"Postgres would cut the name `{identifier}` to {LONGEST_NAME} bytes. Shorten it")
 
     def _named(self, table: str) -> Sql:
         return sql("{s}.{t}", s=name(self.schema), t=name(table))

@@ -11,9 +11,8 @@ from dq_assets.core.sql import Sql, name, sql
 from dq_assets.engines.databases.columns import OTHER, DatabaseColumn
 from dq_assets.engines.databases.sessions import ROWS_AT_ONCE, Batch, Constraints, Session
 from dq_assets.engines.duck import DuckDBEngine
-from dq_assets.engines.duck_calls import configure
+from dq_assets.engines.duck_calls import open_duckdb
 from dq_assets.engines.duck_files import catalog_name
-from dq_assets.engines.instances import new_instance
 from dq_assets.engines.types import TIMESTAMP
 
 
@@ -37,9 +36,9 @@ class FileSession(Session):
     def _begin(self) -> None:
         if self.connected and self._is_open():
             return
-        self.connected, self._db = False, new_instance()
+        self.connected = False
         file, self._spill = self.folder / self.connection.file, TemporaryDirectory(prefix="dq-spill-")
-        configure(self._db, self.zone, {"temp_directory": self._spill.name, "file_search_path": str(self.folder)})
+        self._db = open_duckdb(self.zone, {"temp_directory": self._spill.name, "file_search_path": str(self.folder)})
         catalog = name(catalog_name(file))
         self._db.execute(sql("attach {f} as {c} (type duckdb, read_only); use {c}", f=str(file), c=catalog))
         self.connected = True

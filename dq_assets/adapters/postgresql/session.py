@@ -9,6 +9,7 @@ import psycopg
 from dq_assets.core import urls
 from dq_assets.core.errors import BuildError, Unreachable
 from dq_assets.core.sql import Sql, name, sql
+from dq_assets.engines.databases.dialect import milliseconds
 from dq_assets.engines.databases.settings import Connection
 
 LONGEST_NAME = 63
@@ -16,13 +17,13 @@ LOCK_WAIT, LOCK_PAUSE = "200ms", 0.5
 """New readers queue behind a lock that is being waited for, so it is asked for briefly and often."""
 
 
-class PostgresWriter:
+class WriteSession:
     """A connection that may write. What goes wrong is raised as Unreachable or BuildError."""
 
     def __init__(self, called: str, connection: Connection) -> None:
         self.called, self.connection = called, connection
 
-    def __enter__(self) -> "PostgresWriter":
+    def __enter__(self) -> "WriteSession":
         url = "postgresql://" + self.connection.url.get_secret_value().partition("://")[2]
         try:
             options = urls.POSTGRES_DEFAULTS | psycopg.conninfo.conninfo_to_dict(url) | {"client_encoding": "utf8"}
@@ -39,8 +40,8 @@ class PostgresWriter:
 
     def begin(self, schema: str) -> None:
         """Only one dq at a time writes to a schema."""
-        milliseconds = round(self.connection.timeout.total_seconds() * 1000)
-        self.execute("set local statement_timeout = {t}; set local standard_conforming_strings = on", t=milliseconds)
+        timeout = milliseconds(self.connection.timeout)
+        self.execute("set local statement_timeout = {t}; set local standard_conforming_strings = on", t=timeout)
         self.execute("select pg_advisory_xact_lock(hashtextextended({s}, 0))", s=f"dq publishes {schema}")
 
     def execute(self, template: str, **parts: object) -> list[tuple[Any, ...]]:
@@ -49,9 +50,6 @@ class PostgresWriter:
 
     def transaction_id(self) -> str:
         return str(self.execute("select txid_current()")[0][0])
-
-    def was_committed(self, transaction_id: str) -> bool:
-        return self.execute("select txid_status(cast({t} as bigint))", t=transaction_id) == [("committed",)]
 
     def create_schema(self, schema: str) -> None:
         """`if not exists` would need the right to create one, even where it is there."""

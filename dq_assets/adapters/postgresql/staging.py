@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import psycopg
 
+from dq_assets.adapters.postgresql.session import LONGEST_NAME, WriteSession
 from dq_assets.core.errors import BuildError
 from dq_assets.core.sql import Sql, join, name, names, sql
 from dq_assets.dbt.manifest import Node
 from dq_assets.dbt.shadow import SUFFIX
 from dq_assets.dbt.staging import Staging
-from dq_assets.engines.databases.postgres_writer import LONGEST_NAME, PostgresWriter
 from dq_assets.engines.databases.settings import Connection
 
 MARK = "Staging for dq-assets. Nothing here has been checked."
@@ -43,29 +43,29 @@ class Relation:
 class SchemaStaging(Staging):
     def __init__(self, nodes: Sequence[Node], called: str, connection: Connection) -> None:
         super().__init__(nodes)
-        self.connection, self._writer = connection, PostgresWriter(called, connection)
+        self.connection, self._session = connection, WriteSession(called, connection)
         self._schemas = sorted({node.schema for node in self.nodes})
 
     def schema_of(self, node: Node) -> str:
         return node.schema if node.is_source else node.schema + SUFFIX
 
     def prepare(self) -> None:
-        with self._writer as writer:
+        with self._session as session:
             self._begin()
             self._drop_staging()
             for schema in self._schemas:
-                writer.execute("create schema {s}; comment on schema {s} is {m}", s=name(schema + SUFFIX), m=MARK)
-                writer.create_schema(schema)  # A hook may grant on it by name.
+                session.execute("create schema {s}; comment on schema {s} is {m}", s=name(schema + SUFFIX), m=MARK)
+                session.create_schema(schema)  # A hook may grant on it by name.
             for node in (node for node in self.nodes if self._find(_published(node))):
                 parts = {"staged": self._staged(node), "published": _published(node)}
                 if not node.selected:
-                    writer.execute("create view {staged} as select * from {published}", **parts)
+                    session.execute("create view {staged} as select * from {published}", **parts)
                 elif node.kind in ("incremental", "snapshot"):
                     copy = (
                         "create table {staged} (like {published} including all); insert into {staged} table {published}"
                     )
-                    writer.execute(copy + "; analyze {staged}", **parts)
-            writer.link.commit()
+                    session.execute(copy + "; analyze {staged}", **parts)
+            session.link.commit()
 
     def seal(self) -> None:
         """A right to use a staging schema was meant for the published one."""
@@ -73,16 +73,16 @@ class SchemaStaging(Staging):
             "select coalesce(nullif(grantee, 0)::regrole::text, 'public') from pg_namespace, aclexplode(nspacl)"
             " where nspname = {s} and privilege_type = 'USAGE' and grantee <> nspowner"
         )
-        with self._writer as writer:
+        with self._session as session:
             for schema in self._schemas:
-                for (role,) in writer.execute(query, s=schema + SUFFIX):
+                for (role,) in session.execute(query, s=schema + SUFFIX):
                     moved = "revoke usage on schema {staging} from {role}; grant usage on schema {s} to {role}"
-                    writer.execute(moved, staging=name(schema + SUFFIX), s=name(schema), role=Sql(role))
-            writer.link.commit()
+                    session.execute(moved, staging=name(schema + SUFFIX), s=name(schema), role=Sql(role))
+            session.link.commit()
 
     @contextmanager
     def publishing(self, passed: Sequence[Node]) -> Iterator[str]:
-        with self._writer as writer:
+        with self._session as session:
             self._begin()
             dropped: dict[str, Relation] = {}
             for node in passed:
@@ -97,25 +97,25 @@ class SchemaStaging(Staging):
                 self._restore(view)
             if all(node in passed for node in self.nodes if node.selected):
                 self._drop_staging()
-            yield writer.transaction_id()
-            writer.link.commit()
+            yield session.transaction_id()
+            session.link.commit()
 
     def close(self) -> None:
         """What was held stays in staging until the next run, for its owner to look at."""
 
     def _begin(self) -> None:
-        self._writer.begin(" ".join(self._schemas))
-        self._writer.execute("set local search_path = ''")  # So that a view's definition names every schema.
+        self._session.begin(" ".join(self._schemas))
+        self._session.execute("set local search_path = ''")  # So that a view's definition names every schema.
 
     def _drop_staging(self) -> None:
         for staging in (schema + SUFFIX for schema in self._schemas):
             if len(staging.encode()) > LONGEST_NAME:
                 raise BuildError(f"Postgres would cut the name of the schema {staging}")
             query = "select obj_description(oid, 'pg_namespace') from pg_namespace where nspname = {s}"
-            for (comment,) in self._writer.execute(query, s=staging):
+            for (comment,) in self._session.execute(query, s=staging):
                 if comment != MARK:
                     raise BuildError(f"dq did not create the schema {staging}, so it will not stage there")
-                self._writer.execute("drop schema {s} cascade", s=name(staging))
+                self._session.execute("drop schema {s} cascade", s=name(staging))
 
     def _refuse_to_drop_row_security(self, node: Node) -> None:
         old = self._find(_published(node))
@@ -128,43 +128,43 @@ class SchemaStaging(Staging):
         old, new = self._find(_published(node)), self._find(self._staged(node))
         if not old or not new or {old.kind, new.kind} != {"table"}:
             return False
-        return self._writer.columns(old.name).items() <= self._writer.columns(new.name).items()
+        return self._session.columns(old.name).items() <= self._session.columns(new.name).items()
 
     def _new_columns(self, node: Node) -> list[str]:
-        has = self._writer.columns(_published(node))
-        return [column for column in self._writer.columns(self._staged(node)) if column not in has]
+        has = self._session.columns(_published(node))
+        return [column for column in self._session.columns(self._staged(node)) if column not in has]
 
     def _refill(self, node: Node) -> None:
-        types = self._writer.columns(self._staged(node))
+        types = self._session.columns(self._staged(node))
         for column in self._new_columns(node):
             added = sql("alter table {t} add column {c} {k}", t=_published(node), c=name(column), k=Sql(types[column]))
-            self._writer.patiently(added)
+            self._session.patiently(added)
         columns = names(types)
         statements = "delete from {t}; insert into {t} ({c}) select {c} from {s}; analyze {t}"
-        self._writer.execute(statements, t=_published(node), c=columns, s=self._staged(node))
+        self._session.execute(statements, t=_published(node), c=columns, s=self._staged(node))
         self._grant(self._found(self._staged(node)).grants, _published(node))
 
     def _redefine(self, node: Node, dropped: dict[str, Relation]) -> None:
-        writer, table, new = self._writer, _published(node), self._found(self._staged(node))
+        session, table, new = self._session, _published(node), self._found(self._staged(node))
         old, definition = self._find(table), Sql(self._unstaged(new.definition))
         if old and old.kind == new.kind == "view" and self._replaced_in_place(old, definition):
             self._grant(new.grants, table)
             return
         if old:
-            readers = [self._found(Sql(reader)) for (reader,) in writer.execute(_READING, t=str(table))]
+            readers = [self._found(Sql(reader)) for (reader,) in session.execute(_READING, t=str(table))]
             for relation in [*reversed(readers), old]:
                 if relation.row_security or relation.column_grants:
                     raise BuildError(
                         f"to change {node.name} would drop the policies or column grants of {relation.name}"
                     )
-                writer.patiently(sql("drop {k} {t}", k=relation.kind, t=relation.name))
+                session.patiently(sql("drop {k} {t}", k=relation.kind, t=relation.name))
             for relation in [old, *readers]:
                 dropped[relation.name] = dropped.pop(relation.name, relation)
-        writer.create_schema(node.schema)
+        session.create_schema(node.schema)
         if new.kind == "view":
-            writer.execute("create view {t} as {d}", t=table, d=definition)
+            session.execute("create view {t} as {d}", t=table, d=definition)
         else:
-            writer.execute(
+            session.execute(
                 "create table {t} (like {s} including all); insert into {t} table {s}; analyze {t}", t=table, s=new.name
             )
         before = dropped.get(self._found(table).name)
@@ -173,7 +173,7 @@ class SchemaStaging(Staging):
     def _replaced_in_place(self, view: Relation, definition: Sql) -> bool:
         try:
             if view.definition != definition:
-                self._writer.patiently(sql("create or replace view {t} as {d}", t=view.name, d=definition))
+                self._session.patiently(sql("create or replace view {t} as {d}", t=view.name, d=definition))
         except psycopg.errors.InvalidTableDefinition:  # Its columns have changed.
             return False
         return True
@@ -182,25 +182,25 @@ class SchemaStaging(Staging):
         options = Sql(f"with ({view.options})" if view.options else "")
         try:
             statements = "create {k} {t} {o} as {d}; alter {k} {t} owner to {owner}"
-            self._writer.execute(
+            self._session.execute(
                 statements, k=view.kind, t=view.name, o=options, d=Sql(view.definition), owner=name(view.owner)
             )
         except psycopg.ProgrammingError as error:
             raise BuildError(f"the change would break the view {view.name}: {error.diag.message_primary}") from None
         self._grant(view.grants, view.name)
         for index in view.indexes:
-            self._writer.execute("{index}", index=index)
+            self._session.execute("{index}", index=index)
 
     def _grant(self, grants: Sequence[Sql], table: Sql) -> None:
         if missing := set(grants) - set(self._found(table).grants):
-            self._writer.execute(
+            self._session.execute(
                 "{g}", g=join((Sql(grant.replace(" on $ ", f" on {table} ", 1)) for grant in sorted(missing)), "; ")
             )
 
     def _unstaged(self, definition: str) -> str:
         for schema in self._schemas:
             spellings = f'{re.escape(name(schema + SUFFIX))}|(?<![\\w."]){re.escape(schema + SUFFIX)}'
-            [(plain,)] = self._writer.execute("select quote_ident({s})", s=schema)
+            [(plain,)] = self._session.execute("select quote_ident({s})", s=schema)
             definition = re.sub(rf"(?:{spellings})(?=\.)", plain.replace("\\", r"\\"), definition)
         return definition
 
@@ -220,7 +220,7 @@ class SchemaStaging(Staging):
                 array(select pg_get_indexdef(indexrelid) from pg_index where indrelid = oid), relrowsecurity,
                 exists (select from pg_attribute where attrelid = oid and attacl <> '{{}}')
             from pg_class where oid = to_regclass({t})"""
-        for called, kind, definition, owner, options, grants, indexes, *guarded in self._writer.execute(
+        for called, kind, definition, owner, options, grants, indexes, *guarded in self._session.execute(
             query, t=str(relation)
         ):
             return Relation(

@@ -1,4 +1,4 @@
-"""What a destination is asked to do, and what it keeps beside the tables."""
+"""What `publish` asks of a database that it copies tables into, and what it keeps there beside them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -11,7 +11,7 @@ import duckdb
 
 from dq_assets.core.days import Day
 from dq_assets.core.errors import BuildError
-from dq_assets.core.sql import Sql, join, name, one_of
+from dq_assets.core.sql import Sql, join, name, one_of, sql
 from dq_assets.engines.queries import Columns
 
 MARK = "Published by dq-assets."
@@ -43,20 +43,15 @@ STATUS_COLUMNS = dict(
 
 @dataclass(frozen=True)
 class Existing:
-    is_ours: bool
+    """A table that dq has published before."""
+
     columns: Mapping[str, str]
     """With the destination's own types."""
-    is_empty: bool = False
+    is_empty: bool
 
 
-def status_columns(found: Existing) -> Sql:
-    """To select from `dq_tables`, with NULL for any that someone has dropped."""
-    return join(name(column) if column in found.columns else Sql("null") for column in STATUS_COLUMNS)
-
-
-def status_rows(rows: Iterable[Sequence[Any]]) -> list[StatusRow]:
-    """By name. After someone's edit, any value may be NULL."""
-    return sorted((StatusRow(*row) for row in rows), key=lambda row: row.table_name or "")
+def status_values(statuses: Iterable[StatusRow]) -> Sql:
+    return join(sql("({v})", v=join(row)) for row in statuses)
 
 
 @dataclass(frozen=True)
@@ -107,9 +102,32 @@ class Writer(ABC):
     def types(self, columns: Columns) -> dict[str, str]:
         """As `Existing` gives them."""
 
-    def refuse_others(self, existing: Mapping[str, Existing]) -> None:
-        if others := [f"{self.schema}.{table}" for table, found in existing.items() if not found.is_ours]:
+    @abstractmethod
+    def _named(self, table: str) -> Sql:
+        """The published table, as `_rows` and `_columns` know it."""
+
+    @abstractmethod
+    def _rows(self, query: Sql) -> list[tuple[Any, ...]]: ...
+
+    @abstractmethod
+    def _columns(self, table: Sql) -> dict[str, str]: ...
+
+    def _survey(self, comments: Mapping[str, str | None]) -> tuple[dict[str, Existing], list[StatusRow]]:
+        """What the database holds, given the comment on each of the wanted tables that it has."""
+        others = [f"{self.schema}.{table}" for table, text in comments.items() if not (text or "").startswith(MARK)]
+        if others:
             raise BuildError(
                 f"dq did not create {', '.join(others)}, so it has written nothing. Publish to another schema,"
                 " or have the owner rename it"
             )
+        existing = {}
+        for table in comments:
+            is_empty = not self._rows(sql("select 1 from {t} limit 1", t=self._named(table)))
+            existing[table] = Existing(self._columns(self._named(table)), is_empty)
+        if STATUS_TABLE not in existing:
+            return existing, []
+        # After someone's edit, any column may be gone, and any value may be NULL.
+        present = existing[STATUS_TABLE].columns
+        columns = join(name(column) if column in present else Sql("null") for column in STATUS_COLUMNS)
+        rows = self._rows(sql("select {c} from {t}", c=columns, t=self._named(STATUS_TABLE)))
+        return existing, sorted((StatusRow(*row) for row in rows), key=lambda row: row.table_name or "")

@@ -1,1 +1,0 @@
-"""The databases that checked tables are copied into, a module for each."""

@@ -1,4 +1,4 @@
-"""A new kind of baseline check, and a new load mode, each take one file in a copy of the package."""
+"""A new kind takes one file in a copy of the package, and costs nothing to a project that does not use it."""
 
 import json
 import os
@@ -10,6 +10,9 @@ from pathlib import Path
 import pytest
 
 import dq_assets
+from dq_assets.channels.base import channel_kinds
+from dq_assets.checks.registry import declared_kinds
+from dq_assets.load_modes.base import load_modes
 from dq_assets_tests.shop import day
 
 RECORD_HIGH = """
@@ -92,3 +95,27 @@ def test_a_new_load_mode(story):
         assert {table["status"] for table in dq("run")["tables"]} <= {"published", "unchanged"}
 
     assert dq("query", "select id from silver.s") == [{"id": "a"}]
+
+
+def test_a_night_imports_only_the_kinds_that_its_project_uses(story):
+    story.source("s", "columns: {id: text}\nkey: [id]\nchecks: [{name: has_id, not_null: [id]}]")
+    story.deliver("s/1.csv", "id / a")
+    listed = story.folder / "modules.txt"
+    program = (
+        "import atexit, pathlib, sys; from dq_assets.cli.main import main;"
+        "atexit.register(lambda: pathlib.Path(sys.argv[1]).write_text(' '.join(sys.modules))); main(sys.argv[2:])"
+    )
+
+    subprocess.run([sys.executable, "-c", program, listed, "run", "--project", story.folder], check=True)
+
+    imported = listed.read_text().split()
+
+    def imported_from(package):
+        prefix = f"dq_assets.{package}."
+        return {module.removeprefix(prefix).split(".")[0] for module in imported if module.startswith(prefix)}
+
+    assert imported_from("table_kinds") == set()
+    assert imported_from("checks.kinds") & declared_kinds().keys() == {"not_null"}
+    assert imported_from("checks.kinds").isdisjoint({"closed", "dbt_test", "versions", "watched"})
+    assert imported_from("load_modes") & load_modes().keys() == {"merge"}
+    assert imported_from("channels") & channel_kinds().keys() <= {"file"}

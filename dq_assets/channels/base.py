@@ -1,20 +1,31 @@
-"""What a kind of channel is. To add one, write one module in this package with a subclass of `Channel`."""
+"""What a kind of channel is. To add one, write one module of its name in this package, with a subclass of `Channel`."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
+
+from pydantic import AfterValidator
 
 from dq_assets.core.errors import suggest
-from dq_assets.core.kinds import kinds_of
+from dq_assets.core.kinds import kind_named, kinds_of
 from dq_assets.core.messages import Message, MessageKind
 from dq_assets.core.settings import Settings
 
 TIMEOUT = 10
 """Seconds, for each step of a conversation with a server."""
+
+
+def _address(text: str) -> str:
+    if not re.fullmatch(r"[\w.+'=-]+@[\w.-]+", text, re.ASCII):
+        raise ValueError("write one address, such as data@example.com")
+    return text
+
+
+Address = Annotated[str, AfterValidator(_address)]
 
 
 class NotSent(Exception):
@@ -78,15 +89,13 @@ def shortened(text: str, most_bytes: int) -> str:
     return text if len(encoded) <= most_bytes else encoded[: most_bytes - 3].decode(errors="ignore") + "…"
 
 
-@cache
 def channel_kinds() -> dict[str, type[Channel]]:
-    return kinds_of(Channel, "dq_assets.channels")  # type: ignore[type-abstract]
+    return kinds_of(Channel, __package__)  # type: ignore[type-abstract]
 
 
 def declared_channel(settings: Any) -> Channel:
-    kinds = channel_kinds()
     if not isinstance(settings, dict) or not isinstance(kind := settings.get("type"), str):
-        raise ValueError(f"a channel is written as {{type: ..., ...}}. {suggest('', kinds)}")
-    if kind not in kinds:
-        raise ValueError(f"`{kind}` is not a type of channel. {suggest(kind, kinds)}")
-    return kinds[kind].model_validate(settings)
+        raise ValueError(f"a channel is written as {{type: ..., ...}}. {suggest('', channel_kinds())}")
+    if not (channel := kind_named(kind, Channel, __package__)):  # type: ignore[type-abstract]
+        raise ValueError(f"`{kind}` is not a type of channel. {suggest(kind, channel_kinds())}")
+    return channel.model_validate(settings)

@@ -116,6 +116,8 @@ class Check(Settings):
     """To release it is to change figures that were final."""
     joins: ClassVar[bool] = False
     """It reads its tables in one query, so they must all be in one place."""
+    ties_out: ClassVar[bool] = False
+    """It compares totals with another table's, so `dq verify` runs it again on old days."""
     about_history: ClassVar[bool] = False
     """It judges totals over time. On a first load, what it finds before the business day is a note."""
     yields_to_corrections: ClassVar[bool] = False
@@ -146,6 +148,10 @@ class Check(Settings):
 
     def revisits(self, context: CheckContext) -> Iterable[Day]:
         """Published days that it must see again because another table changed."""
+        return ()
+
+    def days_compared(self, context: CheckContext, days: frozenset[Day]) -> Iterable[Day]:
+        """For a kind that `ties_out`: the days by which it judges these, if the table is not stored by them."""
         return ()
 
     def try_out(self, context: CheckContext) -> None:

@@ -1,4 +1,4 @@
-"""A kind of table, check, load mode or channel is known by having a module in its package. No list names them."""
+"""A kind of table, check, load mode or channel is the module of its name in its package. No list names them."""
 
 import pkgutil
 from functools import cache
@@ -10,18 +10,28 @@ from typing import TypeVar
 Base = TypeVar("Base")
 
 
-def kinds_of(base: type[Base], package_name: str) -> dict[str, type[Base]]:
-    """The subclasses that name a `kind`, among the package's modules."""
-    package = import_module(package_name)
-    modules = (import_module(f"{package.__name__}.{module.name}") for module in pkgutil.iter_modules(package.__path__))
-    classes = (value for module in modules for value in vars(module).values() if isinstance(value, type))
-    return {vars(cls)["kind"]: cls for cls in classes if issubclass(cls, base) and "kind" in vars(cls)}
-
-
 @cache
+def module_names(package: str) -> tuple[str, ...]:
+    """This imports none of them."""
+    return tuple(module.name for module in pkgutil.iter_modules(import_module(package).__path__))
+
+
+def kind_named(kind: str, base: type[Base], package: str) -> type[Base] | None:
+    """The subclass with that `kind`, from the module of that name. No other module is imported."""
+    if kind not in module_names(package):
+        return None
+    classes = (value for value in vars(import_module(f"{package}.{kind}")).values() if isinstance(value, type))
+    return next((cls for cls in classes if issubclass(cls, base) and vars(cls).get("kind") == kind), None)
+
+
+def kinds_of(base: type[Base], package: str) -> dict[str, type[Base]]:
+    """This imports every kind, so it is for a schema or an error message, and not for a night."""
+    return {kind: cls for kind in module_names(package) if (cls := kind_named(kind, base, package))}
+
+
 def table_kinds() -> tuple[str, ...]:
-    """The layers of the tables whose rows are in a database. This imports none of their code."""
-    return tuple(module.name for module in pkgutil.iter_modules(import_module("dq_assets.table_kinds").__path__))
+    """The layers of the tables whose rows are in a database."""
+    return module_names("dq_assets.table_kinds")
 
 
 @cache

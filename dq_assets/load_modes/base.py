@@ -1,4 +1,4 @@
-"""What a load mode is. To add one, write one module in this package with a subclass of `LoadMode`."""
+"""What a load mode is. To add one, write one module of its name in this package, with a subclass of `LoadMode`."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -8,10 +8,12 @@ from datetime import date, datetime, timedelta
 from functools import cache, cached_property
 from typing import ClassVar
 
+from pydantic_core import PydanticKnownError
+
 from dq_assets.core.accounts import Doubt
 from dq_assets.core.days import Day
 from dq_assets.core.deliveries import Ambiguity, Load, LoadTraits, Replacement
-from dq_assets.core.kinds import kinds_of
+from dq_assets.core.kinds import kind_named, kinds_of
 from dq_assets.core.names import DAY, DELIVERY
 from dq_assets.core.sql import Sql, all_of, any_of, name, one_of, sql, where, with_keys
 from dq_assets.engines.queries import Columns
@@ -19,6 +21,7 @@ from dq_assets.relations.base import Relation
 from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.state.versions import Provenance
 
+ONLY_FOR_SOME_MODES = ("deleted_when", "key_window", "latest_by", "new_name", "same_day", "same_path")
 TOGETHER = timedelta(hours=3)
 
 Fates = Counter[tuple[str, str]]
@@ -170,7 +173,7 @@ class LoadMode(ABC):
     whole_table: ClassVar[bool] = False
     """See `LoadTraits` for these two."""
     takes: ClassVar[tuple[str, ...]] = ()
-    """The settings that it allows, of those that only some modes do."""
+    """The settings that it allows, of `ONLY_FOR_SOME_MODES`."""
 
     source: LoadSettings
 
@@ -214,6 +217,18 @@ class LoadMode(ABC):
         return fates
 
 
-@cache
 def load_modes() -> dict[str, type[LoadMode]]:
-    return kinds_of(LoadMode, "dq_assets.load_modes")  # type: ignore[type-abstract]
+    return kinds_of(LoadMode, __package__)  # type: ignore[type-abstract]
+
+
+@cache
+def load_mode(kind: str) -> type[LoadMode]:
+    """Imports only that mode. Raises pydantic's own error, which lists them all, if there is none."""
+    if mode := kind_named(kind, LoadMode, __package__):  # type: ignore[type-abstract]
+        return mode
+    *others, last = map(repr, load_modes())
+    raise PydanticKnownError("literal_error", {"expected": f"{', '.join(others)} or {last}"})
+
+
+def load_mode_name(written: object) -> str:
+    return load_mode(str(written)).kind

@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from dq_assets.checks.kinds.closed import with_closing
-from dq_assets.checks.registry import kind_of
+from dq_assets.checks.registry import kind_of, with_closing
 from dq_assets.checks.row_checks import RowCheck
 from dq_assets.core import phrases
 from dq_assets.core.decisions import Decision, DecisionKind, ReleasedFinding, released_findings

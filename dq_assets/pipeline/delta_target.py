@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import date
 from functools import partial
 
-from dq_assets.checks.kinds.closed import with_closing
+from dq_assets.checks.registry import with_closing
 from dq_assets.checks.runner import Audit
 from dq_assets.core import quoting
 from dq_assets.core.errors import Damaged, DqError

@@ -52,7 +52,7 @@ _threads: dict[int, Reached] = {}
 @contextmanager
 def observed(reached: Reached, now: datetime) -> Iterator[None]:
     """Meanwhile this thread's clock stands at `now`, in its zone, and it can read no data but what it was given."""
-    import time_machine
+    time_machine = _time_machine()
 
     def time_ns() -> int:
         if _reached() is reached and not _is_housekeeping():
@@ -179,3 +179,16 @@ def _is_housekeeping(modules: tuple[str, ...] = HOUSEKEEPING) -> bool:
             return True
         frame = frame.f_back
     return False
+
+
+def _time_machine() -> Any:
+    """Where pytest is installed it would import that for its own plugin, which is over a hundred modules."""
+    hides_pytest = "pytest" not in sys.modules
+    if hides_pytest:
+        sys.modules["pytest"] = None  # type: ignore[assignment]
+    try:
+        import time_machine
+    finally:
+        if hides_pytest:
+            del sys.modules["pytest"]
+    return time_machine

@@ -12,6 +12,7 @@ from dq_assets.checks.registry import declared_check, declared_kinds
 from dq_assets.core.kinds import part_of_table_kind, table_kinds
 from dq_assets.core.names import traits_of
 from dq_assets.core.settings import listed
+from dq_assets.load_modes.base import load_mode_name, load_modes
 from dq_assets.project.model import ModelSettings
 from dq_assets.project.settings import ProjectSettings
 from dq_assets.project.source import SourceSettings
@@ -54,6 +55,8 @@ class _AsWritten(GenerateJsonSchema):
         if validator is declared_channel:
             kinds = channel_kinds().items()
             return {"anyOf": [self._of_kind(kind) | {"properties": {"type": {"const": name}}} for name, kind in kinds]}
+        if validator is load_mode_name:
+            return self.literal_schema(core_schema.literal_schema(list(load_modes())))
         return super().function_plain_schema(schema)
 
     def _of_kind(self, kind: type[BaseModel]) -> JsonSchemaValue:

@@ -9,9 +9,8 @@ from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, PlainValidator, SecretStr, SerializeAsAny, WithJsonSchema
 
-from dq_assets.channels.base import Channel, declared_channel
+from dq_assets.channels.base import Address, Channel, declared_channel
 from dq_assets.channels.http import url_problem
-from dq_assets.channels.mail import Address
 from dq_assets.core.errors import suggest
 from dq_assets.core.messages import MessageKind
 from dq_assets.core.names import TableName

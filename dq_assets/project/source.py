@@ -2,9 +2,9 @@
 
 from datetime import timedelta
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, PlainValidator
 
 from dq_assets.checks.base import Expression
 from dq_assets.checks.kinds.volume.bands import VolumeSettings
@@ -17,17 +17,20 @@ from dq_assets.core.settings import Duration, Names
 from dq_assets.core.timeline import VALID_FROM, VALID_TO
 from dq_assets.engines.clock import read_by
 from dq_assets.engines.types import TIMESTAMP
-from dq_assets.load_modes.base import TOGETHER, LoadMode, LoadSettings, load_modes
+from dq_assets.load_modes.base import (
+    ONLY_FOR_SOME_MODES,
+    TOGETHER,
+    LoadMode,
+    LoadSettings,
+    load_mode,
+    load_mode_name,
+    load_modes,
+)
 from dq_assets.project.contract import ABOUT_FILES, Contract, header_key
 from dq_assets.project.database import DatabaseSettings
 from dq_assets.project.table_settings import TableSettings
 from dq_assets.project.yaml_file import Problems
 from dq_assets.storage import locations
-
-if TYPE_CHECKING:
-    LoadModeName = str
-else:
-    LoadModeName = Literal[tuple(load_modes())]
 
 
 class SourceSettings(TableSettings, Contract):
@@ -44,7 +47,7 @@ class SourceSettings(TableSettings, Contract):
     nullable_key: Names = ()
     latest_by: str | None = None
     event_time: str | None = None
-    load: LoadModeName = "merge"
+    load: Annotated[str, PlainValidator(load_mode_name)] = "merge"
     deleted_when: Expression | None = None
     same_path: Literal["replaces", "adds"] | None = Field(
         None, description="What new content at a known path does. Default: as its records and their times show."
@@ -70,7 +73,7 @@ class SourceSettings(TableSettings, Contract):
 
     @property
     def load_traits(self) -> LoadTraits:
-        return load_modes()[self.load].traits()
+        return load_mode(self.load).traits()
 
     @property
     def load_mode(self) -> LoadMode:
@@ -89,7 +92,7 @@ class SourceSettings(TableSettings, Contract):
             is_undecided="load" in self.undecided,
             together=min(TOGETHER, self.arrives.every / 2) if self.arrives and self.arrives.every else TOGETHER,
         )
-        return load_modes()[self.load](settings)
+        return load_mode(self.load)(settings)
 
     @property
     def origin(self) -> str:
@@ -164,9 +167,9 @@ class SourceSettings(TableSettings, Contract):
         if self.load_traits.merges_keys and not self.key:
             default = "" if "load" in self.model_fields_set else ", the default,"
             yield ("load",), f"`load: {self.load}`{default} needs a `key`. For data without one, use `load: append`."
-        for setting in sorted({setting for mode in load_modes().values() for setting in mode.takes}):
-            modes = [kind for kind, mode in load_modes().items() if setting in mode.takes]
-            if getattr(self, setting) and self.load not in modes:
+        for setting in ONLY_FOR_SOME_MODES:
+            if getattr(self, setting) and setting not in load_mode(self.load).takes:
+                modes = [kind for kind, mode in load_modes().items() if setting in mode.takes]
                 yield (setting,), f"`{setting}` is only for {' or '.join(f'`load: {kind}`' for kind in modes)}"
         for setting in ("same_path", "same_day", "new_name"):
             if getattr(self, setting) and self.database:

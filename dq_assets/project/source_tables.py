@@ -6,12 +6,9 @@ from dq_assets.checks.base import Check, OnFail
 from dq_assets.checks.kinds.arrival import ArrivalCheck
 from dq_assets.checks.kinds.freshness import Freshness
 from dq_assets.checks.kinds.loss.source import SourceLoss
-from dq_assets.checks.kinds.past_versions import PastVersions
 from dq_assets.checks.kinds.schema import Schema
 from dq_assets.checks.kinds.unique import Unique
 from dq_assets.checks.kinds.unique.source import SourceUnique
-from dq_assets.checks.kinds.version_gaps import VersionGaps
-from dq_assets.checks.kinds.versions import Versions
 from dq_assets.checks.kinds.volume import Volume
 from dq_assets.checks.row_checks import RowCheck
 from dq_assets.core.calendar import Calendar
@@ -101,6 +98,10 @@ def source_tables(
 
 
 def _history(silver: Silver) -> History:
+    from dq_assets.checks.kinds.past_versions import PastVersions
+    from dq_assets.checks.kinds.version_gaps import VersionGaps
+    from dq_assets.checks.kinds.versions import Versions
+
     source = silver.source
     checks: list[Check] = [
         Unique(key=(*source.key, VALID_FROM), nullable_key=source.nullable_key),

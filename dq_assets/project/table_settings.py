@@ -9,7 +9,7 @@ from pydantic import Field, PlainValidator, SerializeAsAny
 from dq_assets.checks.base import Check, Declared
 from dq_assets.checks.kinds.loss import LossSettings
 from dq_assets.checks.kinds.profile import ProfileCheck, ProfileSettings
-from dq_assets.checks.registry import check_kinds, declared_check, declared_kinds
+from dq_assets.checks.registry import declared_check, is_reserved
 from dq_assets.core.calendar import Calendar, Closed
 from dq_assets.core.errors import suggest
 from dq_assets.core.names import TableName
@@ -38,10 +38,9 @@ class TableSettings(Settings):
         return ProfileCheck(on_fail=settings.on_fail, ignore=settings.ignore, **about_the_table)
 
     def clashing_checks(self, *more: str) -> Problems:
-        automatic = {kind for kind, cls in check_kinds().items() if cls.reserves_its_name} - declared_kinds().keys()
-        taken = {*NOT_CHECKS, *automatic, *more}
+        taken = {*NOT_CHECKS, *more}
         for n, check in enumerate(self.checks):
-            if check.name in taken:
+            if check.name in taken or is_reserved(check.name):
                 yield ("checks", n), f"there is already a check called `{check.name}`"
             taken.add(check.name)
 

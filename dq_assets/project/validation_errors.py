@@ -36,6 +36,11 @@ def complaint(error: ErrorDetails, kind: type[BaseModel], key: str, written: str
 
 def _keys_beside(kind: type[BaseModel], place: Sequence[str | int]) -> set[str]:
     """The keys that would be valid where this one is."""
+    from dq_assets.channels.base import channel_kinds
+    from dq_assets.checks.registry import declared_kinds
+
+    declared_kinds()  # Only the kinds that have been imported are found as subclasses.
+    channel_kinds()
     classes = {kind}
     for step in place[:-1]:
         fields = [f for cls in classes for name, f in cls.model_fields.items() if step in (name, f.alias)]

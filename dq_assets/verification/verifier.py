@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
-from dq_assets.checks.kinds.reconcile import Reconcile
+from dq_assets.checks.registry import kind_of
 from dq_assets.core import quoting
 from dq_assets.core.errors import Damaged, DqError
 from dq_assets.core.names import TableName
@@ -230,7 +230,7 @@ class Verifier:
         blocking = [
             f"`{check.check}`"
             for check in (last.checks if last else ())
-            if check.blocks and (not table.is_stored or check.kind == Reconcile.kind)
+            if check.blocks and (not table.is_stored or kind_of(check).ties_out)
         ]
         failing = [f"{', '.join(blocking)}, which failed in the last run"] if blocking else []
         return TableVerification(

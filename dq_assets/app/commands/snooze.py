@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 from dq_assets.app.commands.decisions import Recovery, decide, require_as_seen
 from dq_assets.app.commands.monitor import BRIEFLY
 from dq_assets.app.commands.repair import repair_state
-from dq_assets.checks.kinds.closed import with_closing
+from dq_assets.checks.registry import with_closing
 from dq_assets.core import phrases
 from dq_assets.core.decisions import Decision, DecisionKind
 from dq_assets.core.errors import UsageError, suggest

@@ -1,6 +1,6 @@
 """After `dq close`: no row of a closed day comes, goes or changes, unless someone accepts that as a restatement."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
 from decimal import Decimal
@@ -10,7 +10,6 @@ from dq_assets.checks.base import Check, Verdict, block
 from dq_assets.checks.context import CheckContext
 from dq_assets.checks.timeline import Timeline
 from dq_assets.core import phrases, quoting
-from dq_assets.core.decisions import Decision, closed_by
 from dq_assets.core.results import Finding
 from dq_assets.core.settings import fingerprint
 from dq_assets.core.sql import Sql, join, name, sql
@@ -105,14 +104,6 @@ class Closed(Check):
         """If the column has been renamed, the table's own days stand in for it."""
         column = self.column if rows.has([self.column]) else rows.day_column
         return Timeline(rows, column) if column else None
-
-
-def with_closing(checks: Sequence[Check], decisions: Sequence[Decision]) -> list[Check]:
-    """A table's checks, and this one if it has been closed."""
-    if not (closed := closed_by(decisions)) or not closed.through:
-        return list(checks)
-    called = "closed days" if any(check.name == Closed.kind for check in checks) else Closed.kind
-    return [*checks, Closed(name=called, column=closed.column, through=closed.through)]
 
 
 def _shape(side: Timeline) -> str:

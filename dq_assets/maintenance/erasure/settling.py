@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from dq_assets.checks.base import Check
 from dq_assets.checks.context import CheckContext
-from dq_assets.checks.kinds.closed import with_closing
+from dq_assets.checks.registry import with_closing
 from dq_assets.checks.runner import fingerprint_of, run_checks
 from dq_assets.core.decisions import Decision, DecisionKind, ReleasedFinding
 from dq_assets.core.results import CheckResult, Outcome, TableResult

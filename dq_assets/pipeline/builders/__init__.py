@@ -2,7 +2,6 @@
 
 from dq_assets.pipeline.builders.bronze import stage_bronze
 from dq_assets.pipeline.builders.build import Build
-from dq_assets.pipeline.builders.history import stage_history
 from dq_assets.pipeline.builders.model import stage_model
 from dq_assets.pipeline.builders.silver import stage_silver
 from dq_assets.pipeline.builders.staged import StagedVersion
@@ -21,6 +20,8 @@ def stage(plan: BuildPlan, build: Build) -> StagedVersion:
         case SilverPlan():
             return stage_silver(plan, build)
         case HistoryPlan():
+            from dq_assets.pipeline.builders.history import stage_history
+
             return stage_history(plan, build)
         case ModelPlan():
             return stage_model(plan, build)

@@ -6,7 +6,6 @@ from typing import Self
 
 from dq_assets.checks.base import Check
 from dq_assets.checks.context import CheckContext
-from dq_assets.checks.kinds.reconcile import Reconcile
 from dq_assets.checks.kinds.unique import Unique
 from dq_assets.checks.row_checks import RowCheck
 from dq_assets.checks.runner import BROKEN, fingerprint_of, run_checks
@@ -56,8 +55,7 @@ class ChecksOfOldDays(Comparison[Table]):
         context = self._context()
         days = frozenset(span.among(context.rows.counts))
         # A table that is stored whole may still be reconciled by day.
-        ties = (check.sides(context)[0].timeline for check in self.checks if isinstance(check, Reconcile))
-        doubted = days.union(*(timeline.days(days) for timeline in ties if not timeline.stored_by_day))
+        doubted = days.union(*(check.days_compared(context, days) for check in self.checks))
         with context.engine.scratch():
             context = replace(context, days=days if context.observed else frozenset(), doubted_days=doubted)
             audit = run_checks(self.checks, context, provenance.checks, provenance.memory, decisions)
@@ -84,7 +82,7 @@ class ChecksOfOldDays(Comparison[Table]):
 
 def _may_fail_unseen(check: Check, table: Table, thorough: bool) -> bool:
     """A night sees every change to a stored table, so a daily share runs only what reads a database."""
-    if isinstance(check, Reconcile):
+    if check.ties_out:
         return thorough or bool(table.connection) or check.reads_a_database()
     is_measured_by_day = bool(table.connection and table.day_column)
     return is_measured_by_day and isinstance(check, RowCheck | Unique)

@@ -14,6 +14,7 @@ from dq_assets.checks.kinds.reconcile.comparison import Amount, Comparison, Pair
 from dq_assets.checks.timeline import Timeline, date_columns
 from dq_assets.core import phrases, quoting
 from dq_assets.core.calendar import ONE_DAY, days_between
+from dq_assets.core.days import Day
 from dq_assets.core.decisions import ReleasedFinding
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Finding, Numbers, Outcome
@@ -58,6 +59,7 @@ class Reconcile(Declared):
     kind = "reconcile"
     plain_failure = "The totals do not tie out"
     by_segment = True
+    ties_out = True
     about_history = True
 
     reconcile: Tie
@@ -67,6 +69,10 @@ class Reconcile(Declared):
 
     def is_due(self, context: CheckContext) -> bool:
         return True
+
+    def days_compared(self, context: CheckContext, days: frozenset[Day]) -> Iterable[Day]:
+        timeline = self.sides(context)[0].timeline
+        return () if timeline.stored_by_day else timeline.days(days)
 
     def try_out(self, context: CheckContext) -> None:
         compare(*self.sides(context), days=()).by_day()

@@ -1,12 +1,11 @@
 """Plain-text email through an SMTP server."""
 
-import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
+from pydantic import BeforeValidator, Field, SecretStr
 
-from dq_assets.channels.base import TIMEOUT, Channel, Envelope, PartlySent, Refused, Unavailable
+from dq_assets.channels.base import TIMEOUT, Address, Channel, Envelope, PartlySent, Refused, Unavailable
 from dq_assets.channels.http import why_unreachable
 from dq_assets.core.settings import listed
 
@@ -14,13 +13,6 @@ if TYPE_CHECKING:
     from email.message import EmailMessage
 
 
-def _address(text: str) -> str:
-    if not re.fullmatch(r"[\w.+'=-]+@[\w.-]+", text, re.ASCII):
-        raise ValueError("write one address, such as data@example.com")
-    return text
-
-
-Address = Annotated[str, AfterValidator(_address)]
 PORTS = {"starttls": 587, "implicit": 465, "none": 25}
 
 

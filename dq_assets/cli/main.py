@@ -4,7 +4,6 @@ import atexit
 import gc
 import io
 import os
-import pkgutil
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -12,20 +11,33 @@ from typing import Annotated
 
 import typer
 
-from dq_assets.cli import commands
 from dq_assets.core.errors import DqError, UsageError
 from dq_assets.core.variables import hide
 
+_COMMANDS = {
+    "run": ("run",),
+    "decisions": ("backfill", "close", "erase", "reject", "release", "rollback", "snooze"),
+    "oncall": ("incidents", "ack", "diagnose", "triage", "monitor"),
+    "reading": ("status", "report", "query", "sandbox"),
+    "testing": ("test", "diff", "drill", "backtest", "conform"),
+    "project": ("init", "validate", "schema"),
+    "maintenance": ("verify", "move", "scrub"),
+    "serving": ("dev", "serve", "demo"),
+}
+"""Each module in commands/, and its commands. `dq run` is the function `run_command`, which imports what it needs."""
+_MODULE_OF = {name: module for module, names in _COMMANDS.items() for name in names}
+
 
 def command_names() -> list[str]:
-    return [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    return sorted(_MODULE_OF)
 
 
 def application(names: Sequence[str]) -> typer.Typer:
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback()(_dq)
     for name in names:
-        app.command(name)(import_module(f"{commands.__name__}.{name}").command)
+        module = import_module(f"dq_assets.cli.commands.{_MODULE_OF[name]}")
+        app.command(name)(getattr(module, f"{name}_command"))
     return app
 
 

@@ -2,8 +2,9 @@
 
 import sys
 import time
-from types import TracebackType
-from typing import TYPE_CHECKING, Self
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, redirect_stdout
+from typing import TYPE_CHECKING
 
 from dq_assets.core.listener import Listener
 from dq_assets.core.names import TableName
@@ -36,12 +37,16 @@ class ProgressDisplay(Listener):
         self._bar = self._bar or _start_bar()
         self._bar.update(self._bar.task_ids[0], description=text, completed=done, total=total or 1)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+    def close(self) -> None:
         if self._bar:
             self._bar.stop()
+
+
+@contextmanager
+def showing_progress() -> Iterator[Listener]:
+    """Standard output goes to standard error meanwhile, so that a model's print() cannot spoil the JSON."""
+    with closing(ProgressDisplay()) as progress, redirect_stdout(sys.stderr):
+        yield progress
 
 
 def _start_bar() -> "Progress":

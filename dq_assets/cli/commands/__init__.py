@@ -1,1 +1,1 @@
-"""A module per command, named for it, with a function `command`. Each imports what it needs when it is called."""
+"""The commands, in groups. Each imports its own heavy code when it is called, so that no other pays for that."""

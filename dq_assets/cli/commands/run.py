@@ -1,14 +1,20 @@
-import sys
-from contextlib import redirect_stdout
-from typing import Annotated
+"""`dq run`: a night."""
+
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
 from dq_assets.cli.options import HERE, JsonOption, NowOption, ProjectOption, opened
+from dq_assets.cli.output import print_json, print_results, result_json
+from dq_assets.cli.progress import showing_progress
 from dq_assets.core.errors import UsageError
+from dq_assets.core.results import Status
+
+if TYPE_CHECKING:
+    from dq_assets.app.commands.run import RunReport
 
 
-def command(
+def run_command(
     select: Annotated[
         list[str] | None, typer.Option(metavar="TABLE", help="Only this table and what it needs. May be repeated.")
     ] = None,
@@ -27,8 +33,6 @@ def command(
 
     warm_up(publishes=not dry_run)
 
-    from dq_assets.cli.progress import ProgressDisplay
-
     loaded, at = opened(project, now)
     tables = loaded.upstream(loaded.table(name).name for name in select) if select else None
     if dry_run:
@@ -41,13 +45,39 @@ def command(
         return
 
     from dq_assets.app.commands.run import run_project
-    from dq_assets.cli.render.run import finish
 
-    with ProgressDisplay() as progress, redirect_stdout(sys.stderr):  # A model's print() must not spoil the JSON.
+    with showing_progress() as progress:
         if sandbox is None:
             report = run_project(loaded, at, tables, full_refresh, progress)
         else:
             from dq_assets.app.commands.sandbox import run_in_sandbox
 
             report = run_in_sandbox(loaded, sandbox, at, tables, full_refresh, progress)
-    finish(report, as_json, sandbox)
+    _finish(report, as_json, sandbox)
+
+
+def _finish(report: "RunReport", as_json: bool, sandbox: str | None) -> NoReturn:
+    if as_json:
+        seconds = {"total": round(report.seconds, 3), "checks": round(report.check_seconds, 3)}
+        tables = [result_json(result) for result in report.tables]
+        print_json({"run_id": report.run_id, "business_day": report.business_day, "seconds": seconds, "tables": tables})
+    elif sandbox:
+        if report.tables:
+            print_results(report.tables)
+        built = "Production is as it was" if report.tables else "No table differs from production"
+        typer.echo(f'\n{built}. To look: dq query --sandbox {sandbox} "...". To drop it: dq sandbox --drop {sandbox}')
+    else:
+        print_results(report.tables)
+        typer.echo(f"\nBusiness day {report.business_day}, {report.seconds:.1f} s: {_ending(report)}.")
+    raise typer.Exit(0 if report.ok else 1)
+
+
+def _ending(report: "RunReport") -> str:
+    if report.ok:
+        return "everything is up to date"
+    stopped = [result for result in report.tables if not result.status.ok]
+    if not stopped:
+        return "verification has found a difference that needs a person"
+    if any(result.table.is_stored or result.status is Status.HELD for result in stopped):
+        return "readers keep the last good version of what is not up to date"
+    return "a table in a database is not as it should be"

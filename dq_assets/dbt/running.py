@@ -16,7 +16,7 @@ from dq_assets.checks.context import Report
 from dq_assets.core.errors import BuildError, UsageError
 from dq_assets.dbt.files import GATED_ADAPTERS, DbtFiles
 from dq_assets.dbt.manifest import Manifest, read_artifact, read_manifest
-from dq_assets.dbt.shadow import SUFFIX, shadow_of
+from dq_assets.dbt.staging import SUFFIX, shadow_of
 from dq_assets.engines.duck_files import catalog_name
 from dq_assets.state.encoding import from_json, to_json
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dq_assets.core import personal
-from dq_assets.ingest.control_records import is_a_header_record
+from dq_assets.ingest.closing_rows import is_a_header_record
 from dq_assets.ingest.spellings import kinds
 
 _VALUES = {"number", "date"}

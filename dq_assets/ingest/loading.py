@@ -1,23 +1,28 @@
 """Read one archived delivery into a bronze file, and measure it on the way."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import duckdb
 
-from dq_assets.core.deliveries import READER, Delivery, LoadStats
+from dq_assets.core import phrases
+from dq_assets.core.deliveries import READER, Delivery, Fault, LoadStats
 from dq_assets.core.names import DAY, DELIVERY, LOADED_AT, SOURCE_FILE
 from dq_assets.core.sql import Sql, literal, name, names, sql
 from dq_assets.engines.duck_calls import parquet
 from dq_assets.ingest import formats
 from dq_assets.ingest.cells import BadDelivery
-from dq_assets.ingest.day_faults import day_fault
 from dq_assets.ingest.reader import convert
 from dq_assets.project.source import SourceSettings
 from dq_assets.relations.keys import null_key
 from dq_assets.storage.archive import archive_path
 from dq_assets.storage.warehouse import Warehouse
+
+FIRST_DAY, LAST_DAY = date(100, 1, 1), date(9899, 12, 31)
+"""A century inside what Python can hold, which is more than any window or baseline reaches."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +77,7 @@ def load(db: duckdb.DuckDBPyConnection, job: LoadJob) -> Loaded:
             return Loaded(stats)
         rows = parquet([str(target)])
         counts = db.execute(sql("select {d}, count(*) from {r} group by 1 order by 1", d=name(DAY), r=rows)).fetchall()
-        if fault := day_fault(counts, source.event_time, delivery.path):
+        if fault := _day_fault(counts, source.event_time, delivery.path):
             return Loaded(LoadStats(schema_fault=fault, reader=READER))
         stats = replace(stats, rows=converted.written.rows, days={day: n for day, n in counts if day})
         suspect = bool(source.key) and _suspect_keys(db, rows, source)
@@ -92,3 +97,19 @@ def _suspect_keys(db: duckdb.DuckDBPyConnection, rows: Sql, source: SourceSettin
         sql(query, null=null_key(source.key, source.nullable_key), identity=identity, r=rows)
     ).fetchall()
     return bool(suspect)
+
+
+def _day_fault(counts: Iterable[tuple[date | str | None, int]], column: str | None, path: str) -> Fault | None:
+    """An event time at either end of the calendar is a placeholder, and no day can be counted back or on from it.
+
+    `counts` has the rows of each day. DuckDB gives a day as text if Python cannot hold it.
+    """
+    odd = [(day, rows) for day, rows in counts if isinstance(day, str) or (day and not FIRST_DAY <= day <= LAST_DAY)]
+    if not odd:
+        return None
+    rows = sum(rows for _, rows in odd)
+    return Fault(
+        f"{path}, column {column}: {phrases.count(rows, 'row is', 'rows are')} dated at an end of the calendar, such"
+        f" as {odd[0][0]}. If that stands for no date, list it in the column's `null_values`, as the file writes it.",
+        rows,
+    )

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 
 from dq_assets.core.landings import Arrival
 from dq_assets.ingest.database.landing import DatabaseLanding
-from dq_assets.ingest.files import FileLanding
-from dq_assets.ingest.inbox import InboxLanding
-from dq_assets.ingest.landing import Intake, Landing
+from dq_assets.ingest.landing import FileLanding, InboxLanding, Intake, Landing
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze
 from dq_assets.state.store import State

@@ -8,7 +8,7 @@ from fnmatch import translate
 
 from dq_assets.core.phrases import count
 from dq_assets.ingest.cells import BadDelivery, Delivered
-from dq_assets.ingest.control_records import is_a_trailer
+from dq_assets.ingest.closing_rows import is_a_trailer
 from dq_assets.ingest.headers import Row
 from dq_assets.ingest.quoting import may_quote
 from dq_assets.ingest.spellings import TOTALS_LABEL, TOTALS_PHRASE, is_a_rule, kinds

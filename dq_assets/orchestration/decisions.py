@@ -14,13 +14,11 @@ from dq_assets.app.commands.release import release
 from dq_assets.app.commands.rollback import rollback
 from dq_assets.app.commands.snooze import snooze
 from dq_assets.core.errors import UsageError
-from dq_assets.orchestration.config_jobs import config_job, required
 from dq_assets.orchestration.events import Events
-from dq_assets.orchestration.links import Launchpad
-from dq_assets.orchestration.naming import Naming
+from dq_assets.orchestration.naming import Launchpad, Naming
 from dq_assets.orchestration.project_files import ProjectFiles
 from dq_assets.orchestration.record_sensor import differences
-from dq_assets.orchestration.steps import JOB_TAGS, RunLog, failure_of, pretended_time, run_url
+from dq_assets.orchestration.steps import JOB_TAGS, RunLog, config_job, failure_of, pretended_time, required, run_url
 from dq_assets.project.project import Project
 from dq_assets.project.yaml_file import read_text
 

@@ -11,11 +11,10 @@ from dq_assets.app.queries.backlog import backlog, completed
 from dq_assets.core.errors import DqError
 from dq_assets.orchestration.events import Events
 from dq_assets.orchestration.instance import LOCATION, own_home, prepared
-from dq_assets.orchestration.landing_sensor import deliveries_of
-from dq_assets.orchestration.links import Launchpad
 from dq_assets.orchestration.location import build_definitions
-from dq_assets.orchestration.naming import Naming
+from dq_assets.orchestration.naming import Launchpad, Naming
 from dq_assets.orchestration.record_sensor import differences
+from dq_assets.orchestration.sensors import deliveries_of
 from dq_assets.orchestration.steps import NOW_TAG, SHOW_TAG, SUMMARY_TAG, WATCHED_TAG
 from dq_assets.project.project import Project
 

@@ -9,13 +9,10 @@ from pydantic import Field
 from dq_assets.app.commands.incidents import acknowledge
 from dq_assets.app.queries.incidents import IncidentView, list_incidents
 from dq_assets.core.settings import fingerprint
-from dq_assets.orchestration.config_jobs import config_job, required
-from dq_assets.orchestration.events import DATA_VERSION
-from dq_assets.orchestration.links import Launchpad
-from dq_assets.orchestration.naming import INCIDENTS_CHECK, Naming
+from dq_assets.orchestration.events import DATA_VERSION, shown_assets
+from dq_assets.orchestration.naming import INCIDENTS_CHECK, Launchpad, Naming
 from dq_assets.orchestration.project_files import ProjectFiles
-from dq_assets.orchestration.shown import shown_assets
-from dq_assets.orchestration.steps import pretended_time
+from dq_assets.orchestration.steps import config_job, pretended_time, required
 from dq_assets.project.project import Project
 
 COLUMNS = ("id", "table", "check", "severity", "state", "owner", "due")

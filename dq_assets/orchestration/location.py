@@ -10,12 +10,11 @@ from dq_assets.app.commands.monitor import monitor
 from dq_assets.core.errors import UsageError, suggest
 from dq_assets.orchestration.decisions import decision_jobs
 from dq_assets.orchestration.incidents import acknowledge_job, incidents_asset
-from dq_assets.orchestration.landing_sensor import landing_sensor
-from dq_assets.orchestration.monitor_sensor import monitor_sensor
 from dq_assets.orchestration.naming import LANDING, KeyFor, Naming
 from dq_assets.orchestration.nightly import gate_assets, nightly_job, nightly_schedule, status_job
 from dq_assets.orchestration.project_files import ProjectFiles
 from dq_assets.orchestration.record_sensor import record_sensor
+from dq_assets.orchestration.sensors import landing_sensor, monitor_sensor
 from dq_assets.orchestration.specs import landing_spec
 from dq_assets.orchestration.steps import pretended_time
 from dq_assets.orchestration.team_assets import SERVED, TableLoader

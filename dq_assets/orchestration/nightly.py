@@ -19,8 +19,7 @@ from dq_assets.core.cron import ticks
 from dq_assets.core.results import TableResult
 from dq_assets.orchestration.cron import DagsterCron
 from dq_assets.orchestration.events import STOPPED, Events, summary
-from dq_assets.orchestration.links import Launchpad
-from dq_assets.orchestration.naming import Naming
+from dq_assets.orchestration.naming import Launchpad, Naming
 from dq_assets.orchestration.project_files import ProjectFiles
 from dq_assets.orchestration.specs import check_specs, table_specs
 from dq_assets.orchestration.steps import (

@@ -15,12 +15,10 @@ import dagster as dg
 from dq_assets.app.queries.standing import edition, served_version, standings
 from dq_assets.core.names import TableName
 from dq_assets.core.settings import fingerprint
-from dq_assets.orchestration.events import STOPPED, Events
+from dq_assets.orchestration.events import STOPPED, Events, says_the_same, shown_assets, shown_checks
 from dq_assets.orchestration.incidents import incident_events
-from dq_assets.orchestration.links import Launchpad
-from dq_assets.orchestration.naming import STATUS_CHECK, Naming
+from dq_assets.orchestration.naming import STATUS_CHECK, Launchpad, Naming
 from dq_assets.orchestration.project_files import ProjectFiles
-from dq_assets.orchestration.shown import says_the_same, shown_assets, shown_checks
 from dq_assets.orchestration.steps import SHOW_TAG, SUMMARY_TAG
 
 FINISHED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]

@@ -1,15 +1,15 @@
-"""What every step that takes the writer's lock shares: its time, its link, its log and its errors."""
+"""What dq's steps share: their time, link, log and errors, and the job that wraps a command."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 import dagster as dg
 
-from dq_assets.core.errors import DqError
+from dq_assets.core.errors import DqError, UsageError
 from dq_assets.core.listener import Listener
 from dq_assets.core.results import TableResult
 from dq_assets.orchestration.instance import ADDRESS_VARIABLE
@@ -23,6 +23,7 @@ SHOW_TAG = "dq/only_shows"
 JOB_TAGS = {"dagster/max_runtime": str(6 * 3600), "dq/writer": "true"}
 """Of the jobs that take the writer's lock. dagster.yaml lets one of them run at a time."""
 DEFAULT_ADDRESS = "http://127.0.0.1:3000"
+Config = TypeVar("Config", bound=dg.Config)
 
 
 def pretended_time(project: Project, run: dg.DagsterRun | None = None) -> datetime | None:
@@ -53,3 +54,38 @@ def errors_as_failures() -> Iterator[None]:
 def failure_of(stopped: Iterable[TableResult], *advice: str) -> dg.Failure:
     lines = [f"{result.table} is {result.status}. {result.message}" for result in stopped]
     return dg.Failure("\n".join([*lines, *advice]), allow_retries=False)
+
+
+def config_job(
+    name: str,
+    description: str | None,
+    kind: type[Config],
+    work: Callable[[dg.OpExecutionContext, Config], Iterator[Any]],
+    tags: Mapping[str, str] | None = None,
+) -> dg.JobDefinition:
+    """A job of one step whose run config is a command's arguments, with nothing around them."""
+    schema = kind.to_config_schema().as_field()
+
+    @dg.op(name=f"{name}_step", config_schema=schema, out=dg.Out(dg.Nothing))
+    def step(context: dg.OpExecutionContext) -> Iterator[Any]:
+        with errors_as_failures():
+            yield from work(context, kind(**context.op_config))
+
+    @dg.job(
+        name=name,
+        description=description,
+        config=dg.ConfigMapping(lambda config: {"ops": {step.name: {"config": config}}}, schema),
+        tags=tags,
+        executor_def=dg.in_process_executor,
+    )
+    def job() -> None:
+        step()
+
+    return job
+
+
+def required(config: dg.Config, field: str) -> str:
+    """The launchpad opens with only the fields that have a default, so one that is required has an empty one."""
+    if not (text := str(getattr(config, field)).strip()):
+        raise UsageError(f"`{field}` is required")
+    return text

@@ -19,7 +19,7 @@ from dq_assets.ingest.origins import landing_of
 from dq_assets.pipeline.planning.bronze import standing_deliveries
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze
-from dq_assets.relations.query import QueryRelation
+from dq_assets.relations.base import QueryRelation
 from dq_assets.state.store import State
 from dq_assets.state.versions import Provenance
 

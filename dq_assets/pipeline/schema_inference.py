@@ -17,8 +17,7 @@ from dq_assets.pipeline.evaluate import evaluate
 from dq_assets.project.contract import stored_as
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Model, Table
-from dq_assets.relations.base import Relation
-from dq_assets.relations.query import QueryRelation
+from dq_assets.relations.base import QueryRelation, Relation
 
 
 class InferredSchemas:

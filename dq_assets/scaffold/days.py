@@ -1,18 +1,23 @@
-"""Which column says when a row happened, and on which weekdays nothing does."""
+"""Which column says when a row happened, on which weekdays nothing does, and when a feed is due."""
 
-from collections import Counter
-from collections.abc import Mapping
-from datetime import date, timedelta
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import UTC, date, datetime, timedelta
 from itertools import pairwise
 from math import ceil
+from zoneinfo import ZoneInfo
 
 from dq_assets.core import column_names
-from dq_assets.core.calendar import days_between, markets, public_holidays
+from dq_assets.core.calendar import ONE_DAY, Calendar, days_between, markets, public_holidays
+from dq_assets.core.landings import Arrival
 from dq_assets.core.phrases import count
+from dq_assets.core.same_day import DAYS_LEARNED_FROM, SendingHabit
 from dq_assets.core.settings import WEEKDAYS
 from dq_assets.core.sql import Sql, name, sql
 from dq_assets.engines.base import Engine
+from dq_assets.scaffold.feeds import FILE, FileGroup
 from dq_assets.scaffold.guess import Guess
+from dq_assets.scaffold.texts import scalar
 
 A_YEAR = timedelta(days=365)
 MOSTLY = 0.6
@@ -24,6 +29,9 @@ STRAYS = 0.1
 SPARSE, BUSY = 0.25, 5
 """A list has rows on less than this share of its days, and fewer than so many on each."""
 _IN_FULL = ("Mondays", "Tuesdays", "Wednesdays", "Thursdays", "Fridays", "Saturdays", "Sundays")
+FEWEST_DAYS = 3
+HOURS_TO_SPARE = 2
+"""From the hour in which the latest file landed to the deadline."""
 
 
 def choose_days(
@@ -99,3 +107,38 @@ def _markets_closed_on(missing: list[date], days: list[date]) -> list[str]:
     whole_year = days_between(days[-1] - A_YEAR, days[-1])
     calendars = {tuple(day for day in whole_year if day in public_holidays(market)) for market in best}
     return best if len(calendars) == 1 else []
+
+
+def choose_arrives(
+    engine: Engine, rows: Sql, feed: FileGroup, event_time: str, closed: Sequence[str]
+) -> dict[str, Guess[object]]:
+    """Empty unless the files' times show that the feed sends each day before that day's midnight.
+
+    The deadline is set only while the files still come, since old ones would miss it.
+    """
+    (zone,) = engine.row(Sql("select current_setting('TimeZone')"))
+    calendar = Calendar(ZoneInfo(zone), closed=tuple(closed))
+    arrivals = _arrivals(engine, rows, feed, event_time)
+    habit = SendingHabit(arrivals, calendar)
+    days = sorted({day for arrival in arrivals for day in arrival.days})[-2 * DAYS_LEARNED_FROM :]
+    sent = [at.astimezone(calendar.zone).hour for day in days if (at := habit.sent_on_the_day(day))]
+    if len(sent) < FEWEST_DAYS or 2 * len(sent) <= len(days):
+        return {}
+    hour = max(sent) + HOURS_TO_SPARE
+    arrives = {"by": f"0 {hour} * * *", "lag": 0} if hour < 24 else {"by": f"0 {hour - 24} * * *"}
+    evidence = f"{len(sent)} of its last {len(days)} days came on the day itself, and each is judged as it comes."
+    since = days_between(days[-1] + ONE_DAY, calendar.business_day(datetime.now(UTC)))
+    if any(map(calendar.is_open, since)):
+        return {"arrives": Guess(None, f"{evidence} To hear of a late file, add `arrives: {scalar(arrives)}`.")}
+    return {"arrives": Guess(arrives, evidence)}
+
+
+def _arrivals(engine: Engine, rows: Sql, feed: FileGroup, event_time: str) -> list[Arrival]:
+    counts: dict[int, dict[date, int]] = defaultdict(dict)
+    query = sql("select {f}, cast({t} as date), count(*) from {r} group by 1, 2", f=FILE, t=name(event_time), r=rows)
+    for number, day, rows_of_day in engine.rows(query):
+        counts[number][day] = rows_of_day
+    return [
+        Arrival(datetime.fromtimestamp(feed.files[number].path.stat().st_mtime, UTC), days, str(number), rows=days)
+        for number, days in counts.items()
+    ]

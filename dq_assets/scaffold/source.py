@@ -12,9 +12,8 @@ from dq_assets.ingest.dates import with_stated_zone
 from dq_assets.ingest.values import Typing
 from dq_assets.project.contract import Column, Contract, header_key
 from dq_assets.scaffold import texts
-from dq_assets.scaffold.arrives import choose_arrives
 from dq_assets.scaffold.column_types import choose_types
-from dq_assets.scaffold.days import choose_days
+from dq_assets.scaffold.days import choose_arrives, choose_days
 from dq_assets.scaffold.feeds import FILE, FeedColumn, FileGroup
 from dq_assets.scaffold.guess import Guess
 from dq_assets.scaffold.loads import Loading

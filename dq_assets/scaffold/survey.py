@@ -19,7 +19,7 @@ from dq_assets.ingest.headers import bind_any, unnamed
 from dq_assets.project.contract import Contract, header_key
 from dq_assets.scaffold.guess import Guess
 from dq_assets.scaffold.notes import refuse_a_second_table, refuse_notes
-from dq_assets.storage.file_names import as_text
+from dq_assets.storage.folder import as_text
 
 MOST_SETTINGS = 12
 

@@ -1,15 +1,18 @@
-"""The text of a drafted project's files."""
+"""The text of a drafted project's files, and writing them into its folder. Nothing is overwritten."""
 
 import json
 import re
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from textwrap import wrap
 
 from dq_assets.core import column_names
+from dq_assets.core.errors import UsageError
 from dq_assets.core.names import DAY
 from dq_assets.core.sql import Sql, name
-from dq_assets.project.json_schema import schema_link
+from dq_assets.project.json_schema import schema_files, schema_link
 from dq_assets.project.yaml_text import quoted
 from dq_assets.scaffold.guess import Guess
 
@@ -122,3 +125,22 @@ def _totals(types: Mapping[str, str]) -> dict[str, str]:
     if len(quantities) == len(prices) == 1 and not any(map(column_names.MONEY, adding)):
         totals["revenue"] = f"{name(quantities[0])} * {name(prices[0])}"
     return totals
+
+
+def _refuse_to_overwrite(folder: Path, paths: Sequence[str | Path]) -> None:
+    if existing := next((folder / path for path in paths if (folder / path).exists()), None):
+        raise UsageError(f"{existing} already exists, and dq init overwrites nothing.")
+
+
+def write_draft(folder: Path, written: Mapping[str, str], copies: Mapping[Path, Path]) -> None:
+    _refuse_to_overwrite(folder, [*written, *copies])
+    ignore = {} if (folder / ".gitignore").exists() else {".gitignore": "warehouse/\n"}
+    try:
+        for target, original in copies.items():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(original, target)
+        for path, text in {**schema_files(), **ignore, **written}.items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise UsageError(f"{error.filename}: {error.strerror}") from None

@@ -1,6 +1,7 @@
 """A place that holds files: a warehouse, or a landing folder."""
 
 import os
+import re
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -11,10 +12,10 @@ from pathlib import Path
 from stat import S_ISREG
 from typing import TYPE_CHECKING, BinaryIO
 
-from dq_assets.storage.file_names import as_text, on_disk
-
 if TYPE_CHECKING:
     import duckdb
+
+_WRITTEN_OUT = re.compile(r"\\x([89a-f][0-9a-f])")
 
 
 @dataclass(frozen=True)
@@ -130,3 +131,19 @@ class LocalFolder(Folder):
         for path in paths:
             with (self.root / path).open("rb+") as file:
                 os.fsync(file.fileno())
+
+
+def as_text(path: str) -> str:
+    r"""`M\xe4rz.csv` for `März.csv` in Latin-1, with forward slashes.
+
+    A file's name need not be UTF-8. Each byte that is not is written out, so that the name can be stored and shown.
+    """
+    path = path.replace(os.sep, "/")
+    return path if path.isascii() else os.fsencode(path).decode(errors="backslashreplace")
+
+
+def on_disk(root: Path, path: str) -> str:
+    """The name that `as_text` was given."""
+    if "\\x" not in path or os.path.lexists(root / path):
+        return path
+    return _WRITTEN_OUT.sub(lambda byte: os.fsdecode(bytes.fromhex(byte[1])), path)

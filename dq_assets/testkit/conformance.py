@@ -24,9 +24,8 @@ from dq_assets.engines.databases.columns import DatabaseColumn
 from dq_assets.engines.databases.runner import DatabaseRunner
 from dq_assets.engines.duck import DuckDBEngine
 from dq_assets.engines.types import TIMESTAMP
-from dq_assets.relations.base import Relation
+from dq_assets.relations.base import QueryRelation, Relation
 from dq_assets.relations.database import DatabaseRelation
-from dq_assets.relations.query import QueryRelation
 from dq_assets.table_kinds.watched.tables import MeasuredSettings
 
 LAST_DAY = date(2025, 3, 24)

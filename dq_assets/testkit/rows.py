@@ -14,8 +14,7 @@ from dq_assets.engines.base import Engine
 from dq_assets.engines.queries import Columns
 from dq_assets.pipeline.evaluate import evaluate
 from dq_assets.project.tables import Model
-from dq_assets.relations.base import Relation
-from dq_assets.relations.query import QueryRelation
+from dq_assets.relations.base import QueryRelation, Relation
 from dq_assets.testkit.values import as_sql
 
 MOST_ROWS = 2_000

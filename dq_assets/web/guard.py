@@ -8,8 +8,8 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp
 
+from dq_assets.web.forms import sign_in_form
 from dq_assets.web.rendering import notice
-from dq_assets.web.sessions import sign_in_form
 from dq_assets.web.sign_in import SignIn, TokenSignIn, address_of
 
 HEADERS = {

@@ -21,9 +21,8 @@ from dq_assets.core.quoting import HIDDEN
 from dq_assets.core.variables import hide
 from dq_assets.project.project import Project
 from dq_assets.web.background import Background
-from dq_assets.web.forms import fields_of, own_page
+from dq_assets.web.forms import fields_of, own_page, sign_in_form
 from dq_assets.web.rendering import notice, rendered
-from dq_assets.web.sessions import sign_in_form
 from dq_assets.web.sign_in import SignIn, TokenSignIn, Visitor
 
 PATIENCE = 3

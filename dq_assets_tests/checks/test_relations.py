@@ -18,7 +18,7 @@ from dq_assets.core.names import TableName
 from dq_assets.core.sql import Sql
 from dq_assets.core.watermarks import Watermarks
 from dq_assets.engines.queries import QueryRunner
-from dq_assets.relations.query import QueryRelation
+from dq_assets.relations.base import QueryRelation
 
 FIRST, LAST = date(2025, 4, 7), date(2025, 6, 2)
 

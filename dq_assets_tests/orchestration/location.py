@@ -7,7 +7,7 @@ import dagster as dg
 from dagster._daemon.types import DaemonHeartbeat
 
 from dq_assets import build_definitions
-from dq_assets.orchestration.shown import shown_assets, shown_checks
+from dq_assets.orchestration.events import shown_assets, shown_checks
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 

@@ -109,7 +109,7 @@ NEW_KIND = {
         from dq_assets.core.sql import sql
         from dq_assets.pipeline import outcomes
         from dq_assets.pipeline.gate.target import Candidate, Publish, Target, Verdict
-        from dq_assets.relations.query import QueryRelation
+        from dq_assets.relations.base import QueryRelation
         from dq_assets.state.versions import Provenance, Version
 
         class TARGET(Target):

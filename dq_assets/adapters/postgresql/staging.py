@@ -11,8 +11,7 @@ from dq_assets.adapters.postgresql.session import LONGEST_NAME, WriteSession
 from dq_assets.core.errors import BuildError
 from dq_assets.core.sql import Sql, join, name, names, sql
 from dq_assets.dbt.manifest import Node
-from dq_assets.dbt.shadow import SUFFIX
-from dq_assets.dbt.staging import Staging
+from dq_assets.dbt.staging import SUFFIX, Staging
 from dq_assets.engines.databases.settings import Connection
 
 MARK = "Staging for dq-assets. Nothing here has been checked."

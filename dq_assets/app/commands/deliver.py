@@ -10,7 +10,7 @@ from dq_assets.core.settings import fingerprint
 from dq_assets.core.sql import sql
 from dq_assets.engines import frames
 from dq_assets.engines.duck_calls import explained, open_duckdb
-from dq_assets.ingest.inbox import InboxLanding
+from dq_assets.ingest.landing import InboxLanding
 from dq_assets.pipeline.connections import open_state
 from dq_assets.project.project import Project
 

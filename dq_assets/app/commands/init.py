@@ -23,8 +23,8 @@ from dq_assets.scaffold.feeds import FileGroup, sort_into_feeds
 from dq_assets.scaffold.guess import Guess
 from dq_assets.scaffold.source import DraftedSource, draft_source
 from dq_assets.scaffold.survey import Surveyed, find_files, survey
-from dq_assets.scaffold.writing import write_draft
-from dq_assets.storage.file_names import as_text
+from dq_assets.scaffold.texts import write_draft
+from dq_assets.storage.folder import as_text
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from dq_assets.dbt.running import manifest_of
 from dq_assets.dbt.settings import DbtSettings
 from dq_assets.scaffold import texts
 from dq_assets.scaffold.guess import Guess
-from dq_assets.scaffold.writing import write_draft
+from dq_assets.scaffold.texts import write_draft
 
 
 @dataclass(frozen=True)

@@ -21,8 +21,8 @@ from dq_assets.engines.databases.settings import Connection
 from dq_assets.project.project import Project
 from dq_assets.scaffold import texts
 from dq_assets.scaffold.guess import Guess
+from dq_assets.scaffold.texts import write_draft
 from dq_assets.scaffold.watched import WatchedDraft
-from dq_assets.scaffold.writing import write_draft
 from dq_assets.table_kinds.watched.tables import measured_in
 
 CONNECTION, VARIABLE = "dwh", "DWH_URL"

@@ -15,7 +15,7 @@ from dq_assets.core.names import TableName
 from dq_assets.core.results import Finding, Numbers, Sample
 from dq_assets.core.sql import Sql, names, sql, where, without_keys
 from dq_assets.core.timeline import VALID_FROM
-from dq_assets.relations.query import QueryRelation
+from dq_assets.relations.base import QueryRelation
 
 
 class PastVersions(Check):

@@ -13,7 +13,7 @@ import duckdb
 
 from dq_assets.core.sql import Sql, join, sql
 from dq_assets.ingest.cells import Cells, Delivered, cell
-from dq_assets.ingest.control_records import refuse_a_trailer
+from dq_assets.ingest.closing_rows import refuse_a_trailer
 from dq_assets.ingest.formats import remainder
 from dq_assets.ingest.formats.compressed import gunzip, unzip
 from dq_assets.ingest.formats.text import require_its_encoding

@@ -7,6 +7,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 
 import duckdb
 
@@ -14,7 +15,6 @@ from dq_assets.core.sql import sql
 from dq_assets.ingest import limits
 from dq_assets.ingest.cells import Cells, Delivered, cell
 from dq_assets.ingest.closing_rows import count_closing_rows
-from dq_assets.ingest.formats.ending import last_rows, may_be_cut
 from dq_assets.ingest.formats.fixed_width import widths_of
 from dq_assets.ingest.formats.spool import read_csv, spool_table
 from dq_assets.ingest.formats.stray_quotes import has_a_quoted_line_break, refuse_swallowed_rows
@@ -26,6 +26,7 @@ from dq_assets.ingest.spellings import is_a_rule
 DELIMITERS = ",;\t|"
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_LENGTH))
+ENDING_BYTES = 16_000
 
 
 def cells(db: duckdb.DuckDBPyConnection, delivered: Delivered) -> Cells:
@@ -172,3 +173,31 @@ def _with_a_well_formed_footer(text: Iterator[str], footer: str, delimiter: str)
         else:
             in_quotes ^= line.count('"') % 2 == 1
             yield line
+
+
+def last_rows(file: Path, delimiter: str) -> tuple[list[list[str]], str]:
+    """Of a UTF-8 file, as near as can be told from its end; and its last character."""
+    with file.open("rb") as stream:
+        stream.seek(max(file.stat().st_size - ENDING_BYTES, 0))
+        text = stream.read().decode(errors="ignore")
+    rows = (next(csv.reader([line], delimiter=delimiter), []) for line in re.split(r"[\r\n]+", text)[1:])
+    return [row for row in rows if "".join(row).strip()], text[-1:]
+
+
+def may_be_cut(rows: list[list[str]], last_character: str) -> bool:
+    """Unless its last value is plainly whole: closed by a quote, or written just as those above it are."""
+    if not rows or last_character in '\r\n"':
+        return False
+    value, others = rows[-1][-1], {row[-1] for row in rows[:-1] if len(row) == len(rows[-1])}
+    if not others:
+        return True
+    if decimals := _decimals(value):
+        return {_decimals(other) for other in others if other} != {decimals}
+    if {len(other) for other in others} == {len(value)}:
+        return False
+    return value not in others or any(other != value and other.startswith(value) for other in others)
+
+
+def _decimals(text: str) -> int:
+    fraction = re.search(r"\d[.,](\d+)$", text)
+    return len(fraction[1]) if fraction else 0

@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from glob import escape
 
 from dq_assets.core.names import TableName
-from dq_assets.ingest.inbox import InboxLanding
+from dq_assets.ingest.landing import InboxLanding
 from dq_assets.maintenance.retention.policy import to_keep
 from dq_assets.project.project import Project
 from dq_assets.state.store import State

@@ -1,14 +1,19 @@
-"""The sensor that runs the job when a delivery lands, or when something else has left it work to do."""
+"""The sensors that start work.
+
+The landing sensor runs the job when a delivery lands, or when something else has left it work to do. The monitor
+sensor does what `dq monitor` does, and frees the queue of runs whose process is gone.
+"""
 
 import json
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import dagster as dg
 
-from dq_assets.app.queries.backlog import Landed, any_held, backlog
+from dq_assets.app.commands.monitor import monitor
+from dq_assets.app.queries.backlog import Landed, any_held, backlog, died
 from dq_assets.core.phrases import count
 from dq_assets.core.settings import fingerprint
 from dq_assets.orchestration.events import DATA_VERSION
@@ -20,6 +25,8 @@ from dq_assets.project.project import Project
 FIRST_PAUSE, LONGEST_PAUSE = 60, 3600
 """Seconds between tries at the same deliveries. The pause doubles, so that one which kills its run cannot spin."""
 NOT_BEGUN = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING]
+QUIET = 600
+"""Seconds for which one of our jobs may neither hold the writer's lock nor log anything."""
 
 
 @dataclass
@@ -106,3 +113,35 @@ def _delivered(source: Landed, key: dg.AssetKey) -> dg.AssetMaterialization:
         "deliveries": source.count,
     }
     return dg.AssetMaterialization(key, metadata=metadata, tags={DATA_VERSION: source.digest})
+
+
+def monitor_sensor(files: ProjectFiles, naming: Naming, jobs: Collection[str]) -> dg.SensorDefinition:
+    @dg.sensor(
+        name=naming.name("dq_monitor"),
+        minimum_interval_seconds=30,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+        description="Watches arrivals and the SLA, escalates, sends the report and retries unsent messages.",
+    )
+    def watch(context: dg.SensorEvaluationContext) -> dg.SkipReason:
+        project = files.current()
+        done = monitor(project, pretended_time(project))
+        _fail_dead_runs(context.instance, project, jobs)
+        return dg.SkipReason(str(done))
+
+    return watch
+
+
+def _fail_dead_runs(instance: dg.DagsterInstance, project: Project, jobs: Collection[str]) -> None:
+    """Dagster's own launcher would find them only at `max_runtime`."""
+    started = instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED]))
+    dead = died(project, [run.run_id for run in started]) if started else None
+    if dead is None:
+        return
+    for run in started:
+        if run.run_id in dead or (run.job_name in jobs and _quiet_for(run, instance) > QUIET):
+            instance.report_run_failed(run, "Its process ended before the run did. The next run carries on from there.")
+
+
+def _quiet_for(run: dg.DagsterRun, instance: dg.DagsterInstance) -> float:
+    last = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
+    return time.time() - last[0].timestamp if last else 0

@@ -9,12 +9,12 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from dq_assets.catalog.days import create_days
-from dq_assets.catalog.deliveries import deliveries
 from dq_assets.catalog.tables import (
     VIEWS,
     CatalogTable,
     check_results,
+    create_days,
+    deliveries,
     oncall_tables,
     quarantine_summary,
     table_statuses,

@@ -1,15 +1,22 @@
-"""The catalog's own tables and views: results, incidents and the SLA."""
+"""The catalog's own tables and views: results, incidents, the SLA, days and deliveries."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from dq_assets.core.accounts import FATES, Account, Reading
 from dq_assets.core.names import FAILED_CHECKS, TableName
 from dq_assets.core.results import Outcome
 from dq_assets.core.sql import Sql, empty, join, name, sql
+from dq_assets.state.days import days_of
+from dq_assets.state.decisions import rejected
 from dq_assets.state.results import Recorded
 from dq_assets.state.sla import Attainment, by_month, last_judged
 from dq_assets.state.store import State
+
+_CHECKS = dict.fromkeys(("warned", "accepted", "unjudged"), "varchar[]")
+_GROUP = {"table_name": "varchar", "days": "date[]", "row_counts": "bigint[]", "state": "varchar"} | _CHECKS
+_COLUMNS = {"table_name": "varchar", "file": "varchar", "landed_at": "timestamptz", "content": "varchar"}
 
 
 @dataclass(frozen=True)
@@ -141,3 +148,74 @@ def _sla(state: State) -> CatalogTable:
         for n, day in enumerate(days)
     ]
     return CatalogTable("dq_sla", columns, rows)
+
+
+def create_days(state: State) -> Sql:
+    """Days of which the same is known go as one group, since most of a long history is alike."""
+    latest = {table: recorded.result for table, recorded in state.results.latest().items()}
+    groups = []
+    for table, record in days_of(state.project_tables.owners(), state, latest, state.incidents.unresolved()).items():
+        for status, days in record.alike():
+            groups.append(
+                {
+                    "table_name": table,
+                    "days": [day.isoformat() for day in days],
+                    "row_counts": list(map(record.rows_on, days)),
+                    "state": status.state,
+                    "warned": status.warned,
+                    "accepted": status.accepted,
+                    "unjudged": status.unjudged,
+                }
+            )
+    return sql(
+        "create or replace table dq_days as select table_name, unnest(days) as day, unnest(row_counts) as row_count,"
+        " state, warned, accepted, unjudged from (select unnest(from_json({groups}, {shape}), max_depth := 2))"
+        " order by table_name, day",
+        groups=json.dumps(groups),
+        shape=json.dumps([_GROUP]),
+    )
+
+
+def deliveries(state: State) -> CatalogTable:
+    sources = [table for table in state.project_tables.owners() if table.traits.has_deliveries]
+    rows = [row for source in sources for row in _of_source(source, state)]
+    return CatalogTable("dq_deliveries", _COLUMNS | dict.fromkeys(("row_count", *FATES), "bigint"), rows)
+
+
+def _of_source(bronze: TableName, state: State) -> Iterator[tuple[object, ...]]:
+    silver = bronze.in_layer("silver")
+    served, readings = state.versions.latest(silver).provenance, state.deliveries.readings(bronze.name)
+    accounts = {account.content: account for account in served.accounts or ()}
+    withdrawn, seen = rejected(state.decisions.about(bronze)), set[str]()
+    for delivery in state.deliveries.of(bronze.name):
+        content, reading = delivery.content, readings.get(delivery.content, Reading(None))
+        described = silver, delivery.path, delivery.landed, content
+        if reading.rows is None:
+            yield *described, None, *(0 for _ in FATES)
+            continue
+        row_count = reading.rows + reading.not_data + reading.erased
+        if content in served.taken_in and content not in accounts:  # An earlier release built the served version.
+            yield *described, row_count, *(None for _ in FATES)
+            continue
+        fates = _fates(reading, accounts.get(content), is_rejected=content in withdrawn, is_copy=content in seen)
+        fates = {**fates, "not_data": reading.not_data, "erased": reading.erased + reading.rows - sum(fates.values())}
+        seen.add(content)
+        yield *described, row_count, *(fates.get(fate, 0) for fate in FATES)
+
+
+def _fates(reading: Reading, account: Account | None, is_rejected: bool, is_copy: bool) -> Mapping[str, int]:
+    """A rejection shows once a run has carried it out. Until then, the rows are still being served."""
+    rows = account.rows if account else reading.rows or 0
+    if is_rejected and not account:
+        return {"rejected": rows}
+    if is_copy or reading.settled:
+        return {"superseded": rows}
+    if not account:
+        return {"unread" if reading.faulty else "pending": rows}
+    return {
+        "served": account.served,
+        "quarantined": account.quarantined,
+        "superseded": account.outranked + account.repeated,
+        "deleted": account.deleted,
+        "withdrawn": account.withdrawn,
+    }

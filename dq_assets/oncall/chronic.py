@@ -1,9 +1,10 @@
-"""Checks that fail so often that people stop listening."""
+"""Checks that fail so often that people stop listening, and the edit that would end a repeated false alarm."""
 
 from collections import Counter
 from dataclasses import dataclass
 from datetime import timedelta
 
+from dq_assets.core.incidents import Failure, Triage
 from dq_assets.core.names import TableName
 from dq_assets.oncall.context import OnCallContext
 
@@ -32,3 +33,26 @@ def chronic_checks(oncall: OnCallContext) -> list[Chronic]:
             groups = Counter(i.triage.value for i in incidents if i.triage and (i.table, i.check) == (table, check))
             found.append(Chronic(table, check, failed, len(days), dict(groups)))
     return sorted(found, key=lambda chronic: (-chronic.days_failed, chronic.table, chronic.check))
+
+
+def edit_that_ends(oncall: OnCallContext, failure: Failure) -> str:
+    """Empty until the check has failed on enough recent days, each time in an incident triaged as false."""
+    table = oncall.project.tables.get(failure.table) if failure.table else None
+    check = next((check for check in table.checks if check.name == failure.result.check), None) if table else None
+    if table is None or check is None:
+        return ""
+    recent = oncall.incidents.open_since(oncall.now - timedelta(WINDOW_DAYS))
+    false = [i for i in recent if (i.table, i.check, i.triage) == (table.name, check.name, Triage.FALSE_POSITIVE)]
+    if not false:
+        return ""
+    business_day = oncall.calendar.business_day
+    outcomes = oncall.state.history.worst_of_each_day(table.name, business_day(false[0].opened_at), oncall.business_day)
+    results = [
+        result
+        for day, result in outcomes.get(check.name, {}).items()
+        if result.outcome.value in ("warn", "block")
+        if any(business_day(i.opened_at) <= day <= business_day(i.resolved_at or oncall.now) for i in false)
+    ]
+    if len(results) < CHRONIC_FROM or not (edit := check.edit_to_allow([*results, failure.result])):
+        return ""
+    return f"It has been a false alarm on {len(results)} days. To end that, in {table.file.shown}: {edit}."

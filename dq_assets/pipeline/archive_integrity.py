@@ -1,16 +1,22 @@
-"""Whether an archived file still has the bytes that were delivered."""
+"""Whether the archive and the state agree: each file has the bytes that were delivered, and is on record.
+
+If the state was restored from a backup, the archive may have the only copies of the deliveries that came since.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from dq_assets.core import phrases
 from dq_assets.core.deliveries import Delivery
 from dq_assets.core.errors import Damaged
 from dq_assets.core.names import TableName
 from dq_assets.pipeline.run_context import Run
+from dq_assets.project.project import Project
+from dq_assets.state.store import State
 from dq_assets.state.verifications import FileDigest
-from dq_assets.storage.archive import archive_path, content_of, digest_of
+from dq_assets.storage.archive import DELETED, archive_path, content_of, digest_of
 
 REMEDY = (
     "Restore it from a backup, or put the same file back in the landing folder. Then: dq verify --repair."
@@ -59,3 +65,20 @@ class Archive:
     @cached_property
     def has_erasures(self) -> bool:
         return any(decision.erased for decision in self.run.record.decisions(self.source.in_layer("silver")))
+
+
+def require_none_forgotten(project: Project, state: State, name: TableName) -> None:
+    """Before a table that is ahead of the state is replaced. A source in a database has just been pulled again."""
+    table, folder = project.source(name), project.warehouse.folder
+    if not table or table.source.database:
+        return
+    place = archive_path(name.name, "").rstrip("/")
+    archived = {content for content, size in folder.sizes(place).items() if size != len(DELETED)}
+    known = {delivery.content for delivery in state.deliveries.of(name.name)}
+    if forgotten := sorted(archived - known):
+        raise Damaged(
+            f"the state is from a backup, and readers would lose the rows of {phrases.count(len(forgotten), 'file')}"
+            f" delivered since, now in {folder.locate(place)}: {phrases.some(forgotten, separator=', ')}",
+            "Copy each to the landing folder under the name that it came with or, to give up its rows, move it out of"
+            " the archive. Then: dq run --full-refresh",
+        )

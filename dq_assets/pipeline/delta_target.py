@@ -14,7 +14,7 @@ from dq_assets.core.names import DELIVERY, TableName
 from dq_assets.core.results import Status, TableResult
 from dq_assets.pipeline import outcomes
 from dq_assets.pipeline.builders import stage
-from dq_assets.pipeline.builders.build import Build, Staging
+from dq_assets.pipeline.builders.build import Build, StagedFiles
 from dq_assets.pipeline.builders.staged import StagedVersion
 from dq_assets.pipeline.day_record import days_brought, with_its_days
 from dq_assets.pipeline.external_compaction import adopt_compacted_files
@@ -43,7 +43,7 @@ class DeltaTarget(Target):
         """With `corrections`, the tables are built from the inputs that those name, and take in nothing new."""
         super().__init__(tables, run)
         self._corrections = corrections
-        self._stagings = {table.name: Staging(table.name, run) for table in tables}
+        self._stagings = {table.name: StagedFiles(table.name, run) for table in tables}
         self._staged: dict[TableName, tuple[Build, StagedVersion]] = {}
 
     @classmethod

@@ -7,7 +7,7 @@ from dq_assets.core.decisions import DecisionKind
 from dq_assets.core.results import Status, TableResult
 from dq_assets.core.settings import fingerprint
 from dq_assets.core.timeline import Hold
-from dq_assets.pipeline.planning.timeline import Timeline
+from dq_assets.pipeline.planning.timeline import DeliveryTimeline
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.tables import Silver
 from dq_assets.state.holds import read_holds, write_holds
@@ -37,7 +37,9 @@ def _with_tonight(table: Silver, holds: list[Hold], run: Run) -> list[Hold]:
     offered = {load.content: load.rank for load in loads}
     fresh = [rank for content, rank in offered.items() if served.provenance.taken_in.get(content) != rank]
     if table.source.load_traits.whole_table:
-        timeline = Timeline(table.source, table.calendar, run.record.deliveries(table.inputs[0]), offered, loads)
+        timeline = DeliveryTimeline(
+            table.source, table.calendar, run.record.deliveries(table.inputs[0]), offered, loads
+        )
         blamed = [delivery for delivery in timeline.newest_snapshot() if delivery in fresh]
     else:
         blamed = fresh if served.number else []

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from dq_assets.core.errors import Damaged, DqError
 from dq_assets.core.names import TableName
+from dq_assets.pipeline.archive_integrity import require_none_forgotten
 from dq_assets.pipeline.delta_logs import delta_tables, sound_log
-from dq_assets.pipeline.forgotten_deliveries import require_none_forgotten
 from dq_assets.pipeline.gate.pending import confirm, propose
 from dq_assets.project.project import Project
 from dq_assets.state.store import State

@@ -1,19 +1,21 @@
 """sources/<name>.yaml"""
 
+from collections.abc import Iterator
 from datetime import timedelta
 from functools import cached_property
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field, PlainValidator
+from pydantic import ConfigDict, Field, PlainValidator, SecretStr
 
 from dq_assets.checks.base import Expression
 from dq_assets.checks.kinds.volume.bands import VolumeSettings
+from dq_assets.core import urls
 from dq_assets.core.calendar import Closed
 from dq_assets.core.deadlines import Arrives
 from dq_assets.core.deliveries import LoadTraits
 from dq_assets.core.errors import suggest
 from dq_assets.core.names import DAY, DELIVERY, FAILED_CHECKS, LOADED_AT, SOURCE_FILE
-from dq_assets.core.settings import Duration, Names
+from dq_assets.core.settings import Duration, Names, Settings
 from dq_assets.core.timeline import VALID_FROM, VALID_TO
 from dq_assets.engines.clock import read_by
 from dq_assets.engines.types import TIMESTAMP
@@ -27,10 +29,35 @@ from dq_assets.load_modes.base import (
     load_modes,
 )
 from dq_assets.project.contract import ABOUT_FILES, Contract, header_key
-from dq_assets.project.database import DatabaseSettings
 from dq_assets.project.table_settings import TableSettings
 from dq_assets.project.yaml_file import Problems
 from dq_assets.storage import locations
+
+
+class DatabaseSettings(Settings):
+    url: SecretStr = Field(
+        SecretStr(""), description="As SQLAlchemy takes it: postgresql://user:password@host:5432/database."
+    )
+    connection: str | None = Field(None, description="In place of `url`: one of dq.yaml's.")
+    table: str | None = Field(None, min_length=1, description="A table or a view: orders, or sales.orders.")
+    query: str | None = Field(None, min_length=1, description="A select, in the database's own dialect.")
+    cursor: str | None = Field(None, min_length=1, description="A column that rises whenever a row is written.")
+    lookback: Duration | None = Field(None, description="How far behind the cursor to look again. Default: 1h.")
+
+    @property
+    def origin(self) -> str:
+        return f"{self.table or 'the query'} at {urls.shown(self.url)}"
+
+    def problems(self) -> Iterator[tuple[str, str]]:
+        """A setting and its fault."""
+        if bool(self.url.get_secret_value()) == bool(self.connection):
+            yield "url", "give either `url` or `connection`"
+        elif not self.connection and (fault := urls.fault_in(self.url)):
+            yield "url", f"`url`: {fault}"
+        if (self.table is None) == (self.query is None):
+            yield "query", "give either `table` or `query`"
+        if self.lookback is not None and not self.cursor:
+            yield "lookback", "`lookback` needs a `cursor`"
 
 
 class SourceSettings(TableSettings, Contract):

@@ -18,7 +18,7 @@ from dq_assets.core.timeline import VALID_FROM
 from dq_assets.project.settings import ProjectSettings
 from dq_assets.project.source import SourceSettings
 from dq_assets.project.table_settings import closed_on
-from dq_assets.project.tables import Bronze, History, Silver, SourceTable, history_of
+from dq_assets.project.tables import Bronze, HistoryTable, Silver, SourceTable, history_of
 from dq_assets.project.yaml_file import YamlFile
 
 
@@ -97,7 +97,7 @@ def source_tables(
     return (bronze, silver, _history(silver)) if source.versions else (bronze, silver)
 
 
-def _history(silver: Silver) -> History:
+def _history(silver: Silver) -> HistoryTable:
     from dq_assets.checks.kinds.past_versions import PastVersions
     from dq_assets.checks.kinds.version_gaps import VersionGaps
     from dq_assets.checks.kinds.versions import Versions
@@ -112,7 +112,7 @@ def _history(silver: Silver) -> History:
         checks.append(VersionGaps(key=source.key, min_rows=source.volume.min_rows, on_fail=on_fail))
     if blocking := tuple(check for check in source.checks if isinstance(check, RowCheck) and check.on_fail == "block"):
         checks.append(PastVersions(key=source.key, checks=blocking))
-    return History(
+    return HistoryTable(
         name=history_of(silver.name),
         file=silver.file,
         owner=silver.owner,

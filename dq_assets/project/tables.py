@@ -317,7 +317,7 @@ class Silver(SourceTable):
 
 
 @dataclass(frozen=True, eq=False)
-class History(SourceTable):
+class HistoryTable(SourceTable):
     """Each version of each of a source's records. Its one input is the source's silver table."""
 
     sorted_by: tuple[RowCheck, ...] = ()
@@ -340,7 +340,7 @@ class History(SourceTable):
     def screened_by(self) -> tuple[Check, ...]:
         return self.sorted_by
 
-    def offline(self) -> "History":
+    def offline(self) -> "HistoryTable":
         return replace(self, sorted_by=tuple(check for check in self.sorted_by if not check.reads_a_database()))
 
     @property

@@ -13,7 +13,7 @@ from dq_assets.core.errors import UsageError
 from dq_assets.core.names import DAY
 from dq_assets.core.sql import Sql, name
 from dq_assets.project.json_schema import schema_files, schema_link
-from dq_assets.project.yaml_text import quoted
+from dq_assets.project.yaml_file import quoted
 from dq_assets.scaffold.guess import Guess
 
 OWNER = "data-team"

@@ -1,14 +1,19 @@
-"""A test's findings as lines of text, the same for a terminal and for pytest."""
+"""A test's findings as lines of text, the same for a terminal and for pytest, and as a case to paste into tests/."""
 
-from collections.abc import Container, Iterator, Sequence
+import re
+from collections.abc import Container, Iterator, Mapping, Sequence
 from zoneinfo import ZoneInfo
 
 from dq_assets.core import phrases
+from dq_assets.core.names import TableName
+from dq_assets.project.yaml_file import quoted
 from dq_assets.testkit.matching import Mismatch
 from dq_assets.testkit.results import Breach, CaseResult, Grade, ModelResult, PropertyResult
+from dq_assets.testkit.rows import Rows
 from dq_assets.testkit.values import as_text
 
 MOST_SHOWN = 20
+_NEEDS_NO_QUOTES = re.compile(r"(?!(null|Null|NULL)$)-?\w([\w.+\- ]|:\d)*(?<! )", re.ASCII)
 
 
 def explain_case(result: CaseResult, zone: ZoneInfo) -> Iterator[str]:
@@ -78,3 +83,23 @@ def _columns(mismatches: Sequence[Mismatch]) -> list[str]:
     columns = list(dict.fromkeys(column for row in rows for column in row))
     differing = {column for mismatch in mismatches for column in mismatch.columns}
     return [c for n, c in enumerate(columns) if len(columns) <= 8 or not differing or n < 3 or c in differing]
+
+
+def as_case(name: str, model: TableName, given: Mapping[TableName, Rows], zone: ZoneInfo) -> str:
+    lines = [f"- name: {as_yaml(name, zone)}", f"  model: {model}", "  given:" if given else "  given: {}"]
+    for table, rows in given.items():
+        lines.append(f"    {table}:" if rows else f"    {table}: []")
+        lines += [f"      - {as_yaml(record, zone)}" for record in rows.records]
+    return "\n".join(lines)
+
+
+def as_yaml(value: object, zone: ZoneInfo) -> str:
+    if value is None:
+        return "null"
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{as_yaml(key, zone)}: {as_yaml(item, zone)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        # In a list, a plain `null` is read as that word.
+        return "[" + ", ".join('!!null ""' if item is None else as_yaml(item, zone) for item in value) + "]"
+    text = as_text(value, zone)
+    return text if _NEEDS_NO_QUOTES.fullmatch(text) else quoted(text)

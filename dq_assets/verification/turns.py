@@ -1,4 +1,4 @@
-"""Which days of a table, and which of its files, have their turn today. These are pure functions."""
+"""Which days of a table, and which of its files, have their turn today, as `verify` in dq.yaml sets it."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from math import ceil
 
 from dq_assets.core.days import Day
 from dq_assets.core.sql import Sql, all_of, any_of, sql
+from dq_assets.project.project import Project
 from dq_assets.state.verifications import Rotation
 
 SMALL_TABLE = 50_000
@@ -18,6 +19,10 @@ SMALL_FILES = 8 << 20
 """In bytes. Files of this much in all are checked every day."""
 OPENING_A_FILE = 256 << 10
 """In bytes: about as much could be read from a bucket in the time that one request takes."""
+USUAL_ROUND = 90
+"""The days within which all of a table is verified."""
+BILLED = ("bigquery", "snowflake", "databricks")
+"""These charge for each scan, so a daily share reads them only if dq.yaml sets `verify.every`."""
 
 
 @dataclass(frozen=True)
@@ -100,3 +105,12 @@ def files_due(sizes: Mapping[str, int], checked_on: Mapping[str, date], today: d
             due.append(path)
             room -= costs[path]
     return due
+
+
+def days_a_round(project: Project) -> int:
+    every = project.settings.verify.every
+    return max(every.days, 1) if isinstance(every, timedelta) else USUAL_ROUND
+
+
+def share_may_scan(project: Project, url: str) -> bool:
+    return project.settings.verify.every is not None or not url.startswith(BILLED)

@@ -14,7 +14,7 @@ from starlette.responses import Response
 
 from dq_assets.app.commands.sessions import has_ended
 from dq_assets.app.current_project import ReadableProject
-from dq_assets.app.queries.activity import Activity, activity
+from dq_assets.app.queries.overview import Activity, activity
 from dq_assets.core import personal
 from dq_assets.core.errors import DqError, UsageError
 from dq_assets.core.quoting import HIDDEN

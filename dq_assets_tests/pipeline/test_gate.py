@@ -16,7 +16,7 @@ from dq_assets.core.names import TableName
 from dq_assets.core.watermarks import Watermarks
 from dq_assets.pipeline import publishing
 from dq_assets.pipeline.build_table import build_table
-from dq_assets.pipeline.builders.build import Build, Staging
+from dq_assets.pipeline.builders.build import Build, StagedFiles
 from dq_assets.pipeline.builders.staged import BuiltRows, assemble
 from dq_assets.pipeline.delta_target import DeltaTarget
 from dq_assets.pipeline.planning.plan import Correction, Request
@@ -161,7 +161,7 @@ def test_a_source_that_is_rolled_back_still_archives_what_lands(sales):
 
 def assembled(run, built, table=None, provenance=None, correction=None):
     plan = plan_for(table or run.project.tables[GOLD], run.record, run.now, run.request, correction)
-    return assemble(Build(plan, run, Staging(GOLD, run)), built, provenance or plan.served.provenance, Origin())
+    return assemble(Build(plan, run, StagedFiles(GOLD, run)), built, provenance or plan.served.provenance, Origin())
 
 
 def test_no_new_rows_may_empty_the_table_or_be_asked_for_but_a_correction_moves_nothing_on(sales):

@@ -11,7 +11,7 @@ from dq_assets.engines.duck_calls import configure
 from dq_assets.ingest.database import row_by_row
 from dq_assets.ingest.database.connecting import fetch_window
 from dq_assets.ingest.database.cursor import Cursor
-from dq_assets.project.database import DatabaseSettings
+from dq_assets.project.source import DatabaseSettings
 from dq_assets_tests.services.servers import execute
 
 pytestmark = pytest.mark.services

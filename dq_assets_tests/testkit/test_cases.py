@@ -7,8 +7,8 @@ from textwrap import dedent
 import pytest
 
 from dq_assets.project.yaml_file import YamlFile
-from dq_assets.testkit.case_yaml import as_yaml
 from dq_assets.testkit.matching import mismatches
+from dq_assets.testkit.wording import as_yaml
 from dq_assets_tests.testkit.projects import KEEPS, results, sources
 
 TOTALS = "grain: {key: [customer], aggregates: silver.lines}\n"

@@ -12,10 +12,10 @@ from dq_assets.app.queries.incidents import IncidentView
 from dq_assets.core.errors import UsageError
 from dq_assets.core.incidents import Incident, Triage
 from dq_assets.oncall import incidents
+from dq_assets.oncall.chronic import edit_that_ends
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.diagnosis import model
 from dq_assets.oncall.diagnosis.rules import by_rules
-from dq_assets.oncall.false_alarms import edit_that_ends
 from dq_assets.oncall.outbox_sender import send
 from dq_assets.pipeline.connections import open_state
 from dq_assets.project.project import Project

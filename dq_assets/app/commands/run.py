@@ -178,7 +178,7 @@ def open_run(
         except Busy:
             pass  # Another run has begun, and the share is left to it.
         except Exception as error:
-            from dq_assets.verification.breakdowns import report_breakdown
+            from dq_assets.verification.incidents import report_breakdown
 
             report_breakdown(error, run)
             after_run(project, state, clock())

@@ -11,7 +11,7 @@ from dq_assets.core.errors import BuildError
 from dq_assets.engines.databases import drivers
 from dq_assets.ingest.database.cursor import Cursor
 from dq_assets.ingest.database.window import Window
-from dq_assets.project.database import DatabaseSettings
+from dq_assets.project.source import DatabaseSettings
 
 
 def fetch_window(

@@ -8,7 +8,7 @@ from dq_assets.core.calendar import days_between
 from dq_assets.core.cron import ticks
 from dq_assets.core.landings import Arrival
 from dq_assets.ingest.landing import Intake, Landing
-from dq_assets.project.database import DatabaseSettings
+from dq_assets.project.source import DatabaseSettings
 from dq_assets.state.store import State
 from dq_assets.storage.folder import Entry, LocalFolder
 from dq_assets.storage.warehouse import Warehouse

@@ -15,7 +15,7 @@ from dq_assets.engines.duck_calls import explained, open_duckdb
 from dq_assets.ingest.database.changed_rows import ChangedRows
 from dq_assets.ingest.database.connecting import fetch_window
 from dq_assets.ingest.database.cursor import LOOKBACK, Cursor, value_of
-from dq_assets.project.database import DatabaseSettings
+from dq_assets.project.source import DatabaseSettings
 from dq_assets.project.tables import Bronze
 from dq_assets.state.decisions import rejected
 from dq_assets.state.pulls import CursorValue, Pull

@@ -2,28 +2,33 @@
 
 A table is built from the versions that it was built from before, less those rows. So an erasure publishes nothing that
 is held, and no check can hold an erasure.
+
+Its checks do see it, so that the next night does not take it for a fault.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
+from dq_assets.checks.base import Check
 from dq_assets.checks.context import CheckContext
+from dq_assets.checks.registry import with_closing
+from dq_assets.checks.runner import fingerprint_of, run_checks
 from dq_assets.core import quoting
 from dq_assets.core.days import parse_day
+from dq_assets.core.decisions import Decision, DecisionKind, ReleasedFinding
 from dq_assets.core.errors import DqError, UsageError
 from dq_assets.core.names import TableName
-from dq_assets.core.results import Status, TableResult
+from dq_assets.core.results import CheckResult, Outcome, Status, TableResult
 from dq_assets.engines.duck import DuckDBEngine
 from dq_assets.ingest.erasing.matching import ErasedRows
 from dq_assets.maintenance.erasure.deleting import RowDeleter
-from dq_assets.maintenance.erasure.settling import settled
 from dq_assets.maintenance.erasure.traces import is_another_source
 from dq_assets.pipeline import outcomes
 from dq_assets.pipeline.builders import stage
-from dq_assets.pipeline.builders.build import Build, Staging
+from dq_assets.pipeline.builders.build import Build, StagedFiles
 from dq_assets.pipeline.delta_target import next_version
 from dq_assets.pipeline.planning.corrections import as_it_was_built
 from dq_assets.pipeline.planning.plan import Correction, Request
@@ -33,9 +38,9 @@ from dq_assets.pipeline.privacy import Privacy
 from dq_assets.pipeline.publishing import Publication, damaged_files, publish_all, unreadable
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Bronze, History, Table
+from dq_assets.project.tables import Bronze, HistoryTable, Table
 from dq_assets.state.store import State
-from dq_assets.state.versions import Pending, Version
+from dq_assets.state.versions import Pending, Provenance, Version
 
 
 def require_files(reached: Collection[TableName], project: Project, state: State) -> None:
@@ -158,14 +163,14 @@ class TableEraser(AbstractContextManager["TableEraser"]):
         if any(damaged_files(self.run.project.warehouse, self.run.state, used) for used in before.inputs.values()):
             return None
         correction = Correction({name: self._without(used).version for name, used in before.inputs.items()})
-        if is_history := isinstance(table, History) and table.source is self.source.source:
+        if is_history := isinstance(table, HistoryTable) and table.source is self.source.source:
             # It reads the bronze that silver was built from, and its deliveries are as they were, so it is built whole.
             used = before.inputs[table.inputs[0]].provenance.inputs[self.source.name]
             if not (bronze := record.version(self.source.name, used)):
                 return None
             record.suppose(replace(self._without(bronze).version, number=used))
         plan = plan_for(table, record, self.run.now, Request(), correction, files_lost=is_history)
-        return Build(plan, self.run, Staging(table.name, self.run))
+        return Build(plan, self.run, StagedFiles(table.name, self.run))
 
     def _with_accounts(self, table: Table, erased: Version) -> _Erased:
         """The source's silver table, with its rows accounted for again, and as its checks would see it."""
@@ -181,3 +186,36 @@ class TableEraser(AbstractContextManager["TableEraser"]):
     @cached_property
     def _deleter(self) -> RowDeleter:
         return RowDeleter(self.source, self.run, self._engine, self.erased)
+
+
+def settled(
+    table: Table, provenance: Provenance, context: CheckContext | None, last: TableResult | None, run: Run
+) -> tuple[Provenance, Decision | None]:
+    """Baselines are learnt again, and what now differs from another table counts as released."""
+    decisions = run.record.decisions(table.name)
+    checks = with_closing(table.checks, decisions)
+    comparing = {check.name for check in checks if any(check.tables())}
+    afresh = {check.name for check in checks if check.has_baseline or check.restates}
+    memory = {name: kept for name, kept in provenance.memory.items() if name not in afresh}
+    if context is None:
+        return replace(provenance, memory=memory), None
+    seen = {table.name, *context.others}
+    due = [
+        check for check in checks if _looks_back(check) and provenance.checks.get(check.name) == fingerprint_of(check)
+    ]
+    if later := {name for check in due for name in check.tables()} - seen:
+        context = replace(context, unavailable=dict.fromkeys(later, "not built"))
+    audit = run_checks(due, context, provenance.checks, memory, decisions)
+    known = _failures(last.checks if last else ())
+    accepted = [one for one in _failures(audit.results) if one.check in comparing and one not in known]
+    decision = Decision(DecisionKind.FIRST_LOAD, table.name, "dq", run.now, "erasure", accepted=tuple(accepted))
+    return replace(provenance, memory=memory | audit.memory), decision if accepted else None
+
+
+def _looks_back(check: Check) -> bool:
+    return check.has_baseline or check.about_history or check.restates or any(check.tables())
+
+
+def _failures(results: Iterable[CheckResult]) -> list[ReleasedFinding]:
+    failed = ((r.check, f) for r in results for f in r.findings if f.outcome.severity >= Outcome.WARN.severity)
+    return [ReleasedFinding(check, *finding.identity) for check, finding in failed]

@@ -9,7 +9,7 @@ from dq_assets.core.quoting import HIDDEN
 from dq_assets.ingest.erasing.matching import ErasedRows
 from dq_assets.maintenance.erasure.archives import earlier_names
 from dq_assets.maintenance.erasure.request import ErasureRequest
-from dq_assets.maintenance.retention.vacuum import drop_table
+from dq_assets.maintenance.retention import drop_table
 from dq_assets.maintenance.scrub import WHOLE_ROWS, rewrite_record
 from dq_assets.pipeline.publishing import files_of
 from dq_assets.project.project import Project

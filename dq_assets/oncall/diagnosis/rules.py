@@ -10,9 +10,9 @@ from dq_assets.checks.registry import kind_of
 from dq_assets.core import phrases
 from dq_assets.core.incidents import Failure
 from dq_assets.core.results import Status
+from dq_assets.oncall.chronic import edit_that_ends
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.diagnosis.evidence import Evidence, gather
-from dq_assets.oncall.false_alarms import edit_that_ends
 
 Remarks = Iterator[str]
 

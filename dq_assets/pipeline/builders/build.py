@@ -19,7 +19,7 @@ from dq_assets.relations.stage import Stage
 from dq_assets.state.versions import Snapshots, Version
 
 
-class Staging:
+class StagedFiles:
     """A table's files, and its quarantine's, that are written and not yet published."""
 
     def __init__(self, table: TableName, run: Run) -> None:
@@ -35,7 +35,7 @@ class Staging:
 class Build:
     plan: BuildPlan
     run: Run
-    staging: Staging
+    staging: StagedFiles
     present: Collection[str] | None = None
     """For a source that this run has looked at: the paths that are still there."""
 

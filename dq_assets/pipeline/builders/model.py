@@ -1,17 +1,20 @@
-"""Stage a model: whole, or for the days that changed."""
+"""Stage a model: whole, or for the days that changed.
+
+`lookups`: when a table that a model looks keys up in changes, find the days that hold the changed keys.
+"""
 
 from dataclasses import replace
 
 from dq_assets.checks.context import Origin
 from dq_assets.core.days import Day, format_day, parse_day, spread
 from dq_assets.core.errors import BuildError
+from dq_assets.core.names import TableName
 from dq_assets.core.phrases import some
-from dq_assets.core.sql import Sql, day_in, name, one_of, sql, where
+from dq_assets.core.sql import Sql, day_in, name, names, one_of, sql, where
 from dq_assets.engines.queries import Columns
 from dq_assets.pipeline.builders.build import Build
 from dq_assets.pipeline.builders.by_day import reads_for, why_whole
 from dq_assets.pipeline.builders.kept_history import corrected_days, days_to_replace, with_intact_days
-from dq_assets.pipeline.builders.lookups import days_holding_changed_keys
 from dq_assets.pipeline.builders.recheck_days import days_to_revisit
 from dq_assets.pipeline.builders.staged import BuiltRows, StagedVersion, assemble
 from dq_assets.pipeline.evaluate import Output, evaluate
@@ -133,3 +136,20 @@ def _at_the_served_moment(model: Model, build: Build) -> dict[Day, int]:
         return dict(engine.rows(sql(query, day=day_in(output.day_column), rows=output.relations[0])))
     finally:
         build.set_clock()
+
+
+def days_holding_changed_keys(model: Model, build: Build, lookup: TableName) -> set[Day] | None:
+    """None if that cannot be told."""
+    key, now = model.settings.lookups[lookup], build.others[lookup].rows
+    holders = [build.others[table].rows for table in model.by_day if build.others[table].rows.has(key)]
+    before = build.others[lookup].before() if holders else None
+    if before is None or not before.same_shape(now):
+        return None
+    keys = sql(
+        "(select distinct {k} from ((select * from {a} except all select * from {b})"
+        " union all (select * from {b} except all select * from {a})))",
+        k=names(key),
+        a=before.all(),
+        b=now.all(),
+    )
+    return {day for rows in holders for day in rows.days_holding(key, keys)}

@@ -1,6 +1,12 @@
-"""Stage a source's silver table: each of its records, once. Its load mode says which rows those are."""
+"""Stage a source's silver table: each of its records, once. Its load mode says which rows those are.
+
+Build the silver table of a `merge` source that has no days: only the pieces that hold the fresh keys.
+
+See in the archive whether a file that was sent again stops short of the earlier one's end.
+"""
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
@@ -10,18 +16,22 @@ from dq_assets.core import phrases
 from dq_assets.core.accounts import Doubt
 from dq_assets.core.days import format_day, parse_day
 from dq_assets.core.deliveries import Delivery, Load, Replacement
-from dq_assets.core.sql import union
-from dq_assets.load_modes.base import DeliveredRows, LoadHistory, LoadMode, Rewrite
+from dq_assets.core.sql import Sql, sql, union, without_keys
+from dq_assets.engines.duck import DuckDBEngine
+from dq_assets.load_modes.base import DeliveredRows, LoadHistory, LoadMode, Rewrite, Upsert
 from dq_assets.load_modes.places import Places
 from dq_assets.pipeline.builders.accounts import Accountant
 from dq_assets.pipeline.builders.build import Build
-from dq_assets.pipeline.builders.cut_off import stops_short
-from dq_assets.pipeline.builders.in_pieces import pieces_for, write_in_pieces
 from dq_assets.pipeline.builders.recheck_days import days_to_revisit
 from dq_assets.pipeline.builders.restated import restated_days
 from dq_assets.pipeline.builders.staged import BuiltRows, StagedVersion, assemble
 from dq_assets.pipeline.planning.silver import SilverPlan
+from dq_assets.project.project import Project
+from dq_assets.project.tables import SourceTable
+from dq_assets.relations.pieces import Pieces, rows_a_piece
 from dq_assets.relations.stage import batches
+from dq_assets.state.versions import Snapshots
+from dq_assets.storage.archive import archive_path
 from dq_assets.storage.snapshot import Snapshot
 
 
@@ -145,3 +155,67 @@ def _write(plan: SilverPlan, build: Build, delivered: DeliveredRows, rewrite: Re
     relations = (union([rewrite.rows_on([*map(parse_day, group)])], columns) for group in groups)
     files = build.staging.rows.write(relations, day_column, build.working)
     return BuiltRows(Snapshot(columns, day_column, tuple(files)), set(sizes), whole=rewrite.days is None)
+
+
+def pieces_for(plan: SilverPlan, build: Build) -> Pieces | None:
+    table = plan.table
+    # Whether such a row is quarantined depends on the other rows, so all must be sorted together.
+    refers_to_itself = any(table.name in check.tables() for check in table.quarantines)
+    if table.day_column or not table.source.load_traits.merges_keys or refers_to_itself or not build.engine.is_embedded:
+        return None
+    rows = plan.served.snapshots.rows.rows + sum(load.stats.rows for load in plan.fresh)
+    size = rows_a_piece(rows, build.run.project.warehouse.is_local)
+    return Pieces(table.key, size) if size else None
+
+
+def write_in_pieces(plan: SilverPlan, build: Build, rewrite: Rewrite, pieces: Pieces) -> BuiltRows:
+    shape = Snapshot(plan.table.source.silver_columns)
+    if rewrite.days is not None and None not in rewrite.days:
+        return BuiltRows(shape, (), whole=False, pieces=pieces, untouched=plan.served.snapshots)
+    if rewrite.upsert and shape.same_shape(plan.served.snapshots.rows):
+        parts, untouched = _upserted(plan.served.snapshots, build, rewrite.upsert, pieces)
+    else:
+        parts, untouched = [rewrite.rows_on([None])], Snapshots()
+    build.working("writing")
+    files = pieces.write(build.staging.rows, [union(parts, shape.columns)])
+    return BuiltRows(shape.with_files(files), {""}, whole=rewrite.days is None, pieces=pieces, untouched=untouched)
+
+
+def _upserted(served: Snapshots, build: Build, upsert: Upsert, pieces: Pieces) -> tuple[list[Sql], Snapshots]:
+    """The rows to write, and the files that stay. A key's old row may be in quarantine."""
+    parts, staying = [upsert.rows], []
+    for stage, snapshot in ((build.staging.rows, served.rows), (build.staging.quarantine, served.quarantined)):
+        going, rest = pieces.divide(stage, snapshot or Snapshot(), upsert.keys)
+        if going.files:
+            parts.append(without_keys(stage.relation(going).all(), pieces.key, upsert.keys))
+        staying.append(rest)
+    return parts, Snapshots(rows=staying[0], quarantined=staying[1])
+
+
+def stops_short(project: Project, table: SourceTable, old: Load, new: Load) -> bool:
+    """Its last row is where it was, so nothing was taken out above it, and the old file goes on from there."""
+    if not 0 < new.stats.rows < old.stats.rows:
+        return False
+    with closing(DuckDBEngine(project.settings.timezone, settings={"preserve_insertion_order": True})) as engine:
+        last = _row(engine, project, table, new, new.stats.rows)
+        return bool(last) and last == _row(engine, project, table, old, new.stats.rows)
+
+
+def _row(engine: DuckDBEngine, project: Project, table: SourceTable, load: Load, number: int) -> list[object]:
+    """Its cells as text. Bronze keeps no order, and what an erasure leaves of a file has no lines."""
+    from dq_assets.ingest import formats
+    from dq_assets.ingest.cells import BadDelivery, Cells, Delivered
+
+    def read(_: Delivered, cells: Cells) -> list[object]:
+        query = "select cast(columns(*) as varchar) from {r} where {counted} limit 1 offset {n}"
+        rows = engine.db.execute(sql(query, r=cells.relation, counted=formats.has_values(cells), n=number - 1))
+        return [*(rows.fetchone() or ())][: len(cells.headers)]
+
+    try:
+        with (
+            project.warehouse.folder.local(archive_path(table.name.name, load.content)) as file,
+            formats.opened(file, load.path, table.source.contract) as (members, _),
+        ):
+            return formats.read(engine.db, members[0], read) if len(members) == 1 else []
+    except (FileNotFoundError, BadDelivery):  # An erasure may have deleted the file.
+        return []

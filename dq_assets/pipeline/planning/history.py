@@ -11,14 +11,14 @@ from dq_assets.core.names import TableName
 from dq_assets.core.timeline import Step
 from dq_assets.pipeline.planning.plan import BuildPlan
 from dq_assets.pipeline.planning.record import Record
-from dq_assets.pipeline.planning.timeline import Timeline
-from dq_assets.project.tables import History, Table
+from dq_assets.pipeline.planning.timeline import DeliveryTimeline
+from dq_assets.project.tables import HistoryTable, Table
 from dq_assets.state.versions import Version
 
 
 @dataclass(frozen=True, eq=False)
 class HistoryPlan(BuildPlan):
-    table: History
+    table: HistoryTable
 
     @classmethod
     def corrected_inputs(cls, table: Table, record: Record) -> dict[TableName, int] | None:
@@ -47,7 +47,7 @@ class HistoryPlan(BuildPlan):
         table, silver = self.table, self.silver.provenance
         deliveries, loads = self.record.deliveries(table.bronze), self.bronze.provenance.loads
         holds, order = self.record.holds(), [account.content for account in silver.accounts or ()]
-        timeline = Timeline(table.source, table.calendar, deliveries, silver.taken_in, loads, holds, order)
+        timeline = DeliveryTimeline(table.source, table.calendar, deliveries, silver.taken_in, loads, holds, order)
         if table.source.load_traits.whole_table:
             return timeline.of_snapshots(silver.parts)
         return timeline.of_merge(silver.replacements or ())

@@ -8,9 +8,9 @@ from dq_assets.pipeline.planning.model import ModelPlan
 from dq_assets.pipeline.planning.plan import BuildPlan, Correction, Request
 from dq_assets.pipeline.planning.record import Record
 from dq_assets.pipeline.planning.silver import SilverPlan
-from dq_assets.project.tables import Bronze, History, Silver, Table
+from dq_assets.project.tables import Bronze, HistoryTable, Silver, Table
 
-_PLANS: dict[type[Table], type[BuildPlan]] = {Bronze: BronzePlan, Silver: SilverPlan, History: HistoryPlan}
+_PLANS: dict[type[Table], type[BuildPlan]] = {Bronze: BronzePlan, Silver: SilverPlan, HistoryTable: HistoryPlan}
 
 
 def plan_for(

@@ -44,7 +44,7 @@ class _Snapshot:
 
 
 @dataclass(frozen=True)
-class Timeline:
+class DeliveryTimeline:
     source: SourceSettings
     calendar: Calendar
     deliveries: Sequence[Delivery]

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from dq_assets.core.sql import name
 from dq_assets.project.tables import Bronze
-from dq_assets.project.yaml_text import quoted
+from dq_assets.project.yaml_file import quoted
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,9 @@ from dq_assets.core.names import TableName
 from dq_assets.engines.base import Engine
 from dq_assets.engines.queries import Columns
 from dq_assets.project.project import Project
-from dq_assets.project.tables import Bronze, History, Model, Table
-from dq_assets.testkit.generator.code import mentioned_by
+from dq_assets.project.tables import Bronze, HistoryTable, Model, Table
+from dq_assets.testkit.generator.code import filters_of, mentioned_by
 from dq_assets.testkit.generator.domain import Domain
-from dq_assets.testkit.generator.filters import filters_of
 from dq_assets.testkit.generator.guarantees import Refusal, context_of, keys_of, needs, screen
 from dq_assets.testkit.generator.sources import Sources
 from dq_assets.testkit.generator.worlds import World, mixtures, sweeps
@@ -109,7 +108,7 @@ class Generator:
             if key not in self._served:
                 self._served[key] = self._through_the_gate(table, tables)
             return self._served[key]
-        if isinstance(table, History):
+        if isinstance(table, HistoryTable):
             return self.screen(table, self.sources.history(table.inputs[0], world[table.inputs[0]]), tables)
         source = table.name.in_layer("silver")
         if isinstance(table, Bronze):

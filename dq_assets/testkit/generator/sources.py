@@ -11,8 +11,8 @@ from dq_assets.engines.base import Engine
 from dq_assets.pipeline.builders.intervals import Intervals
 from dq_assets.project.project import Project
 from dq_assets.testkit.generator.candidates import FIRST_DAY, Candidates, candidates
+from dq_assets.testkit.generator.code import Filter
 from dq_assets.testkit.generator.domain import Domain
-from dq_assets.testkit.generator.filters import Filter
 from dq_assets.testkit.generator.hints import Hints
 from dq_assets.testkit.generator.rules import Rules
 from dq_assets.testkit.rows import Row, Rows

@@ -1,22 +1,24 @@
-"""Hold one model to its properties on many generated inputs."""
+"""Hold one model to its properties on many generated inputs, and make a failing input as small as it can be."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from dq_assets.core.errors import DqError
 from dq_assets.core.names import DAY, TableName
 from dq_assets.project.tables import Model
-from dq_assets.testkit.case_yaml import as_case
 from dq_assets.testkit.generator.code import mentioned_by
+from dq_assets.testkit.generator.domain import Domain
 from dq_assets.testkit.generator.generator import Admitted, Generator
 from dq_assets.testkit.generator.guarantees import Refusal
 from dq_assets.testkit.generator.worlds import World
 from dq_assets.testkit.properties.laws import BUILDS, Judgement, Trial, cannot_build, judge, laws_for
-from dq_assets.testkit.properties.shrinking import shrink
 from dq_assets.testkit.properties.situations import SITUATIONS, Situations
 from dq_assets.testkit.results import Breach, Grade, ModelResult, PropertyResult
 from dq_assets.testkit.rows import Rows, TooManyRows
+from dq_assets.testkit.wording import as_case
+
+MOST_TRIES = 150
 
 
 @dataclass
@@ -120,3 +122,33 @@ class Search:
 
     def _size(self, admitted: Admitted) -> int:
         return sum(len(admitted.tables[table]) for table in self.model.inputs)
+
+
+def shrink(world: World, domains: Mapping[TableName, Domain], failing: Callable[[World], World | None]) -> World:
+    """`failing` gives what the checks leave of a world, if the property still fails on that."""
+    tried: set[str] = set()
+    while len(tried) < MOST_TRIES:
+        for simpler in _simpler(world, domains):
+            if repr(simpler) not in tried and len(tried) < MOST_TRIES:
+                tried.add(repr(simpler))
+                if (found := failing(simpler)) is not None:
+                    world = found
+                    break
+        else:
+            break
+    return world
+
+
+def _simpler(world: World, domains: Mapping[TableName, Domain]) -> Iterator[World]:
+    for source, rows in world.items():
+        size = len(rows)
+        while size:
+            for start in reversed(range(0, len(rows), size)):
+                yield {**world, source: [*rows[:start], *rows[start + size :]]}
+            size //= 2
+    for source, rows in world.items():
+        for n, row in enumerate(rows):
+            for column, pool in domains[source].pools.items():
+                plainer = pool[: pool.index(row[column])] if row[column] in pool else pool
+                for value in plainer[:2]:
+                    yield {**world, source: [*rows[:n], {**row, column: value}, *rows[n + 1 :]]}

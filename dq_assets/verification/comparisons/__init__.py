@@ -4,7 +4,7 @@ from typing import Any
 
 from dq_assets.core.kinds import part_of_table_kind
 from dq_assets.pipeline.run_context import Run
-from dq_assets.project.tables import Bronze, History, Model, Silver, Table
+from dq_assets.project.tables import Bronze, HistoryTable, Model, Silver, Table
 from dq_assets.verification.comparisons.base import Comparison
 from dq_assets.verification.comparisons.deliveries import ArchivedDeliveries
 from dq_assets.verification.comparisons.models import PlainModel
@@ -15,7 +15,7 @@ from dq_assets.verification.comparisons.sources import PlainHistory, PlainSilver
 _OF_STORED_TABLES: dict[type[Table], list[type[Comparison[Any]]]] = {
     Bronze: [ArchivedDeliveries, MissedRows],
     Silver: [PlainSilver],
-    History: [PlainHistory],
+    HistoryTable: [PlainHistory],
     Model: [PlainModel],
 }
 

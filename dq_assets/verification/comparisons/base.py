@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import ClassVar, Generic, Self, TypeVar
 
 from dq_assets.core.days import Day
-from dq_assets.pipeline.builders.build import Build, Staging
+from dq_assets.pipeline.builders.build import Build, StagedFiles
 from dq_assets.pipeline.planning.corrections import as_it_was_built
 from dq_assets.pipeline.planning.plan import Request
 from dq_assets.pipeline.planning.planner import plan_for
@@ -72,7 +72,7 @@ class Comparison(ABC, Generic[T]):
             is_replaced = name.is_stored and used.number != self.run.served(name).number
             if is_replaced and damaged_files(self.run.project.warehouse, self.run.state, used):
                 raise NotComparable(f"its rows, since the version of {name} that it was built from is damaged")
-        build = Build(plan, self.run, Staging(self.table.name, self.run))
+        build = Build(plan, self.run, StagedFiles(self.table.name, self.run))
         build.set_clock()
         return build
 

@@ -1,5 +1,9 @@
-"""A model, against its code run once over the whole of its inputs."""
+"""A model, against its code run once over the whole of its inputs.
 
+If its code draws random numbers, its rows may differ from a plain build even when two such builds agree.
+"""
+
+import ast
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Self
@@ -12,7 +16,6 @@ from dq_assets.pipeline.evaluate import evaluate
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.tables import Model
 from dq_assets.verification.comparisons.base import OptsOut, added_up
-from dq_assets.verification.comparisons.chance import is_left_to_chance
 from dq_assets.verification.comparisons.plain_build import PlainBuild, only
 from dq_assets.verification.rows import Counts, Sides
 from dq_assets.verification.turns import WHOLE, Span, in_batches
@@ -20,6 +23,9 @@ from dq_assets.verification.turns import WHOLE, Span, in_batches
 ROWS_IN_MEMORY = 500_000
 """A pandas model holds its inputs in memory. It gets so many rows at a time, and as many again of the days around."""
 _VARIES = "its rows, since its code gives others each time that it runs"
+_DRAWS = {"random", "sample"}
+_SYSTEM_CLOCK = {"now", "today"}
+"""Given one of these, NumPy's `datetime64` asks the system, and does not get the run's moment."""
 
 
 class PlainModel(PlainBuild[Model]):
@@ -105,3 +111,27 @@ class PlainModel(PlainBuild[Model]):
                 days.add(day)
                 room -= rows[day]
         return days
+
+
+def is_left_to_chance(model: Model) -> bool:
+    if model.query:
+        return any(
+            node.get("function_name", "").lower() == "random" or node.get("sample") for node in model.query.nodes
+        )
+    assert model.python
+    trees = (model.python.tree, *model.python.imported_trees.values())
+    return any(_draws(node) or _asks_the_system(node) for tree in trees for node in ast.walk(tree))
+
+
+def _draws(node: ast.AST) -> bool:
+    match node:
+        case ast.Attribute(attr=name) | ast.alias(name=name) | ast.ImportFrom(module=str(name)):
+            return not _DRAWS.isdisjoint(name.split("."))
+    return False
+
+
+def _asks_the_system(node: ast.AST) -> bool:
+    match node:
+        case ast.Call(func=ast.Attribute(attr="datetime64") | ast.Name(id="datetime64"), args=[first, *_]):
+            return isinstance(first, ast.Constant) and first.value in _SYSTEM_CLOCK
+    return False

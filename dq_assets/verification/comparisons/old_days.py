@@ -19,8 +19,7 @@ from dq_assets.project.tables import Table
 from dq_assets.state.verifications import Repair
 from dq_assets.verification.comparisons.base import Comparison, NotComparable
 from dq_assets.verification.findings import Difference
-from dq_assets.verification.schedule import share_may_scan
-from dq_assets.verification.turns import Span
+from dq_assets.verification.turns import Span, share_may_scan
 
 
 @dataclass(eq=False)

@@ -18,8 +18,7 @@ from dq_assets.state.verifications import Repair
 from dq_assets.verification.comparisons.base import Comparison, OptsOut
 from dq_assets.verification.findings import REPAIR, Difference
 from dq_assets.verification.rows import ROWS_SHOWN
-from dq_assets.verification.schedule import share_may_scan
-from dq_assets.verification.turns import Span
+from dq_assets.verification.turns import Span, share_may_scan
 
 if TYPE_CHECKING:
     from dq_assets.ingest.database.changed_rows import ChangedRows

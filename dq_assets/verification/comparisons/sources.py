@@ -6,11 +6,10 @@ from dataclasses import replace
 from dq_assets.core import quoting
 from dq_assets.core.names import TableName
 from dq_assets.core.sql import Sql, day_in, empty, sql, with_keys
-from dq_assets.pipeline.builders.history import history_rows
 from dq_assets.pipeline.builders.silver import delivered_rows
 from dq_assets.pipeline.planning.history import HistoryPlan
 from dq_assets.pipeline.planning.silver import SilverPlan
-from dq_assets.project.tables import History, Silver
+from dq_assets.project.tables import HistoryTable, Silver
 from dq_assets.relations.keys import repeated
 from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.state.verifications import Repair
@@ -67,8 +66,10 @@ class PlainSilver(PlainBuild[Silver]):
         yield span, mode.rebuild(delivered, None).rows_on(days) if days else empty(self.served.snapshots.rows.columns)
 
 
-class PlainHistory(PlainBuild[History]):
+class PlainHistory(PlainBuild[HistoryTable]):
     def plain_rows(self, span: Span) -> Iterator[tuple[Span, Sql]]:
+        from dq_assets.pipeline.builders.history import history_rows
+
         plan = self.build.plan
         assert isinstance(plan, HistoryPlan)
         if plan.differing:

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from dq_assets.core.accounts import FATES, Account, Reading
+from dq_assets.core.decisions import rejected
 from dq_assets.core.names import FAILED_CHECKS, TableName
 from dq_assets.core.results import Outcome
 from dq_assets.core.sql import Sql, empty, join, name, sql
 from dq_assets.state.days import days_of
-from dq_assets.state.decisions import rejected
 from dq_assets.state.results import Recorded
 from dq_assets.state.sla import Attainment, by_month, last_judged
 from dq_assets.state.store import State

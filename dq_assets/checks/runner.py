@@ -13,7 +13,14 @@ from dq_assets.checks.unmatched_where import watched
 from dq_assets.core import phrases, quoting, variables
 from dq_assets.core.calendar import ONE_DAY, days_between
 from dq_assets.core.day_record import DayFindings
-from dq_assets.core.decisions import Decision, DecisionKind, ReleasedFinding, released_findings
+from dq_assets.core.decisions import (
+    Decision,
+    FirstLoad,
+    ReleasedFinding,
+    new_normals,
+    of_kind,
+    released_findings,
+)
 from dq_assets.core.errors import QueryError
 from dq_assets.core.names import DELIVERY, TableName
 from dq_assets.core.results import CheckResult, Finding, Outcome, StandingHold
@@ -67,8 +74,8 @@ def run_checks(
     """`judged_by` and `memory` are the fingerprints and the memory of the last judgement that the table passed."""
     audit = Audit(fingerprints={check.name: fingerprint_of(check) for check in checks})
     released = released_findings(decisions)
-    excused = {f for decision in decisions if decision.kind is DecisionKind.FIRST_LOAD for f in decision.accepted}
-    normals = [finding for decision in decisions if decision.new_normal for finding in decision.accepted]
+    excused = released_findings(of_kind(decisions, FirstLoad))
+    normals = new_normals(decisions)
     new = {check.name for check in checks if judged_by.get(check.name) != audit.fingerprints[check.name]}
     audit.memory = {c.name: memory[c.name] for c in checks if c.name in memory and c.name not in new}
     hold = standing_hold() if new else StandingHold()

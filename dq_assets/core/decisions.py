@@ -1,26 +1,11 @@
 """What a person decided about a table or a delivery."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
-from enum import StrEnum
+from typing import ClassVar, Self, TypeVar, cast
 
 from dq_assets.core.names import TableName
-
-
-class DecisionKind(StrEnum):
-    RELEASE = "release"
-    REJECT = "reject"
-    UNDO_REJECT = "undo_reject"
-    ROLLBACK = "rollback"
-    BACKFILL = "backfill"
-    SNOOZE = "snooze"
-    END_SNOOZE = "end_snooze"
-    CLOSE = "close"
-    ERASE = "erase"
-    END_ERASE = "end_erase"
-    FIRST_LOAD = "first_load"
-    """Made by dq: what a table's first load found in its history, or an erasure brought about, counts as released."""
 
 
 @dataclass(frozen=True)
@@ -70,45 +55,31 @@ class Erased:
 
 @dataclass(frozen=True)
 class Decision:
-    kind: DecisionKind
+    kind: ClassVar[str]
+
     table: TableName
-    """For a rejection, the source's bronze table."""
     who: str
     at: datetime
     reason: str
     summary: str = ""
     """What it did, in a line."""
-    accepted: tuple[ReleasedFinding, ...] = ()
-    new_normal: bool = False
-    content: str = ""
-    """The content that was rejected."""
-    path: str = ""
-    """Where that content was delivered."""
-    once: bool = False
-    """The content has no rows, as an error page has none. If it comes again, that is another loss."""
-    replaced: int = 0
-    """The version that a rollback took out of service."""
-    restored: int = 0
-    """The version that it served again, as the next one."""
-    findings: tuple[str, ...] = ()
-    """What a release accepted, as its maker was shown it."""
-    check: str = ""
-    """The check that a snooze is for. Empty for all of the table's."""
-    since: datetime | None = None
-    until: datetime | None = None
-    through: date | None = None
-    """The last day that is closed. None lifts the close."""
-    column: str = ""
-    """What gives a row its day, for closing."""
     restates: bool = False
     """It lets closed days change."""
-    erased: Erased | None = None
     last_result: int = 0
     """For what the next run carries out: the id of the newest result on record when it was decided."""
 
+    @property
+    def terms(self) -> object:
+        """What must not have changed between showing it to its maker and recording it."""
+        return None
+
+    def renamed(self, table: TableName, offset: int) -> Self:
+        """For a table whose versions are numbered `offset` higher under its new name."""
+        return replace(self, table=table)
+
     def as_json(self) -> dict[str, str]:
         return {
-            "kind": self.kind.value,
+            "kind": self.kind,
             "table": self.table,
             "who": self.who,
             "at": self.at.isoformat(timespec="seconds"),
@@ -117,35 +88,167 @@ class Decision:
         }
 
 
+@dataclass(frozen=True)
+class Release(Decision):
+    kind = "release"
+
+    accepted: tuple[ReleasedFinding, ...] = ()
+    new_normal: bool = False
+    findings: tuple[str, ...] = ()
+    """What it accepted, as its maker was shown it."""
+
+    @property
+    def terms(self) -> object:
+        return self.accepted, self.new_normal
+
+
+class FirstLoad(Release):
+    """Made by dq: what a table's first load found in its history, or an erasure brought about, counts as released."""
+
+    kind = "first_load"
+
+
+@dataclass(frozen=True)
+class Rejection(Decision):
+    """Its `table` is the source's bronze table."""
+
+    kind = "reject"
+
+    content: str = ""
+    path: str = ""
+    """Where that content was delivered."""
+    once: bool = False
+    """The content has no rows, as an error page has none. If it comes again, that is another loss."""
+
+    @property
+    def terms(self) -> object:
+        return self.content
+
+
+class EndOfRejection(Rejection):
+    kind = "undo_reject"
+
+
+@dataclass(frozen=True)
+class Rollback(Decision):
+    kind = "rollback"
+
+    replaced: int = 0
+    """The version that it took out of service."""
+    restored: int = 0
+    """The version that it served again, as the next one."""
+
+    @property
+    def terms(self) -> object:
+        return self.replaced, self.restored
+
+    def renamed(self, table: TableName, offset: int) -> Self:
+        return replace(self, table=table, replaced=self.replaced + offset, restored=self.restored + offset)
+
+
+class Backfill(Decision):
+    kind = "backfill"
+
+
+@dataclass(frozen=True)
+class Snooze(Decision):
+    kind = "snooze"
+
+    check: str = ""
+    """Empty for all of the table's."""
+    since: datetime | None = None
+    until: datetime | None = None
+
+
+class EndOfSnooze(Snooze):
+    kind = "end_snooze"
+
+
+@dataclass(frozen=True)
+class Close(Decision):
+    kind = "close"
+
+    through: date | None = None
+    """The last day that is closed. None lifts the close."""
+    column: str = ""
+    """What gives a row its day."""
+
+
+@dataclass(frozen=True)
+class Erasure(Decision):
+    kind = "erase"
+
+    erased: Erased = field(default=Erased(column="", value=""))
+    """Blank only in a draft, before the rows have been searched for."""
+
+
+class EndOfErasure(Erasure):
+    kind = "end_erase"
+
+
+KINDS = {kind.kind: kind for base in Decision.__subclasses__() for kind in (base, *base.__subclasses__())}
+D = TypeVar("D", bound=Decision)
+
+
+def of_kind(decisions: Iterable[Decision], *kinds: type[D]) -> list[D]:
+    """Only the kinds that are named: `Rejection` does not select an `EndOfRejection`, which has the same fields."""
+    return [cast(D, decision) for decision in decisions if type(decision) in kinds]
+
+
 def released_findings(decisions: Sequence[Decision]) -> frozenset[ReleasedFinding]:
     """All that these decisions have accepted, what dq excused as history too."""
-    return frozenset(finding for decision in decisions for finding in decision.accepted)
+    return frozenset(finding for release in of_kind(decisions, Release, FirstLoad) for finding in release.accepted)
 
 
-def closed_by(decisions: Sequence[Decision]) -> Decision | None:
+def new_normals(decisions: Sequence[Decision]) -> list[ReleasedFinding]:
+    """What was released with --new-normal, oldest first."""
+    return [finding for release in of_kind(decisions, Release) if release.new_normal for finding in release.accepted]
+
+
+def rejected(decisions: Sequence[Decision]) -> dict[str, Rejection]:
+    """The content that stands rejected, each with its last rejection."""
+    last = {decision.content: decision for decision in of_kind(decisions, Rejection, EndOfRejection)}
+    return {rejection.content: rejection for rejection in of_kind(last.values(), Rejection)}
+
+
+def pinned_by(decisions: Sequence[Decision]) -> Rollback | None:
+    """The rollback that has not been released."""
+    last = of_kind(decisions, Release, Rollback)[-1:]
+    return next(iter(of_kind(last, Rollback)), None)
+
+
+def version_before(served: int, decisions: Sequence[Decision]) -> int:
+    """Where a rollback goes by default. One that follows another goes further back, not to what that one took away."""
+    copies = {rollback.replaced + 1: rollback.restored for rollback in of_kind(decisions, Rollback)}
+    while served in copies:
+        served = copies[served]
+    return served - 1
+
+
+def closed_by(decisions: Sequence[Decision]) -> Close | None:
     """Of a table's decisions, the one that says how far it is closed."""
-    last = next((decision for decision in reversed(decisions) if decision.kind is DecisionKind.CLOSE), None)
-    return last if last and last.through else None
+    closes = of_kind(decisions, Close)
+    return closes[-1] if closes and closes[-1].through else None
 
 
-def erasures(decisions: Sequence[Decision]) -> list[Erased]:
+def erasures(decisions: Sequence[Erasure]) -> list[Erased]:
     """Oldest first, each with its end if it has one."""
     found: list[Erased] = []
     for decision in decisions:
-        if decision.erased and decision.kind is DecisionKind.END_ERASE:
-            end = decision.erased
-            ended = [one.column == end.column and one.value == end.value and one.ends_after is None for one in found]
-            found = [
-                replace(one, ends_after=end.ends_after) if it else one for one, it in zip(found, ended, strict=True)
-            ]
-        elif decision.erased:
+        if decision.kind == Erasure.kind:
             found.append(decision.erased)
+            continue
+        end = decision.erased
+        for index, erased in enumerate(found):
+            if (erased.column, erased.value) == (end.column, end.value) and erased.ends_after is None:
+                found[index] = replace(erased, ends_after=end.ends_after)
     return found
 
 
 def emptied_days(decisions: Sequence[Decision]) -> dict[str, list[date]]:
     """For each content: the days that it brought, and of which erasures have left no row."""
     emptied: dict[str, list[date]] = {}
-    for content, day in (one for decision in decisions if decision.erased for one in decision.erased.emptied):
-        emptied.setdefault(content, []).append(day)
+    for erasure in of_kind(decisions, Erasure):
+        for content, day in erasure.erased.emptied:
+            emptied.setdefault(content, []).append(day)
     return emptied

@@ -12,12 +12,12 @@ from datetime import UTC, date, datetime, timedelta
 from glob import escape
 from itertools import pairwise
 
+from dq_assets.core.decisions import pinned_by, version_before
 from dq_assets.core.errors import DqError, UsageError
 from dq_assets.core.names import TableName
 from dq_assets.ingest.landing import InboxLanding
 from dq_assets.project.project import Project
 from dq_assets.state.database import Busy
-from dq_assets.state.decisions import pinned_by, version_before
 from dq_assets.state.store import State
 from dq_assets.storage.delta import DeltaLog
 from dq_assets.storage.folder import Entry

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from dq_assets.core import phrases
-from dq_assets.core.decisions import Decision, DecisionKind
+from dq_assets.core.decisions import Decision, EndOfSnooze, Snooze, of_kind
 from dq_assets.core.errors import UsageError
 from dq_assets.core.incidents import Failure, Incident
 from dq_assets.core.messages import Message, MessageKind
@@ -99,8 +99,10 @@ def decisions_on(oncall: OnCallContext, incident: Incident) -> list[Decision]:
     related = [incident.table]
     with suppress(UsageError):  # A project that cannot be read must not stop an escalation.
         related += oncall.project.upstream(related)
-    snoozing = (DecisionKind.SNOOZE, DecisionKind.END_SNOOZE)
-    return [d for d in during if (snoozes.covers(d, incident.failure) if d.kind in snoozing else d.table in related)]
+    covers: dict[Decision, bool] = {
+        snooze: snoozes.covers(snooze, incident.failure) for snooze in of_kind(during, Snooze, EndOfSnooze)
+    }
+    return [decision for decision in during if covers.get(decision, decision.table in related)]
 
 
 def state_of(oncall: OnCallContext, incident: Incident) -> str:
@@ -108,7 +110,7 @@ def state_of(oncall: OnCallContext, incident: Incident) -> str:
 
 
 def describe(decision: Decision) -> str:
-    what = decision.summary or f"{decision.kind.value.replace('_', ' ')} of {decision.table}"
+    what = decision.summary or f"{decision.kind.replace('_', ' ')} of {decision.table}"
     return f"Decision by {decision.who}: {what}" + (f" ({decision.reason})" if decision.reason else "")
 
 

@@ -10,14 +10,13 @@ from dq_assets.checks.registry import kind_of, with_closing
 from dq_assets.checks.row_checks import RowCheck
 from dq_assets.core import phrases
 from dq_assets.core.day_record import Mark, days_marked
-from dq_assets.core.decisions import Decision, DecisionKind, ReleasedFinding, released_findings
+from dq_assets.core.decisions import Rejection, ReleasedFinding, pinned_by, released_findings
 from dq_assets.core.incidents import Failure, Incident
 from dq_assets.core.names import TableName
 from dq_assets.core.results import NOT_CHECKS, VERIFY, CheckResult, Finding, Outcome, Status, TableResult
 from dq_assets.oncall import incidents
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.pipeline.outcomes import STORAGE, files_missing
-from dq_assets.state.decisions import pinned_by
 from dq_assets.state.results import Recorded
 from dq_assets.state.versions import Version
 
@@ -95,12 +94,12 @@ def _overtaken(oncall: OnCallContext, incident: Incident, recorded: Recorded) ->
     return None
 
 
-def _rejection_for(oncall: OnCallContext, incident: Incident) -> Decision | None:
+def _rejection_for(oncall: OnCallContext, incident: Incident) -> Rejection | None:
     """The last one upstream since a run found this block."""
     run = oncall.state.runs.get(incident.failure.run_id or "")
     if not run or not incident.blocks or incident.check in NOT_CHECKS or incident.failure.result.waits:
         return None
-    rejections = [d for d in oncall.state.decisions.by_people() if d.kind is DecisionKind.REJECT]
+    rejections = oncall.state.decisions.of_kind(Rejection)
     if not rejections or not incident.table:
         return None
     found_in = max((recorded.id for recorded in oncall.state.results.of_run(run.run_id)), default=0)

@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from math import isfinite
 
 from dq_assets.core import phrases
+from dq_assets.core.decisions import EndOfSnooze, Snooze
 from dq_assets.core.errors import UsageError
 from dq_assets.core.incidents import Extent, Failure, Incident
 from dq_assets.core.messages import MessageKind
@@ -153,7 +154,9 @@ def is_snoozed(oncall: OnCallContext, failure: Failure) -> bool:
 
 
 def _snoozed_until(oncall: OnCallContext, failure: Failure) -> datetime | None:
-    made = [decision for decision in oncall.state.decisions.snoozes() if decision.at <= oncall.present()]
+    made = [
+        decision for decision in oncall.state.decisions.of_kind(Snooze, EndOfSnooze) if decision.at <= oncall.present()
+    ]
     return snoozes.snoozed_until(made, failure, oncall.now)
 
 

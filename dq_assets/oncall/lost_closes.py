@@ -1,7 +1,7 @@
 """A closed table that has left the project. If it was only renamed, its closed days could now change unnoticed."""
 
 from dq_assets.core import phrases
-from dq_assets.core.decisions import DecisionKind
+from dq_assets.core.decisions import Close
 from dq_assets.core.incidents import Failure
 from dq_assets.core.results import CheckResult, Finding, Outcome
 from dq_assets.oncall import incidents
@@ -11,7 +11,7 @@ CLOSE = "close"
 
 
 def read_lost_closes(oncall: OnCallContext) -> None:
-    closes = {d.table: d.through for d in oncall.state.decisions.by_people() if d.kind is DecisionKind.CLOSE}
+    closes = {close.table: close.through for close in oncall.state.decisions.of_kind(Close)}
     known = {name for table in oncall.project.tables.values() for name in (table.name, table.was)}
     lost = {table: through for table, through in closes.items() if through and table not in known}
     if not lost:

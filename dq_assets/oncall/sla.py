@@ -8,7 +8,7 @@ from dq_assets.checks.kinds.arrival import ArrivalCheck
 from dq_assets.core import phrases
 from dq_assets.core.calendar import ONE_DAY, days_between
 from dq_assets.core.day_record import Mark, dates_marked
-from dq_assets.core.decisions import DecisionKind
+from dq_assets.core.decisions import Rejection, of_kind
 from dq_assets.core.messages import MessageKind
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Status, TableResult
@@ -197,8 +197,7 @@ def _needs_another_run(oncall: OnCallContext, table: Table, evening: Sequence[Re
         (recorded for recorded in evening if recorded.result.table == table.name), key=lambda recorded: recorded.id
     )
     since = (later.result for later in evening if later.id > own.id and later.run_id != own.run_id)
-    decisions = oncall.state.decisions.about(table.name)
-    rejections = (decision for decision in decisions if decision.kind is DecisionKind.REJECT)
+    rejections = of_kind(oncall.state.decisions.about(table.name), Rejection)
     return (
         bool(table.code and table.code_clock)
         or any(result.status is Status.PUBLISHED and result.table in table.depends_on for result in since)

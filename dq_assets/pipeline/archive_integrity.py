@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from dq_assets.core import phrases
+from dq_assets.core.decisions import Erasure, of_kind
 from dq_assets.core.deliveries import Delivery
 from dq_assets.core.errors import Damaged
 from dq_assets.core.names import TableName
@@ -64,7 +65,7 @@ class Archive:
 
     @cached_property
     def has_erasures(self) -> bool:
-        return any(decision.erased for decision in self.run.record.decisions(self.source.in_layer("silver")))
+        return bool(of_kind(self.run.record.decisions(self.source.in_layer("silver")), Erasure))
 
 
 def require_none_forgotten(project: Project, state: State, name: TableName) -> None:

@@ -9,6 +9,7 @@ from functools import partial
 from dq_assets.checks.registry import with_closing
 from dq_assets.checks.runner import Audit
 from dq_assets.core import quoting
+from dq_assets.core.decisions import pinned_by
 from dq_assets.core.errors import Damaged, DqError
 from dq_assets.core.names import DELIVERY, TableName
 from dq_assets.core.results import Status, TableResult
@@ -31,7 +32,6 @@ from dq_assets.pipeline.restoring import note_restored, to_restore
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Table
-from dq_assets.state.decisions import pinned_by
 from dq_assets.state.store import State
 from dq_assets.state.versions import Version
 

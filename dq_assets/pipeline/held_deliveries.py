@@ -3,14 +3,13 @@
 from dataclasses import replace
 
 from dq_assets.checks.kinds.unique import Unique
-from dq_assets.core.decisions import DecisionKind
+from dq_assets.core.decisions import Release, of_kind
 from dq_assets.core.results import Status, TableResult
 from dq_assets.core.settings import fingerprint
 from dq_assets.core.timeline import Hold
 from dq_assets.pipeline.planning.timeline import DeliveryTimeline
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.tables import Silver
-from dq_assets.state.holds import read_holds, write_holds
 
 
 def note_verdict(result: TableResult, run: Run) -> None:
@@ -20,7 +19,7 @@ def note_verdict(result: TableResult, run: Run) -> None:
     in_doubt = result.status is Status.HELD and any(c.blocks and c.kind != Unique.kind for c in result.checks)
     if not (result.status.ok or in_doubt):
         return
-    holds = read_holds(run.state)
+    holds = run.state.deliveries.holds()
     unsettled = [hold for hold in holds if hold.passed_with is None]
     if result.status.ok and not unsettled:
         return
@@ -28,7 +27,7 @@ def note_verdict(result: TableResult, run: Run) -> None:
     own = [hold for hold in unsettled if hold.newest in ids]
     updated = _settled(table, own, run) if result.status.ok else _with_tonight(table, own, run)
     if updated != own:
-        write_holds(run.state, [*(hold for hold in holds if hold not in own), *updated])
+        run.state.deliveries.set_holds([*(hold for hold in holds if hold not in own), *updated])
 
 
 def _with_tonight(table: Silver, holds: list[Hold], run: Run) -> list[Hold]:
@@ -59,5 +58,5 @@ def _settled(table: Silver, holds: list[Hold], run: Run) -> list[Hold]:
 
 
 def _terms(table: Silver, run: Run) -> str:
-    releases = sum(decision.kind is DecisionKind.RELEASE for decision in run.record.decisions(table.name))
+    releases = len(of_kind(run.record.decisions(table.name), Release))
     return fingerprint(table.fingerprint, table.checks, releases)

@@ -6,40 +6,23 @@ from pathlib import Path, PurePosixPath
 from shutil import copyfile
 from tempfile import TemporaryDirectory
 
-from dq_assets.core.decisions import Erased
+from dq_assets.core.decisions import EndOfErasure, Erased, Erasure
 from dq_assets.core.deliveries import Delivery
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.contract import header_key
 from dq_assets.project.tables import Bronze
-from dq_assets.state.store import State
 from dq_assets.storage.archive import archive_path
 from dq_assets.storage.warehouse import Warehouse
-
-
-def note_types(state: State) -> None:
-    """Release 2.0.0 did not record the types that an erasure was made with.
-
-    An erasure deletes the versions before it, so the oldest version of bronze has those types.
-    """
-    for id_, decision in state.decisions.erasures().items():
-        bronze, erased = decision.table.in_layer("bronze"), decision.erased
-        if erased and not erased.row_types and (retained := state.versions.retained(bronze)):
-            types = state.versions.snapshots(bronze, retained[0]).rows.columns
-            columns = erased.row_columns or (erased.column,)
-            if types.keys() >= set(columns):
-                erased = replace(erased, row_columns=columns, row_types=tuple(types[column] for column in columns))
-                state.decisions.conclude(id_, replace(decision, erased=erased))
 
 
 def inherit_erasures(table: Bronze, run: Run) -> None:
     """Before its first load, copy to a source the erasures of any other source that read the same feed."""
     silver, state = table.name.in_layer("silver"), run.state
-    note_types(state)
     ours = state.deliveries.of(table.name.name)
-    known = {_without_its_past(d.erased) for d in run.record.decisions(silver) if d.erased}
-    decisions = state.decisions.by_people()
-    for old in dict.fromkeys(d.table for d in decisions if d.erased and d.table != silver):
-        theirs = [(d, d.erased) for d in decisions if d.table == old and d.erased]
+    decisions = state.decisions.of_kind(Erasure, EndOfErasure)
+    known = {_without_its_past(d.erased) for d in decisions if d.table == silver}
+    for old in dict.fromkeys(d.table for d in decisions if d.table != silver):
+        theirs = [(d, d.erased) for d in decisions if d.table == old]
         new = [(decision, erased) for decision, erased in theirs if _without_its_past(erased) not in known]
         other, delivered = run.project.source(old.in_layer("bronze")), state.deliveries.of(old.name)
         if not new or not _is_the_same_feed(table, ours, delivered, theirs[0][1]):

@@ -1,6 +1,7 @@
 """Before a source is planned: take what has landed into the archive, and put it on record."""
 
 from dq_assets.checks.kinds.unique import Unique
+from dq_assets.core.decisions import Erasure, of_kind
 from dq_assets.core.names import TableName
 from dq_assets.core.settings import fingerprint
 from dq_assets.ingest.landing import Intake
@@ -41,7 +42,7 @@ def archive_while_pinned(name: TableName, run: Run) -> None:
 
 def screen_the_dismissed(table: Table, run: Run) -> None:
     """An unreadable file may have an erased person. It can go once silver has put its repair in its place."""
-    if table.takes_in_deliveries and any(decision.erased for decision in run.record.decisions(table.name)):
+    if table.takes_in_deliveries and of_kind(run.record.decisions(table.name), Erasure):
         bronze = run.project.source(table.inputs[0])
         if bronze and any(d.dismissed for d in run.record.deliveries(bronze.name)):
             keep_erased_out(bronze, run)
@@ -52,12 +53,10 @@ def keep_erased_out(table: Bronze, run: Run) -> set[str]:
         from dq_assets.pipeline.inherited_erasures import inherit_erasures
 
         inherit_erasures(table, run)
-    if not any(decision.erased for decision in run.record.decisions(table.name.in_layer("silver"))):
+    if not of_kind(run.record.decisions(table.name.in_layer("silver")), Erasure):
         return set()
-    from dq_assets.pipeline.inherited_erasures import note_types
     from dq_assets.pipeline.keeping_out import erased_from, keep_out
 
-    note_types(run.state)
     return keep_out(table, run, erased_from(table, run))
 
 

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import duckdb
 
-from dq_assets.core.decisions import Decision, Erased, erasures
+from dq_assets.core.decisions import Decision, EndOfErasure, Erased, Erasure, erasures, of_kind
 from dq_assets.core.deliveries import INBOX, Delivery
 from dq_assets.core.errors import BuildError
 from dq_assets.core.settings import fingerprint
@@ -48,7 +48,7 @@ def erasures_of(table: Bronze, decisions: Sequence[Decision]) -> list[Erased]:
         of_rows, of_records = (tuple(map(today, columns)) for columns in (one.row_columns, one.record_columns))
         return replace(one, column=today(one.column), row_columns=of_rows, record_columns=of_records)
 
-    return erasures([replace(d, erased=renamed(d.erased)) for d in decisions if d.erased])
+    return erasures([replace(d, erased=renamed(d.erased)) for d in of_kind(decisions, Erasure, EndOfErasure)])
 
 
 def keep_out(table: Bronze, run: Run, erased: ErasedRows) -> set[str]:
@@ -81,7 +81,7 @@ class _Screening:
     def archive(self, db: duckdb.DuckDBPyConnection) -> None:
         source, state, folder = self.table.name.name, self.run.state, self.run.project.warehouse.folder
         first = {delivery.content: delivery for delivery in reversed(self._deliveries)}
-        screened, entries = state.screenings.of(source), folder.find(archive_path(source, "*"))
+        screened, entries = state.erasures.screened(source), folder.find(archive_path(source, "*"))
         for done, entry in enumerate(entries):
             content = entry.path.rpartition("/")[2]
             if content not in first:  # A run was killed before it recorded the delivery, and the file is still to come.
@@ -89,7 +89,7 @@ class _Screening:
             elif self.erased.text or screened.get(content) != self._stamp(content, entry):
                 self.run.listener.working(self.table.name, "searching for erased rows", done, len(entries))
                 self._screen(db, first[content])
-                state.screenings.note(source, content, self._stamp(content, *folder.find(entry.path)))
+                state.erasures.note_screened(source, content, self._stamp(content, *folder.find(entry.path)))
 
     def inbox(self) -> set[str]:
         """A frame is dq's own copy. The archive has what is left of it."""

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from dq_assets.checks.base import CEILING
 from dq_assets.checks.registry import kind_of
-from dq_assets.core.decisions import Decision, DecisionKind, ReleasedFinding
+from dq_assets.core.decisions import Decision, FirstLoad, ReleasedFinding
 from dq_assets.core.errors import Unreachable
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Finding, Outcome, Status, TableResult
@@ -76,7 +76,7 @@ def excused_history(table: TableName, findings: Sequence[ReleasedFinding], now: 
     """What a new check finds in old days counts as released."""
     if not findings:
         return None
-    return Decision(DecisionKind.FIRST_LOAD, table, "dq", now, "history", accepted=tuple(findings))
+    return FirstLoad(table, "dq", now, "history", accepted=tuple(findings))
 
 
 def refused(plan: BuildPlan, is_new: bool, checks: Sequence[CheckResult]) -> TableResult | None:

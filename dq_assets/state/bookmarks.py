@@ -2,14 +2,6 @@
 
 from dq_assets.state.database import Part
 
-ERASING = "erasing"
-"""Set from when an erasure is recorded until a run has carried it out, and has tried the `publish` databases."""
-
-
-def to_purge(destination: str) -> str:
-    """Set while erased rows may still be in that database, or in the space that they took up."""
-    return f"purge {destination}"
-
 
 class Bookmarks(Part):
     def get(self, name: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from dq_assets.core.decisions import DecisionKind
+from dq_assets.core.decisions import Close, Rollback
 from dq_assets.core.names import TableName
 from dq_assets.state.store import State
 
@@ -11,6 +11,8 @@ _WHAT_THE_GATE_READS = (
     "deliveries",
     "content_days",
     "readings",
+    "holds",
+    "erasure_steps",
     "screened_files",
     "versions",
     "decisions",
@@ -29,13 +31,13 @@ def scratch_copy(original: State | None, folder: Path) -> State:
             for table in _WHAT_THE_GATE_READS:
                 _insert(copy, table, original.db.execute(f"select * from {table}"))
     copy.db.execute("delete from versions where pending is not null")
-    copy.db.execute("delete from decisions where kind = ?", DecisionKind.ROLLBACK.value)
+    copy.db.execute("delete from decisions where kind = ?", Rollback.kind)
     return copy
 
 
 def reopen(copy: State) -> None:
     """As it was before any day was closed."""
-    copy.db.execute("delete from decisions where kind = ?", DecisionKind.CLOSE.value)
+    copy.db.execute("delete from decisions where kind = ?", Close.kind)
 
 
 def copy_versions(table: TableName, original: State, copy: State) -> None:

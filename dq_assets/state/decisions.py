@@ -1,11 +1,26 @@
 """The record of decisions. Later ones overrule earlier ones; none is ever taken out."""
 
-from collections.abc import Sequence
+import json
+from typing import Annotated, Any
 
-from dq_assets.core.decisions import Decision, DecisionKind
+from pydantic import PlainSerializer, PlainValidator
+
+from dq_assets.core.decisions import KINDS, D, Decision, FirstLoad, of_kind
 from dq_assets.core.names import TableName
 from dq_assets.state.database import Part
 from dq_assets.state.encoding import from_json, to_json
+
+
+def _with_its_kind(decision: Decision) -> dict[str, Any]:
+    return {"kind": decision.kind, **json.loads(to_json(decision))}
+
+
+def _of_its_kind(stored: dict[str, Any]) -> Decision:
+    return from_json(KINDS[stored["kind"]], json.dumps(stored))
+
+
+StoredDecision = Annotated[Decision, PlainValidator(_of_its_kind), PlainSerializer(_with_its_kind)]
+"""For a decision inside another stored record, where no column gives its kind."""
 
 
 class Decisions(Part):
@@ -13,55 +28,26 @@ class Decisions(Part):
         """Returns its place in the record."""
         [(id_,)] = self.db.execute(
             "insert into decisions (table_name, kind, decision) values (?, ?, ?) returning id",
-            *(decision.table, decision.kind.value, to_json(decision)),
+            *(decision.table, decision.kind, to_json(decision)),
         )
         return int(id_)
 
-    def conclude(self, id_: int, decision: Decision) -> None:
-        """For one that is recorded before it is carried out: say how it ended."""
-        self.db.execute("update decisions set decision = ? where id = ?", to_json(decision), id_)
-
-    def erasures(self) -> dict[int, Decision]:
-        """By their places in the record."""
-        rows = self.db.execute("select id, decision from decisions where kind = ?", DecisionKind.ERASE.value)
-        return {id_: from_json(Decision, decision) for id_, decision in rows}
+    def update(self, id_: int, decision: Decision) -> None:
+        """To say how it ended, or to follow a rename."""
+        update = "update decisions set table_name = ?, decision = ? where id = ?"
+        self.db.execute(update, decision.table, to_json(decision), id_)
 
     def about(self, table: TableName) -> list[Decision]:
-        """Oldest first."""
-        rows = self.db.execute("select decision from decisions where table_name = ? order by id", table)
-        return [from_json(Decision, decision) for (decision,) in rows]
+        return list(self.where("table_name = ?", table).values())
 
     def by_people(self) -> list[Decision]:
-        """Oldest first."""
-        rows = self.db.execute(
-            "select decision from decisions where kind <> ? order by id", DecisionKind.FIRST_LOAD.value
-        )
-        return [from_json(Decision, decision) for (decision,) in rows]
+        return list(self.where("kind <> ?", FirstLoad.kind).values())
 
-    def snoozes(self) -> list[Decision]:
-        """And the decisions that ended one early. Oldest first."""
-        kinds = DecisionKind.SNOOZE.value, DecisionKind.END_SNOOZE.value
-        rows = self.db.execute("select decision from decisions where kind in (?, ?) order by id", *kinds)
-        return [from_json(Decision, decision) for (decision,) in rows]
+    def of_kind(self, *kinds: type[D]) -> list[D]:
+        found = self.where(f"kind in ({', '.join('?' * len(kinds))})", *(kind.kind for kind in kinds))
+        return of_kind(found.values(), *kinds)
 
-
-def rejected(decisions: Sequence[Decision]) -> set[str]:
-    """The content that stands rejected."""
-    last = {decision.content: decision.kind for decision in decisions if decision.content}
-    return {content for content, kind in last.items() if kind is DecisionKind.REJECT}
-
-
-def pinned_by(decisions: Sequence[Decision]) -> Decision | None:
-    """The rollback that has not been released."""
-    for decision in reversed(decisions):
-        if decision.kind in (DecisionKind.RELEASE, DecisionKind.ROLLBACK):
-            return decision if decision.kind is DecisionKind.ROLLBACK else None
-    return None
-
-
-def version_before(served: int, decisions: Sequence[Decision]) -> int:
-    """Where a rollback goes by default. One that follows another goes further back, not to what that one took away."""
-    copies = {decision.replaced + 1: decision.restored for decision in decisions if decision.restored}
-    while served in copies:
-        served = copies[served]
-    return served - 1
+    def where(self, condition: str, *parameters: object) -> dict[int, Decision]:
+        """By their places in the record, oldest first."""
+        rows = self.db.execute(f"select id, kind, decision from decisions where {condition} order by id", *parameters)
+        return {id_: from_json(KINDS[kind], text) for id_, kind, text in rows}

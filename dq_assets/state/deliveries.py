@@ -5,8 +5,9 @@ from datetime import UTC, date, datetime
 
 from dq_assets.core.accounts import Reading
 from dq_assets.core.deliveries import Delivery, LoadStats
+from dq_assets.core.timeline import Hold
 from dq_assets.state.database import Part
-from dq_assets.state.encoding import moment
+from dq_assets.state.encoding import from_json, moment, to_json
 from dq_assets.storage.folder import Entry
 
 
@@ -91,3 +92,12 @@ class Deliveries(Part):
         )
         rows = [(source, c, r.rows, r.not_data, r.erased, int(r.faulty), int(r.settled)) for c, r in readings.items()]
         self.db.execute_many(upsert, rows)
+
+    def holds(self) -> list[Hold]:
+        """Those of all sources, oldest first."""
+        return [from_json(Hold, hold) for (hold,) in self.db.execute("select hold from holds order by id")]
+
+    def set_holds(self, holds: Iterable[Hold]) -> None:
+        with self.db.transaction():
+            self.db.execute("delete from holds")
+            self.db.execute_many("insert into holds (hold) values (?)", [(to_json(hold),) for hold in holds])

@@ -2,9 +2,7 @@
 
 from dataclasses import replace
 
-from dq_assets.core.decisions import Decision
 from dq_assets.core.names import TableName
-from dq_assets.state.encoding import from_json, to_json
 from dq_assets.state.store import State
 
 
@@ -18,12 +16,10 @@ def rename_records(state: State, old: TableName, new: TableName, offset: int) ->
         for part in ("deliveries", "content_days", "readings", "pulls"):
             db.execute(f"update {part} set source = ? where source = ?", new.name, old.name)
     db.execute("update table_results set table_name = ?, version = version + ? where table_name = ?", new, offset, old)
-    for id_, text in db.execute("select id, decision from decisions where table_name = ?", old):
-        decision = from_json(Decision, text)
-        shift = offset if decision.restored else 0
-        decision = replace(decision, table=new, replaced=decision.replaced + shift, restored=decision.restored + shift)
-        db.execute("update decisions set table_name = ?, decision = ? where id = ?", new, to_json(decision), id_)
+    for id_, decision in state.decisions.where("table_name = ?", old).items():
+        state.decisions.update(id_, decision.renamed(new, offset))
     incidents = state.incidents
     for incident in (incident for incident in incidents.all() if incident.table == old):
         incidents.save(replace(incident, failure=replace(incident.failure, table=new)))
-    db.execute("update incidents set table_name = ? where table_name = ?", new, old)
+    for part in ("incidents", "erasure_steps"):
+        db.execute(f"update {part} set table_name = ? where table_name = ?", new, old)

@@ -7,8 +7,7 @@ from dq_assets.state.database import Database
 
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 FORMAT = len(MIGRATIONS)
-WITH_DAYS = 5
-"""The first format in which a version has a record of days."""
+FORMAT_OF_2_0 = 4
 
 
 def migrate(db: Database) -> None:
@@ -20,10 +19,10 @@ def migrate(db: Database) -> None:
         for migration in MIGRATIONS[found:]:
             for statement in filter(str.strip, migration.read_text().replace("{serial}", db.serial).split(";\n")):
                 db.execute(statement)
-        if 0 < found < WITH_DAYS:
-            from dq_assets.state.released_days import record_released_days
+        if 0 < found <= FORMAT_OF_2_0:
+            from dq_assets.state.upgrade import upgrade_records
 
-            record_released_days(db)
+            upgrade_records(db)
         db.execute("delete from state_format")
         db.execute("insert into state_format values (?)", FORMAT)
 

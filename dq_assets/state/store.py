@@ -12,6 +12,7 @@ from dq_assets.state.bookmarks import Bookmarks
 from dq_assets.state.database import Busy, Database
 from dq_assets.state.decisions import Decisions
 from dq_assets.state.deliveries import Deliveries
+from dq_assets.state.erasures import Erasures
 from dq_assets.state.history import History
 from dq_assets.state.incidents import Incidents
 from dq_assets.state.outbox import Outbox
@@ -20,7 +21,6 @@ from dq_assets.state.pulls import Pulls
 from dq_assets.state.results import Results
 from dq_assets.state.runs import Runs
 from dq_assets.state.schema import FORMAT, format_of, has_history, migrate
-from dq_assets.state.screenings import Screenings
 from dq_assets.state.sessions import EndedSessions
 from dq_assets.state.sla import SlaDays
 from dq_assets.state.sqlite import SQLite
@@ -39,7 +39,7 @@ class State:
         self.results = Results(db)
         self.decisions = Decisions(db)
         self.pulls = Pulls(db)
-        self.screenings = Screenings(db)
+        self.erasures = Erasures(db)
         self.history = History(db)
         self.incidents = Incidents(db)
         self.outbox = Outbox(db)

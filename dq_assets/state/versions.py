@@ -9,13 +9,13 @@ from typing_extensions import TypedDict
 
 from dq_assets.core.accounts import Account, Restatement
 from dq_assets.core.day_record import Remark
-from dq_assets.core.decisions import Decision
 from dq_assets.core.deliveries import Load, Replacement
 from dq_assets.core.names import TableName, stored_name
 from dq_assets.core.timeline import Step
 from dq_assets.core.watermarks import Watermarks
 from dq_assets.engines.databases.observed import Observed
 from dq_assets.state.database import Part
+from dq_assets.state.decisions import StoredDecision
 from dq_assets.state.encoding import from_json, moment, to_json
 from dq_assets.state.results import Recorded
 from dq_assets.storage.snapshot import Snapshot
@@ -115,7 +115,7 @@ class Pending:
     """What is recorded along with a version, once its commit exists."""
 
     recorded: Recorded
-    decision: Decision | None = None
+    decision: StoredDecision | None = None
     publish_id: str = ""
     """The same for all versions that are published together."""
 

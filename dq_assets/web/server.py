@@ -13,7 +13,13 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from dq_assets.app.commands.proposals import Proposal, Rejection, Release, Rollback, Snooze
+from dq_assets.app.commands.proposals import (
+    Proposal,
+    ProposedRejection,
+    ProposedRelease,
+    ProposedRollback,
+    ProposedSnooze,
+)
 from dq_assets.app.current_project import ReadableProject
 from dq_assets.app.queries.report import report_page
 from dq_assets.core.errors import DqError
@@ -27,10 +33,10 @@ from dq_assets.web.sign_in import NoSignIn, SignIn, TokenSignIn
 from dq_assets.web.visits import Console, Visit, endpoint
 
 DECISIONS: dict[str, type[Proposal]] = {
-    "/release": Release,
-    "/reject": Rejection,
-    "/rollback": Rollback,
-    "/snooze": Snooze,
+    "/release": ProposedRelease,
+    "/reject": ProposedRejection,
+    "/rollback": ProposedRollback,
+    "/snooze": ProposedSnooze,
 }
 
 

@@ -19,7 +19,7 @@ from statistics import median
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
 
-from dq_assets.core.decisions import Decision, DecisionKind, ReleasedFinding
+from dq_assets.core.decisions import Rejection, Release, ReleasedFinding
 from dq_assets.core.incidents import Failure, Incident
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Outcome
@@ -97,11 +97,9 @@ class Year:
                 failure = Failure(table, CheckResult("volume", "volume", Outcome.BLOCK, "too few rows"))
                 incident = state.incidents.add(Incident(failure, "data-team", at, at, at))
                 state.incidents.save(replace(incident, resolved_at=at + timedelta(hours=1)))
-                decision = Decision(DecisionKind.RELEASE, table, "data-team", at, "so it was")
+                decision = Release(table, "data-team", at, "so it was")
                 decision = replace(decision, accepted=(ReleasedFinding("volume", day, "", "1"),))
-                rejection = Decision(
-                    DecisionKind.REJECT, table.in_layer("bronze"), "data-team", at, "wrong", content=str(n)
-                )
+                rejection = Rejection(table.in_layer("bronze"), "data-team", at, "wrong", content=str(n))
                 state.decisions.add(decision if n % 10 else rejection)
             state.bookmarks.set("results", state.results.last_id())
 

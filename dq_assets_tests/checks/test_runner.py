@@ -11,7 +11,7 @@ from dq_assets.checks.base import Check, Verdict, block
 from dq_assets.checks.context import CheckContext
 from dq_assets.checks.runner import Terms, conclude, run_checks
 from dq_assets.core.calendar import Calendar
-from dq_assets.core.decisions import Decision, DecisionKind, ReleasedFinding
+from dq_assets.core.decisions import Release, ReleasedFinding
 from dq_assets.core.errors import QueryError
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Finding, Outcome
@@ -173,9 +173,7 @@ def test_memory_lasts_until_the_check_replaces_it_or_changes():
 @pytest.mark.parametrize("new_normal", [True, False])
 def test_a_check_hears_only_of_its_own_new_normals(new_normal):
     own = ReleasedFinding("fussy", TODAY)
-    release = Decision(
-        DecisionKind.RELEASE, TABLE, "", NOW, "", accepted=(own, ReleasedFinding("x")), new_normal=new_normal
-    )
+    release = Release(TABLE, "", NOW, "", accepted=(own, ReleasedFinding("x")), new_normal=new_normal)
 
     [result] = unchanged(Fussy(), decisions=[release]).results
 

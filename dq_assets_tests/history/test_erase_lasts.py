@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import pytest
 
-from dq_assets.core.decisions import Erased
+from dq_assets.core.decisions import Erased, Erasure
 from dq_assets.pipeline.connections import open_state
 from dq_assets.project.project import Project
+from dq_assets.state.upgrade import note_erased_types
 from dq_assets_tests.history.people import GONE, HEADER, NAME, NOW, OLD_ADDRESS, command, lay_out, traces
 
 pytestmark = pytest.mark.slow
@@ -245,9 +246,10 @@ def test_a_source_stops_while_an_erased_date_has_another_type(story):
 def test_an_erasure_that_has_no_types_on_record_lasts_too(story, before, after, erased):
     retyped(story, before, after, erased, "8")
     with open_state(Project.load(story.folder)) as state:  # As release 2.0.0 recorded it.
-        [(id_, decision)] = state.decisions.erasures().items()
+        [(id_, decision)] = state.decisions.where("kind = ?", Erasure.kind).items()
         old = Erased(decision.erased.column, decision.erased.value, row_columns=decision.erased.row_columns)
-        state.decisions.conclude(id_, replace(decision, erased=old))
+        state.decisions.update(id_, replace(decision, erased=old))
+        note_erased_types(state.db)  # As the migration does.
 
     for n, now in ((2, LATER), (3, "2025-08-05T04:00"), (4, "2025-08-06T04:00")):
         story.deliver(f"customers/{n}.csv", f"id,email / {erased},ann@example.org / {n},bob@example.org", now)

@@ -6,7 +6,7 @@ import pytest
 import typer
 
 from dq_assets.cli.main import application, command_names
-from dq_assets.core.decisions import DecisionKind
+from dq_assets.core.decisions import KINDS, FirstLoad
 from dq_assets.core.incidents import Triage
 from dq_assets.core.messages import MessageKind
 from dq_assets.core.results import Outcome, Status
@@ -66,7 +66,7 @@ def test_environment_variables():
         ("A table's status", {*Status}),
         ("A check's outcome", {*Outcome}),
         ("An incident's triage", {*Triage}),
-        ("A decision's kind", {*DecisionKind} - {DecisionKind.FIRST_LOAD}),
+        ("A decision's kind", {*KINDS} - {FirstLoad.kind}),
         ("A message's kind", {*MessageKind} - {MessageKind.ACKNOWLEDGED}),
         ("A test's outcome", {*Grade}),
         ("A fault's outcome", {*Fate}),

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from dq_assets.core.decisions import Decision, DecisionKind
+from dq_assets.core.decisions import Rollback
 from dq_assets.core.errors import UsageError
 from dq_assets.core.incidents import Failure
 from dq_assets.core.names import TableName
@@ -274,7 +274,7 @@ def test_only_a_file_that_was_refused_explains_a_missing_one(oncall, outcome, ch
 
 
 def test_whoever_rolled_back_has_acknowledged_that_and_nothing_else(oncall):
-    oncall.state.decisions.add(Decision(DecisionKind.ROLLBACK, SILVER, "night shift", FRIDAY, "wrong"))
+    oncall.state.decisions.add(Rollback(SILVER, "night shift", FRIDAY, "wrong"))
     record(oncall, check("rollback", "block"), BLOCK)
 
     assert [incident.acknowledged_by for incident in oncall.incidents.all()] == ["night shift", None]

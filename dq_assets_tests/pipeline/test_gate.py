@@ -9,7 +9,7 @@ import pytest
 
 from dq_assets.app.commands.run import open_run
 from dq_assets.checks.context import Origin
-from dq_assets.core.decisions import Decision, DecisionKind
+from dq_assets.core.decisions import Rollback
 from dq_assets.core.errors import DqError
 from dq_assets.core.listener import Listener
 from dq_assets.core.names import TableName
@@ -153,7 +153,7 @@ def test_a_source_that_is_rolled_back_still_archives_what_lands(sales):
 
     with opened(sales) as run:
         for table in (bronze, GOLD):
-            run.state.decisions.add(Decision(DecisionKind.ROLLBACK, table, "sales", NOW, "wrong"))
+            run.state.decisions.add(Rollback(table, "sales", NOW, "wrong"))
             assert build_table(run.project.tables[table], run).status == "held"
 
     assert len(list(sales.folder.glob("warehouse/archive/sales/*"))) == 2

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from dq_assets.core.decisions import Decision, DecisionKind
+from dq_assets.core.decisions import Rollback
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Outcome, Status, TableResult
 from dq_assets.pipeline import outcomes
@@ -22,7 +22,7 @@ BLOCKS = CheckResult("volume", "volume", Outcome.BLOCK, "too few.", releasable=T
 WARNS = CheckResult("share", "share", Outcome.WARN, "odd")
 WAITS = CheckResult("arrival", "arrival", Outcome.NOTE, "due soon", waits=True)
 MISSING = replace(WAITS, outcome=Outcome.BLOCK)
-ROLLBACK = Decision(DecisionKind.ROLLBACK, TABLE, "sales", datetime(2025, 6, 3, tzinfo=UTC), "wrong", "rollback to 2")
+ROLLBACK = Rollback(TABLE, "sales", datetime(2025, 6, 3, tzinfo=UTC), "wrong", "rollback to 2")
 
 
 def result(status, **more):

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from dq_assets.core.decisions import Decision, DecisionKind
+from dq_assets.core.decisions import FirstLoad
 from dq_assets.core.errors import Damaged, DqError
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Status, TableResult
@@ -21,7 +21,7 @@ from dq_assets.storage.warehouse import Warehouse
 
 TABLE, NOW = TableName("silver.t"), datetime(2025, 6, 3, tzinfo=UTC)
 EMPTY = Snapshot({"n": "BIGINT"})
-HISTORY = Decision(DecisionKind.FIRST_LOAD, TABLE, "dq", NOW, "history")
+HISTORY = FirstLoad(TABLE, "dq", NOW, "history")
 PENDING = Pending(Recorded("run", "prod", NOW.date(), NOW, TableResult(TABLE, Status.PUBLISHED, 1, None)), HISTORY)
 
 

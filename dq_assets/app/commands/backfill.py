@@ -8,7 +8,7 @@ from dq_assets.app.commands.repair import repair_state
 from dq_assets.core import phrases
 from dq_assets.core.calendar import days_between
 from dq_assets.core.days import parse_day
-from dq_assets.core.decisions import DecisionKind
+from dq_assets.core.decisions import Backfill
 from dq_assets.core.errors import UsageError
 from dq_assets.core.listener import Listener
 from dq_assets.core.names import TableName
@@ -45,7 +45,7 @@ def backfill(
         days = _days(chosen, first, last, state)
     following, rebuilt = project.downstream([chosen.name]), _built_from(chosen.name, project)
     summary = f"backfill of {chosen.name} from {days[0]} to {days[-1]}"
-    decision = replace(decide(DecisionKind.BACKFILL, chosen.name, reason, who, now), summary=summary)
+    decision = replace(decide(Backfill, chosen.name, reason, who, now), summary=summary)
     work = {name: _work(project.tables[name], len(days) if name in rebuilt else 0) for name in following}
     if dry_run:
         return Recovery(summary, (decision,), tuple(f"{name}: {work[name]}" for name in following))
@@ -56,7 +56,7 @@ def backfill(
         stopped = next((result for result in results if not result.status.ok), None)
         if stopped:
             decision = replace(decision, summary=f"{summary}, which failed: {stopped.table} is {stopped.status}")
-        run.state.decisions.conclude(recorded, decision)
+        run.state.decisions.update(recorded, decision)
     details = tuple(
         f"{result.table}: {work[result.table] if result.status.ok else f'not backfilled, since it is {result.status}'}"
         for result in results

@@ -8,7 +8,7 @@ from datetime import date, datetime, timedelta
 from dq_assets.app.commands.decisions import Recovery, decide, record
 from dq_assets.app.commands.repair import repair_state
 from dq_assets.checks.timeline import Timeline
-from dq_assets.core.decisions import Decision, DecisionKind, closed_by
+from dq_assets.core.decisions import Close, closed_by
 from dq_assets.core.errors import UsageError
 from dq_assets.engines.duck import DuckDBEngine
 from dq_assets.oncall.alert_messages import describe
@@ -32,7 +32,7 @@ def close(
 ) -> Recovery:
     """An earlier day than the last time opens the days after it again."""
     chosen = project.stored_table(table)
-    decision = replace(decide(DecisionKind.CLOSE, chosen.name, reason, who, now), through=through)
+    decision = replace(decide(Close, chosen.name, reason, who, now), through=through)
     with open_state(project, writes=not dry_run) as state:
         repair_state(project, state)
         if dry_run:
@@ -55,20 +55,20 @@ def lift(
     """Opens all of a table's days again. The table need not have its date column, or be in the project, any more."""
     with open_state(project, writes=not dry_run) as state:
         repair_state(project, state)
-        closed = {d.table for d in state.decisions.by_people() if d.kind is DecisionKind.CLOSE}
+        closed = {close.table for close in state.decisions.of_kind(Close)}
         name = next((name for name in closed if name == table.strip().lower()), None) or project.table(table).name
         with state.lock("decisions", on_wait=lambda: None):
             if not (earlier := closed_by(state.decisions.about(name))):
                 return Recovery(f"{name} is not closed")
             summary = f"lifting of the close of {name}, which was closed through {earlier.through}"
-            decision = replace(decide(DecisionKind.CLOSE, name, reason, who, now), summary=summary)
+            decision = replace(decide(Close, name, reason, who, now), summary=summary)
             plan = Recovery(summary, (decision,), next_step="Its days may now change like any others.")
             if not dry_run:
                 record(plan, None, state)
     return plan
 
 
-def _plan(decision: Decision, through: date, table: Table, project: Project, state: State) -> Recovery:
+def _plan(decision: Close, through: date, table: Table, project: Project, state: State) -> Recovery:
     served, earlier = state.versions.latest(table.name), closed_by(state.decisions.about(table.name))
     if table.name.traits.has_deliveries:
         raise UsageError(f"{table.name} keeps every delivery. Close {table.name.in_layer('silver')}, or a gold table.")

@@ -4,7 +4,7 @@ import getpass
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from dq_assets.core.decisions import Decision, DecisionKind
+from dq_assets.core.decisions import Backfill, D, Decision
 from dq_assets.core.errors import UsageError
 from dq_assets.core.names import TableName
 from dq_assets.core.results import TableResult
@@ -36,7 +36,7 @@ class Stale(UsageError):
 
 def as_seen(plan: Recovery, state: State) -> str:
     """Changes when the plan would decide anything else, or when someone decides something about its tables."""
-    terms = [(d.kind, d.table, d.accepted, d.new_normal, d.content, d.replaced, d.restored) for d in plan.decisions]
+    terms = [(decision.kind, decision.table, decision.terms) for decision in plan.decisions]
     return fingerprint(terms, len(_earlier(plan, state)))
 
 
@@ -65,10 +65,10 @@ def _lower(sentence: str) -> str:
     return sentence[0].lower() + sentence[1:]
 
 
-def decide(kind: DecisionKind, table: TableName, reason: str, who: str | None, now: datetime | None) -> Decision:
-    if not reason.strip() and kind is not DecisionKind.BACKFILL:
+def decide(kind: type[D], table: TableName, reason: str, who: str | None, now: datetime | None) -> D:
+    if not reason.strip() and kind is not Backfill:
         raise UsageError("give a reason: it is shown on the incident and in the report")
-    return Decision(kind, table, named_or_os_user(who), now or datetime.now(UTC), reason.strip())
+    return kind(table, named_or_os_user(who), now or datetime.now(UTC), reason.strip())
 
 
 def named_or_os_user(typed: str | None) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from dq_assets.core.decisions import EndOfRejection, Rejection, of_kind
 from dq_assets.core.errors import DqError, UsageError, suggest
 from dq_assets.core.names import TableName
 from dq_assets.ingest.origins import landing_of
@@ -51,7 +52,7 @@ def _paths(table: Bronze, project: Project, state: State) -> set[str]:
     paths = {delivery.path for delivery in state.deliveries.of(table.name.name)}
     with suppress(DqError, OSError):  # One source that is out of reach must not stop the rejection of another's file.
         paths |= {entry.path for entry in landing.files()}
-    return paths | {decision.path for decision in state.decisions.about(table.name) if decision.path}
+    return paths | {rejection.path for rejection in of_kind(state.decisions.about(table.name), Rejection)}
 
 
 def _places(table: Bronze, paths: set[str], project: Project) -> dict[str, str]:
@@ -66,7 +67,8 @@ def _real(location: str) -> str:
 
 
 def _contents(table: Bronze, path: str, project: Project, state: State) -> list[DeliveredContent]:
-    decided = (decision for decision in state.decisions.about(table.name) if decision.path == path)
+    rejections = of_kind(state.decisions.about(table.name), Rejection, EndOfRejection)
+    decided = (decision for decision in rejections if decision.path == path)
     found = [DeliveredContent(table.name, path, decision.content, 0, decision.at, seen=False) for decision in decided]
     found += [
         DeliveredContent(table.name, path, d.content, d.size, d.landed)

@@ -8,7 +8,7 @@ from dq_assets.app.commands.decisions import Recovery, decide, record
 from dq_assets.app.commands.repair import repair_state
 from dq_assets.app.commands.run import finish_erasure, open_run
 from dq_assets.core import phrases
-from dq_assets.core.decisions import Decision, DecisionKind, Erased, closed_by
+from dq_assets.core.decisions import EndOfErasure, Erased, Erasure, closed_by
 from dq_assets.core.errors import BuildError, UsageError, suggest
 from dq_assets.core.listener import Listener
 from dq_assets.ingest.erasing.matching import ErasedRows
@@ -44,7 +44,7 @@ def erase(
     column, value = _column_and_value(match, source)
     require_fit(source, column, value, project)
     reason = without_the_value(reason, ErasedRows("", {}, text=value), column)
-    decision = decide(DecisionKind.ERASE, source.name.in_layer("silver"), reason, who, now)
+    decision = decide(Erasure, source.name.in_layer("silver"), reason, who, now)
     with open_state(project, writes=not dry_run) as state:
         repair_state(project, state)
         _require_as_published(source, project, state, decision.at)
@@ -86,7 +86,7 @@ def end_erasure(
     column, value = _column_and_value(match, source)
     require_fit(source, column, value, project)
     reason = without_the_value(reason, ErasedRows("", {}, text=value), column)
-    decision = decide(DecisionKind.END_ERASE, source.name.in_layer("silver"), reason, who, now)
+    decision = decide(EndOfErasure, source.name.in_layer("silver"), reason, who, now)
     with open_state(project) as state, state.lock("decisions"):
         if not (standing := standing_erasure(source, column, value, project, state)):
             raise UsageError(f"no erasure keeps that value of {column} out of {decision.table}")
@@ -134,7 +134,7 @@ def _require_as_published(source: Bronze, project: Project, state: State, now: d
             )
 
 
-def _plan(decision: Decision, found: Found, value: str, source: Bronze, project: Project, state: State) -> Recovery:
+def _plan(decision: Erasure, found: Found, value: str, source: Bronze, project: Project, state: State) -> Recovery:
     erased, table = found.erased, decision.table
     rows = matching(source, erased.column, value, project, state)
     kept = (*_not_erased(found), *other_archives(source, rows, erased.column, project, state))

@@ -12,7 +12,7 @@ from dq_assets.app.commands.reject import plan_rejection, reject
 from dq_assets.app.commands.release import plan_release, release
 from dq_assets.app.commands.rollback import plan_rollback, rollback
 from dq_assets.app.commands.snooze import plan_snooze, snooze
-from dq_assets.core.decisions import Decision, DecisionKind
+from dq_assets.core.decisions import Release, Rollback, Snooze, of_kind
 from dq_assets.core.settings import fingerprint
 from dq_assets.ingest.origins import landing_of
 from dq_assets.pipeline.connections import read_state
@@ -53,22 +53,23 @@ class Proposal(BaseModel):
             seen = as_seen(plan, state)
             landed = _not_yet_read(plan, project, state) if self.changes_tables else []
             edition = fingerprint(seen, state.results.last_id(), len(state.decisions.by_people()), landed)
-            return Preview(plan, seen, edition, any(_has_baseline(decision, project) for decision in plan.decisions))
+            has_baseline = any(_has_baseline(release, project) for release in of_kind(plan.decisions, Release))
+            return Preview(plan, seen, edition, has_baseline)
 
 
-class Release(Proposal):
+class ProposedRelease(Proposal):
     table: str
     new_normal: bool = False
 
     def plan(self, project: Project, state: State, who: str, now: datetime | None) -> Recovery:
-        decision = decide(DecisionKind.RELEASE, project.table(self.table).name, NO_REASON_YET, who, now)
+        decision = decide(Release, project.table(self.table).name, NO_REASON_YET, who, now)
         return plan_release(replace(decision, new_normal=self.new_normal), project, state)
 
     def carry_out(self, project: Project, reason: str, who: str, now: datetime | None, seen: str) -> Recovery:
         return release(project, self.table, reason, new_normal=self.new_normal, who=who, now=now, seen=seen)
 
 
-class Rejection(Proposal):
+class ProposedRejection(Proposal):
     file: str
     content: str
     undo: bool = False
@@ -81,21 +82,21 @@ class Rejection(Proposal):
         return reject(project, self.file, reason, undo=self.undo, content=self.content, who=who, now=now, seen=seen)
 
 
-class Rollback(Proposal):
+class ProposedRollback(Proposal):
     builds = True
 
     table: str
     to: int
 
     def plan(self, project: Project, state: State, who: str, now: datetime | None) -> Recovery:
-        decision = decide(DecisionKind.ROLLBACK, project.stored_table(self.table).name, NO_REASON_YET, who, now)
+        decision = decide(Rollback, project.stored_table(self.table).name, NO_REASON_YET, who, now)
         return plan_rollback(decision, self.to, project, state)
 
     def carry_out(self, project: Project, reason: str, who: str, now: datetime | None, seen: str) -> Recovery:
         return rollback(project, self.table, reason, to=self.to, who=who, now=now, seen=seen)
 
 
-class Snooze(Proposal):
+class ProposedSnooze(Proposal):
     changes_tables = False
 
     table: str
@@ -104,7 +105,7 @@ class Snooze(Proposal):
     since: str = ""
 
     def plan(self, project: Project, state: State, who: str, now: datetime | None) -> Recovery:
-        decision = decide(DecisionKind.SNOOZE, project.table(self.table).name, NO_REASON_YET, who, now)
+        decision = decide(Snooze, project.table(self.table).name, NO_REASON_YET, who, now)
         return plan_snooze(replace(decision, check=self.check), self.since, self.until, project, state)
 
     def carry_out(self, project: Project, reason: str, who: str, now: datetime | None, seen: str) -> Recovery:
@@ -119,6 +120,6 @@ def _not_yet_read(plan: Recovery, project: Project, state: State) -> list[str]:
     return [str(entry) for source in sources for entry in landing_of(source, project).unseen(state)]
 
 
-def _has_baseline(decision: Decision, project: Project) -> bool:
-    accepted = {finding.check for finding in decision.accepted}
-    return any(check.has_baseline and check.name in accepted for check in project.tables[decision.table].checks)
+def _has_baseline(release: Release, project: Project) -> bool:
+    accepted = {finding.check for finding in release.accepted}
+    return any(check.has_baseline and check.name in accepted for check in project.tables[release.table].checks)

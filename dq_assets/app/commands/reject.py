@@ -8,13 +8,12 @@ from dq_assets.app.commands.decisions import Recovery, decide, record
 from dq_assets.app.commands.delivery_lookup import DeliveredContent, delivered_at
 from dq_assets.app.commands.repair import repair_state
 from dq_assets.core import phrases
-from dq_assets.core.decisions import DecisionKind
+from dq_assets.core.decisions import EndOfRejection, Rejection, of_kind, rejected
 from dq_assets.core.errors import UsageError
 from dq_assets.oncall.alert_messages import describe
 from dq_assets.pipeline.connections import open_state
 from dq_assets.pipeline.planning.bronze import standing_deliveries
 from dq_assets.project.project import Project
-from dq_assets.state.decisions import rejected
 from dq_assets.state.store import State
 
 SHORT = 8
@@ -59,11 +58,11 @@ def plan_rejection(
     now: datetime | None,
     always: bool = False,
 ) -> Recovery:
-    kind = DecisionKind.UNDO_REJECT if undo else DecisionKind.REJECT
+    kind = EndOfRejection if undo else Rejection
     decisions, details = [], []
     for history in delivered_at(file, project, state):
-        earlier = state.decisions.about(history[0].table)
-        withdrawn, source = rejected(earlier), history[0].table.name
+        earlier = of_kind(state.decisions.about(history[0].table), Rejection, EndOfRejection)
+        withdrawn, source = set(rejected(earlier)), history[0].table.name
         if not undo:  # Content that was rejected once may have come again.
             withdrawn -= {d.content for d in standing_deliveries(state.deliveries.of(source), earlier)}
         one = _choose(history, withdrawn, content, undo, project, state)

@@ -9,7 +9,16 @@ from dq_assets.app.commands.repair import repair_state
 from dq_assets.checks.kinds.arrival import BEHIND
 from dq_assets.checks.registry import kind_of
 from dq_assets.core import phrases
-from dq_assets.core.decisions import Decision, DecisionKind, ReleasedFinding
+from dq_assets.core.decisions import (
+    Close,
+    FirstLoad,
+    Rejection,
+    Release,
+    ReleasedFinding,
+    Rollback,
+    of_kind,
+    pinned_by,
+)
 from dq_assets.core.errors import UsageError
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Finding, Outcome, Status, TableResult
@@ -18,7 +27,6 @@ from dq_assets.pipeline.arrivals import arrival_now
 from dq_assets.pipeline.connections import open_state
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Table
-from dq_assets.state.decisions import pinned_by
 from dq_assets.state.results import Recorded
 from dq_assets.state.store import State
 
@@ -41,7 +49,7 @@ def release(
 ) -> Recovery:
     """It changes no table: the next run does. With `seen`, it accepts what was shown then, or nothing."""
     chosen = project.table(table)
-    decision = replace(decide(DecisionKind.RELEASE, chosen.name, reason, who, now), new_normal=new_normal)
+    decision = replace(decide(Release, chosen.name, reason, who, now), new_normal=new_normal)
     with open_state(project, writes=not dry_run) as state:
         repair_state(project, state)
         with state.lock("decisions", on_wait=lambda: None):
@@ -51,15 +59,19 @@ def release(
     return plan
 
 
-def plan_release(decision: Decision, project: Project, state: State) -> Recovery:
+def plan_release(decision: Release, project: Project, state: State) -> Recovery:
     earlier = state.decisions.about(decision.table)
     if rollback := pinned_by(earlier):
         group = dict.fromkeys([decision.table, *project.tables[decision.table].together])
         return _unpin(decision, rollback, [table for table in group if pinned_by(state.decisions.about(table))])
-    return _accept(decision, _to_accept(project.tables[decision.table], project, state, decision), earlier)
+    return _accept(
+        decision,
+        _to_accept(project.tables[decision.table], project, state, decision),
+        of_kind(earlier, Release, FirstLoad),
+    )
 
 
-def _unpin(decision: Decision, rollback: Decision, tables: Sequence[TableName]) -> Recovery:
+def _unpin(decision: Release, rollback: Rollback, tables: Sequence[TableName]) -> Recovery:
     if decision.new_normal:
         raise UsageError(f"{decision.table} is held by a rollback, which has no baseline. Leave out --new-normal.")
     decisions = tuple(replace(decision, table=t, summary=f"release of {t} from its rollback") for t in tables)
@@ -68,13 +80,13 @@ def _unpin(decision: Decision, rollback: Decision, tables: Sequence[TableName]) 
     return Recovery(decisions[0].summary, decisions, details, next_step)
 
 
-def _accept(decision: Decision, found: Found, earlier: Sequence[Decision]) -> Recovery:
+def _accept(decision: Release, found: Found, earlier: Sequence[Release]) -> Recovery:
     accepted = tuple(dict.fromkeys(ReleasedFinding(c.check, *f.identity) for c, f in found if c.kind != "rollback"))
     next_step = "The next run publishes it, if nothing else has gone wrong: dq run"
     if not any(check.blocks or check.waits for check, _ in found):
         next_step = "The table stays as it is, and the next run or monitor pass resolves the warning: dq run"
     if set(accepted) <= {a for d in earlier if d.new_normal or not decision.new_normal for a in d.accepted}:
-        by = [describe(d) for d in earlier if d.kind is DecisionKind.RELEASE][-1:]
+        by = [describe(release) for release in of_kind(earlier, Release)[-1:]]
         return Recovery(f"{decision.table} has been released already", details=tuple(by), next_step=next_step)
     checks = ", ".join(dict.fromkeys(finding.check for finding in accepted))
     summary = f"release of {decision.table}{' as the new normal' if decision.new_normal else ''}"
@@ -89,7 +101,7 @@ def _accept(decision: Decision, found: Found, earlier: Sequence[Decision]) -> Re
     return Recovery(summary, (decision,), details, next_step)
 
 
-def _to_accept(table: Table, project: Project, state: State, decision: Decision) -> Found:
+def _to_accept(table: Table, project: Project, state: State, decision: Release) -> Found:
     if (last := state.results.latest().get(table.name)) is None:
         raise UsageError(f"{table.name} has not been in a run yet, so nothing holds it. Start one: dq run")
     result = last.result
@@ -130,10 +142,11 @@ def _to_accept(table: Table, project: Project, state: State, decision: Decision)
 def _require_no_decision_since(last: Recorded, project: Project, state: State) -> None:
     """One incident gets one decision. What the last run found may go with a rejected file, or a lifted close."""
     upstream = project.upstream([last.result.table])
-    for earlier in state.decisions.by_people():
-        rejects = earlier.kind is DecisionKind.REJECT and earlier.table in upstream
-        lifts = earlier.kind is DecisionKind.CLOSE and not earlier.through and earlier.table == last.result.table
-        if (rejects or lifts) and earlier.last_result >= last.id:
+    decisions = state.decisions.of_kind(Rejection, Close)
+    rejections = [rejection for rejection in of_kind(decisions, Rejection) if rejection.table in upstream]
+    lifts = [close for close in of_kind(decisions, Close) if not close.through and close.table == last.result.table]
+    for earlier in decisions:
+        if earlier in (*rejections, *lifts) and earlier.last_result >= last.id:
             raise UsageError(
                 f"{last.result.table} has not been checked since the {earlier.summary}, by {earlier.who}."
                 " Carry that out first, and see what is left to release: dq run"

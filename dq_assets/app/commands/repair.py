@@ -6,7 +6,6 @@ from dq_assets.catalog.refresh import refresh_catalog, repair_catalog
 from dq_assets.core.errors import DqError
 from dq_assets.pipeline.connections import open_state
 from dq_assets.project.project import Project
-from dq_assets.state.bookmarks import ERASING
 from dq_assets.state.store import State
 
 
@@ -20,7 +19,7 @@ def repair_state(project: Project, state: State) -> None:
         refresh_catalog(project, state)
         return
     repair_catalog(project, state)
-    if state.bookmarks.get(ERASING) and not state.run_under_way():
+    if state.erasures.left_to("erase") and not state.run_under_way():
         from dq_assets.app.commands.run import open_run
         from dq_assets.maintenance.erasure.request import ErasureRequest
 

@@ -8,7 +8,7 @@ from dq_assets.app.commands.decisions import Recovery, decide, require_as_seen
 from dq_assets.app.commands.repair import repair_state
 from dq_assets.core import phrases
 from dq_assets.core.days import parse_day
-from dq_assets.core.decisions import Decision, DecisionKind, closed_by
+from dq_assets.core.decisions import Decision, Rejection, Rollback, closed_by, of_kind, version_before
 from dq_assets.core.errors import UsageError
 from dq_assets.core.listener import Listener
 from dq_assets.core.names import TableName
@@ -18,7 +18,6 @@ from dq_assets.pipeline.planning.corrections import taken_back
 from dq_assets.pipeline.publishing import Publication, damaged_files, files_of, missing_files, publish_all
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.project import Project
-from dq_assets.state.decisions import version_before
 from dq_assets.state.store import State
 from dq_assets.state.versions import Pending, Version
 
@@ -40,7 +39,7 @@ def rollback(
     """`to` is by default the version before the one being served. What depends on the table follows at once."""
     from dq_assets.app.commands.run import open_run
 
-    decision = decide(DecisionKind.ROLLBACK, project.stored_table(table).name, reason, who, now)
+    decision = decide(Rollback, project.stored_table(table).name, reason, who, now)
     with open_state(project, writes=not dry_run) as state:
         repair_state(project, state)
         plan = plan_rollback(decision, to, project, state)
@@ -51,7 +50,7 @@ def rollback(
     with open_run(project, now, None, listener, run_id, url) as run:
         # A run may have published while this waited its turn. The version to go back to is still the one chosen.
         try:
-            plan = plan_rollback(decision, plan.decisions[0].restored, project, run.state)
+            plan = plan_rollback(decision, of_kind(plan.decisions, Rollback)[0].restored, project, run.state)
             require_as_seen(plan, seen, run.state)
         except UsageError as error:
             refusal = error  # Raised within the run, it would count as a crash and page the pipeline owner.
@@ -63,7 +62,7 @@ def rollback(
     return replace(plan, details=plan.details + stuck, tables=tuple(results), ok=not stuck)
 
 
-def plan_rollback(decision: Decision, to: int | None, project: Project, state: State) -> Recovery:
+def plan_rollback(decision: Rollback, to: int | None, project: Project, state: State) -> Recovery:
     """Its first decision is for the table that was named, and the others are for the rest of its group."""
     earlier = _target(decision.table, to, project, state)
     plan = _plan(decision, earlier, project, state)
@@ -87,7 +86,7 @@ def roll_back_in(run: Run, decisions: Sequence[Decision], reached: Sequence[Tabl
     from dq_assets.pipeline.build_table import build_table
     from dq_assets.pipeline.delta_target import in_step_with
 
-    restored = [_restored(decision, run) for decision in decisions]
+    restored = [_restored(decision, run) for decision in of_kind(decisions, Rollback)]
     numbers = {one.version.table: one.version.number for one in restored}
     restored = [one._replace(version=in_step_with(one.version, numbers)) for one in restored]
     run.record.versions.update(publish_all(run.project, run.state, restored))
@@ -115,7 +114,7 @@ def _target(table: TableName, to: int | None, project: Project, state: State) ->
         raise UsageError(f"files of version {number} of {table} have been deleted, as VACUUM does. Choose another.")
     if damaged_files(project.warehouse, state, earlier, but=files_of(project.warehouse, state.versions.latest(table))):
         raise UsageError(f"files of version {number} of {table} are not as they were written. Choose another.")
-    if rejections := [d for d in taken_back(earlier, project, state) if d.kind is DecisionKind.REJECT]:
+    if rejections := of_kind(taken_back(earlier, project, state), Rejection):
         raise UsageError(
             f"version {number} of {table} has rows of {rejections[0].path}, which is rejected."
             " Choose another version with --to, or undo that first with `dq reject --undo`."
@@ -123,7 +122,7 @@ def _target(table: TableName, to: int | None, project: Project, state: State) ->
     return earlier
 
 
-def _plan(decision: Decision, earlier: Version, project: Project, state: State) -> Recovery:
+def _plan(decision: Rollback, earlier: Version, project: Project, state: State) -> Recovery:
     served, table = state.versions.latest(decision.table), project.tables[decision.table]
     summary = f"rollback of {served.table} from version {served.number} to version {earlier.number}"
     details = [_describe(version, project) for version in (served, earlier)]
@@ -150,7 +149,7 @@ def _describe(version: Version, project: Project) -> str:
     return f"version {version.number}: {', '.join(facts)}"
 
 
-def _restored(decision: Decision, run: Run) -> Publication:
+def _restored(decision: Rollback, run: Run) -> Publication:
     """The earlier provenance comes back with the files, so after a release the table catches up from there."""
     from dq_assets.pipeline import outcomes
 

@@ -26,7 +26,6 @@ from dq_assets.pipeline.run_context import Run
 from dq_assets.pipeline.storage_binding import claim, require_environment
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Table
-from dq_assets.state.bookmarks import ERASING, to_purge
 from dq_assets.state.database import Busy
 from dq_assets.state.runs import RunRecord
 from dq_assets.verification import after_run as verification
@@ -34,7 +33,7 @@ from dq_assets.verification import after_run as verification
 if TYPE_CHECKING:
     import duckdb
 
-    from dq_assets.maintenance.erasure import Erasure
+    from dq_assets.maintenance.erasure import ErasureResult
 
 
 @dataclass(frozen=True)
@@ -147,7 +146,7 @@ def open_run(
 
                         follow_renames(project, state)
                     verification.repair_logs(run)
-                    if left_over := state.bookmarks.get(ERASING):
+                    if left_over := state.erasures.left_to("erase"):
                         with suppress(DqError):  # This run may mend what stops it, as by building lost files.
                             finish_erasure(run)
                     with closing(run.databases):
@@ -156,8 +155,8 @@ def open_run(
                             finish_erasure(run)
                         _follow_in_databases(run)
                     verification.note_repairs_done(run)
-                    if state.bookmarks.get(ERASING):
-                        state.bookmarks.set(ERASING, "")
+                    for source in state.erasures.left_to("erase"):
+                        state.erasures.finish("erase", source)
                 except BaseException as error:
                     with suppress(DqError):
                         said = personal.masked(variables.hide(f"{type(error).__name__}: {error}"), HIDDEN)
@@ -219,7 +218,7 @@ def _verify_share(
         refresh_catalog(project, state)
 
 
-def finish_erasure(run: Run) -> "Erasure | None":
+def finish_erasure(run: Run) -> "ErasureResult | None":
     from dq_assets.maintenance.erasure import carry_out
     from dq_assets.maintenance.erasure.request import ErasureRequest
 
@@ -235,5 +234,5 @@ def _follow_in_databases(run: Run) -> None:
     """However few tables a run was for, dashboards get what it published."""
     for table in run.project.tables.values():
         was_left_out = table.carries and table.name not in run.results
-        if was_left_out and (run.results.keys() & table.carries or run.state.bookmarks.get(to_purge(table.name))):
+        if was_left_out and (run.results.keys() & table.carries or table.name in run.state.erasures.left_to("purge")):
             build_table(table, run)

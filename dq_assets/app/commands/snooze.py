@@ -10,7 +10,7 @@ from dq_assets.app.commands.monitor import BRIEFLY
 from dq_assets.app.commands.repair import repair_state
 from dq_assets.checks.registry import with_closing
 from dq_assets.core import phrases
-from dq_assets.core.decisions import Decision, DecisionKind
+from dq_assets.core.decisions import EndOfSnooze, Snooze
 from dq_assets.core.errors import UsageError, suggest
 from dq_assets.core.results import NOT_CHECKS
 from dq_assets.core.settings import Duration
@@ -42,7 +42,7 @@ def snooze(
     seen: str | None = None,
 ) -> Recovery:
     """With no `check`, all of the table's. `until` is a time, a length of time, or `now`."""
-    decision = decide(DecisionKind.SNOOZE, project.table(table).name, reason, who, now)
+    decision = decide(Snooze, project.table(table).name, reason, who, now)
     with open_state(project, writes=not dry_run) as state:
         oncall = OnCallContext(project, state, decision.at)
         with oncall.changing():
@@ -58,14 +58,14 @@ def snooze(
     return plan
 
 
-def plan_snooze(decision: Decision, since: str | None, until: str, project: Project, state: State) -> Recovery:
+def plan_snooze(decision: Snooze, since: str | None, until: str, project: Project, state: State) -> Recovery:
     table, check = project.tables[decision.table], decision.check
-    standing = snoozes.standing(state.decisions.snoozes(), decision.at)
+    standing = snoozes.standing(state.decisions.of_kind(Snooze, EndOfSnooze), decision.at)
     subject = f"{table.name}, check {check}" if check else table.name
     if until.strip().lower() == NOW:
         if since:
             raise UsageError("`--until now` ends a snooze, so it takes no --from.")
-        return _end(replace(decision, kind=DecisionKind.END_SNOOZE), subject, standing)
+        return _end(EndOfSnooze(**vars(decision)), subject, standing)
     names = [one.name for one in with_closing(table.checks, state.decisions.about(table.name))]
     if check and check not in (*NOT_CHECKS, *names):
         raise UsageError(f"{table.name} has no check `{check}`. {suggest(check, names)}")
@@ -85,7 +85,7 @@ def plan_snooze(decision: Decision, since: str | None, until: str, project: Proj
     return Recovery(decision.summary, (decision,), tuple(details), next_step)
 
 
-def _end(ending: Decision, subject: str, standing: list[Decision]) -> Recovery:
+def _end(ending: Snooze, subject: str, standing: list[Snooze]) -> Recovery:
     if not (ended := [snooze for snooze in standing if snoozes.ends(ending, snooze)]):
         others = tuple(describe(snooze) for snooze in standing if snooze.table == ending.table)
         return Recovery(f"{subject} has no snooze of its own", details=others)
@@ -109,7 +109,7 @@ def _span(since: str | None, until: str, now: datetime, project: Project) -> tup
     return start.astimezone(UTC), end.astimezone(UTC)
 
 
-def _includes(snooze: Decision, other: Decision) -> bool:
+def _includes(snooze: Snooze, other: Snooze) -> bool:
     assert snooze.since and snooze.until and other.since and other.until
     same_checks = snooze.table == other.table and snooze.check in ("", other.check)
     return same_checks and snooze.since <= other.since and other.until <= snooze.until

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from dq_assets.app.commands.rollback import roll_back_in
-from dq_assets.core.decisions import Decision, DecisionKind
+from dq_assets.core.decisions import Decision, Rollback, pinned_by
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Status, TableResult
 from dq_assets.maintenance.rename import follow_renames
 from dq_assets.pipeline.build_table import build_table
 from dq_assets.pipeline.connections import existing_state
 from dq_assets.project.project import Project
-from dq_assets.state.decisions import pinned_by
 from dq_assets.testkit.scratch import open_scratch
 
 
@@ -46,7 +45,7 @@ def try_out(project: Project, decisions: Sequence[Decision], now: datetime | Non
         for rollback in rollbacks:
             state.decisions.add(rollback)
         tried = [table for table in needed if table.is_stored]
-        if decisions[0].kind is DecisionKind.ROLLBACK:
+        if decisions[0].kind == Rollback.kind:
             results = roll_back_in(run, decisions, [table for table in reached if table in tried])
         else:
             for decision in decisions:

@@ -11,6 +11,7 @@ from dq_assets.checks.backtest import Backtest
 from dq_assets.checks.base import Check, Declared
 from dq_assets.checks.context import CheckContext, Upstream
 from dq_assets.core import quoting
+from dq_assets.core.decisions import new_normals
 from dq_assets.core.errors import DqError, QueryError
 from dq_assets.core.names import TableName
 from dq_assets.pipeline.build_table import build_table
@@ -100,9 +101,7 @@ def _replays(table: Table, run: Run) -> Iterator[Backtest]:
         active_loads=context.loads[-1:] if table.is_latest_snapshot else context.loads,
         days=frozenset(context.rows.counts),
     )
-    normals = [
-        a for decision in run.state.decisions.about(table.name) if decision.new_normal for a in decision.accepted
-    ]
+    normals = new_normals(run.state.decisions.about(table.name))
     for check in _statistical(table):
         seen = replace(context, new_normals=tuple(normal for normal in normals if normal.check == check.name))
         if not version.number:

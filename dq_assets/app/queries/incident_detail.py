@@ -7,7 +7,7 @@ from datetime import datetime
 from dq_assets.app.queries.deliveries import DeliveryView, newest_deliveries
 from dq_assets.app.queries.incidents import IncidentView
 from dq_assets.app.queries.masked_rows import stored_sample
-from dq_assets.core.decisions import Decision
+from dq_assets.core.decisions import EndOfSnooze, Snooze
 from dq_assets.core.incidents import Incident
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Sample, TableResult
@@ -39,7 +39,7 @@ class IncidentDetail:
     """Upstream tables that keep its own from being checked again, as when its file has been rejected."""
     files: tuple[DeliveryView, ...] = ()
     """Delivered upstream since the check last passed."""
-    snoozes: tuple[Decision, ...] = ()
+    snoozes: tuple[Snooze, ...] = ()
     in_project: bool = False
     """It is about a table that the project has."""
 
@@ -75,7 +75,7 @@ def _with_its_table(detail: IncidentDetail, table: Table, oncall: OnCallContext)
     promised = sla.promised_tables(project)
     read = [name for name in project.downstream([table.name]) if name.traits.is_for_readers or name in promised]
     latest = oncall.last_results()
-    standing = snoozes.standing(state.decisions.snoozes(), oncall.now)
+    standing = snoozes.standing(state.decisions.of_kind(Snooze, EndOfSnooze), oncall.now)
     causes = latest[table.name].causes if table.name in latest else ()
     return replace(
         detail,

@@ -5,13 +5,12 @@ from datetime import datetime
 from typing import Any
 
 from dq_assets.core.day_record import DayStatus
-from dq_assets.core.decisions import DecisionKind
+from dq_assets.core.decisions import Rejection, of_kind, rejected
 from dq_assets.core.incidents import Incident
 from dq_assets.oncall.report.days import day_json, exceptions_in_words
 from dq_assets.pipeline.connections import read_state
 from dq_assets.project.project import Project
 from dq_assets.state.days import TableDays, days_of
-from dq_assets.state.decisions import rejected
 from dq_assets.state.results import Recorded
 from dq_assets.state.store import State
 
@@ -76,8 +75,8 @@ def _problems(project: Project, state: State, incidents: list[Incident]) -> list
     lost = [version.table for version in unreadable(project.warehouse, state) if version.table not in told]
     problems += [f"Files of {table} have been deleted or damaged. `dq run` builds it again." for table in lost]
     decisions = state.decisions.by_people()
-    for decision in decisions:
-        if decision.kind is DecisionKind.REJECT and decision.content in rejected(decisions):
+    for decision in of_kind(decisions, Rejection):
+        if decision.content in rejected(decisions):
             silver = state.versions.latest(decision.table.in_layer("silver"))
             if decision.content in silver.provenance.taken_in and silver.table in state.project_tables.owners():
                 problems.append(f"{decision.path} is rejected, and its rows are served until the next `dq run`.")

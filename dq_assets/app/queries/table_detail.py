@@ -8,7 +8,7 @@ from dq_assets.app.queries.deliveries import DeliveryView, newest_deliveries
 from dq_assets.app.queries.masked_rows import newest_quarantined
 from dq_assets.app.queries.standing import CheckStanding, as_it_stands, standing_of
 from dq_assets.core.day_record import DayStatus
-from dq_assets.core.decisions import Decision, DecisionKind
+from dq_assets.core.decisions import Decision, FirstLoad, Snooze
 from dq_assets.core.errors import DqError
 from dq_assets.core.incidents import Incident
 from dq_assets.core.names import TableName
@@ -74,7 +74,7 @@ class TableDetail:
     deliveries: list[DeliveryView]
     incidents: list[Incident]
     decisions: list[Decision]
-    snoozes: list[Decision]
+    snoozes: list[Snooze]
     quarantine: Quarantine
     inputs: Neighbours
     dependents: Neighbours
@@ -89,7 +89,7 @@ def table_detail(project: Project, typed: str, now: datetime) -> TableDetail:
         standing = standing_of(latest[table.name], unresolved, state) if table.name in latest else None
         numbers = state.versions.retained(table.name)[-MOST_LISTED:] if table.name.is_stored else []
         versions = [version for number in reversed(numbers) if (version := state.versions.get(table.name, number))]
-        decisions = [d for d in state.decisions.about(table.name) if d.kind is not DecisionKind.FIRST_LOAD]
+        decisions = [d for d in state.decisions.about(table.name) if d.kind != FirstLoad.kind]
         still_open = [incident for incident in unresolved if incident.table == table.name]
         resolved = [i for i in reversed(state.incidents.newest_on(table.name, MOST_LISTED)) if i.resolved_at]
         record = days_of([table.name], state, latest, unresolved).get(table.name)

@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from zoneinfo import ZoneInfo
 
+from dq_assets.core.decisions import rejected
 from dq_assets.core.deliveries import PULLED, Delivery
 from dq_assets.core.settings import fingerprint
 from dq_assets.engines.duck_calls import explained, open_duckdb
@@ -17,7 +18,6 @@ from dq_assets.ingest.database.connecting import fetch_window
 from dq_assets.ingest.database.cursor import LOOKBACK, Cursor, value_of
 from dq_assets.project.source import DatabaseSettings
 from dq_assets.project.tables import Bronze
-from dq_assets.state.decisions import rejected
 from dq_assets.state.pulls import CursorValue, Pull
 from dq_assets.state.store import State
 from dq_assets.storage.archive import archive, archive_path
@@ -163,7 +163,7 @@ class Pulling:
 
     @cached_property
     def _rejected(self) -> set[str]:
-        return rejected(self.state.decisions.about(self.table.name))
+        return set(rejected(self.state.decisions.about(self.table.name)))
 
     @cached_property
     def _request(self) -> str:

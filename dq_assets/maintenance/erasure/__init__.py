@@ -18,13 +18,13 @@ from dq_assets.pipeline.run_context import Run
 
 
 @dataclass(frozen=True)
-class Erasure:
+class ErasureResult:
     tables: list[TableResult]
     not_rebuilt: dict[TableName, str]
     """Why, for each table that should have been, and whose rows could only be deleted."""
 
 
-def carry_out(request: ErasureRequest, run: Run, renew_catalog: Callable[[], None]) -> Erasure:
+def carry_out(request: ErasureRequest, run: Run, renew_catalog: Callable[[], None]) -> ErasureResult:
     """Only for whoever holds the writer's lock. Readers see the rows leave all tables at once."""
     project, state = run.project, run.state
     run = replace(run, project=project.offline, results={}, request=Request())
@@ -48,4 +48,4 @@ def carry_out(request: ErasureRequest, run: Run, renew_catalog: Callable[[], Non
     traces.delete_files(source.name, reached, project, state)
     traces.delete_key_indexes(project, reached)
     request.finish(project, state, reached)
-    return Erasure(tables, eraser.not_rebuilt)
+    return ErasureResult(tables, eraser.not_rebuilt)

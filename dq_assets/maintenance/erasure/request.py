@@ -12,7 +12,6 @@ from dq_assets.core.names import TableName
 from dq_assets.ingest.erasing.matching import ErasedRows
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze
-from dq_assets.state.bookmarks import ERASING, to_purge
 from dq_assets.state.encoding import from_json, to_json
 from dq_assets.state.store import State
 
@@ -34,7 +33,7 @@ class ErasureRequest:
     @classmethod
     def under_way(cls, project: Project, state: State) -> Self | None:
         """Only for whoever holds the writer's lock, or only reads it."""
-        if not state.bookmarks.get(ERASING) or not project.warehouse.folder.find(FILE):
+        if not state.erasures.left_to("erase") or not project.warehouse.folder.find(FILE):
             return None
         with project.warehouse.folder.open(FILE) as stream:
             return from_json(cls, stream.read().decode())
@@ -46,13 +45,13 @@ class ErasureRequest:
             project.warehouse.folder.put(file, FILE)
         with state.transaction():
             state.decisions.add(replace(decision, last_result=state.results.last_id()))
-            state.bookmarks.set(ERASING, self.source)
+            state.erasures.begin("erase", self.source)
 
     def finish(self, project: Project, state: State, reached: Collection[TableName]) -> None:
         """A `publish` database may be down, so each run tries its part until that is done."""
         for table in project.tables.values():
             if any(name in reached for name in table.carries):
-                state.bookmarks.set(to_purge(table.name), "yes")
+                state.erasures.begin("purge", table.name)
         project.warehouse.folder.delete([FILE])
 
     def with_the_value(self, erased: ErasedRows, source: Bronze) -> ErasedRows:

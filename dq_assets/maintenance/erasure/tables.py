@@ -18,7 +18,7 @@ from dq_assets.checks.registry import with_closing
 from dq_assets.checks.runner import fingerprint_of, run_checks
 from dq_assets.core import quoting
 from dq_assets.core.days import parse_day
-from dq_assets.core.decisions import Decision, DecisionKind, ReleasedFinding
+from dq_assets.core.decisions import Decision, FirstLoad, ReleasedFinding
 from dq_assets.core.errors import DqError, UsageError
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Outcome, Status, TableResult
@@ -208,7 +208,7 @@ def settled(
     audit = run_checks(due, context, provenance.checks, memory, decisions)
     known = _failures(last.checks if last else ())
     accepted = [one for one in _failures(audit.results) if one.check in comparing and one not in known]
-    decision = Decision(DecisionKind.FIRST_LOAD, table.name, "dq", run.now, "erasure", accepted=tuple(accepted))
+    decision = FirstLoad(table.name, "dq", run.now, "erasure", accepted=tuple(accepted))
     return replace(provenance, memory=memory | audit.memory), decision if accepted else None
 
 

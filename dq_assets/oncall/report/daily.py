@@ -4,7 +4,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from dq_assets.core import phrases
-from dq_assets.core.decisions import Decision
+from dq_assets.core.decisions import Snooze
 from dq_assets.core.incidents import Incident
 from dq_assets.core.messages import MessageKind
 from dq_assets.core.results import Outcome
@@ -80,7 +80,7 @@ def as_json(report: Report) -> dict[str, Any]:
     }
 
 
-def _snooze_json(snooze: Decision) -> dict[str, Any]:
+def _snooze_json(snooze: Snooze) -> dict[str, Any]:
     since, until = (moment and moment.isoformat(timespec="seconds") for moment in (snooze.since, snooze.until))
     return snooze.as_json() | {"check": snooze.check or None, "from": since, "until": until}
 

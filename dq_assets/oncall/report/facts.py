@@ -9,7 +9,17 @@ from dq_assets.checks.base import Declared
 from dq_assets.checks.registry import kind_of
 from dq_assets.core import phrases
 from dq_assets.core.day_record import DayState, DayStatus, Mark, dates_marked
-from dq_assets.core.decisions import Decision, ReleasedFinding
+from dq_assets.core.decisions import (
+    Decision,
+    EndOfRejection,
+    Rejection,
+    Release,
+    ReleasedFinding,
+    Snooze,
+    of_kind,
+    pinned_by,
+    rejected,
+)
 from dq_assets.core.incidents import Incident
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Outcome, Status, TableResult
@@ -19,7 +29,6 @@ from dq_assets.oncall.report.restated import RestatedDay, restated_since
 from dq_assets.pipeline.outcomes import STORAGE
 from dq_assets.pipeline.planning.corrections import taken_back
 from dq_assets.state.days import days_of
-from dq_assets.state.decisions import pinned_by, rejected
 from dq_assets.state.results import Recorded
 from dq_assets.state.sla import Attainment, SlaDay, by_month, last_judged
 
@@ -49,7 +58,7 @@ class Report:
     incidents: list[Incident]
     """Those not resolved, the blocking ones first."""
     decisions: list[Decision]
-    snoozes: list[Decision]
+    snoozes: list[Snooze]
     """Those in force, and those still to begin."""
     history: list[SlaDay]
     """Every day on which the SLA was met or missed."""
@@ -263,11 +272,13 @@ def _serves_what_was_taken_back(
             unsettled.append(table)
         elif withdrawn := rejected(about):
             silver = oncall.state.versions.latest(table.in_layer("silver"))
-            decided = max(decision.at for decision in about if decision.content in withdrawn)
+            decided = max(
+                decision.at for decision in of_kind(about, Rejection, EndOfRejection) if decision.content in withdrawn
+            )
             on_its_way = (silver.published_at or decided) >= decided and any(
                 latest[below].at <= decided for below in project.downstream([table]) if below in latest
             )
-            if on_its_way or not withdrawn.isdisjoint(silver.provenance.taken_in):
+            if on_its_way or not withdrawn.keys().isdisjoint(silver.provenance.taken_in):
                 unsettled.append(table)
     below = set(project.downstream(unsettled))
     return any(taken_back(oncall.state.versions.latest(t), project, oncall.state) for t in promised if t in below)
@@ -285,7 +296,7 @@ def _accepted(
     An edited check judges every day again. An old release of an old day is not a failure of this one.
     """
     current = {None, through, *(status.day for status in days)}
-    releases = {(d.table, accepted): d for d in decisions for accepted in d.accepted}
+    releases = {(d.table, accepted): d for d in of_kind(decisions, Release) for accepted in d.accepted}
     found = []
     for table, check in checks:
         messages: dict[Decision, dict[str, None]] = {}
@@ -306,7 +317,7 @@ def _accepted(
 
 
 def _as_released(table: TableName, check: str, day: date, decisions: list[Decision]) -> Acceptance | None:
-    for decision in reversed(decisions):
+    for decision in reversed(of_kind(decisions, Release)):
         is_about_it = any(one.check == check and one.day in (day, None) for one in decision.accepted)
         if decision.table == table and is_about_it and not decision.restates:
             said = [line.removeprefix(f"{check}: ") for line in decision.findings if line.startswith(f"{check}: ")]

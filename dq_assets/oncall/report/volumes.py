@@ -8,6 +8,7 @@ from dq_assets.checks.kinds.volume import Volume
 from dq_assets.checks.kinds.volume.baselines import TOTAL
 from dq_assets.checks.kinds.volume.day_judge import DayJudge
 from dq_assets.checks.kinds.volume.memory import Remembered
+from dq_assets.core.decisions import new_normals
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Numbers, Outcome
 from dq_assets.oncall.context import OnCallContext
@@ -83,7 +84,7 @@ def rows_by_day(
     if not (memory := provenance.memory.get(check.name)):
         return dict(found)
     known = Remembered.read(memory)
-    normals = [a for d in oncall.state.decisions.about(table.name) if d.new_normal for a in d.accepted]
+    normals = new_normals(oncall.state.decisions.about(table.name))
     counts = {of: dict(known.counts.get(of, {})) for of in (TOTAL, segment)}
     judge = DayJudge.over(counts, check.settings, table.calendar, provenance.watermarks.excused, known.marks, normals)
     first = max(known.start, known.counted_from, min(counts[segment], default=known.through + 1))

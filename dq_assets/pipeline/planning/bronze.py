@@ -7,7 +7,7 @@ from functools import cached_property
 from dq_assets.checks.registry import kind_of
 from dq_assets.core import phrases
 from dq_assets.core.days import Day
-from dq_assets.core.decisions import Decision
+from dq_assets.core.decisions import Decision, rejected
 from dq_assets.core.deliveries import READER, Delivery, LoadStats
 from dq_assets.core.file_names import day_in_name
 from dq_assets.core.names import TableName
@@ -16,7 +16,6 @@ from dq_assets.ingest.delivery_order import first_deliveries
 from dq_assets.pipeline.planning.plan import BuildPlan
 from dq_assets.pipeline.planning.record import Record
 from dq_assets.project.tables import Bronze, Table
-from dq_assets.state.decisions import rejected
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,11 +93,10 @@ class BronzePlan(BuildPlan):
 
 def standing_deliveries(deliveries: Sequence[Delivery], decisions: Sequence[Decision]) -> list[Delivery]:
     """Those that are neither dismissed nor rejected."""
-    withdrawn = rejected(decisions)
-    last = {decision.content: decision for decision in decisions if decision.content in withdrawn}
+    rejections = rejected(decisions)
 
     def is_rejected(delivery: Delivery) -> bool:
-        if not (decision := last.get(delivery.content)):
+        if not (decision := rejections.get(delivery.content)):
             return False
         is_that_days_file = delivery.path == decision.path and bool(day_in_name(delivery.path))
         return not decision.once or delivery.landed <= decision.at or is_that_days_file

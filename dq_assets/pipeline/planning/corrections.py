@@ -1,15 +1,15 @@
 """Rows that a rejection or a rollback has taken back: which tables still have them, and are due to drop them."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
-from dq_assets.core.decisions import Decision, DecisionKind
+from dq_assets.core.decisions import Decision, Rejection, Rollback, of_kind, pinned_by, rejected
 from dq_assets.core.names import TableName
 from dq_assets.pipeline.planning.plan import BuildPlan, Correction
 from dq_assets.pipeline.planning.planner import kind_of_plan
 from dq_assets.pipeline.planning.record import Record
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Table, history_of
-from dq_assets.state.decisions import pinned_by, rejected
 from dq_assets.state.store import State
 from dq_assets.state.versions import Version
 
@@ -53,20 +53,24 @@ def goes_first(correction: BuildPlan, project: Project) -> bool:
 def taken_back(version: Version, project: Project, state: State) -> list[Decision]:
     """The rejections and rollbacks that stand, and that this version does not honour."""
     decisions = state.decisions.by_people()
-    standing = [d for d in decisions if _stands(d, [other for other in decisions if other.table == d.table])]
-    lineage = _lineage(version, project, state) if standing else []
-    return [decision for decision in standing if any(_undoes(decision, ancestor) for ancestor in lineage)]
+    about: dict[TableName, list[Decision]] = defaultdict(list)
+    for decision in decisions:
+        about[decision.table].append(decision)
+    withdrawn = {table: rejected(made) for table, made in about.items()}
+    rejections = [r for r in of_kind(decisions, Rejection) if r.content in withdrawn[r.table]]
+    rollbacks = list(filter(None, map(pinned_by, about.values())))
+    unhonoured: set[Decision] = set()
+    for ancestor in _lineage(version, project, state) if rejections or rollbacks else ():
+        unhonoured.update(rejection for rejection in rejections if _has_rejected_rows(ancestor, rejection))
+        unhonoured.update(rollback for rollback in rollbacks if _was_rolled_back(ancestor, rollback))
+    return [decision for decision in decisions if decision in unhonoured]
 
 
-def _stands(decision: Decision, about_its_table: list[Decision]) -> bool:
-    if decision.kind is DecisionKind.REJECT:
-        return decision.content in rejected(about_its_table)
-    return decision is pinned_by(about_its_table)
+def _was_rolled_back(version: Version, rollback: Rollback) -> bool:
+    return version.table == rollback.table and rollback.restored < version.number <= rollback.replaced
 
 
-def _undoes(decision: Decision, version: Version) -> bool:
-    if decision.kind is DecisionKind.ROLLBACK:
-        return version.table == decision.table and decision.restored < version.number <= decision.replaced
+def _has_rejected_rows(version: Version, decision: Rejection) -> bool:
     if version.table == decision.table:
         return any(load.content == decision.content for load in version.provenance.loads)
     silver = decision.table.in_layer("silver")

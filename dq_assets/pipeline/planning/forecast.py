@@ -6,7 +6,7 @@ from datetime import date, datetime
 from enum import StrEnum
 
 from dq_assets.core.days import format_day
-from dq_assets.core.decisions import Decision
+from dq_assets.core.decisions import Decision, pinned_by
 from dq_assets.core.deliveries import Delivery, LoadStats
 from dq_assets.core.names import TableName
 from dq_assets.ingest.delivery_order import rank_loads
@@ -16,7 +16,6 @@ from dq_assets.pipeline.planning.plan import BuildPlan, Request
 from dq_assets.pipeline.planning.planner import plan_for
 from dq_assets.pipeline.planning.record import StateRecord
 from dq_assets.project.tables import Table
-from dq_assets.state.decisions import pinned_by
 from dq_assets.state.versions import Version
 
 

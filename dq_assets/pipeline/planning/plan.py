@@ -7,14 +7,13 @@ from datetime import date, datetime
 from functools import cached_property
 
 from dq_assets.core.days import Day
-from dq_assets.core.decisions import Decision
+from dq_assets.core.decisions import Decision, pinned_by
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult
 from dq_assets.core.watermarks import Watermarks
 from dq_assets.engines.clock import Reads
 from dq_assets.pipeline.planning.record import Record
 from dq_assets.project.tables import Table
-from dq_assets.state.decisions import pinned_by
 from dq_assets.state.versions import Version
 
 

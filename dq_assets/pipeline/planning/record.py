@@ -7,7 +7,6 @@ from dq_assets.core.decisions import Decision
 from dq_assets.core.deliveries import Delivery
 from dq_assets.core.names import TableName
 from dq_assets.core.timeline import Hold
-from dq_assets.state.holds import read_holds
 from dq_assets.state.store import State
 from dq_assets.state.versions import Version
 
@@ -60,4 +59,4 @@ class StateRecord:
         return self.state.deliveries.of(source.name)
 
     def holds(self) -> list[Hold]:
-        return read_holds(self.state)
+        return self.state.deliveries.holds()

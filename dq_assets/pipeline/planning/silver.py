@@ -7,12 +7,12 @@ from functools import cached_property
 
 from dq_assets.core import phrases
 from dq_assets.core.days import Day
+from dq_assets.core.decisions import rejected
 from dq_assets.core.deliveries import Load
 from dq_assets.core.names import TableName
 from dq_assets.pipeline.planning.plan import BuildPlan
 from dq_assets.pipeline.planning.record import Record
 from dq_assets.project.tables import Silver, Table
-from dq_assets.state.decisions import rejected
 from dq_assets.state.versions import Version
 
 
@@ -107,7 +107,7 @@ class SilverPlan(BuildPlan):
 
     @cached_property
     def rejected(self) -> set[str]:
-        return rejected(self.record.decisions(self.bronze.table))
+        return set(rejected(self.record.decisions(self.bronze.table)))
 
     def moved(self, in_order: Sequence[Load]) -> list[Load]:
         """Of the loads that are not fresh, those that now rank before one which they used to follow."""

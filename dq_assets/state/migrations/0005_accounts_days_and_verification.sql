@@ -34,3 +34,20 @@ create table file_digests (
     checked_on text not null,
     primary key (table_name, path)
 );
+
+-- The deliveries for which a source's silver table was held. A delivery's id outlasts a rename, so no source is named.
+create table holds (
+    id {serial},
+    hold text not null
+);
+
+-- What is left to do of erasures: to `erase` from a source and what is built from it, or to `purge` a `publish` database.
+create table erasure_steps (
+    id {serial},
+    step text not null,
+    table_name text not null
+);
+insert into erasure_steps (step, table_name) select 'erase', value from bookmarks where name = 'erasing' and value <> '';
+insert into erasure_steps (step, table_name)
+select 'purge', substr(name, 7) from bookmarks where substr(name, 1, 6) = 'purge ' and value <> '';
+delete from bookmarks where name = 'erasing' or substr(name, 1, 6) = 'purge ';

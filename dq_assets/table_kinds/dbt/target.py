@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 from dq_assets.checks.context import Report
 from dq_assets.checks.kinds.dbt_test import DbtTest
+from dq_assets.core.decisions import released_findings
 from dq_assets.core.errors import BuildError
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Status, TableResult
@@ -159,7 +160,7 @@ def _released_tests(tables: Sequence[DbtTable], run: Run, reports: Mapping[str, 
     """As dbt selects them. Whether their failing rows are those that were released is judged afterwards."""
     found = set()
     for table in tables:
-        released = (finding for decision in run.record.decisions(table.name) for finding in decision.accepted)
+        released = released_findings(run.record.decisions(table.name))
         accepted = {(finding.check, finding.value.partition(" ")[0]) for finding in released}
         names = {check.id: check.name for check in table.checks if isinstance(check, DbtTest)}
         for test in table.node.tests:

@@ -26,7 +26,6 @@ from dq_assets.pipeline.run_context import Run
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Table
 from dq_assets.relations.parquet import ParquetRelation
-from dq_assets.state.bookmarks import to_purge
 from dq_assets.state.store import State
 from dq_assets.state.versions import Provenance, Version
 from dq_assets.storage.delta import DeltaLog
@@ -51,7 +50,7 @@ class CopyTarget(Target):
     @classmethod
     def take_turn(cls, tables: Sequence[Table], run: Run, gate: Gate) -> list[TableResult]:
         [result] = gate(target := cls(tables, run))
-        if result.status.ok and target.versions and run.state.bookmarks.get(to_purge(result.table)):
+        if result.status.ok and target.versions and result.table in run.state.erasures.left_to("purge"):
             return [target.purge_erased_rows() or result]
         return [result]
 
@@ -98,7 +97,7 @@ class CopyTarget(Target):
                 writer_of(self.destination, self.run, engine).purge([version.table.name for version in self.versions])
         except (DqError, OSError) as error:
             return self.failure(self.destination, error)
-        self.run.state.bookmarks.set(to_purge(self.destination.name), "")
+        self.run.state.erasures.finish("purge", self.destination.name)
         return None
 
     def failure(self, table: Table, error: Exception) -> TableResult:

@@ -1,4 +1,4 @@
-"""The record of days for versions that were published before there was one, from the releases that let them through."""
+"""Bring what releases 1.0 and 2.0 recorded up to date, where SQL cannot. It runs once, as part of the migration."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,11 +7,13 @@ from datetime import date
 
 from dq_assets.core.day_record import Mark, Remark, dates_marked
 from dq_assets.core.days import Day
-from dq_assets.core.decisions import DecisionKind, ReleasedFinding
+from dq_assets.core.decisions import Erasure, Release, ReleasedFinding
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Outcome, Status
+from dq_assets.core.timeline import Hold
 from dq_assets.state.database import Database
 from dq_assets.state.decisions import Decisions
+from dq_assets.state.deliveries import Deliveries
 from dq_assets.state.encoding import from_json
 from dq_assets.state.versions import Version, Versions
 
@@ -19,12 +21,42 @@ Passed = dict[ReleasedFinding, set[int]]
 """Each block that was released, with the versions that passed the gate in spite of it."""
 
 
-def record_released_days(db: Database) -> None:
-    """A version with no released failure keeps no record, so all its days are `unchecked`."""
+def upgrade_records(db: Database) -> None:
+    _move_holds(db)
+    note_erased_types(db)
+    _record_released_days(db)
+
+
+def _move_holds(db: Database) -> None:
+    for (text,) in db.execute("delete from bookmarks where name = 'held deliveries' returning value"):
+        Deliveries(db).set_holds(from_json(dict[str, list[Hold]], text).get("holds", []))
+
+
+def note_erased_types(db: Database) -> None:
+    """Release 2.0.0 did not record the types that an erasure was made with.
+
+    An erasure deletes the versions before it, so the oldest version of bronze has those types.
+    """
+    decisions, versions = Decisions(db), Versions(db)
+    for id_, decision in decisions.where("kind = ?", Erasure.kind).items():
+        assert isinstance(decision, Erasure)
+        bronze, erased = decision.table.in_layer("bronze"), decision.erased
+        if retained := versions.retained(bronze):
+            types = versions.snapshots(bronze, retained[0]).rows.columns
+            columns = erased.row_columns or (erased.column,)
+            if types.keys() >= set(columns):
+                erased = replace(erased, row_columns=columns, row_types=tuple(types[column] for column in columns))
+                decisions.update(id_, replace(decision, erased=erased))
+
+
+def _record_released_days(db: Database) -> None:
+    """Give versions a record of days, from the releases that let them through.
+
+    A version with no released failure keeps no record, so all its days are `unchecked`.
+    """
     released: dict[TableName, set[ReleasedFinding]] = defaultdict(set)
-    for decision in Decisions(db).by_people():
-        if decision.kind is DecisionKind.RELEASE:
-            released[decision.table].update(decision.accepted)
+    for decision in Decisions(db).of_kind(Release):
+        released[decision.table].update(decision.accepted)
     if not released:
         return
     passed = {table: _passed(db, table, findings) for table, findings in released.items()}
@@ -35,12 +67,12 @@ def record_released_days(db: Database) -> None:
             inputs[version.table, number] = version.provenance.inputs
     for table, number in own:
         lineage = [(table, number)]
-        for one in lineage:  # It grows as it is read.
-            lineage += [found for found in inputs.get(one, {}).items() if found not in lineage]
+        for ancestor in lineage:  # It grows as it is read.
+            lineage += [found for found in inputs.get(ancestor, {}).items() if found not in lineage]
         accepted = [
-            remark if one[0] == table else replace(remark, upstream=one[0])
-            for one in lineage
-            for remark in own.get(one, ())
+            remark if ancestor[0] == table else replace(remark, upstream=ancestor[0])
+            for ancestor in lineage
+            for remark in own.get(ancestor, ())
         ]
         if accepted and (version := versions.get(table, number)):
             record = (*dict.fromkeys(accepted), *_other_remarks(version, accepted))

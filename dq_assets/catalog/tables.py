@@ -184,7 +184,7 @@ def deliveries(state: State) -> CatalogTable:
 
 def _of_source(bronze: TableName, state: State) -> Iterator[tuple[object, ...]]:
     silver = bronze.in_layer("silver")
-    served, readings = state.versions.latest(silver).provenance, state.deliveries.readings(bronze.name)
+    served, readings = state.versions.latest(silver).provenance.silver, state.deliveries.readings(bronze.name)
     accounts = {account.content: account for account in served.accounts or ()}
     withdrawn, seen = rejected(state.decisions.about(bronze)), set[str]()
     for delivery in state.deliveries.of(bronze.name):

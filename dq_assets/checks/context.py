@@ -47,26 +47,48 @@ class Origin:
     """It only carries out a rejection or a rollback."""
     restores: bool = False
     """It stands in for the served version, whose files are damaged: the same code has run on the same inputs."""
-    changed_inputs: tuple[TableName, ...] = ()
-    """For a model: the inputs that have a new version."""
-    new_inputs: tuple[TableName, ...] = ()
-    """For a model: the inputs that the served version was not built from."""
-    removed_inputs: Mapping[TableName, int] = field(default_factory=dict)
-    """For a model: the rows of each table that it was built from, and that has left the project."""
-    without_the_clock: Callable[[], Mapping[Day, int]] | None = None
-    """For a model that reads the clock: the rows of each day, had the clock not moved."""
-    rejected: Mapping[Day, int] = field(default_factory=dict)
-    """For a source: the rows on each day of the deliveries that it had taken in, and that count no longer."""
+
+
+@dataclass(frozen=True)
+class SourceContext:
+    """What was delivered to a source. A watched table has its measurements in the place of loads."""
+
+    loads: tuple[Load, ...] = ()
+    """Its deliveries' content, in the order they rank."""
+    active_loads: tuple[Load, ...] = ()
+    """All the loads that count. In silver, that is less those that a later one has replaced."""
     fresh: tuple[Load, ...] = ()
-    """For a source: the loads that the served version has not taken in."""
-    doubts: tuple[Doubt, ...] = ()
-    """For a source: what its accounts cannot settle."""
+    """The loads that the served version has not taken in."""
+    delivered: Callable[[Collection[Day]], Sql] | None = None
+    """The bronze rows of these days that count."""
+    arrivals: tuple[Arrival, ...] = ()
+    """Only for bronze."""
+    standing: Standing | None = None
+    """Against its deadlines. For bronze, and for a watched table."""
+    rejected: Mapping[Day, int] = field(default_factory=dict)
+    """The rows on each day of the deliveries that it had taken in, and that count no longer."""
     withdrawn: Mapping[Day, int] = field(default_factory=dict)
-    """For a source: how many fewer rows count on each day, because files have been corrected or replaced."""
+    """How many fewer rows count on each day, because files have been corrected or replaced."""
     deleted: int = 0
-    """For a source: how many more rows `deleted_when` holds for than in the served version."""
+    """How many more rows `deleted_when` holds for than in the served version."""
+    doubts: tuple[Doubt, ...] = ()
+    """What its accounts cannot settle."""
     ambiguities: tuple[Ambiguity, ...] = ()
-    """For a source: deliveries that can be read in two ways."""
+    """Deliveries that can be read in two ways."""
+
+
+@dataclass(frozen=True)
+class ModelContext:
+    """What has changed around a model since its served version was built."""
+
+    changed_inputs: tuple[TableName, ...] = ()
+    """The inputs that have a new version."""
+    new_inputs: tuple[TableName, ...] = ()
+    """The inputs that the served version was not built from."""
+    removed_inputs: Mapping[TableName, int] = field(default_factory=dict)
+    """The rows of each table that it was built from, and that has left the project."""
+    without_the_clock: Callable[[], Mapping[Day, int]] | None = None
+    """If it reads the clock: the rows of each day, had the clock not moved."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +98,32 @@ class Report:
     failures: int | None = None
     query: str = ""
     """For a test that fails: the SQL that gives its failing rows."""
+
+
+@dataclass(frozen=True)
+class MeasuredContext:
+    """For a table whose rows are in a database, where dq can only measure them."""
+
+    declared: Mapping[str, DatabaseColumn] = field(default_factory=dict)
+    """Its columns, with their types in its database."""
+    observed: Observed | None = None
+    """Once it has passed its checks."""
+    reported: Mapping[str, Report] = field(default_factory=dict)
+    """What another tool has said of its own tests, by their ids."""
+
+
+@dataclass(frozen=True)
+class CheckPast:
+    """What has been found and decided before, beyond the check's `memory`."""
+
+    released: frozenset[ReleasedFinding] = frozenset()
+    """All of the table's findings that have been released."""
+    new_normals: tuple[ReleasedFinding, ...] = ()
+    """This check's findings that were released with --new-normal, oldest first."""
+    memory_before_edit: Any = None
+    """For a check that has been changed, and so has no `memory`: what it remembered until then."""
+    held_by: tuple[Finding, ...] = ()
+    """For a check that is new or changed: what checks of its kind have found against a table that is still held."""
 
 
 @dataclass(frozen=True)
@@ -98,31 +146,11 @@ class CheckContext:
     key: tuple[str, ...] = ()
     memory: Any = None
     """What this check's verdict asked to remember, the last time that the table got through the gate."""
-    memory_before_edit: Any = None
-    """For a check that has been changed, and so has no `memory`: what it remembered until then."""
-    held_by: tuple[Finding, ...] = ()
-    """For a check that is new or changed: what checks of its kind have found against a table that is still held."""
-    new_normals: tuple[ReleasedFinding, ...] = ()
-    """This check's findings that were released with --new-normal, oldest first."""
-    released: frozenset[ReleasedFinding] = frozenset()
-    """All of the table's findings that have been released."""
-    loads: tuple[Load, ...] = ()
-    """For a source: its deliveries' content, in the order they rank."""
-    active_loads: tuple[Load, ...] = ()
-    """For a source: all the loads that count. In silver, that is less those that a later one has replaced."""
+    past: CheckPast = field(default_factory=CheckPast)
     origin: Origin = field(default_factory=Origin)
-    delivered: Callable[[Collection[Day]], Sql] | None = None
-    """For a source: the bronze rows of these days that count."""
-    arrivals: tuple[Arrival, ...] = ()
-    """For bronze."""
-    standing: Standing | None = None
-    """For bronze, and for a watched table."""
-    declared: Mapping[str, DatabaseColumn] = field(default_factory=dict)
-    """For a watched table: its columns, with their types in its database."""
-    observed: Observed | None = None
-    """For a watched table, once it has passed its checks."""
-    reported: Mapping[str, Report] = field(default_factory=dict)
-    """What another tool has said of its own tests, by their ids."""
+    source: SourceContext = field(default_factory=SourceContext)
+    model: ModelContext = field(default_factory=ModelContext)
+    measured: MeasuredContext = field(default_factory=MeasuredContext)
     unavailable: Mapping[TableName, str] = field(default_factory=dict)
     """Watched tables that its checks name and that cannot be relied on, each with its status."""
 

@@ -23,7 +23,7 @@ def day_findings(
         identity = ReleasedFinding(check.name, *finding.identity)
         if identity in history:
             marked[Mark.UNCHECKED].add(finding.day)
-        elif mark := _mark(check, finding, check.releasable and identity in context.released):
+        elif mark := _mark(check, finding, check.releasable and identity in context.past.released):
             marked[mark].add(finding.day)
     return DayFindings(check.name, _looked_at(check, verdict, context), marked, verdict.judged_days)
 
@@ -53,11 +53,11 @@ def _withdrawn(context: CheckContext) -> set[Day]:
     if context.day_column:
         return set()
     day_of = context.calendar.business_day
-    delivered: set[Day] = {day_of(load.landed) for load in context.loads}
-    return delivered - {day_of(load.landed) for load in context.active_loads}
+    delivered: set[Day] = {day_of(load.landed) for load in context.source.loads}
+    return delivered - {day_of(load.landed) for load in context.source.active_loads}
 
 
 def _gone_without(check: Check, context: CheckContext) -> DayFindings:
     """Lateness ends when the delivery comes. It marks a day only if someone has let that day go without it."""
-    released = {finding.day for finding in context.released if finding.check == check.name}
+    released = {finding.day for finding in context.past.released if finding.check == check.name}
     return DayFindings(check.name, None, {Mark.ACCEPTED: released & context.watermarks.excused})

@@ -158,7 +158,7 @@ class MetricCheck(Declared):
             unseen = point.day > through or point.day == finished or point.day not in known
             return unseen or self.has_moved(judged_as[point.day], values[point.day], point.segment)
 
-        points = list(self.replay(due, values, context.calendar, context.new_normals))
+        points = list(self.replay(due, values, context.calendar, context.past.new_normals))
         failed = [point for point in points if point.outcome is Outcome.BLOCK and is_news(point)]
         failed.sort(key=lambda point: (point.day, point.strain), reverse=True)
         since = newest - timedelta(self.days_back + REVISED_WITHIN)
@@ -193,7 +193,7 @@ class MetricCheck(Declared):
     def backtest(self, context: CheckContext) -> Backtest:
         timeline, finished = self.timeline(context), context.watermarks.finished
         days = {day for day in timeline.days() if finished and day <= finished}
-        points = self.replay(days, self.measure(timeline, days), context.calendar, context.new_normals)
+        points = self.replay(days, self.measure(timeline, days), context.calendar, context.past.new_normals)
         judged = sorted(
             (point for point in points if point.outcome is not Outcome.SKIP), key=lambda p: (p.day, p.strain)
         )

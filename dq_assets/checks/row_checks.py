@@ -83,7 +83,7 @@ class RowCheck(Declared):
             found = self._by_day(context, self._failing(context), Outcome.WARN, "")
             values |= {finding.day: finding.value for finding in found if finding.day in rewritten}
         earlier = {
-            day: v for day, v in values.items() if ReleasedFinding(self.name, day, "", v) not in context.released
+            day: v for day, v in values.items() if ReleasedFinding(self.name, day, "", v) not in context.past.released
         }
         memory = {format_day(day): value for day, value in earlier.items()}
         verdict = replace(verdict, memory=memory | {format_day(f.day): f.value for f in verdict.findings})

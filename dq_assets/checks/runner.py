@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from typing import Any
 
 from dq_assets.checks.base import CEILING, Check, Verdict
-from dq_assets.checks.context import CheckContext
+from dq_assets.checks.context import CheckContext, CheckPast
 from dq_assets.checks.day_findings import day_findings
 from dq_assets.checks.row_checks import RowCheck, Tally, tally
 from dq_assets.checks.unmatched_where import watched
@@ -79,18 +79,13 @@ def run_checks(
     new = {check.name for check in checks if judged_by.get(check.name) != audit.fingerprints[check.name]}
     audit.memory = {c.name: memory[c.name] for c in checks if c.name in memory and c.name not in new}
     hold = standing_hold() if new else StandingHold()
-    contexts = {
-        check.name: replace(
-            context,
-            days=context.days | _more_days(check, context, check.name in new),
-            memory=audit.memory.get(check.name),
-            memory_before_edit=memory.get(check.name) if check.name in new else None,
-            held_by=tuple(hold.by(check.kind)) if check.name in new else (),
-            released=released,
-            new_normals=tuple(finding for finding in normals if finding.check == check.name),
-        )
-        for check in checks
-    }
+    contexts: dict[str, CheckContext] = {}
+    for check in checks:
+        past = CheckPast(released, tuple(finding for finding in normals if finding.check == check.name))
+        if check.name in new:
+            past = replace(past, memory_before_edit=memory.get(check.name), held_by=tuple(hold.by(check.kind)))
+        days = context.days | _more_days(check, context, check.name in new)
+        contexts[check.name] = replace(context, days=days, memory=audit.memory.get(check.name), past=past)
     unmatched = {name: nights for name, nights in memory.get(UNMATCHED, {}).items() if name in contexts.keys() - new}
     due = []
     for check in checks:
@@ -116,7 +111,7 @@ def run_checks(
             del audit.fingerprints[check.name]
             continue
         shown = variables.hide_in(replace(verdict, sample=quoting.current().sample(verdict.sample), memory=None))
-        waiting = unserved.union(finding.day for finding in contexts[check.name].held_by if finding.day)
+        waiting = unserved.union(finding.day for finding in contexts[check.name].past.held_by if finding.day)
         result, history = conclude(check, shown, context.table, Terms(released, history_before, correction, waiting))
         audit.results.append(result)
         audit.history += history
@@ -177,7 +172,7 @@ def conclude(
 
 def _obstacle(check: Check, context: CheckContext) -> str:
     """Why the check cannot be run, if it cannot."""
-    if context.origin.ambiguities and (check.has_baseline or check.about_the_clock):
+    if context.source.ambiguities and (check.has_baseline or check.about_the_clock):
         return "the new deliveries are not built until the question from `unique` is answered"
     return ", ".join(f"{t} is {context.unavailable[t]}" for t in check.tables() if t in context.unavailable)
 
@@ -203,11 +198,12 @@ def _unserved_days(context: CheckContext) -> frozenset[date]:
     """Those after the newest that is served, and those to which a waiting delivery or a new input brings rows."""
     if context.served and context.served.day_column == DELIVERY:  # It is not kept by day.
         return frozenset()
-    before = context.served.counts if context.served else context.observed.counts if context.observed else None
+    accepted = context.served or context.measured.observed
+    before = accepted.counts if accepted else None
     if not before:
         return frozenset()
     served = set(filter(None, before))
-    days = {context.calendar.business_day(load.landed) for load in context.origin.fresh if not load.stats.days}
+    days = {context.calendar.business_day(load.landed) for load in context.source.fresh if not load.stats.days}
     if served:
         days.update(days_between(max(max(served) + ONE_DAY, context.business_day - LONGEST_HOLD), context.business_day))
     if served and not context.origin.edited:
@@ -222,7 +218,7 @@ def _more_days(check: Check, context: CheckContext, new: bool) -> set[date | Non
         return set()
     if not new:
         try:
-            return set(check.revisits(context)) if context.served or context.observed else set()
+            return set(check.revisits(context)) if context.served or context.measured.observed else set()
         except QueryError:
             pass  # Judging every day will report it.
     return set(context.counts_with_quarantined()) or {None}

@@ -153,7 +153,7 @@ class InboxLanding(FileLanding):
     def clear(self, state: State, before: datetime) -> None:
         """Delete the frames of that age which silver has taken in. The archive has their bytes."""
         name = self.table.name
-        taken_in = state.versions.latest(name.in_layer("silver")).provenance.taken_in
+        taken_in = state.versions.latest(name.in_layer("silver")).provenance.silver.taken_in
         last = {delivery.path: delivery for delivery in state.deliveries.of(name.name)}
         done = {path for path, delivery in last.items() if delivery.content in taken_in and delivery.seen < before}
         unseen = {entry.path for entry in self.unseen(state)}

@@ -19,7 +19,7 @@ from dq_assets.core.sql import Sql, all_of, any_of, name, one_of, sql, where, wi
 from dq_assets.engines.queries import Columns
 from dq_assets.relations.base import Relation
 from dq_assets.relations.parquet import ParquetRelation
-from dq_assets.state.versions import Provenance
+from dq_assets.state.versions import SilverProvenance
 
 ONLY_FOR_SOME_MODES = ("deleted_when", "key_window", "latest_by", "new_name", "same_day", "same_path")
 TOGETHER = timedelta(hours=3)
@@ -57,7 +57,7 @@ class LoadHistory:
     bronze: ParquetRelation
     loads: tuple[Load, ...]
     """In the order they rank."""
-    served: Provenance
+    served: SilverProvenance
     afresh: bool
     """What was concluded for the served version may not hold, as after an edit."""
     today: date

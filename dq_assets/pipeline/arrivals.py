@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import UTC, date, datetime
 from typing import cast
 
-from dq_assets.checks.context import CheckContext
+from dq_assets.checks.context import CheckContext, SourceContext
 from dq_assets.checks.kinds.arrival import ArrivalCheck
 from dq_assets.checks.runner import Terms, conclude
 from dq_assets.core.calendar import days_between
@@ -28,8 +28,8 @@ def deadlines_since(table: Bronze, provenance: Provenance, now: datetime) -> tup
     """Deadlines count from the first load, and afresh when they are changed: no old file could have met new ones."""
     arrives = table.source.arrives
     rhythm = fingerprint(arrives and (arrives.by, arrives.every, arrives.lag, arrives.files), table.source.event_time)
-    if provenance.deadlines_since and provenance.deadlines_since[0] == rhythm:
-        return provenance.deadlines_since
+    if provenance.bronze.deadlines_since and provenance.bronze.deadlines_since[0] == rhythm:
+        return provenance.bronze.deadlines_since
     return rhythm, table.calendar.day_of(now)
 
 
@@ -42,7 +42,7 @@ def arrival_now(table: Bronze, project: Project, state: State, now: datetime) ->
     """The `arrival` check between runs. It reads no data, so a file that no run has read is trusted to hold its day."""
     served, decisions = state.versions.latest(table.name), state.decisions.about(table.name)
     days = state.deliveries.days(table.name.name)
-    counts = {load.content: load.stats.days for load in served.provenance.loads}
+    counts = {load.content: load.stats.days for load in served.provenance.bronze.loads}
 
     def trusted(landed: datetime, content: str, path: str) -> Arrival:
         day = table.calendar.day_of(landed)
@@ -64,6 +64,6 @@ def arrival_now(table: Bronze, project: Project, state: State, now: datetime) ->
     no_engine = cast(QueryRunner, None)
     rows = QueryRelation(no_engine, empty(served.snapshots.rows.columns))
     context = CheckContext(table.name, no_engine, now, table.calendar, rows, served=rows if served.number else None)
-    context = replace(context, arrivals=tuple(arrivals), standing=standing)
+    context = replace(context, source=SourceContext(arrivals=tuple(arrivals), standing=standing))
     check = next(check for check in table.checks if isinstance(check, ArrivalCheck))
     return conclude(check, check.judge(context), table.name, Terms())[0]

@@ -167,7 +167,7 @@ def _still_in(version: Version, mark: Mark, check: str, days: set[Day], reached:
 
 def days_brought(loads: Iterable[Load], served: Version) -> frozenset[date]:
     """A snapshot or a window that has moved on repeats its old days. Those count only if their size has changed."""
-    last = served.provenance.loads[-1].stats.days if served.provenance.loads else {}
+    last = served.provenance.bronze.loads[-1].stats.days if served.provenance.bronze.loads else {}
     brought = set[date]()
     for days in (load.stats.days for load in loads):
         has_moved_on = max(days, default=date.min) > max(last, default=date.max)

@@ -206,7 +206,7 @@ def in_step_with(version: Version, numbers: Mapping[TableName, int]) -> Version:
 def _days_kept_back(staged: StagedVersion, served: Version) -> frozenset[date]:
     rows = staged.snapshots.rows
     if rows.sliced_by == DELIVERY:
-        return days_brought(staged.context.loads, served)
+        return days_brought(staged.context.source.loads, served)
     return frozenset(date.fromisoformat(day) for day in staged.changed & rows.slices.keys() if day)
 
 

@@ -32,9 +32,9 @@ def note_verdict(result: TableResult, run: Run) -> None:
 
 def _with_tonight(table: Silver, holds: list[Hold], run: Run) -> list[Hold]:
     """Of snapshots, only the newest is judged. A merge's first load is all of its past, and stays."""
-    served, loads = run.served(table.name), run.served(table.inputs[0]).provenance.loads
+    served, loads = run.served(table.name), run.served(table.inputs[0]).provenance.bronze.loads
     offered = {load.content: load.rank for load in loads}
-    fresh = [rank for content, rank in offered.items() if served.provenance.taken_in.get(content) != rank]
+    fresh = [rank for content, rank in offered.items() if served.provenance.silver.taken_in.get(content) != rank]
     if table.source.load_traits.whole_table:
         timeline = DeliveryTimeline(
             table.source, table.calendar, run.record.deliveries(table.inputs[0]), offered, loads
@@ -50,7 +50,7 @@ def _with_tonight(table: Silver, holds: list[Hold], run: Run) -> list[Hold]:
 
 def _settled(table: Silver, holds: list[Hold], run: Run) -> list[Hold]:
     """A merge or an append that passes after a release or an edit has accepted the held deliveries as they are."""
-    newest = max(run.served(table.name).provenance.taken_in.values(), default=0)
+    newest = max(run.served(table.name).provenance.silver.taken_in.values(), default=0)
     if not table.source.load_traits.whole_table:
         holds = [hold for hold in holds if hold.terms == _terms(table, run)]
     settled = (replace(hold, passed_with=newest) for hold in holds)

@@ -64,5 +64,7 @@ def _refused(source: Bronze, run: Run) -> set[str]:
     """Content whose keys hold the source. Appended pulls that are each sound may still have a key between them."""
     last = run.result_of(source.name.in_layer("silver"))
     keys_clash = last and any(check.kind == Unique.kind and check.blocks for check in last.checks)
-    faulty = {load.content for load in run.served(source.name).provenance.loads if keys_clash or load.stats.key_fault}
+    faulty = {
+        load.content for load in run.served(source.name).provenance.bronze.loads if keys_clash or load.stats.key_fault
+    }
     return faulty.difference(taken_in(run.record, source.name))

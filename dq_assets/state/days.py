@@ -68,7 +68,7 @@ class TableDays:
 
     def days_delivered(self) -> set[date]:
         """Those that it has rows of, for what is built from it."""
-        in_bronze = (day for load in self.version.provenance.loads for day in load.stats.days)
+        in_bronze = (day for load in self.version.provenance.bronze.loads for day in load.stats.days)
         return {*self.version.rows_by_day, *in_bronze}
 
     def written_since(self, number: int) -> set[date]:

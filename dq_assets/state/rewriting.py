@@ -30,10 +30,12 @@ def rewrite_quotes(
             [(text,)] = db.execute("select basis from versions where table_name = ? and version = ?", table, number)
             stored = json.loads(text)
             forgotten = [stored.get("memory", {}).pop(check, None) for check in forget]
-            forgotten += [day.pop("totals", None) for day in stored.get("restated", ())]  # A day may have one row.
-            if (loads := of_json(stored.get("loads"))) != stored.get("loads") or any(forgotten):
+            restated, bronze = stored.get("silver", {}).get("restated", ()), stored.get("bronze", {})
+            forgotten += [day.pop("totals", None) for day in restated]  # A day may have one row.
+            if (loads := of_json(bronze.get("loads"))) != bronze.get("loads") or any(forgotten):
+                bronze.update({"loads": loads} if loads else {})
                 update = "update versions set basis = ? where table_name = ? and version = ?"
-                db.execute(update, json.dumps(stored | ({"loads": loads} if loads else {})), table, number)
+                db.execute(update, json.dumps(stored), table, number)
     db.compact([*_RECORDS, *_TEXTS, "versions"])
     return changed
 

@@ -1,5 +1,6 @@
 """Bring what releases 1.0 and 2.0 recorded up to date, where SQL cannot. It runs once, as part of the migration."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,12 +20,32 @@ from dq_assets.state.versions import Version, Versions
 
 Passed = dict[ReleasedFinding, set[int]]
 """Each block that was released, with the versions that passed the gate in spite of it."""
+_MOVED_FIELDS = {
+    "loads": ("bronze", "loads"),
+    "deadlines_since": ("bronze", "deadlines_since"),
+    "places": ("silver", "taken_in"),
+    "successions": ("silver", "replacements"),
+    "parts": ("silver", "parts"),
+}
+"""Each key of a stored provenance that now belongs to one of its parts, with its name there."""
 
 
 def upgrade_records(db: Database) -> None:
+    _divide_provenances(db)
     _move_holds(db)
     note_erased_types(db)
     _record_released_days(db)
+
+
+def _divide_provenances(db: Database) -> None:
+    for table, number in db.execute("select table_name, version from versions"):
+        [(text,)] = db.execute("select basis from versions where table_name = ? and version = ?", table, number)
+        stored = json.loads(text)
+        for key in _MOVED_FIELDS.keys() & stored.keys():
+            part, name = _MOVED_FIELDS[key]
+            stored.setdefault(part, {})[name] = stored.pop(key)
+        update = "update versions set basis = ? where table_name = ? and version = ?"
+        db.execute(update, json.dumps(stored), table, number)
 
 
 def _move_holds(db: Database) -> None:

@@ -1,6 +1,6 @@
 """Every retained version of every table: its files, and what went into it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cached_property
 from typing import Any
@@ -34,6 +34,31 @@ class Snapshots:
 
 
 @dataclass(frozen=True)
+class BronzeProvenance:
+    loads: tuple[Load, ...] = ()
+    deadlines_since: tuple[str, date] | None = None
+    """The fingerprint of its deadlines, and the date from which they count."""
+
+
+@dataclass(frozen=True)
+class SilverProvenance:
+    """What a source's silver table made of its loads. A source's history has only `taken_in`."""
+
+    taken_in: dict[str, int] = field(default_factory=dict)
+    """Each load that it has taken in, with the rank that the load then had."""
+    replacements: tuple[Replacement, ...] | None = None
+    """How the contents at each path follow one another. None if release 1.0 built it."""
+    parts: tuple[str, ...] = ()
+    """For a snapshot: the contents that it is made of."""
+    accounts: tuple[Account, ...] | None = None
+    """The fates of each load's rows, in the order that the loads rank. None if 2.0.0 built it."""
+    kept_places: dict[str, str] = field(default_factory=dict)
+    """Each content that is an old file sent again, with the content whose place it keeps."""
+    restated: tuple[Restatement, ...] = ()
+    """The days that this version changed, of those that the one before it served."""
+
+
+@dataclass(frozen=True)
 class Provenance:
     """What a version accounts for. It moves on, with no new version, when new inputs give the same rows."""
 
@@ -46,22 +71,8 @@ class Provenance:
     memory: dict[str, Any] = field(default_factory=dict)
     """What each check asked to be reminded of."""
     watermarks: Watermarks = field(default_factory=Watermarks, metadata=stored_name("progress"))
-    loads: tuple[Load, ...] = ()
-    """Bronze: what it holds."""
-    deadlines_since: tuple[str, date] | None = None
-    """Bronze: the fingerprint of its deadlines, and the date from which they count."""
-    taken_in: dict[str, int] = field(default_factory=dict, metadata=stored_name("places"))
-    """Silver source: each load that it has taken in, with the rank that the load then had."""
-    replacements: tuple[Replacement, ...] | None = field(default=None, metadata=stored_name("successions"))
-    """Silver source: how the contents at each path follow one another. None if release 1.0 built it."""
-    parts: tuple[str, ...] = ()
-    """Silver snapshot: the contents that it is made of."""
-    accounts: tuple[Account, ...] | None = None
-    """Silver source: the fates of each load's rows, in the order that the loads rank. None if 2.0.0 built it."""
-    kept_places: dict[str, str] = field(default_factory=dict)
-    """Silver source: each content that is an old file sent again, with the content whose place it keeps."""
-    restated: tuple[Restatement, ...] = ()
-    """Silver source: the days that this version changed, of those that the one before it served."""
+    bronze: BronzeProvenance = field(default_factory=BronzeProvenance)
+    silver: SilverProvenance = field(default_factory=SilverProvenance)
     timeline: tuple[Step, ...] = ()
     """A source's history: the steps that it is made of."""
     clock: datetime | None = None
@@ -74,6 +85,9 @@ class Provenance:
     """For a watched table."""
     days: tuple[Remark, ...] | None = None
     """Its record of days. None until it has passed the gate under a release that keeps one."""
+
+    def with_loads(self, loads: tuple[Load, ...]) -> "Provenance":
+        return replace(self, bronze=replace(self.bronze, loads=loads))
 
 
 @dataclass(frozen=True)

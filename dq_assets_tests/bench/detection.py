@@ -14,6 +14,7 @@ from datetime import date, timedelta
 from pathlib import Path
 from types import SimpleNamespace
 
+from dq_assets.checks.context import CheckPast
 from dq_assets.checks.kinds.profile.measuring import Profile, ProfileColumns, measure_profiles
 from dq_assets.checks.kinds.volume.baselines import TOTAL
 from dq_assets.checks.kinds.volume.day_judge import DayJudge
@@ -99,7 +100,7 @@ def is_finished(table, counts, at, landing):
 def replay(table, profiles, say=lambda *alarm: None, landing=MORNING):
     """How many days were judged, and on how many of them each fault was seen, blocked, and seen by `volume` alone."""
     clean, check = profiles[None], next(check for check in table.checks if check.kind == "profile")
-    judge = check.new_judge(SimpleNamespace(calendar=table.calendar, new_normals=()), {})
+    judge = check.new_judge(SimpleNamespace(calendar=table.calendar, past=CheckPast()), {})
     counts = {TOTAL: {at: profile.rows for at, profile in clean.items()}}
     volume = DayJudge.over(counts, table.source.volume, table.calendar)
     hours = {at: profile.hours for at, profile in clean.items()}

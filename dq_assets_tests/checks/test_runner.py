@@ -39,7 +39,7 @@ class Fussy(Check):
         return self.again
 
     def judge(self, context):
-        told = {"memory": context.memory, "normals": context.new_normals}
+        told = {"memory": context.memory, "normals": context.past.new_normals}
         return Verdict(tuple(block("bad", day) for day in sorted(context.days)), sample=(told,), memory=self.remembers)
 
 

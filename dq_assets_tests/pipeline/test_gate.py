@@ -8,7 +8,6 @@ from unittest.mock import Mock, call
 import pytest
 
 from dq_assets.app.commands.run import open_run
-from dq_assets.checks.context import Origin
 from dq_assets.core.decisions import Rollback
 from dq_assets.core.errors import DqError
 from dq_assets.core.listener import Listener
@@ -161,7 +160,7 @@ def test_a_source_that_is_rolled_back_still_archives_what_lands(sales):
 
 def assembled(run, built, table=None, provenance=None, correction=None):
     plan = plan_for(table or run.project.tables[GOLD], run.record, run.now, run.request, correction)
-    return assemble(Build(plan, run, StagedFiles(GOLD, run)), built, provenance or plan.served.provenance, Origin())
+    return assemble(Build(plan, run, StagedFiles(GOLD, run)), built, provenance or plan.served.provenance)
 
 
 def test_no_new_rows_may_empty_the_table_or_be_asked_for_but_a_correction_moves_nothing_on(sales):

@@ -71,7 +71,7 @@ def _days(table: Table, first: date, last: date, state: State) -> list[date]:
         raise UsageError(f"{table.name} has never been published. `dq run` builds all of its days.")
     known: set[date] = set()
     for version in map(state.versions.latest, (table.name, *table.inputs)):
-        known.update(day for load in version.provenance.loads for day in load.stats.days)
+        known.update(day for load in version.provenance.bronze.loads for day in load.stats.days)
         if not version.table.traits.has_deliveries:
             known.update(filter(None, map(parse_day, version.snapshots.rows.slices)))
     if not known:

@@ -114,11 +114,11 @@ def _choose(
 
 
 def _got_through(one: DeliveredContent, state: State) -> bool:
-    return one.content in state.versions.latest(one.table.in_layer("silver")).provenance.taken_in
+    return one.content in state.versions.latest(one.table.in_layer("silver")).provenance.silver.taken_in
 
 
 def _details(one: DeliveredContent, others: list[DeliveredContent], project: Project, state: State) -> list[str]:
-    loads = state.versions.latest(one.table).provenance.loads
+    loads = state.versions.latest(one.table).provenance.bronze.loads
     line = f"{one.table}: {_describe(one, project)}"
     if load := next((load for load in loads if load.content == one.content), None):
         days = sorted(load.stats.days)
@@ -130,7 +130,7 @@ def _details(one: DeliveredContent, others: list[DeliveredContent], project: Pro
         lines.append(f"the same bytes came as {phrases.some(sorted(copies), separator=', ')}, and go with it")
     if _got_through(one, state):
         lines.append(f"it reaches {phrases.some(project.downstream([one.table]), most=10, separator=', ')}")
-    served = state.versions.latest(one.table.in_layer("silver")).provenance
+    served = state.versions.latest(one.table.in_layer("silver")).provenance.silver
     replaced = {r.old for r in served.replacements or () if r.new == one.content and (r.whole or r.days)}
     replaced |= {other.content for other in others[-1:] if one.content in served.parts}
     return lines + [

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from dq_assets.checks.backtest import Backtest
 from dq_assets.checks.base import Check, Declared
-from dq_assets.checks.context import CheckContext, Upstream
+from dq_assets.checks.context import CheckContext, CheckPast, SourceContext, Upstream
 from dq_assets.core import quoting
 from dq_assets.core.decisions import new_normals
 from dq_assets.core.errors import DqError, QueryError
@@ -84,6 +84,7 @@ def _without_history_or_clock(table: Table) -> Table:
 def _replays(table: Table, run: Run) -> Iterator[Backtest]:
     version = run.served(table.name)
     rows, quarantined = version.snapshots.rows, version.snapshots.quarantined
+    loads = run.served(table.inputs[0]).provenance.bronze.loads if table.takes_in_deliveries else ()
     context = CheckContext(
         table.name,
         run.engine,
@@ -92,18 +93,14 @@ def _replays(table: Table, run: Run) -> Iterator[Backtest]:
         run.relation(table.name, rows),
         run.relation(table.name.in_layer("quarantine"), quarantined) if quarantined else None,
         watermarks=version.provenance.watermarks,
-        loads=run.served(table.inputs[0]).provenance.loads if table.takes_in_deliveries else (),
+        source=SourceContext(loads, loads[-1:] if table.is_latest_snapshot else loads),
         others={name: _upstream(name, run) for name in table.inputs},
         key=table.key,
     )
-    context = replace(
-        context,
-        active_loads=context.loads[-1:] if table.is_latest_snapshot else context.loads,
-        days=frozenset(context.rows.counts),
-    )
+    context = replace(context, days=frozenset(context.rows.counts))
     normals = new_normals(run.state.decisions.about(table.name))
     for check in _statistical(table):
-        seen = replace(context, new_normals=tuple(normal for normal in normals if normal.check == check.name))
+        seen = replace(context, past=CheckPast(new_normals=tuple(n for n in normals if n.check == check.name)))
         if not version.number:
             result = run.results[table.name]
             cause = run.results[result.causes[0]] if result.causes else result

@@ -78,7 +78,7 @@ def _problems(project: Project, state: State, incidents: list[Incident]) -> list
     for decision in of_kind(decisions, Rejection):
         if decision.content in rejected(decisions):
             silver = state.versions.latest(decision.table.in_layer("silver"))
-            if decision.content in silver.provenance.taken_in and silver.table in state.project_tables.owners():
+            if decision.content in silver.provenance.silver.taken_in and silver.table in state.project_tables.owners():
                 problems.append(f"{decision.path} is rejected, and its rows are served until the next `dq run`.")
     if is_silent(state):
         problems.append("A scheduled run has not reported.")

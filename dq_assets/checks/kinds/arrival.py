@@ -44,13 +44,13 @@ class ArrivalCheck(Check):
         return True
 
     def judge(self, context: CheckContext) -> Verdict:
-        standing, arrives = context.standing, self.arrives
+        standing, arrives = context.source.standing, self.arrives
         remedy = f"Deliver it to {self.files}"
         if arrives and standing and standing.unmet:
             findings = tuple(self._unmet(context, arrives, deadline) for deadline in standing.unmet)
             numbers = minutes_late(arrives, context.now - standing.unmet[0].at)
             return Verdict(findings, numbers=numbers, waits=not arrives.optional, remedy=remedy)
-        if not context.arrivals and not context.served and not (arrives and arrives.optional):
+        if not context.source.arrivals and not context.served and not (arrives and arrives.optional):
             nothing = Finding(Outcome.WARN, f"nothing has ever been delivered to {self.files}")
             return Verdict((nothing,), waits=True, remedy=remedy)
         if standing and standing.pace:
@@ -92,7 +92,7 @@ class ArrivalCheck(Check):
         message = f"{self._wanted(arrives, deadline)} {when}"
         if arrives.error_after is not None:
             message += f" (held after {phrases.duration(arrives.error_after)})"
-        newest = max(context.arrivals, key=lambda arrival: arrival.landed, default=None)
+        newest = max(context.source.arrivals, key=lambda arrival: arrival.landed, default=None)
         if newest is None:
             message += f"; nothing has landed at {self.files}"
         else:

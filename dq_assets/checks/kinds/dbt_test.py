@@ -20,7 +20,7 @@ class DbtTest(Check):
         return True
 
     def judge(self, context: CheckContext) -> Verdict:
-        report = context.reported.get(self.id)
+        report = context.measured.reported.get(self.id)
         if report is None or report.status == "skipped":
             return Verdict.skip("dbt has not run it")
         if report.status == "error":

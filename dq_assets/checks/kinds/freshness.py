@@ -42,7 +42,7 @@ class Freshness(Check):
         if self.event_time is None:
             return Verdict.skip("the source has no `event_time`")
         if undated := context.rows.counts.get(None, 0):
-            files = [load.path for load in reversed(context.loads) if load.stats.undated]
+            files = [load.path for load in reversed(context.source.loads) if load.stats.undated]
             message = f"{phrases.count(undated, 'row')} with no {self.event_time}, from {phrases.some(files)}"
             sample = context.engine.sample(context.rows.on([None]))
             remedy = replace_or_reject(files[0]) if files else ""
@@ -51,7 +51,7 @@ class Freshness(Check):
         failure = Outcome.WARN if self.arrives and self.arrives.optional else Outcome.BLOCK
         counts = context.counts_with_quarantined()
         today = context.calendar.day_of(context.now)
-        erased = (day for load in context.active_loads for day, rows in load.stats.days.items() if not rows)
+        erased = (day for load in context.source.active_loads for day, rows in load.stats.days.items() if not rows)
         newest = max((day for day in (*counts, *erased) if day and day <= context.last_day), default=None)
         if newest is None:
             message = "every row is dated in the future" if counts else "the table has no rows"

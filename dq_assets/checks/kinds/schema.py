@@ -34,9 +34,9 @@ def remedy_for(faulty: Load) -> str:
 def _other_currencies(context: CheckContext) -> Iterator[tuple[str, Fault]]:
     """Amounts in another currency than earlier files had would be added to theirs."""
     first: dict[str, str] = {}
-    for load in context.active_loads:
+    for load in context.source.active_loads:
         for column, sign in load.stats.currencies.items():
-            if first.setdefault(column, sign) != sign and load in context.loads:
+            if first.setdefault(column, sign) != sign and load in context.source.loads:
                 cause = f"it is in {sign}, and earlier files are in {first[column]}. List the signs in its `currency`"
                 yield load.path, Fault(f"{load.path}, column {column}: {cause} if they are one.")
 
@@ -53,7 +53,7 @@ def _kept_out(load: Load) -> Iterator[Finding]:
 
 def _in_context(fault: Fault, context: CheckContext) -> str:
     """A change of `encoding` would apply to the files that were read rightly too."""
-    if not any(load.stats.rows for load in context.active_loads):
+    if not any(load.stats.rows for load in context.source.active_loads):
         return fault.message
     advice = "Earlier files were, and `encoding` applies to all of them, so have this one saved as they were."
     return fault.message.replace("not utf-8 text", "not UTF-8 text").replace(SET_THE_ENCODING, advice)
@@ -70,32 +70,32 @@ class Schema(Check):
     name: str = "schema"
 
     def is_due(self, context: CheckContext) -> bool:
-        return bool(context.loads)
+        return bool(context.source.loads)
 
     def judge(self, context: CheckContext) -> Verdict:
-        faults = [(load.path, load.stats.schema_fault) for load in context.loads if load.stats.schema_fault]
+        faults = [(load.path, load.stats.schema_fault) for load in context.source.loads if load.stats.schema_fault]
         faults += _other_currencies(context)
         findings = [block(_in_context(fault, context), segment=path) for path, fault in faults]
-        first_seen_in = {c: load.path for load in reversed(context.loads) for c in load.stats.new_columns}
+        first_seen_in = {c: load.path for load in reversed(context.source.loads) for c in load.stats.new_columns}
         findings += [
             Finding(Outcome.WARN, f"{path}: column `{column}` is not in the contract, and was left out", segment=column)
             for column, path in sorted(first_seen_in.items())
         ]
         findings += [
             Finding(Outcome.NOTE, f"{load.path}: left out {what}")
-            for load in context.loads
+            for load in context.source.loads
             for what in load.stats.left_out
         ]
-        kept_out = [finding for load in context.loads for finding in _kept_out(load)]
+        kept_out = [finding for load in context.source.loads for finding in _kept_out(load)]
         findings += kept_out
-        rows = sum(load.stats.rows for load in context.loads)
-        unread = next((load for load in context.loads if load.stats.schema_fault), None)
+        rows = sum(load.stats.rows for load in context.source.loads)
+        unread = next((load for load in context.source.loads if load.stats.schema_fault), None)
         remedy = DECLARE_IT if first_seen_in or not kept_out else END_IT
         remedy = replace_or_reject(faults[0][0]) if faults else remedy
         failed = sum(fault.rows or 0 for _, fault in faults)
         return Verdict(
             tuple(findings),
-            f"{phrases.count(len(context.loads), 'file')}, {phrases.count(rows, 'row')}: all fit the contract",
+            f"{phrases.count(len(context.source.loads), 'file')}, {phrases.count(rows, 'row')}: all fit the contract",
             numbers=Numbers(len(faults), high=0),
             passed_records=rows,
             failed_records=failed if failed or not faults else None,

@@ -47,5 +47,5 @@ def _first_day(days: list[date]) -> date:
 
 
 def _files(context: CheckContext, day: date) -> str:
-    paths = [load.path for load in context.origin.fresh if day in load.stats.days]
+    paths = [load.path for load in context.source.fresh if day in load.stats.days]
     return f", in {phrases.some(paths)}" if paths else ""

@@ -23,7 +23,7 @@ from dq_assets.storage.archive import archive_path
 def is_in_the_archive(source: Bronze, erased: ErasedRows, project: Project, state: State) -> bool:
     """For a value that bronze lacks. A faulty or a rejected file may have it, or a column outside the contract."""
     warehouse, name, settings = project.warehouse, source.name.name, source.source
-    served = {load.content for load in state.versions.latest(source.name).provenance.loads}
+    served = {load.content for load in state.versions.latest(source.name).provenance.bronze.loads}
     paths = {d.content: d.path for d in state.deliveries.of(name) if erased.is_distinctive or d.content not in served}
     with closing(DuckDBEngine(project.settings.timezone)) as engine, TemporaryDirectory() as scratch:
         for content in paths.keys() & warehouse.folder.names(archive_path(name, "").rstrip("/")):

@@ -61,14 +61,14 @@ class RowDeleter:
         for content, day, count in self.engine.rows(query):
             gone.setdefault(content, Counter())[day] = count
         loads, erased = [], self.matching(version, condition)
-        for load in version.provenance.loads:
+        for load in version.provenance.bronze.loads:
             less, stats = gone.get(load.content, Counter()), load.stats
             days = {day: count - less[day] for day, count in stats.days.items()}
             stats = replace(stats, rows=stats.rows - less.total(), erased=stats.erased + less.total(), days=days)
             if less and stats.key_fault:
                 stats = replace(stats, key_fault=self._key_fault(erased, load.content))
             loads.append(replace(load, stats=stats))
-        return replace(erased, provenance=replace(version.provenance, loads=tuple(loads)))
+        return replace(erased, provenance=version.provenance.with_loads(tuple(loads)))
 
     def _key_fault(self, bronze: Version, content: str) -> Fault | None:
         """The rows that clashed may be the very ones that have gone."""

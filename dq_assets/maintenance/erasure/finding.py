@@ -160,8 +160,8 @@ class _Finder:
         key, matches, of_row = self.source.source.key, erased.condition(), erased.hash_of(list(erased.columns))
         matching = self.engine.materialize(where(bronze, matches))
         records = without_keys(matching, key, where(with_keys(served, key, matching), sql("not ({m})", m=matches)))
-        loads = [load.content for load in self._served(self.source.name).provenance.loads]
-        taken_in = self._served(self.source.name.in_layer("silver")).provenance.taken_in
+        loads = [load.content for load in self._served(self.source.name).provenance.bronze.loads]
+        taken_in = self._served(self.source.name.in_layer("silver")).provenance.silver.taken_in
         rank = sql("list_position([{loads}], {d})", loads=join(loads or [""]), d=name(DELIVERY))
         query = sql(
             "select {of_row}, bool_or(not {taken} and dq_rank > dq_last) from (select *, {m} as dq_matches,"
@@ -188,7 +188,7 @@ class _Finder:
         return self._distinct(erased.hash_of(list(erased.columns)), versions)
 
     def _emptied(self, going: Sql) -> tuple[tuple[str, date], ...]:
-        days = {load.content: load.stats.days for load in self._served(self.source.name).provenance.loads}
+        days = {load.content: load.stats.days for load in self._served(self.source.name).provenance.bronze.loads}
         counts = self.engine.rows(sql("select {c}, count(*) from {r} group by all", c=names([DELIVERY, DAY]), r=going))
         return tuple(sorted((content, day) for content, day, rows in counts if days[content].get(day) == rows))
 

@@ -111,7 +111,7 @@ class TableEraser(AbstractContextManager["TableEraser"]):
         return replace(
             original,
             snapshots=snapshots,
-            provenance=replace(original.provenance, loads=erased.provenance.loads, memory={}),
+            provenance=replace(original.provenance.with_loads(erased.provenance.bronze.loads), memory={}),
         )
 
     def _without(self, version: Version) -> _Erased:
@@ -130,9 +130,10 @@ class TableEraser(AbstractContextManager["TableEraser"]):
         if table.name == self.source.name.in_layer("silver"):
             version = self._deleter.matching(version, self.erased.condition(self._deleter.columns_of(version)))
             # With fewer rows to go by, a rebuild might take a correction for the next export.
-            earlier = version.provenance.replacements
-            replacements = earlier and tuple(replace(one, inherited=True) for one in earlier)
-            version = replace(version, provenance=replace(version.provenance, replacements=replacements))
+            earlier = version.provenance.silver.replacements
+            replacements = earlier and tuple(replace(replacement, inherited=True) for replacement in earlier)
+            silver = replace(version.provenance.silver, replacements=replacements)
+            version = replace(version, provenance=replace(version.provenance, silver=silver))
             return self._with_accounts(table, version)
         build = self._build(table, version)
         if build is None or build.plan.edited:
@@ -180,7 +181,8 @@ class TableEraser(AbstractContextManager["TableEraser"]):
         served, staged = self.run.served(table.name), stage(build.plan, build)
         days = frozenset(map(parse_day, erased.snapshots.changed_since(served.number)))
         before = self.run.relation(table.name, served.snapshots.rows)
-        provenance = replace(erased.provenance, accounts=staged.provenance.accounts)
+        silver = replace(erased.provenance.silver, accounts=staged.provenance.silver.accounts)
+        provenance = replace(erased.provenance, silver=silver)
         return _Erased(replace(erased, provenance=provenance), replace(staged.context, days=days, served=before))
 
     @cached_property

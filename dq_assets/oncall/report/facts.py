@@ -278,7 +278,7 @@ def _serves_what_was_taken_back(
             on_its_way = (silver.published_at or decided) >= decided and any(
                 latest[below].at <= decided for below in project.downstream([table]) if below in latest
             )
-            if on_its_way or not withdrawn.keys().isdisjoint(silver.provenance.taken_in):
+            if on_its_way or not withdrawn.keys().isdisjoint(silver.provenance.silver.taken_in):
                 unsettled.append(table)
     below = set(project.downstream(unsettled))
     return any(taken_back(oncall.state.versions.latest(t), project, oncall.state) for t in promised if t in below)

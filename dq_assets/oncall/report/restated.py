@@ -45,7 +45,7 @@ def restated_since(oncall: OnCallContext, since: datetime) -> list[RestatedDay]:
     for table, published in versions.published().items():
         for number in (n for n, at in published.items() if table in sources and since < at <= oncall.now):
             version = versions.get(table, number)
-            for change in version.provenance.restated if version else ():
+            for change in version.provenance.silver.restated if version else ():
                 if change.version == number:  # A rollback serves an old version's notes again, under a new number.
                     earlier = changes.get((table, change.day))
                     changes[table, change.day] = _both(earlier, change) if earlier else change

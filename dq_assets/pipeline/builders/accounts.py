@@ -60,13 +60,13 @@ class Accountant:
         return dict(gone)
 
     def _served_loads(self) -> ActiveLoads:
-        served, loads = self.plan.served.provenance, {load.content: load for load in self.delivered.loads}
+        served, loads = self.plan.served.provenance.silver, {load.content: load for load in self.delivered.loads}
         order = served.taken_in if served.accounts is None else [one.content for one in served.accounts]
         return ActiveLoads.after([loads[content] for content in order if content in loads], served.replacements or ())
 
     def _before(self) -> Counted | None:
         """None if the served version has no accounts to go on from: an erasure, for one, changes the loads' rows."""
-        accounts = self.plan.served.provenance.accounts
+        accounts = self.plan.served.provenance.silver.accounts
         rows = {load.content: load.stats.rows for load in self.delivered.loads}
         if accounts is None or self.plan.rebuilds or any(rows.get(one.content) != one.rows for one in accounts):
             return None

@@ -1,11 +1,13 @@
 """Stage a bronze table: every row of every delivery that counts."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from functools import partial
 
+from dq_assets.checks.context import SourceContext
 from dq_assets.core.accounts import Reading
 from dq_assets.core.decisions import emptied_days
-from dq_assets.core.deliveries import READER, Delivery, Load, LoadStats
+from dq_assets.core.deliveries import Delivery, Load, LoadStats
 from dq_assets.core.names import DELIVERY
 from dq_assets.ingest.delivery_order import arrivals, first_deliveries, rank_loads
 from dq_assets.ingest.key_faults import key_fault
@@ -13,28 +15,22 @@ from dq_assets.ingest.origins import landing_of
 from dq_assets.pipeline.archive_integrity import Archive
 from dq_assets.pipeline.arrivals import deadlines_since, released_days
 from dq_assets.pipeline.builders.build import Build
-from dq_assets.pipeline.builders.misread_by_1_0 import may_have_been_misread, reads_differently
-from dq_assets.pipeline.builders.misread_by_2_0 import READER_OF_2_0, asking_first, may_have_lost_rows
 from dq_assets.pipeline.builders.other_encoding import unless_its_text_changes
-from dq_assets.pipeline.builders.staged import StagedVersion
+from dq_assets.pipeline.builders.staged import ReadDeliveries, StagedVersion
 from dq_assets.pipeline.planning.bronze import BronzePlan, taken_in
 from dq_assets.project.tables import Bronze
-from dq_assets.state.versions import Snapshots
+from dq_assets.state.versions import BronzeProvenance, Snapshots
 from dq_assets.storage.snapshot import DataFile, Snapshot
-
-
-@dataclass
-class _Read:
-    """Deliveries that this build has read, by content. One with no rows has no file."""
-
-    stats: dict[str, LoadStats] = field(default_factory=dict)
-    files: dict[str, DataFile] = field(default_factory=dict)
 
 
 def stage_bronze(plan: BronzePlan, build: Build) -> StagedVersion:
     table, served, stage = plan.table, plan.served, build.staging.rows
     read = _read(table, build, plan.to_read)
-    confirmed = _read_outdated_again(plan, build, read)
+    confirmed: dict[str, LoadStats] = {}
+    if plan.read_by_an_older_reader:
+        from dq_assets.pipeline.builders.upgrade import read_again
+
+        confirmed = read_again(plan, build, read, partial(_read, table, build))
     stats = plan.known | confirmed | read.stats
 
     deliveries = _note_readings(plan, build, stats)
@@ -56,18 +52,13 @@ def stage_bronze(plan: BronzePlan, build: Build) -> StagedVersion:
     landed = landing_of(table, build.run.project).credited(arrivals(deliveries, stats))
     standing = table.feed.standing(landed, plan.now, since[1], released_days(plan.decisions))
     watermarks = plan.claimable(standing.watermarks)
+    bronze = BronzeProvenance(loads, since)
+    new_loads = tuple(load for load in loads if load.content in added)
+    source = SourceContext(new_loads, active_loads=loads, arrivals=landed, standing=standing)
     return StagedVersion(
         snapshots=Snapshots(rows),
-        provenance=replace(
-            served.provenance, fingerprint=table.fingerprint, watermarks=watermarks, loads=loads, deadlines_since=since
-        ),
-        context=replace(
-            build.context(Snapshots(rows), watermarks),
-            loads=tuple(load for load in loads if load.content in added),
-            active_loads=loads,
-            arrivals=landed,
-            standing=standing,
-        ),
+        provenance=replace(served.provenance, fingerprint=table.fingerprint, watermarks=watermarks, bronze=bronze),
+        context=replace(build.context(Snapshots(rows), watermarks), source=source),
         is_new=is_new,
         days_written=len({day for content in added for day in stats[content].days}),
         is_correction=bool(removed and not added),
@@ -121,14 +112,14 @@ def _noting_the_gone(loads: tuple[Load, ...], plan: BronzePlan, build: Build) ->
     return tuple(replace(load, is_gone=load.stats.is_faulty and load.content not in there) for load in loads)
 
 
-def _read(table: Bronze, build: Build, deliveries: Sequence[Delivery]) -> _Read:
-    read = _Read()
+def _read(table: Bronze, build: Build, deliveries: Sequence[Delivery]) -> ReadDeliveries:
+    read = ReadDeliveries()
     if not deliveries:
         return read
     from dq_assets.ingest.loading import LoadJob, load
 
     warehouse, engine = build.run.project.warehouse, build.engine
-    read_before = {load.content for load in build.plan.served.provenance.loads}
+    read_before = {load.content for load in build.plan.served.provenance.bronze.loads}
     from_earlier_runs = (d for d in deliveries if d.content in read_before or d.seen != build.run.now)
     Archive(table.name, build.run).require_intact(from_earlier_runs)
     emptied = emptied_days(build.run.record.decisions(table.name.in_layer("silver")))
@@ -150,25 +141,3 @@ def _read(table: Bronze, build: Build, deliveries: Sequence[Delivery]) -> _Read:
         build.working("reading files", len(read.stats), len(jobs))
     build.run.state.deliveries.note_days(table.name.name, read.stats)
     return read
-
-
-def _read_outdated_again(plan: BronzePlan, build: Build, read: _Read) -> dict[str, LoadStats]:
-    """Adds to `read` what an older reader misread, and gives the stats of what it read rightly."""
-    outdated = plan.read_by_an_older_reader
-    confirmed = {delivery.content: replace(plan.known[delivery.content], reader=READER) for delivery in outdated}
-    by_2_0 = {d.content: d for d in outdated if plan.known[d.content].reader == READER_OF_2_0}
-    doubted = [d for d in outdated if d.content not in by_2_0 and may_have_been_misread(plan.table, build, d)]
-    doubted += [d for d in by_2_0.values() if may_have_lost_rows(plan.table, d, plan.known[d.content])]
-    again = _read(plan.table, build, doubted)
-    for content, stats in again.stats.items():
-        file = again.files.get(content)
-        if not reads_differently(build, content, file):
-            confirmed[content] = stats
-            continue
-        if content in by_2_0:
-            read.stats[content] = asking_first(by_2_0[content].path, plan.known[content], stats)
-            continue
-        read.stats[content] = replace(stats, revised=True)
-        if file:
-            read.files[content] = file
-    return confirmed

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from dq_assets.checks.context import Origin
 from dq_assets.core.sql import Sql, empty, names, sql, where, with_keys, without_keys
 from dq_assets.core.timeline import Step
 from dq_assets.pipeline.builders.build import Build
@@ -13,6 +12,7 @@ from dq_assets.pipeline.builders.recheck_days import days_to_revisit
 from dq_assets.pipeline.builders.staged import BuiltRows, StagedVersion, assemble
 from dq_assets.pipeline.planning.history import HistoryPlan
 from dq_assets.relations.parquet import ParquetRelation
+from dq_assets.state.versions import SilverProvenance
 from dq_assets.storage.snapshot import Snapshot
 
 ROWS_AT_ONCE = 10_000_000
@@ -24,11 +24,10 @@ def stage_history(plan: HistoryPlan, build: Build) -> StagedVersion:
     if rows := history_rows(plan, build):
         files = build.staging.rows.write([rows], None, build.working)
         built = BuiltRows(Snapshot(plan.table.source.history_columns, None, tuple(files)), {""}, whole=True)
-    silver = plan.silver.provenance
-    provenance = replace(
-        plan.served.provenance, timeline=plan.steps, taken_in=silver.taken_in, watermarks=silver.watermarks
-    )
-    return assemble(build, built, provenance, Origin())
+    source = plan.silver.provenance
+    taken_in = SilverProvenance(source.silver.taken_in)
+    provenance = replace(plan.served.provenance, timeline=plan.steps, silver=taken_in, watermarks=source.watermarks)
+    return assemble(build, built, provenance)
 
 
 def history_rows(plan: HistoryPlan, build: Build) -> Sql | None:

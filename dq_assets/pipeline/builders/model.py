@@ -5,7 +5,7 @@
 
 from dataclasses import replace
 
-from dq_assets.checks.context import Origin
+from dq_assets.checks.context import ModelContext
 from dq_assets.core.days import Day, format_day, parse_day, spread
 from dq_assets.core.errors import BuildError
 from dq_assets.core.names import TableName
@@ -54,7 +54,8 @@ def stage_model(plan: ModelPlan, build: Build) -> StagedVersion:
         built = BuiltRows(served.snapshots.rows.with_files(()), slices=(), whole=False)
 
     provenance = replace(served.provenance, watermarks=plan.watermarks, whole_because=whole_because)
-    return assemble(build, built, provenance, _origin(plan, build))
+    staged = assemble(build, built, provenance)
+    return replace(staged, context=replace(staged.context, model=_changes(plan, build)))
 
 
 def _days_to_build(plan: ModelPlan, build: Build) -> set[Day] | None:
@@ -74,13 +75,13 @@ def _days_to_build(plan: ModelPlan, build: Build) -> set[Day] | None:
     return plan.days_reached_by(changed) | days_to_revisit(build)
 
 
-def _origin(plan: ModelPlan, build: Build) -> Origin:
+def _changes(plan: ModelPlan, build: Build) -> ModelContext:
     if not plan.served.number:
-        return Origin()
+        return ModelContext()
     model, used = plan.table, plan.served.provenance.inputs
     removed = (plan.record.version(table, n) for table, n in used.items() if table not in build.run.project.tables)
     aged = plan.clock_moved(plan.code_clock) and plan.served.provenance.clock
-    return Origin(
+    return ModelContext(
         changed_inputs=tuple(plan.changed_inputs),
         new_inputs=tuple(table for table in model.inputs if table not in used),
         removed_inputs={version.table: version.snapshots.rows.rows for version in removed if version},

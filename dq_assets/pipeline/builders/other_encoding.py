@@ -12,7 +12,7 @@ def unless_its_text_changes(table: Bronze, build: Build, delivery: Delivery, sta
     """`stats`, or a fault if the file is being served under an encoding that gives other text."""
     if not stats.encoding or stats.schema_fault or build.plan.from_scratch or not build.plan.edited:
         return stats
-    loads = build.plan.served.provenance.loads
+    loads = build.plan.served.provenance.bronze.loads
     served = next((load.stats.encoding for load in loads if load.content == delivery.content), "")
     if served in ("", stats.encoding):
         return stats

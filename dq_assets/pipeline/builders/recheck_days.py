@@ -7,10 +7,9 @@ from dq_assets.checks.context import CheckContext
 from dq_assets.core.days import Day
 from dq_assets.core.errors import QueryError
 from dq_assets.core.names import DAY
-from dq_assets.core.sql import Sql, any_of, day_in, join, name, sql
+from dq_assets.core.sql import Sql, day_in, join, name, sql
 from dq_assets.engines.base import Engine
 from dq_assets.engines.dialect import BadSql, Query, expression
-from dq_assets.engines.types import FLOATS
 from dq_assets.pipeline.builders.build import Build
 from dq_assets.project.clock_use import clock_sql
 
@@ -23,17 +22,11 @@ def days_to_revisit(build: Build, deleted_when: str | None = None) -> set[Day]:
     able = (check for check in plan.table.quarantines if served.unavailable.keys().isdisjoint(check.tables()))
     days = {day for check in able for day in check.revisits(served)}
     days |= _days_aged(build, served, deleted_when)
-    if plan.served.provenance.shortcuts is None:
-        days |= _days_with_nan(served)
+    if plan.served.provenance.shortcuts is None:  # Release 1.0 built it.
+        from dq_assets.pipeline.builders.upgrade import days_with_nan
+
+        days |= days_with_nan(served)
     return days
-
-
-def _days_with_nan(served: CheckContext) -> set[Day]:
-    """Release 1.0 let NaN and infinity past a check that quarantines."""
-    floats = [column for column, kind in served.rows.columns.items() if kind in FLOATS]
-    odd = any_of(sql("abs({c}) >= {inf}", c=name(column), inf=float("inf")) for column in floats)
-    query = sql("select distinct {d} from {r} where {o}", d=day_in(served.day_column), r=served.rows.all(), o=odd)
-    return {day for (day,) in served.engine.rows(query)} if floats else set()
 
 
 def _days_aged(build: Build, served: CheckContext, deleted_when: str | None) -> set[Day]:

@@ -5,15 +5,12 @@ Build the silver table of a `merge` source that has no days: only the pieces tha
 See in the archive whether a file that was sent again stops short of the earlier one's end.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
-from dq_assets.checks.context import Origin
-from dq_assets.checks.kinds.unique.overlaps import counted_twice
-from dq_assets.core import phrases
-from dq_assets.core.accounts import Doubt
+from dq_assets.checks.context import SourceContext
 from dq_assets.core.days import format_day, parse_day
 from dq_assets.core.deliveries import Delivery, Load, Replacement
 from dq_assets.core.sql import Sql, sql, union, without_keys
@@ -37,7 +34,7 @@ from dq_assets.storage.snapshot import Snapshot
 
 def delivered_rows(plan: SilverPlan, build: Build) -> tuple[DeliveredRows, Places]:
     """The rows of bronze that count, and how their deliveries were put in order."""
-    mode, bronze, served = plan.table.source.load_mode, build.input(plan.bronze.table), plan.served.provenance
+    mode, bronze, served = plan.table.source.load_mode, build.input(plan.bronze.table), plan.served.provenance.silver
     day_of, afresh = plan.table.calendar.day_of, plan.edited or plan.from_scratch
     is_cut_off = partial(stops_short, build.run.project, plan.table)
     history = LoadHistory(bronze, plan.loads, served, afresh, day_of(plan.now), day_of, is_cut_off)
@@ -55,73 +52,41 @@ def _repeated(plan: SilverPlan, build: Build, unloaded: Delivery, others: Sequen
 
 
 def stage_silver(plan: SilverPlan, build: Build) -> StagedVersion:
-    mode, served = plan.table.source.load_mode, plan.served.provenance
+    mode, served = plan.table.source.load_mode, plan.served.provenance.silver
     delivered, places = delivered_rows(plan, build)
     active = delivered.active
 
     rewrite = None if active.ambiguities else _rewrite(plan, build, mode, delivered)
     built = _write(plan, build, delivered, rewrite) if rewrite else None
 
-    provenance = replace(
+    silver = replace(
         served,
         taken_in={load.content: load.rank for load in plan.loads},
-        watermarks=plan.bronze.provenance.watermarks,
         replacements=active.replacements,
         parts=tuple(load.content for load in active.loads) if mode.whole_table else (),
         kept_places=places.kept,
     )
-    origin = Origin(rejected=plan.withdrawn_rows(), fresh=tuple(plan.fresh), ambiguities=active.ambiguities)
-    staged = assemble(build, built, provenance, origin)
-    context = replace(staged.context, loads=plan.loads, active_loads=active.loads, delivered=delivered.on)
+    provenance = replace(plan.served.provenance, watermarks=plan.bronze.provenance.watermarks, silver=silver)
+    staged = assemble(build, built, provenance)
+    source = SourceContext(plan.loads, active.loads, tuple(plan.fresh), delivered.on, rejected=plan.withdrawn_rows())
+    context = replace(staged.context, source=replace(source, ambiguities=active.ambiguities))
     if active.ambiguities:
         return replace(staged, context=context, is_new=True)
 
     accountant = Accountant(plan, build, delivered, context)
     accounts = accountant.accounts(rewrite)
     doubts = [*accountant.doubts(accounts), *(doubt for doubt in active.doubts if built or not doubt.blocks)]
-    if served.accounts is None and served.replacements is not None:
-        doubts += _told_once(plan, build, delivered, bool(staged.changed))
-        if mode.source.traits.appends and not mode.source.key and not mode.source.same_day:
-            doubts += counted_twice(context)
-    deleted = sum(one.deleted for one in accounts) - sum(one.deleted for one in served.accounts or ())
-    origin = replace(
-        context.origin,
-        doubts=tuple(doubts),
-        withdrawn=accountant.withdrawn() if built else {},
-        deleted=0 if served.accounts is None else deleted,
-    )
+    if served.accounts is not None:
+        deleted = sum(account.deleted for account in accounts) - sum(account.deleted for account in served.accounts)
+        source = replace(source, deleted=deleted)
+    elif served.replacements is not None:
+        from dq_assets.pipeline.builders.upgrade import doubts_after_2_0
+
+        doubts += doubts_after_2_0(plan, build, delivered, context, rows_change=bool(staged.changed))
+    source = replace(source, doubts=tuple(doubts), withdrawn=accountant.withdrawn() if built else {})
     restated = restated_days(plan, staged) if staged.is_new else served.restated
-    provenance = replace(staged.provenance, accounts=accounts, restated=restated)
-    return replace(staged, provenance=provenance, context=replace(context, origin=origin))
-
-
-def _told_once(plan: SilverPlan, build: Build, delivered: DeliveredRows, rows_change: bool) -> Iterator[Doubt]:
-    """For a table that release 2.0.0 built, which kept no accounts."""
-    if rows_change and (moved := plan.moved(delivered.loads)):
-        files = phrases.some([load.path for load in moved], separator=", ")
-        message = f"{files} came late or again, and had overruled later files. Those now count, so served rows change"
-        yield Doubt(message, "If the late file was meant to win, deliver its rows under a new name", files, False)
-    elif rows_change and not (plan.edited or plan.withdrawn) and (back := _counting_again(plan, delivered)):
-        files = phrases.some([load.path for load in back], separator=", ")
-        message = f"the last release left out {files} because of a copy or another name. Served rows change"
-        yield Doubt(message, "If those rows should not count, reject that file", files, False)
-    readings = build.run.state.deliveries.readings(plan.table.name.name)
-    for delivery in plan.record.deliveries(plan.bronze.table):
-        reading = readings.get(delivery.content)
-        if delivery.dismissed and reading and not reading.settled and delivery.content not in plan.rejected:
-            message = (
-                f"{delivery.path} of {delivery.landed:%Y-%m-%d} was never loaded, and its records have not come again"
-            )
-            yield Doubt(message, "Have the sender deliver them", delivery.content, blocks=False)
-
-
-def _counting_again(plan: SilverPlan, delivered: DeliveredRows) -> list[Load]:
-    """The loads that the served version knew and left out, and that count now."""
-    served, fresh = plan.served.provenance, {load.content for load in plan.fresh}
-    left_out = {one.old for one in served.replacements or () if one.whole and one.new not in fresh}
-    if served.parts:
-        left_out = served.taken_in.keys() - served.parts
-    return [load for load in delivered.active.loads if load.content in left_out and load.content not in fresh]
+    provenance = replace(staged.provenance, silver=replace(silver, accounts=accounts, restated=restated))
+    return replace(staged, provenance=provenance, context=replace(context, source=source))
 
 
 def _rewrite(plan: SilverPlan, build: Build, mode: LoadMode, delivered: DeliveredRows) -> Rewrite | None:
@@ -133,7 +98,7 @@ def _rewrite(plan: SilverPlan, build: Build, mode: LoadMode, delivered: Delivere
         return mode.rebuild(delivered, again)
     if not plan.fresh:
         return None
-    replaced = _newly_replaced(delivered.active.replacements, plan.served.provenance.replacements or ())
+    replaced = _newly_replaced(delivered.active.replacements, plan.served.provenance.silver.replacements or ())
     touched = [load for load in plan.loads if load in plan.fresh or load.content in replaced]
     served = build.served_context()
     return mode.add(delivered, touched, lambda days: served.with_quarantined(set(days)))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from dq_assets.checks.context import CheckContext, Origin
 from dq_assets.checks.row_checks import tagged
 from dq_assets.core.days import format_day, parse_day
+from dq_assets.core.deliveries import LoadStats
 from dq_assets.core.errors import BuildError
 from dq_assets.core.names import FAILED_CHECKS
 from dq_assets.core.sql import Sql, day_in, name, names, sql
@@ -45,8 +46,16 @@ class BuiltRows:
     read_the_clock: bool = False
 
 
-def assemble(build: Build, built: BuiltRows | None, provenance: Provenance, origin: Origin) -> StagedVersion:
-    """For a table that is sliced by day. `origin` holds what only its builder knows."""
+@dataclass
+class ReadDeliveries:
+    """Deliveries that a build has read, by content. One with no rows has no file."""
+
+    stats: dict[str, LoadStats] = field(default_factory=dict)
+    files: dict[str, DataFile] = field(default_factory=dict)
+
+
+def assemble(build: Build, built: BuiltRows | None, provenance: Provenance) -> StagedVersion:
+    """For a table that is sliced by day."""
     plan, old = build.plan, build.plan.served.snapshots
     provenance = replace(
         provenance,
@@ -57,8 +66,7 @@ def assemble(build: Build, built: BuiltRows | None, provenance: Provenance, orig
         watermarks=plan.claimable(provenance.watermarks),
     )
     is_correction = plan.takes_back and not plan.edited and not plan.from_scratch
-    origin = replace(origin, served_version=plan.served.number, edited=plan.edited, correction=is_correction)
-    origin = replace(origin, restores=plan.restores)
+    origin = Origin(plan.served.number, plan.edited, is_correction, plan.restores)
     if built is None:
         context = replace(build.context(old, provenance.watermarks), origin=origin)
         return StagedVersion(old, provenance, context, is_correction=is_correction)

@@ -25,12 +25,14 @@ class BronzePlan(BuildPlan):
     @classmethod
     def corrected_inputs(cls, table: Table, record: Record) -> dict[TableName, int] | None:
         withdrawn = rejected(record.decisions(table.name))
-        return {} if any(load.content in withdrawn for load in record.served(table.name).provenance.loads) else None
+        return (
+            {} if any(load.content in withdrawn for load in record.served(table.name).provenance.bronze.loads) else None
+        )
 
     @cached_property
     def served_stats(self) -> dict[str, LoadStats]:
         """For each content that is being served."""
-        return {load.content: load.stats for load in self.served.provenance.loads}
+        return {load.content: load.stats for load in self.served.provenance.bronze.loads}
 
     @cached_property
     def deliveries(self) -> list[Delivery]:
@@ -106,4 +108,4 @@ def standing_deliveries(deliveries: Sequence[Delivery], decisions: Sequence[Deci
 
 def taken_in(record: Record, source: TableName) -> Collection[str]:
     """The content that has got through all of the source's checks."""
-    return record.served(source.in_layer("silver")).provenance.taken_in.keys()
+    return record.served(source.in_layer("silver")).provenance.silver.taken_in.keys()

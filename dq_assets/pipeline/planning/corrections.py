@@ -72,9 +72,9 @@ def _was_rolled_back(version: Version, rollback: Rollback) -> bool:
 
 def _has_rejected_rows(version: Version, decision: Rejection) -> bool:
     if version.table == decision.table:
-        return any(load.content == decision.content for load in version.provenance.loads)
+        return any(load.content == decision.content for load in version.provenance.bronze.loads)
     silver = decision.table.in_layer("silver")
-    return version.table in (silver, history_of(silver)) and decision.content in version.provenance.taken_in
+    return version.table in (silver, history_of(silver)) and decision.content in version.provenance.silver.taken_in
 
 
 def _lineage(version: Version, project: Project, state: State) -> list[Version]:

@@ -98,7 +98,7 @@ class Forecast(StateRecord):
         if isinstance(plan, BronzePlan):
             days = self.state.deliveries.days(plan.table.name.name) if plan.to_read else {}
             unread = {d.content: _guessed(days.get(d.content, [])) for d in plan.to_read}
-            provenance = replace(provenance, loads=rank_loads(plan.deliveries, unread | plan.served_stats))
+            provenance = provenance.with_loads(rank_loads(plan.deliveries, unread | plan.served_stats))
         return replace(served, number=number, snapshots=snapshots, provenance=provenance)
 
 

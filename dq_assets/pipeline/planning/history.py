@@ -27,7 +27,7 @@ class HistoryPlan(BuildPlan):
             return wanted
         provenance, name = record.served(table.name).provenance, table.inputs[0]
         silver = record.version(name, provenance.inputs[name])
-        if silver is None or provenance.taken_in.keys() <= silver.provenance.taken_in.keys():
+        if silver is None or provenance.silver.taken_in.keys() <= silver.provenance.silver.taken_in.keys():
             return None
         return {name: provenance.inputs[name] for name in table.stored_dependencies}
 
@@ -44,8 +44,8 @@ class HistoryPlan(BuildPlan):
 
     @cached_property
     def steps(self) -> tuple[Step, ...]:
-        table, silver = self.table, self.silver.provenance
-        deliveries, loads = self.record.deliveries(table.bronze), self.bronze.provenance.loads
+        table, silver = self.table, self.silver.provenance.silver
+        deliveries, loads = self.record.deliveries(table.bronze), self.bronze.provenance.bronze.loads
         holds, order = self.record.holds(), [account.content for account in silver.accounts or ()]
         timeline = DeliveryTimeline(table.source, table.calendar, deliveries, silver.taken_in, loads, holds, order)
         if table.source.load_traits.whole_table:
@@ -59,7 +59,7 @@ class HistoryPlan(BuildPlan):
 
     @cached_property
     def withdrawn(self) -> set[str]:
-        return self.served.provenance.taken_in.keys() - self.silver.provenance.taken_in.keys()
+        return self.served.provenance.silver.taken_in.keys() - self.silver.provenance.silver.taken_in.keys()
 
     @property
     def rebuilds(self) -> bool:
@@ -85,8 +85,8 @@ class HistoryPlan(BuildPlan):
 
     @property
     def has_news(self) -> bool:
-        taken_in = self.record.served(self.table.inputs[0]).provenance.taken_in
-        return super().has_news or not taken_in.items() <= self.served.provenance.taken_in.items()
+        taken_in = self.record.served(self.table.inputs[0]).provenance.silver.taken_in
+        return super().has_news or not taken_in.items() <= self.served.provenance.silver.taken_in.items()
 
     def reasons(self) -> Iterator[str]:
         yield from super().reasons()

@@ -24,7 +24,7 @@ class SilverPlan(BuildPlan):
     def corrected_inputs(cls, table: Table, record: Record) -> dict[TableName, int] | None:
         """It can always use the latest bronze, of which it leaves out what it had not taken in."""
         provenance, bronze = record.served(table.name).provenance, record.served(table.inputs[0])
-        lost_a_load = not provenance.taken_in.keys() <= {load.content for load in bronze.provenance.loads}
+        lost_a_load = not provenance.silver.taken_in.keys() <= {load.content for load in bronze.provenance.bronze.loads}
         wanted = super().corrected_inputs(table, record)
         if wanted is None and not lost_a_load:
             return None
@@ -38,24 +38,26 @@ class SilverPlan(BuildPlan):
 
     @cached_property
     def loads(self) -> tuple[Load, ...]:
-        taken_in = self.served.provenance.taken_in
-        return tuple(load for load in self.bronze.provenance.loads if load.content in taken_in or not self.correction)
+        taken_in = self.served.provenance.silver.taken_in
+        return tuple(
+            load for load in self.bronze.provenance.bronze.loads if load.content in taken_in or not self.correction
+        )
 
     @cached_property
     def fresh(self) -> list[Load]:
         """Those that the served version has not taken in, or not at this rank."""
-        taken_in = self.served.provenance.taken_in
+        taken_in = self.served.provenance.silver.taken_in
         return [load for load in self.loads if taken_in.get(load.content) != load.rank]
 
     @cached_property
     def withdrawn(self) -> set[str]:
         """Content that the served version has taken in, and that counts no longer."""
-        return self.served.provenance.taken_in.keys() - {load.content for load in self.loads}
+        return self.served.provenance.silver.taken_in.keys() - {load.content for load in self.loads}
 
     @property
     def rebuilds(self) -> bool:
         """The served rows cannot be built on."""
-        misread_by_1_0 = self.served.provenance.replacements is None and any(x.stats.revised for x in self.loads)
+        misread_by_1_0 = self.served.provenance.silver.replacements is None and any(x.stats.revised for x in self.loads)
         return self.from_scratch or self.edited or bool(self.withdrawn) or misread_by_1_0
 
     @property
@@ -72,7 +74,7 @@ class SilverPlan(BuildPlan):
     @property
     def _revives_what_was_held(self) -> bool:
         """A withdrawn delivery had taken the place of one that held the table. Those rows have never passed."""
-        gone = [self.served.provenance.taken_in[content] for content in self.withdrawn]
+        gone = [self.served.provenance.silver.taken_in[content] for content in self.withdrawn]
         standing = {load.rank for load in self.loads}
         return any(
             hold.overtaken_by[0] <= rank <= hold.overtaken_by[1]
@@ -83,8 +85,8 @@ class SilverPlan(BuildPlan):
 
     @property
     def has_news(self) -> bool:
-        taken_in = self.served.provenance.taken_in
-        return super().has_news or any(taken_in.get(x.content) != x.rank for x in self.bronze.provenance.loads)
+        taken_in = self.served.provenance.silver.taken_in
+        return super().has_news or any(taken_in.get(x.content) != x.rank for x in self.bronze.provenance.bronze.loads)
 
     def reasons(self) -> Iterator[str]:
         yield from super().reasons()
@@ -96,7 +98,7 @@ class SilverPlan(BuildPlan):
     @cached_property
     def withdrawn_loads(self) -> list[Load]:
         before = self.record.version(self.bronze.table, self.used(self.bronze.table)) if self.withdrawn else None
-        return [load for load in (before.provenance.loads if before else ()) if load.content in self.withdrawn]
+        return [load for load in (before.provenance.bronze.loads if before else ()) if load.content in self.withdrawn]
 
     def withdrawn_rows(self) -> dict[Day, int]:
         """How many rows the withdrawn content had on each day."""
@@ -111,7 +113,7 @@ class SilverPlan(BuildPlan):
 
     def moved(self, in_order: Sequence[Load]) -> list[Load]:
         """Of the loads that are not fresh, those that now rank before one which they used to follow."""
-        served, fresh = self.served.provenance, {load.content for load in self.fresh}
+        served, fresh = self.served.provenance.silver, {load.content for load in self.fresh}
         before = served.taken_in if served.accounts is None else [one.content for one in served.accounts]
         place = {content: n for n, content in enumerate(before)}
         moved, lowest = [], len(place)

@@ -41,7 +41,8 @@ def candidate_of(table: DbtTable, run: Run, reports: Mapping[str, Report]) -> Ca
         version = replace(version, number=number, provenance=provenance)
         return replace(verdict, version=version, result=replace(verdict.result, version=number))
 
-    return replace(candidate, context=replace(candidate.context, reported=reports), conclude=conclude)
+    measured = replace(candidate.context.measured, reported=reports)
+    return replace(candidate, context=replace(candidate.context, measured=measured), conclude=conclude)
 
 
 def _rhythm(table: DbtTable, run: Run) -> Rhythm | None:

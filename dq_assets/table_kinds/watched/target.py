@@ -7,7 +7,7 @@ from functools import partial
 from zoneinfo import ZoneInfo
 
 from dq_assets.checks.base import Check
-from dq_assets.checks.context import CheckContext, Upstream
+from dq_assets.checks.context import CheckContext, MeasuredContext, SourceContext, Upstream
 from dq_assets.checks.runner import BROKEN, Audit
 from dq_assets.core.errors import BuildError, DqError, QueryError
 from dq_assets.core.names import TableName
@@ -128,11 +128,8 @@ def context_of(look: Look, run: Run) -> CheckContext:
         watermarks=look.standing.watermarks,
         others=_others(table, run),
         key=table.key,
-        loads=look.looks,
-        active_loads=look.looks[-1:],
-        standing=look.standing,
-        declared=look.rows.declared,
-        observed=look.before,
+        source=SourceContext(look.looks, look.looks[-1:], standing=look.standing),
+        measured=MeasuredContext(look.rows.declared, look.before),
         unavailable=reach.unavailable(table, run),
     )
 

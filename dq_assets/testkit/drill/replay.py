@@ -106,7 +106,7 @@ class NightReplay:
             self.scratch.engine.db.execute(sql("copy {rows} to {file} (format parquet)", rows=rows, file=str(file)))
         with file.open("rb") as stream:
             content = archive(self.scratch.warehouse, source.name, stream)
-        loads = state.versions.latest(source).provenance.loads
+        loads = state.versions.latest(source).provenance.bronze.loads
         state.deliveries.move(source.name, (load.content for load in loads), real.path, path)
         if self.is_due(source, real):
             return replace(real, path=path, content=content)

@@ -77,7 +77,7 @@ class ArchivedDeliveries(Comparison[Bronze]):
         """Less the deliveries whose archived file is damaged, and those that the next run reads again anyway."""
         first, source_archive = first_deliveries(self.build.plan.record.deliveries(self.table.name)), self._archive
         batch, rows = list[Delivery](), 0
-        for load in self.served.provenance.loads:
+        for load in self.served.provenance.bronze.loads:
             if load.stats.reader == READER and source_archive.digest_if_intact(first[load.content]):
                 batch.append(first[load.content])
                 rows += load.stats.rows

@@ -56,7 +56,7 @@ class ChecksOfOldDays(Comparison[Table]):
         # A table that is stored whole may still be reconciled by day.
         doubted = days.union(*(check.days_compared(context, days) for check in self.checks))
         with context.engine.scratch():
-            context = replace(context, days=days if context.observed else frozenset(), doubted_days=doubted)
+            context = replace(context, days=days if context.measured.observed else frozenset(), doubted_days=doubted)
             audit = run_checks(self.checks, context, provenance.checks, provenance.memory, decisions)
         if audit.results and all(result.outcome is Outcome.SKIP for result in audit.results):
             raise NotComparable(f"its checks, since {audit.results[0].message}")

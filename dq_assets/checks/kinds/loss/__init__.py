@@ -59,16 +59,16 @@ class LossCheck(Check):
     def rolled(self, loss: Loss, days: set[Day], memory: dict[str, Any]) -> set[Day]:
         """Those of the days that have left a rolling window."""
         context = loss.context
-        if not days or not self.may_roll or context.origin.removed_inputs:
+        if not days or not self.may_roll or context.model.removed_inputs:
             return set()
         if rolled := left_the_window(loss.before, loss.after, days, context.business_day, self._days_passed(context)):
             memory["rolls"] = True
         return rolled
 
     def remedy(self, context: CheckContext) -> str:
-        origin = context.origin
-        if origin.removed_inputs and origin.new_inputs:
-            old, new = next(iter(origin.removed_inputs)), origin.new_inputs[0]
+        model = context.model
+        if model.removed_inputs and model.new_inputs:
+            old, new = next(iter(model.removed_inputs)), model.new_inputs[0]
             return f"If {new} is {old} renamed, give it `was: {old.name}`, which carries its history over"
         return (
             "Fix the delivery or the model that lost these rows."
@@ -100,8 +100,8 @@ def _findings(loss: Loss, days: set[Day]) -> list[Finding]:
 
 def _inputs_renamed(context: CheckContext) -> list[Finding]:
     """Totals by channel have as many rows from one day of orders as from thirty, so the inputs are compared too."""
-    new = {table: context.others[table].rows.row_count for table in context.origin.new_inputs}
-    removed = context.origin.removed_inputs
+    new = {table: context.others[table].rows.row_count for table in context.model.new_inputs}
+    removed = context.model.removed_inputs
     before, after = sum(removed.values()), sum(new.values())
     same_grain = all(table.traits.has_source_grain for table in (*new, *removed)) and len(new) == len(removed)
     if not same_grain or after * 2 >= before:

@@ -34,7 +34,7 @@ class Loss:
     @classmethod
     def between(cls, context: CheckContext, key: Sequence[str], conserved: Sequence[str], days_back: int) -> Self:
         assert context.served
-        served, rejected = context.served, context.origin.rejected
+        served, rejected = context.served, context.source.rejected
         before = {day: rows - rejected.get(day, 0) for day, rows in served.counts.items()}
         after = context.counts_with_quarantined()
         by_day = bool(served.day_column) and (served.day_column or "").lower() == (context.day_column or "").lower()
@@ -69,7 +69,7 @@ class Loss:
     @cached_property
     def inputs(self) -> list[tuple[Relation, Relation]]:
         """Each input of a model that has changed, as it was and as it is."""
-        changed = (self.context.others[table] for table in self.context.origin.changed_inputs)
+        changed = (self.context.others[table] for table in self.context.model.changed_inputs)
         return [(before, other.rows) for other in changed if (before := other.before())]
 
 
@@ -110,8 +110,7 @@ def _accounts_for(input_before: int, input_after: int, before: int, after: int) 
 
 def _regrained(loss: Loss, days: set[Day]) -> set[Day]:
     """An edit gave the model another grain, and what it served is still there at that grain."""
-    origin = loss.context.origin
-    if not origin.edited or origin.removed_inputs or not any(loss.after.values()):
+    if not loss.context.origin.edited or loss.context.model.removed_inputs or not any(loss.after.values()):
         return set()
     if _conserves(loss):
         return days
@@ -152,7 +151,7 @@ def moved(loss: Loss, days: set[Day]) -> set[Day]:
 
 def deleted(loss: Loss, days: set[Day]) -> set[Day]:
     """A source's deliveries still have the keys, so only `deleted_when` can have removed them."""
-    delivered = loss.context.delivered
+    delivered = loss.context.source.delivered
     if delivered is None or not days or not loss.has(loss.key):
         return set()
     return _still_in(loss, days, delivered(days if loss.by_day else set(loss.served.counts)), loss.key)
@@ -173,7 +172,7 @@ def _kept(loss: Loss, day: Day) -> int:
 
 def _aged(loss: Loss, days: set[Day]) -> set[Day]:
     """The model reads the clock, and would still give the rows if that had stood still."""
-    if not (without_the_clock := loss.context.origin.without_the_clock):
+    if not (without_the_clock := loss.context.model.without_the_clock):
         return set()
     counts = without_the_clock()
     counts = counts if loss.by_day else {None: sum(counts.values())}
@@ -182,8 +181,8 @@ def _aged(loss: Loss, days: set[Day]) -> set[Day]:
 
 def _churn(loss: Loss, days: set[Day]) -> set[Day]:
     """A row or two of an input changed among many, and were all that the model had on their day."""
-    origin = loss.context.origin
-    if origin.edited or len(days) > FEW_ROWS or len(origin.changed_inputs) != 1 or not loss.inputs:
+    context = loss.context
+    if context.origin.edited or len(days) > FEW_ROWS or len(context.model.changed_inputs) != 1 or not loss.inputs:
         return set()
     [(before, now)] = loss.inputs
     if not loss.by_day or not before.day_column or not before.same_shape(now):

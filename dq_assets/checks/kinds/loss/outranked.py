@@ -35,8 +35,8 @@ def about_the_future(latest_by: str, rows: Mapping[Day, int]) -> Iterator[Doubt]
 
 def repeated_hour(context: CheckContext, key: Sequence[str], zones: Mapping[str, str]) -> Iterator[Doubt]:
     """When the clocks go back, a key with a local time names two records. `zones` has the key's timestamps."""
-    assert context.delivered
-    fresh = {day for load in context.origin.fresh for day in load.stats.by_day}
+    assert context.source.delivered
+    fresh = {day for load in context.source.fresh for day in load.stats.by_day}
     for column, zone in zones.items():
         days = {day or context.business_day for day in fresh}
         for start, length in _clocks_go_back(days, ZoneInfo(zone) if zone else context.calendar.zone):
@@ -51,7 +51,7 @@ def repeated_hour(context: CheckContext, key: Sequence[str], zones: Mapping[str,
                 c=name(column),
                 second=start + length,
                 all=names(context.rows.columns),
-                r=where(context.delivered(near), all_of(within)),
+                r=where(context.source.delivered(near), all_of(within)),
                 key=names(key),
             )
             hours, replaced = context.engine.row(query)

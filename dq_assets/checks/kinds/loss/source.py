@@ -33,12 +33,12 @@ class SourceLoss(LossCheck):
     """For a merge: each timestamp in its key, with the zone that it is read in. Empty for the project's."""
 
     def is_due(self, context: CheckContext) -> bool:
-        return bool(context.days or context.origin.doubts)
+        return bool(context.days or context.source.doubts)
 
     def judge(self, context: CheckContext) -> Verdict:
         verdict = super().judge(context)
         memory, remembered = verdict.memory, context.memory or {}
-        doubts = [*context.origin.doubts, *_cut_short(context), *self._deletions(context, memory)]
+        doubts = [*context.source.doubts, *_cut_short(context), *self._deletions(context, memory)]
         doubts += repeated_hour(context, self.key, self.key_zones)
         if self.latest_by:
             days = context.days | set(map(parse_day, remembered.get("future", ())))
@@ -65,12 +65,12 @@ class SourceLoss(LossCheck):
         gone = {
             day: lost
             for day, rows in loss.before.items()
-            if (lost := rows - loss.after.get(day, 0) - context.origin.withdrawn.get(day, 0)) > 0 and day not in rolled
+            if (lost := rows - loss.after.get(day, 0) - context.source.withdrawn.get(day, 0)) > 0 and day not in rolled
         }
         if memory.get("rolls") and (first := min(filter(None, loss.after), default=None)) not in halved:
             gone.pop(first, None)  # A window of hours begins inside its first day.
         total = sum(gone.values())
-        if not context.origin.edited and context.origin.fresh:
+        if not context.origin.edited and context.source.fresh:
             memory["lost"] = usual.after(total)
         days = halved - rolled
         is_usual = usual.is_habit(total) and total * 2 < sum(loss.before.values())
@@ -90,12 +90,12 @@ class SourceLoss(LossCheck):
     def _deletions(self, context: CheckContext, memory: dict[str, Any]) -> Iterator[Doubt]:
         """Rows that `deleted_when` holds for, whether they were being served or come new."""
         origin, usual = context.origin, UsualLoss(memory.get("deleted", ()))
-        count, left = origin.deleted, sum(context.counts_with_quarantined().values())
-        if origin.correction or not context.served or not (count or origin.fresh):
+        count, left = context.source.deleted, sum(context.counts_with_quarantined().values())
+        if origin.correction or not context.served or not (count or context.source.fresh):
             return
         if not origin.edited and (count > 0 or usual.nights):
             memory["deleted"] = usual.after(max(count, 0))
-        before, brought = context.served.row_count, sum(load.stats.rows for load in origin.fresh)
+        before, brought = context.served.row_count, sum(load.stats.rows for load in context.source.fresh)
         empties = count > 0 and before > 1 and not left
         is_much = count * 2 > brought or count > before * SHRINKS
         if empties or (is_much and not usual.allows(count)):
@@ -117,12 +117,12 @@ def _among_steady_days(loss: Loss, gone: dict[Day, int]) -> dict[Day, int]:
 
 def _cut_short(context: CheckContext) -> Iterator[Doubt]:
     """A file that ends inside a number still fits its contract. Only the sender's habit shows it."""
-    fresh, last_at = context.origin.fresh, {load.path: load for load in context.active_loads}
+    fresh, last_at = context.source.fresh, {load.path: load for load in context.source.active_loads}
     suspects = [load for load in fresh if load.stats.cut_short and last_at.get(load.path) is load]
     if len(suspects) != 1:
         return
-    habit = {load.stats.line_break for load in context.loads if not load.stats.cut_short}
-    habit |= {False for load in context.loads if load.stats.cut_short and load not in fresh}
+    habit = {load.stats.line_break for load in context.source.loads if not load.stats.cut_short}
+    habit |= {False for load in context.source.loads if load.stats.cut_short and load not in fresh}
     if habit - {None} == {True}:
         [load] = suspects
         message = f"{load.path}: {load.stats.cut_short}. Earlier files ended with one"
@@ -131,8 +131,8 @@ def _cut_short(context: CheckContext) -> Iterator[Doubt]:
 
 def _drains_and_fills(loss: Loss) -> bool:
     """True of an undated snapshot that still has rows, and has often fallen before. `volume` knows by how much."""
-    if loss.by_day or not loss.after.get(None) or len(loss.context.active_loads) != 1:
+    if loss.by_day or not loss.after.get(None) or len(loss.context.source.active_loads) != 1:
         return False
-    counts = [load.stats.rows for load in loss.context.loads[-RECENT_SNAPSHOTS:-1]]
+    counts = [load.stats.rows for load in loss.context.source.loads[-RECENT_SNAPSHOTS:-1]]
     least, most = MILD_FALL
     return sum(least * before < after < most * before for before, after in pairwise(counts)) >= FEWEST_FALLS

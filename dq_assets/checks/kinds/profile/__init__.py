@@ -92,7 +92,7 @@ class ProfileCheck(Check):
     def _of_a_snapshots_new_days(self, context: CheckContext) -> Verdict:
         """One day is lost in a snapshot of years. Rows fill in with age, so it is compared with days as they came."""
         # How the days looked when they came cannot be measured again, so it outlasts an edit of the check.
-        known = (context.memory or context.memory_before_edit or {}).get(NEW_DAYS) or {}
+        known = (context.memory or context.past.memory_before_edit or {}).get(NEW_DAYS) or {}
         if known.get("event_time", self.event_time) != self.event_time:
             known = {}
         days, today = set(filter(None, context.rows.counts)), context.last_day
@@ -188,7 +188,7 @@ class ProfileCheck(Check):
         )
 
     def new_judge(self, context: CheckContext, past: dict[int, Past]) -> ProfileJudge:
-        restarts = {normal.segment: int(normal.value.rpartition(" ")[2]) for normal in context.new_normals}
+        restarts = {normal.segment: int(normal.value.rpartition(" ")[2]) for normal in context.past.new_normals}
         measures = set[ColumnStatistic]().union(*(one.profile.values for one in past.values()))
         sensitive = cache(quoting.current().sensitive)  # A column may have been marked since.
         for measure in (m for m in measures if m.label and sensitive(m.label.partition("=")[0])):
@@ -227,14 +227,16 @@ class ProfileCheck(Check):
         """From bronze, where each is whole. A snapshot in parts is judged as one. A watched table is its last one."""
         in_place = context.engine.is_remote
         seen: dict[str, list[Any]] = dict(memory.get("deliveries", {}))
-        standing = {load.content for load in context.loads}
+        standing = {load.content for load in context.source.loads}
         for content in seen.keys() - standing:
             judge.past.pop(seen.pop(content)[0], None)
-        in_parts = self.whole_table and len(context.active_loads) > 1
+        in_parts = self.whole_table and len(context.source.active_loads) > 1
         if in_place or in_parts or (self.whole_table and memory):
-            groups = [context.active_loads]
+            groups = [context.source.active_loads]
         else:
-            groups = [(load,) for load in (context.loads if self.whole_table else context.active_loads)[-KEPT:]]
+            groups = [
+                (load,) for load in (context.source.loads if self.whole_table else context.source.active_loads)[-KEPT:]
+            ]
         groups = [group for group in groups if any(load.content not in seen for load in group)]
 
         first = max((turn for turn, _ in seen.values()), default=0) + 1
@@ -307,16 +309,18 @@ class ProfileCheck(Check):
             return set(map(date.fromordinal, positions))
         turns = set(positions)
         contents = {content for content, (turn, _) in memory["deliveries"].items() if turn in turns}
-        loads = [load for load in context.loads if load.content in contents]
+        loads = [load for load in context.source.loads if load.content in contents]
         return {max(load.stats.days, default=context.calendar.business_day(load.landed)) for load in loads}
 
     def _is_news(self, context: CheckContext, at: int, memory: Mapping[str, Any]) -> bool:
         """When the check is new to a table, what is already being served only gives its baseline."""
-        if context.memory or any(held.message.startswith(f"{self._place(at, memory)}: ") for held in context.held_by):
+        if context.memory or any(
+            held.message.startswith(f"{self._place(at, memory)}: ") for held in context.past.held_by
+        ):
             return True
         if self.by_delivery:
-            unserved = context.origin.fresh if context.served else context.active_loads[-1:]
-            waiting = {load.content for load in unserved} & {load.content for load in context.active_loads}
+            unserved = context.source.fresh if context.served else context.source.active_loads[-1:]
+            waiting = {load.content for load in unserved} & {load.content for load in context.source.active_loads}
             return any(turn == at and content in waiting for content, (turn, _) in memory["deliveries"].items())
         day = date.fromordinal(at)
         return not context.served or context.served.counts.get(day, 0) < context.rows.counts.get(day, 0)

@@ -121,7 +121,9 @@ class Reconcile(Declared):
         moved_on = memory and newest.isoformat() > memory.get("compared", memory["through"]) and not verdict.skipped
         if not verdict.findings and not moved_on:
             verdict = self._left_behind(context, ours, other, newest) or verdict
-        unreleased = (f for f in verdict.findings if ReleasedFinding(self.name, *f.identity) not in context.released)
+        unreleased = (
+            f for f in verdict.findings if ReleasedFinding(self.name, *f.identity) not in context.past.released
+        )
         still = sorted({f.day.isoformat() for f in unreleased if f.day}) if self.on_fail == "warn" and memory else []
         memory = {"through": last.isoformat(), "compared": newest.isoformat(), "differing": still}
         return replace(verdict, memory=memory, judged_days=frozenset(days))

@@ -29,7 +29,7 @@ NEARLY_ALL = 0.8
 
 
 def overlaps(context: CheckContext) -> Verdict:
-    if context.delivered is None or not any(context.rows.counts.get(day) for day in context.days):
+    if context.source.delivered is None or not any(context.rows.counts.get(day) for day in context.days):
         return Verdict.skip("no row was written")
     days = _in_several(context, context.days)
     found = _with_equal_rows(context, days)
@@ -38,7 +38,7 @@ def overlaps(context: CheckContext) -> Verdict:
         found = dict(_with_other_amounts(context, days))
     findings = tuple(block(f"{later} repeats {earlier}: {said}") for (later, earlier), said in found.items())
     remedy = replace_or_reject(list(found)[-1][0]) if found else ""
-    if not found and (doubled := next((x for x in context.origin.fresh if _is_doubled(context, x)), None)):
+    if not found and (doubled := next((x for x in context.source.fresh if _is_doubled(context, x)), None)):
         findings = (block(f"{doubled.path} has each of its rows twice"),)
         reject = f'dq reject {shlex.quote(doubled.path)} --content {doubled.content[:8]} --reason "..."'
         remedy = f"If all rows count, say `same_day: adds`. Otherwise have it sent again, and: {reject}"
@@ -57,8 +57,8 @@ def overlaps(context: CheckContext) -> Verdict:
 
 def counted_twice(context: CheckContext) -> Iterator[Doubt]:
     """Among the loads that an earlier release took in, which let short overlaps pass."""
-    old = tuple(load for load in context.active_loads if load not in context.origin.fresh)
-    context = replace(context, origin=replace(context.origin, fresh=old))
+    old = tuple(load for load in context.source.active_loads if load not in context.source.fresh)
+    context = replace(context, source=replace(context.source, fresh=old))
     days = _in_several(context, context.rows.counts)
     found = dict(_with_other_amounts(context, days)) | _with_equal_rows(context, days)
     paths = {load.path for load in old}
@@ -69,7 +69,7 @@ def counted_twice(context: CheckContext) -> Iterator[Doubt]:
 
 
 def _in_several(context: CheckContext, days: Collection[Day]) -> set[Day]:
-    loads = Counter(day for load in context.active_loads for day in load.stats.by_day)
+    loads = Counter(day for load in context.source.active_loads for day in load.stats.by_day)
     return {day for day in days if loads[day] > 1}
 
 
@@ -89,7 +89,7 @@ def _are_the_same_records(context: CheckContext, loads: Sequence[Load], day: Day
     """Equal rows are no chance if each file has a record once, and records that are in both have equal amounts too."""
     if loads[-1].path.startswith(PULLED):  # A pull leaves out the rows that came before.
         return False
-    if not any(load in context.origin.fresh for load in loads):
+    if not any(load in context.source.fresh for load in loads):
         return False
     columns = _columns(context)
     is_all_that_came = identical > 1 and identical == min(load.stats.by_day[day] for load in loads)
@@ -114,7 +114,7 @@ def _has_an_identifier(context: CheckContext, loads: Sequence[Load]) -> bool:
 
 def _is_doubled(context: CheckContext, load: Load) -> bool:
     """As when an export is written twice into one file. It is counted only if each of its days has an even count."""
-    if load not in context.active_loads or load.path.startswith(PULLED) or load.stats.rows <= 2 * BY_CHANCE:
+    if load not in context.source.active_loads or load.path.startswith(PULLED) or load.stats.rows <= 2 * BY_CHANCE:
         return False
     if any(rows % 2 for rows in load.stats.by_day.values()):
         return False
@@ -124,9 +124,9 @@ def _is_doubled(context: CheckContext, load: Load) -> bool:
 
 
 def _rows_of(context: CheckContext, loads: Sequence[Load]) -> Sql:
-    assert context.delivered
+    assert context.source.delivered
     days = {day for load in loads for day in load.stats.by_day}
-    return where(context.delivered(days), one_of(name(DELIVERY), [load.content for load in loads]))
+    return where(context.source.delivered(days), one_of(name(DELIVERY), [load.content for load in loads]))
 
 
 def _columns(context: CheckContext) -> Columns:
@@ -134,8 +134,8 @@ def _columns(context: CheckContext) -> Columns:
 
 
 def _sides(context: CheckContext, loads: Sequence[Load], day: Day) -> list[Sql]:
-    assert context.delivered
-    return [where(context.delivered([day]), one_of(name(DELIVERY), [load.content])) for load in loads]
+    assert context.source.delivered
+    return [where(context.source.delivered([day]), one_of(name(DELIVERY), [load.content])) for load in loads]
 
 
 def _count_shared(context: CheckContext, sides: Sequence[Sql], identity: Sequence[str]) -> int:
@@ -145,7 +145,7 @@ def _count_shared(context: CheckContext, sides: Sequence[Sql], identity: Sequenc
 def _with_other_amounts(context: CheckContext, days: Collection[Day]) -> Iterator[tuple[tuple[str, str], str]]:
     """Files that have the same records of a day, as far as all but their numbers tell."""
     columns = _columns(context)
-    pairs = ((new.path, old.path) for new in context.origin.fresh for old in context.active_loads)
+    pairs = ((new.path, old.path) for new in context.source.fresh for old in context.source.active_loads)
     has_a_namesake = (new != old and is_named_after(new, old) for new, old in pairs)
     if context.day_column or TIMESTAMP not in columns.values() or not any(has_a_namesake):
         days = set(days) - {None}
@@ -172,14 +172,14 @@ def _in_both(
     context: CheckContext, days: Collection[Day], columns: Sequence[str]
 ) -> Iterator[tuple[Load, Load, Day, int]]:
     """For two deliveries and a day, how many rows agree in these columns."""
-    assert context.delivered
+    assert context.source.delivered
     query = (
         "with counted as (select {d} as d, {day} as day, hash({c}) as h, count(*) as n from {r} group by 1, 2, 3)"
         " select a.d, b.d, a.day, sum(least(a.n, b.n)) from counted as a join counted as b on a.h = b.h and a.d < b.d"
         " group by 1, 2, 3 order by 3, 1, 2"
     )
-    rank = {load.content: n for n, load in enumerate(context.active_loads)}
-    text = sql(query, d=name(DELIVERY), day=name(DAY), c=names(columns), r=context.delivered(days))
+    rank = {load.content: n for n, load in enumerate(context.source.active_loads)}
+    text = sql(query, d=name(DELIVERY), day=name(DAY), c=names(columns), r=context.source.delivered(days))
     for *contents, day, shared in context.engine.rows(text) if days else ():
-        first, second = (context.active_loads[n] for n in sorted(rank[content] for content in contents))
+        first, second = (context.source.active_loads[n] for n in sorted(rank[content] for content in contents))
         yield first, second, day, int(shared)

@@ -22,7 +22,7 @@ class SourceUnique(Unique):
     same_day: str | None = None
 
     def is_due(self, context: CheckContext) -> bool:
-        return bool(context.days or context.origin.ambiguities or self._faulty(context))
+        return bool(context.days or context.source.ambiguities or self._faulty(context))
 
     def judge(self, context: CheckContext) -> Verdict:
         if faulty := self._faulty(context):
@@ -36,12 +36,12 @@ class SourceUnique(Unique):
                 sample=faults[0].sample,
                 remedy=remedy_for(faulty[0]),
             )
-        if ambiguities := context.origin.ambiguities:
+        if ambiguities := context.source.ambiguities:
             findings = tuple(block(ambiguity.message, segment=ambiguity.path) for ambiguity in ambiguities)
             return Verdict(findings, numbers=Numbers(len(ambiguities), high=0), remedy=ambiguities[0].remedy)
         if self.load.appends and not self.key:
             return Verdict.skip("no key is declared, and `same_day` is") if self.same_day else overlaps(context)
-        if self.load.appends or (self.load.whole_table and len(context.active_loads) > 1):
+        if self.load.appends or (self.load.whole_table and len(context.source.active_loads) > 1):
             verdict = super().judge(context)
             return self._naming_files(verdict, context) if verdict.findings else verdict
         rows = sum(context.rows.counts.get(day, 0) for day in context.days)
@@ -51,18 +51,18 @@ class SourceUnique(Unique):
         return Verdict(summary=summary, numbers=Numbers(0, high=0), passed_records=rows, failed_records=0)
 
     def _faulty(self, context: CheckContext) -> list[Load]:
-        loads = context.active_loads if self.load.whole_table else context.loads
+        loads = context.source.active_loads if self.load.whole_table else context.source.loads
         return [load for load in loads if load.stats.key_fault]
 
     def _naming_files(self, verdict: Verdict, context: CheckContext) -> Verdict:
         """Silver does not say where a row came from, so the repeated keys are looked up in bronze."""
-        assert context.delivered
-        written = with_keys(context.delivered(context.rows.counts.keys()), self.key, context.written())
+        assert context.source.delivered
+        written = with_keys(context.source.delivered(context.rows.counts.keys()), self.key, context.written())
         repeats = with_keys(written, self.key, repeated(written, self.key))
         found = {
             row[0] for row in context.engine.rows(sql("select distinct {d} from {r}", d=name(DELIVERY), r=repeats))
         }
-        if not (paths := [load.path for load in reversed(context.loads) if load.content in found]):
+        if not (paths := [load.path for load in reversed(context.source.loads) if load.content in found]):
             return verdict
         [finding] = verdict.findings
         message = f"{finding.message}. The rows are in {phrases.some(paths, separator=', ')}"

@@ -58,7 +58,7 @@ class Volume(Check):
         of_days = replace(context, memory=memory.get(DAYS))
         if self._is_an_undated_flow(context):
             verdict = ByLandingDay(self.settings, of_days).verdict()
-            newest = max(load.rank for load in context.loads)
+            newest = max(load.rank for load in context.source.loads)
             return replace(verdict, memory={"through": newest, "tallies": [], DAYS: verdict.memory})
         verdict = judge_deliveries(self.settings, self.load.whole_table, self.parts, context)
         if not self.dated or not verdict.memory:
@@ -86,7 +86,7 @@ class Volume(Check):
         return replay_deliveries(self.name, self.settings, self.load.whole_table, context)
 
     def _is_an_undated_flow(self, context: CheckContext) -> bool:
-        return not self.load.whole_table and flows(context.active_loads)
+        return not self.load.whole_table and flows(context.source.active_loads)
 
 
 def _together(of_snapshot: Verdict, of_days: Verdict) -> Verdict:

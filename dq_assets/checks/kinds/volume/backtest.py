@@ -41,11 +41,11 @@ def replay_days(check: str, table: ByDay) -> Backtest:
 
 def replay_deliveries(check: str, stated: VolumeSettings, snapshot: bool, context: CheckContext) -> Backtest:
     """In total only: the segments of a snapshot are gone once the next has replaced it."""
-    loads = context.loads
+    loads = context.source.loads
     tallies = [DeliveryCount(load.rank, {TOTAL: load.stats.rows}, {}) for load in loads]
 
     def under(settings: VolumeSettings) -> list[Judged]:
-        judge = DeliveryJudge.over(tallies, settings, snapshot, context.new_normals)
+        judge = DeliveryJudge.over(tallies, settings, snapshot, context.past.new_normals)
         return [one for at in range(len(loads)) for one in judge.delivery(at)]
 
     return _volume(

@@ -93,7 +93,7 @@ class ByDay:
 
     def judge_of(self, counts: Counts, marks: dict[tuple[str, int], DayOutcome] | None = None) -> DayJudge:
         context = self.context
-        normals = [replace(one, day=one.day and self._dated(one.day)) for one in context.new_normals]
+        normals = [replace(one, day=one.day and self._dated(one.day)) for one in context.past.new_normals]
         judge = DayJudge.over(counts, self.settings, context.calendar, context.watermarks.excused, marks, normals)
         return replace(judge, every_day_has_rows=self.every_day_has_rows, shape=self._shape)
 
@@ -141,7 +141,7 @@ class ByDay:
 
     def _is_well_under_way(self, events: within_day.SoFar) -> bool:
         shares = [rows / self.totals[at] for at, rows in events.at_least.items()]
-        return bool(self.context.loads and shares) and median(shares) >= WELL_UNDER_WAY
+        return bool(self.context.source.loads and shares) and median(shares) >= WELL_UNDER_WAY
 
     def _landed(self, newest: int) -> within_day.Landed:
         calendar, landed = self.context.calendar, defaultdict(list)
@@ -183,7 +183,7 @@ class ByDay:
         return True
 
     def _loads(self) -> Sequence[Load]:
-        return self.context.loads
+        return self.context.source.loads
 
     def _rows_of(self, load: Load, day: date) -> int:
         return load.stats.days.get(day, 0)

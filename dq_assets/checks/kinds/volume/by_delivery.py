@@ -29,16 +29,18 @@ def flows(loads: Sequence[Load], fewest_hours: int = FEWEST_HOURS) -> bool:
 
 
 def judge_deliveries(settings: VolumeSettings, snapshot: bool, parts: int, context: CheckContext) -> Verdict:
-    if not context.loads:
+    if not context.source.loads:
         return Verdict.skip("nothing has been delivered")
     calendar = context.calendar
-    newest = _as_one(context.active_loads) if snapshot and context.active_loads else context.loads[-1]
-    earlier = [load for load in context.loads if load.rank != newest.rank]
+    newest = (
+        _as_one(context.source.active_loads) if snapshot and context.source.active_loads else context.source.loads[-1]
+    )
+    earlier = [load for load in context.source.loads if load.rank != newest.rank]
     memory = context.memory or {"through": -1, "tallies": []}
     known = {
         tally["place"]: DeliveryCount(tally["place"], tally["rows"], tally["marks"]) for tally in memory["tallies"]
     }
-    standing = {newest.rank} if snapshot else {load.rank for load in context.active_loads}
+    standing = {newest.rank} if snapshot else {load.rank for load in context.source.active_loads}
     # A delivery that was replaced before it got through the gate is neither judged nor part of a baseline.
     loads = [
         load
@@ -52,8 +54,8 @@ def judge_deliveries(settings: VolumeSettings, snapshot: bool, parts: int, conte
     if snapshot and settings.by and newest.rank not in known:
         rows = context.with_quarantined(set(context.counts_with_quarantined()))
         tallies[-1].rows.update(count_segments(context.engine, rows, settings.by).get(None, {}))
-    judge = DeliveryJudge.over(tallies, settings, snapshot, context.new_normals)
-    judge.flows = flows(context.loads, FEWEST_HOURS // 2) and not context.engine.is_remote
+    judge = DeliveryJudge.over(tallies, settings, snapshot, context.past.new_normals)
+    judge.flows = flows(context.source.loads, FEWEST_HOURS // 2) and not context.engine.is_remote
 
     def judged_at(segment: str, at: int) -> Judged:
         one = judge.judge(segment, at)
@@ -77,7 +79,7 @@ def judge_deliveries(settings: VolumeSettings, snapshot: bool, parts: int, conte
         {"place": tally.rank, "rows": tally.rows, "marks": tally.marks}
         for tally in tallies[-(SPREAD_OVER + LOOKBACK) :]
     ]
-    memory = {"through": max(load.rank for load in context.loads), "tallies": kept}
+    memory = {"through": max(load.rank for load in context.source.loads), "tallies": kept}
     headline = judged_at(TOTAL, len(loads) - 1)
     verdict = verdict_of(judged, headline, finding, lambda one: calendar.business_day(loads[one.at].landed))
     return replace(verdict, memory=memory)

@@ -37,7 +37,7 @@ class ByLandingDay(ByDay):
 
     def _loads(self) -> Sequence[Load]:
         """Less those of the first day, which is seldom a whole one, and may hold all of history."""
-        loads = self.context.active_loads
+        loads = self.context.source.active_loads
         calendar = self.context.calendar
         second = calendar.start_of(calendar.day_of(min(load.landed for load in loads)) + timedelta(1))
         return [load for load in loads if load.landed >= second]
@@ -52,7 +52,7 @@ class ByLandingDay(ByDay):
         return load.stats.rows
 
     def _unfinished(self, last: int) -> frozenset[date]:
-        return frozenset(self.context.calendar.business_day(load.landed) for load in self.context.origin.fresh)
+        return frozenset(self.context.calendar.business_day(load.landed) for load in self.context.source.fresh)
 
     def _finding(self, one: Judged) -> Finding:
         finding = super()._finding(one)

@@ -16,7 +16,7 @@ class WatchedFreshness(Freshness):
     allows_null: bool = False
 
     def judge(self, context: CheckContext) -> Verdict:
-        if self.event_time is None or context.standing is None:
+        if self.event_time is None or context.source.standing is None:
             return Verdict.skip("the table has no `event_time`")
         counts, today = context.rows.counts, context.calendar.day_of(context.now)
         if (undated := counts.get(None, 0)) and not self.allows_null:
@@ -34,14 +34,14 @@ class WatchedFreshness(Freshness):
         reach = (
             f"its rows reach {newest}" if newest else "every row is dated in the future" if counts else "it has no rows"
         )
-        if self.arrives and (unmet := context.standing.unmet):
+        if self.arrives and (unmet := context.source.standing.unmet):
             findings = tuple(self._unmet(context, self.arrives, deadline, reach) for deadline in unmet)
             numbers = minutes_late(self.arrives, context.now - unmet[0].at)
             waits = not self.arrives.optional and not self.arrives.every  # Nothing awaits a stream's next row.
             return Verdict(findings, numbers=numbers, waits=waits, remedy=LOAD_IT)
         if newest is None:
             return Verdict((block(reach, today),), remedy=LOAD_IT)
-        if pace := context.standing.pace:
+        if pace := context.source.standing.pace:
             message = f"{reach}, {phrases.count(pace.age, 'day')} ago; up to {pace.allowed} is usual"
             behind = (Finding(Outcome.WARN, message, value=f"{BEHIND} {newest}"),) if pace.behind else ()
             remedy = f"{LOAD_IT}, or say when it is due with `arrives`. If it has ended, release it"

@@ -18,7 +18,7 @@ class WatchedLoss(LossCheck):
 
     def judge(self, context: CheckContext) -> Verdict:
         memory: dict[str, Any] = {**(context.memory or {}), "day": context.business_day.isoformat()}
-        if not context.observed or not (before := context.observed.counts):
+        if not context.measured.observed or not (before := context.measured.observed.counts):
             return replace(Verdict.skip("no rows have been seen before"), memory=memory)
         after = context.rows.counts
         days = shrunk(before, after, by_day=bool(context.day_column))

@@ -20,10 +20,12 @@ class WatchedSchema(Schema):
         return True
 
     def judge(self, context: CheckContext) -> Verdict:
-        now = context.declared
-        if not context.observed:
+        now = context.measured.declared
+        if not context.measured.observed:
             return Verdict.skip(f"its {phrases.count(len(now), 'column')} will be what later runs compare with")
-        findings = sorted(changes(context.observed.columns, now), key=lambda finding: -finding.outcome.severity)
+        findings = sorted(
+            changes(context.measured.observed.columns, now), key=lambda finding: -finding.outcome.severity
+        )
         summary = f"{phrases.count(len(now), 'column')}, as before"
         return Verdict(tuple(findings), summary, remedy="Have the table's owner put it back, or mend what reads it")
 

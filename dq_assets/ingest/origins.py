@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dq_assets.core.landings import Arrival
-from dq_assets.ingest.database.landing import DatabaseLanding
 from dq_assets.ingest.landing import FileLanding, InboxLanding, Intake, Landing
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze
@@ -20,6 +19,8 @@ def landing_of(table: Bronze, project: Project) -> Landing:
     if table.source.asset:
         return InboxLanding.of(table, project.warehouse)
     if table.source.database:
+        from dq_assets.ingest.database.landing import DatabaseLanding
+
         return DatabaseLanding(table, LocalFolder(project.folder), table.source.database)
     return FileLanding(table, *landing(table.source.files, project.folder))
 
@@ -41,5 +42,7 @@ class SealedLanding(Landing):
 
     def credited(self, arrivals: Sequence[Arrival]) -> tuple[Arrival, ...]:
         if database := self.table.source.database:
+            from dq_assets.ingest.database.landing import DatabaseLanding
+
             return DatabaseLanding(self.table, self.folder, database).credited(arrivals)
         return tuple(arrivals)

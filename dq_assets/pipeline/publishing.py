@@ -1,20 +1,24 @@
-"""Delta commits of stored tables, and the files that a version is made of."""
+"""Delta commits of stored tables, and the files that a version is made of.
 
+A Delta log that is damaged is written again, since the state knows all that it must say.
+"""
+
+import logging
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 from dq_assets.core.errors import Damaged, DqError
 from dq_assets.core.names import TableName
 from dq_assets.pipeline.archive_integrity import require_none_forgotten
-from dq_assets.pipeline.delta_logs import delta_tables, sound_log
 from dq_assets.pipeline.gate.pending import confirm, propose
 from dq_assets.project.project import Project
 from dq_assets.state.store import State
 from dq_assets.state.versions import Pending, Version
 from dq_assets.storage.archive import digest_of
-from dq_assets.storage.delta import DeltaLog
+from dq_assets.storage.delta import DamagedLog, DeltaLog
+from dq_assets.storage.snapshot import Snapshot
 from dq_assets.storage.warehouse import Warehouse
 
 CATCH_UP = (
@@ -173,3 +177,39 @@ def _commit_quarantines(warehouse: Warehouse, state: State, versions: Iterable[V
     for version in versions:
         if version.snapshots.quarantined and not warehouse.scratch:
             _commit_unless_done(warehouse, state, version, version.table.in_layer("quarantine"))
+
+
+def delta_tables(version: Version) -> dict[TableName, Snapshot]:
+    """The table itself, and its quarantine if it has one."""
+    parts = {version.table: version.snapshots.rows, version.table.in_layer("quarantine"): version.snapshots.quarantined}
+    return {table: snapshot for table, snapshot in parts.items() if snapshot}
+
+
+def sound_log(warehouse: Warehouse, state: State, table: TableName, part: TableName | None = None) -> DeltaLog:
+    """For whoever holds the writer's lock. `part` is the table's quarantine, if that is the log to open."""
+    part = part or table
+    try:
+        return DeltaLog(warehouse, part)
+    except DamagedLog as error:
+        logging.getLogger(__name__).warning("%s. It is written again from the state.", error)
+    state.verifications.save(table, replace(state.verifications.of(table), log_was_damaged=True))
+    _start_again(warehouse, state, state.versions.latest(table), part)
+    return DeltaLog(warehouse, part)
+
+
+def rewrite_logs(warehouse: Warehouse, state: State, served: Version) -> None:
+    """Make each of the version's logs list its files. One that can still be read keeps its history."""
+    for part, snapshot in delta_tables(served).items():
+        with suppress(DamagedLog):
+            DeltaLog(warehouse, part).commit(served.number, snapshot, None)
+            if not DeltaLog(warehouse, part).misdescribes(snapshot):
+                continue
+        _start_again(warehouse, state, served, part)
+
+
+def _start_again(warehouse: Warehouse, state: State, served: Version, part: TableName) -> None:
+    state.still_connected()
+    entries = warehouse.folder.find(warehouse.path_of(part, "_delta_log/*"))
+    warehouse.folder.delete(entry.path for entry in entries)
+    if served.number and (snapshot := delta_tables(served).get(part)):
+        DeltaLog(warehouse, part).commit(served.number, snapshot, None)

@@ -16,7 +16,6 @@ from dq_assets.core.settings import fingerprint
 from dq_assets.engines.dialect import BadSql, Query
 from dq_assets.project.code_fingerprint import of_python, of_sql
 from dq_assets.project.model import ModelSettings
-from dq_assets.project.python_code import PythonCode
 from dq_assets.project.settings import ProjectSettings
 from dq_assets.project.tables import Model, Table
 from dq_assets.project.yaml_file import YamlFile, read_text
@@ -27,6 +26,8 @@ def model_table(name: TableName, path: Path, file: YamlFile, project: ProjectSet
     settings, shown = file.settings(ModelSettings), f"{file.shown.rpartition('/')[0]}/{path.name}"
     code, query, python = read_text(path, shown), None, None
     if path.suffix.lower() == ".py":
+        from dq_assets.project.python_code import PythonCode
+
         inputs = tuple(dict.fromkeys(settings.inputs.values()))
         python = PythonCode.read(code, path, path.parents[shown.count("/")])
         python.check_signature(shown, settings, file)

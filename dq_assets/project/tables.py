@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dq_assets.checks.base import Check
 from dq_assets.checks.row_checks import RowCheck
@@ -15,10 +16,12 @@ from dq_assets.engines.clock import Reads, read_by
 from dq_assets.engines.dialect import Query
 from dq_assets.project.clock_use import clock_sql
 from dq_assets.project.model import ModelSettings
-from dq_assets.project.python_code import PythonCode
 from dq_assets.project.source import SourceSettings
 from dq_assets.project.yaml_file import YamlFile
 from dq_assets.state.results import Recorded
+
+if TYPE_CHECKING:
+    from dq_assets.project.python_code import PythonCode
 
 RETRY = timedelta(minutes=10)
 """How soon a table in a database is tried again, after it has failed or had to wait."""
@@ -381,7 +384,7 @@ class Model(Table):
     path: Path
     query: Query | None
     """None for a pandas model."""
-    python: PythonCode | None
+    python: "PythonCode | None"
     by_day: dict[TableName, str]
     """The inputs that are read for the days being built only, each with its day column."""
 

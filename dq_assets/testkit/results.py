@@ -1,12 +1,61 @@
-"""What `dq test` found."""
+"""What `dq test` found, such as the rows left over when those expected are paired with those that came."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
 from dq_assets.core.names import TableName
-from dq_assets.testkit.matching import Mismatch
-from dq_assets.testkit.rows import Rows
+from dq_assets.testkit.rows import Row, Rows
+from dq_assets.testkit.values import alike
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """A row on one side only, or two that are evidently the same row with other values."""
+
+    expected: Row | None
+    actual: Row | None
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that differ, if there are two rows."""
+        return _differing(self.expected, self.actual) if self.expected and self.actual else []
+
+
+def mismatches(expected: Sequence[Row], actual: Sequence[Row]) -> list[Mismatch]:
+    """In any order, and only on the columns that each expected row names."""
+    taken = _pair_up(expected, actual)
+    extra = [row for n, row in enumerate(actual) if n not in taken]
+    found = []
+    for row in (expected[n] for n in sorted(set(range(len(expected))) - set(taken.values()))):
+        nearest = min(range(len(extra)), key=lambda n: len(_differing(row, extra[n])), default=None)
+        found.append(Mismatch(row, None if nearest is None else extra.pop(nearest)))
+    return found + [Mismatch(None, row) for row in extra]
+
+
+def _pair_up(expected: Sequence[Row], actual: Sequence[Row]) -> dict[int, int]:
+    """For each actual row that has one, its expected row. A vague row gives way to one that has no other match."""
+    taken: dict[int, int] = {}
+    free = list(range(len(actual)))
+
+    def fits(wanted: int, n: int) -> bool:
+        return all(alike(value, actual[n].get(column)) for column, value in expected[wanted].items())
+
+    for newcomer in range(len(expected)):
+        # Each entry is an expected row that seeks a match, with the moves that become possible if it finds one.
+        seekers: list[tuple[int, dict[int, int]]] = [(newcomer, {})]
+        unasked = dict(taken)
+        for seeker, moves in seekers:
+            if (match := next((n for n in free if fits(seeker, n)), None)) is not None:
+                free.remove(match)
+                taken |= moves | {match: seeker}
+                break
+            seekers += [(unasked.pop(n), moves | {n: seeker}) for n in list(unasked) if fits(seeker, n)]
+    return taken
+
+
+def _differing(expected: Row, actual: Row) -> list[str]:
+    return [column for column, value in expected.items() if not alike(value, actual.get(column))]
 
 
 class Grade(StrEnum):

@@ -11,9 +11,8 @@ from dq_assets.pipeline.connections import open_engine
 from dq_assets.pipeline.schema_inference import validated_columns
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Model
-from dq_assets.testkit.cases.fixtures import Fixture
 from dq_assets.testkit.cases.reading import Case, case_files, read_cases
-from dq_assets.testkit.cases.running import CaseRunner
+from dq_assets.testkit.cases.running import CaseRunner, Fixture
 from dq_assets.testkit.generator.generator import Generator
 from dq_assets.testkit.properties.search import Search
 from dq_assets.testkit.results import CaseResult, ModelResult

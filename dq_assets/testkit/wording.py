@@ -7,8 +7,7 @@ from zoneinfo import ZoneInfo
 from dq_assets.core import phrases
 from dq_assets.core.names import TableName
 from dq_assets.project.yaml_file import quoted
-from dq_assets.testkit.matching import Mismatch
-from dq_assets.testkit.results import Breach, CaseResult, Grade, ModelResult, PropertyResult
+from dq_assets.testkit.results import Breach, CaseResult, Grade, Mismatch, ModelResult, PropertyResult
 from dq_assets.testkit.rows import Rows
 from dq_assets.testkit.values import as_text
 

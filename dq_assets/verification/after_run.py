@@ -3,9 +3,8 @@
 from dataclasses import replace
 
 from dq_assets.core.names import TableName
-from dq_assets.pipeline.delta_logs import rewrite_logs
 from dq_assets.pipeline.outcomes import STORAGE
-from dq_assets.pipeline.publishing import sizes_of
+from dq_assets.pipeline.publishing import rewrite_logs, sizes_of
 from dq_assets.pipeline.restoring import delete_damaged_files
 from dq_assets.pipeline.run_context import Run
 from dq_assets.state.verifications import Repair, Verification

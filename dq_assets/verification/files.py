@@ -1,4 +1,7 @@
-"""Served and archived files, against their recorded sizes and digests."""
+"""A table's storage, against the record.
+
+Served and archived files must have their recorded sizes and digests, and a Delta reader must see the served version.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -7,16 +10,22 @@ from functools import cached_property
 from dq_assets.core import phrases
 from dq_assets.core.days import Day
 from dq_assets.core.deliveries import Delivery
+from dq_assets.core.errors import QueryError
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Outcome
+from dq_assets.core.sql import empty
 from dq_assets.ingest.origins import landing_of
 from dq_assets.pipeline import archive_integrity
 from dq_assets.pipeline.planning.bronze import standing_deliveries
-from dq_assets.pipeline.publishing import missing_files, sizes_of
+from dq_assets.pipeline.publishing import CATCH_UP, ahead_of_the_state, delta_tables, missing_files, sizes_of
 from dq_assets.pipeline.run_context import Run
 from dq_assets.state.verifications import DAMAGED, FileDigest, Repair
+from dq_assets.state.versions import Version
 from dq_assets.storage.archive import archive, archive_path, digest_of, is_archived
+from dq_assets.storage.delta import DamagedLog, DeltaLog
+from dq_assets.storage.snapshot import Snapshot
 from dq_assets.verification.findings import Difference, TableVerification
+from dq_assets.verification.rows import Sides
 from dq_assets.verification.turns import files_due
 
 
@@ -133,3 +142,35 @@ class TableFiles:
     @cached_property
     def _recorded(self) -> dict[str, FileDigest]:
         return self.run.state.file_digests.of(self.table)
+
+
+def log_differences(served: Version, run: Run) -> Iterator[Difference]:
+    for part, snapshot in delta_tables(served).items():
+        try:
+            log = DeltaLog(run.project.warehouse, part)
+            listed, is_misleading = log.files(), log.misdescribes(snapshot)
+        except DamagedLog as error:
+            yield Difference(str(error), Repair(rewrite_log=True))
+            continue
+        if log.version and not is_misleading and _gives_the_same_rows(part, listed, snapshot, run):
+            continue
+        if log.version > served.number:
+            yield Difference(ahead_of_the_state(log, served), remedy=CATCH_UP)
+        else:
+            message = f"the Delta log of {part} does not list the rows of version {served.number}"
+            yield Difference(message, Repair(rewrite_log=True))
+
+
+def _gives_the_same_rows(part: TableName, listed: dict[str, int], snapshot: Snapshot, run: Run) -> bool:
+    """After someone has run OPTIMIZE, the log rightly lists other files."""
+    if listed == {file.name: file.size for file in snapshot.files}:
+        return True
+    warehouse, columns = run.project.warehouse, snapshot.columns
+    if not listed.items() <= warehouse.folder.sizes(warehouse.path_of(part)).items():
+        return False
+    paths = [warehouse.locate(part, name) for name in listed]
+    seen = run.engine.scan(paths, columns) if paths else empty(columns)
+    try:
+        return not Sides(run.engine, seen, run.relation(part, snapshot).all(), columns, None).differing_days()
+    except QueryError:
+        return False

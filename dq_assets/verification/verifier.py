@@ -19,10 +19,9 @@ from dq_assets.state.database import Busy
 from dq_assets.state.verifications import Repair, Rotation, Verification
 from dq_assets.verification.comparisons import comparisons_of
 from dq_assets.verification.comparisons.base import Comparison, NotComparable, OptsOut
-from dq_assets.verification.files import TableFiles
+from dq_assets.verification.files import TableFiles, log_differences
 from dq_assets.verification.findings import Difference, TableVerification
 from dq_assets.verification.incidents import breakdown
-from dq_assets.verification.logs import log_differences
 from dq_assets.verification.turns import WHOLE, Span, days_a_round, next_turn
 
 

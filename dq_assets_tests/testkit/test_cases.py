@@ -7,7 +7,7 @@ from textwrap import dedent
 import pytest
 
 from dq_assets.project.yaml_file import YamlFile
-from dq_assets.testkit.matching import mismatches
+from dq_assets.testkit.results import mismatches
 from dq_assets.testkit.wording import as_yaml
 from dq_assets_tests.testkit.projects import KEEPS, results, sources
 

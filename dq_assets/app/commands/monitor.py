@@ -16,7 +16,6 @@ from dq_assets.core.results import CheckResult, Outcome
 from dq_assets.oncall import failures, incidents, liveness, sla
 from dq_assets.oncall.clock_skew import forget_the_future
 from dq_assets.oncall.context import OnCallContext
-from dq_assets.oncall.diagnosis import model
 from dq_assets.oncall.last_run import readable
 from dq_assets.oncall.lost_closes import read_lost_closes
 from dq_assets.oncall.outbox_sender import close_channel_incidents, send
@@ -149,6 +148,8 @@ def _ping(project: Project) -> list[str]:
 def _diagnose(oncall: OnCallContext) -> list[str]:
     if not (settings := oncall.settings.diagnosis):
         return []
+    from dq_assets.oncall.diagnosis import model
+
     deadline = time.monotonic() + DIAGNOSING
     while (left := deadline - time.monotonic()) > DIAGNOSING / 2 and (incident := model.next_to_explain(oncall)):
         if problem := model.explain(oncall, settings, incident, left):

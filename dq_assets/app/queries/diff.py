@@ -4,8 +4,7 @@ from datetime import UTC, datetime
 
 from dq_assets.core.listener import Listener
 from dq_assets.project.project import Project
-from dq_assets.testkit.diff.building import build_both, edited_tables
-from dq_assets.testkit.diff.changes import TableDiff, table_diff
+from dq_assets.testkit.diff.changes import TableDiff, build_both, edited_tables, table_diff
 from dq_assets.testkit.diff.git import project_at
 from dq_assets.testkit.scratch import open_scratch
 

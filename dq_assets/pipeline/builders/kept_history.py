@@ -11,10 +11,9 @@ from dq_assets.engines.base import Engine
 from dq_assets.engines.queries import Columns
 from dq_assets.pipeline.builders.build import Build
 from dq_assets.pipeline.builders.staged import BuiltRows
-from dq_assets.pipeline.delta_logs import delta_tables
 from dq_assets.pipeline.evaluate import Output, evaluate
 from dq_assets.pipeline.planning.model import ModelPlan
-from dq_assets.pipeline.publishing import damaged_files
+from dq_assets.pipeline.publishing import damaged_files, delta_tables
 from dq_assets.project.tables import Model
 from dq_assets.relations.stage import conform
 from dq_assets.state.versions import Version

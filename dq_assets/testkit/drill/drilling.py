@@ -19,8 +19,7 @@ from dq_assets.project.tables import Bronze
 from dq_assets.testkit.comparison import compare
 from dq_assets.testkit.drill.advice import Remedy
 from dq_assets.testkit.drill.faults import Faults
-from dq_assets.testkit.drill.nights import NEVER_RUN, nights_to_rehearse
-from dq_assets.testkit.drill.replay import NightReplay
+from dq_assets.testkit.drill.replay import NEVER_RUN, NightReplay, nights_to_rehearse
 from dq_assets.testkit.scratch import open_scratch
 
 

@@ -13,7 +13,7 @@ from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze, Model
 from dq_assets.relations.parquet import ParquetRelation
 from dq_assets.testkit.drill import advice
-from dq_assets.testkit.drill.nights import DrillTarget
+from dq_assets.testkit.drill.replay import DrillTarget
 from dq_assets.testkit.drill.value_faults import ValueFault, ValueFaults, segments_of
 from dq_assets.testkit.generator.code import words
 from dq_assets.testkit.values import INTEGER_BITS, is_number

@@ -8,11 +8,10 @@ from dq_assets.core.names import DELIVERY, LOADED_AT, SOURCE_FILE, TableName
 from dq_assets.core.sql import sql
 from dq_assets.core.timeline import Step
 from dq_assets.engines.base import Engine
-from dq_assets.pipeline.builders.intervals import Intervals
+from dq_assets.pipeline.builders.history import Intervals
 from dq_assets.project.project import Project
-from dq_assets.testkit.generator.candidates import FIRST_DAY, Candidates, candidates
 from dq_assets.testkit.generator.code import Filter
-from dq_assets.testkit.generator.domain import Domain
+from dq_assets.testkit.generator.domain import FIRST_DAY, Candidates, Domain, candidates
 from dq_assets.testkit.generator.hints import Hints
 from dq_assets.testkit.generator.rules import Rules
 from dq_assets.testkit.rows import Row, Rows

@@ -13,8 +13,7 @@ from dq_assets.engines.base import Engine
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Model
 from dq_assets.testkit.generator.guarantees import context_of, keys_of
-from dq_assets.testkit.matching import mismatches
-from dq_assets.testkit.results import Breach
+from dq_assets.testkit.results import Breach, mismatches
 from dq_assets.testkit.rows import Row, Rows, run_model
 
 BUILDS = "builds"

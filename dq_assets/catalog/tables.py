@@ -156,17 +156,8 @@ def create_days(state: State) -> Sql:
     groups = []
     for table, record in days_of(state.project_tables.owners(), state, latest, state.incidents.unresolved()).items():
         for status, days in record.alike():
-            groups.append(
-                {
-                    "table_name": table,
-                    "days": [day.isoformat() for day in days],
-                    "row_counts": list(map(record.rows_on, days)),
-                    "state": status.state,
-                    "warned": status.warned,
-                    "accepted": status.accepted,
-                    "unjudged": status.unjudged,
-                }
-            )
+            for_each_day = {"days": [day.isoformat() for day in days], "row_counts": list(map(record.rows_on, days))}
+            groups.append(status.as_json() | {"table_name": table} | for_each_day)
     return sql(
         "create or replace table dq_days as select table_name, unnest(days) as day, unnest(row_counts) as row_count,"
         " state, warned, accepted, unjudged from (select unnest(from_json({groups}, {shape}), max_depth := 2))"

@@ -10,8 +10,7 @@ from dq_assets.core.calendar import Calendar
 from dq_assets.core.days import Day
 from dq_assets.core.deadlines import Standing
 from dq_assets.core.decisions import ReleasedFinding
-from dq_assets.core.deliveries import Ambiguity, Load
-from dq_assets.core.landings import Arrival
+from dq_assets.core.deliveries import Ambiguity, Arrival, Load
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Finding
 from dq_assets.core.sql import Sql, union

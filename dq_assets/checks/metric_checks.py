@@ -11,11 +11,10 @@ from math import isfinite
 from dq_assets.checks.backtest import FEWEST_DAYS, QUIET, Alarm, Backtest, quantile
 from dq_assets.checks.base import CEILING, Declared, Expression, OnFail, Verdict
 from dq_assets.checks.context import CheckContext
-from dq_assets.checks.timeline import Timeline, date_columns
+from dq_assets.checks.rows_by_day import RowsByDay, date_columns
 from dq_assets.core import phrases
-from dq_assets.core.calendar import ONE_DAY, Calendar, days_between
+from dq_assets.core.calendar import ONE_DAY, Calendar, days_between, edges_on, in_earlier_months
 from dq_assets.core.decisions import ReleasedFinding
-from dq_assets.core.month_ends import edges_on, in_earlier_months
 from dq_assets.core.results import Finding, Numbers, Outcome
 from dq_assets.core.settings import Names, Settings
 from dq_assets.core.sql import Sql, join, name, sql
@@ -88,13 +87,13 @@ class MetricCheck(Declared):
     def try_out(self, context: CheckContext) -> None:
         context.engine.rows(self._query(self.timeline(context), ()))
 
-    def timeline(self, context: CheckContext) -> Timeline:
+    def timeline(self, context: CheckContext) -> RowsByDay:
         """A table that is built whole has its days in the date column of `by`, or in its only one."""
         rows = context.rows
         dates = date_columns(rows, self.measured.by) or date_columns(rows, rows.columns)
-        return Timeline(rows, rows.day_column or (dates[0] if len(dates) == 1 else None))
+        return RowsByDay(rows, rows.day_column or (dates[0] if len(dates) == 1 else None))
 
-    def measure(self, timeline: Timeline, days: Collection[date]) -> dict[date, Values]:
+    def measure(self, timeline: RowsByDay, days: Collection[date]) -> dict[date, Values]:
         by, values = self._by(timeline), defaultdict[date, Values](dict)
         for day, *segment, value in timeline.rows.engine.rows(self._query(timeline, days)) if days else ():
             values[day][phrases.segment(by, segment)] = value if value is not None and isfinite(value) else None
@@ -116,7 +115,7 @@ class MetricCheck(Declared):
         def stood_out_alike(then: date, point: Point) -> bool:
             if then not in values or self.has_moved(values[then], values[point.day], point.segment):
                 return False
-            return any(one.segment == point.segment and one.outcome is Outcome.BLOCK for one in points(then))
+            return any(past.segment == point.segment and past.outcome is Outcome.BLOCK for past in points(then))
 
         for day in sorted(values.keys() & set(days)):
             occasion = calendar.occasion(day) or ("" if calendar.is_open(day) else "a closed day")
@@ -214,10 +213,10 @@ class MetricCheck(Declared):
         reach = min(self.days_back, day.toordinal() - 1)
         return days_between(day - timedelta(reach), day - ONE_DAY) if reach else []
 
-    def _by(self, timeline: Timeline) -> list[str]:
+    def _by(self, timeline: RowsByDay) -> list[str]:
         return [column for column in self.measured.by if column.lower() != (timeline.column or "").lower()]
 
-    def _query(self, timeline: Timeline, days: Collection[date]) -> Sql:
+    def _query(self, timeline: RowsByDay, days: Collection[date]) -> Sql:
         groups = [timeline.day, *map(name, self._by(timeline))]
         return sql(
             "select {groups}, cast({metric} as double) from {rows} group by {positions}",

@@ -1,6 +1,6 @@
 """Which days are open, which are special, and when a day begins and ends."""
 
-from collections.abc import Container
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cache
@@ -148,3 +148,43 @@ class Calendar:
 def days_between(first: date, last: date) -> list[date]:
     """Both ends included."""
     return [first + timedelta(n) for n in range((last - first).days + 1)]
+
+
+MONTHS_BACK = 4
+Edge = Callable[[date, Calendar], date]
+"""Gives the first or last day of the month in which a day falls. Many feeds have a peak of their own on those."""
+
+
+def _first(day: date, calendar: Calendar) -> date:
+    return day.replace(day=1)
+
+
+def _last(day: date, calendar: Calendar) -> date:
+    return (day.replace(day=28) + timedelta(4)).replace(day=1) - ONE_DAY
+
+
+def _first_working(day: date, calendar: Calendar) -> date:
+    return _working_day(_first(day, calendar), ONE_DAY, calendar)
+
+
+def _last_working(day: date, calendar: Calendar) -> date:
+    return _working_day(_last(day, calendar), -ONE_DAY, calendar)
+
+
+def _working_day(edge: date, step: timedelta, calendar: Calendar) -> date:
+    week = (edge + n * step for n in range(7))
+    return next((day for day in week if day.weekday() < 5 and calendar.is_ordinary(day)), edge)
+
+
+def edges_on(day: date, calendar: Calendar) -> list[Edge]:
+    """A day in mid-month has none. One that is both the first day and the first working day has two."""
+    if 7 < day.day < 22:
+        return []
+    return [edge for edge in (_first, _first_working, _last, _last_working) if edge(day, calendar) == day]
+
+
+def in_earlier_months(edge: Edge, day: date, calendar: Calendar) -> Iterator[date]:
+    """Newest first."""
+    for _ in range(MONTHS_BACK):
+        day = edge(day.replace(day=1) - ONE_DAY, calendar)
+        yield day

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
 from functools import cached_property
+from typing import Any
 
 from dq_assets.core.days import Day, format_spans, parse_spans
 from dq_assets.core.names import TableName
@@ -100,6 +101,17 @@ class DayStatus:
     @property
     def unjudged(self) -> list[str]:
         return self._checks(Mark.UNJUDGED, Mark.UNCHECKED)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "table": self.table,
+            "day": self.day.isoformat(),
+            "row_count": self.row_count,
+            "state": self.state.value,
+            "warned": self.warned,
+            "accepted": self.accepted,
+            "unjudged": self.unjudged,
+        }
 
     def _checks(self, *marks: Mark) -> list[str]:
         return list(dict.fromkeys(remark.label for remark in self.remarks if remark.mark in marks and remark.check))

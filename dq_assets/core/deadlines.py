@@ -10,10 +10,9 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from dq_assets.core.calendar import ONE_DAY, Calendar, days_between
 from dq_assets.core.cron import ticks
-from dq_assets.core.landings import Arrival, Landings
+from dq_assets.core.deliveries import Arrival, Landings
 from dq_assets.core.learned_rhythm import Pace, Rhythm
-from dq_assets.core.same_day import SendingHabit
-from dq_assets.core.sent_ahead import SentAhead
+from dq_assets.core.same_day import SendingHabit, SentAhead
 from dq_assets.core.settings import Cron, Duration, Settings
 from dq_assets.core.watermarks import Watermarks
 

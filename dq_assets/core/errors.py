@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class DqError(Exception):
@@ -42,3 +43,8 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     if nearest := get_close_matches(word.lower(), valid, n=1, cutoff=0.6):
         return f"Did you mean `{nearest[0]}`?"
     return f"Choose from: {', '.join(valid[:30])}{', …' if len(valid) > 30 else ''}." if valid else "There are none."
+
+
+def require(module: str, extra: str, needed_by: str) -> None:
+    if find_spec(module) is None:
+        raise UsageError(f"{needed_by} needs the `{extra}` extra: pip install 'dq-assets[{extra}]'")

@@ -54,7 +54,7 @@ def _date_as_named(path: str) -> date | list[str] | None:
 
 def is_an_earlier_version(path: str, other: str) -> bool:
     """As orders_v2.csv is beside orders_v3.csv."""
-    ours, theirs = (_VERSION.fullmatch(splitext(one)[0]) for one in (path, other))
+    ours, theirs = (_VERSION.fullmatch(splitext(file)[0]) for file in (path, other))
     return bool(ours and theirs and ours[1] == theirs[1] and int(ours[2]) < int(theirs[2]))
 
 

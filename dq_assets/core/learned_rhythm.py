@@ -10,9 +10,8 @@ from statistics import median, median_low
 from typing import Literal
 
 from dq_assets.core.calendar import ONE_DAY, Calendar, days_between
-from dq_assets.core.deliveries import PULLED
+from dq_assets.core.deliveries import PULLED, Arrival
 from dq_assets.core.file_names import days_in_names, extends_name
-from dq_assets.core.landings import Arrival
 from dq_assets.core.same_day import LEEWAY, MOST_PARTS, SendingHabit
 from dq_assets.core.watermarks import Watermarks
 
@@ -97,11 +96,13 @@ class Rhythm:
             return None
         ahead = timedelta(0 if lag else WEEK)  # A feed of yesterdays does not send tomorrow's rows.
         parts = median_low(len(by_date[on]) for on in usual)
-        hour = median_low(max(one.landed for one in by_date[on]) - calendar.start_of(on) for on in usual)
+        hour = median_low(max(file.landed for file in by_date[on]) - calendar.start_of(on) for on in usual)
         always_advances = len(usual) > 2 and all(on in usual for on in by_date if usual[0] <= on <= last.on)
         for on in sorted((on for on in by_date if on > last.on), reverse=True):
             days = {day for arrival in by_date[on] for day in arrival.days}
-            if always_advances and all(_is_next_in_line(one, by_date[usual[-1]], may_be_a_list) for one in by_date[on]):
+            if always_advances and all(
+                _is_next_in_line(file, by_date[usual[-1]], may_be_a_list) for file in by_date[on]
+            ):
                 days.difference_update(*(arrival.days for then in usual for arrival in by_date[then]))
             are_near = any(last.reaches - CORRECTED_WITHIN <= day <= on + ahead for day in days)
             have_come = len(by_date[on]) >= parts and self.now >= calendar.start_of(on) + hour - LEEWAY
@@ -123,8 +124,8 @@ class Rhythm:
     def _stopped_flow(self, reaches: date) -> Pace | None:
         """It has sent files all day for a week, and is now silent for twice its longest pause and an hour."""
         calendar = self.calendar
-        files = (one for one in self.arrivals if one.content and one.days and not one.path.startswith(PULLED))
-        landed = sorted(one.landed.astimezone(UTC) for one in files if self.now - one.landed < timedelta(2 * WEEK))
+        files = (file for file in self.arrivals if file.content and file.days and not file.path.startswith(PULLED))
+        landed = sorted(file.landed.astimezone(UTC) for file in files if self.now - file.landed < timedelta(2 * WEEK))
         if not landed or landed[-1] - landed[0] < timedelta(WEEK):
             return None
         hours = {moment.replace(minute=0, second=0, microsecond=0) for moment in landed}
@@ -201,10 +202,10 @@ class Rhythm:
 
 def _is_next_in_line(arrival: Arrival, last: Sequence[Arrival], is_snapshot: bool) -> bool:
     """It was sent as a new day's file, and not as a correction or a copy of one of the `last`."""
-    named = days_in_names([arrival.path, *(one.path for one in last)])
+    named = days_in_names([arrival.path, *(file.path for file in last)])
     if arrival.path in named:
-        return all(named.get(one.path, date.max) < named[arrival.path] for one in last)
+        return all(named.get(file.path, date.max) < named[arrival.path] for file in last)
     if is_snapshot:  # One that corrects the last has no day that the last did not have.
-        return bool(set(arrival.days).difference(*(one.days for one in last)))
-    is_a_copy = any(arrival.path == one.path or extends_name(arrival.path, one.path) for one in last)
-    return not is_a_copy and any(arrival.content == one.content for one in last)
+        return bool(set(arrival.days).difference(*(file.days for file in last)))
+    is_a_copy = any(arrival.path == file.path or extends_name(arrival.path, file.path) for file in last)
+    return not is_a_copy and any(arrival.content == file.content for file in last)

@@ -6,8 +6,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from posixpath import splitext
 
-from dq_assets.core.deliveries import Delivery, Load, LoadStats
-from dq_assets.core.landings import Arrival
+from dq_assets.core.deliveries import Arrival, Delivery, Load, LoadStats
 
 _DAWN = (datetime.min.replace(tzinfo=UTC), 0)
 

@@ -10,8 +10,7 @@ from fnmatch import translate
 from glob import escape
 from pathlib import Path, PurePosixPath
 
-from dq_assets.core.deliveries import INBOX
-from dq_assets.core.landings import Arrival
+from dq_assets.core.deliveries import INBOX, Arrival
 from dq_assets.project.tables import Bronze
 from dq_assets.state.store import State
 from dq_assets.storage.archive import archive

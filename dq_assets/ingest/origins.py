@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dq_assets.core.landings import Arrival
+from dq_assets.core.deliveries import Arrival
 from dq_assets.ingest.landing import FileLanding, InboxLanding, Intake, Landing
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Bronze

@@ -10,7 +10,7 @@ from dq_assets.checks.kinds.arrival import ArrivalCheck
 from dq_assets.checks.runner import Terms, conclude
 from dq_assets.core.calendar import days_between
 from dq_assets.core.decisions import Decision, released_findings
-from dq_assets.core.landings import Arrival
+from dq_assets.core.deliveries import Arrival
 from dq_assets.core.results import CheckResult
 from dq_assets.core.settings import fingerprint
 from dq_assets.core.sql import empty

@@ -10,8 +10,7 @@ from dq_assets.core.errors import UsageError
 from dq_assets.pipeline.storage_binding import has_tables, require_environment, require_state_file, require_storage
 from dq_assets.project.project import Project
 from dq_assets.state.sqlite import SQLite
-from dq_assets.state.sqlite_to_postgres import left_behind
-from dq_assets.state.store import State
+from dq_assets.state.store import State, left_behind
 
 if TYPE_CHECKING:
     import duckdb

@@ -14,8 +14,7 @@ from dq_assets.core.errors import UsageError
 from dq_assets.core.names import LAYERS
 from dq_assets.project.project import Project
 from dq_assets.project.settings import DEFAULT_STORAGE
-from dq_assets.state.spare_copy import way_back
-from dq_assets.state.sqlite import FILE, SQLite
+from dq_assets.state.sqlite import FILE, SQLite, way_back
 from dq_assets.state.store import State
 from dq_assets.storage.archive import NAME_LENGTH, archive_path
 from dq_assets.storage.folder import Folder, LocalFolder

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from dq_assets.core import column_names
 from dq_assets.core.calendar import ONE_DAY, Calendar, days_between, markets, public_holidays
-from dq_assets.core.landings import Arrival
+from dq_assets.core.deliveries import Arrival
 from dq_assets.core.phrases import count
 from dq_assets.core.same_day import DAYS_LEARNED_FROM, SendingHabit
 from dq_assets.core.settings import WEEKDAYS

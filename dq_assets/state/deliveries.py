@@ -1,7 +1,9 @@
-"""The ledger of every delivery ever seen."""
+"""The ledger of every delivery ever seen, with what is known of those that held a table or were pulled."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from typing import Literal
 
 from dq_assets.core.accounts import Reading
 from dq_assets.core.deliveries import Delivery, LoadStats
@@ -101,3 +103,40 @@ class Deliveries(Part):
         with self.db.transaction():
             self.db.execute("delete from holds")
             self.db.execute_many("insert into holds (hold) values (?)", [(to_json(hold),) for hold in holds])
+
+
+@dataclass(frozen=True)
+class CursorValue:
+    """A value of a cursor, such that it can be given back to the database as the type it was."""
+
+    kind: Literal["integer", "decimal", "date", "timestamp", "text"]
+    text: str
+
+    @property
+    def is_number(self) -> bool:
+        return self.kind in ("integer", "decimal")
+
+
+@dataclass(frozen=True)
+class Pull:
+    content: str
+    request: str
+    """The fingerprint of what was asked for. A mark means nothing under another."""
+    digest: str
+    """Of its rows, in whatever order."""
+    since: CursorValue | None = None
+    """None if everything was asked for."""
+    mark: CursorValue | None = None
+    """How far this pull and those before it have got."""
+    reach: float | None = None
+    """The highest position of the cursor among its rows. None if some have no cursor, and so are in every pull."""
+
+
+class Pulls(Part):
+    def of(self, source: str) -> list[Pull]:
+        """Oldest first."""
+        rows = self.db.execute("select pull from pulls where source = ? order by id", source)
+        return [from_json(Pull, pull) for (pull,) in rows]
+
+    def add(self, source: str, pull: Pull) -> None:
+        self.db.execute("insert into pulls (source, pull) values (?, ?)", source, to_json(pull))

@@ -117,7 +117,9 @@ class History(Part):
             *(table, table),
         )
         results = [from_json(CheckResult, result) for _, result in rows]
-        findings = ((one.kind, found) for one in results for found in one.findings if found.outcome is Outcome.BLOCK)
+        findings = (
+            (check.kind, found) for check in results for found in check.findings if found.outcome is Outcome.BLOCK
+        )
         return StandingHold(min((date.fromisoformat(day) for day, _ in rows), default=None), frozenset(findings))
 
     def last_passed(self, table: TableName, check: str) -> datetime | None:

@@ -1,8 +1,10 @@
 """When each run began and ended, so that one that died can be told from one that never was."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
 
+from dq_assets.core.names import TableName
 from dq_assets.state.database import Part
 from dq_assets.state.encoding import moment
 
@@ -84,3 +86,19 @@ class Runs(Part):
             RunRecord(run_id, environment, date.fromisoformat(day), parse(start), end and parse(end), url, error, id_)
             for run_id, environment, day, start, end, url, error, id_ in rows
         ]
+
+
+class ProjectTables(Part):
+    """The project's tables as of its last run, so that commands can list them without reading the project."""
+
+    def owners(self) -> dict[TableName, str]:
+        """In dependency order."""
+        rows = self.db.execute("select table_name, owner from project_tables order by position")
+        return {TableName(table): owner for table, owner in rows}
+
+    def set(self, owners: Mapping[TableName, str]) -> None:
+        if list(self.owners().items()) != list(owners.items()):
+            with self.db.transaction():
+                self.db.execute("delete from project_tables")
+                rows = [(table, owner, position) for position, (table, owner) in enumerate(owners.items())]
+                self.db.execute_many("insert into project_tables values (?, ?, ?)", rows)

@@ -2,28 +2,26 @@
 
 import os
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 
 from pydantic import SecretStr
 
-from dq_assets.core.extras import require
+from dq_assets.core.errors import require
 from dq_assets.state.bookmarks import Bookmarks
 from dq_assets.state.database import Busy, Database
 from dq_assets.state.decisions import Decisions
-from dq_assets.state.deliveries import Deliveries
+from dq_assets.state.deliveries import Deliveries, Pulls
 from dq_assets.state.erasures import Erasures
 from dq_assets.state.history import History
 from dq_assets.state.incidents import Incidents
 from dq_assets.state.outbox import Outbox
-from dq_assets.state.project_tables import ProjectTables
-from dq_assets.state.pulls import Pulls
 from dq_assets.state.results import Results
-from dq_assets.state.runs import Runs
+from dq_assets.state.runs import ProjectTables, Runs
 from dq_assets.state.schema import FORMAT, format_of, has_history, migrate
 from dq_assets.state.sessions import EndedSessions
 from dq_assets.state.sla import SlaDays
-from dq_assets.state.sqlite import SQLite
+from dq_assets.state.sqlite import FILE, SQLite
 from dq_assets.state.verifications import FileDigests, Verifications
 from dq_assets.state.versions import Versions
 
@@ -122,3 +120,11 @@ class State:
 
     def close(self) -> None:
         self.db.close()
+
+
+def left_behind(state: State, folder: Path) -> bool:
+    """Whether the folder's embedded state has a history, and the new one none."""
+    if not (folder / FILE).exists() or state.has_history():
+        return False
+    with closing(SQLite(folder)) as old:
+        return old.has_table("versions") and has_history(old)

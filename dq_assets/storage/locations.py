@@ -3,8 +3,7 @@
 import re
 from pathlib import Path
 
-from dq_assets.core.errors import UsageError
-from dq_assets.core.extras import require
+from dq_assets.core.errors import UsageError, require
 from dq_assets.storage.folder import Folder, LocalFolder
 
 _S3 = re.compile(r"s3://([\w.-]+)(?:/(.*))?")

@@ -21,7 +21,7 @@ from dq_assets.checks.kinds.volume.day_judge import DayJudge
 from dq_assets.checks.kinds.volume.hours import shape_of
 from dq_assets.checks.kinds.volume.judges import Judged
 from dq_assets.core.deadlines import Feed
-from dq_assets.core.landings import Arrival
+from dq_assets.core.deliveries import Arrival
 from dq_assets.core.results import Outcome
 from dq_assets.core.sql import name, names, sql, union, where
 from dq_assets.engines.duck import DuckDBEngine

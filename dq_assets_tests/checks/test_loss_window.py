@@ -2,7 +2,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from dq_assets.checks.kinds.loss.window import left_the_window
+from dq_assets.checks.kinds.loss.causes import left_the_window
 
 
 def days(first, last, weekends=True):

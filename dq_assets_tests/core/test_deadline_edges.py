@@ -6,7 +6,7 @@ import pytest
 
 from dq_assets.core.calendar import Calendar
 from dq_assets.core.deadlines import Arrives, Feed
-from dq_assets.core.landings import Arrival
+from dq_assets.core.deliveries import Arrival
 from dq_assets.core.watermarks import Watermarks
 from dq_assets_tests.core.test_deadlines import DAILY, HOURLY, OPTIONAL, ZONE, at, june, standing
 

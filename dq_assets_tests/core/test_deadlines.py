@@ -5,7 +5,7 @@ import pytest
 
 from dq_assets.core.calendar import Calendar, Event, days_between
 from dq_assets.core.deadlines import Arrives, Feed, deadline_times
-from dq_assets.core.landings import Arrival
+from dq_assets.core.deliveries import Arrival
 
 ZONE = ZoneInfo("America/New_York")
 DAILY, WEEKLY, HOURLY = {"by": "0 3 * * *"}, {"by": "0 6 * * 1"}, {"every": "1h"}

@@ -3,7 +3,7 @@
 import pytest
 
 from dq_assets.core.calendar import Calendar
-from dq_assets.core.landings import Arrival
+from dq_assets.core.deliveries import Arrival
 from dq_assets.core.same_day import SendingHabit
 from dq_assets_tests.core.test_deadlines import ZONE, at, june, standing
 

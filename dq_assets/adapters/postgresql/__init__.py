@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dq_assets.adapters import Adapter
-from dq_assets.core.extras import require
+from dq_assets.core.errors import require
 from dq_assets.engines.databases.columns import DatabaseColumn
 from dq_assets.engines.databases.dialect import Dialect, milliseconds
 

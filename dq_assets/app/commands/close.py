@@ -7,7 +7,7 @@ from datetime import date, datetime, timedelta
 
 from dq_assets.app.commands.decisions import Recovery, decide, record
 from dq_assets.app.commands.repair import repair_state
-from dq_assets.checks.timeline import Timeline
+from dq_assets.checks.rows_by_day import RowsByDay
 from dq_assets.core.decisions import Close, closed_by
 from dq_assets.core.errors import UsageError
 from dq_assets.engines.duck import DuckDBEngine
@@ -112,7 +112,7 @@ def _require_a_whole_period(served: Version, column: str, through: date, project
     with closing(DuckDBEngine(project.settings.timezone)) as engine:
         engine.attach_storage(project.warehouse.folder.connect)
         rows = ParquetRelation(engine, project.warehouse.locate(served.table), served.snapshots.rows)
-        starts, following = Timeline(rows, column).days(), through + timedelta(1)
+        starts, following = RowsByDay(rows, column).days(), through + timedelta(1)
     weekdays = {start.weekday() for start in starts}
     if starts and all(start.day == 1 for start in starts):
         period = "month" if following.day != 1 else None

@@ -9,9 +9,9 @@ from dq_assets.maintenance.relocate import files_to_copy, relocate
 from dq_assets.pipeline import storage_binding
 from dq_assets.pipeline.connections import connect_state
 from dq_assets.project.project import Project
+from dq_assets.state.copying import take_over
 from dq_assets.state.sqlite import SQLite
-from dq_assets.state.sqlite_to_postgres import left_behind, take_over
-from dq_assets.state.store import State
+from dq_assets.state.store import State, left_behind
 from dq_assets.storage.folder import LocalFolder
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from dq_assets.core.day_record import DayStatus
 from dq_assets.core.decisions import Rejection, of_kind, rejected
 from dq_assets.core.incidents import Incident
-from dq_assets.oncall.report.days import day_json, exceptions_in_words
+from dq_assets.oncall.report.days import exceptions_in_words
 from dq_assets.pipeline.connections import read_state
 from dq_assets.project.project import Project
 from dq_assets.state.days import TableDays, days_of
@@ -25,7 +25,7 @@ class TableStatus:
     verified_at: datetime | None
 
     def days_as_json(self) -> list[dict[str, Any]]:
-        return [day_json(status) for status in dict.fromkeys([*filter(None, [self.day]), *self.exceptions])]
+        return [status.as_json() for status in dict.fromkeys([*filter(None, [self.day]), *self.exceptions])]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from itertools import groupby
 
 from dq_assets.checks.base import Check, Verdict, block
 from dq_assets.checks.context import CheckContext
-from dq_assets.checks.timeline import Timeline
+from dq_assets.checks.rows_by_day import RowsByDay
 from dq_assets.core import phrases, quoting
 from dq_assets.core.results import Finding
 from dq_assets.core.settings import fingerprint
@@ -58,7 +58,7 @@ class Closed(Check):
         remedy = "Take the change out at its source, or book it on an open day"
         return Verdict(tuple(findings), f"nothing changed through {self.through}", remedy=remedy, memory=memory)
 
-    def _changes(self, context: CheckContext, served: Timeline, staged: Timeline | None) -> Iterable[Finding]:
+    def _changes(self, context: CheckContext, served: RowsByDay, staged: RowsByDay | None) -> Iterable[Finding]:
         """One finding for each month, so that a release accepts that change to that version and no other."""
         version = f"version {context.origin.served_version}"
         if lost := [column for column in served.rows.columns if not context.rows.has([column])]:
@@ -81,7 +81,7 @@ class Closed(Check):
             message = f"{month:%B %Y} is closed{partly}, and {_in_words(old, new)}, by a change to {on}"
             yield block(message, listed[0], value=f"{version}: {fingerprint([str(digests[day]) for day in listed])}")
 
-    def _after_a_loss(self, context: CheckContext, staged: Timeline | None) -> Iterable[Finding]:
+    def _after_a_loss(self, context: CheckContext, staged: RowsByDay | None) -> Iterable[Finding]:
         """The served files are lost, so only the totals and the digest that were remembered can be compared."""
         memory = context.memory or {}
         old = {total: Decimal(value) for total, value in memory.items() if not total.startswith(DIGEST)}
@@ -94,19 +94,19 @@ class Closed(Check):
             message = f"the days through {self.through} are closed, and {change}"
             yield block(message, value=f"version {context.origin.served_version}: {fingerprint(str(new), digest)}")
 
-    def _whole(self, context: CheckContext, side: Timeline) -> tuple[Totals, str]:
+    def _whole(self, context: CheckContext, side: RowsByDay) -> tuple[Totals, str]:
         """The totals of the closed days, and a digest of their rows."""
         days = {day for day in side.days() if day <= self.through}
         measured = _measure(context, side, days, _compared(side.rows, side.rows))
         return _summed(measured.values()), fingerprint([str(measured[day].digest) for day in sorted(measured)])
 
-    def _timeline(self, rows: Relation) -> Timeline | None:
+    def _timeline(self, rows: Relation) -> RowsByDay | None:
         """If the column has been renamed, the table's own days stand in for it."""
         column = self.column if rows.has([self.column]) else rows.day_column
-        return Timeline(rows, column) if column else None
+        return RowsByDay(rows, column) if column else None
 
 
-def _shape(side: Timeline) -> str:
+def _shape(side: RowsByDay) -> str:
     """The name under which a digest is remembered. It says nothing of rows that have other columns."""
     return f"{DIGEST} {fingerprint(list(side.rows.columns.items()))}"
 
@@ -129,7 +129,7 @@ def _compared(served: Relation, staged: Relation) -> dict[str, tuple[Sql, bool]]
 
 
 def _measure(
-    context: CheckContext, side: Timeline, days: Collection[date], compared: Mapping[str, tuple[Sql, bool]]
+    context: CheckContext, side: RowsByDay, days: Collection[date], compared: Mapping[str, tuple[Sql, bool]]
 ) -> dict[date, Measured]:
     if not days:
         return {}

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 from dq_assets.checks.base import Check, Verdict
 from dq_assets.checks.context import CheckContext
-from dq_assets.checks.timeline import Timeline, date_columns
+from dq_assets.checks.rows_by_day import RowsByDay, date_columns
 from dq_assets.core import phrases
 from dq_assets.core.calendar import Calendar
 from dq_assets.core.names import TableName
@@ -35,7 +35,7 @@ class MissingDays(Check):
 
     def judge(self, context: CheckContext) -> Verdict:
         dates = date_columns(context.rows, context.key)
-        timeline = Timeline(context.rows, context.day_column or (dates[0] if len(dates) == 1 else None))
+        timeline = RowsByDay(context.rows, context.day_column or (dates[0] if len(dates) == 1 else None))
         if timeline.column is None:
             return Verdict.skip("the table has no days: it needs a `day`, or one date in its key")
         finished = context.watermarks.finished or date.min

@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import SecretStr
 
-from dq_assets.core.extras import require
+from dq_assets.core.errors import require
 from dq_assets.core.urls import POSTGRES_DEFAULTS
 
 

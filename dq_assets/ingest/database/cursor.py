@@ -9,7 +9,7 @@ from typing import Any
 
 from dq_assets.core.errors import BuildError
 from dq_assets.core.quoting import shape
-from dq_assets.state.pulls import CursorValue
+from dq_assets.state.deliveries import CursorValue
 
 LOOKBACK = timedelta(hours=1)
 """The default. A transaction stamps its rows before it commits them, so they appear behind the mark."""

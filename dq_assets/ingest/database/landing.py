@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta
 
 from dq_assets.core.calendar import days_between
 from dq_assets.core.cron import ticks
-from dq_assets.core.landings import Arrival
+from dq_assets.core.deliveries import Arrival
 from dq_assets.ingest.landing import Intake, Landing
 from dq_assets.project.source import DatabaseSettings
 from dq_assets.state.store import State

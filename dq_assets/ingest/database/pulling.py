@@ -18,7 +18,7 @@ from dq_assets.ingest.database.connecting import fetch_window
 from dq_assets.ingest.database.cursor import LOOKBACK, Cursor, value_of
 from dq_assets.project.source import DatabaseSettings
 from dq_assets.project.tables import Bronze
-from dq_assets.state.pulls import CursorValue, Pull
+from dq_assets.state.deliveries import CursorValue, Pull
 from dq_assets.state.store import State
 from dq_assets.storage.archive import archive, archive_path
 from dq_assets.storage.folder import Entry

@@ -10,7 +10,6 @@ from dq_assets.core.messages import MessageKind
 from dq_assets.core.results import Outcome
 from dq_assets.oncall import alert_messages, sla
 from dq_assets.oncall.context import OnCallContext
-from dq_assets.oncall.report.days import day_json
 from dq_assets.oncall.report.facts import Report, facts
 from dq_assets.oncall.report.verdict import about_the_days, beside_a_hold, not_gated, qualified, verdict
 from dq_assets.state.sla import SlaDay
@@ -61,7 +60,7 @@ def as_json(report: Report) -> dict[str, Any]:
         "met": day.met,
         "in_doubt": report.in_doubt,
         "verdict": asdict(verdict(report)),
-        "days": [day_json(status) for status in dict.fromkeys([*report.days.values(), *report.exceptions])],
+        "days": [status.as_json() for status in dict.fromkeys([*report.days.values(), *report.exceptions])],
         "accepted": [
             {"table": a.table, "check": a.check, "message": a.message, "who": a.decision.who} for a in report.accepted
         ],

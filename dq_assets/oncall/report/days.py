@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import date
-from typing import Any
 
 from dq_assets.core import phrases
 from dq_assets.core.day_record import DayState, DayStatus
@@ -31,18 +30,6 @@ def exceptions_in_words(days: Iterable[DayStatus]) -> list[str]:
         if told := [f"{spans} in {phrases.some(tables, separator=', ')}" for spans, tables in tables_with.items()]:
             sentences.append(f"{LABELS[state]}: {phrases.some(told, most=MOST_SPANS)}.")
     return sentences
-
-
-def day_json(status: DayStatus) -> dict[str, Any]:
-    return {
-        "table": status.table,
-        "day": status.day.isoformat(),
-        "row_count": status.row_count,
-        "state": status.state.value,
-        "warned": status.warned,
-        "accepted": status.accepted,
-        "unjudged": status.unjudged,
-    }
 
 
 def _spans(days: Iterable[date]) -> str:

@@ -12,8 +12,7 @@ from dq_assets.core.cron import ticks
 from dq_assets.core.days import Day, format_day
 from dq_assets.core.deadlines import Standing
 from dq_assets.core.decisions import Decision
-from dq_assets.core.deliveries import Load, LoadStats
-from dq_assets.core.landings import Arrival
+from dq_assets.core.deliveries import Arrival, Load, LoadStats
 from dq_assets.core.learned_rhythm import REMEMBERED
 from dq_assets.core.watermarks import Watermarks
 from dq_assets.engines.databases.observed import Observed

@@ -11,10 +11,7 @@ from dq_assets.adapters import adapter_class
 from dq_assets.checks.base import IN_A_DATABASE, Check
 from dq_assets.checks.kinds.volume import Volume
 from dq_assets.checks.kinds.volume.bands import VolumeSettings
-from dq_assets.checks.kinds.watched.freshness import WatchedFreshness
-from dq_assets.checks.kinds.watched.loss import WatchedLoss
-from dq_assets.checks.kinds.watched.schema import WatchedSchema
-from dq_assets.checks.kinds.watched.unique import WatchedUnique
+from dq_assets.checks.kinds.watched import WatchedFreshness, WatchedLoss, WatchedSchema, WatchedUnique
 from dq_assets.core.calendar import Calendar, Closed
 from dq_assets.core.cron import ticks
 from dq_assets.core.deadlines import Arrives, Feed

@@ -6,8 +6,7 @@ from typing import Any
 
 from dq_assets.checks.base import Check, OnFail, Verdict, block
 from dq_assets.checks.context import CheckContext
-from dq_assets.checks.kinds.loss.causes import Loss, unexplained
-from dq_assets.checks.kinds.loss.window import left_the_window
+from dq_assets.checks.kinds.loss.causes import Loss, left_the_window, unexplained
 from dq_assets.core import phrases
 from dq_assets.core.days import Day
 from dq_assets.core.results import Finding, Numbers

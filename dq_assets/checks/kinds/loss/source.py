@@ -1,7 +1,7 @@
 """`loss` for a source, whose deliveries say where its rows have gone, and whose own past says how many usually go."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -12,7 +12,6 @@ from dq_assets.checks.context import CheckContext
 from dq_assets.checks.kinds.loss import LossCheck
 from dq_assets.checks.kinds.loss.causes import Loss, deleted, moved
 from dq_assets.checks.kinds.loss.outranked import about_the_future, repeated_hour, updated_in_the_future
-from dq_assets.checks.kinds.loss.usual import FEW, UsualLoss
 from dq_assets.core import phrases
 from dq_assets.core.accounts import Doubt
 from dq_assets.core.days import Day, format_day, parse_day
@@ -136,3 +135,33 @@ def _drains_and_fills(loss: Loss) -> bool:
     counts = [load.stats.rows for load in loss.context.source.loads[-RECENT_SNAPSHOTS:-1]]
     least, most = MILD_FALL
     return sum(least * before < after < most * before for before, after in pairwise(counts)) >= FEWEST_FALLS
+
+
+NIGHTS_REMEMBERED = 40
+"""More than a month, so that a monthly purge can be seen twice."""
+FEW = 10
+"""So many rows may leave any table in a night."""
+MARGIN = 2
+"""A night may lose this many times the usual."""
+
+
+@dataclass(frozen=True)
+class UsualLoss:
+    """How many rows the table usually loses in a night."""
+
+    nights: Sequence[int]
+    """The rows that left on each night that changed the table, the newest last."""
+
+    @property
+    def rows(self) -> int:
+        """The most that it has lost twice. One loss that was released makes no habit."""
+        return sorted(self.nights)[-2] if len(self.nights) > 1 else 0
+
+    def is_habit(self, lost: int) -> bool:
+        return 0 < lost <= self.rows * MARGIN
+
+    def allows(self, lost: int) -> bool:
+        return lost <= FEW or self.is_habit(lost)
+
+    def after(self, lost: int) -> list[int]:
+        return [*self.nights, lost][-NIGHTS_REMEMBERED:]

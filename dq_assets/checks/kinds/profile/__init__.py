@@ -10,7 +10,6 @@ from dq_assets.checks.backtest import Alarm, Backtest
 from dq_assets.checks.base import CEILING, Check, OnFail, Verdict
 from dq_assets.checks.context import CheckContext
 from dq_assets.checks.kinds.profile import statistics as s
-from dq_assets.checks.kinds.profile.ageing import less_what_age_explains
 from dq_assets.checks.kinds.profile.empty_values import RESPELLED, as_respelled, is_of_one_kind, respelling
 from dq_assets.checks.kinds.profile.judging import (
     FEWEST_ROWS,
@@ -21,6 +20,7 @@ from dq_assets.checks.kinds.profile.judging import (
     Past,
     ProfileJudge,
     Scored,
+    less_what_age_explains,
 )
 from dq_assets.checks.kinds.profile.measuring import Profile, ProfileColumns, measure_profiles
 from dq_assets.checks.kinds.profile.memory import read_past, write_past
@@ -102,7 +102,7 @@ class ProfileCheck(Check):
         reached = max(after, min(newest, finished or date.min))
         memory = {**known, "after": reached.isoformat(), "event_time": self.event_time}
         past = read_past(known) if "profiles" in known else {}
-        failed = {date.fromordinal(at): one.failed for at, one in past.items() if one.failed}
+        failed = {date.fromordinal(at): entry.failed for at, entry in past.items() if entry.failed}
         due = frozenset(day for day in days if day > after or (day in failed and day in context.days))
         if not due or len(days) == 1:
             return Verdict(memory=memory)
@@ -130,15 +130,17 @@ class ProfileCheck(Check):
 
         stand_ins = self._against_older_days(context, judge, profiles) if only else {}
         judged = self._judge_each(context, judge, profiles, stand_ins)
-        news = [(at, one) for at, one in judged if self._is_news(context, at, memory)]
+        news = [(at, scores) for at, scores in judged if self._is_news(context, at, memory)]
         findings = [
             self._finding(context, at, deviation, memory)
-            for at, one in reversed(news)
-            for deviation in [d for d in one.deviations if _has_moved(d, before.get(at))][:FINDINGS_A_DAY]
+            for at, scores in reversed(news)
+            for deviation in [d for d in scores.deviations if _has_moved(d, before.get(at))][:FINDINGS_A_DAY]
         ]
         compared = frozenset(self._days_of(context, [at for at, _ in judged], memory))
         unjudged = frozenset(self._days_of(context, profiles, memory)) - compared
-        unmoved = [at for at, one in judged if not all(_has_moved(found, before.get(at)) for found in one.deviations)]
+        unmoved = [
+            at for at, scores in judged if not all(_has_moved(found, before.get(at)) for found in scores.deviations)
+        ]
         still_failing = frozenset(self._days_of(context, unmoved, memory))
         memory = memory | write_past(judge.past) if judge.past else None
         if not judged:
@@ -173,8 +175,8 @@ class ProfileCheck(Check):
             self._of_deliveries(context, judge, {}) if self.by_delivery else self._of_days(context, judge, ever=True)
         )
         judged, alarms = self._judge_each(context, judge, profiles), []
-        for at, one in judged:
-            for finding in (self._finding(context, at, deviation, memory) for deviation in one.deviations[:1]):
+        for at, scores in judged:
+            for finding in (self._finding(context, at, deviation, memory) for deviation in scores.deviations[:1]):
                 outcome = min(finding.outcome, CEILING.get(self.on_fail, Outcome.BLOCK), key=lambda o: o.severity)
                 alarms.append(Alarm(finding.day or context.business_day, outcome, finding.message))
         sight = sight_of(judge, self.layout(context)) if judged else ""
@@ -189,11 +191,11 @@ class ProfileCheck(Check):
 
     def new_judge(self, context: CheckContext, past: dict[int, Past]) -> ProfileJudge:
         restarts = {normal.segment: int(normal.value.rpartition(" ")[2]) for normal in context.past.new_normals}
-        measures = set[ColumnStatistic]().union(*(one.profile.values for one in past.values()))
+        measures = set[ColumnStatistic]().union(*(entry.profile.values for entry in past.values()))
         sensitive = cache(quoting.current().sensitive)  # A column may have been marked since.
         for measure in (m for m in measures if m.label and sensitive(m.label.partition("=")[0])):
-            for one in past.values():
-                one.profile.values.pop(measure, None)
+            for entry in past.values():
+                entry.profile.values.pop(measure, None)
         if self.by_delivery:
             return ProfileJudge(False, FEWEST_SNAPSHOTS if self.whole_table else SETTLED, past, restarts)
         calendar = context.calendar
@@ -243,7 +245,9 @@ class ProfileCheck(Check):
         turns = {load.content: (turn, load) for turn, group in enumerate(groups, first) for load in group}
         seen |= {content: [turn, load.path] for content, (turn, load) in turns.items()}
         memory = {
-            "deliveries": {content: one for content, one in seen.items() if one[0] > first + len(groups) - 2 * KEPT}
+            "deliveries": {
+                content: entry for content, entry in seen.items() if entry[0] > first + len(groups) - 2 * KEPT
+            }
         }
         if not turns:
             return {}, memory

@@ -47,7 +47,7 @@ def as_respelled(deviation: Deviation, profile: Profile, baseline: Baseline) -> 
     """Where NULLs have become zeros, or zeros NULLs, nothing is lost. An average moves, so it still warns."""
     if deviation.measure.statistic not in (s.NULLS.name, s.BLANKS.name):
         return deviation
-    nulls, blanks = (ColumnStatistic(deviation.measure.column, one.name) for one in (s.NULLS, s.BLANKS))
+    nulls, blanks = (ColumnStatistic(deviation.measure.column, statistic.name) for statistic in (s.NULLS, s.BLANKS))
     today = _either(profile.values.get(nulls, 0), profile.values.get(blanks, 0))
     usual = _either(baseline.usual(nulls) or 0, baseline.usual(blanks) or 0)
     if today - usual >= s.NULLS.least:

@@ -80,7 +80,7 @@ class ProfileJudge:
 
     def baseline(self, at: int) -> "Baseline":
         earlier = {p: self.past[p] for p in sorted(self.past) if at - KEPT <= p < at and self.is_ordinary(p)}
-        return Baseline(self, at, {p: one for p, one in earlier.items() if one.profile.rows >= FEWEST_ROWS})
+        return Baseline(self, at, {p: entry for p, entry in earlier.items() if entry.profile.rows >= FEWEST_ROWS})
 
 
 @dataclass
@@ -97,15 +97,15 @@ class Baseline:
         labels = self._add_times(profile) if finished else {}
         if len(self.earlier) < self.judge.fewest or profile.rows < FEWEST_ROWS:
             return None
-        scores = sorted(one.score for one in self.earlier.values() if not one.blocked)
+        scores = sorted(entry.score for entry in self.earlier.values() if not entry.blocked)
         threshold = min(max(WARN_AT, 1.1 * _quantile(scores or [0], 0.98)), BLOCK_AT)
         values = dict.fromkeys(self._categories_in(profile), 0.0) | profile.values
-        scored = [one for measure, value in values.items() if (one := self._score(measure, value, profile))]
+        scored = [deviation for measure, value in values.items() if (deviation := self._score(measure, value, profile))]
         scored += self._resent(profile) if finished else []
         counted = [d for d in scored if d.outcome is Outcome.BLOCK or (finished and d.score >= threshold)]
-        found = [replace(one, label=labels.get(one.measure, one.label)) for one in counted]
-        found.sort(key=lambda one: (one.outcome.severity, one.score), reverse=True)
-        return Scored(max((one.score for one in scored), default=0), threshold, found)
+        found = [replace(deviation, label=labels.get(deviation.measure, deviation.label)) for deviation in counted]
+        found.sort(key=lambda deviation: (deviation.outcome.severity, deviation.score), reverse=True)
+        return Scored(max((deviation.score for deviation in scored), default=0), threshold, found)
 
     def usual(self, measure: ColumnStatistic) -> float | None:
         recent = list(self.series(measure).values())[-SETTLED:]
@@ -116,9 +116,9 @@ class Baseline:
             clean = self._clean_for(measure.column)
             if measure.statistic == s.MIX.name:
                 listed = measure._replace(label="")
-                series = {p: one.values.get(measure, 0) for p, one in clean.items() if listed in one.values}
+                series = {p: entry.values.get(measure, 0) for p, entry in clean.items() if listed in entry.values}
             else:
-                series = {p: one.values[measure] for p, one in clean.items() if measure in one.values}
+                series = {p: entry.values[measure] for p, entry in clean.items() if measure in entry.values}
             self._series[measure] = series
         return self._series[measure]
 
@@ -128,9 +128,9 @@ class Baseline:
             start = restarts[column] if restarts.get(column, self.at) < self.at else 0
             accepted = {p for p in restarts.values() if p < self.at}
             self._clean[column] = {
-                p: one.profile
-                for p, one in self.earlier.items()
-                if p >= start and (p == start or (column not in one.failed and (not one.blocked or p in accepted)))
+                p: entry.profile
+                for p, entry in self.earlier.items()
+                if p >= start and (p == start or (column not in entry.failed and (not entry.blocked or p in accepted)))
             }
         return self._clean[column]
 
@@ -168,7 +168,7 @@ class Baseline:
         if statistic is s.MIX and usual < 0.02:
             return False  # A new category is no alarm.
         recent = list(self._clean_for(measure.column).values())[-SETTLED:]
-        one_valued = sum(measure.column in one.one_valued for one in recent) * 2 > len(recent)
+        one_valued = sum(measure.column in entry.one_valued for entry in recent) * 2 > len(recent)
         return statistic.of_one_value or not one_valued
 
     def _vanished(self, measure: ColumnStatistic, usual: float, profile: Profile) -> Deviation | None:
@@ -204,7 +204,7 @@ class Baseline:
 
     def _resent(self, profile: Profile) -> list[Deviation]:
         """Only of a feed whose days have all been different."""
-        digests = {p: one.profile.digest for p, one in self.earlier.items() if not one.blocked}
+        digests = {p: entry.profile.digest for p, entry in self.earlier.items() if not entry.blocked}
         same = [p for p, digest in digests.items() if digest == profile.digest and p >= self.at - RESENT_WITHIN]
         accepted = self.judge.new_normals.get(s.TABLE, self.at) < self.at
         if (
@@ -219,7 +219,7 @@ class Baseline:
 
     def _add_times(self, profile: Profile) -> dict[ColumnStatistic, str]:
         """These two depend on the usual day, so they join the profile here. Returns their labels."""
-        timed = {p: one.hours for p, one in self._clean_for(s.TABLE).items() if one.hours}
+        timed = {p: entry.hours for p, entry in self._clean_for(s.TABLE).items() if entry.hours}
         usual, sundays = _usual_hours(timed, self.at % 7), _usual_hours(timed, SUNDAY)
         if not profile.hours or not usual:
             return {}
@@ -238,7 +238,7 @@ class Baseline:
 
     @cached_property
     def _usual_rows(self) -> float:
-        return median(one.profile.rows for one in self.earlier.values())
+        return median(entry.profile.rows for entry in self.earlier.values())
 
 
 def _usual_hours(timed: Mapping[int, list[float]], weekday: int) -> list[float]:
@@ -273,3 +273,27 @@ def _by_weekday(series: Mapping[int, float], at: int) -> dict[int, float]:
 def _quantile(values: Iterable[float], share: float) -> float:
     ordered = sorted(values)
     return ordered[min(int(share * len(ordered)), len(ordered) - 1)]
+
+
+EXPLAINED_BY_AGE = 0.25
+"""A change is put down to the day's youth if earlier days, when they were new, showed this share of it."""
+
+
+def less_what_age_explains(scored: Scored, as_they_came: Baseline) -> Scored:
+    """For a snapshot's new day, judged against its own older days, whose rows may have filled in since they came.
+
+    `as_they_came` has too few days to judge by, and may have none.
+    """
+    if not scored.deviations:
+        return scored
+    left = [deviation for deviation in scored.deviations if not _may_be_youth(deviation, as_they_came)]
+    return replace(scored, score=max((deviation.score for deviation in left), default=0), deviations=left)
+
+
+def _may_be_youth(deviation: Deviation, as_they_came: Baseline) -> bool:
+    if deviation.measure == RESENT:
+        return False
+    change, when_new = deviation.today - deviation.usual, as_they_came.usual(deviation.measure)
+    if when_new is None:
+        return not (deviation.measure.statistic == s.SIZE.name and change > IN_CENTS)
+    return (when_new - deviation.usual) * change >= EXPLAINED_BY_AGE * change**2

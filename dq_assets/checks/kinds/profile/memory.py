@@ -17,21 +17,21 @@ def write_past(past: Mapping[int, Past]) -> Stored:
     newest = max(past, default=0)
     kept = {at: past[at] for at in sorted(past) if at > newest - KEPT}
     series: dict[ColumnStatistic, list[float | None]] = defaultdict(lambda: [None] * len(kept))
-    for n, one in enumerate(kept.values()):
-        for measure, value in one.profile.values.items():
+    for n, entry in enumerate(kept.values()):
+        for measure, value in entry.profile.values.items():
             series[measure][n] = round(value, 3)
     days = [
         {
             "at": at,
-            "rows": one.profile.rows,
-            "digest": one.profile.digest,
-            "hours": " ".join(str(round(1000 * share)) for share in one.profile.hours),
-            "one_valued": sorted(one.profile.one_valued),
-            "score": round(one.score, 2),
-            "failed": sorted(one.failed),
-            "blocked": one.blocked,
+            "rows": entry.profile.rows,
+            "digest": entry.profile.digest,
+            "hours": " ".join(str(round(1000 * share)) for share in entry.profile.hours),
+            "one_valued": sorted(entry.profile.one_valued),
+            "score": round(entry.score, 2),
+            "failed": sorted(entry.failed),
+            "blocked": entry.blocked,
         }
-        for at, one in kept.items()
+        for at, entry in kept.items()
     ]
     values = [[*measure, values if len(set(values)) > 1 else values[0]] for measure, values in sorted(series.items())]
     # As text, since the state decodes and compares a table's whole memory several times in a run.
@@ -46,7 +46,9 @@ def read_past(memory: Stored) -> dict[int, Past]:
         past[day["at"]] = Past(profile, day["score"], frozenset(day["failed"]), day["blocked"])
     for *key, values in stored["values"]:
         measure = ColumnStatistic(*key)
-        for one, value in zip(past.values(), values if isinstance(values, list) else [values] * len(past), strict=True):
+        for entry, value in zip(
+            past.values(), values if isinstance(values, list) else [values] * len(past), strict=True
+        ):
             if value is not None:
-                one.profile.values[measure] = value
+                entry.profile.values[measure] = value
     return past

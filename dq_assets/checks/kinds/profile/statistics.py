@@ -115,7 +115,7 @@ SHIFTED = Statistic(
     of_one_value=True,
 )
 
-BY_NAME = {one.name: one for one in vars().copy().values() if isinstance(one, Statistic)}
+BY_NAME = {statistic.name: statistic for statistic in vars().copy().values() if isinstance(statistic, Statistic)}
 
 
 class ColumnStatistic(NamedTuple):

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from dq_assets.checks.base import Declared, Expression, Verdict, block
 from dq_assets.checks.context import CheckContext
 from dq_assets.checks.kinds.reconcile.comparison import Amount, Comparison, Pair, Side, compare, total_of
-from dq_assets.checks.timeline import Timeline, date_columns
+from dq_assets.checks.rows_by_day import RowsByDay, date_columns
 from dq_assets.core import phrases, quoting
 from dq_assets.core.calendar import ONE_DAY, days_between
 from dq_assets.core.days import Day
@@ -88,9 +88,9 @@ class Reconcile(Declared):
             our_day = their_day = None
         condition = ours.engine.expression(self.where) if self.where else None
         return (
-            Side(Timeline(ours, our_day), list(pairs), total_of(tie.measure.ours, ours), condition),
+            Side(RowsByDay(ours, our_day), list(pairs), total_of(tie.measure.ours, ours), condition),
             Side(
-                Timeline(theirs, their_day),
+                RowsByDay(theirs, their_day),
                 list(pairs.values()),
                 total_of(tie.measure.theirs, theirs),
                 theirs.engine.expression(self.where) if self.where and self._is_about_groups(context) else None,

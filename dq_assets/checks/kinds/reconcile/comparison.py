@@ -6,7 +6,7 @@ from decimal import Decimal
 from math import isfinite
 from typing import Any
 
-from dq_assets.checks.timeline import Timeline
+from dq_assets.checks.rows_by_day import RowsByDay
 from dq_assets.core.days import Day
 from dq_assets.core.errors import QueryError
 from dq_assets.core.sql import Sql, join, name, sql, where
@@ -28,7 +28,7 @@ def total_of(measure: str, rows: Relation) -> Sql:
 
 @dataclass(frozen=True)
 class Side:
-    timeline: Timeline
+    timeline: RowsByDay
     groups: Sequence[str]
     total: Sql
     condition: Sql | None = None

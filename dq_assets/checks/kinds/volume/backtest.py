@@ -30,7 +30,7 @@ def replay_days(check: str, table: ByDay) -> Backtest:
     def under(settings: VolumeSettings) -> list[Judged]:
         return list(replace(table, settings=settings).judge_of(counts).replay(days))
 
-    replay = _volume(check, stated, context, under, lambda one: (date.fromordinal(one.at), ""))
+    replay = _volume(check, stated, context, under, lambda count: (date.fromordinal(count.at), ""))
     weekdays = {WEEKDAYS[date.fromordinal(at).weekday()] for at in days if at in totals}
     never = [day for day in WEEKDAYS if day not in weekdays and day not in context.calendar.closed]
     if never and len(days) >= FEWEST_DAYS:
@@ -46,10 +46,14 @@ def replay_deliveries(check: str, stated: VolumeSettings, snapshot: bool, contex
 
     def under(settings: VolumeSettings) -> list[Judged]:
         judge = DeliveryJudge.over(tallies, settings, snapshot, context.past.new_normals)
-        return [one for at in range(len(loads)) for one in judge.delivery(at)]
+        return [count for at in range(len(loads)) for count in judge.delivery(at)]
 
     return _volume(
-        check, stated, context, under, lambda one: (context.calendar.day_of(loads[one.at].landed), loads[one.at].path)
+        check,
+        stated,
+        context,
+        under,
+        lambda count: (context.calendar.day_of(loads[count.at].landed), loads[count.at].path),
     )
 
 
@@ -62,10 +66,10 @@ def _volume(
 ) -> Backtest:
     judged = under(stated)
     alarms = []
-    for one in _fired(judged):
-        day, path = when(one)
-        alarms.append(Alarm(day, one.outcome, f"{path or phrases.scope(one.segment, day)}: {one}"))
-    bands = [(one.rows, one.band) for one in judged if one.segment == TOTAL and one.band and one.rows]
+    for count in _fired(judged):
+        day, path = when(count)
+        alarms.append(Alarm(day, count.outcome, f"{path or phrases.scope(count.segment, day)}: {count}"))
+    bands = [(count.rows, count.band) for count in judged if count.segment == TOTAL and count.band and count.rows]
     loss = halves = None
     if bands:
         loss = round(min(median(band.warn.loss for _, band in bands), 1), 3)
@@ -82,9 +86,9 @@ def _volume_suggestion(settings: VolumeSettings, under: Callable[[VolumeSettings
         return f"would have fired on {len(_fired(judged)):,} of {len(_worst(judged)):,}"
 
     strays: dict[int, float] = defaultdict(float)
-    for one in with_band(inf, None):
-        if one.band and one.rows and one.band.expected >= settings.min_rows:
-            strays[one.at] = max(strays[one.at], abs(one.rows / one.band.expected - 1))
+    for count in with_band(inf, None):
+        if count.band and count.rows and count.band.expected >= settings.min_rows:
+            strays[count.at] = max(strays[count.at], abs(count.rows / count.band.expected - 1))
     if len(strays) < FEWEST_DAYS:
         return ""
     warn = max(ceil(100 * quantile(strays.values(), QUIET)), 5)
@@ -100,9 +104,11 @@ def _volume_suggestion(settings: VolumeSettings, under: Callable[[VolumeSettings
 
 def _worst(judged: Iterable[Judged]) -> list[Judged]:
     """One for each day or delivery that was judged."""
-    ranked = sorted((one for one in judged if one.band or one.mark), key=lambda one: (one.at, one.gravity))
-    return list({one.at: one for one in ranked}.values())
+    ranked = sorted(
+        (count for count in judged if count.band or count.mark), key=lambda count: (count.at, count.gravity)
+    )
+    return list({count.at: count for count in ranked}.values())
 
 
 def _fired(judged: Iterable[Judged]) -> list[Judged]:
-    return [one for one in _worst(judged) if one.found]
+    return [count for count in _worst(judged) if count.found]

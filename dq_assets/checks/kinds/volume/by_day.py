@@ -14,9 +14,8 @@ from dq_assets.checks.kinds.volume.bands import VolumeSettings
 from dq_assets.checks.kinds.volume.baselines import ALARMS, LOOKBACK, SPREAD_OVER, TOTAL, Counts, DayOutcome
 from dq_assets.checks.kinds.volume.day_judge import DayJudge, history
 from dq_assets.checks.kinds.volume.hours import Hours, Shape, shape_of, weeks_before
-from dq_assets.checks.kinds.volume.judges import Judged
+from dq_assets.checks.kinds.volume.judges import Judged, verdict_of
 from dq_assets.checks.kinds.volume.memory import Remembered
-from dq_assets.checks.kinds.volume.verdicts import verdict_of
 from dq_assets.core import phrases
 from dq_assets.core.deliveries import Load
 from dq_assets.core.results import Finding, Outcome
@@ -76,9 +75,9 @@ class ByDay:
         if hours := self.hours.stored(last - within_day.DAYS_BACK):
             memory["hours"] = hours
         verdict = verdict_of(
-            judged, self._headline(judge, judged, last), self._finding, lambda one: self._day_of(one.at)
+            judged, self._headline(judge, judged, last), self._finding, lambda count: self._day_of(count.at)
         )
-        again = {(one.segment, one.at) for one in judged}
+        again = {(count.segment, count.at) for count in judged}
         days_again = {at for _, at in again}
         failing = [
             at for (of, at), mark in marks.items() if mark in ALARMS and at in days_again and (of, at) not in again
@@ -88,12 +87,12 @@ class ByDay:
             memory=memory,
             unjudged_days=self._unjudged(verdict, last),
             still_failing=frozenset(self._day_of(at) for at in failing),
-            recovered_days=frozenset(self._day_of(one.at) for one in judged if one.outcome is Outcome.PASS),
+            recovered_days=frozenset(self._day_of(count.at) for count in judged if count.outcome is Outcome.PASS),
         )
 
     def judge_of(self, counts: Counts, marks: dict[tuple[str, int], DayOutcome] | None = None) -> DayJudge:
         context = self.context
-        normals = [replace(one, day=one.day and self._dated(one.day)) for one in context.past.new_normals]
+        normals = [replace(normal, day=normal.day and self._dated(normal.day)) for normal in context.past.new_normals]
         judge = DayJudge.over(counts, self.settings, context.calendar, context.watermarks.excused, marks, normals)
         return replace(judge, every_day_has_rows=self.every_day_has_rows, shape=self._shape)
 
@@ -107,7 +106,7 @@ class ByDay:
         touched = {day.toordinal() for day in self.context.days if day} | {last}
         old = sorted(at for at in touched if known.start <= at <= min(known.through, last))
         before = known.counts_before(self.context, old) if old else {}
-        return [one for at in old for one in judge.revisit(at, before, newest=at == last)]
+        return [count for at in old for count in judge.revisit(at, before, newest=at == last)]
 
     def _so_far(self, last: int, marks: dict[tuple[str, int], DayOutcome]) -> list[Judged]:
         """Today, or else yesterday if nothing has come since to finish it."""
@@ -126,8 +125,8 @@ class ByDay:
             return []
 
         def judge(point: within_day.SoFar) -> Judged:
-            one = within_day.judge_so_far(point, at, lambda counts: self.judge_of({TOTAL: counts}, dict(marks)))
-            return replace(one, until=point.until)
+            count = within_day.judge_so_far(point, at, lambda counts: self.judge_of({TOTAL: counts}, dict(marks)))
+            return replace(count, until=point.until)
 
         judged = judge(so_far)
         if so_far is events and deliveries and not judged.found:
@@ -154,7 +153,7 @@ class ByDay:
 
     def _headline(self, judge: DayJudge, judged: Sequence[Judged], last: int) -> Judged | str:
         """A pass is about the newest day that was written. The first hours of today do not hide a finished day."""
-        totals = {one.at: one for one in judged if one.segment == TOTAL}
+        totals = {count.at: count for count in judged if count.segment == TOTAL}
         written = {day.toordinal() for day in self.context.days if day}
         newest = totals[max(totals)] if totals else None
         if newest and newest.at > last and (newest.band or last not in totals):
@@ -163,7 +162,7 @@ class ByDay:
             return f"{date.fromordinal(min(written))} is not finished yet"
         if judge.is_judged(last):
             return totals.get(last) or judge.judge(TOTAL, last)
-        if finished := [one for at, one in totals.items() if at <= last]:
+        if finished := [count for at, count in totals.items() if at <= last]:
             return finished[-1]
         day = date.fromordinal(last)
         return f"{day} went without its delivery" if day in judge.excused else f"{day} is closed"
@@ -174,12 +173,14 @@ class ByDay:
     def _unfinished(self, last: int) -> frozenset[date]:
         return frozenset(day for day in self.context.days if day and day.toordinal() > last)
 
-    def _finding(self, one: Judged) -> Finding:
-        place = phrases.scope(one.segment, date.fromordinal(one.at)) + (f", up to {one.until}" if one.until else "")
-        value = SO_FAR if one.until else str(one.rows)
-        return Finding(one.outcome, f"{place}: {one}", self._day_of(one.at), one.segment, value)
+    def _finding(self, count: Judged) -> Finding:
+        place = phrases.scope(count.segment, date.fromordinal(count.at)) + (
+            f", up to {count.until}" if count.until else ""
+        )
+        value = SO_FAR if count.until else str(count.rows)
+        return Finding(count.outcome, f"{place}: {count}", self._day_of(count.at), count.segment, value)
 
-    def _counts_against_it(self, one: Judged) -> bool:
+    def _counts_against_it(self, count: Judged) -> bool:
         return True
 
     def _loads(self) -> Sequence[Load]:

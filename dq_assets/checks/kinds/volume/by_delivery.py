@@ -11,9 +11,8 @@ from dq_assets.checks.base import Verdict
 from dq_assets.checks.context import CheckContext
 from dq_assets.checks.kinds.volume.bands import LEAST_WARN, VolumeSettings
 from dq_assets.checks.kinds.volume.baselines import LOOKBACK, SPREAD_OVER, TOTAL, DayOutcome
-from dq_assets.checks.kinds.volume.judges import DeliveryCount, DeliveryJudge, Judged, identity
+from dq_assets.checks.kinds.volume.judges import DeliveryCount, DeliveryJudge, Judged, identity, verdict_of
 from dq_assets.checks.kinds.volume.memory import count_segments
-from dq_assets.checks.kinds.volume.verdicts import verdict_of
 from dq_assets.core.deliveries import Load
 from dq_assets.core.results import Finding, Outcome
 
@@ -58,22 +57,22 @@ def judge_deliveries(settings: VolumeSettings, snapshot: bool, parts: int, conte
     judge.flows = flows(context.source.loads, FEWEST_HOURS // 2) and not context.engine.is_remote
 
     def judged_at(segment: str, at: int) -> Judged:
-        one = judge.judge(segment, at)
-        return judge.record(_allowing_for_new_days(one, loads) if snapshot else one)
+        count = judge.judge(segment, at)
+        return judge.record(_allowing_for_new_days(count, loads) if snapshot else count)
 
     judged: list[Judged] = []
     for at, load in enumerate(loads):
         is_news = load is newest and calendar.day_of(load.landed) > context.business_day
         if load.rank not in known or (is_news and DayOutcome.WARNED in tallies[at].marks.values()):
             verdicts = [judged_at(segment, at) for segment in judge.segments(at)]
-            tallies[at] = replace(tallies[at], marks={one.segment: one.mark for one in verdicts if one.mark})
+            tallies[at] = replace(tallies[at], marks={count.segment: count.mark for count in verdicts if count.mark})
             judged += verdicts if load.rank in standing else []
 
-    def finding(one: Judged) -> Finding:
-        load = loads[one.at]
+    def finding(count: Judged) -> Finding:
+        load = loads[count.at]
         day = None if snapshot else calendar.business_day(load.landed)  # A snapshot is never mere history.
-        message = f"{one.segment} in {load.path}: {one}" if one.segment else f"{load.path}: {one}"
-        return Finding(one.outcome, message, day, one.segment, identity(load.rank))
+        message = f"{count.segment} in {load.path}: {count}" if count.segment else f"{load.path}: {count}"
+        return Finding(count.outcome, message, day, count.segment, identity(load.rank))
 
     kept = [
         {"place": tally.rank, "rows": tally.rows, "marks": tally.marks}
@@ -81,20 +80,20 @@ def judge_deliveries(settings: VolumeSettings, snapshot: bool, parts: int, conte
     ]
     memory = {"through": max(load.rank for load in context.source.loads), "tallies": kept}
     headline = judged_at(TOTAL, len(loads) - 1)
-    verdict = verdict_of(judged, headline, finding, lambda one: calendar.business_day(loads[one.at].landed))
+    verdict = verdict_of(judged, headline, finding, lambda count: calendar.business_day(loads[count.at].landed))
     return replace(verdict, memory=memory)
 
 
-def _allowing_for_new_days(one: Judged, loads: Sequence[Load]) -> Judged:
+def _allowing_for_new_days(count: Judged, loads: Sequence[Load]) -> Judged:
     """A young snapshot of all history grows fast. Its new days are judged as days."""
-    if not (one.found and one.band and one.at and one.rows > one.band.expected):
-        return one
-    before, now = loads[one.at - 1].stats.days, loads[one.at].stats.days
+    if not (count.found and count.band and count.at and count.rows > count.band.expected):
+        return count
+    before, now = loads[count.at - 1].stats.days, loads[count.at].stats.days
     newest = max(before, default=date.max)
     old_rows = sum(rows for day, rows in now.items() if day <= newest)
     if before and max(now, default=newest) > newest and abs(old_rows / max(sum(before.values()), 1) - 1) <= LEAST_WARN:
-        return replace(one, outcome=Outcome.PASS, band=None, remark="it has grown by its new days")
-    return one
+        return replace(count, outcome=Outcome.PASS, band=None, remark="it has grown by its new days")
+    return count
 
 
 def _as_one(parts: Sequence[Load]) -> Load:

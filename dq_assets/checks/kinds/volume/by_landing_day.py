@@ -54,8 +54,8 @@ class ByLandingDay(ByDay):
     def _unfinished(self, last: int) -> frozenset[date]:
         return frozenset(self.context.calendar.business_day(load.landed) for load in self.context.source.fresh)
 
-    def _finding(self, one: Judged) -> Finding:
-        finding = super()._finding(one)
+    def _finding(self, count: Judged) -> Finding:
+        finding = super()._finding(count)
         return replace(finding, message=f"the deliveries of {finding.message}")
 
     def _day_of(self, at: int) -> date:

@@ -102,11 +102,15 @@ class BySnapshotDay(ByDay):
             was, rows = self._served.get(at, 0), self.context.rows.counts.get(day, 0)
             wears_away = self._is_steady and at > first and (1 - SHRINKS) * was <= rows < was
             if judge.is_judged(at) and (rows > was or wears_away):
-                one = judge.judge(TOTAL, at)
-                is_moving_away = one.band and (one.rows > one.band.expected) == (rows > was)
-                if one.band and (not one.found or is_moving_away) and judge.is_news(one, one.rows - (rows - was)):
-                    yield one
+                count = judge.judge(TOTAL, at)
+                is_moving_away = count.band and (count.rows > count.band.expected) == (rows > was)
+                if (
+                    count.band
+                    and (not count.found or is_moving_away)
+                    and judge.is_news(count, count.rows - (rows - was))
+                ):
+                    yield count
 
-    def _counts_against_it(self, one: Judged) -> bool:
+    def _counts_against_it(self, count: Judged) -> bool:
         """Unless its days are seen not to shrink as they age, its newest may well be the largest."""
-        return self._is_steady or not (one.found and one.band and one.rows > one.band.expected)
+        return self._is_steady or not (count.found and count.band and count.rows > count.band.expected)

@@ -22,9 +22,8 @@ from dq_assets.checks.kinds.volume.baselines import ALARMS, PEERS, TOTAL, Baseli
 from dq_assets.checks.kinds.volume.hours import Shape
 from dq_assets.checks.kinds.volume.judges import FEWEST_PEERS, CountJudge, Judged
 from dq_assets.core import phrases
-from dq_assets.core.calendar import Calendar
+from dq_assets.core.calendar import Calendar, Edge, edges_on, in_earlier_months
 from dq_assets.core.decisions import ReleasedFinding
-from dq_assets.core.month_ends import Edge, edges_on, in_earlier_months
 from dq_assets.core.results import Outcome
 
 LONGEST_HISTORY = 3660

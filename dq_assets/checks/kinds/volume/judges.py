@@ -1,12 +1,14 @@
 """The verdict on a count, and on a delivery's in particular. Pure, so that `dq backtest` can replay it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from itertools import pairwise
 from math import inf, isfinite, log
 from statistics import median
 
+from dq_assets.checks.base import Verdict
 from dq_assets.checks.kinds.volume.bands import (
     LEAST_BLOCK,
     LEAST_UNTRIED,
@@ -17,10 +19,10 @@ from dq_assets.checks.kinds.volume.bands import (
     VolumeSettings,
     robust_sigma,
 )
-from dq_assets.checks.kinds.volume.baselines import TOTAL, Baselines, Counts, DayOutcome
+from dq_assets.checks.kinds.volume.baselines import ALARMS, TOTAL, Baselines, Counts, DayOutcome
 from dq_assets.core import phrases
 from dq_assets.core.decisions import ReleasedFinding
-from dq_assets.core.results import Numbers, Outcome
+from dq_assets.core.results import Finding, Numbers, Outcome
 
 FEWEST_PEERS = 3
 
@@ -220,3 +222,36 @@ class DeliveryJudge(CountJudge):
         steps = [abs(log(later / earlier)) for later, earlier in pairwise(baseline) if later and earlier]
         band = Band.learned(baseline, median(steps or [0]), self.settings.min_rows, (LEAST_WARN, LEAST_UNTRIED))
         return replace(band, block=band.block.at_least(Limits(LEAST_UNTRIED_BY_THE_HOUR, inf))) if self.flows else band
+
+
+def verdict_of(
+    judged: Sequence[Judged],
+    headline: Judged | str,
+    finding: Callable[[Judged], Finding],
+    day_of: Callable[[Judged], date],
+) -> Verdict:
+    """`headline` is the newest total, which is shown even when it is not due to be judged; or why there is none."""
+    found = sorted((count for count in judged if count.found), key=lambda count: count.gravity, reverse=True)
+    totals = [count for count in judged if count.segment == TOTAL]
+    # A warning with no band is that of a holiday, which is still not known to be complete.
+    compared = frozenset(
+        day_of(count) for count in totals if count.band or count.outcome in (Outcome.PASS, Outcome.BLOCK)
+    )
+    summary, numbers, passed = str(headline), Numbers(), False
+    if isinstance(headline, Judged):
+        summary, numbers, passed = finding(headline).message, headline.numbers, headline.outcome is Outcome.PASS
+        if headline.found:
+            summary += "; it has been through the gate, and has not moved since"
+        elif headline.band and passed:
+            summary += f"; {headline.band.sight}"
+    worst = next((count for count in found if count.mark in ALARMS), None)
+    return Verdict(
+        tuple(map(finding, found)),
+        summary,
+        skipped=not found and not passed,
+        numbers=worst.numbers_as_told if worst else numbers,
+        overall=numbers if worst and isinstance(headline, Judged) else None,
+        remedy="Deliver it again, complete",
+        judged_days=compared,
+        unjudged_days=frozenset(map(day_of, totals)) - compared,
+    )

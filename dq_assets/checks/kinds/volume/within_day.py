@@ -10,7 +10,7 @@ from dq_assets.checks.kinds.volume.bands import Band, Limits
 from dq_assets.checks.kinds.volume.baselines import TOTAL
 from dq_assets.checks.kinds.volume.day_judge import DayJudge
 from dq_assets.checks.kinds.volume.judges import Judged
-from dq_assets.core.month_ends import edges_on
+from dq_assets.core.calendar import edges_on
 from dq_assets.core.results import Outcome
 
 DAYS_BACK = 35

@@ -15,7 +15,7 @@ def date_columns(rows: Relation, among: Iterable[str]) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Timeline:
+class RowsByDay:
     rows: Relation
     column: str | None
     """What gives a row its day. With none, every row is of the day None."""
@@ -40,6 +40,6 @@ class Timeline:
         rows = self.rows.all() if stored is None else self.rows.on(stored)
         return {day for (day,) in self.rows.engine.rows(sql("select distinct {d} from {r}", d=self.day, r=rows)) if day}
 
-    def of(self, version: Relation | None) -> "Timeline | None":
+    def of(self, version: Relation | None) -> "RowsByDay | None":
         """The same view of another version, if that has the same columns."""
-        return Timeline(version, self.column) if version and version.same_shape(self.rows) else None
+        return RowsByDay(version, self.column) if version and version.same_shape(self.rows) else None

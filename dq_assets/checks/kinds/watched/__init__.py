@@ -1,1 +1,0 @@
-"""The automatic checks that judge a watched table in another way than a table that dq builds."""

@@ -44,7 +44,7 @@ def screen_the_dismissed(table: Table, run: Run) -> None:
     """An unreadable file may have an erased person. It can go once silver has put its repair in its place."""
     if table.takes_in_deliveries and of_kind(run.record.decisions(table.name), Erasure):
         bronze = run.project.source(table.inputs[0])
-        if bronze and any(d.dismissed for d in run.record.deliveries(bronze.name)):
+        if bronze and any(delivery.dismissed for delivery in run.record.deliveries(bronze.name)):
             keep_erased_out(bronze, run)
 
 

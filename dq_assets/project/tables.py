@@ -90,11 +90,6 @@ class Table:
         return True
 
     @property
-    def place(self) -> str:
-        """Where in a database its rows are, for a message."""
-        return f"`{self.connection}`"
-
-    @property
     def shows_unchecked_rows(self) -> bool:
         """It is gated, and yet readers see its input's rows through it at once, as they do through a view."""
         return False

@@ -30,12 +30,8 @@ class Destination(Table):
         return last is not None and last.result.status in RETRIED and now - last.at >= RETRY
 
     @property
-    def place(self) -> str:
-        return f"{self.schema} in `{self.connection}`"
-
-    @property
     def dry_run(self) -> tuple[str, str]:
-        return "copy what changed", f"to {self.place}"
+        return "copy what changed", f"to {self.schema} in `{self.connection}`"
 
     @property
     def summary(self) -> list[str]:

@@ -204,6 +204,8 @@ class Places:
         is_behind, path = _is_behind(load, newest), self._by_id[load.rank].path
         if path in (newest.paths or (newest.path,)) and (self._always_follows or not is_behind):
             return None  # What comes to the newest file's own path corrects it, or undoes a correction.
+        if self.source.traits.whole_table and not is_behind and load.stats.rows < ENOUGH_ROWS:
+            return None
         for other in self._at_its_path(load, ordered, path):
             shared = self._overlaps.of(other, load).total
             if is_behind and shared.has_most and (self.source.traits.merges_keys or load.content in self._named):

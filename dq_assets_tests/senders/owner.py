@@ -112,6 +112,8 @@ class Owner:
         commands = [*map(shlex.split, re.findall(r"dq (reject .*?) --reason", said))]
         if "may have been cut off" in said and self.sender.habit.accident == "removal" and commands:
             return "reject" if self._dq(*commands[-1], "--reason", "its last row is gone").code == 0 else None
+        if "may have been cut off" in said and self.sender.habit.accident == "old file again" and commands:
+            return "reject" if self._dq(*commands[0], "--reason", "it is yesterday's").code == 0 else None
         for command in commands:
             name = command[1].rpartition("/")[2]
             is_damaged = "--content" in command and "sent again" in self.outcome.remedies

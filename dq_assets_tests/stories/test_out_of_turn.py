@@ -157,3 +157,13 @@ def test_an_erased_address_does_not_come_back_in_a_faulty_file_or_another_column
         story.run(f"2025-06-04T0{n}:30")
 
     assert (story.rows("silver.s", "id"), traces(story.folder, "ann@example.org")) == ([(2,), (3,)], [])
+
+
+def test_a_small_list_that_resembles_the_last_at_its_path_is_the_current_one(story):
+    story.source("products", "load: snapshot\ncolumns: {sku: text, category: text}\nkey: [sku]")
+    files = [("blue", "p,y / q,y / s,x"), ("green", "p,x / q,x / s,x"), ("blue", "p,z / q,y / s,x")]
+    for day, (name, lines) in enumerate(files, 3):
+        story.deliver(f"products/{name}.csv", f"sku,category / {lines}", at=f"2025-06-0{day}T02:00")
+        story.run(f"2025-06-0{day}T04:00")
+
+    assert story.rows("silver.products", "sku, category") == [("p", "z"), ("q", "y"), ("s", "x")]

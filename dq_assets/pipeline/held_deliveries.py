@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from dq_assets.checks.kinds.unique import Unique
 from dq_assets.core.decisions import Release, of_kind
+from dq_assets.core.deliveries import Hold
 from dq_assets.core.results import Status, TableResult
 from dq_assets.core.settings import fingerprint
-from dq_assets.core.timeline import Hold
 from dq_assets.pipeline.planning.timeline import DeliveryTimeline
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.tables import Silver

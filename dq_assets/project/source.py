@@ -12,11 +12,10 @@ from dq_assets.checks.kinds.volume.bands import VolumeSettings
 from dq_assets.core import urls
 from dq_assets.core.calendar import Closed
 from dq_assets.core.deadlines import Arrives
-from dq_assets.core.deliveries import LoadTraits
+from dq_assets.core.deliveries import VALID_FROM, VALID_TO, LoadTraits
 from dq_assets.core.errors import suggest
 from dq_assets.core.names import DAY, DELIVERY, FAILED_CHECKS, LOADED_AT, SOURCE_FILE
 from dq_assets.core.settings import Duration, Names, Settings
-from dq_assets.core.timeline import VALID_FROM, VALID_TO
 from dq_assets.engines.clock import read_by
 from dq_assets.engines.types import TIMESTAMP
 from dq_assets.load_modes.base import (

@@ -12,9 +12,9 @@ from dq_assets.checks.kinds.unique.source import SourceUnique
 from dq_assets.checks.kinds.volume import Volume
 from dq_assets.checks.row_checks import RowCheck
 from dq_assets.core.calendar import Calendar
+from dq_assets.core.deliveries import VALID_FROM
 from dq_assets.core.names import DAY, TableName
 from dq_assets.core.settings import fingerprint
-from dq_assets.core.timeline import VALID_FROM
 from dq_assets.project.settings import ProjectSettings
 from dq_assets.project.source import SourceSettings
 from dq_assets.project.table_settings import closed_on

@@ -10,8 +10,8 @@ from dq_assets.checks.base import Check
 from dq_assets.checks.row_checks import RowCheck
 from dq_assets.core.calendar import Calendar
 from dq_assets.core.deadlines import Arrives, Feed
+from dq_assets.core.deliveries import VALID_FROM, VALID_TO
 from dq_assets.core.names import TableName
-from dq_assets.core.timeline import VALID_FROM, VALID_TO
 from dq_assets.engines.clock import Reads, read_by
 from dq_assets.engines.dialect import Query
 from dq_assets.project.clock_use import clock_sql

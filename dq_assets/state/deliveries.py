@@ -6,8 +6,7 @@ from datetime import UTC, date, datetime
 from typing import Literal
 
 from dq_assets.core.accounts import Reading
-from dq_assets.core.deliveries import Delivery, LoadStats
-from dq_assets.core.timeline import Hold
+from dq_assets.core.deliveries import Delivery, Hold, LoadStats
 from dq_assets.state.database import Part
 from dq_assets.state.encoding import from_json, moment, to_json
 from dq_assets.storage.folder import Entry

@@ -1,6 +1,6 @@
 """How values are kept in the state database's text columns."""
 
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from functools import cache
 from typing import Any, TypeVar
 
@@ -12,10 +12,6 @@ T = TypeVar("T")
 def moment(value: datetime) -> str:
     """Sorts as the moments do."""
     return value.astimezone(UTC).isoformat(timespec="microseconds")
-
-
-def day(text: str | None) -> date | None:
-    return date.fromisoformat(text) if text else None
 
 
 def to_json(value: object) -> str:

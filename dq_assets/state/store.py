@@ -13,10 +13,9 @@ from dq_assets.state.database import Busy, Database
 from dq_assets.state.decisions import Decisions
 from dq_assets.state.deliveries import Deliveries, Pulls
 from dq_assets.state.erasures import Erasures
-from dq_assets.state.history import History
 from dq_assets.state.incidents import Incidents
 from dq_assets.state.outbox import Outbox
-from dq_assets.state.results import Results
+from dq_assets.state.results import History, Results
 from dq_assets.state.runs import ProjectTables, Runs
 from dq_assets.state.schema import FORMAT, format_of, has_history, migrate
 from dq_assets.state.sessions import EndedSessions

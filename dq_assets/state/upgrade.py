@@ -9,9 +9,9 @@ from datetime import date
 from dq_assets.core.day_record import Mark, Remark, dates_marked
 from dq_assets.core.days import Day
 from dq_assets.core.decisions import Erasure, Release, ReleasedFinding
+from dq_assets.core.deliveries import Hold
 from dq_assets.core.names import TableName
 from dq_assets.core.results import CheckResult, Outcome, Status
-from dq_assets.core.timeline import Hold
 from dq_assets.state.database import Database
 from dq_assets.state.decisions import Decisions
 from dq_assets.state.deliveries import Deliveries

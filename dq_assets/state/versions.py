@@ -9,9 +9,8 @@ from typing_extensions import TypedDict
 
 from dq_assets.core.accounts import Account, Restatement
 from dq_assets.core.day_record import Remark
-from dq_assets.core.deliveries import Load, Replacement
+from dq_assets.core.deliveries import Load, Replacement, Step
 from dq_assets.core.names import TableName, stored_name
-from dq_assets.core.timeline import Step
 from dq_assets.core.watermarks import Watermarks
 from dq_assets.engines.databases.observed import Observed
 from dq_assets.state.database import Part

@@ -31,7 +31,7 @@ def version(number, **snapshots):
 
 @pytest.fixture
 def project(tmp_path):
-    return SimpleNamespace(warehouse=Warehouse.at("warehouse", tmp_path), embedded=True, tables={})
+    return SimpleNamespace(warehouse=Warehouse.at("warehouse", tmp_path), embedded=True, tables={}, source={}.get)
 
 
 @pytest.fixture

@@ -1,12 +1,19 @@
+from contextlib import closing
+
 import pytest
+from pydantic import SecretStr
 
 from dq_assets.core.errors import DqError
 from dq_assets.pipeline.connections import open_state
 from dq_assets.project.project import Project
 from dq_assets.state.bookmarks import Bookmarks
+from dq_assets.state.copying import take_over
 from dq_assets.state.database import Busy
+from dq_assets.state.sqlite import SQLite
+from dq_assets.state.store import State
 from dq_assets_tests.oncall.conftest import receiver  # noqa: F401
 from dq_assets_tests.oncall.kiosk import Kiosk, at
+from dq_assets_tests.released.test_moved_records import as_2_0_left_it, assert_whole
 from dq_assets_tests.released.test_reading import be_a_later_release
 from dq_assets_tests.services.interrupting import before_commit, delta, delta_rows, while_checking
 from dq_assets_tests.services.servers import PASSWORD, execute
@@ -148,3 +155,16 @@ def test_an_incident_waits_in_the_outbox_escalates_and_is_acknowledged(tmp_path,
     assert kiosk.mend(3, "04:50").troubles == []
     assert ("resolved", "sales-oncall") in receiver.heard()
     assert kiosk.rows("dq_incidents", "id, state") == [("INC-1", "resolved")]
+
+
+@pytest.mark.parametrize("how", ["upgrade", "upgrade_a_copy", "move"])
+def test_the_holds_and_erasures_of_2_0_are_whole(url, tmp_path, monkeypatch, how):
+    with closing(State.in_postgres(SecretStr(url), "story", "prod")) as state:
+        if how == "move":
+            as_2_0_left_it(State(SQLite(tmp_path)), monkeypatch).close()
+            state.upgrade()
+            take_over(state, tmp_path)
+        else:
+            getattr(as_2_0_left_it(state, monkeypatch), how)()
+
+        assert_whole(state)

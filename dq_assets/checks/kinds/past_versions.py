@@ -11,10 +11,10 @@ from dq_assets.checks.base import Check, Verdict
 from dq_assets.checks.context import CheckContext
 from dq_assets.checks.row_checks import RowCheck
 from dq_assets.core import phrases
+from dq_assets.core.deliveries import VALID_FROM
 from dq_assets.core.names import TableName
 from dq_assets.core.results import Finding, Numbers, Sample
 from dq_assets.core.sql import Sql, names, sql, where, without_keys
-from dq_assets.core.timeline import VALID_FROM
 from dq_assets.relations.base import QueryRelation
 
 

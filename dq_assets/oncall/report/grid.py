@@ -14,7 +14,7 @@ from dq_assets.core.names import TableName
 from dq_assets.core.results import Status
 from dq_assets.oncall.context import OnCallContext
 from dq_assets.oncall.report.charts import short
-from dq_assets.state.history import History, TableDay
+from dq_assets.state.results import History, TableDay
 
 
 def readers_first(tables: Iterable[TableName]) -> list[TableName]:

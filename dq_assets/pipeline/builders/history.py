@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from dq_assets.core.deliveries import VALID_FROM, VALID_TO, Step
 from dq_assets.core.names import DAY, DELIVERY
 from dq_assets.core.sql import Sql, empty, join, name, names, same, sql, union, where, with_keys, without_keys
-from dq_assets.core.timeline import VALID_FROM, VALID_TO, Step
 from dq_assets.engines.base import Engine
 from dq_assets.engines.dialect import expression
 from dq_assets.engines.types import TIMESTAMP

@@ -7,8 +7,8 @@ from functools import cached_property
 
 from dq_assets.core import phrases
 from dq_assets.core.days import Day
+from dq_assets.core.deliveries import Step
 from dq_assets.core.names import TableName
-from dq_assets.core.timeline import Step
 from dq_assets.pipeline.planning.plan import BuildPlan
 from dq_assets.pipeline.planning.record import Record
 from dq_assets.pipeline.planning.timeline import DeliveryTimeline

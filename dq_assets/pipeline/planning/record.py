@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from dq_assets.core.decisions import Decision
-from dq_assets.core.deliveries import Delivery
+from dq_assets.core.deliveries import Delivery, Hold
 from dq_assets.core.names import TableName
-from dq_assets.core.timeline import Hold
 from dq_assets.state.store import State
 from dq_assets.state.versions import Version
 

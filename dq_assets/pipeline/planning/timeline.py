@@ -7,9 +7,8 @@ from datetime import UTC, date, datetime, time, timedelta
 from functools import cached_property
 
 from dq_assets.core.calendar import Calendar
-from dq_assets.core.deliveries import Delivery, Load, Replacement
+from dq_assets.core.deliveries import Delivery, Hold, Load, Replacement, Step
 from dq_assets.core.file_names import day_in_name, extends_name, time_in_name
-from dq_assets.core.timeline import Hold, Step
 from dq_assets.ingest.delivery_order import sortable
 from dq_assets.project.source import SourceSettings
 

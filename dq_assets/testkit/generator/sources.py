@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, time, timedelta
 from functools import cached_property
 
+from dq_assets.core.deliveries import Step
 from dq_assets.core.names import DELIVERY, LOADED_AT, SOURCE_FILE, TableName
 from dq_assets.core.sql import sql
-from dq_assets.core.timeline import Step
 from dq_assets.engines.base import Engine
 from dq_assets.pipeline.builders.history import Intervals
 from dq_assets.project.project import Project

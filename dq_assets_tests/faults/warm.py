@@ -9,8 +9,8 @@ from dq_assets.cli.main import application
 
 _LIBRARIES = "pytest duckdb deltalake filelock jinja2"
 _OWN = (
-    "app.run app.recover project.loading ingest.loading ingest.formats.delimited engines.duck"
-    " pipeline.retention.sweeping cli.runs cli.progress"
+    "app.commands.run project.loading ingest.loading ingest.formats.delimited engines.duck pipeline.delta_target"
+    " maintenance.retention verification.session"
 )
 
 for module in [*_LIBRARIES.split(), *(f"dq_assets.{own}" for own in _OWN.split())]:

@@ -25,7 +25,7 @@ _READING = """
 
 
 @dataclass(frozen=True)
-class Relation:
+class TableOrView:
     """Enough to make a view again, and to give anything its rights again."""
 
     name: Sql
@@ -83,7 +83,7 @@ class SchemaStaging(Staging):
     def publishing(self, passed: Sequence[Node]) -> Iterator[str]:
         with self._session as session:
             self._begin()
-            dropped: dict[str, Relation] = {}
+            dropped: dict[str, TableOrView] = {}
             for node in passed:
                 self._refuse_to_drop_row_security(node)
             # Rows first. Whatever is redefined is locked from then until the commit.
@@ -143,7 +143,7 @@ class SchemaStaging(Staging):
         self._session.execute(statements, t=_published(node), c=columns, s=self._staged(node))
         self._grant(self._found(self._staged(node)).grants, _published(node))
 
-    def _redefine(self, node: Node, dropped: dict[str, Relation]) -> None:
+    def _redefine(self, node: Node, dropped: dict[str, TableOrView]) -> None:
         session, table, new = self._session, _published(node), self._found(self._staged(node))
         old, definition = self._find(table), Sql(self._unstaged(new.definition))
         if old and old.kind == new.kind == "view" and self._replaced_in_place(old, definition):
@@ -169,7 +169,7 @@ class SchemaStaging(Staging):
         before = dropped.get(self._found(table).name)
         self._grant([*new.grants, *(before.grants if before else ())], table)
 
-    def _replaced_in_place(self, view: Relation, definition: Sql) -> bool:
+    def _replaced_in_place(self, view: TableOrView, definition: Sql) -> bool:
         try:
             if view.definition != definition:
                 self._session.patiently(sql("create or replace view {t} as {d}", t=view.name, d=definition))
@@ -177,7 +177,7 @@ class SchemaStaging(Staging):
             return False
         return True
 
-    def _restore(self, view: Relation) -> None:
+    def _restore(self, view: TableOrView) -> None:
         options = Sql(f"with ({view.options})" if view.options else "")
         try:
             statements = "create {k} {t} {o} as {d}; alter {k} {t} owner to {owner}"
@@ -203,12 +203,12 @@ class SchemaStaging(Staging):
             definition = re.sub(rf"(?:{spellings})(?=\.)", plain.replace("\\", r"\\"), definition)
         return definition
 
-    def _found(self, relation: Sql) -> Relation:
+    def _found(self, relation: Sql) -> TableOrView:
         if not (found := self._find(relation)):
             raise BuildError(f"dbt did not build {relation}. Is `dbt.connection` the database of dbt's profile?")
         return found
 
-    def _find(self, relation: Sql) -> Relation | None:
+    def _find(self, relation: Sql) -> TableOrView | None:
         query = """
             select oid::regclass::text, relkind, rtrim(coalesce(pg_get_viewdef(oid), ''), ';'),
                 pg_get_userbyid(relowner), array_to_string(reloptions, ', '), array(
@@ -222,7 +222,7 @@ class SchemaStaging(Staging):
         for called, kind, definition, owner, options, grants, indexes, *guarded in self._session.execute(
             query, t=str(relation)
         ):
-            return Relation(
+            return TableOrView(
                 Sql(called),
                 _KINDS[kind],
                 definition,

@@ -18,7 +18,6 @@ from dq_assets.pipeline.builders import stage
 from dq_assets.pipeline.builders.build import Build, StagedFiles
 from dq_assets.pipeline.builders.staged import StagedVersion
 from dq_assets.pipeline.day_record import days_brought, with_its_days
-from dq_assets.pipeline.external_compaction import adopt_compacted_files
 from dq_assets.pipeline.gate.driver import FAULTS
 from dq_assets.pipeline.gate.target import Candidate, Gate, Publish, Stopped, Target, Verdict
 from dq_assets.pipeline.held_deliveries import note_verdict
@@ -28,7 +27,7 @@ from dq_assets.pipeline.planning.corrections import corrections_due, goes_first,
 from dq_assets.pipeline.planning.plan import Correction
 from dq_assets.pipeline.planning.planner import plan_for
 from dq_assets.pipeline.publishing import committing, finish_commits, missing_files
-from dq_assets.pipeline.restoring import note_restored, to_restore
+from dq_assets.pipeline.restoring import adopt_compacted_files, note_restored, to_restore
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Table

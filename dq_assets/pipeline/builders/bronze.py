@@ -1,13 +1,17 @@
-"""Stage a bronze table: every row of every delivery that counts."""
+"""Stage a bronze table: every row of every delivery that counts.
+
+An edit of `encoding` applies to every archived file, and could garble text that is being served.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 
 from dq_assets.checks.context import SourceContext
 from dq_assets.core.accounts import Reading
 from dq_assets.core.decisions import emptied_days
-from dq_assets.core.deliveries import Delivery, Load, LoadStats
+from dq_assets.core.deliveries import READER, Delivery, Fault, Load, LoadStats
 from dq_assets.core.names import DELIVERY
 from dq_assets.ingest.delivery_order import arrivals, first_deliveries, rank_loads
 from dq_assets.ingest.key_faults import key_fault
@@ -15,11 +19,11 @@ from dq_assets.ingest.origins import landing_of
 from dq_assets.pipeline.archive_integrity import Archive
 from dq_assets.pipeline.arrivals import deadlines_since, released_days
 from dq_assets.pipeline.builders.build import Build
-from dq_assets.pipeline.builders.other_encoding import unless_its_text_changes
 from dq_assets.pipeline.builders.staged import ReadDeliveries, StagedVersion
 from dq_assets.pipeline.planning.bronze import BronzePlan, taken_in
 from dq_assets.project.tables import Bronze
 from dq_assets.state.versions import BronzeProvenance, Snapshots
+from dq_assets.storage.archive import archive_path
 from dq_assets.storage.snapshot import DataFile, Snapshot
 
 
@@ -141,3 +145,29 @@ def _read(table: Bronze, build: Build, deliveries: Sequence[Delivery]) -> ReadDe
         build.working("reading files", len(read.stats), len(jobs))
     build.run.state.deliveries.note_days(table.name.name, read.stats)
     return read
+
+
+def unless_its_text_changes(table: Bronze, build: Build, delivery: Delivery, stats: LoadStats) -> LoadStats:
+    """`stats`, or a fault if the file is being served under an encoding that gives other text."""
+    if not stats.encoding or stats.schema_fault or build.plan.from_scratch or not build.plan.edited:
+        return stats
+    loads = build.plan.served.provenance.bronze.loads
+    served = next((load.stats.encoding for load in loads if load.content == delivery.content), "")
+    if served in ("", stats.encoding):
+        return stats
+    with (
+        build.run.project.warehouse.folder.local(archive_path(table.name.name, delivery.content)) as file,
+        file.open(encoding=served, errors="replace") as before,
+        file.open(encoding=stats.encoding, errors="replace") as after,
+    ):
+        lines = zip_longest(before, after, fillvalue="")
+        changed = next((n for n, (a, b) in enumerate(lines, 1) if a.lstrip("\ufeff") != b.lstrip("\ufeff")), None)
+    if changed is None:
+        return stats
+    message = (
+        f"{delivery.path}, line {changed}: it is being served as {served}, and `encoding: {stats.encoding}` would"
+        " change its text. Undo the edit or, if the served text is wrong: dq run --full-refresh"
+    )
+    return LoadStats(
+        schema_fault=Fault(message, remedy=f"Put `encoding: {served}` back, unless it was wrong"), reader=READER
+    )

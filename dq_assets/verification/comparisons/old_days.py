@@ -54,7 +54,8 @@ class ChecksOfOldDays(Comparison[Table]):
         context = self._context()
         days = frozenset(span.among(context.rows.counts))
         # A table that is stored whole may still be reconciled by day.
-        doubted = days.union(*(check.days_compared(context, days) for check in self.checks))
+        in_reach = [check for check in self.checks if context.unavailable.keys().isdisjoint(check.tables())]
+        doubted = days.union(*(check.days_compared(context, days) for check in in_reach))
         with context.engine.scratch():
             context = replace(context, days=days if context.measured.observed else frozenset(), doubted_days=doubted)
             audit = run_checks(self.checks, context, provenance.checks, provenance.memory, decisions)

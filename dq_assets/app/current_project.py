@@ -15,7 +15,7 @@ PARTS = ("dq.yaml", "sources/**/*", "models/**/*", "watched/**/*", "dbt/*", "*.p
 class CurrentProject:
     def __init__(self, folder: str | PathLike[str]) -> None:
         self.folder = Path(folder).resolve()
-        self.edition = ""
+        self.digest = ""
         """Of the files that `current` last read. Any edit changes it."""
         self._project: Project | None = None
         self._modules: set[Path] = set()
@@ -23,19 +23,19 @@ class CurrentProject:
 
     def current(self) -> Project:
         """Read again only after an edit, since it is asked for often and a large project takes seconds."""
-        edition = self._edition_now()
-        if self._project is None or edition != self.edition:
+        digest = self._digest_now()
+        if self._project is None or digest != self.digest:
             self._project = Project.load(self.folder)
             with suppress(DqError):  # Whoever asks for the tables meets the fault.
                 self._modules = {path for table in self._project.tables.values() for path in table.modules}
-            self.edition = self._edition_now() if self._project.settings.dbt or self._modules else edition
+            self.digest = self._digest_now() if self._project.settings.dbt or self._modules else digest
         return self._project
 
-    def _edition_now(self) -> str:
+    def _digest_now(self) -> str:
         paths = sorted(path for part in PARTS for path in self.folder.glob(part) if "__pycache__" not in path.parts)
         paths += sorted(self._modules)
         stats = {str(path): path.stat() for path in paths if path.is_file()}
-        dbt = self._project.dbt_edition() if self._project else ""
+        dbt = self._project.dbt_digest() if self._project else ""
         return fingerprint(
             dbt, [(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path, stat in stats.items()]
         )

@@ -120,7 +120,7 @@ class DbtFiles:
         needed = (name for name, default in self._variables() if not default) if self.offline else ()
         return dict.fromkeys(needed, "1") | dict(os.environ)
 
-    def edition(self) -> str:
+    def digest(self) -> str:
         """Changes with anything that can change what the project holds."""
         if self.settings.mode == "watch":
             manifest = self.artifacts / "manifest.json"

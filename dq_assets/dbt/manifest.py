@@ -73,7 +73,7 @@ class Manifest:
     """Each after those that it is built from."""
     outside_writes: tuple[str, ...] = ()
     """Each hook that writes to a table by its name."""
-    edition: str = ""
+    digest: str = ""
 
 
 def read_artifact(file: Path) -> dict[str, Any]:

@@ -130,12 +130,12 @@ def manifest_of(files: DbtFiles, database: Path | None) -> Manifest:
         if (adapter := files.output("type")) not in GATED_ADAPTERS:
             raise UsageError(f"dq gates dbt on Postgres and DuckDB, and not on {adapter}. Use `mode: watch`")
         executable_of(files)
-    edition = files.edition()
-    if kept.exists() and (manifest := from_json(Manifest, kept.read_text())).edition == edition:
+    digest = files.digest()
+    if kept.exists() and (manifest := from_json(Manifest, kept.read_text())).digest == digest:
         return manifest
     with opened(files, database) as dbt:
         manifest = read_manifest(artifact) if files.settings.mode == "watch" else _parsed(dbt)
-        manifest = replace(manifest, edition=edition)
+        manifest = replace(manifest, digest=digest)
         kept.with_suffix(".new").write_text(to_json(manifest))
         kept.with_suffix(".new").replace(kept)
     return manifest

@@ -38,7 +38,7 @@ def incidents_asset(files: ProjectFiles, naming: Naming) -> dg.AssetsDefinition:
         metadata, found = _listing(views, Launchpad.of_run(naming, project, context.run)), _evaluation(views, key)
         result = dg.AssetCheckResult(passed=found.passed, severity=found.severity, description=found.description)
         yield dg.MaterializeResult(
-            metadata=metadata, data_version=dg.DataVersion(_edition(views)), check_results=[result]
+            metadata=metadata, data_version=dg.DataVersion(_digest_of(views)), check_results=[result]
         )
 
     return incidents
@@ -47,9 +47,9 @@ def incidents_asset(files: ProjectFiles, naming: Naming) -> dg.AssetsDefinition:
 def incident_events(instance: dg.DagsterInstance, project: Project, naming: Naming, launchpad: Launchpad) -> list[Any]:
     """None if Dagster lists them already."""
     key, views = naming.incidents, list_incidents(project, pretended_time(project))
-    if shown_assets(instance, [key])[key].data_version == _edition(views):
+    if shown_assets(instance, [key])[key].data_version == _digest_of(views):
         return []
-    listing = dg.AssetMaterialization(key, metadata=_listing(views, launchpad), tags={DATA_VERSION: _edition(views)})
+    listing = dg.AssetMaterialization(key, metadata=_listing(views, launchpad), tags={DATA_VERSION: _digest_of(views)})
     return [listing, _evaluation(views, key)]
 
 
@@ -67,7 +67,7 @@ def acknowledge_job(files: ProjectFiles, naming: Naming) -> dg.JobDefinition:
     return config_job(naming.name("dq_ack"), description, Acknowledge, work)
 
 
-def _edition(views: Sequence[IncidentView]) -> str:
+def _digest_of(views: Sequence[IncidentView]) -> str:
     return fingerprint([(*_cells(view), view.incident.failure.result.message) for view in views])
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import dagster as dg
 
-from dq_assets.app.queries.standing import edition, served_version, standings
+from dq_assets.app.queries.standing import record_digest, served_version, standings
 from dq_assets.core.names import TableName
 from dq_assets.core.settings import fingerprint
 from dq_assets.orchestration.events import STOPPED, Events, says_the_same, shown_assets, shown_checks
@@ -95,7 +95,7 @@ def record_sensor(files: ProjectFiles, naming: Naming, tables: dg.AssetsDefiniti
         launchpad = Launchpad.of(naming, project, context.repository_name, origin.location_name if origin else None)
         listing = incident_events(instance, project, naming, launchpad)
 
-        recorded = edition(project)
+        recorded = record_digest(project)
         seen = fingerprint(
             recorded, instance.get_runs_count(dg.RunsFilter(statuses=FINISHED)), sorted(map(str, tables.check_keys))
         )

@@ -73,7 +73,7 @@ def landing_sensor(files: ProjectFiles, naming: Naming, job: Any) -> dg.SensorDe
         for problem in owed.unreachable:
             context.log.warning("%s", problem)
         landed, busy, decisions, cut_short = owed.landed, owed.run_under_way, owed.decisions_waiting, owed.run_cut_short
-        perhaps_mended = cursor.edition not in ("", files.edition) and any_held(project)
+        perhaps_mended = cursor.edition not in ("", files.digest) and any_held(project)
         events = deliveries_of(cursor.news(landed), project, naming)
         unseen, deliveries = sum(s.unseen for s in landed), fingerprint([s.digest for s in landed])
         acted = perhaps_mended or decisions not in (0, cursor.decisions)
@@ -89,7 +89,7 @@ def landing_sensor(files: ProjectFiles, naming: Naming, job: Any) -> dg.SensorDe
             skip, cursor.decisions = None, decisions
             cursor.ask(deliveries, cut_short)
         if not skip or not (busy or perhaps_mended):
-            cursor.edition = files.edition
+            cursor.edition = files.digest
         return dg.SensorResult(
             run_requests=[] if skip else [dg.RunRequest()],
             skip_reason=skip,

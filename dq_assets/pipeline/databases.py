@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class Outage:
-    told_of: TableName
+    failed_for: TableName
     """The table whose incident it is."""
     total: bool
     """One slow table may only be locked. After a second, or a refusal, the run stops trying."""
@@ -46,13 +46,13 @@ class Databases:
 
     def given_up(self, connection: str) -> TableName | None:
         outage = self.outages.get(connection)
-        return outage.told_of if outage and outage.total else None
+        return outage.failed_for if outage and outage.total else None
 
     def note(self, connection: str, table: TableName, error: Unreachable) -> TableName:
         """Returns the table whose incident it is, so that one outage is one incident."""
         outage = self.outages.setdefault(connection, Outage(table, total=False))
-        outage.total = outage.told_of != table or not error.slow
-        return outage.told_of
+        outage.total = outage.failed_for != table or not error.slow
+        return outage.failed_for
 
     def rest(self) -> None:
         for runner in self._runners.values():

@@ -19,7 +19,7 @@ from dq_assets.pipeline.builders.build import Build, StagedFiles
 from dq_assets.pipeline.builders.staged import StagedVersion
 from dq_assets.pipeline.day_record import days_brought, with_its_days
 from dq_assets.pipeline.gate.driver import FAULTS
-from dq_assets.pipeline.gate.target import Candidate, Gate, Publish, Stopped, Target, Verdict
+from dq_assets.pipeline.gate.target import Candidate, Gate, Publish, Stopped, TableVerdict, Target
 from dq_assets.pipeline.held_deliveries import note_verdict
 from dq_assets.pipeline.intake import archive_while_pinned, screen_the_dismissed, take_in
 from dq_assets.pipeline.lasting_damage import copies_damaged_rows, note_damage, require_sound_inputs
@@ -112,12 +112,12 @@ class DeltaTarget(Target):
             staged.is_correction,
         )
 
-    def _conclude(self, table: Table, audit: Audit) -> Verdict:
+    def _conclude(self, table: Table, audit: Audit) -> TableVerdict:
         build, staged = self._staged[table.name]
         plan, group_is_new = build.plan, any(other.is_new for _, other in self._staged.values())
         results = audit.results + outcomes.of_storage(plan, audit.results)
         if refusal := outcomes.refused(plan, group_is_new, results):
-            return Verdict(replace(refusal, held_days=_days_kept_back(staged, plan.served)))
+            return TableVerdict(replace(refusal, held_days=_days_kept_back(staged, plan.served)))
         provenance = replace(staged.provenance, checks=audit.fingerprints, memory=audit.memory)
         version = next_version(plan.served, replace(staged, provenance=provenance))
         inputs = [plan.inputs[name] for name in table.inputs]
@@ -126,9 +126,9 @@ class DeltaTarget(Target):
         result = outcomes.of(version, Status.PUBLISHED if staged.is_new else Status.UNCHANGED, results)
         if staged.is_new:
             result = replace(result, days_written=staged.days_written, corrected=plan.correction is not None)
-        return Verdict(result, version, outcomes.excused_history(table.name, audit.history, self.run.now))
+        return TableVerdict(result, version, outcomes.excused_history(table.name, audit.history, self.run.now))
 
-    def passed_together(self, group: Sequence[Verdict]) -> Sequence[Verdict]:
+    def passed_together(self, group: Sequence[TableVerdict]) -> Sequence[TableVerdict]:
         """If one table has new rows, each gets a version, so that a rollback can take them back as one."""
         if len(group) == 1:
             return group
@@ -148,7 +148,7 @@ class DeltaTarget(Target):
         return super().held_back(own, [result for result in stopped if result.status is not Status.SKIPPED])
 
     @contextmanager
-    def publishing(self, passed: Sequence[Verdict]) -> Iterator[Publish]:
+    def publishing(self, passed: Sequence[TableVerdict]) -> Iterator[Publish]:
         self.resources.close()  # The engine's temporary tables need not share the memory with the commit.
         run = self.run
         outgoing = [served for table in self.tables if (served := run.served(table.name)).number]
@@ -160,7 +160,7 @@ class DeltaTarget(Target):
             verdicts = []
             for verdict in passed:
                 version = numbered[verdict.result.table]
-                verdicts.append(Verdict(replace(verdict.result, version=version.number), version, verdict.history))
+                verdicts.append(TableVerdict(replace(verdict.result, version=version.number), version, verdict.history))
             yield Publish(publish_id, verdicts)
 
     @classmethod

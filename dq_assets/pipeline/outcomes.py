@@ -95,11 +95,11 @@ def damaged(served: Version, message: str, remedy: str) -> TableResult:
     return of(served, Status.HELD, [_blocking(STORAGE, message, remedy, releasable=False)])
 
 
-def unreachable(served: Version, told_of: TableName, error: Unreachable | None = None) -> TableResult:
-    """`told_of` is the first table that the run could not reach in that database."""
-    if error is None or told_of != served.table:
-        message = f"its database failed for {told_of}"
-        return replace(of(served, Status.SKIPPED), message=message, causes=(told_of,))
+def unreachable(served: Version, failed_for: TableName, error: Unreachable | None = None) -> TableResult:
+    """`failed_for` is the first table that the run could not reach in that database."""
+    if error is None or failed_for != served.table:
+        message = f"its database failed for {failed_for}"
+        return replace(of(served, Status.SKIPPED), message=message, causes=(failed_for,))
     remedy = "See to the database, or to its `timeout`" if error.slow else "See to the database, or to its `url`"
     return of(served, Status.FAILED, [_blocking("connection", hide(str(error)), remedy, releasable=False)])
 

@@ -108,13 +108,13 @@ class Project:
             return DbtFiles(self.settings.dbt, self.folder, offline=self.file.unset is not None).connection
         return self.settings.connections[name]
 
-    def dbt_edition(self) -> str:
+    def dbt_digest(self) -> str:
         """Changes when its dbt project does."""
         if not self.settings.dbt:
             return ""
         from dq_assets.dbt.files import DbtFiles
 
-        return DbtFiles(self.settings.dbt, self.folder).edition()
+        return DbtFiles(self.settings.dbt, self.folder).digest()
 
     def parse_time(self, text: str | None) -> datetime | None:
         """A time without an offset is in the project's zone."""

@@ -105,11 +105,11 @@ def _columns(files: Sequence[Surveyed]) -> list[FeedColumn]:
         else:
             known.append([header])
     columns, taken = [], {DAY, DELIVERY, FAILED_CHECKS, LOADED_AT, SOURCE_FILE}
-    spoken_for = {header.lower() for headers in known for header in headers}
+    reserved = {header.lower() for headers in known for header in headers}
     for headers in known:
         newest, own = headers[0].strip(), {header.lower() for header in headers}
         column = newest if newest.isidentifier() else "_".join(words(newest.replace("%", " pct"))) or "column"
-        while column.lower() in taken or column.lower() in spoken_for - own:
+        while column.lower() in taken or column.lower() in reserved - own:
             column += "_2"
         taken.add(column.lower())
         types = [

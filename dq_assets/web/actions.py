@@ -59,7 +59,7 @@ class Deciding:
         trial = None
         if proposal.changes_tables:
             work = partial(try_out, decisions=preview.plan.decisions, now=console.pretended)
-            trial = console.background.trial((visit.project, preview.edition), work)
+            trial = console.background.trial((visit.project, preview.digest), work)
         return visit.page(
             "decide.html",
             proposal=proposal,

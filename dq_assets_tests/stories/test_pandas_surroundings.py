@@ -130,12 +130,12 @@ def test_an_edit_to_a_module_that_a_model_imports_is_an_edit_to_the_project(sale
     sales.write(path, "RATE = 1 / 0")
     sales.model("gold.g", f"from {module} import RATE\ndef build(s): return s.assign(net=s.net * RATE)", BY_DAY)
     files = CurrentProject(sales.folder)
-    before = files.current(), files.edition
-    assert (files.current(), files.edition) == before
+    before = files.current(), files.digest
+    assert (files.current(), files.digest) == before
 
     sales.write(path, "RATE = 2")
 
-    assert files.current() is not before[0] and files.edition != before[1]
+    assert files.current() is not before[0] and files.digest != before[1]
 
 
 IN_A_THREAD = """

@@ -27,7 +27,7 @@ class Preview:
     plan: Recovery
     seen: str
     """What `carry_out` must be given."""
-    edition: str
+    digest: str
     """Changes whenever what would follow from it may have."""
     has_baseline: bool
     """It accepts a finding that could be made the new normal."""
@@ -52,9 +52,9 @@ class Proposal(BaseModel):
             require_as_seen(plan, seen, state)
             seen = as_seen(plan, state)
             landed = _not_yet_read(plan, project, state) if self.changes_tables else []
-            edition = fingerprint(seen, state.results.last_id(), len(state.decisions.by_people()), landed)
+            digest = fingerprint(seen, state.results.last_id(), len(state.decisions.by_people()), landed)
             has_baseline = any(_has_baseline(release, project) for release in of_kind(plan.decisions, Release))
-            return Preview(plan, seen, edition, has_baseline)
+            return Preview(plan, seen, digest, has_baseline)
 
 
 class ProposedRelease(Proposal):

@@ -61,7 +61,7 @@ def served_version(project: Project, table: TableName, number: int) -> ServedVer
     return ServedVersion.of(version)
 
 
-def edition(project: Project) -> str | None:
+def record_digest(project: Project) -> str | None:
     """Changes whenever a standing may have. None while a run is under way."""
     with read_state(project) as state, suppress(Busy), state.lock("writer"):
         return fingerprint(state.results.last_id(), [incident.as_json() for incident in state.incidents.unresolved()])

@@ -11,12 +11,12 @@ from dq_assets.core.names import TableName
 from dq_assets.core.results import Status, TableResult
 from dq_assets.pipeline import outcomes
 from dq_assets.pipeline.gate import pending
-from dq_assets.pipeline.gate.target import Candidate, Stopped, Target, Verdict
+from dq_assets.pipeline.gate.target import Candidate, Stopped, TableVerdict, Target
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.tables import Table
 from dq_assets.state.versions import Pending
 
-Verdicts = Mapping[TableName, Verdict]
+Verdicts = Mapping[TableName, TableVerdict]
 FAULTS = (DqError, OSError, OverflowError)
 """What fails a table and not the whole run. The last comes of counting on from a day such as 9999-12-31."""
 
@@ -43,12 +43,12 @@ def _stage(target: Target) -> TableResult | None:
 
 def _check(target: Target) -> Verdicts:
     """In dependency order. The checks of each table see those before it as if they had been published."""
-    verdicts: dict[TableName, Verdict] = {}
+    verdicts: dict[TableName, TableVerdict] = {}
     for table in target.tables:
         inputs = [verdicts[name].result for name in table.inputs if name in verdicts]
         stopped = [result for result in inputs if not result.status.ok]
         if stopped and table.is_gated:
-            verdict = Verdict(outcomes.waits_for(target.run.served(table.name), stopped))
+            verdict = TableVerdict(outcomes.waits_for(target.run.served(table.name), stopped))
         else:
             verdict = _check_one(target, table)
         verdicts[table.name] = verdict
@@ -56,14 +56,14 @@ def _check(target: Target) -> Verdicts:
     return verdicts
 
 
-def _check_one(target: Target, table: Table) -> Verdict:
+def _check_one(target: Target, table: Table) -> TableVerdict:
     try:
         with quoting.in_force(target.privacy[table.name].quoting()), target.candidate(table) as candidate:
             if candidate is None:
-                return Verdict(outcomes.of(target.run.served(table.name), Status.PUBLISHED))
+                return TableVerdict(outcomes.of(target.run.served(table.name), Status.PUBLISHED))
             return candidate.conclude(_audit(candidate, table, target.run))
     except FAULTS as error:
-        return Verdict(_failure(target, error, table))
+        return TableVerdict(_failure(target, error, table))
 
 
 def _audit(candidate: Candidate, table: Table, run: Run) -> Audit:
@@ -93,7 +93,7 @@ def _all_or_none(target: Target, verdicts: Verdicts) -> Verdicts:
         for result in (verdict.result for verdict in group):
             is_innocent = result.status.ok or result.status is Status.SKIPPED
             if is_innocent and (len(group) > 1 or not result.causes):
-                decided[result.table] = Verdict(target.held_back(result, stopped))
+                decided[result.table] = TableVerdict(target.held_back(result, stopped))
     return decided
 
 
@@ -115,7 +115,7 @@ def _publish(target: Target, verdicts: Verdicts) -> list[TableResult]:
     return [verdict.result for verdict in final.values()]
 
 
-def _proposals(verdicts: Sequence[Verdict], run: Run) -> pending.Proposals:
+def _proposals(verdicts: Sequence[TableVerdict], run: Run) -> pending.Proposals:
     return [
         (verdict.version, Pending(run.recorded(verdict.result), verdict.history))
         for verdict in verdicts
@@ -123,7 +123,7 @@ def _proposals(verdicts: Sequence[Verdict], run: Run) -> pending.Proposals:
     ]
 
 
-def _keep_unchanged(target: Target, verdicts: Sequence[Verdict]) -> None:
+def _keep_unchanged(target: Target, verdicts: Sequence[TableVerdict]) -> None:
     for verdict in verdicts:
         if verdict.version and not _is_published(verdict):
             with target.run.state.transaction():
@@ -132,7 +132,7 @@ def _keep_unchanged(target: Target, verdicts: Sequence[Verdict]) -> None:
                     target.run.state.decisions.add(verdict.history)
 
 
-def _is_published(verdict: Verdict) -> bool:
+def _is_published(verdict: TableVerdict) -> bool:
     return verdict.result.status is Status.PUBLISHED
 
 

@@ -26,7 +26,7 @@ from dq_assets.state.versions import Provenance, Version
 
 
 @dataclass(frozen=True)
-class Verdict:
+class TableVerdict:
     """What is to become of one table."""
 
     result: TableResult
@@ -44,7 +44,7 @@ class Candidate:
     context: CheckContext
     last_passed: Provenance
     """Of the last version that passed. It says which checks are new, and what each asked to remember."""
-    conclude: Callable[[Audit], Verdict]
+    conclude: Callable[[Audit], TableVerdict]
     is_correction: bool = False
 
 
@@ -52,7 +52,7 @@ class Candidate:
 class Publish:
     id: str
     """From this, `Target.was_published` can tell after a crash whether the last step was taken."""
-    verdicts: Sequence[Verdict]
+    verdicts: Sequence[TableVerdict]
 
 
 class Stopped(DqError):
@@ -100,7 +100,7 @@ class Target(ABC):
         """The tables of a group are published all together, or not at all."""
         return [self.tables]
 
-    def passed_together(self, group: Sequence[Verdict]) -> Sequence[Verdict]:
+    def passed_together(self, group: Sequence[TableVerdict]) -> Sequence[TableVerdict]:
         """The final verdicts of a group in which every table passed."""
         return group
 
@@ -108,7 +108,7 @@ class Target(ABC):
         """The result of a table that passed or was skipped, when others that it goes with have `stopped`."""
         return outcomes.held_with(self.run.served(own.table), stopped, own.checks)
 
-    def publishing(self, passed: Sequence[Verdict]) -> AbstractContextManager[Publish]:
+    def publishing(self, passed: Sequence[TableVerdict]) -> AbstractContextManager[Publish]:
         """Entering does all of a publish but its one atomic step, and leaving takes that step."""
         return nullcontext(Publish("", passed))
 

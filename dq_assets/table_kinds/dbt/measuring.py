@@ -3,15 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from dq_assets.checks.base import Check
 from dq_assets.checks.context import Report
 from dq_assets.checks.runner import Audit
 from dq_assets.engines.databases.observed import Rhythm
 from dq_assets.engines.databases.settings import split_name
-from dq_assets.pipeline.gate.target import Candidate, Verdict
+from dq_assets.pipeline.gate.target import Candidate, TableVerdict
 from dq_assets.pipeline.run_context import Run
 from dq_assets.relations.database import DatabaseRelation
 from dq_assets.table_kinds.dbt.tables import DbtTable
 from dq_assets.table_kinds.watched import target as watched
+from dq_assets.table_kinds.watched.measurement import Measurement
 from dq_assets.table_kinds.watched.rhythm import possible_event_times, rhythm_of
 
 CODE = "code"
@@ -21,17 +23,10 @@ def candidate_of(table: DbtTable, run: Run, reports: Mapping[str, Report]) -> Ca
     before, rhythm = run.served(table.name).provenance, _rhythm(table, run)
     edited = (before.shortcuts or {}).get(CODE) != table.node.code
     rebuilt = table.is_gated and (edited or table.node.kind not in ("incremental", "snapshot"))
-    look = watched.look_at(_keeping(table, rhythm), run, counts_rows=table.is_measured, every_day=rebuilt)
-    checks = look.table.checks
-    if edited:  # An edit may mean to change its columns.
-        checks = tuple(one.model_copy(update={"on_fail": "report"}) if one.kind == "schema" else one for one in checks)
-    if not look.rows.row_count and not (look.before and look.before.counts):  # Many a model is empty by design.
-        checks = tuple(
-            one for one in checks if one.kind != "volume" and (one.kind != "freshness" or table.settings.arrives)
-        )
-    candidate = watched.candidate_of(look, run, checks)
+    measurement = watched.measure(_keeping(table, rhythm), run, counts_rows=table.is_measured, every_day=rebuilt)
+    candidate = watched.candidate_of(measurement, run, _checks_for(measurement, edited))
 
-    def conclude(audit: Audit) -> Verdict:
+    def conclude(audit: Audit) -> TableVerdict:
         verdict = candidate.conclude(audit)
         if not (version := verdict.version) or not version.provenance.observed:
             return verdict
@@ -43,6 +38,19 @@ def candidate_of(table: DbtTable, run: Run, reports: Mapping[str, Report]) -> Ca
 
     measured = replace(candidate.context.measured, reported=reports)
     return replace(candidate, context=replace(candidate.context, measured=measured), conclude=conclude)
+
+
+def _checks_for(measurement: Measurement, edited: bool) -> list[Check]:
+    """An edit may mean to change a model's columns, and many a model is empty by design."""
+    table, checks = measurement.table, []
+    never_had_rows = not measurement.rows.row_count and not (measurement.before and measurement.before.counts)
+    for check in table.checks:
+        needs_rows = check.kind == "volume" or (check.kind == "freshness" and not table.arrives)
+        if edited and check.kind == "schema":
+            checks.append(check.model_copy(update={"on_fail": "report"}))
+        elif not (never_had_rows and needs_rows):
+            checks.append(check)
+    return checks
 
 
 def _rhythm(table: DbtTable, run: Run) -> Rhythm | None:

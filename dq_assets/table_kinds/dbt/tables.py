@@ -120,10 +120,11 @@ class DbtTable(Watched):
         return made_from(column, self.node.aliases) if is_text else {column}
 
     def with_settings(self, settings: DbtTableSettings) -> "DbtTable":
-        checks: list[Check] = [check for check in settings.all_checks() if self.is_measured or check.kind == "schema"]
+        schema, freshness, *others = settings.all_checks()
         if self.node.is_source:  # Its owner's new columns and types are for dbt to object to.
-            checks[0] = checks[0].model_copy(update={"on_fail": "warn"})
-            checks[1] = checks[1].model_copy(update={"allows_null": self.node.has_freshness})
+            schema = schema.model_copy(update={"on_fail": "warn"})
+            freshness = freshness.model_copy(update={"allows_null": self.node.has_freshness})
+        checks: list[Check] = [schema, freshness, *others] if self.is_measured else [schema]
         if settings.grain:
             checks += [RowCount(grain=settings.grain), Conserved(grain=settings.grain)]
         taken = {check.name for check in checks}

@@ -17,7 +17,7 @@ from dq_assets.dbt.staging import Staging
 from dq_assets.engines.databases.settings import joined_name
 from dq_assets.pipeline import outcomes
 from dq_assets.pipeline.databases import Databases, was_committed
-from dq_assets.pipeline.gate.target import Candidate, Publish, Stopped, Verdict
+from dq_assets.pipeline.gate.target import Candidate, Publish, Stopped, TableVerdict
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.project import Project
 from dq_assets.project.tables import Table
@@ -80,17 +80,17 @@ class DbtTarget(WatchedTarget):
             candidate = candidate_of(table, self.view, self._reports)
             yield replace(candidate, conclude=lambda audit: self._as_gated(table, candidate.conclude(audit)))
 
-    def _as_gated(self, table: DbtTable, verdict: Verdict) -> Verdict:
+    def _as_gated(self, table: DbtTable, verdict: TableVerdict) -> TableVerdict:
         """A table that would be healthy or failing if it were watched is published or held."""
         served, result = self.run.served(table.name), verdict.result
         if not table.is_gated or result.status is Status.FAILED:
             return verdict
         if not result.status.ok:
             status = Status.HELD if result.status is Status.FAILING else result.status
-            return Verdict(outcomes.of(served, status, result.checks))
+            return TableVerdict(outcomes.of(served, status, result.checks))
         reports = (self._reports.get(test.id) for test in table.node.tests if not test.warns)
         if any(report and report.status == "skipped" for report in reports):
-            return Verdict(outcomes.of(served, Status.SKIPPED))
+            return TableVerdict(outcomes.of(served, Status.SKIPPED))
         return replace(verdict, result=replace(result, status=Status.PUBLISHED))
 
     def failure(self, table: Table, error: Exception) -> TableResult:
@@ -125,7 +125,7 @@ class DbtTarget(WatchedTarget):
         return replace(result, checks=own.checks)
 
     @contextmanager
-    def publishing(self, passed: Sequence[Verdict]) -> Iterator[Publish]:
+    def publishing(self, passed: Sequence[TableVerdict]) -> Iterator[Publish]:
         assert self._staging
         self.view.databases.close()  # Its readers would keep the staged tables from being moved.
         names = {verdict.result.table for verdict in passed}

@@ -19,7 +19,7 @@ from dq_assets.engines.duck import DuckDBEngine
 from dq_assets.pipeline import outcomes
 from dq_assets.pipeline.connections import local_engine
 from dq_assets.pipeline.databases import was_committed
-from dq_assets.pipeline.gate.target import Gate, Publish, Stopped, Target, Verdict
+from dq_assets.pipeline.gate.target import Gate, Publish, Stopped, TableVerdict, Target
 from dq_assets.pipeline.privacy import Privacy
 from dq_assets.pipeline.publishing import CATCH_UP, ahead_of_the_state
 from dq_assets.pipeline.run_context import Run
@@ -64,17 +64,17 @@ class CopyTarget(Target):
         return nullcontext()
 
     @contextmanager
-    def publishing(self, passed: Sequence[Verdict]) -> Iterator[Publish]:
+    def publishing(self, passed: Sequence[TableVerdict]) -> Iterator[Publish]:
         with local_engine(self.run.project) as engine, ExitStack() as transaction:
             writer = writer_of(self.destination, self.run, engine)
             planner = Planner(self.destination, self.run, engine, writer, self.versions)
             transaction_id = planner.write(transaction)
             yield Publish(f"{self.destination.connection} {transaction_id}", [self._verdict(planner)])
 
-    def _verdict(self, planner: "Planner") -> Verdict:
+    def _verdict(self, planner: "Planner") -> TableVerdict:
         served, copies = self.run.served(self.destination.name), planner.copies
         if planner.left_out:
-            return Verdict(outcomes.failed(served, phrases.some(list(dict.fromkeys(planner.left_out.values())))))
+            return TableVerdict(outcomes.failed(served, phrases.some(list(dict.fromkeys(planner.left_out.values())))))
         through = earliest(version.provenance.watermarks.through for version in self.versions)
         provenance = Provenance(inputs={v.table: v.number for v in self.versions}, watermarks=Watermarks(through))
         version = Version(served.table, served.number + bool(copies), provenance=provenance, published_at=self.run.now)
@@ -84,7 +84,7 @@ class CopyTarget(Target):
             days_written=len({day for copy in copies for day in copy.days or ()}),
             message=f"Copied {phrases.some([copy.name for copy in copies], separator=', ')}." if copies else "",
         )
-        return Verdict(result, version)
+        return TableVerdict(result, version)
 
     @classmethod
     def was_published(cls, publish_id: str, versions: Sequence[Version], project: Project, state: State) -> bool:

@@ -15,14 +15,14 @@ from dq_assets.core.results import CheckResult, Outcome, Status, TableResult
 from dq_assets.engines.databases.settings import split_name
 from dq_assets.pipeline import outcomes, reach
 from dq_assets.pipeline.day_record import with_its_days
-from dq_assets.pipeline.gate.target import Candidate, Target, Verdict
+from dq_assets.pipeline.gate.target import Candidate, TableVerdict, Target
 from dq_assets.pipeline.run_context import Run
 from dq_assets.project.tables import Table
 from dq_assets.relations.base import Relation
 from dq_assets.relations.database import DatabaseRelation
 from dq_assets.state.versions import Provenance, Snapshots, Version
 from dq_assets.storage.snapshot import Snapshot
-from dq_assets.table_kinds.watched.look import Look
+from dq_assets.table_kinds.watched.measurement import Measurement
 from dq_assets.table_kinds.watched.tables import Watched
 
 CAUSES = {"loss": ("freshness", "volume", "profile"), "unique": ("volume", "profile"), "schema": ("profile",)}
@@ -38,7 +38,7 @@ class WatchedTarget(Target):
     def candidate(self, table: Table) -> Iterator[Candidate]:
         assert isinstance(table, Watched)
         with self.measuring(table, self.view):
-            yield candidate_of(look_at(table, self.view), self.view, table.checks)
+            yield candidate_of(measure(table, self.view), self.view, table.checks)
 
     def measuring(self, table: Table, run: Run) -> AbstractContextManager[None]:
         self.require_connection(table)
@@ -70,14 +70,16 @@ class WatchedTarget(Target):
     @classmethod
     def measured_again(cls, table: Table, run: Run) -> CheckContext:
         assert isinstance(table, Watched)
-        return context_of(look_at(table, run), run)
+        return context_of(measure(table, run), run)
 
 
 TARGET = WatchedTarget
 
 
-def candidate_of(look: Look, run: Run, checks: Sequence[Check]) -> Candidate:
-    return Candidate(checks, context_of(look, run), _accepted(look.table, run), partial(_conclude, look, run))
+def candidate_of(measurement: Measurement, run: Run, checks: Sequence[Check]) -> Candidate:
+    return Candidate(
+        checks, context_of(measurement, run), _accepted(measurement.table, run), partial(_conclude, measurement, run)
+    )
 
 
 def _accepted(table: Watched, run: Run) -> Provenance:
@@ -87,7 +89,7 @@ def _accepted(table: Watched, run: Run) -> Provenance:
     return provenance if provenance.fingerprint == table.fingerprint and same_days else Provenance()
 
 
-def look_at(table: Watched, run: Run, counts_rows: bool = True, every_day: bool = False) -> Look:
+def measure(table: Watched, run: Run, counts_rows: bool = True, every_day: bool = False) -> Measurement:
     runner, (schema, name) = run.databases.runner(table.connection), split_name(table.table)
     if not (columns := runner.session.columns(schema, name)):
         raise Misshapen(f"there is no table {table.table} in `{table.connection}`")
@@ -98,7 +100,7 @@ def look_at(table: Watched, run: Run, counts_rows: bool = True, every_day: bool 
         raise Misshapen(str(error)) from None
     run.databases.relations[table.name] = rows
     before, decisions = _accepted(table, run), run.record.decisions(table.name)
-    look = Look(
+    measurement = Measurement(
         table,
         rows,
         run.now,
@@ -108,28 +110,28 @@ def look_at(table: Watched, run: Run, counts_rows: bool = True, every_day: bool 
         every_day or run.request.full_refresh,
         counts_rows,
     )
-    rows.known_counts = look.survey.counts
-    return look
+    rows.known_counts = measurement.survey.counts
+    return measurement
 
 
-def context_of(look: Look, run: Run) -> CheckContext:
-    table, last = look.table, run.result_of(look.table.name)
+def context_of(measurement: Measurement, run: Run) -> CheckContext:
+    table, last = measurement.table, run.result_of(measurement.table.name)
     found_before = (finding for check in (last.checks if last else ()) for finding in check.findings)
     failed_before = {f.day for f in found_before if f.outcome.severity >= Outcome.WARN.severity}
     doubted = run.repair_of(table.name).days
     return CheckContext(
         table.name,
-        look.rows.engine,
+        measurement.rows.engine,
         run.now,
         table.calendar,
-        look.rows,
-        days=look.days(failed_before | doubted),
+        measurement.rows,
+        days=measurement.days(failed_before | doubted),
         doubted_days=doubted,
-        watermarks=look.standing.watermarks,
+        watermarks=measurement.standing.watermarks,
         others=_others(table, run),
         key=table.key,
-        source=SourceContext(look.looks, look.looks[-1:], standing=look.standing),
-        measured=MeasuredContext(look.rows.declared, look.before),
+        source=SourceContext(measurement.looks, measurement.looks[-1:], standing=measurement.standing),
+        measured=MeasuredContext(measurement.rows.declared, measurement.before),
         unavailable=reach.unavailable(table, run),
     )
 
@@ -140,24 +142,32 @@ def _others(table: Watched, run: Run) -> dict[TableName, Upstream]:
     return stored | reach.upstreams(table, run)
 
 
-def _conclude(look: Look, run: Run, audit: Audit) -> Verdict:
-    served = run.served(look.table.name)
-    checks, watermarks = _with_their_causes(audit.results, look.table.checks), look.standing.watermarks
+def _conclude(measurement: Measurement, run: Run, audit: Audit) -> TableVerdict:
+    served = run.served(measurement.table.name)
+    checks, watermarks = _with_their_causes(audit.results, measurement.table.checks), measurement.standing.watermarks
     if any(check.blocks or check.waits for check in checks):
         status = Status.FAILING if any(check.blocks for check in checks) else Status.WAITING
-        return Verdict(
-            replace(outcomes.of(served, status, checks), through=watermarks.through, rows=look.rows.row_count)
+        return TableVerdict(
+            replace(outcomes.of(served, status, checks), through=watermarks.through, rows=measurement.rows.row_count)
         )
-    observed, before = look.observed, served.provenance
+    observed, before = measurement.observed, served.provenance
     provenance = Provenance(
-        look.table.fingerprint, checks=audit.fingerprints, memory=audit.memory, watermarks=watermarks, observed=observed
+        measurement.table.fingerprint,
+        checks=audit.fingerprints,
+        memory=audit.memory,
+        watermarks=watermarks,
+        observed=observed,
     )
-    moved = not look.before or look.before.rows_by_day != observed.rows_by_day or before.watermarks != watermarks
-    snapshots = Snapshots(Snapshot(look.rows.columns, look.rows.day_column))
+    moved = (
+        not measurement.before
+        or measurement.before.rows_by_day != observed.rows_by_day
+        or before.watermarks != watermarks
+    )
+    snapshots = Snapshots(Snapshot(measurement.rows.columns, measurement.rows.day_column))
     version = Version(served.table, served.number + moved, snapshots, provenance, published_at=run.now)
-    version = with_its_days(version, served, look.table, look.table.checks, audit.days)
+    version = with_its_days(version, served, measurement.table, measurement.table.checks, audit.days)
     history = outcomes.excused_history(served.table, audit.history, run.now)
-    return Verdict(outcomes.of(version, Status.HEALTHY, checks), version, history)
+    return TableVerdict(outcomes.of(version, Status.HEALTHY, checks), version, history)
 
 
 def _with_their_causes(results: list[CheckResult], checks: tuple[Check, ...]) -> list[CheckResult]:

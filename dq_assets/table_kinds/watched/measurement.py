@@ -1,4 +1,4 @@
-"""One look at a table in a database: its rows by day, how far it has got, and which days are to be judged."""
+"""One measurement of a table in a database: its rows by day, how far it has got, and which days are to be judged."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ from dq_assets.table_kinds.watched.tables import Watched
 
 
 @dataclass(frozen=True, eq=False)
-class Look:
+class Measurement:
     table: Watched
     rows: DatabaseRelation
     now: datetime

@@ -211,7 +211,7 @@ class Feed:
         if unmet and not arrives.optional:
             complete = self.calendar.day_of(unmet[0].at) - (2 if arrives.lag else 1) * ONE_DAY
         if through and arrives.lag and self.has_event_time and not unmet:
-            through = self._sent_ahead(through, landings, timedelta(arrives.lag), business_day)
+            through = self._through_with_early_files(through, landings, timedelta(arrives.lag), business_day)
         finished = through and min(through, business_day)
         if finished and not arrives.lag:
             newest = _newest_day(arrivals, finished)
@@ -222,8 +222,8 @@ class Feed:
             through = finished = today
         return Standing(Watermarks(through, finished, complete, due, frozenset(excused)), tuple(unmet), last_met)
 
-    def _sent_ahead(self, through: date, landings: Landings, lag: timedelta, business_day: date) -> date:
-        """A week's file may come before it is due. Its days are finished, but for its last, which may be a part."""
+    def _through_with_early_files(self, through: date, landings: Landings, lag: timedelta, business_day: date) -> date:
+        """Move `through` past the days of a file that came before it was due. Its last day may be only a part."""
         days = filter(self.calendar.is_open, days_between(through + ONE_DAY, business_day + ONE_DAY))
         for day, following in pairwise(days):
             settled = self.calendar.start_of(day + lag)

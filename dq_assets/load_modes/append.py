@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from dq_assets.core.deliveries import Load
 from dq_assets.load_modes.base import ActiveLoads, DeliveredRows, LoadHistory, LoadMode, Rewrite, RowsOn
-from dq_assets.load_modes.same_path import follow_paths
+from dq_assets.load_modes.same_path import resolve_replacements
 
 
 class Append(LoadMode):
@@ -12,7 +12,7 @@ class Append(LoadMode):
     takes = ("same_path", "same_day", "new_name", "key_window")
 
     def active_loads(self, history: LoadHistory) -> ActiveLoads:
-        return follow_paths(self.source, history)
+        return resolve_replacements(self.source, history)
 
     def add(self, delivered: DeliveredRows, fresh: Sequence[Load], served: RowsOn) -> Rewrite:
         days = {day for load in fresh for day in load.stats.by_day}

@@ -21,7 +21,7 @@ from dq_assets.load_modes.base import (
 )
 from dq_assets.load_modes.misdated import misdated, overruling
 from dq_assets.load_modes.overlap import Overlaps
-from dq_assets.load_modes.same_path import follow_paths
+from dq_assets.load_modes.same_path import resolve_replacements
 from dq_assets.relations.base import Relation
 
 LARGE_DELIVERY = 1_000_000
@@ -34,7 +34,7 @@ class Merge(LoadMode):
     takes = ("latest_by", "deleted_when", "same_path", "same_day", "new_name", "key_window")
 
     def active_loads(self, history: LoadHistory) -> ActiveLoads:
-        active = follow_paths(self.source, history)
+        active = resolve_replacements(self.source, history)
         if self.source.latest_by or not active.loads:
             return active
         overlaps = Overlaps(self.source, history.bronze)

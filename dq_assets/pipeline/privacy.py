@@ -49,6 +49,7 @@ class Privacy:
         return True if personal.by_name(column) else None
 
     def _of_query(self, text: str) -> Quoting:
+        """For a query's output: by each column's lineage or, in a database, all hidden if it names a sensitive one."""
         if not self.table.name.is_stored:  # Only DuckDB's SQL is traced.
             return (
                 replace(self.quoting(), sensitive=lambda _: True)

@@ -1,7 +1,4 @@
-"""Serve the last good version again, when its files are damaged and the table cannot move on.
-
-When someone has run OPTIMIZE and VACUUM on a table, its rows are in files that dq did not write. Take those on.
-"""
+"""Serve the last good rows again when their files are damaged, or were compacted by someone's OPTIMIZE and VACUUM."""
 
 from collections.abc import Sequence
 from dataclasses import replace

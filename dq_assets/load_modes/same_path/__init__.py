@@ -21,7 +21,8 @@ RECENT = 60
 """How many loads back it looks for those."""
 
 
-def follow_paths(source: LoadSettings, history: LoadHistory) -> ActiveLoads:
+def resolve_replacements(source: LoadSettings, history: LoadHistory) -> ActiveLoads:
+    """The loads and days that still count once later files replace earlier ones, and what the owner must decide."""
     paths = _Paths(source, history, Overlaps(source, history.bronze))
     paths.follow()
     replacements = list(paths.found.values())

@@ -32,7 +32,10 @@ class Headline:
 
 
 def verdict(report: Report) -> Headline:
-    """It is plain green only if every promised table has the day as `checked`."""
+    """It is plain green only if every promised table has the day as `checked`.
+
+    A missed SLA, a restatement, an accepted failure or a missing optional delivery also colours it. A warning does not.
+    """
     figures = f"The figures for {long(report.day.business_day)}"
     tone, state, remarks = _usable(report) if report.day.ready_at and not report.in_doubt else _unusable(report)
     return Headline(tone, f"{figures} are {state}", " ".join([*remarks, *about_the_days(report)]))

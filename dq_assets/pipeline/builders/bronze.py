@@ -1,6 +1,6 @@
 """Stage a bronze table: every row of every delivery that counts.
 
-An edit of `encoding` applies to every archived file, and could garble text that is being served.
+An edit of `encoding` applies to every archived file, so it is held if it would change text that is being served.
 """
 
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,4 @@
-"""Stage a model: whole, or for the days that changed.
-
-`lookups`: when a table that a model looks keys up in changes, find the days that hold the changed keys.
-"""
+"""Stage a model: whole, or for the days that changed and those that hold a changed key of its `lookups`."""
 
 from dataclasses import replace
 

@@ -1,9 +1,4 @@
-"""Stage a source's silver table: each of its records, once. Its load mode says which rows those are.
-
-Build the silver table of a `merge` source that has no days: only the pieces that hold the fresh keys.
-
-See in the archive whether a file that was sent again stops short of the earlier one's end.
-"""
+"""Stage a source's silver table: each of its records, once. Its load mode says which rows those are."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -134,6 +129,7 @@ def pieces_for(plan: SilverPlan, build: Build) -> Pieces | None:
 
 
 def write_in_pieces(plan: SilverPlan, build: Build, rewrite: Rewrite, pieces: Pieces) -> BuiltRows:
+    """For a `merge` source that has no days: write only the pieces that hold the fresh keys."""
     shape = Snapshot(plan.table.source.silver_columns)
     if rewrite.days is not None and None not in rewrite.days:
         return BuiltRows(shape, (), whole=False, pieces=pieces, untouched=plan.served.snapshots)
@@ -158,7 +154,10 @@ def _upserted(served: Snapshots, build: Build, upsert: Upsert, pieces: Pieces) -
 
 
 def stops_short(project: Project, table: SourceTable, old: Load, new: Load) -> bool:
-    """Its last row is where it was, so nothing was taken out above it, and the old file goes on from there."""
+    """True if the archive shows that the new file stops short of the earlier one's end.
+
+    Its last row is where it was, so nothing was taken out above it, and the old file goes on from there.
+    """
     if not 0 < new.stats.rows < old.stats.rows:
         return False
     with closing(DuckDBEngine(project.settings.timezone, settings={"preserve_insertion_order": True})) as engine:

@@ -1,7 +1,4 @@
-"""Run one case.
-
-Fit the rows that a case writes to the columns of their table, and notice where the two have drifted apart.
-"""
+"""Run one test case of a model, on the rows that the case gives."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -29,6 +26,8 @@ from dq_assets.testkit.values import parse
 
 @dataclass(frozen=True)
 class Fixture:
+    """A case's rows, fitted to their table's columns. It notices where the two have drifted apart."""
+
     project: Project
     case: Case
     drift: list[str] = field(default_factory=list)

@@ -39,7 +39,7 @@ class Sources:
         kin = {other for column in rules.table.source.columns for other in self.hints.kin(column)}
         key = source, tuple(dict.fromkeys(filter_ for filter_ in filters if filter_.column in kin))
         if key not in self._domains:
-            offered = {column: self._in_step(source, column, key[1]) for column in rules.table.source.columns}
+            offered = {column: self._joinable_first(source, column, key[1]) for column in rules.table.source.columns}
             self._domains[key] = Domain.of(rules, offered, self._known.get(source, ()))
         return self._domains[key]
 
@@ -77,14 +77,15 @@ class Sources:
         versions = intervals.joined_up(intervals.of_merge(self.bronze(source, delivered).relation, steps))
         return Rows.fetch(rules.engine, sql("(from {r} order by all)", r=versions), settings.history_columns)
 
-    def _in_step(self, source: TableName, column: str, filters: Sequence[Filter]) -> Candidates:
-        """First come the values that the filters let through, and that the columns it joins to may also have."""
+    def _joinable_first(self, source: TableName, column: str, filters: Sequence[Filter]) -> Candidates:
+        """A column's values, led by those that pass the filters and that the columns it joins to may also have."""
         own, kin, rules = self._allowed[source, column], self.hints.kin(column), self._rules[source]
         values, kind = own.ordinary + own.edges, rules.table.source.stored_columns[column]
         wanted = [c.ordinary + c.edges for (_, other), c in self._allowed.items() if other.lower() in kin]
         wanted += [filter_.passing(rules.engine, kind, values) for filter_ in filters if filter_.column in kin]
         ordinary = sorted(values, key=lambda value: sum(value not in some for some in wanted))
-        return Candidates(ordinary, own.ordinary[:1] + own.edges)
+        plainest = own.ordinary[:1]  # It stays among those that are drawn, wherever it was sorted.
+        return Candidates(ordinary, plainest + own.edges)
 
     @cached_property
     def _allowed(self) -> dict[tuple[TableName, str], Candidates]:

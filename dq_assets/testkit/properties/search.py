@@ -1,6 +1,6 @@
 """Hold one model to its properties on many generated inputs, and make a failing input as small as it can be.
 
-The awkward situations that a model's inputs were in. A property that met none has shown little.
+It also counts the awkward situations that the inputs were in, since a property that met none has shown little.
 """
 
 from collections import Counter, defaultdict

@@ -122,7 +122,8 @@ def _cut_short(context: CheckContext) -> Iterator[Doubt]:
         return
     habit = {load.stats.line_break for load in context.source.loads if not load.stats.cut_short}
     habit |= {False for load in context.source.loads if load.stats.cut_short and load not in fresh}
-    if habit - {None} == {True}:
+    always_ended_with_line_break = True in habit and False not in habit
+    if always_ended_with_line_break:
         [load] = suspects
         message = f"{load.path}: {load.stats.cut_short}. Earlier files ended with one"
         yield Doubt(message, "Deliver the file again, whole", load.content, file=load.path)

@@ -152,7 +152,10 @@ class ByDay:
         return dict(landed)
 
     def _headline(self, judge: DayJudge, judged: Sequence[Judged], last: int) -> Judged | str:
-        """A pass is about the newest day that was written. The first hours of today do not hide a finished day."""
+        """The count that the check's message gives, or why there is none. `last` is the last finished day.
+
+        A pass is about the newest day that was written. The first hours of today do not hide a finished day.
+        """
         totals = {count.at: count for count in judged if count.segment == TOTAL}
         written = {day.toordinal() for day in self.context.days if day}
         newest = totals[max(totals)] if totals else None

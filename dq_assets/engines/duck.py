@@ -113,6 +113,7 @@ class DuckDBEngine(Engine):
 
     def count_keys(self, relation: Sql, key: Sequence[str], is_null: Sql) -> tuple[int, int, bool]:
         # When nearly every value is its own group, sorting is quicker than grouping.
+        """The rows, those with a NULL key, and whether two keys hash alike and so may repeat."""
         query = (
             "select count(*), count(*) - count(h), count_if(h = before) from (select h, lag(h) over (order by h) as"
             " before from (select case when not ({null}) then hash({k}) end as h from {r}))"

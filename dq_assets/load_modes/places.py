@@ -47,19 +47,20 @@ class Places:
     """Each content that its rows show to be sent again, with its original. For a copy, that is itself."""
 
     def __post_init__(self) -> None:
+        """Index the dates and times in the files' names, less any date that is too far after its file came."""
         files = [delivery for delivery in self.deliveries if not delivery.pulled]
-        self._days = days_in_names({delivery.path for delivery in files})
-        self._named: dict[str, date] = {}
+        self._day_by_path = days_in_names({delivery.path for delivery in files})
+        self._named_day: dict[str, date] = {}
         self._times: dict[tuple[str, date], time] = {}
-        self._first = {delivery.content: delivery for delivery in reversed(files)}
+        self._first_delivery = {delivery.content: delivery for delivery in reversed(files)}
         self._by_id = {delivery.id: delivery for delivery in files}
         ranks = {load.content: load.rank for load in self.history.loads}
         for delivery in (d for d in files if d.id <= ranks.get(d.content, 0)):
-            if (day := self._days.get(delivery.path)) and day <= delivery.seen.date() + NAMED_AHEAD:
-                self._named[delivery.content] = max(day, self._named.get(delivery.content, day))
+            if (day := self._day_by_path.get(delivery.path)) and day <= delivery.seen.date() + NAMED_AHEAD:
+                self._named_day[delivery.content] = max(day, self._named_day.get(delivery.content, day))
                 if at := time_in_name(delivery.path):
                     self._times[delivery.content, day] = max(at, self._times.get((delivery.content, day), at))
-        self.named_ahead = {d.content for d in files if d.path in self._days} - self._named.keys()
+        self.named_ahead = {d.content for d in files if d.path in self._day_by_path} - self._named_day.keys()
         self._overlaps = Overlaps(self.source, self.history.bronze)
         self._repairs = Repairs(self.source, self.history, files, self.rows_repeated)
 
@@ -80,7 +81,7 @@ class Places:
 
     def _place_of_a_stale_copy(self, load: Load, ordered: list[Load]) -> int | None:
         """Old bytes under another name undo neither their own correction nor a later day's updates."""
-        first, source = self._first.get(load.content), self.source
+        first, source = self._first_delivery.get(load.content), self.source
         if not first or first.id == load.rank or load.stats.rows < ENOUGH_ROWS:
             return None
         if source.traits.whole_table and not all(is_named_after(path, load.path) for path in load.paths):
@@ -97,14 +98,14 @@ class Places:
             for place in islice(corrections, CANDIDATES):
                 if self._overlaps.of(load, ordered[place]).total.has_most:
                     return place
-        is_named_anew = self._named.get(load.content, date.min) > self._days.get(load.path, date.max)
+        is_named_anew = self._named_day.get(load.content, date.min) > self._day_by_path.get(load.path, date.max)
         if is_named_anew and _is_behind(load, ordered[-1]):
-            self._named[load.content] = self._days[load.path]
+            self._named_day[load.content] = self._day_by_path[load.path]
             return self._place_by_date(load, ordered)
         return None
 
     def _place(self, load: Load, ordered: list[Load]) -> int:
-        is_named = load.content in self._named
+        is_named = load.content in self._named_day
         if self.source.latest_by and not self.source.same_day:  # The rows themselves say which is later.
             return self._place_by_date(load, ordered) if is_named else len(ordered)
         if is_named and not self._is_stamped_again(load, ordered):
@@ -116,7 +117,7 @@ class Places:
             return self._place_by_date(load, ordered) if is_named else self._place_by_number(load, ordered)
         self.kept[load.content] = original
         if is_named:  # The last date in its name says only when it was exported again.
-            del self._named[load.content]
+            del self._named_day[load.content]
             self.named_ahead.add(load.content)
         if original == load.content:
             return self._first_place(load, ordered)
@@ -139,9 +140,9 @@ class Places:
 
     def _place_by_date(self, load: Load, ordered: list[Load]) -> int:
         """Before the files of later days. A first load under a name of its own, such as all history, stays first."""
-        day, place = self._named[load.content], len(ordered)
+        day, place = self._named_day[load.content], len(ordered)
         for n in reversed(range(len(ordered))):
-            if other_day := self._named.get(ordered[n].content):
+            if other_day := self._named_day.get(ordered[n].content):
                 is_later = other_day > day or (other_day == day and self._is_named_earlier(load, ordered[n], day))
                 if not is_later or (n == 0 and pattern_of(ordered[n].path) != pattern_of(load.path)):
                     break
@@ -191,7 +192,7 @@ class Places:
         return place if is_a_series else len(ordered)
 
     def _first_place(self, load: Load, ordered: list[Load]) -> int:
-        first = self._first[load.content]
+        first = self._first_delivery[load.content]
         return bisect_left(ordered, (first.landed, first.id), key=lambda other: (other.landed, other.rank))
 
     def _original(self, load: Load, ordered: list[Load]) -> str | None:
@@ -199,7 +200,7 @@ class Places:
         if not self.history.afresh and served.accounts is not None and served.taken_in.get(load.content) == load.rank:
             known = served.kept_places.get(load.content)
             return known if known == load.content or any(known == other.content for other in ordered) else None
-        if not load.stats.rows or _is_behind(newest, load) or load.content not in self._first:
+        if not load.stats.rows or _is_behind(newest, load) or load.content not in self._first_delivery:
             return None
         is_behind, path = _is_behind(load, newest), self._by_id[load.rank].path
         if path in (newest.paths or (newest.path,)) and (self._always_follows or not is_behind):
@@ -208,7 +209,7 @@ class Places:
             return None
         for other in self._at_its_path(load, ordered, path):
             shared = self._overlaps.of(other, load).total
-            if is_behind and shared.has_most and (self.source.traits.merges_keys or load.content in self._named):
+            if is_behind and shared.has_most and (self.source.traits.merges_keys or load.content in self._named_day):
                 return other.content  # Its name and its days agree that it is the old file, whatever has changed.
             identical = shared.identical
             if identical * 2 > other.stats.rows and identical > self._overlaps.of(newest, load).total.identical:
@@ -238,7 +239,7 @@ class Places:
         return not self.source.traits.whole_table and load.stats.rows >= ENOUGH_ROWS
 
     def _under_another_name(self, load: Load, ordered: list[Load]) -> str | None:
-        newest, is_copy = ordered[-1], self._first[load.content].id != load.rank
+        newest, is_copy = ordered[-1], self._first_delivery[load.content].id != load.rank
         leeway = load.stats.rows * (1 - SAME_FILE) if _is_behind(load, newest) else 0
         same_day = (x for x in ordered[-RECENT:-1] if _last(x) == _last(load))
         alike = [x for x in same_day if abs(x.stats.rows - load.stats.rows) <= leeway]

@@ -239,7 +239,9 @@ def released_without(oncall: OnCallContext, result: TableResult, business_day: d
 def _falls_short(
     oncall: OnCallContext, result: TableResult, business_day: date, latest: Mapping[TableName, TableResult]
 ) -> bool:
-    """A source with a lag is up to date before its rows reach the day; a model's `through` allows for that.
+    """True if the table must have rows through the business day, and does not.
+
+    A source with a lag is up to date before its rows reach the day; a model's `through` allows for that.
 
     That of a dbt model does not, so it need get no further than a table behind it that says when it is due.
     """

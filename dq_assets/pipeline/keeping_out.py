@@ -38,7 +38,7 @@ def erased_from(table: Bronze, run: Run) -> ErasedRows:
 
 
 def erasures_of(table: Bronze, decisions: Sequence[Decision]) -> list[Erased]:
-    """Under the names that their columns have today."""
+    """The source's erasures, oldest first, under the names that their columns have today."""
     names = Names(table.source.contract)
 
     def today(column: str) -> str:

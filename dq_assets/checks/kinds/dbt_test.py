@@ -44,7 +44,10 @@ class DbtTest(Check):
         )
 
     def _failing_rows(self, report: Report, context: CheckContext) -> Sample:
-        """None for a unit test, or if dq's role cannot run the query."""
+        """A sample of the rows that fail the test.
+
+        Empty for a unit test, or if dq's role cannot run the query.
+        """
         if report.query and not self.id.startswith("unit_test."):
             with suppress(QueryError):
                 return context.engine.sample(context.engine.select(report.query, {}))

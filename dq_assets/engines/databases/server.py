@@ -71,7 +71,7 @@ class ServerSession(Session):
         kind = getattr(kind, "data_type", kind)  # Of a domain.
         if isinstance(kind, sa.DateTime):
             return DatabaseColumn(TIMESTAMP, declared, zoned=bool(kind.timezone) or self.dialect.is_instant(declared))
-        return DatabaseColumn("DECIMAL(19,2)" if declared == "MONEY" else _nearest(kind), declared)
+        return DatabaseColumn("DECIMAL(19,2)" if declared == "MONEY" else _nearest_duckdb_type(kind), declared)
 
     def _tables(self, schema: str | None) -> list[tuple[str, str]]:
         inspector = sa.inspect(self._link)
@@ -96,7 +96,7 @@ class ServerSession(Session):
         return found
 
 
-def _nearest(kind: Any) -> str:
+def _nearest_duckdb_type(kind: Any) -> str:
     if isinstance(kind, sa.Float):
         return "DOUBLE"
     if isinstance(kind, sa.Numeric):

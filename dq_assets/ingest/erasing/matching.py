@@ -92,7 +92,10 @@ class ErasedRows:
         return sql("left(sha256({secret} || to_json([{values}])), 32)", secret=self.secret, values=values)
 
     def condition(self, value_of: ValueOf = name, read_as: ReadAs | None = None) -> Sql:
-        """A file needs `read_as`: if a column has had another type, its hashes are of what that type read."""
+        """SQL that is true of an erased row.
+
+        A file needs `read_as`: if a column has had another type, its hashes are of what that type read.
+        """
         ways = [one_of(self.hash_of(of, value_of), sorted(found)) for of, found in self.hashes.items()]
         for then in self.retyped:
             ways.append(then.condition(partial(then._as_it_was, read_as) if read_as else value_of))

@@ -68,7 +68,7 @@ class Unique(Check):
             return Verdict.skip("no row was written")
         if nulls:
             return self._null_keys(engine, written, nulls, rows)
-        older = self._older_rows(context)
+        older = self._rows_of_other_days(context)
         if older or may_repeat:
             both = union([written, older], context.rows.columns) if older else written
             keys = engine.materialize(repeated(both, self.key))
@@ -93,7 +93,7 @@ class Unique(Check):
     def _null(self) -> Sql:
         return null_key(self.key, self.nullable_key)
 
-    def _older_rows(self, context: CheckContext) -> Sql | None:
+    def _rows_of_other_days(self, context: CheckContext) -> Sql | None:
         """Rows of other days that may share a key with the written ones."""
         if self.days_apart or context.day_column is None:
             return None

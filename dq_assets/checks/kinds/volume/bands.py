@@ -87,7 +87,9 @@ class Band:
 
     @classmethod
     def learned(cls, baseline: Sequence[int], sigma: float, min_rows: int, least: tuple[float, float]) -> "Band":
-        """`least` is the loss that is allowed in any case: before a warning, and before a block."""
+        """A band around the median, `sigma` being the spread of the counts' logarithms.
+
+        `least` is the loss that is allowed in any case: before a warning, and before a block."""
         expected = median(baseline)
         if expected >= min_rows:
             return cls(

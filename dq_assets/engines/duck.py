@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -13,6 +13,7 @@ from zoneinfo import ZoneInfo
 
 import duckdb
 
+from dq_assets.core.errors import QueryError
 from dq_assets.core.sql import Sql, name, names, sql
 from dq_assets.engines.base import Answer, Engine, Files, Job
 from dq_assets.engines.clock import BUSINESS_DAY, stopped_at
@@ -105,7 +106,8 @@ class DuckDBEngine(Engine):
             yield
         finally:
             while len(self._kept) > before:
-                self.rows(sql("drop table {t}", t=self._kept.pop()))
+                with suppress(QueryError):  # After a fatal error DuckDB refuses this too, which would hide that error.
+                    self.rows(sql("drop table {t}", t=self._kept.pop()))
 
     def digest(self, columns: Sequence[str]) -> Sql:
         # The second hash() keeps values that swap rows from cancelling in the sum.

@@ -19,7 +19,7 @@ from dq_assets.engines.duck import DuckDBEngine
 from dq_assets.pipeline import outcomes
 from dq_assets.pipeline.connections import local_engine
 from dq_assets.pipeline.databases import was_committed
-from dq_assets.pipeline.gate.target import Gate, Publish, Stopped, TableVerdict, Target
+from dq_assets.pipeline.gate.target import Publish, Stopped, TableVerdict, Target
 from dq_assets.pipeline.privacy import Privacy
 from dq_assets.pipeline.publishing import CATCH_UP, ahead_of_the_state
 from dq_assets.pipeline.run_context import Run
@@ -47,13 +47,6 @@ class CopyTarget(Target):
         self.destination = tables[0]
         self.versions = [version for version in map(run.served, self.destination.carries) if version.number]
 
-    @classmethod
-    def take_turn(cls, tables: Sequence[Table], run: Run, gate: Gate) -> list[TableResult]:
-        [result] = gate(target := cls(tables, run))
-        if result.status.ok and target.versions and result.table in run.state.erasures.left_to("purge"):
-            return [target.purge_erased_rows() or result]
-        return [result]
-
     def stage(self) -> None:
         self.require_connection(self.destination)
         if not self.versions:
@@ -69,6 +62,10 @@ class CopyTarget(Target):
             writer = writer_of(self.destination, self.run, engine)
             planner = Planner(self.destination, self.run, engine, writer, self.versions)
             transaction_id = planner.write(transaction)
+            if not planner.left_out and self.destination.name in self.run.state.erasures.left_to("purge"):
+                transaction.close()  # The copy counts as published only once the erased rows have left its free space.
+                writer.purge([version.table.name for version in self.versions])
+                self.run.state.erasures.finish("purge", self.destination.name)
             yield Publish(f"{self.destination.connection} {transaction_id}", [self._verdict(planner)])
 
     def _verdict(self, planner: "Planner") -> TableVerdict:
@@ -89,16 +86,6 @@ class CopyTarget(Target):
     @classmethod
     def was_published(cls, publish_id: str, versions: Sequence[Version], project: Project, state: State) -> bool:
         return was_committed(publish_id, project)
-
-    def purge_erased_rows(self) -> TableResult | None:
-        """From the database's free space. Returns the failure, if there is one."""
-        try:
-            with local_engine(self.run.project) as engine:
-                writer_of(self.destination, self.run, engine).purge([version.table.name for version in self.versions])
-        except (DqError, OSError) as error:
-            return self.failure(self.destination, error)
-        self.run.state.erasures.finish("purge", self.destination.name)
-        return None
 
     def failure(self, table: Table, error: Exception) -> TableResult:
         served = self.run.served(table.name)

@@ -18,10 +18,11 @@ def build_table(table: Table, run: Run) -> TableResult:
         results = target.take_turn(target.staged_with(table, run.project), run, through_the_gate)
     finally:
         run.databases.rest()
+    has_published = any(result.status is Status.PUBLISHED for result in results)
     for result in results:
         if not result.status.ok:
             result = with_held_days(result, run.result_of(result.table), run.business_day)
-        if result.status is not Status.PUBLISHED:  # The gate records that with the version.
+        if not (has_published and result.status.ok):  # A publish records those with its versions.
             run.state.results.add(run.recorded(result))
         run.results[result.table] = outcomes.for_the_whole_run(result)
         run.listener.finished(run.results[result.table])

@@ -45,7 +45,7 @@ def publish_all(
     versions = [(served, version) for served, version, _ in publications]
     with committing(project, state, versions, over_newer) as (publish_id, numbered):
         proposals = []
-        for _, version, pending in publications:
+        for _, version, pending in sorted(publications, key=lambda publication: publication.version.table):
             result = replace(pending.recorded.result, version=numbered[version.table].number)
             pending = replace(pending, recorded=replace(pending.recorded, result=result))
             proposals.append((numbered[version.table], pending))

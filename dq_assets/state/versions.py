@@ -131,6 +131,10 @@ class Pending:
     decision: StoredDecision | None = None
     publish_id: str = ""
     """The same for all versions that are published together."""
+    position: int = 0
+    """Among those versions. Their results are recorded in this order, which the SLA relies on."""
+    preceded_by: tuple[Recorded, ...] = ()
+    """The results to record before its own: of tables that passed with it and publish nothing, as dbt's sources do."""
 
 
 # Retention reads every version each day. These pick out the little that it needs, at a fraction of the cost.

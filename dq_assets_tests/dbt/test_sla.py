@@ -20,10 +20,10 @@ def watch(team, promised=""):
     promise(team, promised)
 
 
-def promise(team, tables):
+def promise(team, tables, mode="watch"):
     days = "days: [mon, tue, wed, thu, fri, sat, sun]"
     sla = f"sla: {{ready_by: '07:00', {days}{tables and f', tables: [{tables}]'}}}"
-    team.story.settings(f"dbt: {{project: '{team.folder}', mode: watch}}\n{sla}")
+    team.story.settings(f"dbt: {{project: '{team.folder}', mode: {mode}}}\n{sla}")
 
 
 def morning(team):
@@ -57,3 +57,16 @@ def test_a_model_need_get_no_further_than_a_source_that_is_said_to_lag(team):
     team.mart.day += timedelta(1)
 
     assert morning(team)["met"] is True
+
+
+@on_duckdb
+def test_a_gated_model_is_not_ready_while_its_source_is_short_of_the_day(team):
+    for file in (*team.folder.glob("models/*"), *team.folder.glob("snapshots/*"), *team.folder.glob("seeds/*")):
+        file.unlink()
+    team.write("models/sources.yml", "sources: [{name: shop, schema: mart, tables: [{name: orders}]}]")
+    team.write("models/total.sql", "select sum(net) as net from {{ source('shop', 'orders') }}")
+    promise(team, "dbt.total", mode="gate")
+    assert morning(team)["met"] is True
+    team.mart.day += timedelta(1)
+
+    assert morning(team)["met"] is False

@@ -2,9 +2,14 @@
 
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 
+from dq_assets.adapters.duckdb.publishing import FileWriter
+from dq_assets.core.errors import QueryError
+from dq_assets.core.sql import Sql
+from dq_assets.pipeline import delta_target
 from dq_assets_tests.databases.conftest import opened, postgres, postgres_server
 from dq_assets_tests.databases.mart import open_incidents
 from dq_assets_tests.pipeline.kinds import Copied, OfDbt, Stored, Watched
@@ -87,6 +92,38 @@ def test_after_a_kill_at_each_step_the_record_agrees_with_what_readers_see(kind)
     assert (kind.run().code, kind.read()) == (0, (50, 50))
 
 
+@pytest.mark.parametrize("kind", ["copied duckdb"], indirect=True)
+def test_a_copy_that_cannot_be_purged_of_erased_rows_is_one_incident_until_it_has_been(kind, monkeypatch):
+    def incidents():
+        found = kind.story.dq("incidents", "--all", "--json", "--now", kind.now).json
+        return [(incident["table"], incident["state"]) for incident in found]
+
+    kind.load(20)
+    kind.run()
+    with monkeypatch.context() as patch:
+        patch.setattr(FileWriter, "purge", Mock(side_effect=OSError("No space left on device")))
+        kind.story.dq("erase", "silver.raw", "--match", "id=1", "--reason", "asked", "--now", kind.now)
+        kind.load(30)
+        assert (kind.run().status("publish.bi"), incidents()) == ("failed", [("publish.bi", "open")])
+
+    assert (kind.run().code, incidents(), kind.read()) == (0, [("publish.bi", "resolved")], (50, 50))
+
+
+@pytest.mark.parametrize("kind", ["stored"], indirect=True)
+def test_an_error_after_which_duckdb_refuses_everything_fails_the_table_and_not_the_run(kind, monkeypatch):
+    def fatal(plan, build):
+        build.engine.materialize(Sql("(select 1 as n)"))
+        build.engine.db.close()
+        raise QueryError("INTERNAL Error: the first fault")
+
+    monkeypatch.setattr(delta_target, "stage", fatal)
+    kind.load(20)
+    night = kind.run()
+
+    assert (night.code, night.status("bronze.raw")) == (1, "failed")
+    assert "the first fault" in night["bronze.raw"]["message"]
+
+
 NEW_KIND = {
     "__init__.py": "",
     "tables.py": """
@@ -108,7 +145,7 @@ NEW_KIND = {
         from dq_assets.core.results import Status
         from dq_assets.core.sql import sql
         from dq_assets.pipeline import outcomes
-        from dq_assets.pipeline.gate.target import Candidate, Publish, Target, Verdict
+        from dq_assets.pipeline.gate.target import Candidate, Publish, TableVerdict, Target
         from dq_assets.relations.base import QueryRelation
         from dq_assets.state.versions import Provenance, Version
 
@@ -124,9 +161,9 @@ NEW_KIND = {
 
                 def conclude(audit):
                     if any(check.blocks for check in audit.results):
-                        return Verdict(outcomes.of(served, Status.HELD, audit.results))
+                        return TableVerdict(outcomes.of(served, Status.HELD, audit.results))
                     version = Version(table.name, served.number + 1)
-                    return Verdict(outcomes.of(version, Status.PUBLISHED, audit.results), version)
+                    return TableVerdict(outcomes.of(version, Status.PUBLISHED, audit.results), version)
 
                 context = CheckContext(table.name, run.engine, run.now, table.calendar, rows, days=frozenset([None]))
                 yield Candidate(table.checks, context, Provenance(), conclude)

@@ -104,7 +104,8 @@ def _publish(target: Target, verdicts: Verdicts) -> list[TableResult]:
             run.listener.working(changed[0].result.table, "publishing", 0, 0)
             with target.publishing(changed) as publish:
                 final |= {verdict.result.table: verdict for verdict in publish.verdicts}
-                proposals, publish_id = _proposals(publish.verdicts, run), publish.id
+                beside = [verdict for verdict in verdicts.values() if _has_nothing_to_publish(verdict)]
+                proposals, publish_id = _proposals(publish.verdicts, beside, run), publish.id
                 pending.propose(run.state, publish_id, proposals)
             pending.confirm(run.state, proposals)
     except FAULTS as error:
@@ -115,17 +116,20 @@ def _publish(target: Target, verdicts: Verdicts) -> list[TableResult]:
     return [verdict.result for verdict in final.values()]
 
 
-def _proposals(verdicts: Sequence[TableVerdict], run: Run) -> pending.Proposals:
-    return [
-        (verdict.version, Pending(run.recorded(verdict.result), verdict.history))
-        for verdict in verdicts
-        if verdict.version and _is_published(verdict)
-    ]
+def _proposals(verdicts: Sequence[TableVerdict], beside: Sequence[TableVerdict], run: Run) -> pending.Proposals:
+    """The results `beside` them come first, since a table is no more ready than the sources that it is built from."""
+    proposals, preceded_by = [], tuple(run.recorded(verdict.result) for verdict in beside)
+    for verdict in verdicts:
+        if verdict.version and _is_published(verdict):
+            recorded = run.recorded(verdict.result)
+            proposals.append((verdict.version, Pending(recorded, verdict.history, preceded_by=preceded_by)))
+            preceded_by = ()
+    return proposals
 
 
 def _keep_unchanged(target: Target, verdicts: Sequence[TableVerdict]) -> None:
     for verdict in verdicts:
-        if verdict.version and not _is_published(verdict):
+        if verdict.version and _has_nothing_to_publish(verdict):
             with target.run.state.transaction():
                 target.keep(verdict.version)
                 if verdict.history:
@@ -134,6 +138,10 @@ def _keep_unchanged(target: Target, verdicts: Sequence[TableVerdict]) -> None:
 
 def _is_published(verdict: TableVerdict) -> bool:
     return verdict.result.status is Status.PUBLISHED
+
+
+def _has_nothing_to_publish(verdict: TableVerdict) -> bool:
+    return verdict.result.status.ok and not _is_published(verdict)
 
 
 def _failure(target: Target, error: Exception, table: Table | None = None) -> TableResult:

@@ -17,15 +17,16 @@ Proposals = Sequence[tuple[Version, Pending]]
 
 def propose(state: State, publish_id: str, proposals: Proposals) -> None:
     with state.transaction():
-        for version, pending in proposals:
-            state.versions.propose(version, replace(pending, publish_id=publish_id))
+        for position, (version, pending) in enumerate(proposals):
+            state.versions.propose(version, replace(pending, publish_id=publish_id, position=position))
 
 
 def confirm(state: State, proposals: Proposals) -> None:
     with state.transaction():
         for version, pending in proposals:
             if state.versions.confirm(version.table, version.number):
-                state.results.add(pending.recorded)
+                for recorded in (*pending.preceded_by, pending.recorded):
+                    state.results.add(recorded)
                 if pending.decision:
                     state.decisions.add(pending.decision)
 
@@ -36,7 +37,8 @@ def recover_pending(project: Project, state: State) -> set[str]:
     Only for whoever holds the writer's lock.
     """
     publishes: dict[str, list[tuple[Version, Pending]]] = defaultdict(list)
-    for table, number, pending in sorted(state.versions.proposed(), key=lambda proposed: proposed[0]):
+    in_order = sorted(state.versions.proposed(), key=lambda proposed: (proposed[2].position, proposed[0]))
+    for table, number, pending in in_order:
         if version := state.versions.get(table, number):
             publishes[pending.publish_id].append((version, pending))
     confirmed = set()

@@ -36,13 +36,16 @@ class Loader:
     calendar: Calendar
     tables: dict[TableName, Table] = field(default_factory=dict)
     errors: list[str] = field(default_factory=list)
+    lacks_tables: bool = False
+    """A fault has kept out a table that others may read, so a name that is not found may be right."""
 
     @contextmanager
-    def collecting_errors(self) -> Iterator[None]:
+    def collecting_errors(self, of_readable_tables: bool = True) -> Iterator[None]:
         try:
             yield
         except UsageError as error:
             self.errors.append(str(error))
+            self.lacks_tables |= of_readable_tables
 
     def add(self, table: Table) -> None:
         if other := self.tables.get(table.name):
@@ -70,7 +73,9 @@ def load_tables(folder: Path, file: YamlFile, settings: ProjectSettings, calenda
     for _, load in sorted(steps, key=lambda step: step[0]):
         load(loader)
     tables = loader.tables
-    if errors := loader.errors or list(_dangling(tables, file, settings)) or list(_out_of_reach(tables)):
+    if not loader.lacks_tables:
+        loader.errors += _dangling(tables, file, settings)
+    if errors := loader.errors or list(_out_of_reach(tables)):
         raise UsageError("\n".join(errors))
     if not tables:
         raise UsageError("the project has no tables: describe one in sources/<name>.yaml, or in watched/<name>.yaml")

@@ -7,9 +7,11 @@ from unittest.mock import Mock
 import pytest
 
 from dq_assets.adapters.duckdb.publishing import FileWriter
-from dq_assets.core.errors import QueryError
+from dq_assets.core.errors import DqError, QueryError
 from dq_assets.core.sql import Sql
 from dq_assets.pipeline import delta_target
+from dq_assets.pipeline.gate import pending
+from dq_assets.state.versions import Versions
 from dq_assets_tests.databases.conftest import opened, postgres, postgres_server
 from dq_assets_tests.databases.mart import open_incidents
 from dq_assets_tests.pipeline.kinds import Copied, OfDbt, Stored, Watched
@@ -122,6 +124,53 @@ def test_an_error_after_which_duckdb_refuses_everything_fails_the_table_and_not_
 
     assert (night.code, night.status("bronze.raw")) == (1, "failed")
     assert "the first fault" in night["bronze.raw"]["message"]
+
+
+@pytest.mark.parametrize("kind", ["stored", "copied duckdb"], indirect=True)
+def test_an_error_from_a_state_that_did_record_the_publish_deletes_no_published_file(kind, monkeypatch):
+    confirm = pending.confirm
+
+    def confirm_and_raise(state, proposals):
+        confirm(state, proposals)
+        raise DqError("disk I/O error")
+
+    monkeypatch.setattr(pending, "confirm", confirm_and_raise)
+    kind.load(20)
+
+    assert (kind.run().troubles, kind.on_record(), kind.read()) == ([], 2, (30, 30))
+
+
+@pytest.mark.parametrize("kind", ["stored"], indirect=True)
+def test_a_state_error_while_saving_an_unchanged_group_fails_it_and_not_the_run(kind, monkeypatch):
+    kind.story.append("models/gold/total.yaml", "checks: [{name: large, rule: n > 1}]")
+    with monkeypatch.context() as patch:
+        patch.setattr(Versions, "rebase", Mock(side_effect=DqError("the state is full")))
+        night = kind.run()
+
+    assert [night.status(table) for table in ("silver.raw", "gold.lines", "gold.total")] == [
+        "unchanged",
+        "failed",
+        "skipped",
+    ]
+    assert (open_incidents(kind.story), kind.read()) == ([("gold.lines", "build")], (10, 10))
+    assert (kind.run().troubles, open_incidents(kind.story)) == ([], [])
+
+
+@pytest.mark.parametrize("kind", ["watched duckdb", "copied duckdb"], indirect=True)
+def test_a_state_error_while_saving_a_table_in_a_database_fails_it_and_not_the_run(kind, monkeypatch):
+    monkeypatch.setattr(Versions, "replace", Mock(side_effect=DqError("the state is full")))
+
+    assert kind.run().status(kind.published_as) == "failed"
+    assert open_incidents(kind.story) == [(kind.published_as, "build")]
+
+
+def test_a_bad_publish_entry_and_a_misspelt_table_are_listed_in_one_pass(story):
+    Stored(story, "connections: {dwh: {url: 'duckdb:///bi.duckdb'}}\npublish: {bi: {schema: bi, tables: [gold.none]}}")
+    story.model("gold.total", "select sum(n) as n from silver.rwa", "grain: {aggregates: silver.rwa}")
+    output = story.dq("validate")
+
+    assert output.code == 2
+    assert "no table matches `gold.none`" in output.err and "there is no table silver.rwa" in output.err
 
 
 NEW_KIND = {

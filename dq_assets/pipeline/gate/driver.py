@@ -98,20 +98,22 @@ def _all_or_none(target: Target, verdicts: Verdicts) -> Verdicts:
 
 
 def _publish(target: Target, verdicts: Verdicts) -> list[TableResult]:
-    run, final, publish_id = target.run, dict(verdicts), None
+    run, final = target.run, dict(verdicts)
+    proposals: pending.Proposals = ()
     try:
         if changed := [verdict for verdict in verdicts.values() if _is_published(verdict)]:
             run.listener.working(changed[0].result.table, "publishing", 0, 0)
             with target.publishing(changed) as publish:
                 final |= {verdict.result.table: verdict for verdict in publish.verdicts}
                 beside = [verdict for verdict in verdicts.values() if _has_nothing_to_publish(verdict)]
-                proposals, publish_id = _proposals(publish.verdicts, beside, run), publish.id
-                pending.propose(run.state, publish_id, proposals)
+                proposals = _proposals(publish.verdicts, beside, run)
+                pending.propose(run.state, publish.id, proposals)
             pending.confirm(run.state, proposals)
     except FAULTS as error:
-        if publish_id not in pending.recover_pending(run.project, run.state):  # Else only the answer was lost.
+        pending.recover_pending(run.project, run.state)
+        if not pending.are_confirmed(run.state, proposals):  # Else only the answer was lost.
             return _all_stopped(target, _failure(target, error))
-    _keep_unchanged(target, list(final.values()))
+    final |= _keep_unchanged(target, final)
     run.record.versions.update({table: verdict.version for table, verdict in final.items() if verdict.version})
     return [verdict.result for verdict in final.values()]
 
@@ -127,13 +129,22 @@ def _proposals(verdicts: Sequence[TableVerdict], beside: Sequence[TableVerdict],
     return proposals
 
 
-def _keep_unchanged(target: Target, verdicts: Sequence[TableVerdict]) -> None:
-    for verdict in verdicts:
-        if verdict.version and _has_nothing_to_publish(verdict):
-            with target.run.state.transaction():
-                target.keep(verdict.version)
+def _keep_unchanged(target: Target, verdicts: Verdicts) -> Verdicts:
+    """Saves all of those that have nothing to publish, or none. If none, it returns new verdicts for them."""
+    unchanged = [table for table in target.tables if _has_nothing_to_publish(verdicts[table.name])]
+    if not unchanged:
+        return {}
+    try:
+        with target.run.state.transaction():
+            for verdict in (verdicts[table.name] for table in unchanged):
+                if verdict.version:
+                    target.keep(verdict.version)
                 if verdict.history:
                     target.run.state.decisions.add(verdict.history)
+    except FAULTS as error:
+        stopped = {result.table: result for result in _all_stopped(target, target.failure(unchanged[0], error))}
+        return {table.name: TableVerdict(stopped[table.name]) for table in unchanged}
+    return {}
 
 
 def _is_published(verdict: TableVerdict) -> bool:

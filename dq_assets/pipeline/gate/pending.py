@@ -31,24 +31,23 @@ def confirm(state: State, proposals: Proposals) -> None:
                     state.decisions.add(pending.decision)
 
 
-def recover_pending(project: Project, state: State) -> set[str]:
-    """Confirm or withdraw each publish that was cut short, and return the ids of those confirmed.
+def are_confirmed(state: State, proposals: Proposals) -> bool:
+    """Asked of the state, since `confirm` can raise an error although its transaction was committed."""
+    return any(version.number in state.versions.retained(version.table) for version, _ in proposals)
 
-    Only for whoever holds the writer's lock.
-    """
+
+def recover_pending(project: Project, state: State) -> None:
+    """Confirm or withdraw each publish that was cut short. Only for whoever holds the writer's lock."""
     publishes: dict[str, list[tuple[Version, Pending]]] = defaultdict(list)
     in_order = sorted(state.versions.proposed(), key=lambda proposed: (proposed[2].position, proposed[0]))
     for table, number, pending in in_order:
         if version := state.versions.get(table, number):
             publishes[pending.publish_id].append((version, pending))
-    confirmed = set()
     for publish_id, proposals in publishes.items():
         versions = [version for version, _ in proposals]
         if target_of(versions[0].table).was_published(publish_id, versions, project, state):
             confirm(state, proposals)
-            confirmed.add(publish_id)
         else:
             with state.transaction():
                 for version in versions:
                     state.versions.remove(version.table, version.number)
-    return confirmed

@@ -39,8 +39,8 @@ class Destination(Table):
 
 
 def load(loader: Loader) -> None:
-    if not loader.errors:  # Or else a pattern might match nothing only because a table's file has a fault.
-        with loader.collecting_errors():
+    if not loader.lacks_tables:  # Or else a pattern might match nothing only because a table's file has a fault.
+        with loader.collecting_errors(of_readable_tables=False):
             for destination in list(_destinations(loader)):
                 loader.add(destination)
 

@@ -80,6 +80,8 @@ def _problems(project: Project, state: State, incidents: list[Incident]) -> list
             silver = state.versions.latest(decision.table.in_layer("silver"))
             if decision.content in silver.provenance.silver.taken_in and silver.table in state.project_tables.owners():
                 problems.append(f"{decision.path} is rejected, and its rows are served until the next `dq run`.")
+    if state.is_copy and state.versions.proposed() and not state.run_under_way():  # A copy cannot be repaired.
+        problems.append("A publish was cut short, so readers may see other versions. `dq run` finishes it.")
     if is_silent(state):
         problems.append("A scheduled run has not reported.")
     return list(dict.fromkeys(problems))

@@ -226,6 +226,8 @@ def released_without(oncall: OnCallContext, result: TableResult, business_day: d
     table = oncall.project.tables.get(result.table)
     if not table or not table.feed:
         return None
+    if table.feed.may_be_a_list and not table.feed.has_event_time:  # Yesterday's list is whole, and was accepted.
+        return None
     if (day := went_without(oncall, result, business_day)) in dates_marked(result.day_record, Mark.ACCEPTED):
         return day
     # The day is not empty if the file before it brought its first rows, and yet its delivery never came.
@@ -257,8 +259,8 @@ def _falls_short(
 
 def has_lost_the_day(oncall: OnCallContext, recorded: Recorded, latest: Mapping[TableName, TableResult]) -> bool:
     """Of a table that was ready. With no deadline to hold it, it is published without a file that is rejected."""
-    day = oncall.business_day
-    return recorded.business_day == day and _falls_short(oncall, recorded.result, day, latest)
+    day, result = oncall.business_day, recorded.result
+    return recorded.business_day == day and result.status.ok and _falls_short(oncall, result, day, latest)
 
 
 def _must_reach_the_day(oncall: OnCallContext, name: TableName) -> bool:

@@ -98,7 +98,7 @@ def test_a_bare_source_is_told_what_to_add_and_notify_reaches_its_owner(story):
     assert output.code == 1
     assert mentions(output.out, "sources/sales.yaml", 'arrives: {by: "0 3 * * *"}')
     assert "key: [<column>]" in output.out
-    assert mentions(output.out, "11 faults", "10 reached gold")
+    assert mentions(output.out, "11 faults", "9 reached gold")
     [message] = map(json.loads, (story.folder / "pages.jsonl").read_text().splitlines())
     assert message["to"] == "data-team"
     assert "TEST" in message["text"]

@@ -174,7 +174,7 @@ class Planner:
         whole = Copy(version.table.name, snapshot.columns, snapshot.sliced_by, None, rows.all())
         if not found or not row or (row.table_name, row.warehouse) != (version.table, ours):
             return whole
-        if row.version > version.number:
+        if (row.version or 0) > version.number:
             self._refuse_to_rewind(version)
         copied = self.run.state.versions.get(version.table, row.version)
         intact = found.columns == self.writer.types(snapshot.columns) and found.is_empty == (not row.row_count)

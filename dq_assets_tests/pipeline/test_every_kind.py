@@ -9,6 +9,7 @@ import pytest
 from dq_assets.adapters.duckdb.publishing import FileWriter
 from dq_assets.core.errors import DqError, QueryError
 from dq_assets.core.sql import Sql
+from dq_assets.engines.duck_files import Replacement
 from dq_assets.pipeline import delta_target
 from dq_assets.pipeline.gate import pending
 from dq_assets.state.versions import Versions
@@ -162,6 +163,28 @@ def test_a_state_error_while_saving_a_table_in_a_database_fails_it_and_not_the_r
 
     assert kind.run().status(kind.published_as) == "failed"
     assert open_incidents(kind.story) == [(kind.published_as, "build")]
+
+
+@pytest.mark.services
+def test_no_writer_gets_into_dbts_file_before_the_rename_when_a_check_has_read_that_file(story, request, monkeypatch):
+    database = opened("duckdb", request, monkeypatch)
+    kind = OfDbt(story, database, story.folder.parent / "analytics", monkeypatch)
+    story.append("dq.yaml", "connections: {dwh: {url: '${DWH_URL}'}}")
+    story.write("watched/raw.yaml", "connection: dwh\ntable: mart.raw\nkey: [id]")
+    story.write("dbt/lines.yaml", "checks: [{name: known, references: {columns: [id], table: watched.raw}}]")
+    kind.load(10)
+    put_in_place, errors = Replacement.put_in_place, []
+
+    def write_first(replacement):
+        writer = "import duckdb, sys; duckdb.connect(sys.argv[1]).execute('insert into mart.raw values (2, 20)')"
+        if replacement.file == database.file:  # The catalog is replaced in the same way.
+            errors.append(subprocess.run([sys.executable, "-c", writer, database.file], capture_output=True).stderr)
+        put_in_place(replacement)
+
+    monkeypatch.setattr(Replacement, "put_in_place", write_first)
+
+    assert (kind.run().troubles, kind.read()) == ([], (10, 10))
+    assert [b"Could not set lock" in error for error in errors] == [True]
 
 
 def test_a_bad_publish_entry_and_a_misspelt_table_are_listed_in_one_pass(story):

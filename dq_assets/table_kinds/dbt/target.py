@@ -127,10 +127,13 @@ class DbtTarget(WatchedTarget):
     @contextmanager
     def publishing(self, passed: Sequence[TableVerdict]) -> Iterator[Publish]:
         assert self._staging
-        self.view.databases.close()  # Its readers would keep the staged tables from being moved.
+        connection = self.tables[0].connection
+        # This reader would keep the staged tables from being moved. The others stay open, since one may have the
+        # published DuckDB file, and closing that would give up the lock that keeps writers out.
+        self.view.databases.runner(connection).session.close()
         names = {verdict.result.table for verdict in passed}
         with self._staging.publishing([table.node for table in self.tables if table.name in names]) as transaction_id:
-            yield Publish(f"{self.tables[0].connection} {transaction_id}", passed)
+            yield Publish(f"{connection} {transaction_id}", passed)
 
     @classmethod
     def was_published(cls, publish_id: str, versions: Sequence[Version], project: Project, state: State) -> bool:

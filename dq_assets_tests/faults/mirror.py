@@ -119,6 +119,7 @@ class Mirror(Story):
             content = hashlib.sha256(text_of(file)).hexdigest()[:8]
             assert self._decide("reject", f"landing/{name}/{path}.csv", "--content", content).code == 0
             self.feeds[name].rejected.add(file)
+            self.taking_back |= file.fault == "silver"  # Bronze has its rows, and loses them even while held.
 
     def _decide(self, command, *arguments):
         self._note(command, *arguments)

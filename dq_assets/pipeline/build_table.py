@@ -12,10 +12,11 @@ from dq_assets.project.tables import Table
 def build_table(table: Table, run: Run) -> TableResult:
     """The tables that are staged with it, such as its `publish_together` group, have their turn too."""
     target = target_of(table.name)
-    if table.name in run.results and len(target.staged_with(table, run.project)) > 1:
+    tables = target.staged_with(table, run.project)
+    if table.name in run.results and len(tables) > 1:
         return run.results[table.name]
     try:
-        results = target.take_turn(target.staged_with(table, run.project), run, through_the_gate)
+        results = target.take_turn(tables, run, through_the_gate)
     finally:
         run.databases.rest()
     has_published = any(result.status is Status.PUBLISHED for result in results)

@@ -76,7 +76,7 @@ class DbtTarget(WatchedTarget):
             raise Stopped(outcomes.failed(served, f"dbt could not build it: {said}"))
         if self._staging:
             table = replace(table, table=joined_name(self._staging.schema_of(table.node), table.node.alias))
-        with self.measuring(table, self.view):
+        with self.measuring(table):
             candidate = candidate_of(table, self.view, self._reports)
             yield replace(candidate, conclude=lambda audit: self._as_gated(table, candidate.conclude(audit)))
 

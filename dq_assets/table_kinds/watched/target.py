@@ -37,13 +37,13 @@ class WatchedTarget(Target):
     @contextmanager
     def candidate(self, table: Table) -> Iterator[Candidate]:
         assert isinstance(table, Watched)
-        with self.measuring(table, self.view):
+        with self.measuring(table):
             yield candidate_of(measure(table, self.view), self.view, table.checks)
 
-    def measuring(self, table: Table, run: Run) -> AbstractContextManager[None]:
+    def measuring(self, table: Table) -> AbstractContextManager[None]:
         self.require_connection(table)
-        run.listener.working(table.name, "checking", 0, 0)
-        return run.databases.runner(table.connection).scratch()
+        self.view.listener.working(table.name, "checking", 0, 0)
+        return self.view.databases.runner(table.connection).scratch()
 
     def groups(self) -> Sequence[Sequence[Table]]:
         return []
